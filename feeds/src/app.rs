@@ -1,0 +1,71 @@
+//! Apps: an appcast per channel and platform, for Sparkle and WinSparkle.
+//!
+//! WinSparkle ignores `sparkle:channel`, and to Sparkle `stable` is an opt-in name like any other,
+//! so channels are separate feeds and that element is never written.
+
+use flotilla_compat::{Comparator, Name, Os, Platform, Version};
+use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, offered};
+
+use crate::feed::{Asked, Protocol, XML};
+use crate::xml::Xml;
+use crate::{Feed, Reply, appcast};
+
+pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
+
+fn abilities(platform: Platform) -> Abilities {
+    let (client, comparator) = match platform.os() {
+        Os::Macos => ("Sparkle", Some(Comparator::Sparkle)),
+        Os::Windows => ("WinSparkle", Some(Comparator::WinSparkle)),
+        Os::Linux => ("a person downloading it", None),
+    };
+    Abilities { client, comparator, reports_version: false, reports: &[], newest_only: false }
+}
+
+fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+    let feed = |&platform| Feed {
+        platform: Some(platform),
+        ..Feed::new(catalogue, name, &format!("{name}/{platform}/appcast.xml"), XML, render)
+    };
+    listing.platforms.iter().map(feed).collect()
+}
+
+fn render(asked: &Asked) -> Option<Reply> {
+    let platform = asked.feed.platform?;
+    let mut xml = appcast::begin(asked);
+    let mut lowest_os: Option<&Option<Version>> = None;
+    for (rank, offered) in
+        offered(asked.catalogue, &asked.feed.component, &asked.poll.client.on(platform)).enumerate()
+    {
+        // However old it is, the last release that some system can run stays listed.
+        let min_os = &offered.payload.details.min_os;
+        let reaches_older_systems = lowest_os.is_none_or(|lowest| min_os < lowest);
+        if reaches_older_systems {
+            lowest_os = Some(min_os);
+        }
+        if rank < appcast::RECENT || reaches_older_systems {
+            item(&mut xml, asked, offered, platform.os());
+        }
+    }
+    Some(xml.finish().into())
+}
+
+/// Newest first with one enclosure each, since WinSparkle up to 0.8.1 takes the first that fits.
+/// The version is only ever an element: WinSparkle would append it to an attribute of that name.
+fn item(xml: &mut Xml, asked: &Asked, offered: Offered, os: Os) {
+    let version = &offered.release.id.version;
+    xml.open("item", &[]);
+    xml.text("title", &format!("Version {version}"));
+    xml.text("sparkle:version", offered.payload.compared(version));
+    xml.text("sparkle:shortVersionString", version.as_str());
+    if let Some([major, minor, third, _]) = offered.payload.details.min_os.as_ref().map(Version::numbers) {
+        // A Windows build number goes after a dash, which every WinSparkle tolerates.
+        let joint = if os == Os::Windows && third >= 100 { '-' } else { '.' };
+        xml.text("sparkle:minimumSystemVersion", &format!("{major}.{minor}{joint}{third}"));
+    }
+    appcast::pub_date(xml, offered.offering.at);
+    if let Some(notes) = &offered.release.notes {
+        xml.text("description", &notes.html);
+    }
+    appcast::enclosure(xml, asked, offered, &[("sparkle:os", os.as_str())]);
+    xml.close();
+}

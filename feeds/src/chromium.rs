@@ -1,0 +1,168 @@
+//! Extensions: Chromium's update manifest, and the list of extensions that a browser should install.
+//!
+//! A package names the default channel in its `update_url`, and that URL replaces the one that it
+//! was installed from. Two things keep an install on another channel all the same: a policy with
+//! `override_update_url`, and, without a policy, a cookie that the other channel's feed sets.
+
+use flotilla_compat::{CHROMIUM, ChannelName, Comparator, Name, Platform, Version};
+use flotilla_signing::ExtensionId;
+use flotilla_workflows::{Abilities, BaseUrl, Catalogue, Client, Kind, Listing, offered};
+use serde_json::{Map, Value, json};
+
+use crate::feed::{self, Asked, JSON, Protocol, XML};
+use crate::xml::Xml;
+use crate::{Feed, Reply, artifact_url};
+
+pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
+
+/// The longest that Chromium keeps a cookie. Every check renews it.
+const COOKIE_SECONDS: u32 = 400 * 24 * 60 * 60;
+
+fn abilities(_: Platform) -> Abilities {
+    let comparator = Some(Comparator::Chromium);
+    Abilities {
+        client: "Chromium",
+        comparator,
+        reports_version: true,
+        reports: &[CHROMIUM],
+        newest_only: false,
+    }
+}
+
+fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+    vec![
+        Feed::new(catalogue, name, "update-manifest.xml", XML, update_manifest),
+        Feed::new(catalogue, name, "extensions.json", JSON, extensions_json),
+    ]
+}
+
+/// Where the extensions of a channel check for updates.
+pub fn update_url(base: &BaseUrl, channel: &ChannelName) -> String {
+    format!("{base}/feeds/{channel}/update-manifest.xml")
+}
+
+/// The managed policy that installs a channel's extensions and holds them on that channel.
+pub fn policy_snippet(catalogue: &Catalogue) -> Value {
+    let url = update_url(&catalogue.base_url, &catalogue.channel);
+    // The pin brings back a browser that a cookie has kept on another channel.
+    let url = if catalogue.channel == catalogue.default_channel { url + "?pin=1" } else { url };
+    let setting =
+        json!({ "installation_mode": "force_installed", "update_url": url, "override_update_url": true });
+    let settings: Map<_, _> =
+        extensions(catalogue).map(|(id, ..)| (id.to_string(), setting.clone())).collect();
+    json!({ "ExtensionSettings": settings })
+}
+
+fn extensions(catalogue: &Catalogue) -> impl Iterator<Item = (ExtensionId, &Name, &Listing)> {
+    let listings = catalogue.components.iter().filter(|(_, listing)| listing.kind == Kind::Crx);
+    listings.filter_map(|(name, listing)| Some((listing.key.as_ref()?.extension_id(), name, listing)))
+}
+
+/// An id stays listed through a halt or rollback, because some browsers uninstall what is missing.
+fn extensions_json(asked: &Asked) -> Option<Reply> {
+    let entry =
+        json!({ "external_update_url": update_url(&asked.catalogue.base_url, &asked.catalogue.channel) });
+    let ever_offered = |listing: &Listing| {
+        listing
+            .platforms
+            .iter()
+            .filter_map(|platform| listing.track(*platform))
+            .any(|track| !track.offerings().is_empty())
+    };
+    let listed = extensions(asked.catalogue).filter(|(.., listing)| ever_offered(listing));
+    let entries: Map<_, _> = listed.map(|(id, ..)| (id.to_string(), entry.clone())).collect();
+    Some(feed::json(&json!({ "extensions": entries })))
+}
+
+fn update_manifest(asked: &Asked) -> Option<Reply> {
+    let mut xml = Xml::new();
+    xml.open("gupdate", &[("xmlns", "http://www.google.com/update2/response"), ("protocol", "2.0")]);
+    let mut cookies = Vec::new();
+    match &asked.poll.extensions {
+        None => extensions(asked.catalogue)
+            .for_each(|(id, name, _)| answer(&mut xml, asked.catalogue, id, name, &asked.poll.client)),
+        Some(checks) => {
+            for (id, installed) in checks {
+                let Some((_, name, _)) = extensions(asked.catalogue).find(|(known, ..)| known == id) else {
+                    xml.empty("app", &[("appid", &id.to_string()), ("status", "error-unknownApplication")]);
+                    continue;
+                };
+                let mut client = asked.poll.client.clone();
+                client.have.extend(installed.clone().map(|version| (name.clone(), version)));
+                let (catalogue, cookie) = home_channel(asked, *id, installed.is_some());
+                cookies.extend(cookie);
+                answer(&mut xml, catalogue, *id, name, &client);
+            }
+        }
+    }
+    Some(Reply { body: xml.finish(), cookies })
+}
+
+/// The channel that this install belongs to, and the cookie that keeps or ends that.
+fn home_channel<'a>(
+    asked: &Asked<'a>,
+    id: ExtensionId,
+    is_installed: bool,
+) -> (&'a Catalogue, Option<String>) {
+    let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
+    let cookie = |channel: &str, seconds| {
+        let path = polled.base_url.path();
+        Some(format!("{name}={channel}; Path={path}/feeds/; Max-Age={seconds}; HttpOnly; SameSite=Lax"))
+    };
+    if polled.channel != polled.default_channel {
+        return (polled, cookie(polled.channel.as_str(), COOKIE_SECONDS));
+    }
+    let mut sent = asked.poll.cookies.split(';').filter_map(|pair| pair.trim().split_once('='));
+    let Some((_, remembered)) = sent.find(|(key, _)| *key == name) else { return (polled, None) };
+    match asked.site.catalogue(remembered).filter(|_| is_installed && !asked.poll.pinned) {
+        Some(home) => (home, cookie(remembered, COOKIE_SECONDS)),
+        None => (polled, cookie("", 0)),
+    }
+}
+
+/// Writes the entries of one extension.
+///
+/// Chromium takes the first entry whose `prodversionmin` it meets. So when the browser is unknown,
+/// the newest release is followed by each older one that reaches older browsers.
+fn answer(xml: &mut Xml, catalogue: &Catalogue, id: ExtensionId, name: &Name, client: &Client) {
+    let id = id.to_string();
+    let is_update = |version: &Version| client.have.get(name).is_none_or(|installed| version > installed);
+    let mut lowest: Option<Option<Version>> = None;
+    for offered in
+        offered(catalogue, name, client).take_while(|offered| is_update(&offered.release.id.version))
+    {
+        let (release, file) = (offered.release, offered.payload);
+        let required = release.contract.requires.iter().filter(|required| required.name.as_str() == CHROMIUM);
+        let minimum = required
+            .filter_map(|required| required.range.minimum())
+            .chain(file.details.min_chromium.clone())
+            .max();
+        if lowest.as_ref().is_some_and(|lowest| minimum >= *lowest) {
+            continue;
+        }
+        let (url, hash, size) = (
+            artifact_url(&catalogue.base_url, &release.id, file),
+            file.sha256.to_string(),
+            file.size.to_string(),
+        );
+        let mut attributes = vec![
+            ("codebase", url.as_str()),
+            ("version", release.id.version.as_str()),
+            ("hash_sha256", &hash),
+            ("size", &size),
+        ];
+        attributes.extend(minimum.as_ref().map(|minimum| ("prodversionmin", minimum.as_str())));
+        xml.open("app", &[("appid", &id)]);
+        xml.empty("updatecheck", &attributes);
+        xml.close();
+        if minimum.is_none() || client.have.contains_key(CHROMIUM) {
+            return;
+        }
+        lowest = Some(minimum);
+    }
+    if lowest.is_none() {
+        xml.open("app", &[("appid", &id)]);
+        xml.empty("updatecheck", &[("status", "noupdate")]);
+        xml.close();
+    }
+}

@@ -1,0 +1,75 @@
+#!/bin/sh
+# Installs the current release into $INSTALL_DIR (default: ~/.local/bin).
+# Nothing is installed unless the download has the SHA-256 written below.
+set -eu
+
+fail() {
+  printf 'error: %s\n' "$1" >&2
+  exit 1
+}
+
+has() {
+  command -v "$1" >/dev/null 2>&1
+}
+
+main() {
+  case "$(uname -s)" in
+    Darwin) os=macos ;;
+    Linux) os=linux ;;
+    *) fail "this script is for macOS and Linux; on Windows use install.ps1" ;;
+  esac
+  case "$(uname -m)" in
+    arm64 | aarch64) arch=arm64 ;;
+    x86_64 | amd64) arch=x64 ;;
+    *) fail "there is no release for $(uname -m)" ;;
+  esac
+
+  release='' url='' sha256='' format='' path=''
+  case "$os-$arch" in
+    # RELEASES
+    *) ;;
+  esac
+  [ -n "$release" ] || fail "no release is offered for $os-$arch"
+
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  if has curl; then
+    curl -fsSL -o "$work/archive" "$url" || fail "cannot download $url"
+  elif has wget; then
+    wget -q -O "$work/archive" "$url" || fail "cannot download $url"
+  else
+    fail "curl or wget is needed"
+  fi
+
+  if has sha256sum; then
+    actual=$(sha256sum <"$work/archive")
+  elif has shasum; then
+    actual=$(shasum -a 256 <"$work/archive")
+  else
+    fail "sha256sum or shasum is needed to verify the download"
+  fi
+  [ "${actual%% *}" = "$sha256" ] || fail "checksum mismatch: expected $sha256, got ${actual%% *}"
+
+  # The archive holds one file. Unpacking it to standard output keeps its path from mattering.
+  if [ "$format" = zip ]; then
+    unzip -p "$work/archive" >"$work/program" || fail "cannot unpack the download; is unzip installed?"
+  else
+    tar -xzOf "$work/archive" >"$work/program" || fail "cannot unpack the download"
+  fi
+
+  dir=${INSTALL_DIR:-$HOME/.local/bin}
+  target=$dir/${path##*/}
+  [ ! -d "$target" ] || fail "$target is a folder"
+  mkdir -p -- "$dir"
+  cp -- "$work/program" "$target.new.$$"
+  chmod -- 755 "$target.new.$$"
+  mv -f -- "$target.new.$$" "$target"
+  printf 'installed %s as %s\n' "$release" "$target"
+  case ":$PATH:" in
+    *":$dir:"*) ;;
+    *) printf 'add %s to your PATH to run it by name\n' "$dir" ;;
+  esac
+}
+
+# Called on the last line, so that a script cut short in transit does nothing.
+main

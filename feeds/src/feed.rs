@@ -1,0 +1,104 @@
+//! The seam between protocols and everything that serves, publishes or compares feeds.
+
+use flotilla_compat::{Name, Platform};
+use flotilla_workflows::{Abilities, Catalogue, Kind, Listing};
+
+use crate::{Poll, Site, app, bundle, chromium, cli};
+
+/// How one kind of component reaches its clients.
+pub(crate) struct Protocol {
+    pub(crate) abilities: fn(Platform) -> Abilities,
+    /// The feeds of one component on one channel. Components may share a path.
+    pub(crate) feeds: fn(&Catalogue, &Name, &Listing) -> Vec<Feed>,
+}
+
+pub(crate) fn protocol(kind: Kind) -> Protocol {
+    match kind {
+        Kind::App => app::PROTOCOL,
+        Kind::Crx => chromium::PROTOCOL,
+        Kind::Bundle => bundle::PROTOCOL,
+        Kind::Cli => cli::PROTOCOL,
+    }
+}
+
+/// What the clients of a kind of component can report and obey on a platform.
+pub fn abilities(kind: Kind, platform: Platform) -> Abilities {
+    (protocol(kind).abilities)(platform)
+}
+
+/// One mutable document of a channel.
+#[derive(Debug, Clone)]
+pub struct Feed {
+    /// Under the base URL, with a leading slash.
+    pub path: String,
+    pub content_type: &'static str,
+    pub channel: flotilla_compat::ChannelName,
+    pub(crate) component: Name,
+    pub(crate) platform: Option<Platform>,
+    pub(crate) render: fn(&Asked) -> Option<Reply>,
+}
+
+/// A poll of one feed, with all that a protocol needs to answer it.
+pub(crate) struct Asked<'a> {
+    pub(crate) site: &'a Site,
+    pub(crate) feed: &'a Feed,
+    pub(crate) catalogue: &'a Catalogue,
+    pub(crate) listing: &'a Listing,
+    pub(crate) poll: &'a Poll,
+}
+
+/// The answer to one poll.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    pub body: String,
+    /// `Set-Cookie` values.
+    pub cookies: Vec<String>,
+}
+
+impl From<String> for Reply {
+    fn from(body: String) -> Self {
+        Self { body, cookies: Vec::new() }
+    }
+}
+
+pub(crate) const XML: &str = "application/xml; charset=utf-8";
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const TEXT: &str = "text/plain; charset=utf-8";
+
+impl Feed {
+    /// A feed at `/feeds/{channel}/{tail}`.
+    pub(crate) fn new(
+        catalogue: &Catalogue,
+        component: &Name,
+        tail: &str,
+        content_type: &'static str,
+        render: fn(&Asked) -> Option<Reply>,
+    ) -> Self {
+        let (channel, component) = (catalogue.channel.clone(), component.clone());
+        Self {
+            path: format!("/feeds/{channel}/{tail}"),
+            content_type,
+            channel,
+            component,
+            platform: None,
+            render,
+        }
+    }
+}
+
+impl<'a> Asked<'a> {
+    /// The platforms that a feed shared by all of them should show to this poll.
+    pub(crate) fn platforms(&self) -> impl Iterator<Item = Platform> + use<'a> {
+        let asked = self.poll.client.platform;
+        self.listing
+            .platforms
+            .iter()
+            .copied()
+            .filter(move |platform| asked.is_none_or(|asked| asked == *platform))
+    }
+}
+
+pub(crate) fn json(value: &serde_json::Value) -> Reply {
+    format!("{value:#}\n").into()
+}

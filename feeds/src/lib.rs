@@ -1,0 +1,24 @@
+//! The protocols that stock updaters speak, one module each.
+//!
+//! A protocol turns a request into a [`Client`](flotilla_workflows::Client), turns what
+//! [`offer`](flotilla_workflows::offer) decided into bytes, and states what its clients can do.
+//! It never decides what is offered, and does no I/O.
+
+mod app;
+mod appcast;
+mod bundle;
+mod chromium;
+mod cli;
+mod diff;
+mod feed;
+mod poll;
+mod site;
+mod urls;
+mod xml;
+
+pub use chromium::{policy_snippet, update_url};
+pub use diff::{FeedDiff, diff};
+pub use feed::{Feed, Reply, abilities};
+pub use poll::Poll;
+pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
+pub use urls::artifact_url;

@@ -1,0 +1,139 @@
+//! Every public path of one state.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_signing::Digest;
+use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Result, State, offered};
+
+use crate::feed::{Asked, protocol};
+use crate::urls::artifact_path;
+use crate::{Feed, Poll, Reply, artifact_url};
+
+/// `Cache-Control` for feeds. It bounds how long a CDN can hide a halt.
+pub const FEED_CACHE: &str = "public, max-age=30";
+/// `Cache-Control` for promoted files.
+pub const FILE_CACHE: &str = "public, max-age=31536000, immutable";
+
+/// The public face of a state: feeds, promoted files, and the download aliases between them.
+#[derive(Debug)]
+pub struct Site {
+    base_url: BaseUrl,
+    catalogues: BTreeMap<ChannelName, Catalogue>,
+    feeds: BTreeMap<String, Feed>,
+}
+
+/// A promoted file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Artifact {
+    /// Under the base URL, not percent-encoded.
+    pub path: String,
+    pub url: String,
+    pub sha256: Digest,
+    pub size: u64,
+    pub content_type: &'static str,
+}
+
+impl Site {
+    pub fn new(state: &State) -> Result<Self> {
+        let (mut catalogues, mut feeds) = (BTreeMap::new(), BTreeMap::new());
+        for channel in &state.config().channels {
+            let catalogue = state.catalogue(channel)?;
+            for (name, listing) in &catalogue.components {
+                let own = (protocol(listing.kind).feeds)(&catalogue, name, listing);
+                feeds.extend(own.into_iter().map(|feed| (feed.path.clone(), feed)));
+            }
+            catalogues.insert(channel.clone(), catalogue);
+        }
+        Ok(Self { base_url: state.config().base_url.clone(), catalogues, feeds })
+    }
+
+    pub fn base_url(&self) -> &BaseUrl {
+        &self.base_url
+    }
+
+    pub fn catalogue(&self, channel: &str) -> Option<&Catalogue> {
+        self.catalogues.get(channel)
+    }
+
+    pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.feeds.values()
+    }
+
+    /// Answers a poll. `None` means 404: the protocol has no way to say that nothing is offered.
+    pub fn render(&self, feed: &Feed, poll: &Poll) -> Option<Reply> {
+        let catalogue = self.catalogues.get(&feed.channel)?;
+        (feed.render)(&Asked {
+            site: self,
+            feed,
+            catalogue,
+            listing: catalogue.components.get(&feed.component)?,
+            poll,
+        })
+    }
+
+    fn artifact(&self, release: &ReleaseId, file: &File) -> Artifact {
+        let known = [
+            ("crx", "application/x-chrome-extension"),
+            ("zip", "application/zip"),
+            ("gz", "application/gzip"),
+        ];
+        let found = known.iter().find(|(extension, _)| file.name.has_extension(extension));
+        Artifact {
+            path: artifact_path(release, file),
+            url: artifact_url(&self.base_url, release, file),
+            sha256: file.sha256,
+            size: file.size,
+            content_type: found.map_or("application/octet-stream", |(_, content_type)| content_type),
+        }
+    }
+
+    /// Every file ever promoted, by path. A withdrawn one stays: its URL was promised to be immutable.
+    pub fn artifacts(&self) -> BTreeMap<String, Artifact> {
+        let mut artifacts = BTreeMap::new();
+        for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
+            let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
+            for offering in tracks.flat_map(|track| track.offerings()) {
+                let Some(release) = listing.release(&offering.version) else { continue };
+                for file in offering.files.iter().filter_map(|file| release.file(file)) {
+                    artifacts
+                        .entry(artifact_path(&release.id, file))
+                        .or_insert_with(|| self.artifact(&release.id, file));
+                }
+            }
+        }
+        artifacts
+    }
+
+    /// The download aliases, by path: `/download/{channel}/{component}/{platform}` for the current
+    /// update payload, and the same with `.{extension}` for each of the release's files.
+    pub fn aliases(&self) -> BTreeMap<String, Artifact> {
+        let mut aliases = BTreeMap::new();
+        for catalogue in self.catalogues.values() {
+            for (name, listing) in &catalogue.components {
+                for &platform in &listing.platforms {
+                    self.add_aliases(&mut aliases, catalogue, name, platform);
+                }
+            }
+        }
+        aliases
+    }
+
+    fn add_aliases(
+        &self,
+        aliases: &mut BTreeMap<String, Artifact>,
+        catalogue: &Catalogue,
+        name: &Name,
+        platform: Platform,
+    ) {
+        let Some(current) = offered(catalogue, name, &Client::default().on(platform)).next() else { return };
+        let path = format!("/download/{}/{name}/{platform}", catalogue.channel);
+        for file in current.offering.files.iter().filter_map(|file| current.release.file(file)) {
+            if let Some((_, extension)) = file.name.as_str().rsplit_once('.') {
+                let path = format!("{path}.{}", extension.to_lowercase());
+                aliases.entry(path).or_insert_with(|| self.artifact(&current.release.id, file));
+            }
+        }
+        aliases.insert(path, self.artifact(&current.release.id, current.payload));
+    }
+}

@@ -1,0 +1,18 @@
+//! Where files live.
+
+use flotilla_compat::ReleaseId;
+use flotilla_workflows::{BaseUrl, File};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// Everything but `/` and the characters that no client, shell or CDN treats specially.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// The path ends in the file's own name, because updaters act on its extension.
+pub(crate) fn artifact_path(release: &ReleaseId, file: &File) -> String {
+    format!("/artifacts/{}/{}/{}/{}", release.component, release.version, file.platform, file.name)
+}
+
+/// The permanent address of a promoted file.
+pub fn artifact_url(base: &BaseUrl, release: &ReleaseId, file: &File) -> String {
+    format!("{base}{}", utf8_percent_encode(&artifact_path(release, file), ESCAPED))
+}

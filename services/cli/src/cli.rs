@@ -1,0 +1,118 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::commands::{
+    apply, completions, demo, halt, init, keys, log, policy, promote, resume, rollback, serve, show, stage,
+    status, verify,
+};
+use crate::context::Context;
+use crate::ui::{Done, Ui};
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 done, 1 the environment failed, 2 bad usage or input, 3 refused by a rule.";
+
+/// Ship a product made of several parts, so that the parts keep working together on every machine.
+#[derive(Parser)]
+#[command(name = "flotilla", version, after_help = EXIT_CODES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Global {
+    /// The product's config file
+    #[arg(
+        long,
+        global = true,
+        env = "FLOTILLA_CONFIG",
+        default_value = "flotilla.toml",
+        value_name = "FILE"
+    )]
+    pub(crate) config: PathBuf,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Do not ask before changing what clients see
+    #[arg(long, short, global = true)]
+    pub(crate) yes: bool,
+    /// Why, for the log
+    #[arg(long, global = true, value_name = "TEXT", value_parser = reason)]
+    pub(crate) reason: Option<String>,
+}
+
+/// Parses text that goes into the log.
+pub(crate) fn reason(text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err("a reason cannot be empty".into()),
+        text if text.len() > 4096 => Err("a reason can be at most 4096 bytes".into()),
+        text => Ok(text.to_owned()),
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take a sample product through a release, a refusal and a rollback, and serve it
+    Demo(demo::Args),
+    /// Create flotilla.toml if it is missing, then the keys and the ledger
+    Init(init::Args),
+    /// Record an edit of flotilla.toml
+    Apply(apply::Args),
+    /// List, make and import signing keys
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Check, sign and store a release; no client sees it yet
+    Stage(stage::Args),
+    /// Offer staged releases on a channel
+    Promote(promote::Args),
+    /// Stop offering a release now, without asking
+    Halt(halt::Args),
+    /// Offer a halted release again
+    Resume(resume::Args),
+    /// Withdraw the latest promotion, and restore the set before it
+    Rollback(rollback::Args),
+    /// Show what each channel offers
+    Status(status::Args),
+    /// Show one release: its files, contract and notes
+    Show(show::Args),
+    /// Show the ledger
+    Log(log::Args),
+    /// Check the ledger and every file
+    Verify,
+    /// Print the browser policy that installs a channel's extensions
+    Policy(policy::Args),
+    /// Answer polls and downloads
+    Serve(serve::Args),
+    /// Print a shell completion script
+    Completions(completions::Args),
+}
+
+impl Cli {
+    pub(crate) fn run(self, ui: &Ui) -> Done {
+        let cx = &Context { global: self.global, ui };
+        match self.command {
+            Command::Demo(args) => demo::run(cx, args),
+            Command::Init(args) => init::run(cx, args),
+            Command::Apply(args) => apply::run(cx, args),
+            Command::Keys(command) => keys::run(cx, command),
+            Command::Stage(args) => stage::run(cx, args),
+            Command::Promote(args) => promote::run(cx, args),
+            Command::Halt(args) => halt::run(cx, args),
+            Command::Resume(args) => resume::run(cx, args),
+            Command::Rollback(args) => rollback::run(cx, args),
+            Command::Status(args) => status::run(cx, args),
+            Command::Show(args) => show::run(cx, args),
+            Command::Log(args) => log::run(cx, args),
+            Command::Verify => verify::run(cx),
+            Command::Policy(args) => policy::run(cx, args),
+            Command::Serve(args) => serve::run(cx, args),
+            Command::Completions(args) => completions::run(cx, args),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! A sample product, taken through the ordinary commands.
+
+mod packages;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use clap::Parser;
+use flotilla_workflows::{Class, Problem, Result};
+use serde_json::{Value, json};
+
+use super::serve;
+use crate::cli::{Cli, Global};
+use crate::context::Context;
+use crate::ui::{Done, Ui, described};
+
+const CONFIG: &str = "flotilla.toml";
+const PLATFORMS: [&str; 3] = ["macos-arm64", "linux-x64", "windows-x64"];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Stop after the story instead of serving
+    #[arg(long)]
+    exit: bool,
+    /// Where to serve [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Work in this new folder, and keep it [default: a temporary one]
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    // Keys in the environment belong to a real product, and must not sign sample packages.
+    if let Some((name, _)) = env::vars_os().find(|(name, _)| {
+        name.to_string_lossy().starts_with("FLOTILLA_") && name.to_string_lossy().contains("_KEY")
+    }) {
+        return Err(Problem::input(
+            "bad_input",
+            format!("the demo makes its own keys, but {} is set", name.display()),
+        )
+        .hint("unset it")
+        .into());
+    }
+    let listener = match &args.listen {
+        Some(address) => serve::bind(address)?,
+        None => serve::bind("127.0.0.1:8080").or_else(|_| serve::bind("127.0.0.1:0"))?,
+    };
+    let base_url = format!("http://{}", listener.local_addr().map_err(Problem::io("read the address"))?);
+    let temporary = tempfile::Builder::new()
+        .prefix("flotilla-demo-")
+        .tempdir()
+        .map_err(Problem::io("make a temporary folder"))?;
+    let folder = enter(args.dir.as_deref().unwrap_or(temporary.path()))?;
+
+    let status = Story { ui: cx.ui }.tell(&base_url)?;
+    let feeds = &status["channels"][1]["feeds"];
+    cx.ui.say("\nThe feeds of stable:");
+    feeds
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .for_each(|url| cx.ui.say(format!("  {url}")));
+    let report = json!({ "folder": folder, "feeds": feeds, "status": status });
+    if args.exit {
+        return Ok(report);
+    }
+    cx.ui.say(format!(
+        "\nIn another terminal, try:\n  curl -s {base_url}/feeds/stable/cli/install.sh | INSTALL_DIR=. sh"
+    ));
+    cx.ui.say(format!("  flotilla --config {} log\n", folder.join(CONFIG).display()));
+    let global = Global { config: CONFIG.into(), ..Cli::parse_from(["flotilla", "status"]).global };
+    serve::until_stopped(&Context { global, ui: cx.ui }, listener, report)
+}
+
+/// Makes an empty folder the working directory, so that the commands read as a person types them.
+fn enter(folder: &Path) -> Result<PathBuf> {
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Problem::input("bad_input", format!("{} is not empty", folder.display())));
+    }
+    let entered = fs::create_dir_all(folder)
+        .and_then(|()| env::set_current_dir(folder))
+        .and_then(|()| env::current_dir());
+    entered.map_err(Problem::io(format!("use {}", folder.display())))
+}
+
+struct Story<'a> {
+    ui: &'a Ui,
+}
+
+impl Story<'_> {
+    /// Returns the final status.
+    fn tell(&self, base_url: &str) -> Done {
+        self.heading("Set up a product of five components");
+        self.run(&format!("init --base-url {base_url}"))?;
+
+        self.heading("Stage 1.0.0 of each, and promote them together");
+        for component in ["browser", "agent-server", "neo-server", "cli"] {
+            self.stage(component, "1.0.0", "")?;
+        }
+        self.stage("extension", "1.0.0", "--requires 'agent-server >=1.0, <2'")?;
+        for channel in ["alpha", "stable"] {
+            let all = "browser@1.0.0 extension@1.0.0 agent-server@1.0.0 neo-server@1.0.0 cli@1.0.0";
+            self.run(&format!("promote {channel} {all} --yes --no-diff"))?;
+        }
+
+        self.heading("An extension that needs a newer server is refused");
+        self.stage("agent-server", "1.1.0", "")?;
+        self.stage("extension", "1.1.0", "--requires 'agent-server >=1.1, <2'")?;
+        match self.run("promote alpha extension@1.1.0 --yes") {
+            Err(failed) if failed.problem().class == Class::Refused => {
+                self.ui.say(described("error", failed.problem()))
+            }
+            Err(failed) => return Err(failed),
+            Ok(_) => {
+                return Err(Problem::environment("demo", "an incompatible promotion was not refused").into());
+            }
+        }
+
+        self.heading("The server goes first, then the extension");
+        for channel in ["alpha", "stable"] {
+            self.run(&format!("promote {channel} agent-server@1.1.0 --yes --no-diff"))?;
+            self.run(&format!("promote {channel} extension@1.1.0 --yes --no-diff"))?;
+        }
+
+        self.heading("Rolling the server back also withdraws the extension that needs it");
+        self.run("rollback stable agent-server --yes --reason 'crashes at start'")?;
+        self.run("verify")?;
+        self.run("status")
+    }
+
+    fn heading(&self, text: &str) {
+        self.ui.say(format!("\n== {text}"));
+    }
+
+    fn run(&self, line: &str) -> Done {
+        self.ui.say(format!("\n$ flotilla {}", line.trim()));
+        let words = shlex::split(&format!("flotilla --config {CONFIG} {line}")).unwrap_or_default();
+        Cli::try_parse_from(words).map_err(|cause| Problem::input("usage", cause))?.run(self.ui)
+    }
+
+    fn stage(&self, component: &str, version: &str, flags: &str) -> Done {
+        let mut line = format!("stage {component}@{version}");
+        for platform in if component == "extension" { &["any"][..] } else { &PLATFORMS } {
+            let (name, bytes) = packages::sample(component, version, platform)
+                .map_err(Problem::io("make a sample package"))?;
+            fs::write(&name, bytes).map_err(Problem::io(format!("write {name}")))?;
+            line += &format!(" --file {platform}={name}").replace("any=", "");
+        }
+        self.run(&format!("{line} {flags}"))
+    }
+}

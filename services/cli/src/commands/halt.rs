@@ -1,0 +1,21 @@
+use flotilla_workflows::plan::{Halt, Request, Selector};
+
+use crate::change::{self, Consent, Review, Where};
+use crate::context::Context;
+use crate::ui::Done;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Where,
+    /// What to halt [default: the channel's latest promotion]
+    #[arg(value_name = "COMPONENT[@VERSION]")]
+    components: Vec<Selector>,
+    #[command(flatten)]
+    review: Review,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let request = Request::Halt(Halt { scope: args.place.into(), components: args.components });
+    change::run(cx, &request, &args.review, Consent::NotNeeded)
+}

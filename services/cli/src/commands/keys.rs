@@ -1,0 +1,66 @@
+use std::path::PathBuf;
+
+use flotilla_compat::Name;
+use flotilla_control::{KeyList, Replace};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::ui::{Done, document, table};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Show the public keys to build into clients
+    List,
+    /// Make a key for a component that has no release yet
+    Generate {
+        component: Name,
+        /// Take the place of the key that it has
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Use a key that installed clients already trust
+    Import {
+        component: Name,
+        /// A Sparkle private key, a Chromium PEM key, or a CRX that is signed elsewhere
+        file: PathBuf,
+    },
+}
+
+pub(crate) fn run(cx: &Context, command: Command) -> Done {
+    let mut control = cx.control()?;
+    let outcome = match command {
+        Command::List => None,
+        Command::Generate { component, replace } => Some(control.generate_key(
+            &component,
+            if replace { Replace::IfUnused } else { Replace::Never },
+            &cx.author(),
+        )?),
+        Command::Import { component, file } => Some(control.import_key(&component, &file, &cx.author())?),
+    };
+    let list = control.keys();
+    cx.ui.say(text(&list));
+    let mut report = document(list)?;
+    if let Some(outcome) = outcome {
+        report["changed"] = json!(outcome.entry.is_some());
+        report["entry"] = json!(outcome.entry);
+    }
+    Ok(report)
+}
+
+pub(super) fn text(list: &KeyList) -> String {
+    let rows = list.keys.iter().map(|key| {
+        let public =
+            key.extension_id.map_or_else(|| key.public_key.to_string(), |id| format!("extension id {id}"));
+        [
+            key.component.to_string(),
+            key.kind.to_string(),
+            public,
+            if key.can_sign { "yes" } else { "no" }.to_owned(),
+        ]
+    });
+    format!(
+        "{}\n\nLedger public key: {}",
+        table(["COMPONENT", "KIND", "PUBLIC KEY", "CAN SIGN"], rows),
+        list.ledger_key
+    )
+}

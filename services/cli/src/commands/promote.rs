@@ -1,0 +1,35 @@
+use flotilla_compat::ReleaseId;
+use flotilla_workflows::plan::{Promote, Request};
+
+use crate::change::{self, Consent, Review, Where};
+use crate::cli::reason;
+use crate::context::Context;
+use crate::ui::Done;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Where,
+    /// The releases, which move together in one ledger entry
+    #[arg(required = true, value_name = "COMPONENT@VERSION")]
+    releases: Vec<ReleaseId>,
+    /// Go ahead on the platforms that have a file, though others have none
+    #[arg(long)]
+    partial: bool,
+    /// Pass over the channel before this one, for a hotfix
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    skip_order: Option<String>,
+    /// Allow the major number to rise by more than one
+    #[arg(long)]
+    allow_jump: bool,
+    #[command(flatten)]
+    review: Review,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let mut promote = Promote::new(args.place.into(), args.releases);
+    promote.partial = args.partial;
+    promote.skip_order = args.skip_order;
+    promote.allow_jump = args.allow_jump;
+    change::run(cx, &Request::Promote(promote), &args.review, Consent::Ask)
+}

@@ -1,0 +1,26 @@
+use flotilla_compat::Name;
+use flotilla_workflows::plan::{Request, Rollback};
+
+use crate::change::{self, Consent, Review, Where};
+use crate::context::Context;
+use crate::ui::Done;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Where,
+    /// Whose latest promotion to withdraw [default: the channel's]
+    #[arg(value_name = "COMPONENT")]
+    components: Vec<Name>,
+    /// Return to the state just after this ledger entry
+    #[arg(long, value_name = "ENTRY")]
+    to: Option<u64>,
+    #[command(flatten)]
+    review: Review,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let mut rollback = Rollback::new(args.place.into(), args.components);
+    rollback.to = args.to;
+    change::run(cx, &Request::Rollback(rollback), &args.review, Consent::Ask)
+}

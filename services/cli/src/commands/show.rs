@@ -1,0 +1,46 @@
+use flotilla_compat::ReleaseId;
+use flotilla_workflows::File;
+use indicatif::HumanBytes;
+
+use crate::context::Context;
+use crate::ui::{Done, document, table};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[arg(value_name = "COMPONENT@VERSION")]
+    release: ReleaseId,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let control = cx.control()?;
+    let release = control.state().release(&args.release)?;
+    cx.ui.say(format!(
+        "{}, staged {:.0}\nContract: {}\n\n{}",
+        release.id,
+        release.staged_at,
+        release.contract,
+        files(&release.files)
+    ));
+    if let Some(notes) = &release.notes {
+        cx.ui.say(format!("\n{}", notes.source));
+    }
+    document(release)
+}
+
+pub(super) fn files(files: &[File]) -> String {
+    let row = |file: &File| {
+        let details = &file.details;
+        let facts = (details.build.iter().map(|build| format!("build {build}")))
+            .chain(details.min_os.iter().map(|os| format!("OS {os}+")))
+            .chain(details.min_chromium.iter().map(|chromium| format!("Chromium {chromium}+")));
+        let size = HumanBytes(file.size).to_string();
+        [
+            file.platform.to_string(),
+            file.name.to_string(),
+            size,
+            format!("{:.12}", file.sha256),
+            flotilla_compat::listed(facts),
+        ]
+    };
+    table(["PLATFORM", "FILE", "SIZE", "SHA-256", ""], files.iter().map(row))
+}

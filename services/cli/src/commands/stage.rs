@@ -1,0 +1,124 @@
+use std::path::{Path, PathBuf};
+
+use flotilla_compat::{Constraint, Contract, Os, Target};
+use flotilla_control::{NotesFile, StageFile, Staging};
+use flotilla_workflows::plan::Selector;
+use flotilla_workflows::{Problem, Result, Role};
+
+use super::show;
+use crate::context::Context;
+use crate::ui::{Done, document};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The version may be left out for an extension or a zipped .app
+    #[arg(value_name = "COMPONENT[@VERSION]")]
+    release: Selector,
+    /// What an updater downloads; for every platform unless one is named [repeatable]
+    #[arg(long = "file", value_name = "[PLATFORM=]PATH", num_args = 1.., required_unless_present = "downloads")]
+    files: Vec<String>,
+    /// Another form of the release, for people: a .deb beside an AppImage [repeatable]
+    #[arg(long = "download", value_name = "[PLATFORM=]PATH")]
+    downloads: Vec<String>,
+    /// The build that Sparkle compares, for an app that is not a zipped .app [default: the version]
+    #[arg(long = "build", value_name = "[PLATFORM=]BUILD")]
+    builds: Vec<String>,
+    /// The oldest OS that runs an app that is not a zipped .app
+    #[arg(long = "min-os", value_name = "[PLATFORM=]VERSION")]
+    min_os: Vec<String>,
+    /// Release notes: .md, .html, or plain text
+    #[arg(long, value_name = "FILE")]
+    notes: Option<PathBuf>,
+    /// What must run beside this release, like 'agent-server >=1.5' [repeatable]
+    #[arg(long, value_name = "'NAME RANGE'")]
+    requires: Vec<Constraint>,
+    /// Check everything, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let payloads = args.files.iter().map(|text| file(text, Role::Update));
+    let mut files: Vec<StageFile> = payloads
+        .chain(args.downloads.iter().map(|text| file(text, Role::Download)))
+        .collect::<Result<_>>()?;
+    declare(&mut files, &args.builds, &args.min_os)?;
+    let mut staging = Staging::new(args.release.component, args.release.version, files);
+    staging.contract = Contract { requires: args.requires, ..Contract::default() };
+    staging.notes = args.notes.as_deref().map(NotesFile::read).transpose()?;
+    staging.dry_run = args.dry_run;
+
+    let staged = cx.control()?.stage(&staging, &cx.author(), cx.ui)?;
+    let release = &staged.release;
+    cx.ui.say(match (staged.entry, staged.changed) {
+        (Some(entry), _) => {
+            format!("Staged {release} (entry {entry}). No client sees it until it is promoted.")
+        }
+        (None, true) => format!("Dry run: {release} can be staged."),
+        (None, false) => format!("{release} is already staged with these files. Nothing to change."),
+    });
+    cx.ui.say(show::files(&staged.files));
+    staged.notes.iter().for_each(|note| cx.ui.warn(note));
+    document(staged)
+}
+
+fn file(text: &str, role: Role) -> Result<StageFile> {
+    // A path may hold `=` too, so a file that exists under the whole text wins.
+    let (platform, path) = match text.split_once('=') {
+        Some((platform, path)) if !Path::new(text).exists() && !platform.contains('.') => {
+            (platform.parse()?, path)
+        }
+        _ => (Target::Any, text),
+    };
+    Ok(StageFile::new(path.into(), platform, role))
+}
+
+/// Hands `--build` and `--min-os` to the files that they are for. One that names a platform wins.
+fn declare(files: &mut [StageFile], builds: &[String], min_os: &[String]) -> Result<()> {
+    let systems =
+        files.iter().flat_map(|file| file.platform.platforms().next()).map(|platform| platform.os());
+    let spans_systems = [Os::Macos, Os::Windows].iter().all(|os| systems.clone().any(|found| found == *os));
+    if spans_systems && min_os.iter().any(|text| !text.contains('=')) {
+        let problem = Problem::input("bad_input", "one --min-os cannot be for both macOS and Windows");
+        return Err(problem.hint("name the platform, like --min-os macos-arm64=13.0"));
+    }
+    assign(files, "--build", builds, |file, build| {
+        file.build = Some(build.to_owned());
+        Ok(())
+    })?;
+    assign(files, "--min-os", min_os, |file, version| {
+        file.min_os = Some(version.parse()?);
+        Ok(())
+    })
+}
+
+fn assign(
+    files: &mut [StageFile],
+    flag: &str,
+    values: &[String],
+    set: fn(&mut StageFile, &str) -> Result<()>,
+) -> Result<()> {
+    let mut parsed = Vec::new();
+    for text in values {
+        let (platform, value) = text.split_once('=').unwrap_or(("any", text));
+        parsed.push((platform.parse::<Target>()?, value));
+    }
+    parsed.sort_by_key(|(target, _)| std::cmp::Reverse(*target));
+    if parsed.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1) {
+        return Err(Problem::input("bad_input", format!("{flag} is given twice for one platform")));
+    }
+    for (target, value) in parsed {
+        let is_meant = |file: &&mut StageFile| {
+            file.role == Role::Update && file.platform.platforms().all(|p| target.serves(p))
+        };
+        let mut meant = files.iter_mut().filter(is_meant).peekable();
+        if meant.peek().is_none() {
+            return Err(Problem::input(
+                "bad_input",
+                format!("{flag} is given for {target}, but no --file is"),
+            ));
+        }
+        meant.try_for_each(|file| set(file, value))?;
+    }
+    Ok(())
+}

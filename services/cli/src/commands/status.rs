@@ -1,0 +1,58 @@
+use flotilla_compat::{Platform, Version, listed};
+use flotilla_control::{ChannelStatus, TrackStatus};
+
+use crate::context::Context;
+use crate::ui::{Done, document, table};
+
+/// How many versions a cell lists before it sums up the rest.
+const SHOWN: usize = 5;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also list the feed URLs
+    #[arg(long)]
+    feeds: bool,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let status = cx.control()?.status()?;
+    cx.ui.say(format!("{} at {}, ledger entry {}\n", status.product, status.base_url, status.entry));
+    let rows = status
+        .channels
+        .iter()
+        .flat_map(|channel| channel.components.iter().map(move |track| row(channel, track)));
+    cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
+    if !status.staged.is_empty() {
+        cx.ui.say(format!("\nStaged, never promoted: {}", last_few(&status.staged, 4 * SHOWN)));
+    }
+    for channel in &status.channels {
+        channel
+            .problems
+            .iter()
+            .for_each(|problem| cx.ui.say(format!("\n{} is broken: {problem}", channel.name)));
+        if args.feeds {
+            cx.ui.say(format!("\nFeeds of {}:\n{}", channel.name, channel.feeds.join("\n")));
+        }
+    }
+    document(status)
+}
+
+fn last_few(items: &[impl std::fmt::Display], shown: usize) -> String {
+    match items.len().saturating_sub(shown) {
+        0 => listed(items),
+        hidden => format!("{} and {hidden} more", listed(&items[hidden..])),
+    }
+}
+
+fn row(channel: &ChannelStatus, track: &TrackStatus) -> [String; 6] {
+    let offered = track.version.as_ref().map_or("-".to_owned(), Version::to_string);
+    let (halted, field) = (listed(&track.halted), last_few(&track.field, SHOWN));
+    [
+        channel.name.to_string(),
+        track.name.to_string(),
+        offered,
+        halted,
+        field,
+        Platform::describe(&track.platforms),
+    ]
+}

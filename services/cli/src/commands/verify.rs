@@ -1,0 +1,24 @@
+use flotilla_workflows::Problem;
+use indicatif::HumanBytes;
+
+use crate::context::Context;
+use crate::ui::{Done, Failed, described, document};
+
+pub(crate) fn run(cx: &Context) -> Done {
+    let report = flotilla_control::verify(&cx.settings()?, cx.ui)?;
+    if !report.trusted {
+        cx.ui.warn("the ledger was checked only against the key in its own first entry; set ledger_key in the config");
+    }
+    report.faults.iter().for_each(|fault| cx.ui.say(described("fault", fault)));
+    if let Some(first) = report.faults.first() {
+        let message = format!("the store has {} fault(s); the first: {first}", report.faults.len());
+        return Err(Failed::with(Problem::environment("verify_failed", message), document(&report)?));
+    }
+    cx.ui.say(format!(
+        "Verified {} entries and {} files ({}).",
+        report.entries,
+        report.files,
+        HumanBytes(report.bytes)
+    ));
+    document(report)
+}

@@ -1,0 +1,33 @@
+//! The `flotilla` command. It parses arguments, asks, and prints; `flotilla-control` does the work.
+
+mod change;
+mod cli;
+mod commands;
+mod context;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use flotilla_workflows::Problem;
+
+use crate::cli::Cli;
+use crate::ui::Ui;
+
+fn main() -> ExitCode {
+    let wants_json = std::env::args_os().any(|argument| argument == "--json");
+    let (ui, result) = match Cli::try_parse() {
+        Ok(cli) => {
+            let ui = Ui::new(cli.global.json);
+            let result = cli.run(&ui);
+            (ui, result)
+        }
+        Err(error) if wants_json && error.use_stderr() => {
+            let text = error.to_string();
+            let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            (Ui::new(true), Err(Problem::input("usage", message).hint("run: flotilla --help").into()))
+        }
+        Err(error) => error.exit(),
+    };
+    ExitCode::from(ui.conclude(result))
+}

@@ -1,0 +1,102 @@
+//! Listing, making and importing the keys of components.
+
+use std::fs::File;
+use std::path::Path;
+
+use flotilla_compat::Name;
+use flotilla_signing::{ExtensionId, PublicKey, verify_crx};
+use flotilla_workflows::plan::{Request, SetKey};
+use flotilla_workflows::{Kind, Problem, Result};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::keyring::{MAX_KEY_BYTES, Secret};
+use crate::text::{read_text, unreadable};
+use crate::{Author, Control, Outcome};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeyList {
+    pub keys: Vec<KeyInfo>,
+    pub ledger_key: PublicKey,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeyInfo {
+    pub component: Name,
+    pub kind: Kind,
+    pub public_key: PublicKey,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extension_id: Option<ExtensionId>,
+    /// Whether the matching private key is at hand.
+    pub can_sign: bool,
+}
+
+/// Whether a new key may take the place of the one in the ledger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Replace {
+    Never,
+    IfUnused,
+}
+
+impl Control {
+    pub fn keys(&self) -> KeyList {
+        let state = self.state();
+        let keys = state.config().components.iter().filter_map(|(name, component)| {
+            let key = state.key(name)?;
+            Some(KeyInfo {
+                component: name.clone(),
+                kind: component.kind,
+                public_key: key.clone(),
+                extension_id: (component.kind == Kind::Crx).then(|| key.extension_id()),
+                can_sign: self.keyring.signer(state, name).is_ok(),
+            })
+        });
+        KeyList { keys: keys.collect(), ledger_key: state.ledger_key().clone() }
+    }
+
+    pub fn generate_key(&mut self, name: &Name, replace: Replace, author: &Author) -> Result<Outcome> {
+        let kind = self.state().config().component(name)?.kind;
+        if replace == Replace::Never && self.state().key(name).is_some() {
+            let problem = Problem::refused("key_exists", format!("{name} already has a key"));
+            return Err(problem.hint("to make another before its first release, add --replace"));
+        }
+        let secret = Secret::generate(kind)?;
+        self.set_key(name, secret.public(), Some(&secret), author)
+    }
+
+    /// Takes a private key, or for an extension that is signed elsewhere, one of its CRX files.
+    pub fn import_key(&mut self, name: &Name, path: &Path, author: &Author) -> Result<Outcome> {
+        let kind = self.state().config().component(name)?.kind;
+        let about_file = |problem: Problem| problem.about(path.display());
+        if kind == Kind::Crx
+            && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("crx"))
+        {
+            let crx = verify_crx(File::open(path).map_err(unreadable(path))?)
+                .map_err(|cause| about_file(cause.into()))?;
+            return self.set_key(name, crx.key, None, author);
+        }
+        let secret =
+            Secret::import(kind, &Zeroizing::new(read_text(path, MAX_KEY_BYTES)?)).map_err(about_file)?;
+        self.set_key(name, secret.public(), Some(&secret), author)
+    }
+
+    fn set_key(
+        &mut self,
+        name: &Name,
+        key: PublicKey,
+        secret: Option<&Secret>,
+        author: &Author,
+    ) -> Result<Outcome> {
+        let request = Request::SetKey(SetKey { component: name.clone(), key });
+        let plan = self.plan(&request)?;
+        plan.check()?;
+        if !plan.events.is_empty() {
+            self.keyring.require_ledger()?;
+        }
+        // Saved before the commit, so that the ledger never names a key that nobody holds.
+        secret.map(|secret| self.keyring.save(name, secret)).transpose()?;
+        self.commit(&request, None, author)
+    }
+}

@@ -1,0 +1,28 @@
+//! The use cases: inspect and sign packages, preview a plan, commit it, report and verify.
+//!
+//! The CLI and the admin plane both call these, so they cannot disagree. Rules live in
+//! `flotilla-workflows`; this crate does the I/O around them, and prints nothing.
+
+mod control;
+mod keyring;
+mod keys;
+mod notes;
+mod package;
+mod progress;
+mod settings;
+mod setup;
+mod stage;
+mod status;
+mod text;
+mod verify;
+
+pub use control::{Control, Outcome, Preview};
+pub use flotilla_store::Author;
+pub use keys::{KeyInfo, KeyList, Replace};
+pub use notes::{NotesFile, NotesFormat};
+pub use progress::{Progress, Silent};
+pub use settings::Settings;
+pub use setup::PendingApply;
+pub use stage::{StageFile, Staged, Staging};
+pub use status::{ChannelStatus, Status, TrackStatus};
+pub use verify::{Verified, verify};

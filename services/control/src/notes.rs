@@ -1,0 +1,71 @@
+//! Release notes, made safe for the web views that updaters show them in.
+
+use std::path::Path;
+
+use flotilla_workflows::{Notes, Problem, Result};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
+use serde::{Deserialize, Serialize};
+
+use crate::text::read_text;
+
+const MAX_NOTES_BYTES: u64 = 256 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NotesFormat {
+    Text,
+    Markdown,
+    Html,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NotesFile {
+    pub format: NotesFormat,
+    pub text: String,
+}
+
+impl NotesFile {
+    /// The extension gives the format: `.md`, `.html`, or else plain text.
+    pub fn read(path: &Path) -> Result<Self> {
+        let format =
+            match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+                Some("md" | "markdown") => NotesFormat::Markdown,
+                Some("html" | "htm") => NotesFormat::Html,
+                _ => NotesFormat::Text,
+            };
+        Ok(Self { format, text: read_text(path, MAX_NOTES_BYTES)? })
+    }
+
+    /// `None` for notes that say nothing.
+    pub(crate) fn render(&self) -> Result<Option<Notes>> {
+        if self.text.len() as u64 > MAX_NOTES_BYTES {
+            return Err(Problem::input(
+                "too_large",
+                format!("the notes are larger than {} KiB", MAX_NOTES_BYTES / 1024),
+            ));
+        }
+        let source = self.text.trim_start_matches('\n').trim_end();
+        let mut page = String::new();
+        match self.format {
+            NotesFormat::Html => page.push_str(source),
+            NotesFormat::Text => {
+                let lines = source.lines().flat_map(|line| [Event::HardBreak, Event::Text(line.into())]);
+                html::push_html(&mut page, lines.skip(1));
+            }
+            NotesFormat::Markdown => {
+                // `Vec<T>` or `<script>` in Markdown is something that the author wants read.
+                let events = Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+                    .map(|event| match event {
+                        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+                        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
+                        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
+                        other => other,
+                    });
+                html::push_html(&mut page, events);
+            }
+        }
+        Ok((!source.is_empty())
+            .then(|| Notes { source: source.to_owned(), html: ammonia::clean(&page).trim().to_owned() }))
+    }
+}

@@ -1,0 +1,83 @@
+//! Reading archives without trusting them.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+
+use flotilla_workflows::{Problem, Result};
+use zip::ZipArchive;
+
+use super::spool::scratch_failed;
+use super::{Spool, bad_package};
+use crate::Progress;
+use crate::progress::Counted;
+use crate::text::read_limited;
+
+pub(super) const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+
+/// A zip whose every entry unpacks to what it claims.
+pub(super) struct Zip<'a> {
+    pub(super) archive: ZipArchive<BufReader<&'a File>>,
+    /// The entries that are not folders.
+    pub(super) files: Vec<String>,
+}
+
+pub(super) fn damaged(what: &str, cause: impl std::fmt::Display) -> Problem {
+    bad_package(format!("it is not a complete, readable {what} ({cause})"))
+        .hint("it may be cut short; build or download it again")
+}
+
+pub(super) fn check_path(path: &str) -> Result<()> {
+    let escapes = path.starts_with(['/', '\\'])
+        || path.split(['/', '\\']).any(|part| part == "..")
+        || path.get(1..2) == Some(":");
+    if escapes {
+        Err(bad_package(format!("its entry {path:?} would be unpacked outside the folder")))
+    } else {
+        Ok(())
+    }
+}
+
+/// Opens a zip, which may follow a CRX header, and checks every entry's path and checksum.
+pub(super) fn checked_zip<'a>(spool: &'a Spool, progress: &dyn Progress) -> Result<Zip<'a>> {
+    let broken = |cause: zip::result::ZipError| damaged("zip", cause);
+    let mut archive =
+        ZipArchive::new(BufReader::new(spool.read().map_err(scratch_failed)?)).map_err(broken)?;
+    let mut total = 0u64;
+    for index in 0..archive.len() {
+        total = total.saturating_add(archive.by_index_data(index).map_err(broken)?.size());
+    }
+    if total > MAX_UNPACKED_BYTES {
+        return Err(Problem::input(
+            "too_large",
+            format!("it unpacks to more than {} GiB", MAX_UNPACKED_BYTES >> 30),
+        ));
+    }
+    progress.begin("checking the archive", total);
+    let mut files = Vec::new();
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index).map_err(broken)?;
+        let (name, size, is_folder) =
+            (entry.name().map_err(broken)?.into_owned(), entry.size(), entry.is_dir());
+        check_path(&name)?;
+        let unpacked = io::copy(&mut Counted(entry.take(size + 1), progress), &mut io::sink());
+        if unpacked.map_err(|cause| damaged("zip", format!("{name}: {cause}")))? != size {
+            return Err(damaged("zip", format!("{name} has the wrong size")));
+        }
+        files.extend((!is_folder).then_some(name));
+    }
+    if files.is_empty() {
+        return Err(bad_package("it is a zip with no files in it"));
+    }
+    Ok(Zip { archive, files })
+}
+
+impl Zip<'_> {
+    /// Reads a small entry, such as a manifest.
+    pub(super) fn read(&mut self, name: &str) -> Result<Vec<u8>> {
+        let entry = self.archive.by_name(name).map_err(io::Error::other);
+        entry
+            .and_then(|entry| read_limited(entry, MAX_MANIFEST_BYTES))
+            .map_err(|cause| bad_package(format!("cannot read its {name}: {cause}")))
+    }
+}

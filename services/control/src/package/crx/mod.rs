@@ -1,0 +1,99 @@
+//! Extensions: a folder or zip is packed and signed; a ready-made CRX is verified.
+
+mod manifest;
+mod pack;
+mod prompts;
+
+use std::io::{Read, Seek};
+
+use flotilla_compat::Target;
+use flotilla_feeds::update_url;
+use flotilla_signing::{Error, crx_header, verify_crx};
+use flotilla_workflows::{Problem, Result, Role};
+
+use super::archive::checked_zip;
+use super::spool::scratch_failed;
+use super::{Inspection, Package, Spool, bad_package};
+use crate::StageFile;
+use crate::keyring::Secret;
+use manifest::Manifest;
+
+pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
+    if input.platform != Target::Any || input.role != Role::Update {
+        return Err(Problem::input("bad_input", "an extension is one file for every platform")
+            .hint("write --file PATH"));
+    }
+    let (config, progress) = (inspection.state.config(), inspection.progress);
+    let ours =
+        config.default_channel().map(|channel| update_url(&config.base_url, channel)).unwrap_or_default();
+    let source =
+        if input.path.is_dir() { pack::folder(&input.path)? } else { Spool::copy(&input.path, progress)? };
+    let mut magic = Vec::new();
+    source.read().and_then(|file| file.take(4).read_to_end(&mut magic)).map_err(scratch_failed)?;
+    let is_signed = magic == b"Cr24";
+    if is_signed {
+        check_signature(inspection, &source)?;
+    }
+
+    let mut zip = checked_zip(&source, progress)?;
+    let mut manifest = Manifest::read(&mut zip)?;
+    let mut remarks = Vec::new();
+    let found = manifest.update_url().map(str::to_owned);
+    let polls_us =
+        found.as_deref().is_some_and(|url| url.split('?').next() == Some(&ours) && !url.contains('#'));
+    let crx = match (is_signed, polls_us) {
+        (true, true) => None,
+        (true, false) => {
+            let what = found.map_or("it has no update_url, so it would never update".to_owned(), |url| {
+                format!("its update_url is {url}, so it would leave this service")
+            });
+            return Err(bad_package(what)
+                .hint(format!("set update_url to {ours} before signing, or stage the folder or zip")));
+        }
+        (false, true) => Some(sign(inspection, source.read().map_err(scratch_failed)?)?),
+        (false, false) => {
+            remarks.extend(found.map(|url| format!("the update_url {url} was replaced with {ours}")));
+            Some(sign(inspection, &pack::with_manifest(&mut zip, &manifest.with_update_url(&ours))?)?)
+        }
+    };
+    drop(zip);
+
+    let name = format!("{}-{}.crx", inspection.component, manifest.version).parse()?;
+    let mut package = Package::new(crx.unwrap_or(source), name);
+    package.details.prompts = prompts::of(&manifest.json);
+    package.details.min_chromium = manifest.min_chromium;
+    package.version = Some(manifest.version);
+    package.remarks = remarks;
+    Ok(package)
+}
+
+fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {
+    let crx = verify_crx(source.read().map_err(scratch_failed)?).map_err(|cause| match cause {
+        Error::BadSignature => {
+            bad_package("its signature does not match its contents: it was changed after it was signed")
+        }
+        Error::Malformed(why) => bad_package(why),
+        other => other.into(),
+    })?;
+    if crx.key != *inspection.key {
+        let (name, theirs, ours) =
+            (inspection.component, crx.key.extension_id(), inspection.key.extension_id());
+        let message =
+            format!("it is signed by another key, which makes it extension {theirs}, but {name} is {ours}");
+        let hint = format!(
+            "sign it with the right key; or before the first release, run: flotilla keys import {name} FILE"
+        );
+        return Err(Problem::input("wrong_key", message).hint(hint));
+    }
+    Ok(())
+}
+
+fn sign(inspection: &Inspection, mut zip: &std::fs::File) -> Result<Spool> {
+    let Secret::Crx(key) = inspection.keyring.signer(inspection.state, inspection.component)? else {
+        return Err(Problem::refused("wrong_key", "an extension needs an RSA key"));
+    };
+    zip.rewind().map_err(scratch_failed)?;
+    let header = crx_header(&key, zip)?;
+    zip.rewind().map_err(scratch_failed)?;
+    Spool::fill(header.as_slice().chain(zip))
+}

@@ -1,0 +1,67 @@
+//! A private copy of a file, so that what is checked, signed and stored is one set of bytes.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+
+use flotilla_signing::{Digest, copy_hashed};
+use flotilla_workflows::{Problem, Result};
+
+use super::bad_package;
+use crate::Progress;
+use crate::progress::Counted;
+
+const MAX_FILE_BYTES: u64 = 64 << 30;
+
+/// The file has no name, so no other process can open it, and a crash leaves nothing behind.
+pub(crate) struct Spool {
+    file: File,
+    pub(crate) sha256: Digest,
+    pub(crate) size: u64,
+}
+
+pub(super) fn scratch_failed(cause: impl std::fmt::Display) -> Problem {
+    Problem::environment("io", format!("cannot use a temporary file: {cause}"))
+        .hint("set TMPDIR to a folder with room for the package")
+}
+
+impl Spool {
+    pub(super) fn copy(path: &Path, progress: &dyn Progress) -> Result<Self> {
+        let unreadable = |cause| Problem::input("unreadable_file", format!("it cannot be read: {cause}"));
+        let metadata = path.metadata().map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(
+                bad_package("it is not a file").hint("stage an archive or an installer, not a folder")
+            );
+        }
+        if metadata.len() == 0 {
+            return Err(bad_package("it is empty"));
+        }
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(Problem::input(
+                "too_large",
+                format!("it is larger than {} GiB", MAX_FILE_BYTES >> 30),
+            ));
+        }
+        progress.begin(&format!("reading {}", path.display()), metadata.len());
+        let spool = Self::fill(Counted(File::open(path).map_err(unreadable)?, progress))?;
+        if spool.size != metadata.len() {
+            return Err(
+                bad_package("it changed while it was being read").hint("wait until the build has finished")
+            );
+        }
+        Ok(spool)
+    }
+
+    pub(super) fn fill(from: impl Read) -> Result<Self> {
+        let mut file = tempfile::tempfile().map_err(scratch_failed)?;
+        let (sha256, size) = copy_hashed(from, |chunk| file.write_all(chunk)).map_err(scratch_failed)?;
+        Ok(Self { file, sha256, size })
+    }
+
+    /// The contents from the start. Readers share one position, so use one at a time.
+    pub(crate) fn read(&self) -> io::Result<&File> {
+        (&self.file).rewind()?;
+        Ok(&self.file)
+    }
+}

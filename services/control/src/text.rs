@@ -1,0 +1,44 @@
+//! Text files, as people save them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use flotilla_workflows::{Problem, Result};
+
+/// A path that the person named could not be read.
+pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Problem {
+    move |cause| Problem::input("unreadable_file", format!("cannot read {}: {cause}", path.display()))
+}
+
+/// Reads to the end, refusing more than `limit` bytes.
+pub(crate) fn read_limited(from: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    from.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} KiB", limit / 1024)));
+    }
+    Ok(bytes)
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, with any line endings.
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    File::open(path).and_then(|file| decode(&read_limited(file, limit)?)).map_err(unreadable(path))
+}
+
+/// Parses TOML, naming the file and the line of a mistake but quoting none of it.
+pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, code: &'static str) -> Result<T> {
+    let text = read_text(path, 1 << 20)?;
+    toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        Problem::input(code, format!("{}, line {line}: {}", path.display(), error.message().trim()))
+    })
+}

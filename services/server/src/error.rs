@@ -1,0 +1,44 @@
+//! Problems as HTTP replies.
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use flotilla_workflows::{Class, Problem};
+
+/// A problem, and the status that it is sent with.
+#[derive(Debug)]
+pub(crate) struct Failure(pub(crate) StatusCode, pub(crate) Problem);
+
+impl Failure {
+    pub(crate) fn not_found(message: &str) -> Self {
+        Self(StatusCode::NOT_FOUND, Problem::input("not_found", message))
+    }
+
+    /// Logs the cause, and tells an anonymous client nothing of the store.
+    pub(crate) fn unavailable(cause: &Problem) -> Self {
+        tracing::error!(code = %cause.code, "{cause}");
+        Self(
+            StatusCode::SERVICE_UNAVAILABLE,
+            Problem::environment("unavailable", "the store cannot be read just now"),
+        )
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        let status = match problem.class {
+            Class::Environment => StatusCode::SERVICE_UNAVAILABLE,
+            Class::Input => StatusCode::BAD_REQUEST,
+            Class::Refused => StatusCode::CONFLICT,
+        };
+        Self(status, problem)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        // A cached 404 would hide a file for a while after its promotion.
+        (self.0, [(header::CACHE_CONTROL, "no-store")], Json(serde_json::json!({ "error": self.1 })))
+            .into_response()
+    }
+}

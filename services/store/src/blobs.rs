@@ -1,0 +1,44 @@
+//! Files, kept under their SHA-256.
+
+use std::io::Read;
+use std::ops::Range;
+
+use flotilla_signing::Digest;
+use flotilla_workflows::{Problem, Result};
+
+use crate::{Store, Stream};
+
+#[derive(Clone)]
+pub struct Blobs(Store);
+
+fn key(digest: Digest) -> String {
+    format!("blobs/sha256/{digest}")
+}
+
+fn missing(digest: Digest) -> Problem {
+    Problem::environment(
+        "blob_missing",
+        format!("{} is missing from the store, or has the wrong size", key(digest)),
+    )
+    .hint("stage the same file again, or restore the store from a backup")
+}
+
+impl Blobs {
+    pub fn new(store: Store) -> Self {
+        Self(store)
+    }
+
+    /// The caller vouches that `from` has this digest.
+    pub fn put(&self, digest: Digest, from: &mut dyn Read, size: u64) -> Result<()> {
+        self.0.put(&key(digest), from, size)
+    }
+
+    pub fn open(&self, digest: Digest, range: Option<Range<u64>>) -> Result<Stream> {
+        self.0.open(&key(digest), range)?.ok_or_else(|| missing(digest))
+    }
+
+    /// Fails unless the blob is there with this size. It reads none of it.
+    pub fn expect(&self, digest: Digest, size: u64) -> Result<()> {
+        self.0.stat(&key(digest))?.filter(|stat| stat.size == size).map(drop).ok_or_else(|| missing(digest))
+    }
+}

@@ -1,0 +1,135 @@
+//! An object store in a folder.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use flotilla_workflows::{Problem, Result};
+use tempfile::NamedTempFile;
+
+use crate::{Created, ObjectStore, Stat, Stream};
+
+/// Holds writes in progress, on the same file system as their destination.
+const SCRATCH: &str = ".tmp";
+
+#[derive(Debug)]
+pub struct Directory {
+    root: PathBuf,
+}
+
+impl Directory {
+    /// The folder is made by the first write.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    fn failed(&self, verb: &str, key: &str) -> impl Fn(io::Error) -> Problem + use<> {
+        Problem::io(format!("{verb} {}", self.root.join(key).display()))
+    }
+
+    /// Writes and syncs a scratch file, has `place` give it its name, and syncs that name.
+    fn write<T>(
+        &self,
+        key: &str,
+        from: &mut dyn Read,
+        size: u64,
+        place: impl FnOnce(NamedTempFile, &Path) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let (path, scratch) = (self.root.join(key), self.root.join(SCRATCH));
+        make_folder(&scratch)?;
+        // Opened in the ordinary way so that the umask decides who may read it: a replica or a web
+        // server usually runs as another user.
+        let file = tempfile::Builder::new().make_in(scratch, |path| File::create_new(path))?;
+        let mut writer = BufWriter::with_capacity(1 << 20, file.as_file());
+        if io::copy(from, &mut writer)? != size {
+            return Err(io::Error::other(format!("the source does not hold {size} bytes")));
+        }
+        writer.flush()?;
+        drop(writer);
+        file.as_file().sync_all()?;
+        let folder = path.parent().unwrap_or(&self.root);
+        make_folder(folder)?;
+        let placed = place(file, &path)?;
+        sync_folder(folder)?;
+        Ok(placed)
+    }
+}
+
+/// Like `create_dir_all`, but each new folder survives a power cut.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    make_folder(parent)?;
+    fs::create_dir_all(folder)?;
+    sync_folder(parent)
+}
+
+/// Windows cannot open a folder as a file, and its file system journals names by itself.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(windows) { Ok(()) } else { File::open(Path::new(".").join(folder))?.sync_all() }
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl ObjectStore for Directory {
+    fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>> {
+        let opened = File::open(self.root.join(key)).and_then(|mut file| {
+            let range = range.unwrap_or(0..u64::MAX);
+            file.seek(SeekFrom::Start(range.start))?;
+            Ok(Box::new(file.take(range.end - range.start)) as Stream)
+        });
+        unless_missing(opened).map_err(self.failed("read", key))
+    }
+
+    fn stat(&self, key: &str) -> Result<Option<Stat>> {
+        let stat = fs::metadata(self.root.join(key)).and_then(|metadata| {
+            let modified = metadata.modified()?.try_into().map_err(io::Error::other)?;
+            Ok(Stat { key: key.to_owned(), size: metadata.len(), modified })
+        });
+        unless_missing(stat).map_err(self.failed("read", key))
+    }
+
+    fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>> {
+        let mut keys = Vec::new();
+        for found in walkdir::WalkDir::new(self.root.join(prefix)) {
+            let found =
+                unless_missing(found.map_err(io::Error::from)).map_err(self.failed("list", prefix))?;
+            let Some(file) = found.filter(|found| !found.file_type().is_dir()) else { continue };
+            let parts =
+                file.path().strip_prefix(&self.root).into_iter().flatten().map(|part| part.to_string_lossy());
+            let key = parts.collect::<Vec<_>>().join("/");
+            if key.as_str() > after {
+                keys.push(key);
+            }
+        }
+        keys.sort();
+        Ok(keys)
+    }
+
+    fn create(&self, key: &str, mut bytes: &[u8]) -> Result<Created> {
+        // Unlike a rename, a link fails if the name is taken.
+        let link = |file: NamedTempFile, path: &Path| match fs::hard_link(file.path(), path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Created::Taken),
+            linked => linked.map(|()| Created::Yes),
+        };
+        let size = bytes.len() as u64;
+        self.write(key, &mut bytes, size, link).map_err(self.failed("write", key))
+    }
+
+    fn put(&self, key: &str, from: &mut dyn Read, size: u64) -> Result<()> {
+        let rename = |file: NamedTempFile, path: &Path| file.persist(path).map(drop).map_err(io::Error::from);
+        self.write(key, from, size, rename).map_err(self.failed("write", key))
+    }
+}
+
+impl fmt::Display for Directory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.root.display().fmt(f)
+    }
+}

@@ -1,0 +1,72 @@
+//! The signed, versioned envelope of everything that the ledger key vouches for.
+
+use flotilla_signing::{Digest, EdKey, PublicKey, Signature};
+use flotilla_workflows::{Problem, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+const FORMAT: u32 = 1;
+
+/// The signature covers the body's bytes as stored, so nothing depends on how JSON is written.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Seal<'a> {
+    format: u32,
+    signature: Signature,
+    #[serde(borrow)]
+    body: &'a RawValue,
+}
+
+/// Naming the kind keeps one sort of signed document from passing as another.
+fn message(kind: &str, body: &RawValue) -> String {
+    format!("flotilla {kind} {FORMAT}\n{}", body.get())
+}
+
+pub(crate) fn damaged(why: impl std::fmt::Display) -> Problem {
+    Problem::environment("ledger_damaged", why).hint("run: flotilla verify")
+}
+
+fn too_new(why: impl std::fmt::Display) -> Problem {
+    Problem::environment("format_too_new", format!("it was written by a newer Flotilla ({why})"))
+        .hint("upgrade Flotilla")
+}
+
+pub(crate) fn seal(kind: &str, body: &impl Serialize, key: &EdKey) -> Result<Vec<u8>> {
+    let failed = Problem::io(format!("encode the {kind}"));
+    let body = serde_json::value::to_raw_value(body).map_err(&failed)?;
+    let seal = Seal { format: FORMAT, signature: key.sign(message(kind, &body).as_bytes()), body: &body };
+    let mut bytes = serde_json::to_vec(&seal).map_err(&failed)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+impl<'a> Seal<'a> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let unreadable = |cause| damaged(format!("it is not readable: {cause}"));
+        match serde_json::from_slice::<Versioned>(bytes).map_err(unreadable)?.format {
+            FORMAT => serde_json::from_slice(bytes).map_err(unreadable),
+            other => Err(too_new(format!("format {other}; this one reads format {FORMAT}"))),
+        }
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        Digest::of(self.body.get())
+    }
+
+    /// The body, if `key` signed it. What a trusted writer signed and we cannot read is too new.
+    pub(crate) fn open<T: DeserializeOwned>(&self, kind: &str, key: &PublicKey) -> Result<T> {
+        key.verify(message(kind, self.body).as_bytes(), &self.signature)
+            .map_err(|_| damaged("it was changed, or not signed by the ledger key"))?;
+        serde_json::from_str(self.body.get()).map_err(too_new)
+    }
+
+    /// The body, unchecked: only for finding the key that a ledger's first entry declares.
+    pub(crate) fn peek<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(self.body.get()).map_err(damaged)
+    }
+}

@@ -1,0 +1,110 @@
+//! The RSA key of an extension, and the id that it fixes for ever.
+
+use std::fmt;
+use std::io;
+use std::str::FromStr;
+
+use aws_lc_rs::digest;
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::rsa::{KeyPair, KeySize};
+use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_SHA256};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::digest::string_conversions;
+use crate::{Digest, Error, PublicKey};
+
+/// A private key that signs CRX packages.
+pub struct CrxKey {
+    pair: KeyPair,
+    public: PublicKey,
+}
+
+fn library_failed<E>(_: E) -> Error {
+    io::Error::other("the RSA library failed").into()
+}
+
+impl CrxKey {
+    pub fn generate() -> Result<Self, Error> {
+        Self::new(KeyPair::generate(KeySize::Rsa2048).map_err(library_failed)?)
+    }
+
+    /// Reads an unencrypted RSA key in PEM: PKCS#8 as Chromium writes it, or PKCS#1.
+    pub fn import(text: &str) -> Result<Self, Error> {
+        let block = pem::parse(text).map_err(|_| Error::malformed("the key is not in PEM form"))?;
+        let pair = match block.tag() {
+            "PRIVATE KEY" => KeyPair::from_pkcs8(block.contents()),
+            "RSA PRIVATE KEY" => KeyPair::from_der(block.contents()),
+            other => {
+                return Err(Error::malformed(format!(
+                    "the file holds {other:?}, not an unencrypted RSA private key"
+                )));
+            }
+        };
+        Self::new(
+            pair.map_err(|_| Error::malformed("the key is not an unencrypted RSA key of 2048 to 8192 bits"))?,
+        )
+    }
+
+    fn new(pair: KeyPair) -> Result<Self, Error> {
+        let public = PublicKey(pair.public_key().as_der().map_err(library_failed)?.as_ref().to_vec());
+        Ok(Self { pair, public })
+    }
+
+    /// The key as `chromium --pack-extension-key` reads it.
+    pub fn export(&self) -> Result<Zeroizing<String>, Error> {
+        let der = self.pair.as_der().map_err(library_failed)?;
+        let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+        Ok(Zeroizing::new(pem::encode_config(&pem::Pem::new("PRIVATE KEY", der.as_ref()), config)))
+    }
+
+    pub fn public(&self) -> PublicKey {
+        self.public.clone()
+    }
+
+    pub(crate) fn sign(&self, message: &digest::Digest) -> Result<Vec<u8>, Error> {
+        let mut signature = vec![0; self.pair.public_modulus_len()];
+        self.pair.sign_digest(&RSA_PKCS1_SHA256, message, &mut signature).map_err(library_failed)?;
+        Ok(signature)
+    }
+}
+
+impl fmt::Debug for CrxKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CrxKey({})", self.public.extension_id())
+    }
+}
+
+/// Half of the public key's SHA-256, written with the letters `a` to `p` for hex digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct ExtensionId(pub(crate) [u8; 16]);
+
+impl ExtensionId {
+    pub(crate) fn of_key(der: &[u8]) -> Self {
+        let digest = Digest::of(der);
+        Self(std::array::from_fn(|index| digest.as_bytes()[index]))
+    }
+}
+
+impl fmt::Display for ExtensionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let letters =
+            self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| char::from(b'a' + digit));
+        f.write_str(&letters.collect::<String>())
+    }
+}
+
+impl FromStr for ExtensionId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let letters = text.as_bytes();
+        if letters.len() != 32 || !letters.iter().all(|letter| (b'a'..=b'p').contains(letter)) {
+            return Err(Error::malformed("an extension id is 32 letters from a to p"));
+        }
+        Ok(Self(std::array::from_fn(|at| (letters[2 * at] - b'a') << 4 | (letters[2 * at + 1] - b'a'))))
+    }
+}
+
+string_conversions!(ExtensionId);

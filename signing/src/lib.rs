@@ -1,0 +1,16 @@
+//! Digests, keys and signatures: Ed25519 as Sparkle uses it, and Chromium's CRX3.
+//!
+//! Readers go in and signatures come out, in flat memory. This crate opens no files, and no
+//! private key can be printed except through its `export`.
+
+mod crx;
+mod crx_key;
+mod digest;
+mod ed25519;
+mod error;
+
+pub use crx::{Crx, crx_header, verify_crx};
+pub use crx_key::{CrxKey, ExtensionId};
+pub use digest::{Digest, copy_hashed};
+pub use ed25519::{EdKey, PublicKey, Signature};
+pub use error::Error;

@@ -1,0 +1,4 @@
+#![allow(clippy::unwrap_used)]
+
+mod crx;
+mod ed25519;

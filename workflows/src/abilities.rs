@@ -1,0 +1,22 @@
+//! What a family of clients can report and obey. The protocols fill this in; plans read it.
+
+use flotilla_compat::{Comparator, Platform};
+
+use crate::Kind;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Abilities {
+    /// The client, as a sentence would name it.
+    pub client: &'static str,
+    /// How it decides that an offer is newer. `None` where there is no updater, only downloads.
+    pub comparator: Option<Comparator>,
+    /// Whether every poll says which version of the component is installed.
+    pub reports_version: bool,
+    /// The capabilities whose version every poll reports.
+    pub reports: &'static [&'static str],
+    /// Whether all platforms share one feed, and read only its newest release.
+    pub newest_only: bool,
+}
+
+/// Finds the clients of a kind of component on a platform.
+pub type Clients = fn(Kind, Platform) -> Abilities;

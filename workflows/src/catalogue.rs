@@ -1,0 +1,147 @@
+//! One channel, as clients may know it. Nothing that is only staged appears here.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use flotilla_compat::{
+    BadPairs, CHROMIUM, ChannelName, Name, Part, Platform, ReleaseId, Set, Target, Version, Violation,
+};
+use flotilla_signing::PublicKey;
+use serde::{Deserialize, Serialize};
+
+use crate::state::{Releases, Tracks};
+use crate::{BaseUrl, Kind, Offering, Release, Result, State, Track};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Catalogue {
+    pub product: String,
+    pub base_url: BaseUrl,
+    pub channel: ChannelName,
+    pub default_channel: ChannelName,
+    pub components: BTreeMap<Name, Listing>,
+    pub(crate) bad: Arc<BadPairs>,
+}
+
+/// One component of a catalogue.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Listing {
+    pub kind: Kind,
+    pub platforms: Vec<Platform>,
+    pub key: Option<PublicKey>,
+    /// Those offered on any channel, and those that they bundle: a client may run any of them.
+    pub(crate) releases: Releases,
+    /// Every capability that one of those releases provides.
+    pub(crate) capabilities: BTreeSet<Name>,
+    pub(crate) tracks: Tracks,
+}
+
+impl Listing {
+    pub fn track(&self, platform: Platform) -> Option<&Track> {
+        self.tracks.get(&platform).map(Arc::as_ref)
+    }
+
+    pub fn release(&self, version: &Version) -> Option<&Release> {
+        self.releases.get(version).map(Arc::as_ref)
+    }
+
+    fn publish(&mut self, release: &Arc<Release>) {
+        self.capabilities.extend(release.contract.provides.keys().cloned());
+        self.releases.insert(release.id.version.clone(), Arc::clone(release));
+    }
+}
+
+impl State {
+    pub fn catalogue(&self, channel: &ChannelName) -> Result<Catalogue> {
+        let config = self.config();
+        config.channels_before(channel)?;
+        let mut components = BTreeMap::new();
+        for (name, component) in &config.components {
+            let tracks = self.channels.get(channel).and_then(|components| components.get(name));
+            let mut tracks = tracks.cloned().unwrap_or_default();
+            tracks.retain(|platform, _| component.platforms.contains(platform));
+            let listing = Listing {
+                kind: component.kind,
+                platforms: component.platforms.clone(),
+                key: self.key(name).cloned(),
+                releases: Releases::new(),
+                capabilities: BTreeSet::new(),
+                tracks,
+            };
+            components.insert(name.clone(), listing);
+        }
+        for release in self.all_releases().filter(|release| self.was_promoted(&release.id)) {
+            let bundled =
+                release.contract.bundles.iter().filter_map(|(name, v)| self.find(&ReleaseId::new(name, v)));
+            for release in bundled.chain([release]) {
+                if let Some(listing) = components.get_mut(&release.id.component) {
+                    listing.publish(release);
+                }
+            }
+        }
+        Ok(Catalogue {
+            product: config.product.clone(),
+            base_url: config.base_url.clone(),
+            channel: channel.clone(),
+            default_channel: config.default_channel().unwrap_or(channel).clone(),
+            components,
+            bad: Arc::clone(&self.bad),
+        })
+    }
+}
+
+impl Catalogue {
+    pub fn release(&self, component: &Name, version: &Version) -> Option<&Release> {
+        self.components.get(component)?.release(version)
+    }
+
+    pub(crate) fn part(&self, component: &Name, version: &Version) -> Option<Part<'_>> {
+        self.release(component, version).map(Release::part)
+    }
+
+    pub fn track(&self, component: &Name, platform: Platform) -> Option<&Track> {
+        self.components.get(component)?.track(platform)
+    }
+
+    /// Each component's baseline on a platform.
+    pub(crate) fn baselines(&self, platform: Platform) -> impl Iterator<Item = (&Release, &Offering)> {
+        self.components.values().filter_map(move |listing| {
+            let offering = listing.track(platform)?.baseline()?;
+            Some((listing.release(&offering.version)?, offering))
+        })
+    }
+
+    /// What a client on `platform` runs once it has taken every update.
+    pub(crate) fn end_set(&self, platform: Platform) -> Set<'_> {
+        Set::running(self.baselines(platform).map(|(release, _)| release.part()), |name, v| {
+            self.part(name, v)
+        })
+    }
+
+    /// The rules that the end set breaks on a platform.
+    pub fn violations(&self, platform: Platform) -> Vec<Violation> {
+        let mut violations = self.end_set(platform).violations(&self.bad);
+        violations.retain(|violation| self.judges(&violation.release, platform));
+        violations
+    }
+
+    /// The components that are, or have ever provided, `name`.
+    pub(crate) fn suppliers<'a>(&'a self, name: &'a Name) -> impl Iterator<Item = (&'a Name, &'a Listing)> {
+        let supplies =
+            move |(own, listing): &(&Name, &Listing)| *own == name || listing.capabilities.contains(name);
+        self.components.iter().filter(supplies)
+    }
+
+    /// Whether a release's contract counts on a platform. One built for `any` is judged only where
+    /// everything that it requires is shipped at all.
+    pub(crate) fn judges(&self, id: &ReleaseId, platform: Platform) -> bool {
+        let Some(release) = self.release(&id.component, &id.version) else { return true };
+        let shipped_here = |name: &Name| {
+            let mut suppliers = self.suppliers(name).peekable();
+            name.as_str() == CHROMIUM
+                || suppliers.peek().is_none()
+                || suppliers.any(|(_, listing)| listing.platforms.contains(&platform))
+        };
+        release.files.iter().all(|file| file.platform != Target::Any)
+            || release.contract.requires.iter().all(|required| shipped_here(&required.name))
+    }
+}

@@ -1,0 +1,98 @@
+//! What the ledger stores.
+//!
+//! Events record outcomes, never requests, so replaying them needs none of the rules that allowed
+//! them. Unknown fields are errors: a reader that skipped one could offer what was held back.
+
+use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId};
+use flotilla_signing::{Digest, PublicKey};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Config, File, FileRef, Notes};
+
+/// One change, whole or not at all.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// Counts from 1.
+    pub seq: u64,
+    /// The digest of the entry before.
+    pub prev: Option<Digest>,
+    /// Random, so that a writer whose reply was lost can recognise its own entry.
+    pub id: String,
+    pub at: Timestamp,
+    pub actor: String,
+    /// The command, such as `promote`.
+    pub action: String,
+    pub summary: String,
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
+    pub events: Vec<Event>,
+}
+
+/// A rule that would have blocked a change, and was set aside on purpose.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    pub code: String,
+    pub message: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Event {
+    /// Opens entry 1, and appears nowhere else.
+    Initialized {
+        ledger_key: PublicKey,
+        config: Config,
+    },
+    Configured {
+        config: Config,
+    },
+    KeySet {
+        component: Name,
+        key: PublicKey,
+    },
+    ReleaseCreated {
+        release: ReleaseId,
+        contract: Contract,
+    },
+    FileAdded {
+        release: ReleaseId,
+        file: File,
+    },
+    NotesSet {
+        release: ReleaseId,
+        notes: Notes,
+    },
+    Moved {
+        channel: ChannelName,
+        moves: Vec<Move>,
+    },
+}
+
+/// What happens to one release on one platform of a channel.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Move {
+    pub release: ReleaseId,
+    pub platform: Platform,
+    pub step: Step,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Step {
+    /// Offers these files, the update payload first, and puts the release in the field.
+    Promote(Vec<FileRef>),
+    Halt,
+    Resume,
+    Withdraw,
+    /// Puts the release in the field without offering it anew: it is bundled, or restored.
+    Enter,
+    Retire,
+}

@@ -1,0 +1,117 @@
+//! One file of a release.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use flotilla_compat::{ParseError, Target, Version, serde_as_text};
+use flotilla_signing::{Digest, Signature};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub platform: Target,
+    pub role: Role,
+    pub name: FileName,
+    pub sha256: Digest,
+    pub size: u64,
+    /// Ed25519 over the whole file. A CRX has none, because its signature is inside it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    #[serde(default, skip_serializing_if = "Details::is_empty")]
+    pub details: Details,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// What an updater downloads.
+    Update,
+    /// Another form of the release, for people.
+    Download,
+}
+
+/// What was read from the package, or declared for it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Details {
+    /// What Sparkle and WinSparkle compare.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_os: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_chromium: Option<Version>,
+    /// The permissions and hosts of an extension that Chromium asks the user about.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub prompts: BTreeSet<String>,
+    /// The path of the one file in a CLI's archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executable: Option<String>,
+}
+
+impl Details {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Picks out a file within its release, and pins its bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileRef {
+    pub platform: Target,
+    pub name: FileName,
+    pub sha256: Digest,
+}
+
+impl File {
+    pub fn reference(&self) -> FileRef {
+        FileRef { platform: self.platform, name: self.name.clone(), sha256: self.sha256 }
+    }
+
+    /// The text that a client compares with what it has installed.
+    pub fn compared<'a>(&'a self, version: &'a Version) -> &'a str {
+        self.details.build.as_deref().unwrap_or(version.as_str())
+    }
+}
+
+/// A name that is one path segment on every system.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileName(Box<str>);
+
+impl FileName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether the name ends in `.{extension}`, in any letter case.
+    pub fn has_extension(&self, extension: &str) -> bool {
+        let name = self.0.to_ascii_lowercase();
+        name.strip_suffix(&extension.to_ascii_lowercase()).is_some_and(|stem| stem.ends_with('.'))
+    }
+}
+
+impl FromStr for FileName {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let forbidden = |c: char| c.is_control() || c == '/' || c == '\\';
+        if text.is_empty() || text.len() > 255 || text.starts_with('.') || text.contains(forbidden) {
+            let expected = "use up to 255 bytes, with no slash, control character or leading dot";
+            return Err(ParseError::new(text, "a usable file name", expected));
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+impl fmt::Display for FileName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_text!(FileName);

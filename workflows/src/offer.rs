@@ -1,0 +1,101 @@
+//! The one decision: which releases a client may be offered, and why not the others.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use flotilla_compat::{CHROMIUM, Name, Platform, Version};
+
+use crate::{Catalogue, File, Listing, Offering, Release, Status};
+
+/// What a client has told us about itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Client {
+    /// Without it, only what is offered on all of a component's platforms is safe.
+    pub platform: Option<Platform>,
+    /// The versions of components and capabilities that it runs.
+    pub have: BTreeMap<Name, Version>,
+}
+
+impl Client {
+    /// The same client, on a platform that a feed implies.
+    #[must_use]
+    pub fn on(&self, platform: Platform) -> Self {
+        Self { platform: Some(platform), ..self.clone() }
+    }
+}
+
+/// A release that the client may take, and the file that it would download.
+#[derive(Debug, Clone, Copy)]
+pub struct Offered<'a> {
+    pub release: &'a Release,
+    pub offering: &'a Offering,
+    pub payload: &'a File,
+}
+
+/// Why a release that the channel has promoted is not for this client.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Withheld {
+    Halted,
+    Withdrawn,
+    NotOn(Platform),
+    NeedsChromium(Version),
+}
+
+impl fmt::Display for Withheld {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Halted => f.write_str("it is halted"),
+            Self::Withdrawn => f.write_str("it was withdrawn"),
+            Self::NotOn(platform) => write!(f, "it is not offered on {platform}"),
+            Self::NeedsChromium(minimum) => write!(f, "it needs Chromium {minimum} or newer"),
+        }
+    }
+}
+
+/// Judges every release that the channel ever promoted for `component`, newest first.
+///
+/// The first `Ok` is the offer. Later ones are fallbacks, for feeds whose clients apply limits of
+/// their own, such as a minimum OS. Releases are judged only as the iterator is read.
+pub fn offer<'a>(
+    catalogue: &'a Catalogue,
+    component: &Name,
+    client: &Client,
+) -> impl Iterator<Item = (&'a Version, Result<Offered<'a>, Withheld>)> {
+    catalogue.components.get(component).into_iter().flat_map(move |listing| {
+        let platform = client.platform.or(listing.platforms.first().copied());
+        let offerings =
+            platform.and_then(|platform| listing.track(platform)).map_or(&[][..], |track| track.offerings());
+        offerings.iter().rev().filter_map(move |offering| {
+            let release = listing.release(&offering.version)?;
+            let offered = Offered { release, offering, payload: release.file(offering.files.first()?)? };
+            Some((&offering.version, judge(listing, offered, client).map(|()| offered)))
+        })
+    })
+}
+
+/// The releases that [`offer`] lets the client take, newest first.
+pub fn offered<'a>(
+    catalogue: &'a Catalogue,
+    component: &Name,
+    client: &Client,
+) -> impl Iterator<Item = Offered<'a>> {
+    offer(catalogue, component, client).filter_map(|(_, verdict)| verdict.ok())
+}
+
+fn judge(listing: &Listing, offered: Offered, client: &Client) -> Result<(), Withheld> {
+    let version = &offered.offering.version;
+    for &platform in client.platform.as_ref().map_or(listing.platforms.as_slice(), std::slice::from_ref) {
+        match listing.track(platform).and_then(|track| track.offering(version)).map(Offering::status) {
+            Some(Status::Live) => {}
+            Some(Status::Halted) => return Err(Withheld::Halted),
+            Some(Status::Withdrawn) => return Err(Withheld::Withdrawn),
+            None => return Err(Withheld::NotOn(platform)),
+        }
+    }
+    match (&offered.payload.details.min_chromium, client.have.get(CHROMIUM)) {
+        (Some(minimum), Some(browser)) if browser < minimum => Err(Withheld::NeedsChromium(minimum.clone())),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,175 @@
+//! Recording an edit of the config, and a component's key.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{Name, listed};
+use flotilla_signing::PublicKey;
+use serde::{Deserialize, Serialize};
+
+use super::{Pass, Plan};
+use crate::{Config, Event, Kind, Problem, Result, State};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Apply {
+    pub config: Config,
+    /// The keys of components that are new, or whose kind changes.
+    #[serde(default)]
+    pub keys: BTreeMap<Name, PublicKey>,
+    /// Remove feeds that still offer something.
+    #[serde(default)]
+    pub allow_removal: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetKey {
+    pub component: Name,
+    pub key: PublicKey,
+}
+
+/// Plans the first entry of a ledger.
+pub fn initialize(ledger_key: PublicKey, request: &Apply) -> Result<Plan> {
+    request.config.validate()?;
+    let mut plan = Plan::new("init", format!("start the ledger of {}", request.config.product));
+    plan.events.push(Event::Initialized { ledger_key, config: request.config.clone() });
+    let key_set =
+        |(name, key): (&Name, &PublicKey)| Event::KeySet { component: name.clone(), key: key.clone() };
+    plan.events.extend(request.keys.iter().map(key_set));
+    check_extension_ids(&mut plan, &request.config, |name| request.keys.get(name));
+    Ok(plan)
+}
+
+fn check_extension_ids<'a>(
+    plan: &mut Plan,
+    config: &Config,
+    key_of: impl Fn(&Name) -> Option<&'a PublicKey>,
+) {
+    let mut owners = BTreeMap::new();
+    for (name, _) in config.components.iter().filter(|(_, component)| component.kind == Kind::Crx) {
+        if let Some(twin) = key_of(name).and_then(|key| owners.insert(key.extension_id(), name)) {
+            let message = format!("{twin} and {name} would have one key, and so one extension id");
+            plan.blockers
+                .push(Problem::refused("key_in_use", message).hint("give each extension its own key"));
+        }
+    }
+}
+
+pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
+    let (old, new) = (state.config(), &request.config);
+    new.validate()?;
+    let mut plan = Plan::new("apply", format!("apply config: {}", describe(old, new)));
+    if old != new {
+        plan.events.push(Event::Configured { config: new.clone() });
+    }
+    for (name, component) in &new.components {
+        let has_releases = state.releases(name).next().is_some();
+        if let Some(was) = old.components.get(name).filter(|was| was.kind != component.kind && has_releases) {
+            let message =
+                format!("{name} has releases staged as {}, so it cannot become {}", was.kind, component.kind);
+            plan.blockers
+                .push(Problem::refused("immutable", message).hint("add a component with another name"));
+        } else if let Some(key) = request.keys.get(name) {
+            replace_key(&mut plan, state, name, component.kind, key);
+        }
+        if state.all_releases().any(|release| release.contract.provides.contains_key(name)) {
+            return Err(Problem::input(
+                "bad_config",
+                format!("{name} is a capability that releases provide, so it cannot name a component"),
+            ));
+        }
+    }
+    check_extension_ids(&mut plan, new, |name| request.keys.get(name).or(state.key(name)));
+    check_removals(&mut plan, state, request);
+
+    let moves_update_url = old.base_url != new.base_url || old.default_channel() != new.default_channel();
+    let staged_extension = |(name, component): (&Name, &crate::Component)| {
+        component.kind == Kind::Crx && state.releases(name).next().is_some()
+    };
+    if moves_update_url && old.components.iter().any(staged_extension) {
+        plan.notes
+            .push("extensions staged so far have the old update URL inside them, and keep polling it".into());
+    }
+    if old.base_url != new.base_url && !state.channels.is_empty() {
+        plan.notes.push(format!("installed clients keep polling {}; keep it answering", old.base_url));
+    }
+    Ok(plan)
+}
+
+fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
+    let (old, new) = (state.config(), &request.config);
+    for channel in &old.channels {
+        for (name, component) in &old.components {
+            let stranded = listed(component.platforms.iter().filter(|platform| {
+                let kept = new.channels.contains(channel)
+                    && new
+                        .components
+                        .get(name)
+                        .is_some_and(|component| component.platforms.contains(platform));
+                !kept
+                    && state.track(channel, name, **platform).is_some_and(|track| track.baseline().is_some())
+            }));
+            if !stranded.is_empty() {
+                let message =
+                    format!("{channel} would stop serving {name} to installed clients on {stranded}");
+                let problem = Problem::refused("strands_clients", message)
+                    .hint("if that is meant, add --allow-removal");
+                plan.block(problem, Pass::flag(request.allow_removal));
+            }
+        }
+    }
+}
+
+fn describe(old: &Config, new: &Config) -> String {
+    let mut edits = Vec::new();
+    for (changed, what) in [
+        (old.product != new.product, "product"),
+        (old.base_url != new.base_url, "base_url"),
+        (old.channels != new.channels, "channels"),
+    ] {
+        edits.extend(changed.then(|| format!("change {what}")));
+    }
+    for (name, component) in &new.components {
+        match old.components.get(name) {
+            None => edits.push(format!("add {name}")),
+            Some(was) if was != component => edits.push(format!("change {name}")),
+            Some(_) => {}
+        }
+    }
+    edits.extend(
+        old.components
+            .keys()
+            .filter(|name| !new.components.contains_key(*name))
+            .map(|name| format!("remove {name}")),
+    );
+    if edits.is_empty() { "no edits".to_owned() } else { listed(edits) }
+}
+
+pub(super) fn set_key(state: &State, request: &SetKey) -> Result<Plan> {
+    let name = &request.component;
+    let mut plan = Plan::new("keys", format!("set the key of {name}"));
+    replace_key(&mut plan, state, name, state.config().component(name)?.kind, &request.key);
+    check_extension_ids(&mut plan, state.config(), |other| {
+        if other == name { Some(&request.key) } else { state.key(other) }
+    });
+    Ok(plan)
+}
+
+fn replace_key(plan: &mut Plan, state: &State, name: &Name, kind: Kind, key: &PublicKey) {
+    if state.key(name) == Some(key) {
+        return;
+    }
+    if state.releases(name).next().is_some() {
+        let why = if kind == Kind::Crx {
+            "another key would make it another extension"
+        } else {
+            "its clients trust only that key"
+        };
+        let message = format!("{name} has releases signed by its present key, and {why}");
+        plan.blockers.push(
+            Problem::refused("key_in_use", message).hint("import a key before staging the first release"),
+        );
+    }
+
+    plan.events.push(Event::KeySet { component: name.clone(), key: key.clone() });
+}

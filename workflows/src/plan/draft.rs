@@ -1,0 +1,230 @@
+//! A plan for one channel while it is being put together.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Target, listed};
+use serde::{Deserialize, Serialize};
+
+use super::{ByPlatform, Change, Pass, Plan, World, located};
+use crate::{Catalogue, Event, Move, Offering, Problem, Result, Step, Track};
+
+/// Where a change applies.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scope {
+    pub channel: ChannelName,
+    /// Empty for every platform.
+    #[serde(default)]
+    pub platforms: Vec<Target>,
+}
+
+impl Scope {
+    pub(super) fn includes(&self, platform: Platform) -> bool {
+        self.platforms.is_empty() || self.platforms.iter().any(|target| target.serves(platform))
+    }
+}
+
+pub(super) struct Draft<'a> {
+    pub(super) world: World<'a>,
+    pub(super) scope: &'a Scope,
+    pub(super) before: Catalogue,
+    pub(super) moves: Vec<Move>,
+    pub(super) plan: Plan,
+    blockers: Vec<(Problem, Platform)>,
+    passes: Vec<(&'static str, Pass<'a>)>,
+    notes: Vec<(String, Platform)>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(world: World<'a>, action: &str, scope: &'a Scope) -> Result<Self> {
+        let before = world.state.catalogue(&scope.channel)?;
+        let plan = Plan { channel: Some(scope.channel.clone()), ..Plan::new(action, String::new()) };
+        Ok(Self {
+            world,
+            scope,
+            before,
+            moves: Vec::new(),
+            plan,
+            blockers: Vec::new(),
+            passes: Vec::new(),
+            notes: Vec::new(),
+        })
+    }
+
+    /// The platforms of a component that the request is about.
+    pub(super) fn platforms(&self, component: &Name) -> Result<Vec<Platform>> {
+        let declared = &self.world.state.config().component(component)?.platforms;
+        let chosen: Vec<Platform> =
+            declared.iter().copied().filter(|platform| self.scope.includes(*platform)).collect();
+        if chosen.is_empty() {
+            let message = format!("{component} is not shipped for {}", listed(&self.scope.platforms));
+            return Err(Problem::input("unknown_platform", message)
+                .hint(format!("its platforms are {}", listed(declared))));
+        }
+        Ok(chosen)
+    }
+
+    /// The tracks in scope, of one component or of all.
+    pub(super) fn tracks(&self, component: Option<&Name>) -> Result<Vec<(&'a Name, Platform, &'a Track)>> {
+        component.map(|name| self.platforms(name)).transpose()?;
+        let mut tracks = Vec::new();
+        for (name, declared) in &self.world.state.config().components {
+            for &platform in &declared.platforms {
+                if component.is_none_or(|wanted| wanted == name) && self.scope.includes(platform) {
+                    tracks.extend(
+                        self.world
+                            .state
+                            .track(&self.scope.channel, name, platform)
+                            .map(|t| (name, platform, t)),
+                    );
+                }
+            }
+        }
+        Ok(tracks)
+    }
+
+    /// The offerings that came with the latest promotion in scope, among those that `counts` accepts.
+    pub(super) fn latest_promotion(
+        &self,
+        component: Option<&Name>,
+        counts: impl Fn(&Offering) -> bool,
+    ) -> Result<Vec<(ReleaseId, Platform, &'a Offering)>> {
+        let mut found = Vec::new();
+        for (name, platform, track) in self.tracks(component)? {
+            let newest = track.offerings().iter().rev().find(|offering| counts(offering));
+            found
+                .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
+        }
+        let latest = found.iter().map(|(.., offering)| offering.promoted).max();
+        found.retain(|(.., offering)| Some(offering.promoted) == latest);
+        Ok(found)
+    }
+
+    pub(super) fn push(&mut self, release: &ReleaseId, platform: Platform, step: Step) {
+        let one = Move { release: release.clone(), platform, step };
+        if !self.moves.contains(&one) {
+            self.moves.push(one);
+        }
+    }
+
+    /// Lets blockers with this code through, if the request brought what that takes.
+    pub(super) fn waive(&mut self, code: &'static str, pass: Pass<'a>) {
+        self.passes.push((code, pass));
+    }
+
+    pub(super) fn block(&mut self, platform: Platform, problem: Problem) {
+        self.blockers.push((problem, platform));
+    }
+
+    pub(super) fn note(&mut self, platform: Platform, note: String) {
+        self.notes.push((note, platform));
+    }
+
+    fn event(&self) -> Event {
+        Event::Moved { channel: self.scope.channel.clone(), moves: self.moves.clone() }
+    }
+
+    pub(super) fn touched_platforms(&self) -> BTreeSet<Platform> {
+        self.moves.iter().map(|one| one.platform).collect()
+    }
+
+    /// The channel as the moves so far leave it.
+    pub(super) fn after(&self) -> Result<Catalogue> {
+        self.world.state.with(&[self.event()], self.world.now)?.catalogue(&self.scope.channel)
+    }
+
+    /// Puts every new baseline, and all that it bundles, in the field. Returns the channel as it ends.
+    pub(super) fn enter_field(&mut self) -> Result<Catalogue> {
+        let after = self.after()?;
+        for platform in self.touched_platforms() {
+            for (release, _) in after.baselines(platform) {
+                let ReleaseId { component, version } = &release.id;
+                if self
+                    .before
+                    .track(component, platform)
+                    .and_then(Track::baseline)
+                    .is_some_and(|old| old.version == *version)
+                {
+                    continue;
+                }
+                for (name, version) in release.contract.bundles.iter().chain([(component, version)]) {
+                    let shipped = after
+                        .components
+                        .get(name)
+                        .is_some_and(|listing| listing.platforms.contains(&platform));
+                    if shipped
+                        && after.track(name, platform).is_none_or(|track| !track.field().contains(version))
+                    {
+                        self.push(&ReleaseId::new(name, version), platform, Step::Enter);
+                    }
+                }
+            }
+        }
+        self.after()
+    }
+
+    /// The releases that take a step for which `wanted` holds, each once.
+    pub(super) fn moved(&self, wanted: impl Fn(&Step) -> bool) -> BTreeSet<ReleaseId> {
+        self.moves.iter().filter(|one| wanted(&one.step)).map(|one| one.release.clone()).collect()
+    }
+
+    pub(super) fn finish(mut self, after: &Catalogue, summary: String) -> Plan {
+        self.note_shadowed_platforms(after);
+        let mut plan = std::mem::take(&mut self.plan);
+        plan.summary = summary;
+        plan.changes = changes(&self.before, after);
+        if !self.moves.is_empty() {
+            plan.events.push(self.event());
+        }
+        for (problem, platforms) in self.blockers.into_iter().collect::<ByPlatform<_>>().0 {
+            let pass = self
+                .passes
+                .iter()
+                .find(|(code, _)| *code == problem.code)
+                .map_or(Pass::None, |(_, pass)| *pass);
+            plan.block(Problem { message: located(&problem.message, &platforms), ..problem }, pass);
+        }
+        let notes = self.notes.into_iter().collect::<ByPlatform<_>>().0;
+        plan.notes.extend(notes.iter().map(|(note, platforms)| located(note, platforms)));
+        plan
+    }
+
+    /// Where platforms share a feed and read only its newest release, one that lags gets nothing.
+    fn note_shadowed_platforms(&mut self, after: &Catalogue) {
+        for (name, listing) in &after.components {
+            let baseline = |platform| {
+                listing.track(platform).and_then(Track::baseline).map(|offering| &offering.version)
+            };
+            let newest = listing.platforms.iter().filter_map(|platform| baseline(*platform)).max();
+            let Some(newest) = newest.filter(|_| self.moves.iter().any(|one| one.release.component == *name))
+            else {
+                continue;
+            };
+            for &platform in &listing.platforms {
+                let abilities = (self.world.clients)(listing.kind, platform);
+                if abilities.newest_only && baseline(platform).is_some_and(|own| own < newest) {
+                    let client = abilities.client;
+                    let note = format!(
+                        "{client} reads only the newest release in its feed, {name}@{newest}, so here it gets no update unless it polls with ?platform="
+                    );
+                    self.note(platform, note);
+                }
+            }
+        }
+    }
+}
+
+fn changes(before: &Catalogue, after: &Catalogue) -> Vec<Change> {
+    let baseline = |catalogue: &Catalogue, name, platform| {
+        catalogue.track(name, platform).and_then(Track::baseline).map(|offering| offering.version.clone())
+    };
+    let tracks =
+        after.components.iter().flat_map(|(name, listing)| listing.platforms.iter().map(move |p| (name, *p)));
+    let ends = tracks.map(|(name, p)| ((name, baseline(before, name, p), baseline(after, name, p)), p));
+    let moved: ByPlatform<_> = ends.filter(|((_, from, to), _)| from != to).collect();
+    moved
+        .0
+        .into_iter()
+        .map(|((name, from, to), platforms)| Change { component: name.clone(), platforms, from, to })
+        .collect()
+}

@@ -1,0 +1,158 @@
+//! Halting a release, and resuming it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, listed, serde_as_text};
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use super::{Plan, Scope, World, advance, cascade};
+use crate::{Offering, Problem, Result, Status, Step};
+
+/// A component, or one release of it: `COMPONENT[@VERSION]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selector {
+    pub component: Name,
+    pub version: Option<Version>,
+}
+
+impl FromStr for Selector {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Ok(match text.split_once('@') {
+            Some((component, version)) => {
+                Self { component: component.parse()?, version: Some(version.parse()?) }
+            }
+            None => Self { component: text.parse()?, version: None },
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.component)?;
+        self.version.iter().try_for_each(|version| write!(f, "@{version}"))
+    }
+}
+
+serde_as_text!(Selector);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Halt {
+    pub scope: Scope,
+    /// Empty for the channel's latest promotion.
+    #[serde(default)]
+    pub components: Vec<Selector>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Resume {
+    pub scope: Scope,
+    /// Empty for everything that is halted.
+    #[serde(default)]
+    pub components: Vec<Selector>,
+}
+
+impl Resume {
+    pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
+        Self { scope, components }
+    }
+}
+
+type Picked<'a> = Vec<(ReleaseId, Platform, &'a Offering)>;
+
+/// The offerings that the selectors name. `by_default` picks where no version is given.
+fn select<'a>(
+    draft: &Draft<'a>,
+    selectors: &[Selector],
+    by_default: impl Fn(Option<&Name>) -> Result<Picked<'a>>,
+) -> Result<Picked<'a>> {
+    let mut picked = if selectors.is_empty() { by_default(None)? } else { Vec::new() };
+    for Selector { component, version } in selectors {
+        let Some(version) = version else {
+            picked.extend(by_default(Some(component))?);
+            continue;
+        };
+        let id = &draft.world.state.release(&ReleaseId::new(component, version))?.id;
+        let tracks = draft.tracks(Some(component))?.into_iter();
+        let found: Picked =
+            tracks.filter_map(|(_, p, track)| Some((id.clone(), p, track.offering(version)?))).collect();
+        if found.is_empty() {
+            return Err(Problem::input(
+                "not_promoted",
+                format!("{id} was never promoted to {}", draft.scope.channel),
+            ));
+        }
+        picked.extend(found);
+    }
+    Ok(picked)
+}
+
+pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
+    let mut draft = Draft::new(world, "halt", &request.scope)?;
+    // A halted release still counts as the latest, so that halting twice goes no further back.
+    let latest =
+        |component: Option<&Name>| draft.latest_promotion(component, |o| o.status() != Status::Withdrawn);
+    let picked = select(&draft, &request.components, latest)?;
+    if picked.is_empty() {
+        draft.plan.notes.push("nothing is being offered, so there is nothing to halt".into());
+    }
+    for (id, platform, offering) in picked {
+        match offering.status() {
+            Status::Live => draft.push(&id, platform, Step::Halt),
+            Status::Halted => draft.note(platform, format!("{id} is already halted")),
+            Status::Withdrawn => draft.note(platform, format!("{id} is already withdrawn")),
+        }
+    }
+    let after = cascade::settle(&mut draft, &Step::Halt)?;
+    let summary = summary("halt", &draft, &Step::Halt);
+    Ok(draft.finish(&after, summary))
+}
+
+pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
+    let mut draft = Draft::new(world, "resume", &request.scope)?;
+    let last_halted = |component: Option<&Name>| {
+        let mut picked = Vec::new();
+        for (name, platform, track) in draft.tracks(component)? {
+            // Only the newest halt: a release halted before it was halted for a reason of its own.
+            let entry = track.halted().next().map(Offering::since);
+            let together = track.halted().filter(|offering| Some(offering.since()) == entry);
+            picked.extend(
+                together.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)),
+            );
+        }
+        Ok(picked)
+    };
+    for (id, platform, offering) in select(&draft, &request.components, last_halted)? {
+        match offering.status() {
+            Status::Halted => draft.push(&id, platform, Step::Resume),
+            Status::Live => {}
+            Status::Withdrawn => {
+                let problem = Problem::refused("withdrawn", format!("{id} was rolled back, not halted"));
+                draft.block(
+                    platform,
+                    problem.hint(format!("run: flotilla promote {} {id}", request.scope.channel)),
+                );
+            }
+        }
+    }
+    let after = advance::check(&mut draft)?;
+    for (name, platform, _) in draft.tracks(None)? {
+        if let Some(offering) = after.track(name, platform).and_then(|track| track.halted().next()) {
+            draft.note(platform, format!("{name}@{} stays halted", offering.version));
+        }
+    }
+    let summary = summary("resume", &draft, &Step::Resume);
+    Ok(draft.finish(&after, summary))
+}
+
+pub(super) fn summary(verb: &str, draft: &Draft, step: &Step) -> String {
+    let moved = draft.moved(|taken| taken == step);
+    let what = if moved.is_empty() { "nothing".to_owned() } else { listed(moved) };
+    format!("{verb} {what} on {}", draft.scope.channel)
+}

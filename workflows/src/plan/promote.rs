@@ -1,0 +1,208 @@
+//! Promotion: offering exact releases on a channel.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Platform, ReleaseId, listed};
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use super::{Pass, Plan, Scope, World, advance};
+use crate::{File, Offering, Problem, Release, Result, Status, Step, Track};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Promote {
+    pub scope: Scope,
+    pub releases: Vec<ReleaseId>,
+    /// Go ahead on the platforms that have a file.
+    #[serde(default)]
+    pub partial: bool,
+    /// Why the channel before this one may be passed over.
+    pub skip_order: Option<String>,
+    #[serde(default)]
+    pub allow_jump: bool,
+}
+
+impl Promote {
+    pub fn new(scope: Scope, releases: Vec<ReleaseId>) -> Self {
+        Self { scope, releases, partial: false, skip_order: None, allow_jump: false }
+    }
+}
+
+pub(super) fn plan(world: World, request: &Promote) -> Result<Plan> {
+    let mut draft = Draft::new(world, "promote", &request.scope)?;
+    draft.waive("missing_platform", Pass::flag(request.partial));
+    draft.waive("channel_order", Pass::reason(request.skip_order.as_deref()));
+    draft.waive("major_jump", Pass::flag(request.allow_jump));
+
+    let releases = named_releases(world, &request.releases)?;
+    for release in &releases {
+        let platforms = draft.platforms(&release.id.component)?;
+        if platforms.iter().all(|platform| release.payload(*platform).is_none()) {
+            let message = format!("{} has no file for {}", release.id, Platform::describe(&platforms));
+            draft.plan.blockers.push(Problem::refused("missing_platform", message).hint("stage one first"));
+            continue;
+        }
+        for platform in platforms {
+            promote_on(&mut draft, release, platform)?;
+        }
+    }
+    let after = advance::check(&mut draft)?;
+    let summary = format!(
+        "promote {} to {}",
+        listed(releases.iter().map(|release| &release.id)),
+        request.scope.channel
+    );
+    Ok(draft.finish(&after, summary))
+}
+
+fn named_releases<'a>(world: World<'a>, ids: &[ReleaseId]) -> Result<Vec<&'a Release>> {
+    let ids: Vec<&ReleaseId> = ids.iter().collect::<BTreeSet<_>>().into_iter().collect();
+    if let Some(pair) = ids.windows(2).find(|pair| pair[0].component == pair[1].component) {
+        return Err(Problem::input(
+            "bad_input",
+            format!("{} and {} cannot both be promoted at once", pair[0], pair[1]),
+        ));
+    }
+    if ids.is_empty() {
+        return Err(Problem::input("bad_input", "name at least one release to promote"));
+    }
+    ids.into_iter().map(|id| world.state.release(id).map(AsRef::as_ref)).collect()
+}
+
+fn promote_on(draft: &mut Draft, release: &Release, platform: Platform) -> Result<()> {
+    let (state, id) = (draft.world.state, &release.id);
+    let Some(payload) = release.payload(platform) else {
+        let hint =
+            format!("stage it with --file {platform}=PATH, or leave that platform as it is with --partial");
+        draft.block(
+            platform,
+            Problem::refused("missing_platform", format!("{id} has no file for {platform}")).hint(hint),
+        );
+        return Ok(());
+    };
+    let files: Vec<_> = release.files_for(platform).into_iter().map(File::reference).collect();
+    let track = state.track(&draft.scope.channel, &id.component, platform);
+    let offerings = track.map_or(&[][..], Track::offerings);
+    if offerings
+        .last()
+        .is_some_and(|top| top.version == id.version && top.status() == Status::Live && top.files == files)
+    {
+        return Ok(());
+    }
+
+    check_order(draft, id, platform)?;
+    let payload_of = |offering: &Offering| {
+        state.find(&ReleaseId::new(&id.component, &offering.version))?.file(offering.files.first()?)
+    };
+    let highest_other = offerings.iter().rev().find(|offering| offering.version != id.version);
+    let rival = highest_other.and_then(|offering| Some((offering, payload_of(offering)?)));
+    if let Some(problem) = unwelcome(draft, id, payload, rival, platform)? {
+        draft.block(platform, problem);
+    } else if let Some(top) = offerings.last()
+        && id.version.numbers()[0] > top.version.numbers()[0].saturating_add(1)
+    {
+        let message = format!("{id} jumps from {}, and no client can be brought back down", top.version);
+        draft.block(
+            platform,
+            Problem::refused("major_jump", message).hint("if it is no typo, add --allow-jump"),
+        );
+    }
+    if let Some(previous) = track.and_then(Track::baseline).and_then(payload_of) {
+        note_effects(draft, id, previous, payload, platform);
+    }
+    draft.push(id, platform, Step::Promote(files));
+    Ok(())
+}
+
+fn check_order(draft: &mut Draft, id: &ReleaseId, platform: Platform) -> Result<()> {
+    let state = draft.world.state;
+    let Some(earlier) = state.config().channels_before(&draft.scope.channel)?.last() else { return Ok(()) };
+    let there = state.track(earlier, &id.component, platform).and_then(|track| track.offering(&id.version));
+    let what = match there.map(Offering::status) {
+        Some(Status::Live) => return Ok(()),
+        Some(Status::Halted) => "is halted on",
+        Some(Status::Withdrawn) => "was withdrawn from",
+        None => "has not been on",
+    };
+    let hint = format!("run: flotilla promote {earlier} {id}; or for a hotfix, add --skip-order REASON");
+    draft.block(platform, Problem::refused("channel_order", format!("{id} {what} {earlier}")).hint(hint));
+    Ok(())
+}
+
+/// Why clients would not take the release, if they would not.
+///
+/// `rival` is the highest other release ever offered, withdrawn or not: some client runs it.
+fn unwelcome(
+    draft: &Draft,
+    id: &ReleaseId,
+    payload: &File,
+    rival: Option<(&Offering, &File)>,
+    platform: Platform,
+) -> Result<Option<Problem>> {
+    let channel = &draft.scope.channel;
+    if let Some((rival, _)) = rival.filter(|(rival, _)| rival.version > id.version) {
+        let message =
+            format!("{id} is not above {}, the highest version ever offered on {channel}", rival.version);
+        let hint = format!(
+            "stage the same code under a higher version, or go back with: flotilla rollback {channel} {}",
+            id.component
+        );
+        return Ok(Some(Problem::refused("not_newer", message).hint(hint)));
+    }
+    let abilities =
+        (draft.world.clients)(draft.world.state.config().component(&id.component)?.kind, platform);
+    let (client, ours) = (abilities.client, payload.compared(&id.version));
+    let Some(comparator) = abilities.comparator else { return Ok(None) };
+    if !comparator.reads(ours) {
+        let message = format!("{client} cannot read the version of {id}: {}", comparator.rule());
+        return Ok(Some(
+            Problem::refused("unreadable_version", message).hint("stage it under a version that it can read"),
+        ));
+    }
+    let Some((rival, rival_file)) = rival else { return Ok(None) };
+    let theirs = rival_file.compared(&rival.version);
+    let verdict = match comparator.compare(ours, theirs) {
+        Some(Ordering::Greater) | None => return Ok(None),
+        Some(Ordering::Equal) => "equal to",
+        Some(Ordering::Less) => "lower than",
+    };
+    let message = format!(
+        "{client} would never update from {} to {id}: it ranks {ours} {verdict} {theirs}, because {}",
+        rival.version,
+        comparator.rule()
+    );
+    Ok(Some(
+        Problem::refused("not_newer", message)
+            .hint(format!("stage a build that {client} ranks above {theirs}")),
+    ))
+}
+
+/// Says what users will notice beyond the update itself.
+fn note_effects(draft: &mut Draft, id: &ReleaseId, old: &File, new: &File, platform: Platform) {
+    let (old, new) = (&old.details, &new.details);
+    let had_every_host = old.prompts.contains("<all_urls>");
+    let added = listed(
+        new.prompts.difference(&old.prompts).filter(|prompt| !(had_every_host && prompt.contains("://"))),
+    );
+    if !added.is_empty() {
+        let note = format!(
+            "{id} adds permissions with a warning ({added}): Chromium will disable the extension until the user agrees, unless a policy force-installs it"
+        );
+        draft.note(platform, note);
+    }
+    for (what, old, new) in
+        [("OS", &old.min_os, &new.min_os), ("Chromium", &old.min_chromium, &new.min_chromium)]
+    {
+        if let Some(minimum) = new.as_ref().filter(|_| new > old) {
+            draft.note(
+                platform,
+                format!(
+                    "{id} needs {what} {minimum} or newer; older ones keep the last release that they can run"
+                ),
+            );
+        }
+    }
+}

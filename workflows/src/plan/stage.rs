@@ -1,0 +1,168 @@
+//! Staging: recording a release's files, which no client sees until it is promoted.
+
+use flotilla_compat::{CHROMIUM, Contract, Name, ReleaseId, Target, listed};
+use flotilla_signing::PublicKey;
+use serde::{Deserialize, Serialize};
+
+use super::{Plan, World};
+use crate::{Event, File, Notes, Problem, Release, Result, Role, State};
+
+/// Files that have been inspected and signed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stage {
+    pub release: ReleaseId,
+    /// When empty, a release that exists keeps its own.
+    pub contract: Contract,
+    pub notes: Option<Notes>,
+    pub files: Vec<File>,
+    /// The key that signed the files.
+    pub key: PublicKey,
+}
+
+pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
+    let state = world.state;
+    let name = &request.release.component;
+    let component = state.config().component(name)?;
+    if state.key(name) != Some(&request.key) {
+        return Err(Problem::refused(
+            "wrong_key",
+            format!("the key of {name} changed while its files were being signed"),
+        )
+        .hint("stage again"));
+    }
+    let contract = completed(state, name, &request.contract)?;
+    let existing = state.find(&request.release).map(AsRef::as_ref);
+    let id = existing.map_or(&request.release, |release| &release.id);
+    let mut plan = Plan::new("stage", String::new());
+
+    match existing {
+        None => plan.events.push(Event::ReleaseCreated { release: id.clone(), contract }),
+        Some(release) if contract.is_empty() || contract == release.contract => {}
+        Some(release) => {
+            let message = format!(
+                "{id} was staged with another contract ({}), and a contract never changes",
+                release.contract
+            );
+            plan.blockers.push(immutable(message));
+        }
+    }
+    let mut files: Vec<&File> = existing.iter().flat_map(|release| &release.files).collect();
+    for file in &request.files {
+        if !component.platforms.iter().any(|platform| file.platform.serves(*platform)) {
+            let problem =
+                Problem::input("unknown_platform", format!("{name} is not shipped for {}", file.platform));
+            return Err(problem.hint(format!(
+                "its platforms are {}; to add one, edit flotilla.toml and run: flotilla apply",
+                listed(&component.platforms)
+            )));
+        }
+        match files.iter().find(|held| takes_same_place(held, file)) {
+            Some(held) => plan.blockers.extend(difference(id, held, file)),
+            None => {
+                files.push(file);
+                plan.events.push(Event::FileAdded { release: id.clone(), file: file.clone() });
+            }
+        }
+    }
+    set_notes(&mut plan, state, id, existing, request.notes.as_ref());
+
+    for &platform in &component.platforms {
+        let abilities = (world.clients)(component.kind, platform);
+        let unreadable = |file: &&File| {
+            let is_payload = file.role == Role::Update && file.platform.serves(platform);
+            is_payload && abilities.comparator.is_some_and(|rules| !rules.reads(file.compared(&id.version)))
+        };
+        if let Some(comparator) = abilities.comparator.filter(|_| files.iter().any(unreadable)) {
+            plan.notes.push(format!("{id} can never be promoted: {}", comparator.rule()));
+            break;
+        }
+    }
+    let mut targets: Vec<Target> = request.files.iter().map(|file| file.platform).collect();
+    targets.sort();
+    targets.dedup();
+    plan.summary = format!("stage {id} for {}", listed(targets));
+    Ok(plan)
+}
+
+fn immutable(message: String) -> Problem {
+    Problem::refused("immutable", message).hint("stage the change under a new version")
+}
+
+fn takes_same_place(a: &File, b: &File) -> bool {
+    a.platform == b.platform && (a.name == b.name || (a.role == Role::Update && b.role == Role::Update))
+}
+
+fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<Problem> {
+    let platform = held.platform;
+    if held.sha256 != new.sha256 {
+        let (old, name, new) = (held.sha256, &new.name, new.sha256);
+        return Some(immutable(format!(
+            "{id} already has a file for {platform} with SHA-256 {old}; {name} has {new}"
+        )));
+    }
+    let describe = |file: &File| {
+        let min_os = file.details.min_os.as_ref().map_or("none", |version| version.as_str());
+        format!("build {}, minimum OS {min_os}", file.compared(&id.version))
+    };
+    let (old, new) = (describe(held), describe(new));
+    (old != new).then(|| immutable(format!("{id} was staged for {platform} with {old}, not {new}")))
+}
+
+fn set_notes(
+    plan: &mut Plan,
+    state: &State,
+    id: &ReleaseId,
+    existing: Option<&Release>,
+    notes: Option<&Notes>,
+) {
+    let held = existing.and_then(|release| release.notes.as_ref());
+    let Some(notes) = notes.filter(|notes| held.is_none_or(|held| held.source != notes.source)) else {
+        return;
+    };
+    if state.was_promoted(id) {
+        plan.blockers
+            .push(immutable(format!("{id} has been promoted, so staging may no longer change its notes")));
+    } else {
+        plan.events.push(Event::NotesSet { release: id.clone(), notes: notes.clone() });
+    }
+}
+
+/// Checks every name in a contract, and adds what its bundled releases bundle in turn.
+fn completed(state: &State, own: &Name, contract: &Contract) -> Result<Contract> {
+    let components = &state.config().components;
+    let bad = |message: String| Err(Problem::input("bad_contract", message));
+    let mut contract = contract.clone();
+    contract.normalize();
+
+    if let Some(name) = contract.provides.keys().find(|name| components.contains_key(*name)) {
+        return bad(format!(
+            "{name} is a component, so no release can provide it; a release that ships it bundles it"
+        ));
+    }
+    for constraint in contract.requires.iter().chain(&contract.conflicts) {
+        let name = &constraint.name;
+        if name == own || contract.provides.contains_key(name) {
+            return bad(format!("a release of {own} cannot require or conflict with its own {name}"));
+        }
+        let provided = state.all_releases().flat_map(|release| release.contract.provides.keys());
+        let known = || components.keys().map(Name::as_str).chain([CHROMIUM]);
+        if !known().any(|known| known == name.as_str()) && !provided.into_iter().any(|known| known == name) {
+            let provided =
+                state.all_releases().flat_map(|release| release.contract.provides.keys().map(Name::as_str));
+            let known: std::collections::BTreeSet<&str> = known().chain(provided).collect();
+            return Err(Problem::unknown("unknown_name", "component or capability", name.as_str(), known));
+        }
+    }
+    for (name, version) in std::mem::take(&mut contract.bundles) {
+        let inner = state.release(&ReleaseId::new(&name, &version))?;
+        for (name, version) in inner.contract.bundles.iter().chain([(&name, &inner.id.version)]) {
+            let held = contract.bundles.entry(name.clone()).or_insert_with(|| version.clone());
+            *held = version.max(held).clone();
+        }
+    }
+    if contract.bundles.contains_key(own) {
+        return bad(format!("a release of {own} cannot bundle another release of {own}"));
+    }
+    Ok(contract)
+}

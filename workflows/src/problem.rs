@@ -1,0 +1,97 @@
+//! The one error that people and scripts see, on a terminal and over HTTP.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use flotilla_compat::{ParseError, closest, listed};
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// Whose fault a problem is, which decides its exit code and HTTP status.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Class {
+    Environment,
+    Input,
+    #[default]
+    Refused,
+}
+
+/// Names the thing, the cause and the next step.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    #[serde(skip)]
+    pub class: Class,
+    /// Stable, for scripts.
+    pub code: Cow<'static, str>,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Problem {
+    fn new(class: Class, code: &'static str, message: impl Display) -> Self {
+        Self { class, code: code.into(), message: message.to_string(), hint: None }
+    }
+
+    pub fn environment(code: &'static str, message: impl Display) -> Self {
+        Self::new(Class::Environment, code, message)
+    }
+
+    pub fn input(code: &'static str, message: impl Display) -> Self {
+        Self::new(Class::Input, code, message)
+    }
+
+    pub fn refused(code: &'static str, message: impl Display) -> Self {
+        Self::new(Class::Refused, code, message)
+    }
+
+    /// For `map_err`: an operation, described by `doing`, failed in the environment.
+    pub fn io<E: Display>(doing: impl Display) -> impl Fn(E) -> Self {
+        move |cause| Self::environment("io", format!("cannot {doing}: {cause}"))
+    }
+
+    /// A name that is not among `known`, with the likeliest meaning as the hint.
+    pub fn unknown<'a>(
+        code: &'static str,
+        what: &str,
+        typed: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let known: Vec<&str> = known.into_iter().collect();
+        let hint = match closest(typed, known.iter().copied()) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None if known.is_empty() => "there are none yet".to_owned(),
+            None => format!("choose from {}", listed(known)),
+        };
+        Self::input(code, format!("there is no {what} named {typed}")).hint(hint)
+    }
+
+    #[must_use]
+    pub fn hint(self, hint: impl Display) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// Puts what the problem is about, such as a file name, in front of the message.
+    #[must_use]
+    pub fn about(self, subject: impl Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+}
+
+impl From<ParseError> for Problem {
+    fn from(cause: ParseError) -> Self {
+        Self::input("bad_input", cause)
+    }
+}
+
+impl From<flotilla_signing::Error> for Problem {
+    fn from(cause: flotilla_signing::Error) -> Self {
+        match cause {
+            flotilla_signing::Error::Io(_) | flotilla_signing::Error::Changed => {
+                Self::environment("io", cause)
+            }
+            _ => Self::input("bad_input", cause),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A release: files, a contract and notes under one `component@version`.
+
+use flotilla_compat::{Contract, Part, Platform, ReleaseId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{File, FileRef, Role};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    pub id: ReleaseId,
+    pub contract: Contract,
+    pub notes: Option<Notes>,
+    pub files: Vec<File>,
+    pub staged_at: Timestamp,
+}
+
+/// Release notes as they were written, and as the safe HTML that clients are shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Notes {
+    pub source: String,
+    pub html: String,
+}
+
+impl Release {
+    pub fn part(&self) -> Part<'_> {
+        Part { name: &self.id.component, version: &self.id.version, contract: &self.contract }
+    }
+
+    /// The files that serve a platform: the most specific update payload first, if there is one.
+    pub fn files_for(&self, platform: Platform) -> Vec<&File> {
+        let mut files: Vec<&File> = self.files.iter().filter(|file| file.platform.serves(platform)).collect();
+        files.sort_by_key(|file| (file.role, file.platform, &file.name));
+        files
+    }
+
+    /// What an updater on `platform` would download if the release were promoted now.
+    pub fn payload(&self, platform: Platform) -> Option<&File> {
+        self.files_for(platform).into_iter().find(|file| file.role == Role::Update)
+    }
+
+    pub fn file(&self, wanted: &FileRef) -> Option<&File> {
+        self.files.iter().find(|file| file.platform == wanted.platform && file.name == wanted.name)
+    }
+}

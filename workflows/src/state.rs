@@ -1,0 +1,169 @@
+//! The fold of the ledger.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flotilla_compat::{BadPairs, ChannelName, Name, Platform, ReleaseId, Version, listed};
+use flotilla_signing::PublicKey;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Config, Entry, Event, Problem, Release, Result, Track};
+
+pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
+pub(crate) type Tracks = BTreeMap<Platform, Arc<Track>>;
+
+/// Everything that the ledger says, up to one entry. Clones share all that they do not change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct State {
+    seq: u64,
+    ledger_key: PublicKey,
+    pub(crate) config: Arc<Config>,
+    keys: BTreeMap<Name, PublicKey>,
+    releases: BTreeMap<Name, Arc<Releases>>,
+    pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
+    pub(crate) bad: Arc<BadPairs>,
+}
+
+fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
+    Problem::environment("ledger_damaged", format!("ledger entry {seq} cannot be replayed: {why}"))
+}
+
+impl State {
+    /// The state just after the first entry.
+    pub fn begin(entry: &Entry) -> Result<Self> {
+        let [Event::Initialized { ledger_key, config }, rest @ ..] = entry.events.as_slice() else {
+            return Err(unplayable(entry.seq, "it does not start a ledger"));
+        };
+        let mut state = Self {
+            seq: 0,
+            ledger_key: ledger_key.clone(),
+            config: Arc::new(config.clone()),
+            keys: BTreeMap::new(),
+            releases: BTreeMap::new(),
+            channels: BTreeMap::new(),
+            bad: Arc::default(),
+        };
+        state.apply(rest, entry.at)?;
+        Ok(state)
+    }
+
+    /// Replays the events of the next entry. After an error the state is partly changed: drop it.
+    ///
+    /// Writers try every entry with [`State::with`] first, so a signed one does not fail here.
+    pub fn apply(&mut self, events: &[Event], at: Timestamp) -> Result<()> {
+        self.seq += 1;
+        for event in events {
+            self.apply_one(event, at)
+                .ok_or_else(|| unplayable(self.seq, "it does not fit the entries before it"))?;
+        }
+        Ok(())
+    }
+
+    /// The state that one more entry with these events would give.
+    pub fn with(&self, events: &[Event], at: Timestamp) -> Result<Self> {
+        let mut next = self.clone();
+        next.apply(events, at)?;
+        Ok(next)
+    }
+
+    fn apply_one(&mut self, event: &Event, at: Timestamp) -> Option<()> {
+        match event {
+            Event::Initialized { .. } => return None,
+            Event::Configured { config } => self.config = Arc::new(config.clone()),
+            Event::KeySet { component, key } => {
+                self.keys.insert(component.clone(), key.clone());
+            }
+            Event::ReleaseCreated { release: id, contract } => {
+                let release = Release {
+                    id: id.clone(),
+                    contract: contract.clone(),
+                    notes: None,
+                    files: Vec::new(),
+                    staged_at: at,
+                };
+                let releases = Arc::make_mut(self.releases.entry(id.component.clone()).or_default());
+                if releases.insert(id.version.clone(), Arc::new(release)).is_some() {
+                    return None;
+                }
+            }
+            Event::FileAdded { release, file } => self.release_mut(release)?.files.push(file.clone()),
+            Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
+            Event::Moved { channel, moves } => {
+                for one in moves {
+                    self.find(&one.release)?;
+                    let components = self.channels.entry(channel.clone()).or_default();
+                    let track =
+                        components.entry(one.release.component.clone()).or_default().entry(one.platform);
+                    Arc::make_mut(track.or_default()).apply(&one.release.version, &one.step, self.seq, at)?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn release_mut(&mut self, id: &ReleaseId) -> Option<&mut Release> {
+        Arc::make_mut(self.releases.get_mut(&id.component)?).get_mut(&id.version).map(Arc::make_mut)
+    }
+
+    /// The number of the last entry folded in.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn ledger_key(&self) -> &PublicKey {
+        &self.ledger_key
+    }
+
+    pub fn key(&self, component: &Name) -> Option<&PublicKey> {
+        self.keys.get(component)
+    }
+
+    /// The releases of one component, lowest version first.
+    pub fn releases(&self, component: &Name) -> impl DoubleEndedIterator<Item = &Arc<Release>> + use<'_> {
+        self.releases.get(component).into_iter().flat_map(|releases| releases.values())
+    }
+
+    /// Every release, those of components since removed from the config included.
+    pub fn all_releases(&self) -> impl Iterator<Item = &Arc<Release>> {
+        self.releases.values().flat_map(|releases| releases.values())
+    }
+
+    pub fn find(&self, id: &ReleaseId) -> Option<&Arc<Release>> {
+        self.releases.get(&id.component)?.get(&id.version)
+    }
+
+    /// Like [`State::find`], for a release that a person named.
+    pub fn release(&self, id: &ReleaseId) -> Result<&Arc<Release>> {
+        self.config.component(&id.component)?;
+        self.find(id).ok_or_else(|| {
+            let newest =
+                listed(self.releases(&id.component).rev().take(5).map(|release| &release.id.version));
+            let hint = match newest.as_str() {
+                "" => format!("stage it first: flotilla stage {id} --file PATH"),
+                _ => format!("the newest staged versions are {newest}"),
+            };
+            Problem::input("unknown_release", format!("{id} has not been staged")).hint(hint)
+        })
+    }
+
+    pub fn track(&self, channel: &ChannelName, component: &Name, platform: Platform) -> Option<&Track> {
+        self.channels.get(channel)?.get(component)?.get(&platform).map(Arc::as_ref)
+    }
+
+    /// A component's tracks on every channel and platform.
+    pub fn tracks(&self, component: &Name) -> impl Iterator<Item = &Track> {
+        let channels = self.channels.values().filter_map(|components| components.get(component));
+        channels.flat_map(|tracks| tracks.values().map(Arc::as_ref))
+    }
+
+    /// Whether any channel has ever offered the release.
+    pub fn was_promoted(&self, id: &ReleaseId) -> bool {
+        self.tracks(&id.component).any(|track| track.offering(&id.version).is_some())
+    }
+}
