@@ -8,7 +8,7 @@ use flotilla_signing::{Digest, PublicKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, File, FileRef, Notes};
+use crate::{Config, File, FileRef, Kind, Notes};
 
 /// One change, whole or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,7 @@ pub enum Event {
     },
     ReleaseCreated {
         release: ReleaseId,
+        kind: Kind,
         contract: Contract,
     },
     FileAdded {

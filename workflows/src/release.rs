@@ -4,12 +4,14 @@ use flotilla_compat::{Contract, Part, Platform, ReleaseId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{File, FileRef, Role};
+use crate::{File, FileRef, Kind, Role};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     pub id: ReleaseId,
+    /// The kind that its files were checked as.
+    pub kind: Kind,
     pub contract: Contract,
     pub notes: Option<Notes>,
     pub files: Vec<File>,

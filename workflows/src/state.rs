@@ -75,9 +75,10 @@ impl State {
             Event::KeySet { component, key } => {
                 self.keys.insert(component.clone(), key.clone());
             }
-            Event::ReleaseCreated { release: id, contract } => {
+            Event::ReleaseCreated { release: id, kind, contract } => {
                 let release = Release {
                     id: id.clone(),
+                    kind: *kind,
                     contract: contract.clone(),
                     notes: None,
                     files: Vec::new(),

@@ -63,10 +63,11 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
         plan.events.push(Event::Configured { config: new.clone() });
     }
     for (name, component) in &new.components {
-        let has_releases = state.releases(name).next().is_some();
-        if let Some(was) = old.components.get(name).filter(|was| was.kind != component.kind && has_releases) {
+        if let Some(was) =
+            state.releases(name).next().map(|release| release.kind).filter(|was| *was != component.kind)
+        {
             let message =
-                format!("{name} has releases staged as {}, so it cannot become {}", was.kind, component.kind);
+                format!("{name} has releases staged as {was}, so it cannot become {}", component.kind);
             plan.blockers
                 .push(Problem::refused("immutable", message).hint("add a component with another name"));
         } else if let Some(key) = request.keys.get(name) {

@@ -37,7 +37,9 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
     let mut plan = Plan::new("stage", String::new());
 
     match existing {
-        None => plan.events.push(Event::ReleaseCreated { release: id.clone(), contract }),
+        None => {
+            plan.events.push(Event::ReleaseCreated { release: id.clone(), kind: component.kind, contract })
+        }
         Some(release) if contract.is_empty() || contract == release.contract => {}
         Some(release) => {
             let message = format!(
