@@ -1,0 +1,140 @@
+"""A CLI's install scripts under sh and PowerShell, and its checksums under sha256sum."""
+
+import json
+from pathlib import Path
+from subprocess import CompletedProcess
+
+import pytest
+
+from support import packages
+from support.product import PLATFORMS, Product
+from support.programs import fetch, run
+
+ONE_LINERS = {
+    "install.sh": ["sh", "-c", 'curl -fsSL "$URL" | sh'],
+    "install.ps1": ["pwsh", "-NoProfile", "-NonInteractive", "-Command", "irm $env:URL | iex"],
+}
+
+# Were a script to evaluate any of this, it would leave a file named `evaluated`.
+HOSTILE = 'it\'s "café" \u2019 $(touch evaluated) `touch evaluated` $HOME; #&%20[*]'
+
+scripts = pytest.mark.parametrize("script", ONE_LINERS)
+formats = pytest.mark.parametrize("suffix", ["tar.gz", "zip"])
+names = pytest.mark.parametrize("name", ["acme", HOSTILE], ids=["plain", "hostile"])
+
+
+def archives(folder: Path, name: str, suffix: str, says: str) -> dict[str, Path]:
+    """An archive for each platform, whose program prints `says` and the OS."""
+    return {
+        platform: packages.archive(
+            folder / f"{name}-{platform}.{suffix}",
+            f"dist/{name}",
+            packages.program(f"{says} for {platform.split('-')[0]}"),
+        )
+        for platform in PLATFORMS
+    }
+
+
+def ship(product: Product, version: str, name: str = "acme", suffix: str = "zip") -> dict[str, Path]:
+    files = archives(product.folder / version, name, suffix, version)
+    product.ship(product.stage(f"cli@{version}", files))
+    return files
+
+
+def tamper(product: Product, files: dict[str, Path], suffix: str) -> None:
+    """Swaps each blob for a sound archive of the same size, so that only its digest gives it away."""
+    for platform, forged in archives(product.folder / "forged", "acme", suffix, "6.6.6").items():
+        blob = product.blob(files[platform])
+        assert blob.stat().st_size == forged.stat().st_size
+        forged.replace(blob)
+
+
+def install(product: Product, script: str, home: Path) -> CompletedProcess[str]:
+    env = {
+        "URL": product.feed("stable", f"cli/{script}"),
+        "INSTALL_DIR": str(home / "my bin"),
+        "TMPDIR": str(home / "scratch"),
+    }
+    return run(*ONE_LINERS[script], cwd=home, env=env, check=False)
+
+
+def installed(home: Path) -> dict[str, str]:
+    """What each installed program prints."""
+    return {path.name: run(path, cwd=home).stdout.strip() for path in home.glob("my bin/*")}
+
+
+def output(version: str, script: str) -> str:
+    return f"{version} for {'windows' if script == 'install.ps1' else 'linux'}"
+
+
+@pytest.fixture
+def home(tmp_path: Path) -> Path:
+    (tmp_path / "home/scratch").mkdir(parents=True)
+    return tmp_path / "home"
+
+
+@names
+@formats
+@scripts
+def test_the_script_installs_a_cli_that_runs(product, home, script, suffix, name):
+    ship(product, "1.0.0", name, suffix)
+
+    done = install(product, script, home)
+
+    assert done.returncode == 0, done.stderr
+    assert installed(home) == {name: output("1.0.0", script)}
+    assert list(home.rglob("evaluated")) == []
+    assert list(home.glob("scratch/**/archive*")) == []
+
+
+@formats
+@scripts
+def test_the_script_installs_nothing_from_a_tampered_store(product, home, script, suffix):
+    tamper(product, ship(product, "1.0.0", suffix=suffix), suffix)
+
+    done = install(product, script, home)
+
+    assert done.returncode != 0
+    assert "checksum mismatch" in done.stderr
+    assert not (home / "my bin").exists()
+    assert list(home.glob("scratch/**/archive*")) == []
+
+
+@scripts
+def test_a_tampered_update_leaves_the_installed_cli_and_a_sound_one_replaces_it(product, home, script):
+    ship(product, "1.0.0")
+    assert install(product, script, home).returncode == 0
+
+    tamper(product, ship(product, "1.1.0"), "zip")
+    assert install(product, script, home).returncode != 0
+    assert installed(home) == {"acme": output("1.0.0", script)}
+
+    ship(product, "1.2.0")
+    assert install(product, script, home).returncode == 0
+    assert installed(home) == {"acme": output("1.2.0", script)}
+
+
+@names
+def test_the_served_script_passes_shellcheck(product, home, name):
+    ship(product, "1.0.0", name)
+    (home / "install.sh").write_bytes(fetch(product.feed("stable", "cli/install.sh")))
+
+    # SC2016 remarks that a `$` in single quotes is not expanded, which is the point of quoting it.
+    excluded = ["--exclude=SC2016"] if "$" in name else []
+    done = run("shellcheck", *excluded, "install.sh", cwd=home, check=False)
+
+    assert done.returncode == 0, done.stdout
+
+
+@names
+def test_sha256sum_accepts_the_downloads_and_rejects_a_changed_one(product, home, name):
+    files = ship(product, "1.0.0", name)
+    (home / "checksums.txt").write_bytes(fetch(product.feed("stable", "cli/checksums.txt")))
+    for asset in json.loads(fetch(product.feed("stable", "cli/manifest.json")))["assets"].values():
+        (home / asset["filename"]).write_bytes(fetch(asset["url"]))
+
+    checked = run("sha256sum", "--strict", "-c", "checksums.txt", cwd=home).stdout
+    assert checked.count(": OK\n") == len(files)
+
+    (home / files["linux-x64"].name).write_bytes(b"changed")
+    assert run("sha256sum", "-c", "checksums.txt", cwd=home, check=False).stdout.count(": FAILED\n") == 1

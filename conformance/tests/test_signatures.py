@@ -1,0 +1,69 @@
+"""OpenSSL checks the signatures in appcasts, as Sparkle, WinSparkle and a bundle's updater would."""
+
+import random
+from base64 import b64encode
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import openssl, packages
+from support.product import PLATFORMS, Product
+from support.programs import fetch
+
+SIGNATURE = "{http://www.andymatuschak.org/xml-namespaces/sparkle}edSignature"
+
+APPCASTS = {
+    "browser": ["browser/macos-arm64/appcast.xml", "browser/windows-x64/appcast.xml"],
+    "agent-server": ["agent-server/appcast.xml"],
+}
+
+
+def build(folder: Path, component: str, version: str) -> dict[str, Path]:
+    if component == "agent-server":
+        return {
+            platform: packages.archive(
+                folder / f"{version}-{platform}.zip", "server", packages.program(f"{version} {platform}")
+            )
+            for platform in PLATFORMS
+        }
+    # Large enough to be signed and served in many pieces.
+    installer = folder / f"{version}.exe"
+    installer.write_bytes(b"MZ" + random.Random(version).randbytes(3_000_000))
+    return {"macos-arm64": packages.mac_app(folder / f"{version}.zip", version), "windows-x64": installer}
+
+
+def assert_every_enclosure_verifies(product: Product, component: str, folder: Path) -> None:
+    staged = []
+    for version in ["1.0.0", "1.1.0"]:
+        files = build(folder, component, version)
+        product.ship(product.stage(f"{component}@{version}", files))
+        staged += [file.read_bytes() for file in files.values()]
+
+    key, verified = product.public_key(component), []
+    for path in APPCASTS[component]:
+        for enclosure in ElementTree.fromstring(fetch(product.feed("stable", path))).iter("enclosure"):
+            content, signature = fetch(enclosure.attrib["url"]), enclosure.attrib[SIGNATURE]
+            changed = content[:-1] + bytes([content[-1] ^ 1])
+            assert len(content) == int(enclosure.attrib["length"])
+            assert openssl.verifies(folder, key, signature, content)
+            assert not openssl.verifies(folder, key, signature, changed)
+            verified.append(content)
+    assert sorted(verified) == sorted(staged)
+
+
+@pytest.mark.parametrize("component", APPCASTS)
+def test_openssl_verifies_every_enclosure_and_rejects_a_changed_file(product, component, tmp_path):
+    assert_every_enclosure_verifies(product, component, tmp_path)
+
+
+@pytest.mark.parametrize("length", [32, 96])
+@pytest.mark.parametrize("component", APPCASTS)
+def test_an_imported_sparkle_key_signs_for_clients_that_trust_it(product, component, length, tmp_path):
+    key, exported = openssl.generate(tmp_path), tmp_path / "sparkle.key"
+    exported.write_text(key.for_sparkle(length) + "\n")
+
+    product.run("keys", "import", component, exported)
+
+    assert product.public_key(component) == b64encode(key.public).decode()
+    assert_every_enclosure_verifies(product, component, tmp_path)
