@@ -1,22 +1,27 @@
 //! The vocabulary of compatibility: names, versions, ranges, platforms and contracts, the way each
-//! real client compares versions, and the rules that make a set of releases sound.
+//! real client compares versions, the rules that make a set of releases sound, the skew
+//! between releases in the field, and the resolver.
 //!
 //! This crate does no I/O and knows nothing of ledgers, channels or feeds.
 
 mod comparator;
 mod contract;
+mod field;
 mod name;
 mod platform;
 mod range;
+mod resolve;
 mod set;
 mod text;
 mod version;
 
 pub use comparator::Comparator;
 pub use contract::{Constraint, Contract};
+pub use field::{Field, Skew};
 pub use name::{ChannelName, Name, ReleaseId};
 pub use platform::{Os, Platform, Target};
 pub use range::Range;
+pub use resolve::{Candidate, Choices, Resolution, Source, Unresolved, resolve};
 pub use set::{BadPair, BadPairs, CHROMIUM, Part, Rule, Set, Violation};
-pub use text::{ParseError, closest, listed};
+pub use text::{ParseError, closest, listed, listed_briefly};
 pub use version::Version;

@@ -28,7 +28,7 @@ impl Range {
             !c.pre.is_empty() && (c.major, c.minor, c.patch) == (major, Some(minor), Some(patch))
         };
         self.covers(version)
-            && (version.for_ranges().pre.is_empty() || self.requirement.comparators.iter().any(names_it))
+            && (!version.is_pre_release() || self.requirement.comparators.iter().any(names_it))
     }
 
     /// Whether the version lies in the interval, pre-release or not. Used where missing a

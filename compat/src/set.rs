@@ -20,6 +20,12 @@ pub struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
+    /// Something that a client says it runs, and of which nothing else is known.
+    pub fn reported(name: &'a Name, version: &'a Version) -> Self {
+        static NO_TERMS: std::sync::LazyLock<Contract> = std::sync::LazyLock::new(Contract::default);
+        Self { name, version, contract: &NO_TERMS }
+    }
+
     pub fn id(&self) -> ReleaseId {
         ReleaseId::new(self.name, self.version)
     }

@@ -19,7 +19,7 @@ impl ParseError {
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let likeness = |candidate: &str| {
         let overlap = candidate.contains(typed) || typed.contains(candidate);
-        strsim::normalized_damerau_levenshtein(typed, candidate) + if overlap { 0.3 } else { 0.0 }
+        strsim::normalized_damerau_levenshtein(typed, candidate).max(if overlap { 0.6 } else { 0.0 })
     };
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best)
@@ -28,6 +28,15 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 /// Joins items for a sentence: `a, b, c`.
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// Like [`listed`], but a long list is given by its ends: `a to z (26 in all)`.
+pub fn listed_briefly<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<T> = items.into_iter().collect();
+    match &items[..] {
+        [first, _, _, _, .., last] => format!("{first} to {last} ({} in all)", items.len()),
+        few => listed(few),
+    }
 }
 
 /// Stores a type as the text that its `Display` writes and its `FromStr` reads.

@@ -36,6 +36,10 @@ impl Version {
         self.0.numbers
     }
 
+    pub fn is_pre_release(&self) -> bool {
+        !self.0.pre.is_empty()
+    }
+
     /// What a range sees: the first three numbers and the pre-release.
     pub(crate) fn for_ranges(&self) -> semver::Version {
         let [major, minor, patch, _] = self.0.numbers;

@@ -32,18 +32,18 @@ fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
 fn render(asked: &Asked) -> Option<Reply> {
     let platform = asked.feed.platform?;
     let mut xml = appcast::begin(asked);
-    let mut lowest_os: Option<&Option<Version>> = None;
+    let mut lowest_os: Option<Option<&Version>> = None;
     for (rank, offered) in
         offered(asked.catalogue, &asked.feed.component, &asked.poll.client.on(platform)).enumerate()
     {
         // However old it is, the last release that some system can run stays listed.
-        let min_os = &offered.payload.details.min_os;
+        let min_os = offered.payload.details.min_os_on(platform);
         let reaches_older_systems = lowest_os.is_none_or(|lowest| min_os < lowest);
         if reaches_older_systems {
             lowest_os = Some(min_os);
         }
         if rank < appcast::RECENT || reaches_older_systems {
-            item(&mut xml, asked, offered, platform.os());
+            item(&mut xml, asked, offered, platform);
         }
     }
     Some(xml.finish().into())
@@ -51,13 +51,14 @@ fn render(asked: &Asked) -> Option<Reply> {
 
 /// Newest first with one enclosure each, since WinSparkle up to 0.8.1 takes the first that fits.
 /// The version is only ever an element: WinSparkle would append it to an attribute of that name.
-fn item(xml: &mut Xml, asked: &Asked, offered: Offered, os: Os) {
-    let version = &offered.release.id.version;
+fn item(xml: &mut Xml, asked: &Asked, offered: Offered, platform: Platform) {
+    let (version, os) = (&offered.release.id.version, platform.os());
     xml.open("item", &[]);
     xml.text("title", &format!("Version {version}"));
     xml.text("sparkle:version", offered.payload.compared(version));
     xml.text("sparkle:shortVersionString", version.as_str());
-    if let Some([major, minor, third, _]) = offered.payload.details.min_os.as_ref().map(Version::numbers) {
+    if let Some([major, minor, third, _]) = offered.payload.details.min_os_on(platform).map(Version::numbers)
+    {
         // A Windows build number goes after a dash, which every WinSparkle tolerates.
         let joint = if os == Os::Windows && third >= 100 { '-' } else { '.' };
         xml.text("sparkle:minimumSystemVersion", &format!("{major}.{minor}{joint}{third}"));

@@ -79,8 +79,19 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
     xml.open("gupdate", &[("xmlns", "http://www.google.com/update2/response"), ("protocol", "2.0")]);
     let mut cookies = Vec::new();
     match &asked.poll.extensions {
-        None => extensions(asked.catalogue)
-            .for_each(|(id, name, _)| answer(&mut xml, asked.catalogue, id, name, &asked.poll.client)),
+        None => {
+            for (id, name, listing) in extensions(asked.catalogue) {
+                // A static file answers every browser, so it must not let the oldest skip a stepping stone.
+                let fields = asked
+                    .platforms_of(listing)
+                    .filter_map(|platform| listing.track(platform)?.field().first());
+                let mut client = asked.poll.client.clone();
+                if let Some(oldest) = fields.min() {
+                    client.have.entry(name.clone()).or_insert_with(|| oldest.clone());
+                }
+                answer(&mut xml, asked.catalogue, id, name, &client, None);
+            }
+        }
         Some(checks) => {
             for (id, installed) in checks {
                 let Some((_, name, _)) = extensions(asked.catalogue).find(|(known, ..)| known == id) else {
@@ -91,7 +102,7 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
                 client.have.extend(installed.clone().map(|version| (name.clone(), version)));
                 let (catalogue, cookie) = home_channel(asked, *id, installed.is_some());
                 cookies.extend(cookie);
-                answer(&mut xml, catalogue, *id, name, &client);
+                answer(&mut xml, catalogue, *id, name, &client, installed.as_ref());
             }
         }
     }
@@ -124,15 +135,23 @@ fn home_channel<'a>(
 ///
 /// Chromium takes the first entry whose `prodversionmin` it meets. So when the browser is unknown,
 /// the newest release is followed by each older one that reaches older browsers.
-fn answer(xml: &mut Xml, catalogue: &Catalogue, id: ExtensionId, name: &Name, client: &Client) {
+fn answer(
+    xml: &mut Xml,
+    catalogue: &Catalogue,
+    id: ExtensionId,
+    name: &Name,
+    client: &Client,
+    installed: Option<&Version>,
+) {
     let id = id.to_string();
-    let is_update = |version: &Version| client.have.get(name).is_none_or(|installed| version > installed);
+    let is_update = |version: &Version| installed.is_none_or(|installed| version > installed);
     let mut lowest: Option<Option<Version>> = None;
     for offered in
         offered(catalogue, name, client).take_while(|offered| is_update(&offered.release.id.version))
     {
         let (release, file) = (offered.release, offered.payload);
         let required = release.contract.requires.iter().filter(|required| required.name.as_str() == CHROMIUM);
+        // Of two that are equal, the later wins, and so the package's own spelling is kept.
         let minimum = required
             .filter_map(|required| required.range.minimum())
             .chain(file.details.min_chromium.clone())

@@ -90,12 +90,12 @@ impl Feed {
 impl<'a> Asked<'a> {
     /// The platforms that a feed shared by all of them should show to this poll.
     pub(crate) fn platforms(&self) -> impl Iterator<Item = Platform> + use<'a> {
+        self.platforms_of(self.listing)
+    }
+
+    pub(crate) fn platforms_of(&self, listing: &'a Listing) -> impl Iterator<Item = Platform> + use<'a> {
         let asked = self.poll.client.platform;
-        self.listing
-            .platforms
-            .iter()
-            .copied()
-            .filter(move |platform| asked.is_none_or(|asked| asked == *platform))
+        listing.platforms.iter().copied().filter(move |platform| asked.is_none_or(|asked| asked == *platform))
     }
 }
 

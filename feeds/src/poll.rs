@@ -5,11 +5,14 @@ use flotilla_signing::ExtensionId;
 use flotilla_workflows::{Client, Problem, Result};
 
 const MAX_QUERY_BYTES: usize = 16 * 1024;
+const MAX_HAVE: usize = 100;
 
 /// A parsed query. The default is a client that says nothing, which is what a static file serves.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Poll {
     pub client: Client,
+    /// For routes that do not have the channel in their path.
+    pub channel: Option<String>,
     /// Chromium's `x=` values, each id once, with the installed version if there is one. `None` if
     /// the poll is not an extension check.
     pub(crate) extensions: Option<Vec<(ExtensionId, Option<Version>)>>,
@@ -44,12 +47,19 @@ impl Poll {
                     }
                 }
                 "prodversion" => poll.client.have.extend(CHROMIUM.parse().ok().zip(value.parse().ok())),
+                "channel" => poll.channel = Some(value.to_lowercase()),
                 "os" => os = Some(value),
                 "arch" => arch = Some(value),
                 "pin" => poll.pinned = true,
                 "x" => poll.add_extension(&value),
                 _ => {}
             }
+        }
+        if poll.client.have.len() > MAX_HAVE {
+            return Err(Problem::input(
+                "too_large",
+                format!("a poll may name at most {MAX_HAVE} things that it has"),
+            ));
         }
         if poll.extensions.is_some() {
             let reported =

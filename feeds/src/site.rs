@@ -129,8 +129,9 @@ impl Site {
         let Some(current) = offered(catalogue, name, &Client::default().on(platform)).next() else { return };
         let path = format!("/download/{}/{name}/{platform}", catalogue.channel);
         for file in current.offering.files.iter().filter_map(|file| current.release.file(file)) {
-            if let Some((_, extension)) = file.name.as_str().rsplit_once('.') {
-                let path = format!("{path}.{}", extension.to_lowercase());
+            let name = file.name.as_str().to_lowercase();
+            if let Some(dot) = name.rfind(".tar.").or(name.rfind('.')) {
+                let path = format!("{path}{}", &name[dot..]);
                 aliases.entry(path).or_insert_with(|| self.artifact(&current.release.id, file));
             }
         }

@@ -19,7 +19,7 @@ pub struct Catalogue {
     pub channel: ChannelName,
     pub default_channel: ChannelName,
     pub components: BTreeMap<Name, Listing>,
-    pub(crate) bad: Arc<BadPairs>,
+    pub(crate) bad: BadPairs,
 }
 
 /// One component of a catalogue.
@@ -84,7 +84,7 @@ impl State {
             channel: channel.clone(),
             default_channel: config.default_channel().unwrap_or(channel).clone(),
             components,
-            bad: Arc::clone(&self.bad),
+            bad: self.knowledge.bad.clone(),
         })
     }
 }
@@ -115,6 +115,22 @@ impl Catalogue {
         Set::running(self.baselines(platform).map(|(release, _)| release.part()), |name, v| {
             self.part(name, v)
         })
+    }
+
+    /// Every release that clients on `platform` may be running.
+    pub(crate) fn field(&self, platform: Platform) -> flotilla_compat::Field<'_> {
+        let mut field = flotilla_compat::Field::default();
+        for listing in self.components.values() {
+            for offering in listing.track(platform).map_or(&[][..], Track::offerings) {
+                if let Some(release) = listing.release(&offering.version) {
+                    field.arrive(release.part(), |name, version| self.part(name, version));
+                }
+            }
+        }
+        field.retain(|part| {
+            self.track(part.name, platform).is_some_and(|track| track.field().contains(part.version))
+        });
+        field
     }
 
     /// The rules that the end set breaks on a platform.

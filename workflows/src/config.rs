@@ -17,6 +17,20 @@ pub struct Config {
     /// In promotion order. The last is the default.
     pub channels: Vec<ChannelName>,
     pub components: BTreeMap<Name, Component>,
+    /// Names that contracts may use before any release provides them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub capabilities: BTreeSet<Name>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub policy: BTreeMap<ChannelName, Policy>,
+}
+
+/// What a channel demands beyond soundness. Everything is off by default.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Two releases of which one requires the other must have been recorded as tested together.
+    pub require_tested: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,6 +148,14 @@ impl Config {
         {
             return bad("channels must list at least one channel, and each only once".into());
         }
+        for channel in self.policy.keys() {
+            self.channels_before(channel).map_err(|problem| problem.about("policy"))?;
+        }
+        let is_capability =
+            |name: &&Name| self.capabilities.contains(*name) || name.as_str() == flotilla_compat::CHROMIUM;
+        if let Some(name) = self.components.keys().find(is_capability) {
+            return bad(format!("{name} is a capability, so it cannot also name a component"));
+        }
         let mut variables = BTreeMap::new();
         for (name, component) in &self.components {
             if component.platforms.is_empty() {
@@ -166,6 +188,10 @@ impl Config {
             Problem::unknown("unknown_channel", "channel", channel.as_str(), known)
         })?;
         Ok(&self.channels[..at])
+    }
+
+    pub fn policy(&self, channel: &ChannelName) -> Policy {
+        self.policy.get(channel).cloned().unwrap_or_default()
     }
 
     pub fn default_channel(&self) -> Option<&ChannelName> {

@@ -8,7 +8,7 @@ use flotilla_signing::{Digest, PublicKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, File, FileRef, Kind, Notes};
+use crate::{Config, File, FileRef, Finding, Kind, Notes};
 
 /// One change, whole or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,11 @@ pub enum Event {
     Moved {
         channel: ChannelName,
         moves: Vec<Move>,
+    },
+    /// Replaces what was known of two releases. `None` forgets it.
+    PairRecorded {
+        pair: [ReleaseId; 2],
+        finding: Option<Finding>,
     },
 }
 

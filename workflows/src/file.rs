@@ -43,6 +43,12 @@ pub struct Details {
     pub build: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_os: Option<Version>,
+    /// Where a universal app needs more on ARM than `min_os`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_os_arm64: Option<Version>,
+    /// Where an extension will look for its updates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_chromium: Option<Version>,
     /// The permissions and hosts of an extension that Chromium asks the user about.
@@ -54,6 +60,9 @@ pub struct Details {
 }
 
 impl Details {
+    pub fn min_os_on(&self, platform: flotilla_compat::Platform) -> Option<&Version> {
+        self.min_os_arm64.as_ref().filter(|_| platform.is_arm()).or(self.min_os.as_ref())
+    }
     fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use flotilla_compat::{CHROMIUM, Name, Platform, Version};
+use flotilla_compat::{CHROMIUM, Name, Platform, Range, Version, Violation};
 
+use crate::fit::misfit;
 use crate::{Catalogue, File, Listing, Offering, Release, Status};
 
 /// What a client has told us about itself.
@@ -41,6 +42,9 @@ pub enum Withheld {
     Withdrawn,
     NotOn(Platform),
     NeedsChromium(Version),
+    /// The client must first pass through a release in this range.
+    SteppingStone(Box<Range>),
+    Misfit(Box<Violation>),
 }
 
 impl fmt::Display for Withheld {
@@ -48,6 +52,8 @@ impl fmt::Display for Withheld {
         match self {
             Self::Halted => f.write_str("it is halted"),
             Self::Withdrawn => f.write_str("it was withdrawn"),
+            Self::SteppingStone(range) => write!(f, "it upgrades only from {range}"),
+            Self::Misfit(violation) => write!(f, "with it, {violation}"),
             Self::NotOn(platform) => write!(f, "it is not offered on {platform}"),
             Self::NeedsChromium(minimum) => write!(f, "it needs Chromium {minimum} or newer"),
         }
@@ -67,10 +73,12 @@ pub fn offer<'a>(
         let platform = client.platform.or(listing.platforms.first().copied());
         let offerings =
             platform.and_then(|platform| listing.track(platform)).map_or(&[][..], |track| track.offerings());
+        // Both lists are in version order, and every offering has its release.
+        let mut releases = listing.releases.iter().rev();
         offerings.iter().rev().filter_map(move |offering| {
-            let release = listing.release(&offering.version)?;
+            let (_, release) = releases.find(|(version, _)| **version == offering.version)?;
             let offered = Offered { release, offering, payload: release.file(offering.files.first()?)? };
-            Some((&offering.version, judge(listing, offered, client).map(|()| offered)))
+            Some((&offering.version, judge(catalogue, listing, offered, client).map(|()| offered)))
         })
     })
 }
@@ -84,18 +92,37 @@ pub fn offered<'a>(
     offer(catalogue, component, client).filter_map(|(_, verdict)| verdict.ok())
 }
 
-fn judge(listing: &Listing, offered: Offered, client: &Client) -> Result<(), Withheld> {
+fn judge(
+    catalogue: &Catalogue,
+    listing: &Listing,
+    offered: Offered,
+    client: &Client,
+) -> Result<(), Withheld> {
     let version = &offered.offering.version;
     for &platform in client.platform.as_ref().map_or(listing.platforms.as_slice(), std::slice::from_ref) {
-        match listing.track(platform).and_then(|track| track.offering(version)).map(Offering::status) {
+        let there = client
+            .platform
+            .map_or_else(|| listing.track(platform)?.offering(version), |_| Some(offered.offering));
+        match there.map(Offering::status) {
             Some(Status::Live) => {}
             Some(Status::Halted) => return Err(Withheld::Halted),
             Some(Status::Withdrawn) => return Err(Withheld::Withdrawn),
             None => return Err(Withheld::NotOn(platform)),
         }
     }
-    match (&offered.payload.details.min_chromium, client.have.get(CHROMIUM)) {
-        (Some(minimum), Some(browser)) if browser < minimum => Err(Withheld::NeedsChromium(minimum.clone())),
-        _ => Ok(()),
+    if let Some((minimum, browser)) =
+        offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM))
+        && browser < minimum
+    {
+        return Err(Withheld::NeedsChromium(minimum.clone()));
     }
+    let Release { id, contract, .. } = offered.release;
+    if let Some((range, installed)) = contract.upgrade_from.as_ref().zip(client.have.get(&id.component))
+        && installed < version
+        && !range.covers(installed)
+    {
+        return Err(Withheld::SteppingStone(range.clone().into()));
+    }
+    misfit(catalogue, client, offered.release)
+        .map_or(Ok(()), |violation| Err(Withheld::Misfit(violation.into())))
 }

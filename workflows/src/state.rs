@@ -1,13 +1,14 @@
 //! The fold of the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use flotilla_compat::{BadPairs, ChannelName, Name, Platform, ReleaseId, Version, listed};
+use flotilla_compat::{CHROMIUM, ChannelName, Name, Platform, ReleaseId, Version, listed};
 use flotilla_signing::PublicKey;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::knowledge::Knowledge;
 use crate::{Config, Entry, Event, Problem, Release, Result, Track};
 
 pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
@@ -23,7 +24,9 @@ pub struct State {
     keys: BTreeMap<Name, PublicKey>,
     releases: BTreeMap<Name, Arc<Releases>>,
     pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
-    pub(crate) bad: Arc<BadPairs>,
+    /// For each capability, the components of which some release provides it.
+    pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
+    pub(crate) knowledge: Arc<Knowledge>,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -43,7 +46,8 @@ impl State {
             keys: BTreeMap::new(),
             releases: BTreeMap::new(),
             channels: BTreeMap::new(),
-            bad: Arc::default(),
+            providers: BTreeMap::new(),
+            knowledge: Arc::default(),
         };
         state.apply(rest, entry.at)?;
         Ok(state)
@@ -84,6 +88,9 @@ impl State {
                     files: Vec::new(),
                     staged_at: at,
                 };
+                for capability in contract.provides.keys() {
+                    self.providers.entry(capability.clone()).or_default().insert(id.component.clone());
+                }
                 let releases = Arc::make_mut(self.releases.entry(id.component.clone()).or_default());
                 if releases.insert(id.version.clone(), Arc::new(release)).is_some() {
                     return None;
@@ -91,6 +98,9 @@ impl State {
             }
             Event::FileAdded { release, file } => self.release_mut(release)?.files.push(file.clone()),
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
+            Event::PairRecorded { pair, finding } => {
+                Arc::make_mut(&mut self.knowledge).record(pair, finding.as_ref())
+            }
             Event::Moved { channel, moves } => {
                 for one in moves {
                     self.find(&one.release)?;
@@ -137,6 +147,21 @@ impl State {
 
     pub fn find(&self, id: &ReleaseId) -> Option<&Arc<Release>> {
         self.releases.get(&id.component)?.get(&id.version)
+    }
+
+    pub(crate) fn part(&self, component: &Name, version: &Version) -> Option<flotilla_compat::Part<'_>> {
+        self.releases.get(component)?.get(version).map(|release| release.part())
+    }
+
+    /// Fails, with a suggestion, unless `name` is a component or a declared or provided capability.
+    pub fn check_name(&self, name: &Name) -> Result<()> {
+        let names =
+            self.config.components.keys().chain(&self.config.capabilities).chain(self.providers.keys());
+        let known: BTreeSet<&str> = names.map(Name::as_str).chain([CHROMIUM]).collect();
+        match known.contains(name.as_str()) {
+            true => Ok(()),
+            false => Err(Problem::unknown("unknown_name", "component or capability", name.as_str(), known)),
+        }
     }
 
     /// Like [`State::find`], for a release that a person named.

@@ -118,8 +118,11 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
     }
     let waivers = plan.waivers.iter().map(|waiver| format!("accepted: {}", waiver.message));
     let notes = plan.notes.iter().map(|note| format!("note: {note}"));
-    // The first blocker is the command's error.
-    let blockers = plan.blockers.iter().skip(1).map(|blocker| described("blocked", blocker));
+    // The first blocker is the command's error, and its hint is given there once.
+    let blockers = plan.blockers.iter().skip(1).map(|blocker| {
+        let hint = blocker.hint.clone().filter(|_| blocker.hint != plan.blockers[0].hint);
+        described("blocked", &Problem { hint, ..blocker.clone() })
+    });
     let remarks: Vec<String> = waivers.chain(notes).chain(blockers).collect();
     sections.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     sections.join("\n\n") + "\n"

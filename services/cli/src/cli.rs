@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    apply, completions, demo, halt, init, keys, log, policy, promote, resume, rollback, serve, show, stage,
-    status, verify,
+    apply, completions, demo, halt, init, keys, log, matrix, policy, promote, record, resolve, resume,
+    retire, rollback, serve, show, stage, status, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
@@ -68,7 +68,7 @@ enum Command {
     #[command(subcommand)]
     Keys(keys::Command),
     /// Check, sign and store a release; no client sees it yet
-    Stage(stage::Args),
+    Stage(Box<stage::Args>),
     /// Offer staged releases on a channel
     Promote(promote::Args),
     /// Stop offering a release now, without asking
@@ -77,6 +77,15 @@ enum Command {
     Resume(resume::Args),
     /// Withdraw the latest promotion, and restore the set before it
     Rollback(rollback::Args),
+    /// Declare that no supported client runs some versions any more
+    Retire(retire::Args),
+    /// Record that two releases do, or do not, work together
+    #[command(subcommand)]
+    Record(record::Command),
+    /// Show which versions work together
+    Matrix(matrix::Args),
+    /// Find the newest set that works for a client, and the order to install it in
+    Resolve(resolve::Args),
     /// Show what each channel offers
     Status(status::Args),
     /// Show one release: its files, contract and notes
@@ -101,11 +110,15 @@ impl Cli {
             Command::Init(args) => init::run(cx, args),
             Command::Apply(args) => apply::run(cx, args),
             Command::Keys(command) => keys::run(cx, command),
-            Command::Stage(args) => stage::run(cx, args),
+            Command::Stage(args) => stage::run(cx, *args),
             Command::Promote(args) => promote::run(cx, args),
             Command::Halt(args) => halt::run(cx, args),
             Command::Resume(args) => resume::run(cx, args),
             Command::Rollback(args) => rollback::run(cx, args),
+            Command::Retire(args) => retire::run(cx, args),
+            Command::Record(command) => record::run(cx, command),
+            Command::Matrix(args) => matrix::run(cx, args),
+            Command::Resolve(args) => resolve::run(cx, args),
             Command::Status(args) => status::run(cx, args),
             Command::Show(args) => show::run(cx, args),
             Command::Log(args) => log::run(cx, args),

@@ -4,6 +4,7 @@ mod change;
 mod cli;
 mod commands;
 mod context;
+mod contract;
 mod ui;
 
 use std::process::ExitCode;

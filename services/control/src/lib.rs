@@ -3,6 +3,7 @@
 //! The CLI and the admin plane both call these, so they cannot disagree. Rules live in
 //! `flotilla-workflows`; this crate does the I/O around them, and prints nothing.
 
+mod contract_file;
 mod control;
 mod keyring;
 mod keys;
@@ -16,6 +17,7 @@ mod status;
 mod text;
 mod verify;
 
+pub use contract_file::read_contract;
 pub use control::{Control, Outcome, Preview};
 pub use flotilla_store::Author;
 pub use keys::{KeyInfo, KeyList, Replace};

@@ -23,6 +23,10 @@ struct AsWritten {
     channels: Vec<ChannelName>,
     #[serde(default)]
     components: BTreeMap<Name, Component>,
+    #[serde(default)]
+    capabilities: std::collections::BTreeSet<Name>,
+    #[serde(default)]
+    policy: BTreeMap<ChannelName, flotilla_workflows::Policy>,
 }
 
 #[derive(Debug, Clone)]
@@ -40,9 +44,9 @@ impl Settings {
             let problem = Problem::input("not_initialized", format!("there is no {} here", path.display()));
             return Err(problem.hint("run: flotilla init; or name one with --config"));
         }
-        let AsWritten { product, base_url, store, ledger_key, channels, components } =
+        let AsWritten { product, base_url, store, ledger_key, channels, components, capabilities, policy } =
             read_toml(path, "bad_config")?;
-        let config = Config { product, base_url, channels, components };
+        let config = Config { product, base_url, channels, components, capabilities, policy };
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         Ok(Self { config, folder, store: store.unwrap_or_else(|| ".flotilla/store".into()), ledger_key })

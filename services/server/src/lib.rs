@@ -8,6 +8,7 @@ mod error;
 mod listen;
 mod public;
 mod replica;
+mod resolve;
 mod view;
 
 pub use listen::{serve, shutdown_signal};

@@ -17,7 +17,7 @@ use crate::view::{Document, View};
 use crate::{Replica, download};
 
 /// No shared cache may keep an answer made for one client.
-const PERSONAL_CACHE: &str = "private, no-cache";
+pub(crate) const PERSONAL_CACHE: &str = "private, no-cache";
 
 pub fn public_router(replica: Arc<Replica>) -> Router {
     Router::new()
@@ -55,6 +55,9 @@ async fn answer(
     for path in paths.iter().flatten() {
         if let Some((feed, common)) = view.feeds.get(&**path) {
             return poll(&view, feed, common.as_ref(), &uri, &headers);
+        }
+        if path == "/v1/resolve" {
+            return crate::resolve::answer(view, uri.query().unwrap_or_default()).await;
         }
         if let Some(artifact) = view.artifacts.get(&**path) {
             return download::send(&replica.blobs, artifact, &method, &headers).await;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use flotilla_compat::{Platform, ReleaseId, Violation, listed};
+use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation};
 
 use super::draft::Draft;
-use crate::{Catalogue, Result, Status, Step};
+use crate::{Catalogue, Client, Result, Status, Step, offered};
 
 /// Takes `step` (halt or withdraw) on further releases until the draft breaks no rule that held
 /// before, and says what clients are left with. Returns the channel as it ends.
@@ -22,6 +22,14 @@ pub(super) fn settle(draft: &mut Draft, step: &Step) -> Result<Catalogue> {
             take(draft, &mut channel, &culprit, platform, step);
             dragged.push(culprit);
         }
+        for (fallback, need) in stranded_fallbacks(&draft.before, &channel, platform) {
+            draft.note(
+                platform,
+                format!("also {verb} {fallback}, which older clients fall back to: it needs {need}"),
+            );
+            take(draft, &mut channel, &fallback, platform, step);
+            dragged.push(fallback);
+        }
     }
     // Where a release is not judged, it shares the fate that it met everywhere that it is.
     for id in dragged {
@@ -37,6 +45,7 @@ pub(super) fn settle(draft: &mut Draft, step: &Step) -> Result<Catalogue> {
     }
     let after = draft.enter_field()?;
     note_consequences(draft, &after, step);
+    note_exposed(draft, &after);
     Ok(after)
 }
 
@@ -52,12 +61,61 @@ fn culprit(channel: &Catalogue, violation: &Violation, platform: Platform) -> Op
     carriers.max_by_key(|(_, offering)| offering.promoted).map(|(release, _)| release.id.clone())
 }
 
+/// Live releases below their baselines that need what the channel has just stopped giving.
+fn stranded_fallbacks(
+    before: &Catalogue,
+    after: &Catalogue,
+    platform: Platform,
+) -> Vec<(ReleaseId, Constraint)> {
+    let live = |catalogue: &'_ Catalogue, name: &Name| -> Vec<ReleaseId> {
+        offered(catalogue, name, &Client::default().on(platform))
+            .map(|offered| offered.release.id.clone())
+            .collect()
+    };
+    let (old, new) = (before.end_set(platform), after.end_set(platform));
+    let is_lost = |required: &&Constraint| {
+        old.parts().any(|part| part.satisfies(required)) && !new.parts().any(|part| part.satisfies(required))
+    };
+    let fallbacks = after.components.keys().flat_map(|name| live(after, name).into_iter().skip(1));
+    let lost = |id: &ReleaseId| {
+        after
+            .release(&id.component, &id.version)?
+            .contract
+            .requires
+            .iter()
+            .filter(|r| r.name.as_str() != CHROMIUM)
+            .find(is_lost)
+            .cloned()
+    };
+    fallbacks.filter_map(|id| Some((id.clone(), lost(&id)?))).collect()
+}
+
 fn take(draft: &mut Draft, channel: &mut Catalogue, id: &ReleaseId, platform: Platform, step: &Step) {
     draft.push(id, platform, step.clone());
     if let Some(track) =
         channel.components.get_mut(&id.component).and_then(|listing| listing.tracks.get_mut(&platform))
     {
         Arc::make_mut(track).apply(&id.version, step, draft.world.state.seq() + 1, draft.world.now);
+    }
+}
+
+/// Skew never blocks a retreat, but it is listed.
+fn note_exposed(draft: &mut Draft, after: &Catalogue) {
+    for platform in draft.touched_platforms() {
+        let moved = draft.moves.iter().filter(|one| one.platform == platform).map(|one| one.release.clone());
+        let old: Vec<&ReleaseId> = draft.before.baselines(platform).map(|(release, _)| &release.id).collect();
+        let restored =
+            after.baselines(platform).map(|(release, _)| release.id.clone()).filter(|id| !old.contains(&id));
+        let hazards = super::skew::hazards(
+            draft.world,
+            after,
+            platform,
+            &after.field(platform),
+            &moved.chain(restored).collect(),
+        );
+        for hazard in hazards {
+            draft.note(platform, format!("left exposed: {}", hazard.describe(after)));
+        }
     }
 }
 
@@ -80,7 +138,7 @@ fn note_consequences(draft: &mut Draft, after: &Catalogue, step: &Step) {
             }
         }
     }
-    let stopped = listed(draft.moved(|taken| taken == step));
+    let stopped = draft.moved(step);
     if !stopped.is_empty() {
         draft.plan.notes.push(format!(
             "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; only a higher version moves them"

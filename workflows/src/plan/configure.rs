@@ -73,7 +73,7 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
         } else if let Some(key) = request.keys.get(name) {
             replace_key(&mut plan, state, name, component.kind, key);
         }
-        if state.all_releases().any(|release| release.contract.provides.contains_key(name)) {
+        if state.providers.contains_key(name) {
             return Err(Problem::input(
                 "bad_config",
                 format!("{name} is a capability that releases provide, so it cannot name a component"),
@@ -127,6 +127,8 @@ fn describe(old: &Config, new: &Config) -> String {
         (old.product != new.product, "product"),
         (old.base_url != new.base_url, "base_url"),
         (old.channels != new.channels, "channels"),
+        (old.capabilities != new.capabilities, "capabilities"),
+        (old.policy != new.policy, "policy"),
     ] {
         edits.extend(changed.then(|| format!("change {what}")));
     }

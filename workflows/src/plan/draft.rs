@@ -83,7 +83,8 @@ impl<'a> Draft<'a> {
         Ok(tracks)
     }
 
-    /// The offerings that came with the latest promotion in scope, among those that `counts` accepts.
+    /// The releases of the latest promotion in scope, among the offerings that `counts` accepts, on
+    /// every platform where they are the newest: a release may have reached those one at a time.
     pub(super) fn latest_promotion(
         &self,
         component: Option<&Name>,
@@ -96,7 +97,12 @@ impl<'a> Draft<'a> {
                 .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
         }
         let latest = found.iter().map(|(.., offering)| offering.promoted).max();
-        found.retain(|(.., offering)| Some(offering.promoted) == latest);
+        let releases: BTreeSet<ReleaseId> = found
+            .iter()
+            .filter(|(.., offering)| Some(offering.promoted) == latest)
+            .map(|(id, ..)| id.clone())
+            .collect();
+        found.retain(|(id, ..)| releases.contains(id));
         Ok(found)
     }
 
@@ -163,9 +169,19 @@ impl<'a> Draft<'a> {
         self.after()
     }
 
-    /// The releases that take a step for which `wanted` holds, each once.
-    pub(super) fn moved(&self, wanted: impl Fn(&Step) -> bool) -> BTreeSet<ReleaseId> {
-        self.moves.iter().filter(|one| wanted(&one.step)).map(|one| one.release.clone()).collect()
+    /// Names the releases that take `step`.
+    pub(super) fn moved(&self, step: &Step) -> String {
+        let ids: BTreeSet<&ReleaseId> =
+            self.moves.iter().filter(|one| one.step == *step).map(|one| &one.release).collect();
+        let ids: Vec<&ReleaseId> = ids.into_iter().collect();
+        listed(ids.chunk_by(|a, b| a.component == b.component).map(flotilla_compat::listed_briefly))
+    }
+
+    /// Like `halt cli@1.1.0 on stable`.
+    pub(super) fn summary(&self, verb: &str, step: &Step) -> String {
+        let moved = self.moved(step);
+        let what = if moved.is_empty() { "nothing".to_owned() } else { moved };
+        format!("{verb} {what} on {}", self.scope.channel)
     }
 
     pub(super) fn finish(mut self, after: &Catalogue, summary: String) -> Plan {

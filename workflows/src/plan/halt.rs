@@ -3,11 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, listed, serde_as_text};
+use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, serde_as_text};
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Plan, Scope, World, advance, cascade};
+use super::{Pass, Plan, Scope, World, advance, cascade};
 use crate::{Offering, Problem, Result, Status, Step};
 
 /// A component, or one release of it: `COMPONENT[@VERSION]`.
@@ -56,11 +56,15 @@ pub struct Resume {
     /// Empty for everything that is halted.
     #[serde(default)]
     pub components: Vec<Selector>,
+    /// Why skew is acceptable.
+    pub accept_skew: Option<String>,
+    /// Why it may stay stopped on the channel before this one.
+    pub skip_order: Option<String>,
 }
 
 impl Resume {
     pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
-        Self { scope, components }
+        Self { scope, components, accept_skew: None, skip_order: None }
     }
 }
 
@@ -110,18 +114,28 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
         }
     }
     let after = cascade::settle(&mut draft, &Step::Halt)?;
-    let summary = summary("halt", &draft, &Step::Halt);
+    let summary = draft.summary("halt", &Step::Halt);
     Ok(draft.finish(&after, summary))
 }
 
 pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
     let mut draft = Draft::new(world, "resume", &request.scope)?;
+    draft.waive("skew", Pass::reason(request.accept_skew.as_deref()));
+    draft.waive("channel_order", Pass::reason(request.skip_order.as_deref()));
+    // Only each track's newest halt is undone: an earlier one had a reason of its own.
+    let halts: Vec<u64> = draft
+        .tracks(None)?
+        .iter()
+        .filter_map(|(.., track)| track.halted().next())
+        .map(Offering::since)
+        .collect();
     let last_halted = |component: Option<&Name>| {
         let mut picked = Vec::new();
         for (name, platform, track) in draft.tracks(component)? {
-            // Only the newest halt: a release halted before it was halted for a reason of its own.
-            let entry = track.halted().next().map(Offering::since);
-            let together = track.halted().filter(|offering| Some(offering.since()) == entry);
+            let together = track
+                .offerings()
+                .iter()
+                .filter(|o| o.status() == Status::Halted && halts.contains(&o.since()));
             picked.extend(
                 together.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)),
             );
@@ -130,7 +144,10 @@ pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
     };
     for (id, platform, offering) in select(&draft, &request.components, last_halted)? {
         match offering.status() {
-            Status::Halted => draft.push(&id, platform, Step::Resume),
+            Status::Halted => {
+                super::promote::check_order(&mut draft, &id, platform, None)?;
+                draft.push(&id, platform, Step::Resume);
+            }
             Status::Live => {}
             Status::Withdrawn => {
                 let problem = Problem::refused("withdrawn", format!("{id} was rolled back, not halted"));
@@ -147,12 +164,6 @@ pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
             draft.note(platform, format!("{name}@{} stays halted", offering.version));
         }
     }
-    let summary = summary("resume", &draft, &Step::Resume);
+    let summary = draft.summary("resume", &Step::Resume);
     Ok(draft.finish(&after, summary))
-}
-
-pub(super) fn summary(verb: &str, draft: &Draft, step: &Step) -> String {
-    let moved = draft.moved(|taken| taken == step);
-    let what = if moved.is_empty() { "nothing".to_owned() } else { listed(moved) };
-    format!("{verb} {what} on {}", draft.scope.channel)
 }

@@ -9,7 +9,11 @@ mod configure;
 mod draft;
 mod halt;
 mod promote;
+mod record;
+mod retire;
 mod rollback;
+mod sequence;
+mod skew;
 mod stage;
 
 use flotilla_compat::{ChannelName, Name, Platform, Version};
@@ -21,6 +25,8 @@ pub use configure::{Apply, SetKey, initialize};
 pub use draft::Scope;
 pub use halt::{Halt, Resume, Selector};
 pub use promote::Promote;
+pub use record::Record;
+pub use retire::{Retire, Versions};
 pub use rollback::Rollback;
 pub use stage::Stage;
 
@@ -38,6 +44,8 @@ pub enum Request {
     Halt(Halt),
     Resume(Resume),
     Rollback(Rollback),
+    Retire(Retire),
+    Record(Record),
 }
 
 /// What a plan is made from, besides the request.
@@ -82,6 +90,8 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         Request::Promote(request) => promote::plan(world, request),
         Request::Halt(request) => halt::halt(world, request),
         Request::Resume(request) => halt::resume(world, request),
+        Request::Retire(request) => retire::plan(world, request),
+        Request::Record(request) => record::plan(world, request),
         Request::Rollback(request) => rollback::plan(world, request),
     }
 }

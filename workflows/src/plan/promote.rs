@@ -23,11 +23,13 @@ pub struct Promote {
     pub skip_order: Option<String>,
     #[serde(default)]
     pub allow_jump: bool,
+    /// Why skew is acceptable.
+    pub accept_skew: Option<String>,
 }
 
 impl Promote {
     pub fn new(scope: Scope, releases: Vec<ReleaseId>) -> Self {
-        Self { scope, releases, partial: false, skip_order: None, allow_jump: false }
+        Self { scope, releases, partial: false, skip_order: None, allow_jump: false, accept_skew: None }
     }
 }
 
@@ -35,6 +37,7 @@ pub(super) fn plan(world: World, request: &Promote) -> Result<Plan> {
     let mut draft = Draft::new(world, "promote", &request.scope)?;
     draft.waive("missing_platform", Pass::flag(request.partial));
     draft.waive("channel_order", Pass::reason(request.skip_order.as_deref()));
+    draft.waive("skew", Pass::reason(request.accept_skew.as_deref()));
     draft.waive("major_jump", Pass::flag(request.allow_jump));
 
     let releases = named_releases(world, &request.releases)?;
@@ -93,7 +96,23 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform) -> Resul
         return Ok(());
     }
 
-    check_order(draft, id, platform)?;
+    check_order(draft, id, platform, Some(&files))?;
+    if let Some(earlier) =
+        track.and_then(|track| track.offering(&id.version)).filter(|o| o.status() != Status::Live)
+    {
+        draft.note(
+            platform,
+            format!("{id} was stopped here by entry {}, and this offers it again", earlier.since()),
+        );
+    }
+    if let Some(url) = payload.details.update_url.as_ref().filter(|url| !polls_us(state.config(), url)) {
+        draft.note(
+            platform,
+            format!(
+                "{id} was staged under another base_url or default channel: its installs will poll {url}"
+            ),
+        );
+    }
     let payload_of = |offering: &Offering| {
         state.find(&ReleaseId::new(&id.component, &offering.version))?.file(offering.files.first()?)
     };
@@ -117,12 +136,29 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform) -> Resul
     Ok(())
 }
 
-fn check_order(draft: &mut Draft, id: &ReleaseId, platform: Platform) -> Result<()> {
+fn polls_us(config: &crate::Config, url: &str) -> bool {
+    let path = url.strip_prefix(&format!("{}/", config.base_url));
+    path.zip(config.default_channel())
+        .is_some_and(|(path, channel)| path.split('/').any(|part| part == channel.as_str()))
+}
+
+/// Blocks a release that is not live on the channel before. `files` is what a promotion would
+/// offer; a resumption offers nothing new, so only a halt or rollback there counts against it.
+pub(super) fn check_order(
+    draft: &mut Draft,
+    id: &ReleaseId,
+    platform: Platform,
+    files: Option<&[crate::FileRef]>,
+) -> Result<()> {
     let state = draft.world.state;
     let Some(earlier) = state.config().channels_before(&draft.scope.channel)?.last() else { return Ok(()) };
     let there = state.track(earlier, &id.component, platform).and_then(|track| track.offering(&id.version));
     let what = match there.map(Offering::status) {
+        Some(Status::Live) if there.zip(files).is_some_and(|(there, files)| there.files != files) => {
+            "has files that have not been on"
+        }
         Some(Status::Live) => return Ok(()),
+        None if files.is_none() => return Ok(()),
         Some(Status::Halted) => "is halted on",
         Some(Status::Withdrawn) => "was withdrawn from",
         None => "has not been on",
@@ -146,10 +182,8 @@ fn unwelcome(
     if let Some((rival, _)) = rival.filter(|(rival, _)| rival.version > id.version) {
         let message =
             format!("{id} is not above {}, the highest version ever offered on {channel}", rival.version);
-        let hint = format!(
-            "stage the same code under a higher version, or go back with: flotilla rollback {channel} {}",
-            id.component
-        );
+        let hint =
+            "some clients may run that one, and none goes down: stage this code under a higher version";
         return Ok(Some(Problem::refused("not_newer", message).hint(hint)));
     }
     let abilities =
@@ -170,13 +204,13 @@ fn unwelcome(
         Some(Ordering::Less) => "lower than",
     };
     let message = format!(
-        "{client} would never update from {} to {id}: it ranks {ours} {verdict} {theirs}, because {}",
+        "{client} would never update from {} to {id}: it ranks {ours} {verdict} {theirs} ({})",
         rival.version,
         comparator.rule()
     );
     Ok(Some(
         Problem::refused("not_newer", message)
-            .hint(format!("stage a build that {client} ranks above {theirs}")),
+            .hint(format!("stage a new version, with a build that {client} ranks above {theirs}")),
     ))
 }
 

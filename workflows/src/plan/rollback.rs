@@ -4,7 +4,7 @@ use flotilla_compat::{Name, ReleaseId};
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Plan, Scope, World, cascade, halt};
+use super::{Plan, Scope, World, cascade};
 use crate::{Problem, Result, Status, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,8 +35,18 @@ pub(super) fn plan(world: World, request: &Rollback) -> Result<Plan> {
         }
     }
     let after = cascade::settle(&mut draft, &Step::Withdraw)?;
-    let mut summary = halt::summary("roll back", &draft, &Step::Withdraw);
-    summary.extend(request.to.map(|entry| format!(", returning to entry {entry}")));
+    let summary = match request.to {
+        None => draft.summary("roll back", &Step::Withdraw),
+        Some(entry) => {
+            let steps = [("withdraw", Step::Withdraw), ("halt", Step::Halt), ("restore", Step::Resume)];
+            let done = steps
+                .iter()
+                .map(|(verb, step)| (verb, draft.moved(step)))
+                .filter(|(_, moved)| !moved.is_empty());
+            let done: String = done.map(|(verb, moved)| format!("; {verb} {moved}")).collect();
+            format!("roll {} back to entry {entry}{done}", request.scope.channel)
+        }
+    };
     Ok(draft.finish(&after, summary))
 }
 

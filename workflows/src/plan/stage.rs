@@ -1,6 +1,6 @@
 //! Staging: recording a release's files, which no client sees until it is promoted.
 
-use flotilla_compat::{CHROMIUM, Contract, Name, ReleaseId, Target, listed};
+use flotilla_compat::{CHROMIUM, Contract, ReleaseId, Target, listed};
 use flotilla_signing::PublicKey;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
         )
         .hint("stage again"));
     }
-    let contract = completed(state, name, &request.contract)?;
+    let contract = completed(state, request)?;
     let existing = state.find(&request.release).map(AsRef::as_ref);
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut plan = Plan::new("stage", String::new());
@@ -40,7 +40,7 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
         None => {
             plan.events.push(Event::ReleaseCreated { release: id.clone(), kind: component.kind, contract })
         }
-        Some(release) if contract.is_empty() || contract == release.contract => {}
+        Some(release) if request.contract.is_empty() || contract == release.contract => {}
         Some(release) => {
             let message = format!(
                 "{id} was staged with another contract ({}), and a contract never changes",
@@ -59,7 +59,8 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
                 listed(&component.platforms)
             )));
         }
-        match files.iter().find(|held| takes_same_place(held, file)) {
+        let displaced = || existing.and_then(|release| displaced_payload(state, release, file));
+        match files.iter().copied().find(|held| takes_same_place(held, file)).or_else(displaced) {
             Some(held) => plan.blockers.extend(difference(id, held, file)),
             None => {
                 files.push(file);
@@ -93,6 +94,22 @@ fn immutable(message: String) -> Problem {
 
 fn takes_same_place(a: &File, b: &File) -> bool {
     a.platform == b.platform && (a.name == b.name || (a.role == Role::Update && b.role == Role::Update))
+}
+
+/// The promoted payload that a more specific one would push aside on some platform.
+fn displaced_payload<'a>(state: &State, release: &'a Release, new: &File) -> Option<&'a File> {
+    let ReleaseId { component, version } = &release.id;
+    let is_promoted = |platform: &flotilla_compat::Platform| {
+        state
+            .config()
+            .channels
+            .iter()
+            .filter_map(|channel| state.track(channel, component, *platform))
+            .any(|track| track.offering(version).is_some())
+    };
+    let mut held =
+        new.platform.platforms().filter(is_promoted).filter_map(|platform| release.payload(platform));
+    held.find(|held| new.role == Role::Update && new.platform < held.platform)
 }
 
 fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<Problem> {
@@ -130,11 +147,17 @@ fn set_notes(
     }
 }
 
-/// Checks every name in a contract, and adds what its bundled releases bundle in turn.
-fn completed(state: &State, own: &Name, contract: &Contract) -> Result<Contract> {
-    let components = &state.config().components;
+/// Checks every name in a contract. Adds the Chromium that the package demands, and what its
+/// bundled releases bundle in turn.
+fn completed(state: &State, request: &Stage) -> Result<Contract> {
+    let (own, components) = (&request.release.component, &state.config().components);
     let bad = |message: String| Err(Problem::input("bad_contract", message));
-    let mut contract = contract.clone();
+    let mut contract = request.contract.clone();
+    if let Some([major, minor, patch, _]) =
+        request.files.iter().filter_map(|file| file.details.min_chromium.as_ref()).max().map(|v| v.numbers())
+    {
+        contract.requires.push(format!("{CHROMIUM} >={major}.{minor}.{patch}").parse()?);
+    }
     contract.normalize();
 
     if let Some(name) = contract.provides.keys().find(|name| components.contains_key(*name)) {
@@ -147,14 +170,7 @@ fn completed(state: &State, own: &Name, contract: &Contract) -> Result<Contract>
         if name == own || contract.provides.contains_key(name) {
             return bad(format!("a release of {own} cannot require or conflict with its own {name}"));
         }
-        let provided = state.all_releases().flat_map(|release| release.contract.provides.keys());
-        let known = || components.keys().map(Name::as_str).chain([CHROMIUM]);
-        if !known().any(|known| known == name.as_str()) && !provided.into_iter().any(|known| known == name) {
-            let provided =
-                state.all_releases().flat_map(|release| release.contract.provides.keys().map(Name::as_str));
-            let known: std::collections::BTreeSet<&str> = known().chain(provided).collect();
-            return Err(Problem::unknown("unknown_name", "component or capability", name.as_str(), known));
-        }
+        state.check_name(name)?;
     }
     for (name, version) in std::mem::take(&mut contract.bundles) {
         let inner = state.release(&ReleaseId::new(&name, &version))?;
@@ -162,6 +178,16 @@ fn completed(state: &State, own: &Name, contract: &Contract) -> Result<Contract>
             let held = contract.bundles.entry(name.clone()).or_insert_with(|| version.clone());
             *held = version.max(held).clone();
         }
+    }
+    if let Some(range) = contract
+        .upgrade_from
+        .as_ref()
+        .filter(|range| range.minimum().is_some_and(|least| least >= request.release.version))
+    {
+        return bad(format!(
+            "no older version of {own} is in {range}, so no client could ever upgrade to {}",
+            request.release
+        ));
     }
     if contract.bundles.contains_key(own) {
         return bad(format!("a release of {own} cannot bundle another release of {own}"));

@@ -22,12 +22,16 @@ pub(crate) struct Args {
     /// Allow the major number to rise by more than one
     #[arg(long)]
     allow_jump: bool,
+    /// Go ahead although some clients may pass through a set that does not work
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    accept_skew: Option<String>,
     #[command(flatten)]
     review: Review,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut promote = Promote::new(args.place.into(), args.releases);
+    promote.accept_skew = args.accept_skew;
     promote.partial = args.partial;
     promote.skip_order = args.skip_order;
     promote.allow_jump = args.allow_jump;

@@ -11,11 +11,19 @@ pub(crate) struct Args {
     /// What to resume [default: everything that is halted]
     #[arg(value_name = "COMPONENT[@VERSION]")]
     components: Vec<Selector>,
+    /// Go ahead although some clients may pass through a set that does not work
+    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    accept_skew: Option<String>,
+    /// Go ahead although it is halted or withdrawn on the channel before this one
+    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    skip_order: Option<String>,
     #[command(flatten)]
     review: Review,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let resume = Resume::new(args.place.into(), args.components);
+    let mut resume = Resume::new(args.place.into(), args.components);
+    resume.skip_order = args.skip_order;
+    resume.accept_skew = args.accept_skew;
     change::run(cx, &Request::Resume(resume), &args.review, Consent::Ask)
 }

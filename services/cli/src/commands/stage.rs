@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use flotilla_compat::{Constraint, Contract, Os, Target};
+use flotilla_compat::{Os, Target};
 use flotilla_control::{NotesFile, StageFile, Staging};
 use flotilla_workflows::plan::Selector;
 use flotilla_workflows::{Problem, Result, Role};
@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::ui::{Done, document};
 
 #[derive(clap::Args)]
+#[command(override_usage = "flotilla stage <COMPONENT[@VERSION]> --file <[PLATFORM=]PATH>... [OPTIONS]")]
 pub(crate) struct Args {
     /// The version may be left out for an extension or a zipped .app
     #[arg(value_name = "COMPONENT[@VERSION]")]
@@ -29,12 +30,12 @@ pub(crate) struct Args {
     /// Release notes: .md, .html, or plain text
     #[arg(long, value_name = "FILE")]
     notes: Option<PathBuf>,
-    /// What must run beside this release, like 'agent-server >=1.5' [repeatable]
-    #[arg(long, value_name = "'NAME RANGE'")]
-    requires: Vec<Constraint>,
+
     /// Check everything, and store nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    terms: crate::contract::Terms,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
@@ -44,7 +45,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .collect::<Result<_>>()?;
     declare(&mut files, &args.builds, &args.min_os)?;
     let mut staging = Staging::new(args.release.component, args.release.version, files);
-    staging.contract = Contract { requires: args.requires, ..Contract::default() };
+    staging.contract = args.terms.into_contract()?;
     staging.notes = args.notes.as_deref().map(NotesFile::read).transpose()?;
     staging.dry_run = args.dry_run;
 

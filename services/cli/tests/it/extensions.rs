@@ -200,3 +200,22 @@ fn extensions_json_keeps_an_id_through_a_rollback() {
     assert!(server.text("/feeds/alpha/extensions.json").contains(&product.key("extension", "extension_id")));
     assert_eq!(server.get("/feeds/stable/extensions.json").json()["extensions"], serde_json::json!({}));
 }
+
+#[test]
+fn a_zip_may_not_carry_a_private_key_either() {
+    let (product, key) = (Product::new(), CrxKey::generate().unwrap().export().unwrap());
+    let manifest = ("manifest.json", r#"{"name": "A", "manifest_version": 3, "version": "1"}"#);
+    product.write("key.zip", zip(&[manifest, ("extension.PEM", &key)]).unwrap());
+    product.write("env.zip", zip(&[manifest, (".env", "x")]).unwrap());
+    product.unchanged(2, "stage extension --file key.zip").says("private key in extension.PEM");
+    product.ok("stage extension --file env.zip").says("hidden files: .env");
+}
+
+#[test]
+fn the_plan_says_when_a_package_polls_an_old_address() {
+    let product = Product::new();
+    product.stage("extension@1.0", "");
+    crate::support::replace_in(&product.path("flotilla.toml"), "updates.example", "cdn.example");
+    product.ok("apply");
+    product.ok("promote alpha extension@1.0").says(&format!("will poll {UPDATE_URL}"));
+}

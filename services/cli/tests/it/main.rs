@@ -6,9 +6,11 @@ mod packages;
 mod support;
 
 mod commands;
+mod compatibility;
 mod extensions;
 mod feeds;
 mod ledger;
+mod manual;
 mod mistakes;
 mod releasing;
 mod serving;

@@ -216,3 +216,27 @@ fn one_bad_file_keeps_the_good_ones_out_too() {
     product.unchanged(2, &format!("{good} --requires 'agent-sever >=1'")).says("did you mean agent-server?");
     product.unchanged(0, &format!("{good} --dry-run"));
 }
+
+#[test]
+fn a_tarred_universal_app_states_its_build_and_a_minimum_os_per_architecture() {
+    let product = Product::new();
+    crate::support::replace_in(&product.path("flotilla.toml"), "\"macos-arm64\"", "\"macos-universal\"");
+    product.ok("apply");
+    let plist = "<plist><dict><key>CFBundleVersion</key><string>33</string><key>LSMinimumSystemVersionByArchitecture</key>\
+        <dict><key>arm64</key><string>12.0</string><key>x86_64</key><string>10.13</string></dict></dict></plist>";
+    let archive =
+        tar_gz(&[("A.app/Contents/Info.plist", plist), ("A.app/Helper.app/Contents/Info.plist", "")])
+            .unwrap();
+    product.write("cut.tar.gz", &archive[..99]);
+    product.write("A.tar.gz", archive);
+    product.unchanged(2, "stage browser@1.0 --file linux-x64=cut.tar.gz");
+    product.unchanged(2, "stage browser@1.0 --file macos-universal=A.tar.gz --build 99").says("says 33");
+    product.ok("stage browser@1.0 --file macos-universal=A.tar.gz");
+    product.ok("promote alpha browser@1.0 --partial");
+    let server = product.serve();
+    for (platform, minimum) in [("macos-arm64", "12.0.0"), ("macos-x64", "10.13.0")] {
+        let feed = server.text(&format!("/feeds/alpha/browser/{platform}/appcast.xml"));
+        assert_eq!(xml_values(&feed, "minimumSystemVersion", None), [minimum]);
+    }
+    assert_eq!(server.get("/download/alpha/browser/macos-x64.tar.gz").status, 302);
+}

@@ -152,3 +152,47 @@ fn a_release_whose_blob_is_lost_is_not_promoted_until_it_is_staged_again() {
     product.stage("cli@1.0.0", "");
     product.ok("promote alpha cli@1.0.0");
 }
+
+#[test]
+fn a_release_that_reached_its_platforms_one_at_a_time_is_halted_on_all_of_them() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.stage("cli@1.1.0", "");
+    product.ok("promote alpha cli@1.1.0 --platform macos-arm64");
+    product.ok("promote alpha cli@1.1.0");
+    product.ok("halt alpha");
+    assert_eq!(product.offered("alpha", "cli", "macos-arm64"), "1.0.0");
+}
+
+#[test]
+fn no_later_file_replaces_a_promoted_one_or_skips_a_channel() {
+    let product = Product::new();
+    product.ok(&product.staging("cli@1.0.0", &["any"]));
+    product.ok("promote alpha cli@1.0.0");
+    product.unchanged(3, &product.staging("cli@1.0.0", &["windows-x64"])).says("already has a file for any");
+    product.write("cli.deb", "deb");
+    product.ok("stage cli@1.0.0 --download linux-x64=cli.deb");
+    product.unchanged(3, "promote stable cli@1.0.0").says("has files that have not been on alpha");
+}
+
+#[test]
+fn a_halt_reaches_the_fallbacks_that_need_the_halted_release() {
+    let product = Product::new();
+    product.ship("agent-server@1.0.0", "");
+    product.ship("extension@1.0", "--requires 'agent-server >=1'");
+    product.ship("extension@2.0", "");
+    product.ok("halt alpha agent-server").says("also halts extension@1.0, which older clients fall back to");
+    product.ok("resume alpha").says("resume agent-server@1.0.0, extension@1.0");
+}
+
+#[test]
+fn resuming_follows_the_channel_order_too() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ok("promote stable cli@1.0.0");
+    product.ok("halt stable");
+    product.ok("rollback alpha");
+    product.unchanged(3, "resume stable").says("was withdrawn from alpha");
+    product.ok("resume stable --skip-order 'alpha only'");
+    product.ok("promote alpha cli@1.0.0").says("was stopped here by entry 6");
+}

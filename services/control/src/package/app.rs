@@ -1,4 +1,4 @@
-//! Apps: a zipped `.app` states its own build and minimum OS; anything else has them declared.
+//! Apps: a `.app` in a zip or tar.gz states its own build and minimum OS; anything else has them declared.
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
@@ -7,7 +7,7 @@ use flotilla_compat::{Os, Platform, Version};
 use flotilla_workflows::{Problem, Result};
 use serde::Deserialize;
 
-use super::archive::{Zip, checked_zip};
+use super::archive::{MAX_MANIFEST_BYTES, checked_zip, is_tar_gz, walk_tar_gz};
 use super::{Inspection, Package, bad_package};
 use crate::StageFile;
 
@@ -33,12 +33,10 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
     let shipped = &inspection.state.config().component(inspection.component)?.platforms;
     let runs_on = |os| shipped.iter().any(|platform| platform.os() == os && input.platform.serves(*platform));
 
-    if package.name.has_extension("zip") {
-        let mut zip = checked_zip(&package.spool, inspection.progress)?;
-        let info = if runs_on(Os::Macos) { info_plist(&mut zip)? } else { None };
-        if let Some(info) = info {
-            adopt(&mut package, &info, inspection, input)?;
-        }
+    if let Some(contents) = look_inside(&package, inspection)?.filter(|_| runs_on(Os::Macos))
+        && let Some(info) = contents.info_plist()?
+    {
+        adopt(&mut package, &info, inspection, input)?;
     }
     let updaters = [
         (Os::Macos, "Sparkle", "zip dmg pkg mpkg aar tar tgz tbz txz gz bz2 xz"),
@@ -72,26 +70,59 @@ fn checked_build(text: &str) -> Result<String> {
     Ok(build.to_owned())
 }
 
-/// The Info.plist of the outermost app. `None` for a zipped installer package.
-fn info_plist(zip: &mut Zip) -> Result<Option<InfoPlist>> {
-    let is_outermost = |path: &&String| {
+/// What an archive holds that Sparkle could install.
+#[derive(Default)]
+struct Contents {
+    /// The Info.plist of each app that is not inside another, up to two.
+    apps: Vec<(String, Vec<u8>)>,
+    has_installer: bool,
+}
+
+impl Contents {
+    fn see(&mut self, path: &str, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
         let app = path.strip_suffix(".app/Contents/Info.plist");
-        app.is_some_and(|app| !app.contains(".app/") && !app.starts_with("__MACOSX/"))
-    };
-    let path = match zip.files.iter().filter(is_outermost).collect::<Vec<_>>()[..] {
-        [path] => path.clone(),
-        [] if zip.files.iter().any(|path| path.ends_with("pkg")) => return Ok(None),
-        [] => {
-            return Err(bad_package("it holds no NAME.app/Contents/Info.plist")
-                .hint("zip the app itself: ditto -c -k --keepParent NAME.app NAME.zip"));
+        if self.apps.len() < 2
+            && app.is_some_and(|app| !app.contains(".app/") && !app.starts_with("__MACOSX/"))
+        {
+            self.apps.push((path.to_owned(), read()?));
         }
-        [first, second, ..] => {
-            return Err(bad_package(format!("it holds more than one app: {first} and {second}")));
+        self.has_installer |= path.ends_with("pkg");
+        Ok(())
+    }
+
+    /// `None` for an archived installer package.
+    fn info_plist(&self) -> Result<Option<InfoPlist>> {
+        match &self.apps[..] {
+            [(path, bytes)] => plist::from_reader(Cursor::new(bytes)).map(Some).map_err(|cause| {
+                bad_package(format!("its {path} is not readable: {cause}"))
+                    .hint("CFBundleVersion and the other versions must be strings")
+            }),
+            [] if self.has_installer => Ok(None),
+            [] => Err(bad_package("it holds no NAME.app/Contents/Info.plist")
+                .hint("zip the app itself: ditto -c -k --keepParent NAME.app NAME.zip")),
+            [(first, _), (second, _), ..] => {
+                Err(bad_package(format!("it holds more than one app: {first} and {second}")))
+            }
         }
-    };
-    plist::from_reader(Cursor::new(zip.read(&path)?))
-        .map(Some)
-        .map_err(|cause| bad_package(format!("its {path} is not readable: {cause}")))
+    }
+}
+
+/// Checks an archive whole. `None` for a form that cannot be opened here, such as a disk image.
+fn look_inside(package: &Package, inspection: &Inspection) -> Result<Option<Contents>> {
+    let mut contents = Contents::default();
+    if package.name.has_extension("zip") {
+        let mut zip = checked_zip(&package.spool, inspection.progress)?;
+        std::mem::take(&mut zip.files).iter().try_for_each(|path| contents.see(path, || zip.read(path)))?;
+    } else if is_tar_gz(&package.name) {
+        walk_tar_gz(&package.spool, inspection.progress, |member| {
+            contents.see(&member.path, || {
+                crate::text::read_limited(member.contents, MAX_MANIFEST_BYTES).map_err(bad_package)
+            })
+        })?;
+    } else {
+        return Ok(None);
+    }
+    Ok(Some(contents))
 }
 
 fn adopt(package: &mut Package, info: &InfoPlist, inspection: &Inspection, input: &StageFile) -> Result<()> {
@@ -123,7 +154,11 @@ fn adopt(package: &mut Package, info: &InfoPlist, inspection: &Inspection, input
         input.platform.platforms().filter(|platform| platform.os() == Os::Macos).filter_map(for_platform);
     let minimums: Vec<Version> =
         minimums.collect::<Result<_, _>>().map_err(|cause| bad_package(format!("its minimum OS {cause}")))?;
-    match (minimums.into_iter().min(), &input.min_os) {
+    // ARM is the first platform of a universal file.
+    let on_arm = minimums.first().filter(|arm| minimums.iter().any(|other| other != *arm)).cloned();
+    package.details.min_os_arm64 =
+        on_arm.filter(|arm| input.min_os.as_ref().is_none_or(|declared| declared < arm));
+    match (minimums.into_iter().last(), &input.min_os) {
         (Some(found), Some(declared)) if *declared < found => {
             return Err(mismatch("minimum OS", declared.as_str(), found.as_str()));
         }

@@ -12,8 +12,8 @@ use crate::Progress;
 use crate::progress::Counted;
 use crate::text::read_limited;
 
-pub(super) const MAX_UNPACKED_BYTES: u64 = 64 << 30;
-const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+pub(super) const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
 /// A zip whose every entry unpacks to what it claims.
 pub(super) struct Zip<'a> {
@@ -22,12 +22,12 @@ pub(super) struct Zip<'a> {
     pub(super) files: Vec<String>,
 }
 
-pub(super) fn damaged(what: &str, cause: impl std::fmt::Display) -> Problem {
+fn damaged(what: &str, cause: impl std::fmt::Display) -> Problem {
     bad_package(format!("it is not a complete, readable {what} ({cause})"))
-        .hint("it may be cut short; build or download it again")
+        .hint(format!("it must be a {what}; if it is one, it may be cut short"))
 }
 
-pub(super) fn check_path(path: &str) -> Result<()> {
+fn check_path(path: &str) -> Result<()> {
     let escapes = path.starts_with(['/', '\\'])
         || path.split(['/', '\\']).any(|part| part == "..")
         || path.get(1..2) == Some(":");
@@ -70,6 +70,42 @@ pub(super) fn checked_zip<'a>(spool: &'a Spool, progress: &dyn Progress) -> Resu
         return Err(bad_package("it is a zip with no files in it"));
     }
     Ok(Zip { archive, files })
+}
+
+pub(super) fn is_tar_gz(name: &flotilla_workflows::FileName) -> bool {
+    name.has_extension("tar.gz") || name.has_extension("tgz")
+}
+
+/// One entry of a tar that is not a folder.
+pub(super) struct Member<'a> {
+    pub(super) path: String,
+    /// Whether it is a plain file with something in it.
+    pub(super) is_plain: bool,
+    pub(super) contents: &'a mut dyn Read,
+}
+
+/// Shows each member of a .tar.gz to `visit`, and checks the archive to its last byte.
+pub(super) fn walk_tar_gz(
+    spool: &Spool,
+    progress: &dyn Progress,
+    mut visit: impl FnMut(Member) -> Result<()>,
+) -> Result<()> {
+    let broken = |cause: io::Error| damaged("tar.gz", cause);
+    progress.begin("checking the archive", spool.size);
+    let compressed = Counted(spool.read().map_err(scratch_failed)?, progress);
+    let mut archive =
+        tar::Archive::new(flate2::read::MultiGzDecoder::new(compressed).take(MAX_UNPACKED_BYTES));
+    for entry in archive.entries().map_err(broken)? {
+        let mut entry = entry.map_err(broken)?;
+        let (kind, path) =
+            (entry.header().entry_type(), entry.path().map_err(broken)?.to_string_lossy().into_owned());
+        if !kind.is_dir() && !kind.is_pax_global_extensions() {
+            check_path(&path)?;
+            visit(Member { path, is_plain: kind.is_file() && entry.size() > 0, contents: &mut entry })?;
+        }
+    }
+    // The gzip checksum comes after the last entry.
+    io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(broken)
 }
 
 impl Zip<'_> {

@@ -118,11 +118,15 @@ impl Story<'_> {
             }
         }
 
-        self.heading("The server goes first, then the extension");
+        self.heading("The server goes first; once no client runs the old one, the extension follows");
         for channel in ["alpha", "stable"] {
             self.run(&format!("promote {channel} agent-server@1.1.0 --yes --no-diff"))?;
+            self.run(&format!("retire {channel} 'agent-server <1.1' --yes"))?;
             self.run(&format!("promote {channel} extension@1.1.0 --yes --no-diff"))?;
         }
+
+        self.run("matrix extension agent-server")?;
+        self.run("resolve stable --platform linux-x64 --have extension@1.0.0 --have agent-server@1.0.0")?;
 
         self.heading("Rolling the server back also withdraws the extension that needs it");
         self.run("rollback stable agent-server --yes --reason 'crashes at start'")?;

@@ -38,7 +38,7 @@ impl Manifest {
         if json["manifest_version"] != 3 {
             let found = &json["manifest_version"];
             return Err(bad_package(format!(
-                "its manifest_version is {found}; Chromium has dropped Manifest V2, and installs only V3"
+                "its manifest_version is {found}, and must be the number 3: Chromium no longer installs Manifest V2"
             )));
         }
         if json["name"].as_str().is_none_or(|name| name.trim().is_empty()) {
@@ -139,12 +139,5 @@ fn check_files(json: &Value, files: &[String]) -> Result<()> {
     if messages.is_none() && files.iter().any(|path| path.starts_with("_locales/")) {
         return Err(bad_package(format!("it has _locales, but its {PATH} has no default_locale")));
     }
-    // Whoever holds the signing key can ship any code to every install.
-    match files
-        .iter()
-        .find(|path| path.rsplit('/').next() == Some("key.pem") || path.starts_with(".flotilla/"))
-    {
-        Some(path) => Err(bad_package(format!("it would publish {path}, which looks like a private key"))),
-        None => Ok(()),
-    }
+    Ok(())
 }

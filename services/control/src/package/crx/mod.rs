@@ -37,7 +37,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
 
     let mut zip = checked_zip(&source, progress)?;
     let mut manifest = Manifest::read(&mut zip)?;
-    let mut remarks = Vec::new();
+    let mut remarks = check_secrets(&mut zip)?;
     let found = manifest.update_url().map(str::to_owned);
     let polls_us =
         found.as_deref().is_some_and(|url| url.split('?').next() == Some(&ours) && !url.contains('#'));
@@ -60,11 +60,36 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
 
     let name = format!("{}-{}.crx", inspection.component, manifest.version).parse()?;
     let mut package = Package::new(crx.unwrap_or(source), name);
+    package.details.update_url = manifest.update_url().map(str::to_owned);
     package.details.prompts = prompts::of(&manifest.json);
     package.details.min_chromium = manifest.min_chromium;
     package.version = Some(manifest.version);
     package.remarks = remarks;
     Ok(package)
+}
+
+/// Refuses a private key, with which anyone could ship code to every install, and remarks on
+/// hidden files, which only a zip can bring.
+fn check_secrets(zip: &mut super::archive::Zip) -> Result<Vec<String>> {
+    let files = zip.files.clone();
+    for path in
+        files.iter().filter(|path| [".pem", ".key"].iter().any(|end| path.to_lowercase().ends_with(end)))
+    {
+        let is_pem = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY-----");
+        if path.contains(".flotilla/") || zip.read(path).is_ok_and(is_pem) {
+            return Err(
+                bad_package(format!("it would publish the private key in {path}")).hint("take that file out")
+            );
+        }
+    }
+    let hidden = files
+        .iter()
+        .filter(|path| path.split('/').any(|part| part.starts_with('.')) && !path.starts_with("__MACOSX/"));
+    let hidden = flotilla_compat::listed_briefly(hidden);
+    Ok((!hidden.is_empty())
+        .then(|| format!("the package will publish hidden files: {hidden}"))
+        .into_iter()
+        .collect())
 }
 
 fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {

@@ -11,11 +11,11 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use super::manifest;
-use crate::keyring::MAX_KEY_BYTES;
+
 use crate::package::archive::Zip;
 use crate::package::spool::scratch_failed;
 use crate::package::{Spool, bad_package};
-use crate::text::{read_text, unreadable};
+use crate::text::unreadable;
 
 const MAX_FILES: usize = 100_000;
 
@@ -58,12 +58,6 @@ pub(super) fn folder(root: &Path) -> Result<Spool> {
 
     let mut zip = new_zip()?;
     for (name, path) in files {
-        if name.ends_with(".pem")
-            && read_text(&path, MAX_KEY_BYTES).is_ok_and(|text| text.contains("PRIVATE KEY-----"))
-        {
-            return Err(bad_package(format!("it would publish the private key in {name}"))
-                .hint("move that file out of the folder"));
-        }
         zip.start_file(name, options()).map_err(scratch_failed)?;
         io::copy(&mut File::open(&path).map_err(unreadable(&path))?, &mut zip).map_err(scratch_failed)?;
     }

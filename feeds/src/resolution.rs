@@ -1,0 +1,72 @@
+//! The resolver's answer, as installers read it.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{Candidate, Name, Platform, Source, Version};
+use flotilla_signing::{Digest, Signature};
+use flotilla_workflows::{Catalogue, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::artifact_url;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Resolved {
+    /// The whole final set, in install order.
+    pub components: Vec<ResolvedRelease>,
+    /// Groups that switch together, stepping stones included.
+    pub steps: Vec<Vec<ResolvedRelease>>,
+}
+
+/// The file fields are empty for a release that this channel never offered by itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ResolvedRelease {
+    pub name: Name,
+    pub version: Version,
+    pub action: Action,
+    pub url: Option<String>,
+    pub sha256: Option<Digest>,
+    pub size: Option<u64>,
+    pub signature: Option<Signature>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    Keep,
+    Install,
+    /// It arrives inside another release of its step.
+    Bundled,
+}
+
+/// Resolves for one client, and says where each file is.
+pub fn resolved(
+    catalogue: &Catalogue,
+    platform: Platform,
+    have: &BTreeMap<Name, Version>,
+) -> Result<Resolved> {
+    let describe = |Candidate { part, source }: &Candidate| {
+        let offering = catalogue.track(part.name, platform).and_then(|track| track.offering(part.version));
+        let release = catalogue.release(part.name, part.version).filter(|_| *source != Source::Bundled);
+        let file =
+            offering.zip(release).and_then(|(offering, release)| release.file(offering.files.first()?));
+        ResolvedRelease {
+            name: part.name.clone(),
+            version: part.version.clone(),
+            action: match source {
+                Source::Installed => Action::Keep,
+                Source::Offered => Action::Install,
+                Source::Bundled => Action::Bundled,
+            },
+            url: file.map(|file| artifact_url(&catalogue.base_url, &part.id(), file)),
+            sha256: file.map(|file| file.sha256),
+            size: file.map(|file| file.size),
+            signature: file.and_then(|file| file.signature),
+        }
+    };
+    let resolution = flotilla_workflows::resolve(catalogue, platform, have)?;
+    let steps = resolution.steps.iter().map(|step| step.iter().map(describe).collect()).collect();
+    Ok(Resolved { components: resolution.set.iter().map(describe).collect(), steps })
+}

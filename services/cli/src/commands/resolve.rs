@@ -1,0 +1,48 @@
+use std::collections::BTreeMap;
+
+use flotilla_compat::{ChannelName, Platform, ReleaseId};
+use flotilla_feeds::{Action, ResolvedRelease, resolved};
+
+use crate::context::Context;
+use crate::contract::add_versions;
+use crate::ui::{Done, document, table};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    channel: ChannelName,
+    /// The client's platform
+    #[arg(long)]
+    platform: Platform,
+    /// A component or capability that the client runs [repeatable]
+    #[arg(long, value_name = "NAME@VERSION", value_delimiter = ',')]
+    have: Vec<ReleaseId>,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let control = cx.control()?;
+    let mut have = BTreeMap::new();
+    add_versions(&mut have, args.have)?;
+    have.keys().try_for_each(|name| control.state().check_name(name))?;
+    let answer = resolved(&control.state().catalogue(&args.channel)?, args.platform, &have)?;
+
+    let row = |step: String, release: &ResolvedRelease| {
+        let source = match release.action {
+            Action::Keep => "stays as it is".to_owned(),
+            _ => release.url.clone().unwrap_or("inside another release of this step".to_owned()),
+        };
+        [step, release.name.to_string(), release.version.to_string(), source]
+    };
+    let kept = answer
+        .components
+        .iter()
+        .filter(|release| release.action == Action::Keep)
+        .map(|release| row("-".into(), release));
+    let moved = answer.steps.iter().zip(1..).flat_map(|(step, number): (_, u32)| {
+        step.iter().map(move |release| row(number.to_string(), release))
+    });
+    cx.ui.say(match answer.components.is_empty() {
+        true => format!("{} offers nothing on {}.", args.channel, args.platform),
+        false => table(["STEP", "COMPONENT", "VERSION", "FROM"], kept.chain(moved)),
+    });
+    document(answer)
+}

@@ -1,0 +1,21 @@
+use flotilla_workflows::plan::{Request, Retire, Versions};
+
+use crate::change::{self, Consent, Review, Where};
+use crate::context::Context;
+use crate::ui::Done;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    place: Where,
+    /// Like 'agent-server <1.5', or agent-server@1.4.2 for one release
+    #[arg(required = true, value_name = "'COMPONENT RANGE'")]
+    versions: Vec<Versions>,
+    #[command(flatten)]
+    review: Review,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let request = Request::Retire(Retire { scope: args.place.into(), versions: args.versions });
+    change::run(cx, &request, &args.review, Consent::Ask)
+}

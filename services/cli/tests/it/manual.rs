@@ -1,0 +1,40 @@
+//! The manual's walk-throughs, run as they are written.
+
+use std::process::{Command, Stdio};
+
+use crate::packages;
+use crate::support::{Product, Run};
+
+/// Runs each `$ ` line of a page's `console` blocks. The lines under it must appear in its output,
+/// and it must fail exactly if they show an error.
+fn follow(product: &Product, page: &str) -> usize {
+    let blocks = page.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let commands: Vec<&str> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
+    for command in &commands {
+        let (line, shown) = command.split_once('\n').unwrap_or((command, ""));
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &format!("flotilla() {{ \"$BINARY\" \"$@\"; }}; {line}")])
+            .current_dir(product.path(""))
+            .stdin(Stdio::null());
+        let run = Run::of(shell.env_clear().env("BINARY", env!("CARGO_BIN_EXE_flotilla")));
+        let run = run.exits(if shown.contains("error:") { 3 } else { 0 });
+        for expected in shown.lines() {
+            run.says(expected);
+        }
+    }
+    commands.len()
+}
+
+#[cfg(unix)]
+#[test]
+fn the_walk_through_of_a_breaking_change_works() {
+    let product = Product::empty();
+    for version in ["1.4.2", "1.5.0", "2.0.0"] {
+        product.write(&format!("server-{version}.zip"), packages::zip(&[("server", version)]).unwrap());
+    }
+    for version in ["1.0", "2.0"] {
+        product.write(&format!("extension-{version}.zip"), packages::extension(version, "").unwrap());
+    }
+    assert_eq!(follow(&product, include_str!("../../../../docs/breaking-change.md")), 18);
+}

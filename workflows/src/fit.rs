@@ -1,0 +1,47 @@
+//! Whether a release fits what a client says that it runs.
+
+use flotilla_compat::{Part, Rule, Set, Violation};
+
+use crate::{Catalogue, Client, Release};
+
+/// A rule that taking `release` would break, as far as the client has told us.
+///
+/// What it has not mentioned is assumed to be fine, and what is already broken does not count.
+pub(crate) fn misfit(catalogue: &Catalogue, client: &Client, release: &Release) -> Option<Violation> {
+    if client.have.keys().all(|name| *name == release.id.component) {
+        return None;
+    }
+    let running =
+        || client.have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
+    let replaced = |part: &Part| release.part().supplies(part.name).is_some();
+    let after = certain_violations(
+        catalogue,
+        running().filter(|part| !replaced(part)).chain([release.part()]).collect(),
+    );
+    if after.is_empty() {
+        return None;
+    }
+    let before = certain_violations(catalogue, running().collect());
+    after.into_iter().find(|violation| !before.contains(violation))
+}
+
+fn certain_violations<'a>(catalogue: &'a Catalogue, parts: Vec<Part<'a>>) -> Vec<Violation> {
+    let set = Set::running(parts.iter().copied(), |name, version| catalogue.part(name, version));
+    let mut violations = set.violations(&catalogue.bad);
+    violations.retain(|violation| match &violation.rule {
+        // A missing capability is certain only if we know the release of everything that could give it.
+        Rule::Requires(required) if violation.found.is_empty() => {
+            let is_known =
+                |name| set.get(name).is_some_and(|part| catalogue.part(part.name, part.version).is_some());
+            let mut suppliers = catalogue.suppliers(&required.name).peekable();
+            suppliers.peek().is_some() && suppliers.all(|(name, _)| is_known(name))
+        }
+        // Of a component known only from a bundle, the client may well run something newer.
+        _ => violation
+            .found
+            .iter()
+            .chain([&violation.release])
+            .all(|id| parts.iter().any(|part| *part.name == id.component)),
+    });
+    violations
+}

@@ -1,0 +1,47 @@
+//! What has been learnt about pairs of releases since they were staged.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{BadPair, BadPairs, ReleaseId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Finding {
+    Tested { link: String },
+    Bad { why: String },
+}
+
+/// Each pair is kept under both of its releases.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Knowledge {
+    pub(crate) bad: BadPairs,
+    tested: BTreeMap<ReleaseId, BTreeMap<ReleaseId, String>>,
+}
+
+impl Knowledge {
+    pub(crate) fn finding(&self, a: &ReleaseId, b: &ReleaseId) -> Option<Finding> {
+        let bad = self.bad.get(a).and_then(|pairs| pairs.iter().find(|pair| pair.with == *b));
+        let tested = || Some(Finding::Tested { link: self.tested.get(a)?.get(b)?.clone() });
+        bad.map(|pair| Finding::Bad { why: pair.why.clone() }).or_else(tested)
+    }
+
+    pub(crate) fn record(&mut self, [a, b]: &[ReleaseId; 2], finding: Option<&Finding>) {
+        for (one, other) in [(a, b), (b, a)] {
+            self.bad.entry(one.clone()).and_modify(|pairs| pairs.retain(|pair| pair.with != *other));
+            self.tested.entry(one.clone()).and_modify(|links| drop(links.remove(other)));
+            match finding {
+                Some(Finding::Tested { link }) => {
+                    drop(self.tested.entry(one.clone()).or_default().insert(other.clone(), link.clone()))
+                }
+                Some(Finding::Bad { why }) => self
+                    .bad
+                    .entry(one.clone())
+                    .or_default()
+                    .push(BadPair { with: other.clone(), why: why.clone() }),
+                None => {}
+            }
+        }
+    }
+}

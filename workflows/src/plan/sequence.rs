@@ -1,0 +1,210 @@
+//! The safe way to ship what was refused: promote this, retire that, then promote the other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{Name, Part, Platform, ReleaseId, Rule, Set, Version, Violation, listed};
+
+use super::draft::Draft;
+use super::skew::{self, Hazard};
+use super::{Versions, World};
+use crate::{Catalogue, Step};
+
+/// How many of a component's staged releases are tried as the missing piece.
+const MAX_TRIED: usize = 50;
+
+/// The baseline of each component on one platform.
+#[derive(Clone)]
+struct Baselines<'a> {
+    world: World<'a>,
+    parts: BTreeMap<&'a Name, Part<'a>>,
+}
+
+impl<'a> Baselines<'a> {
+    fn of(world: World<'a>, catalogue: &Catalogue, platform: Platform) -> Self {
+        let parts = catalogue
+            .baselines(platform)
+            .filter_map(|(release, _)| world.state.find(&release.id))
+            .map(|r| r.part());
+        Self { world, parts: parts.map(|part| (part.name, part)).collect() }
+    }
+
+    fn with(&self, part: Part<'a>) -> Self {
+        let mut next = self.clone();
+        next.parts.insert(part.name, part);
+        next
+    }
+
+    fn set(&self) -> Set<'a> {
+        Set::running(self.parts.values().copied(), |name, version| self.world.state.part(name, version))
+    }
+
+    fn violations(&self) -> Vec<Violation> {
+        self.set().violations(&self.world.state.knowledge.bad)
+    }
+}
+
+/// What to do instead, on one platform, of moving `requested` at once.
+pub(super) fn advice(
+    draft: &Draft,
+    after: &Catalogue,
+    platform: Platform,
+    requested: &BTreeSet<ReleaseId>,
+) -> String {
+    let world = draft.world;
+    let mut pending: Vec<Part> =
+        requested.iter().filter_map(|id| world.state.part(&id.component, &id.version)).collect();
+    let mut goal = Baselines::of(world, after, platform);
+    while let Some(violation) =
+        goal.violations().into_iter().find(|violation| after.judges(&violation.release, platform))
+    {
+        let Some(missing) = missing_piece(draft, platform, &goal, &pending, &violation) else {
+            return match &violation.rule {
+                Rule::Requires(required) if requested.contains(&violation.release) => {
+                    format!("first stage and promote a release that gives {required}")
+                }
+                _ => format!("first stage and promote a release that works with {}", listed(requested)),
+            };
+        };
+        goal = goal.with(missing);
+        pending.push(missing);
+    }
+
+    let mut now = Baselines::of(world, &draft.before, platform);
+    let mut field = draft.before.field(platform);
+    let (channel, mut commands) = (&draft.scope.channel, Vec::new());
+    let only = draft.scope.platforms.iter().map(|target| format!(" --platform {target}")).collect::<String>();
+    while !pending.is_empty() {
+        let is_sound =
+            |part: &Part| now.with(*part).violations().iter().all(|v| !after.judges(&v.release, platform));
+        let Some(index) = pending.iter().position(is_sound) else { return bridge(&now, &pending) };
+        let part = pending.remove(index);
+        let new = skew::arrive(world, &mut field, &[part.id()].into());
+        let is_stuck = |hazard: &Hazard| {
+            let name = &hazard.component;
+            let staying = [
+                now.parts.get(name).map(|baseline| baseline.version),
+                part.supplies(name),
+                part.contract.bundles.get(name),
+            ];
+            hazard.versions.is_empty()
+                || staying.into_iter().flatten().any(|version| hazard.versions.contains(version))
+        };
+        let (stuck, clearable): (Vec<_>, Vec<_>) =
+            skew::hazards(world, after, platform, &field, &new).into_iter().partition(is_stuck);
+        for mut hazard in clearable {
+            let present: BTreeSet<&Version> =
+                field.releases(&hazard.component).map(|held| held.version).collect();
+            hazard.versions.retain(|version| present.contains(version));
+            if !hazard.versions.is_empty() {
+                let kept: Vec<&Version> =
+                    present.into_iter().filter(|v| !hazard.versions.contains(v)).collect();
+                commands
+                    .push(format!("flotilla retire {channel} {}{only}", retire_arguments(&hazard, &kept)));
+                field
+                    .retain(|held| *held.name != hazard.component || !hazard.versions.contains(held.version));
+            }
+        }
+        // Clearing one provider of a capability may have made another harmless.
+        if !stuck.is_empty()
+            && let Some(hazard) = skew::hazards(world, after, platform, &field, &new).first()
+        {
+            let goal = hazard
+                .range_to_reach()
+                .map_or(format!("that works with {}", hazard.release), |range| format!("in {range}"));
+            return format!(
+                "no safe order exists yet: first promote a release of {} {goal}, and retire those before it",
+                hazard.component
+            );
+        }
+        let is_resumed = draft.moves.iter().any(|one| one.release == part.id() && one.step == Step::Resume);
+        commands.push(format!(
+            "flotilla {} {channel} {}{only}",
+            if is_resumed { "resume" } else { "promote" },
+            part.id()
+        ));
+        now = now.with(part);
+    }
+    let numbered = commands.iter().zip(1..).map(|(command, number)| format!("\n  {number}. {command}"));
+    format!(
+        "ship it in this order, retiring only once clients have moved on:{}",
+        numbered.collect::<String>()
+    )
+}
+
+/// A staged release, of a component not yet being moved, that mends `violation`. Best is one that
+/// works with what is offered now, then one that another channel has seen, then the newest.
+fn missing_piece<'a>(
+    draft: &Draft<'a>,
+    platform: Platform,
+    goal: &Baselines<'a>,
+    pending: &[Part],
+    violation: &Violation,
+) -> Option<Part<'a>> {
+    let state = draft.world.state;
+    let mut names: BTreeSet<&Name> =
+        violation.found.iter().chain([&violation.release]).map(|id| &id.component).collect();
+    if let Rule::Requires(required) = &violation.rule {
+        names.extend(state.providers.get(&required.name).into_iter().flatten().chain([&required.name]));
+    }
+    names.retain(|name| pending.iter().all(|part| part.name != *name));
+    let (count, now) = (goal.violations().len(), Baselines::of(draft.world, &draft.before, platform));
+    let staged = names.into_iter().flat_map(|name| {
+        let highest =
+            draft.before.track(name, platform).and_then(|track| track.offerings().last()).map(|o| &o.version);
+        state
+            .releases(name)
+            .rev()
+            .take(MAX_TRIED)
+            .filter(move |release| highest.is_none_or(|highest| release.id.version >= *highest))
+    });
+    let mending = staged.filter(|release| {
+        release.payload(platform).is_some() && goal.with(release.part()).violations().len() < count
+    });
+    let cannot_go_first = |part| !now.with(part).violations().is_empty();
+    mending
+        .min_by_key(|release| (cannot_go_first(release.part()), !state.was_promoted(&release.id)))
+        .map(|release| release.part())
+}
+
+/// No pending release works with the baselines of the others.
+fn bridge(now: &Baselines, pending: &[Part]) -> String {
+    let stuck = pending.iter().find_map(|part| {
+        let violations = now.with(*part).violations();
+        let sides = violations.iter().flat_map(|v| v.found.iter().chain([&v.release]));
+        let other = sides
+            .filter(|id| id.component != *part.name)
+            .find_map(|id| pending.iter().find(|p| *p.name == id.component))?;
+        Some((part.name, now.set().get(other.name)?.id(), other.id()))
+    });
+    let needed = stuck
+        .map_or("one that works with both the old and the new".to_owned(), |(name, old, new)| {
+            format!("a release of {name} that works with both {old} and {new}")
+        });
+    format!(
+        "no safe order exists, because none of {} can go first; ship a bridge release first, {needed}, or promote them together with --accept-skew REASON",
+        listed(pending.iter().map(Part::id))
+    )
+}
+
+/// A range if one tells the versions to retire from those to keep, and otherwise each by name.
+fn retire_arguments(hazard: &Hazard, kept: &[&Version]) -> String {
+    let name = &hazard.component;
+    let bounds = hazard
+        .range_to_reach()
+        .and_then(|range| range.minimum())
+        .into_iter()
+        .chain(kept.first().map(|v| (*v).clone()));
+    let mut ranges = bounds.filter_map(|bound| {
+        let [major, minor, patch, _] = bound.numbers();
+        let third = if patch == 0 { String::new() } else { format!(".{patch}") };
+        format!("{name} <{major}.{minor}{third}").parse::<Versions>().ok()
+    });
+    match ranges.find(|range| {
+        hazard.versions.iter().all(|v| range.include(v)) && !kept.iter().any(|v| range.include(v))
+    }) {
+        Some(range) => format!("'{range}'"),
+        None => {
+            hazard.versions.iter().map(|version| format!("{name}@{version}")).collect::<Vec<_>>().join(" ")
+        }
+    }
+}

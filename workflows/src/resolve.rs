@@ -1,0 +1,71 @@
+//! Asking the resolver about one client of one channel.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{
+    Candidate, Choices, Name, Part, Platform, Resolution, Set, Source, Unresolved, Version,
+};
+
+use crate::{Catalogue, Client, Problem, Result, offered};
+
+/// The newest sound set that the channel offers a client, and the order in which to install it.
+///
+/// `have` may also report capabilities. One that no component provides is taken as fixed.
+pub fn resolve<'a>(
+    catalogue: &'a Catalogue,
+    platform: Platform,
+    have: &'a BTreeMap<Name, Version>,
+) -> Result<Resolution<'a>> {
+    let reported = have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
+    let installed = Set::running(reported, |name, version| catalogue.part(name, version));
+    let is_here =
+        |name: &Name| catalogue.suppliers(name).any(|(_, listing)| listing.platforms.contains(&platform));
+
+    let anyone = Client::default().on(platform);
+    let mut choices: BTreeMap<&Name, Choices> = BTreeMap::new();
+    for part in
+        installed.parts().filter(|part| catalogue.components.contains_key(part.name) || !is_here(part.name))
+    {
+        choices.insert(part.name, vec![Candidate { part, source: Source::Installed }]);
+    }
+    let is_newer = |part: &Part| installed.get(part.name).is_none_or(|own| part.version > own.version);
+    let mut bundled = Vec::new();
+    for name in catalogue.components.keys() {
+        let mut parts: Vec<Part> = offered(catalogue, name, &anyone)
+            .map(|offered| offered.release.part())
+            .take_while(is_newer)
+            .collect();
+        parts.reverse();
+        bundled.extend(
+            parts
+                .iter()
+                .flat_map(|part| &part.contract.bundles)
+                .filter_map(|(name, v)| catalogue.part(name, v)),
+        );
+        choices
+            .entry(name)
+            .or_default()
+            .extend(parts.into_iter().map(|part| Candidate { part, source: Source::Offered }));
+    }
+    for part in bundled.into_iter().filter(is_newer) {
+        let own = choices.entry(part.name).or_default();
+        if let Err(at) = own.binary_search_by(|known| known.part.version.cmp(part.version)) {
+            own.insert(at, Candidate { part, source: Source::Bundled });
+        }
+    }
+
+    let choices: Vec<Choices> = choices.into_values().collect();
+    let mut resolution = flotilla_compat::resolve(&choices, &catalogue.bad).map_err(|unresolved| {
+        let message =
+            format!("{} has no working set for this client on {platform}: {unresolved}", catalogue.channel);
+        match unresolved {
+            Unresolved::Conflict { remedy, .. } => {
+                Problem::refused("no_compatible_set", message).hint(remedy)
+            }
+            Unresolved::TooHard => Problem::refused("too_complex", format!("{unresolved}"))
+                .hint("roll back or halt releases that nobody should be offered"),
+        }
+    })?;
+    resolution.set.retain(|candidate| catalogue.components.contains_key(candidate.part.name));
+    Ok(resolution)
+}

@@ -1,0 +1,171 @@
+//! Clients that update each part at random moments, and tell the feeds nothing.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use flotilla_compat::{BadPairs, Contract, ReleaseId};
+use flotilla_workflows::plan::{Plan, Promote, Request, Retire, Versions};
+use flotilla_workflows::{Client, offered};
+
+use crate::product::{PLATFORM, Product, parsed, stable};
+use crate::resolver::{Running, effective, name, random_contract, versions};
+
+const COMPONENTS: usize = 3;
+
+struct Simulation {
+    rng: Rng,
+    product: Product,
+    clients: Vec<Running>,
+    majors: [u64; COMPONENTS],
+    promotions: usize,
+    bad_sets: usize,
+}
+
+fn promotion(releases: Vec<ReleaseId>, accept_skew: bool) -> Request {
+    let mut promote = Promote::new(stable(), releases);
+    promote.allow_jump = true;
+    promote.accept_skew = accept_skew.then(|| "to see what happens".into());
+    Request::Promote(promote)
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        let mut product = Product::new(COMPONENTS, &[PLATFORM]);
+        let first: Running = (0..COMPONENTS).map(|index| (name(index), parsed("1.0.0"))).collect();
+        for id in first.iter().map(|(name, version)| ReleaseId::new(name, version)) {
+            product.stage(&id, Contract::default());
+            product.force(&id, None);
+        }
+        Self {
+            rng: Rng::with_seed(seed),
+            product,
+            clients: vec![first; 6],
+            majors: [1; COMPONENTS],
+            promotions: 0,
+            bad_sets: 0,
+        }
+    }
+
+    fn run(&mut self, request: &Request) -> Plan {
+        let plan = self.product.plan(request);
+        if plan.blockers.is_empty() {
+            self.product.record(&plan.events);
+        }
+        plan
+    }
+
+    fn stage_some(&mut self) -> Vec<ReleaseId> {
+        let chosen: BTreeSet<usize> = [(); 2].map(|()| self.rng.usize(0..COMPONENTS)).into();
+        let stage = |index: usize| {
+            self.majors[index] += 1;
+            let id = parsed(format!("{}@{}.0.0", name(index), self.majors[index]));
+            let contract = random_contract(&mut self.rng, &self.product.state, &id, self.majors[index]);
+            self.product.stage(&id, contract);
+            id
+        };
+        chosen.into_iter().map(stage).collect()
+    }
+
+    fn update_some(&mut self) {
+        let (catalogue, state) = (self.product.catalogue(), &self.product.state);
+        for _ in 0..self.rng.usize(0..30) {
+            let (client, component) =
+                (self.rng.usize(0..self.clients.len()), name(self.rng.usize(0..COMPONENTS)));
+            let offer =
+                offered(&catalogue, &component, &Client::default().on(PLATFORM)).next().unwrap().release;
+            let before = self.clients[client].clone();
+            if offer.id.version > before[&component] {
+                self.clients[client].insert(component, offer.id.version.clone());
+                let set = effective(state, &self.clients[client]);
+                let jumped = set.parts().any(|part| {
+                    *part.version != before[part.name] && !part.contract.upgrades_from(&before[part.name])
+                });
+                self.bad_sets += usize::from(jumped || !set.violations(&BadPairs::new()).is_empty());
+                self.clients[client] = versions(&set);
+            }
+        }
+    }
+
+    /// Retires what no client runs, and none can still be given inside a bundle.
+    fn retire_unused(&mut self) {
+        let catalogue = self.product.catalogue();
+        let baseline = |name| catalogue.track(name, PLATFORM).unwrap().baseline().unwrap().version.clone();
+        let baselines: Running =
+            catalogue.components.keys().map(|name| (name.clone(), baseline(name))).collect();
+        for name in catalogue.components.keys() {
+            for version in catalogue.track(name, PLATFORM).unwrap().field() {
+                let carries = |(carrier, at)| {
+                    catalogue.release(carrier, at).unwrap().contract.bundles.get(name) == Some(version)
+                };
+                let can_arrive = baselines.iter().any(carries)
+                    && self.clients.iter().any(|client| client[name] < *version);
+                if !can_arrive && self.clients.iter().all(|client| client[name] != *version) {
+                    self.run(&Request::Retire(Retire {
+                        scope: stable(),
+                        versions: vec![Versions::Exactly(ReleaseId::new(name, version))],
+                    }));
+                }
+            }
+        }
+    }
+
+    fn live(mut self, accept_skew: bool) -> Self {
+        for _ in 0..12 {
+            let request = promotion(self.stage_some(), accept_skew);
+            self.promotions += usize::from(self.run(&request).blockers.is_empty());
+            self.update_some();
+            self.retire_unused();
+        }
+        self
+    }
+}
+
+#[test]
+fn no_client_meets_a_bad_set_after_promotions_that_passed_the_check() {
+    let mut promotions = 0;
+    for seed in 0..500 {
+        let simulation = Simulation::new(seed).live(false);
+        assert_eq!(simulation.bad_sets, 0, "seed {seed}");
+        promotions += simulation.promotions;
+    }
+    assert!(promotions > 1000, "only {promotions} promotions passed");
+}
+
+#[test]
+fn clients_do_meet_bad_sets_when_the_check_is_overridden() {
+    let harmed = (0..100).filter(|seed| Simulation::new(*seed).live(true).bad_sets > 0).count();
+    assert!(harmed > 20, "only {harmed} of 100 fleets were harmed");
+}
+
+#[test]
+fn every_safe_sequence_that_a_refusal_prints_can_be_run() {
+    let mut followed = 0;
+    for seed in 0..300 {
+        let mut simulation = Simulation::new(seed);
+        for _ in 0..8 {
+            let request = promotion(simulation.stage_some(), false);
+            let hint = simulation
+                .run(&request)
+                .blockers
+                .first()
+                .and_then(|blocker| blocker.hint.clone())
+                .unwrap_or_default();
+            for (_, command) in hint.lines().filter_map(|line| line.split_once(". flotilla ")) {
+                let request = match command.split_once(" stable ").unwrap() {
+                    ("promote", release) => promotion(vec![parsed(release)], false),
+                    (_, range) if range.starts_with('\'') => Request::Retire(Retire {
+                        scope: stable(),
+                        versions: vec![parsed(range.trim_matches('\''))],
+                    }),
+                    (_, each) => Request::Retire(Retire {
+                        scope: stable(),
+                        versions: each.split(' ').map(parsed).collect(),
+                    }),
+                };
+                assert_eq!(simulation.run(&request).blockers, [], "seed {seed}: {command} in {hint}");
+                followed += 1;
+            }
+        }
+    }
+    assert!(followed > 300, "only {followed} commands were followed");
+}

@@ -1,0 +1,6 @@
+#![allow(clippy::unwrap_used)]
+
+mod product;
+
+mod fleet;
+mod resolver;

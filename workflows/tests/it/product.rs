@@ -1,0 +1,90 @@
+//! A product that exists only as a state, with releases that have no real files.
+
+use flotilla_compat::{Comparator, Contract, Platform, ReleaseId, Target};
+use flotilla_signing::{Digest, EdKey};
+use flotilla_workflows::plan::{Plan, Request, Scope, World, plan};
+use flotilla_workflows::{Abilities, Catalogue, Details, Entry, Event, File, Kind, Move, Role, State, Step};
+use jiff::Timestamp;
+use serde_json::json;
+
+pub(crate) const PLATFORM: Platform = Platform::LinuxX64;
+
+pub(crate) struct Product {
+    pub(crate) state: State,
+}
+
+pub(crate) fn parsed<T: std::str::FromStr<Err: std::fmt::Debug>>(text: impl AsRef<str>) -> T {
+    text.as_ref().parse().unwrap()
+}
+
+pub(crate) fn stable() -> Scope {
+    Scope { channel: parsed("stable"), platforms: Vec::new() }
+}
+
+/// Clients that say nothing about themselves.
+fn silent(_: Kind, _: Platform) -> Abilities {
+    Abilities {
+        client: "the updater",
+        comparator: Some(Comparator::Semver),
+        reports_version: false,
+        reports: &[],
+        newest_only: false,
+    }
+}
+
+fn file() -> File {
+    let (name, sha256, details) = (parsed("a.zip"), Digest::of(""), Details::default());
+    File { platform: Target::Any, role: Role::Update, name, sha256, size: 1, signature: None, details }
+}
+
+impl Product {
+    /// Components `c00`, `c01` and so on, shipped for `platforms` on one channel.
+    pub(crate) fn new(components: usize, platforms: &[Platform]) -> Self {
+        let component = |index| (format!("c{index:02}"), json!({ "kind": "bundle", "platforms": platforms }));
+        let components: serde_json::Map<_, _> = (0..components).map(component).collect();
+        let config = json!({ "product": "p", "base_url": "https://example.com", "channels": ["stable"], "components": components });
+        let first = json!({ "type": "initialized", "ledger_key": EdKey::generate().unwrap().public(), "config": config });
+        let entry = json!({ "seq": 1, "id": "", "at": Timestamp::UNIX_EPOCH, "actor": "", "action": "", "summary": "", "events": [first] });
+        Self { state: State::begin(&serde_json::from_value::<Entry>(entry).unwrap()).unwrap() }
+    }
+
+    pub(crate) fn record(&mut self, events: &[Event]) {
+        self.state.apply(events, Timestamp::UNIX_EPOCH).unwrap();
+    }
+
+    pub(crate) fn stage(&mut self, release: &ReleaseId, contract: Contract) {
+        let created = Event::ReleaseCreated { release: release.clone(), kind: Kind::Bundle, contract };
+        self.record(&[created, Event::FileAdded { release: release.clone(), file: file() }]);
+    }
+
+    /// Takes a step on every platform, past all checks. `None` promotes.
+    pub(crate) fn force(&mut self, release: &ReleaseId, step: Option<Step>) {
+        let step = step.unwrap_or_else(|| Step::Promote(vec![file().reference()]));
+        let platforms = &self.state.config().components[&release.component].platforms;
+        let moves = platforms
+            .iter()
+            .map(|&platform| Move { release: release.clone(), platform, step: step.clone() })
+            .collect();
+        self.record(&[Event::Moved { channel: stable().channel, moves }]);
+    }
+
+    pub(crate) fn plan(&self, request: &Request) -> Plan {
+        plan(World { state: &self.state, clients: silent, now: Timestamp::UNIX_EPOCH }, request).unwrap()
+    }
+
+    pub(crate) fn catalogue(&self) -> Catalogue {
+        self.state.catalogue(&stable().channel).unwrap()
+    }
+
+    /// One more component than there are versions, and no two may have the same version.
+    pub(crate) fn pigeonhole(holes: usize) -> Self {
+        let mut product = Self::new(holes + 1, &[PLATFORM]);
+        for (own, hole) in (0..=holes).flat_map(|own| (1..=holes).map(move |hole| (own, hole))) {
+            let conflicts = (0..own).map(|other| parsed(format!("c{other:02} ={hole}"))).collect();
+            let release = parsed(format!("c{own:02}@{hole}.0.0"));
+            product.stage(&release, Contract { conflicts, ..Contract::default() });
+            product.force(&release, None);
+        }
+        product
+    }
+}
