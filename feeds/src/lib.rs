@@ -14,6 +14,7 @@ mod feed;
 mod poll;
 mod resolution;
 mod site;
+mod statics;
 mod urls;
 mod xml;
 
@@ -23,4 +24,5 @@ pub use feed::{Feed, Reply, abilities};
 pub use poll::Poll;
 pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
-pub use urls::artifact_url;
+pub use statics::StaticFeed;
+pub use urls::{artifact_path, artifact_url, url_of};

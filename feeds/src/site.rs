@@ -19,7 +19,7 @@ pub const FILE_CACHE: &str = "public, max-age=31536000, immutable";
 #[derive(Debug)]
 pub struct Site {
     base_url: BaseUrl,
-    catalogues: BTreeMap<ChannelName, Catalogue>,
+    pub(crate) catalogues: BTreeMap<ChannelName, Catalogue>,
     feeds: BTreeMap<String, Feed>,
 }
 
@@ -29,9 +29,18 @@ pub struct Artifact {
     /// Under the base URL, not percent-encoded.
     pub path: String,
     pub url: String,
+    pub release: ReleaseId,
     pub sha256: Digest,
     pub size: u64,
     pub content_type: &'static str,
+}
+
+impl Artifact {
+    /// Whether a feed's text points to this file.
+    pub fn is_named_in(&self, feed: &str) -> bool {
+        // The base URL is left out: it is the only part that a feed might have had to escape.
+        self.url.rfind("/artifacts/").is_some_and(|at| feed.contains(&self.url[at..]))
+    }
 }
 
 impl Site {
@@ -82,6 +91,7 @@ impl Site {
         Artifact {
             path: artifact_path(release, file),
             url: artifact_url(&self.base_url, release, file),
+            release: release.clone(),
             sha256: file.sha256,
             size: file.size,
             content_type: found.map_or("application/octet-stream", |(_, content_type)| content_type),
@@ -94,7 +104,10 @@ impl Site {
         for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
             let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
             for offering in tracks.flat_map(|track| track.offerings()) {
-                let Some(release) = listing.release(&offering.version) else { continue };
+                let Some(release) = listing.release(&offering.version).filter(|release| !release.expired)
+                else {
+                    continue;
+                };
                 for file in offering.files.iter().filter_map(|file| release.file(file)) {
                     artifacts
                         .entry(artifact_path(&release.id, file))

@@ -8,11 +8,16 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The path ends in the file's own name, because updaters act on its extension.
-pub(crate) fn artifact_path(release: &ReleaseId, file: &File) -> String {
+pub fn artifact_path(release: &ReleaseId, file: &File) -> String {
     format!("/artifacts/{}/{}/{}/{}", release.component, release.version, file.platform, file.name)
 }
 
 /// The permanent address of a promoted file.
 pub fn artifact_url(base: &BaseUrl, release: &ReleaseId, file: &File) -> String {
-    format!("{base}{}", utf8_percent_encode(&artifact_path(release, file), ESCAPED))
+    url_of(base, &artifact_path(release, file))
+}
+
+/// The address of a path, which is not yet percent-encoded.
+pub fn url_of(base: &BaseUrl, path: &str) -> String {
+    format!("{base}{}", utf8_percent_encode(path, ESCAPED))
 }

@@ -46,6 +46,30 @@ pub fn copy_hashed(
     }
 }
 
+/// A stream that fails, instead of ending, unless it had the expected digest.
+pub struct Checked<R> {
+    stream: R,
+    hash: Sha256,
+    expected: Digest,
+}
+
+impl<R: Read> Checked<R> {
+    pub fn new(stream: R, expected: Digest) -> Self {
+        Self { stream, hash: Sha256::new(), expected }
+    }
+}
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.stream.read(into)?;
+        self.hash.update(&into[..count]);
+        if count == 0 && !into.is_empty() && Digest(self.hash.clone().finalize().into()) != self.expected {
+            return Err(io::Error::other(format!("the source does not have the SHA-256 {}", self.expected)));
+        }
+        Ok(count)
+    }
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&hex::encode(self.0))

@@ -11,6 +11,6 @@ mod error;
 
 pub use crx::{Crx, crx_header, verify_crx};
 pub use crx_key::{CrxKey, ExtensionId};
-pub use digest::{Digest, copy_hashed};
+pub use digest::{Checked, Digest, copy_hashed};
 pub use ed25519::{EdKey, PublicKey, Signature};
 pub use error::Error;

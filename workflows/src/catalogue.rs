@@ -44,6 +44,38 @@ impl Listing {
         self.releases.get(version).map(Arc::as_ref)
     }
 
+    /// The releases that a client on `from` takes one after another, if it says what it runs.
+    pub(crate) fn path<'a>(
+        &'a self,
+        platform: Platform,
+        from: &'a Version,
+    ) -> impl Iterator<Item = &'a Version> {
+        let next = move |from: &&'a Version| {
+            let newer = self
+                .track(platform)?
+                .offerings()
+                .iter()
+                .rev()
+                .take_while(|offering| offering.version > **from);
+            let mut live = newer
+                .filter(|offering| offering.status() == crate::Status::Live)
+                .map(|offering| &offering.version);
+            live.find(|version| {
+                self.release(version).is_some_and(|release| release.contract.upgrades_from(from))
+            })
+        };
+        std::iter::successors(Some(from), next).skip(1)
+    }
+
+    /// The releases that clients in the field have yet to pass through, or end on.
+    pub(crate) fn ahead_of_field(&self, platform: Platform) -> BTreeSet<&Version> {
+        self.track(platform)
+            .into_iter()
+            .flat_map(Track::field)
+            .flat_map(|version| self.path(platform, version))
+            .collect()
+    }
+
     fn publish(&mut self, release: &Arc<Release>) {
         self.capabilities.extend(release.contract.provides.keys().cloned());
         self.releases.insert(release.id.version.clone(), Arc::clone(release));

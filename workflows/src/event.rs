@@ -73,6 +73,10 @@ pub enum Event {
         channel: ChannelName,
         moves: Vec<Move>,
     },
+    /// Frees the release's blobs for collection.
+    Expired {
+        release: ReleaseId,
+    },
     /// Replaces what was known of two releases. `None` forgets it.
     PairRecorded {
         pair: [ReleaseId; 2],

@@ -36,6 +36,12 @@ fn certain_violations<'a>(catalogue: &'a Catalogue, parts: Vec<Part<'a>>) -> Vec
             let mut suppliers = catalogue.suppliers(&required.name).peekable();
             suppliers.peek().is_some() && suppliers.all(|(name, _)| is_known(name))
         }
+        // Nothing newer than what is too new already would do either.
+        Rule::Requires(required)
+            if set.get(&required.name).is_some_and(|part| required.range.ends_below(part.version)) =>
+        {
+            parts.iter().any(|part| *part.name == violation.release.component)
+        }
         // Of a component known only from a bundle, the client may well run something newer.
         _ => violation
             .found

@@ -109,6 +109,21 @@ fn judge(
             Some(Status::Withdrawn) => return Err(Withheld::Withdrawn),
             None => return Err(Withheld::NotOn(platform)),
         }
+        // A client that we cannot place may be on a platform that has moved on from this release.
+        if client.platform.is_none() && catalogue.judges(&offered.release.id, platform) {
+            let baselines = catalogue
+                .baselines(platform)
+                .map(|(release, _)| (release.id.component.clone(), release.id.version.clone()));
+            let up_to_date = Client {
+                platform: Some(platform),
+                have: baselines
+                    .chain(client.have.clone())
+                    .filter(|(name, _)| *name != offered.release.id.component)
+                    .collect(),
+            };
+            misfit(catalogue, &up_to_date, offered.release)
+                .map_or(Ok(()), |violation| Err(Withheld::Misfit(violation.into())))?;
+        }
     }
     if let Some((minimum, browser)) =
         offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM))

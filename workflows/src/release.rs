@@ -16,6 +16,8 @@ pub struct Release {
     pub notes: Option<Notes>,
     pub files: Vec<File>,
     pub staged_at: Timestamp,
+    /// Its files were collected as garbage, so it can never be offered again.
+    pub expired: bool,
 }
 
 /// Release notes as they were written, and as the safe HTML that clients are shown.

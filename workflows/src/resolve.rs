@@ -10,7 +10,9 @@ use crate::{Catalogue, Client, Problem, Result, offered};
 
 /// The newest sound set that the channel offers a client, and the order in which to install it.
 ///
-/// `have` may also report capabilities. One that no component provides is taken as fixed.
+/// `have` may also report capabilities. One is taken as fixed if no component provides it, or if
+/// its provider is a build that we do not know and that has no update. A release for `any` platform
+/// is left out where what it requires is not shipped.
 pub fn resolve<'a>(
     catalogue: &'a Catalogue,
     platform: Platform,
@@ -18,8 +20,16 @@ pub fn resolve<'a>(
 ) -> Result<Resolution<'a>> {
     let reported = have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
     let installed = Set::running(reported, |name, version| catalogue.part(name, version));
-    let is_here =
-        |name: &Name| catalogue.suppliers(name).any(|(_, listing)| listing.platforms.contains(&platform));
+    let is_beyond_us = |name: &Name, listing: &crate::Listing| {
+        have.get(name)
+            .is_some_and(|own| listing.release(own).is_none() && listing.path(platform, own).next().is_none())
+    };
+    let is_here = |capability: &Name| {
+        catalogue
+            .suppliers(capability)
+            .any(|(name, listing)| listing.platforms.contains(&platform) && !is_beyond_us(name, listing))
+    };
+    let is_all_here = catalogue.components.values().all(|listing| listing.platforms.contains(&platform));
 
     let anyone = Client::default().on(platform);
     let mut choices: BTreeMap<&Name, Choices> = BTreeMap::new();
@@ -35,6 +45,7 @@ pub fn resolve<'a>(
             .map(|offered| offered.release.part())
             .take_while(is_newer)
             .collect();
+        parts.retain(|part| is_all_here || catalogue.judges(&part.id(), platform));
         parts.reverse();
         bundled.extend(
             parts

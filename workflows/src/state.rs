@@ -87,6 +87,7 @@ impl State {
                     notes: None,
                     files: Vec::new(),
                     staged_at: at,
+                    expired: false,
                 };
                 for capability in contract.provides.keys() {
                     self.providers.entry(capability.clone()).or_default().insert(id.component.clone());
@@ -98,6 +99,7 @@ impl State {
             }
             Event::FileAdded { release, file } => self.release_mut(release)?.files.push(file.clone()),
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
+            Event::Expired { release } => self.release_mut(release)?.expired = true,
             Event::PairRecorded { pair, finding } => {
                 Arc::make_mut(&mut self.knowledge).record(pair, finding.as_ref())
             }
@@ -143,6 +145,12 @@ impl State {
     /// Every release, those of components since removed from the config included.
     pub fn all_releases(&self) -> impl Iterator<Item = &Arc<Release>> {
         self.releases.values().flat_map(|releases| releases.values())
+    }
+
+    /// Every file whose blob the store must hold.
+    pub fn stored_files(&self) -> impl Iterator<Item = (&ReleaseId, &crate::File)> {
+        let kept = self.all_releases().filter(|release| !release.expired);
+        kept.flat_map(|release| release.files.iter().map(|file| (&release.id, file)))
     }
 
     pub fn find(&self, id: &ReleaseId) -> Option<&Arc<Release>> {

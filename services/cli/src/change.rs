@@ -46,7 +46,7 @@ pub(crate) fn run(cx: &Context, request: &Request, review: &Review, consent: Con
     let mut control = cx.control()?;
     let preview = control.preview(request)?;
     let agreed = (consent == Consent::Ask).then_some(preview.digest);
-    decide(cx, preview, review, consent, || control.commit(request, agreed, &cx.author()))
+    decide(cx, preview, review, consent, || control.commit(request, agreed, &cx.author(), cx.ui))
 }
 
 /// Prints the plan, and calls `commit` if it can run and is agreed to.
@@ -91,8 +91,13 @@ pub(crate) fn decide(
         Some(entry) => ui.say(format!("Done: {} (entry {entry}).", outcome.plan.summary)),
         None => ui.say("Nothing to change."),
     }
+    if let Some(published) = outcome.published.as_ref().filter(|published| !published.changed.is_empty()) {
+        ui.say(format!("Published {} path(s) to the site.", published.changed.len()));
+    }
     preview.plan = outcome.plan;
-    Ok(report(&preview, outcome.entry))
+    let mut report = report(&preview, outcome.entry);
+    report["published"] = json!(outcome.published);
+    Ok(report)
 }
 
 fn plan_text(preview: &Preview, review: &Review) -> String {

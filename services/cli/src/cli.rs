@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    apply, completions, demo, halt, init, keys, log, matrix, policy, promote, record, resolve, resume,
-    retire, rollback, serve, show, stage, status, verify,
+    apply, checkpoint, completions, copy, demo, gc, halt, init, keys, log, matrix, policy, promote, publish,
+    record, resolve, resume, retire, rollback, serve, show, stage, status, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
@@ -92,8 +92,16 @@ enum Command {
     Show(show::Args),
     /// Show the ledger
     Log(log::Args),
-    /// Check the ledger and every file
-    Verify,
+    /// Check the ledger, every file and the site
+    Verify(verify::Args),
+    /// Finish or repair the static site
+    Publish(publish::Args),
+    /// List, or delete, the files that nothing needs any more
+    Gc(gc::Args),
+    /// Back up, restore or move the store
+    Copy(copy::Args),
+    /// Print how far the ledger has come, to keep elsewhere for `verify`
+    Checkpoint,
     /// Print the browser policy that installs a channel's extensions
     Policy(policy::Args),
     /// Answer polls and downloads
@@ -122,7 +130,11 @@ impl Cli {
             Command::Status(args) => status::run(cx, args),
             Command::Show(args) => show::run(cx, args),
             Command::Log(args) => log::run(cx, args),
-            Command::Verify => verify::run(cx),
+            Command::Verify(args) => verify::run(cx, args),
+            Command::Publish(args) => publish::run(cx, args),
+            Command::Gc(args) => gc::run(cx, args),
+            Command::Copy(args) => copy::run(cx, args),
+            Command::Checkpoint => checkpoint::run(cx),
             Command::Policy(args) => policy::run(cx, args),
             Command::Serve(args) => serve::run(cx, args),
             Command::Completions(args) => completions::run(cx, args),

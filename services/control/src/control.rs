@@ -8,8 +8,9 @@ use flotilla_workflows::{Entry, Event, Problem, Result, State, Step};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
 use crate::keyring::Keyring;
+use crate::publish::Publisher;
+use crate::{Depth, Progress, Published, Settings};
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
 const MAX_RACES: u32 = 1000;
@@ -20,6 +21,7 @@ pub struct Control {
     pub(crate) ledger: Ledger,
     pub(crate) blobs: Blobs,
     pub(crate) keyring: Keyring,
+    pub(crate) publisher: Option<Publisher>,
 }
 
 /// A plan, with what it would do to the feeds.
@@ -38,16 +40,56 @@ pub struct Preview {
 pub struct Outcome {
     /// The entry written, or `None` if there was nothing to change.
     pub entry: Option<u64>,
+    /// What was done to the site, if there is one.
+    pub published: Option<Published>,
     pub plan: Plan,
 }
 
 impl Control {
     pub fn open(settings: &Settings) -> Result<Self> {
-        Ok(Self::new(Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?, settings.keyring()))
+        Self::new(Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?, settings)
     }
 
-    pub(crate) fn new(ledger: Ledger, keyring: Keyring) -> Self {
-        Self { blobs: Blobs::new(ledger.store().clone()), ledger, keyring }
+    pub(crate) fn new(ledger: Ledger, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            blobs: Blobs::new(ledger.store().clone()),
+            ledger,
+            keyring: settings.keyring(),
+            publisher: settings.publisher()?,
+        })
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Brings the site up to date. `None` if there is no site.
+    pub fn publish(&mut self, depth: Depth, progress: &dyn Progress) -> Result<Option<Published>> {
+        self.publisher
+            .as_ref()
+            .map(|publisher| publisher.publish(&mut self.ledger, depth, progress))
+            .transpose()
+    }
+
+    /// Publishes after `entry`. A failure says that the change itself stands.
+    pub(crate) fn publish_after(
+        &mut self,
+        entry: Option<u64>,
+        progress: &dyn Progress,
+    ) -> Result<Option<Published>> {
+        self.publish(Depth::Feeds, progress).map_err(|cause| {
+            let standing = entry.map_or("the ledger needed no change".to_owned(), |entry| {
+                format!("the change is committed as entry {entry}")
+            });
+            let problem = Problem::environment(
+                "publish_failed",
+                format!("{standing}, but publishing to the site failed: {cause}"),
+            );
+            problem.hint(format!(
+                "{}then run: flotilla publish",
+                cause.hint.map_or("mend that, ".to_owned(), |hint| hint + "; ")
+            ))
+        })
     }
 
     pub fn state(&self) -> &State {
@@ -65,17 +107,40 @@ impl Control {
         Ok(Preview { digest: plan.digest(), plan, feeds })
     }
 
-    /// Plans against the newest state and commits, again after each lost race.
+    /// Plans against the newest state and commits, again after each lost race. Then it publishes,
+    /// even if there was nothing to commit, so that repeating a command finishes its job.
     ///
     /// With `agreed`, it commits that plan or none. Without, it commits whatever the request comes
     /// to, which suits a halt, or a change that no client sees.
-    pub fn commit(&mut self, request: &Request, agreed: Option<Digest>, author: &Author) -> Result<Outcome> {
+    pub fn commit(
+        &mut self,
+        request: &Request,
+        agreed: Option<Digest>,
+        author: &Author,
+        progress: &dyn Progress,
+    ) -> Result<Outcome> {
+        let (entry, plan) = self.append(request, agreed, author)?;
+        let published =
+            if matches!(request, Request::Stage(_)) { None } else { self.publish_after(entry, progress)? };
+        if entry.is_some() {
+            // A snapshot only saves time, and the next writer tries again.
+            drop(self.keyring.require_ledger().and_then(|key| self.ledger.snapshot_if_due(&key)));
+        }
+        Ok(Outcome { entry, published, plan })
+    }
+
+    fn append(
+        &mut self,
+        request: &Request,
+        agreed: Option<Digest>,
+        author: &Author,
+    ) -> Result<(Option<u64>, Plan)> {
         for _ in 0..MAX_RACES {
             self.ledger.catch_up()?;
             let plan = self.plan(request)?;
             plan.check()?;
             if plan.events.is_empty() {
-                return Ok(Outcome { entry: None, plan });
+                return Ok((None, plan));
             }
             if agreed.is_some_and(|agreed| agreed != plan.digest()) {
                 let problem = Problem::refused(
@@ -88,7 +153,7 @@ impl Control {
             if let Appended::Entry(seq) =
                 self.ledger.append(&plan, author, &self.keyring.require_ledger()?)?
             {
-                return Ok(Outcome { entry: Some(seq), plan });
+                return Ok((Some(seq), plan));
             }
         }
         Err(Problem::environment("contended", format!("other writers came first {MAX_RACES} times"))

@@ -97,6 +97,6 @@ impl Control {
         }
         // Saved before the commit, so that the ledger never names a key that nobody holds.
         secret.map(|secret| self.keyring.save(name, secret)).transpose()?;
-        self.commit(&request, None, author)
+        self.commit(&request, None, author, &crate::Silent)
     }
 }

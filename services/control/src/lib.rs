@@ -3,13 +3,16 @@
 //! The CLI and the admin plane both call these, so they cannot disagree. Rules live in
 //! `flotilla-workflows`; this crate does the I/O around them, and prints nothing.
 
+mod backup;
 mod contract_file;
 mod control;
+mod gc;
 mod keyring;
 mod keys;
 mod notes;
 mod package;
 mod progress;
+mod publish;
 mod settings;
 mod setup;
 mod stage;
@@ -17,12 +20,15 @@ mod status;
 mod text;
 mod verify;
 
+pub use backup::copy_store;
 pub use contract_file::read_contract;
 pub use control::{Control, Outcome, Preview};
 pub use flotilla_store::Author;
+pub use gc::{Collected, Sweep};
 pub use keys::{KeyInfo, KeyList, Replace};
 pub use notes::{NotesFile, NotesFormat};
 pub use progress::{Progress, Silent};
+pub use publish::{Depth, Published};
 pub use settings::Settings;
 pub use setup::PendingApply;
 pub use stage::{StageFile, Staged, Staging};

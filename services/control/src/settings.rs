@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use flotilla_compat::{ChannelName, Name};
 use flotilla_signing::PublicKey;
-use flotilla_store::{Directory, Store};
+use flotilla_store::{Address, Credentials, Store};
 use flotilla_workflows::{BaseUrl, Component, Config, Problem, Result};
 use serde::Deserialize;
 
 use crate::keyring::Keyring;
+use crate::publish::{Publisher, Purge};
 use crate::text::read_toml;
 
 #[derive(Deserialize)]
@@ -19,6 +19,10 @@ struct AsWritten {
     product: String,
     base_url: BaseUrl,
     store: Option<String>,
+    site: Option<String>,
+    purge: Option<String>,
+    #[serde(default)]
+    instance_credentials: bool,
     ledger_key: Option<PublicKey>,
     channels: Vec<ChannelName>,
     #[serde(default)]
@@ -34,7 +38,10 @@ pub struct Settings {
     pub config: Config,
     /// The folder of the file. Relative paths in it start here.
     folder: PathBuf,
-    store: String,
+    pub(crate) store: Address,
+    pub(crate) site: Option<Address>,
+    purge: Option<String>,
+    pub(crate) credentials: Credentials,
     ledger_key: Option<PublicKey>,
 }
 
@@ -44,22 +51,53 @@ impl Settings {
             let problem = Problem::input("not_initialized", format!("there is no {} here", path.display()));
             return Err(problem.hint("run: flotilla init; or name one with --config"));
         }
-        let AsWritten { product, base_url, store, ledger_key, channels, components, capabilities, policy } =
-            read_toml(path, "bad_config")?;
+        let AsWritten {
+            product,
+            base_url,
+            store,
+            site,
+            purge,
+            instance_credentials,
+            ledger_key,
+            channels,
+            components,
+            capabilities,
+            policy,
+        } = read_toml(path, "bad_config")?;
         let config = Config { product, base_url, channels, components, capabilities, policy };
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        Ok(Self { config, folder, store: store.unwrap_or_else(|| ".flotilla/store".into()), ledger_key })
+        let address =
+            |text: &str| Address::parse(text, &folder).map_err(|problem| problem.about(path.display()));
+        let (store, site) = (
+            address(store.as_deref().unwrap_or(".flotilla/store"))?,
+            site.as_deref().map(address).transpose()?,
+        );
+        let keys = address(".flotilla/keys")?;
+        if site.as_ref().is_some_and(|site| site.contains(&store) || site.contains(&keys))
+            || store.contains(&keys)
+        {
+            let problem = Problem::input(
+                "bad_config",
+                "the site may not hold the store, and neither may hold .flotilla/keys",
+            );
+            return Err(problem.about(path.display()).hint("give each a folder or a prefix of its own"));
+        }
+        if purge.is_some() && site.is_none() {
+            return Err(Problem::input("bad_config", "purge runs after publishing, but there is no site")
+                .about(path.display()));
+        }
+        let credentials = if instance_credentials { Credentials::Instance } else { Credentials::Given };
+        Ok(Self { config, folder, store, site, purge, credentials, ledger_key })
     }
 
     pub fn store(&self) -> Result<Store> {
-        if self.store.contains("://") || self.store.trim().is_empty() {
-            return Err(Problem::input(
-                "bad_config",
-                format!("store must be a folder, not {:?}", self.store),
-            ));
-        }
-        Ok(Arc::new(Directory::new(self.folder.join(&self.store))))
+        self.store.open(self.credentials)
+    }
+
+    pub(crate) fn publisher(&self) -> Result<Option<Publisher>> {
+        let purge = self.purge.clone().map(|command| Purge { command, folder: self.folder.clone() });
+        self.site.as_ref().map(|site| Ok(Publisher { site: site.open(self.credentials)?, purge })).transpose()
     }
 
     pub(crate) fn keyring(&self) -> Keyring {

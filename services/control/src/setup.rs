@@ -7,7 +7,7 @@ use flotilla_workflows::plan::{Apply, Request, initialize};
 use flotilla_workflows::{Config, Kind, Problem, Result, State};
 
 use crate::keyring::{Keyring, Secret};
-use crate::{Author, Control, Outcome, Settings};
+use crate::{Author, Control, Outcome, Settings, Silent};
 
 /// A config edit, and the keys made for it. They are saved only if it is committed.
 #[derive(Debug)]
@@ -71,7 +71,9 @@ impl Control {
             keyring.save_ledger(&signer)?;
         }
         pending.save_keys(&keyring)?;
-        Ok(Some(Self::new(Ledger::create(store, &plan, author, &signer)?, keyring)))
+        let mut control = Self::new(Ledger::create(store, &plan, author, &signer)?, settings)?;
+        control.publish_after(Some(1), &Silent)?;
+        Ok(Some(control))
     }
 
     pub fn prepare_apply(&self, config: &Config) -> Result<PendingApply> {
@@ -81,6 +83,6 @@ impl Control {
     pub fn apply(&mut self, pending: &PendingApply, agreed: Digest, author: &Author) -> Result<Outcome> {
         self.keyring.require_ledger()?;
         pending.save_keys(&self.keyring)?;
-        self.commit(&pending.request(), Some(agreed), author)
+        self.commit(&pending.request(), Some(agreed), author, &Silent)
     }
 }

@@ -116,7 +116,7 @@ impl Control {
                 self.store_blob(package, is_new, progress)?;
             }
         }
-        staged.entry = self.commit(&request, None, author)?.entry;
+        staged.entry = self.commit(&request, None, author, progress)?.entry;
         staged.changed = staged.entry.is_some();
         Ok(staged)
     }

@@ -17,6 +17,8 @@ pub struct Status {
     pub channels: Vec<ChannelStatus>,
     /// Releases that no channel has ever offered.
     pub staged: Vec<ReleaseId>,
+    /// What is wrong with the site, if there is one: it lags, or cannot be read.
+    pub site_problem: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,6 +53,10 @@ impl Control {
             product: config.product.clone(),
             base_url: config.base_url.clone(),
             entry: state.seq(),
+            site_problem: self.publisher.as_ref().and_then(|publisher| match publisher.lags(state) {
+                Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
+                Err(cause) => Some(cause.message),
+            }),
             channels: catalogues.map(|catalogue| channel(&site, catalogue)).collect(),
             staged: unpromoted.map(|release| release.id.clone()).collect(),
         })

@@ -1,7 +1,7 @@
 //! Checking a store from the first entry to the last byte.
 
 use flotilla_signing::{PublicKey, copy_hashed, verify_crx};
-use flotilla_store::{Blobs, Ledger};
+use flotilla_store::{Blobs, Checkpoint, audit};
 use flotilla_workflows::{File, Problem, Result};
 use serde::{Deserialize, Serialize};
 
@@ -19,17 +19,32 @@ pub struct Verified {
     pub faults: Vec<Problem>,
 }
 
-/// Checks the chain, every entry's signature, and every file's digest and signature.
-pub fn verify(settings: &Settings, progress: &dyn Progress) -> Result<Verified> {
+/// Checks the chain, every entry's signature, the snapshots, every file's digest and signature, and
+/// the site. `checkpoint` names a file that `flotilla checkpoint` once printed.
+pub fn verify(
+    settings: &Settings,
+    checkpoint: Option<&std::path::Path>,
+    progress: &dyn Progress,
+) -> Result<Verified> {
     let trusted = settings.trusted_key()?;
-    let mut ledger = Ledger::first(settings.store()?, trusted.as_ref())?;
-    let mut report = Verified { trusted: trusted.is_some(), ..Verified::default() };
-    report.faults.extend(ledger.catch_up().err().map(|fault| Problem { hint: None, ..fault }));
+    let read_checkpoint = |path| -> Result<Checkpoint> {
+        let bad = |cause| {
+            Problem::input(
+                "bad_input",
+                format!("{} is not a checkpoint: {cause}", std::path::Path::display(path)),
+            )
+        };
+        serde_json::from_str(&crate::text::read_text(path, 1 << 20)?).map_err(bad)
+    };
+    let checkpoint = checkpoint.map(read_checkpoint).transpose()?;
+    let (ledger, mut faults) = audit(settings.store()?, trusted.as_ref())?;
+    faults.iter_mut().filter(|fault| fault.code == "ledger_damaged").for_each(|fault| fault.hint = None);
+    faults.extend(checkpoint.and_then(|seen| ledger.confirm(&seen, "the checkpoint").err()));
+    let mut report = Verified { trusted: trusted.is_some(), faults, ..Verified::default() };
     let (state, blobs) = (ledger.state(), Blobs::new(ledger.store().clone()));
     report.entries = state.seq();
 
-    let files =
-        || state.all_releases().flat_map(|release| release.files.iter().map(move |file| (&release.id, file)));
+    let files = || state.stored_files();
     report.files = files().count() as u64;
     report.bytes = files().map(|(_, file)| file.size).sum();
     progress.begin("verifying files", report.bytes);
@@ -38,6 +53,9 @@ pub fn verify(settings: &Settings, progress: &dyn Progress) -> Result<Verified> 
         report.faults.extend(
             checked.err().map(|fault| fault.about(format!("{id} ({}, {})", file.platform, file.name))),
         );
+    }
+    if let Some(publisher) = settings.publisher()? {
+        report.faults.extend(publisher.faults(&ledger, progress).unwrap_or_else(|cause| vec![cause]));
     }
     Ok(report)
 }

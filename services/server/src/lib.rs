@@ -6,11 +6,13 @@
 mod download;
 mod error;
 mod listen;
+mod metrics;
 mod public;
 mod replica;
 mod resolve;
 mod view;
 
 pub use listen::{serve, shutdown_signal};
+pub use metrics::metrics_router;
 pub use public::public_router;
-pub use replica::Replica;
+pub use replica::{Downloads, Replica};

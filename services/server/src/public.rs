@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::error::Failure;
 use crate::view::{Document, View};
-use crate::{Replica, download};
+use crate::{Downloads, Replica, download};
 
 /// No shared cache may keep an answer made for one client.
 pub(crate) const PERSONAL_CACHE: &str = "private, no-cache";
@@ -29,20 +29,39 @@ pub fn public_router(replica: Arc<Replica>) -> Router {
 }
 
 /// A replica that cannot follow the ledger is stale but still ready: were it taken out of service,
-/// an outage of the store would take out every replica at once.
-async fn ready(State(replica): State<Arc<Replica>>) -> Response {
-    let fault = replica.fault.load_full().map(|fault| fault.code.clone());
-    let status = if fault.is_some() { "stale" } else { "ok" };
-    let body = json!({ "status": status, "entry": replica.view.load().entry, "fault": fault });
-    ([(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
+/// an outage of the store would take out every replica at once. A monitor can ask `?strict`.
+async fn ready(State(replica): State<Arc<Replica>>, uri: Uri) -> Response {
+    let health = replica.health();
+    let is_stale = health.fault.is_some();
+    let status = if is_stale && uri.query() == Some("strict") {
+        StatusCode::SERVICE_UNAVAILABLE
+    } else {
+        StatusCode::OK
+    };
+    let body = json!({ "status": if is_stale { "stale" } else { "ok" }, "entry": health.entry, "fault": health.fault });
+    (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }
 
-async fn answer(
-    State(replica): State<Arc<Replica>>,
-    method: axum::http::Method,
-    uri: Uri,
-    headers: HeaderMap,
-) -> Result<Response, Failure> {
+async fn answer(State(replica): State<Arc<Replica>>, request: axum::extract::Request) -> Response {
+    let (start, (head, _)) = (std::time::Instant::now(), request.into_parts());
+    let (route, response) = route(&replica, &head).await;
+    let response = response.into_response();
+    replica.metrics.answered(route, response.status(), start.elapsed());
+    // The query is left out: it can hold an install's id.
+    tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
+    response
+}
+
+fn redirect(url: &str) -> Response {
+    (StatusCode::FOUND, [(header::LOCATION, url), (header::CACHE_CONTROL, FEED_CACHE)]).into_response()
+}
+
+/// Returns the kind of route too, for the metrics.
+async fn route(
+    replica: &Replica,
+    head: &axum::http::request::Parts,
+) -> (&'static str, Result<Response, Failure>) {
+    let axum::http::request::Parts { method, uri, headers, .. } = head;
     let view = replica.view.load_full();
     let decoded = percent_decode_str(uri.path()).decode_utf8_lossy();
     // A proxy may or may not have removed the path of the base URL.
@@ -54,23 +73,23 @@ async fn answer(
     ];
     for path in paths.iter().flatten() {
         if let Some((feed, common)) = view.feeds.get(&**path) {
-            return poll(&view, feed, common.as_ref(), &uri, &headers);
+            return ("feed", poll(&view, feed, common.as_ref(), uri, headers));
         }
         if path == "/v1/resolve" {
-            return crate::resolve::answer(view, uri.query().unwrap_or_default()).await;
+            return ("resolve", crate::resolve::answer(view, uri.query().unwrap_or_default()).await);
         }
         if let Some(artifact) = view.artifacts.get(&**path) {
-            return download::send(&replica.blobs, artifact, &method, &headers).await;
+            let response = match &replica.downloads {
+                Downloads::Stream => download::send(&replica.blobs, artifact, method, headers).await,
+                Downloads::Redirect(site) => Ok(redirect(&flotilla_feeds::url_of(site, path))),
+            };
+            return ("artifact", response);
         }
         if let Some(artifact) = alias(&view, path) {
-            return Ok((
-                StatusCode::FOUND,
-                [(header::LOCATION, artifact.url.as_str()), (header::CACHE_CONTROL, FEED_CACHE)],
-            )
-                .into_response());
+            return ("alias", Ok(redirect(&artifact.url)));
         }
     }
-    Err(Failure::not_found("nothing is published at this path"))
+    ("other", Err(Failure::not_found("nothing is published at this path")))
 }
 
 /// People and scripts type these, so the platform may be in any known spelling.

@@ -1,30 +1,58 @@
 //! Following the ledger.
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use flotilla_store::{Blobs, Ledger};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{BaseUrl, Problem, Result};
 
+use crate::metrics::Metrics;
 use crate::view::View;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
+/// Every so many looks, the dearer check that no entry follows a gap, and that none has gone.
+const THOROUGH_EVERY: u32 = 40;
+/// A store that hangs gives no error for a long time, so silence counts as a fault too.
+const SILENCE: Duration = Duration::from_secs(5);
+
+/// How promoted files reach clients.
+#[derive(Debug, Clone)]
+pub enum Downloads {
+    Stream,
+    /// To the same path under this address.
+    Redirect(BaseUrl),
+}
 
 /// The newest state that verified. It goes on answering from it whatever happens to the store.
 pub struct Replica {
     pub(crate) view: ArcSwap<View>,
     pub(crate) blobs: Blobs,
+    pub(crate) downloads: Downloads,
+    pub(crate) metrics: Metrics,
     /// Why the last look at the ledger failed, if it did.
-    pub(crate) fault: ArcSwapOption<Problem>,
+    fault: ArcSwapOption<Problem>,
+    followed: ArcSwap<Instant>,
+}
+
+pub(crate) struct Health {
+    pub(crate) entry: u64,
+    /// The code of what keeps it from following the ledger.
+    pub(crate) fault: Option<String>,
+    pub(crate) age: Duration,
 }
 
 impl Replica {
     /// Starts a thread that follows `ledger` for as long as the replica is in use.
-    pub fn follow(ledger: Ledger) -> Result<Arc<Self>> {
-        let view = ArcSwap::from_pointee(View::new(ledger.state())?);
-        let replica =
-            Arc::new(Self { view, blobs: Blobs::new(ledger.store().clone()), fault: ArcSwapOption::empty() });
+    pub fn follow(ledger: Ledger, downloads: Downloads) -> Result<Arc<Self>> {
+        let replica = Arc::new(Self {
+            view: ArcSwap::from_pointee(View::new(ledger.state())?),
+            blobs: Blobs::new(ledger.store().clone()),
+            downloads,
+            metrics: Metrics::new(),
+            fault: ArcSwapOption::empty(),
+            followed: ArcSwap::from_pointee(Instant::now()),
+        });
         let weak = Arc::downgrade(&replica);
         std::thread::Builder::new()
             .name("follow".into())
@@ -33,28 +61,49 @@ impl Replica {
         Ok(replica)
     }
 
-    fn step(&self, ledger: &mut Ledger) -> Result<()> {
+    pub(crate) fn health(&self) -> Health {
+        let age = self.followed.load().elapsed();
+        let fault = self.fault.load_full().map(|fault| fault.code.to_string());
+        Health {
+            entry: self.view.load().entry,
+            fault: fault.or((age > SILENCE).then(|| "timeout".to_owned())),
+            age,
+        }
+    }
+
+    fn step(&self, ledger: &mut Ledger, is_thorough: bool) -> Result<()> {
         let read = std::iter::from_fn(|| ledger.advance().transpose()).try_for_each(|entry| entry.map(drop));
         // The entries before a bad one are good, and one of them may be a halt.
         if ledger.state().seq() != self.view.load().entry {
             self.view.store(Arc::new(View::new(ledger.state())?));
             tracing::info!(entry = ledger.state().seq(), "serving a new state");
         }
-        read
+        read?;
+        if is_thorough {
+            ledger.confirm(&ledger.checkpoint(), "this replica")?;
+            ledger.catch_up()?;
+        }
+        self.followed.store(Arc::new(Instant::now()));
+        Ok(())
     }
 }
 
 fn run(replica: &Weak<Replica>, mut ledger: Ledger) {
-    while let Some(replica) = replica.upgrade() {
-        let fault = replica.step(&mut ledger).err().map(Arc::new);
-        let earlier = replica.fault.swap(fault.clone());
-        match (&fault, &earlier) {
-            (Some(fault), _) if earlier.as_ref().is_none_or(|earlier| earlier.code != fault.code) => {
-                tracing::error!(code = %fault.code, "still serving entry {}: {fault}", ledger.state().seq());
+    for look in (0..THOROUGH_EVERY).cycle() {
+        let Some(replica) = replica.upgrade() else { return };
+        let earlier = replica.fault.load_full();
+        let fault = replica.step(&mut ledger, look == 0 || earlier.is_some()).err().map(Arc::new);
+        match &fault {
+            Some(fault) => {
+                replica.metrics.follow_errors.get_or_create(&[("code", fault.code.to_string())]).inc();
+                if earlier.is_none_or(|earlier| earlier.code != fault.code) {
+                    tracing::error!(code = %fault.code, entry = ledger.state().seq(), "serving the last good state: {fault}");
+                }
             }
-            (None, Some(_)) => tracing::info!("following the ledger again"),
-            _ => {}
+            None if earlier.is_some() => tracing::info!("following the ledger again"),
+            None => {}
         }
+        replica.fault.store(fault);
         drop(replica);
         std::thread::sleep(FOLLOW_INTERVAL);
     }

@@ -6,13 +6,15 @@ use std::ops::Range;
 use flotilla_signing::Digest;
 use flotilla_workflows::{Problem, Result};
 
-use crate::{Store, Stream};
+use crate::{Headers, Stat, Store, Stream, Upload};
+
+const FOLDER: &str = "blobs/sha256";
 
 #[derive(Clone)]
 pub struct Blobs(Store);
 
 fn key(digest: Digest) -> String {
-    format!("blobs/sha256/{digest}")
+    format!("{FOLDER}/{digest}")
 }
 
 fn missing(digest: Digest) -> Problem {
@@ -30,7 +32,19 @@ impl Blobs {
 
     /// The caller vouches that `from` has this digest.
     pub fn put(&self, digest: Digest, from: &mut dyn Read, size: u64) -> Result<()> {
-        self.0.put(&key(digest), from, size)
+        self.0.put(&key(digest), Upload { from, size, sha256: digest, headers: Headers::PRIVATE })
+    }
+
+    pub fn list(&self) -> Result<Vec<Digest>> {
+        Ok(self.0.list(FOLDER, "")?.iter().filter_map(|key| key.rsplit('/').next()?.parse().ok()).collect())
+    }
+
+    pub fn stat(&self, digest: Digest) -> Result<Option<Stat>> {
+        self.0.stat(&key(digest))
+    }
+
+    pub fn delete(&self, digest: Digest) -> Result<()> {
+        self.0.delete(&key(digest))
     }
 
     pub fn open(&self, digest: Digest, range: Option<Range<u64>>) -> Result<Stream> {
@@ -39,6 +53,6 @@ impl Blobs {
 
     /// Fails unless the blob is there with this size. It reads none of it.
     pub fn expect(&self, digest: Digest, size: u64) -> Result<()> {
-        self.0.stat(&key(digest))?.filter(|stat| stat.size == size).map(drop).ok_or_else(|| missing(digest))
+        self.stat(digest)?.filter(|stat| stat.size == size).map(drop).ok_or_else(|| missing(digest))
     }
 }

@@ -6,23 +6,21 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use flotilla_signing::{Digest, copy_hashed};
 use flotilla_workflows::{Problem, Result};
 use tempfile::NamedTempFile;
 
-use crate::{Created, ObjectStore, Stat, Stream};
-
-/// Holds writes in progress, on the same file system as their destination.
-const SCRATCH: &str = ".tmp";
+use crate::{Headers, ObjectStore, SCRATCH, Stat, Stream, Tag, Upload, Written};
 
 #[derive(Debug)]
-pub struct Directory {
+pub(crate) struct Directory {
     root: PathBuf,
 }
 
 impl Directory {
     /// The folder is made by the first write.
-    pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+    pub(crate) fn new(root: PathBuf) -> Self {
+        Self { root }
     }
 
     fn failed(&self, verb: &str, key: &str) -> impl Fn(io::Error) -> Problem + use<> {
@@ -77,6 +75,14 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+fn digest_of(path: &Path) -> io::Result<Option<Digest>> {
+    unless_missing(File::open(path).and_then(|file| copy_hashed(file, |_| Ok(()))).map(|(digest, _)| digest))
+}
+
+fn tag(digest: Digest) -> Tag {
+    Tag(digest.to_string())
+}
+
 impl ObjectStore for Directory {
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>> {
         let opened = File::open(self.root.join(key)).and_then(|mut file| {
@@ -87,10 +93,21 @@ impl ObjectStore for Directory {
         unless_missing(opened).map_err(self.failed("read", key))
     }
 
+    fn read_tagged(&self, key: &str, limit: u64) -> Result<Option<(Vec<u8>, Tag)>> {
+        Ok(self
+            .read(key, limit)?
+            .map(|bytes| (tag(Digest::of(&bytes)), bytes))
+            .map(|(tag, bytes)| (bytes, tag)))
+    }
+
+    fn holds(&self, key: &str, sha256: Digest) -> Result<bool> {
+        Ok(digest_of(&self.root.join(key)).map_err(self.failed("read", key))? == Some(sha256))
+    }
+
     fn stat(&self, key: &str) -> Result<Option<Stat>> {
         let stat = fs::metadata(self.root.join(key)).and_then(|metadata| {
             let modified = metadata.modified()?.try_into().map_err(io::Error::other)?;
-            Ok(Stat { key: key.to_owned(), size: metadata.len(), modified })
+            Ok(Stat { size: metadata.len(), modified })
         });
         unless_missing(stat).map_err(self.failed("read", key))
     }
@@ -112,17 +129,34 @@ impl ObjectStore for Directory {
         Ok(keys)
     }
 
-    fn create(&self, key: &str, mut bytes: &[u8]) -> Result<Created> {
-        // Unlike a rename, a link fails if the name is taken.
-        let link = |file: NamedTempFile, path: &Path| match fs::hard_link(file.path(), path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Created::Taken),
-            linked => linked.map(|()| Created::Yes),
+    fn write_if(&self, key: &str, expected: Option<&Tag>, mut bytes: &[u8], _: Headers) -> Result<Written> {
+        let place = |file: NamedTempFile, path: &Path| {
+            let Some(expected) = expected else {
+                // Unlike a rename, a link fails if the name is taken.
+                return match fs::hard_link(file.path(), path) {
+                    Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Written::Conflict),
+                    linked => linked.map(|()| Written::Yes),
+                };
+            };
+            // The system releases the lock if this process dies.
+            let lock = File::create(self.root.join(".lock"))?;
+            lock.lock()?;
+            if digest_of(path)?.map(tag).as_ref() != Some(expected) {
+                return Ok(Written::Conflict);
+            }
+            file.persist(path).map(|_| Written::Yes).map_err(io::Error::from)
         };
         let size = bytes.len() as u64;
-        self.write(key, &mut bytes, size, link).map_err(self.failed("write", key))
+        self.write(key, &mut bytes, size, place).map_err(self.failed("write", key))
     }
 
-    fn put(&self, key: &str, from: &mut dyn Read, size: u64) -> Result<()> {
+    fn delete(&self, key: &str) -> Result<()> {
+        let path = self.root.join(key);
+        let removed = fs::remove_file(&path).and_then(|()| sync_folder(path.parent().unwrap_or(&self.root)));
+        unless_missing(removed).map(drop).map_err(self.failed("delete", key))
+    }
+
+    fn put(&self, key: &str, Upload { from, size, .. }: Upload) -> Result<()> {
         let rename = |file: NamedTempFile, path: &Path| file.persist(path).map(drop).map_err(io::Error::from);
         self.write(key, from, size, rename).map_err(self.failed("write", key))
     }

@@ -6,11 +6,11 @@ use flotilla_workflows::{Entry, Problem, Result, State};
 use jiff::{Timestamp, Unit};
 
 use crate::seal::{Seal, damaged, seal};
-use crate::{Created, Store};
+use crate::{Checkpoint, Store, Written, snapshot};
 
 const KIND: &str = "ledger entry";
-const FOLDER: &str = "ledger";
-const MAX_ENTRY_BYTES: u64 = 16 << 20;
+pub(crate) const FOLDER: &str = "ledger";
+pub(crate) const MAX_ENTRY_BYTES: u64 = 16 << 20;
 
 /// A verified view of a store's ledger, up to the last entry read.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub struct Ledger {
     store: Store,
     state: State,
     head: Digest,
+    /// The entry of the newest snapshot known.
+    snapshot: u64,
 }
 
 /// Who makes a change, and why.
@@ -35,8 +37,22 @@ pub enum Appended {
     LostRace,
 }
 
+/// Padded, so that keys sort as their numbers do.
+pub(crate) fn numbered(folder: &str, seq: u64) -> String {
+    format!("{folder}/{seq:020}.json")
+}
+
+/// The numbers in a folder that are above `after`, in order.
+pub(crate) fn numbers(store: &Store, folder: &str, after: u64) -> Result<Vec<u64>> {
+    let keys = store.list(folder, &numbered(folder, after))?;
+    Ok(keys
+        .iter()
+        .filter_map(|key| key.strip_prefix(folder)?.strip_prefix('/')?.strip_suffix(".json")?.parse().ok())
+        .collect())
+}
+
 fn key(seq: u64) -> String {
-    format!("{FOLDER}/{seq:020}.json")
+    numbered(FOLDER, seq)
 }
 
 fn about_entry(seq: u64) -> impl Fn(Problem) -> Problem {
@@ -97,9 +113,19 @@ impl Ledger {
         Self::open(store, Some(&signer.public()))
     }
 
-    /// Reads and checks the whole ledger. Without `trusted`, it believes the key in the first entry.
+    /// Reads and checks the newest good snapshot, and the entries after it. Without `trusted`, it
+    /// believes the key in the first entry.
     pub fn open(store: Store, trusted: Option<&PublicKey>) -> Result<Self> {
         let mut ledger = Self::first(store, trusted)?;
+        // A snapshot is only a short cut, so one that cannot be read is passed over.
+        let mut newest_first = snapshot::list(&ledger.store)?.into_iter().rev();
+        if let Some(found) =
+            newest_first.find_map(|seq| snapshot::read(&ledger.store, seq, ledger.state.ledger_key()).ok()?)
+        {
+            let witness = Checkpoint::new(found.state.seq(), found.head);
+            ledger.confirm(&witness, "a snapshot")?;
+            (ledger.state, ledger.head, ledger.snapshot) = (found.state, found.head, witness.entry);
+        }
         ledger.catch_up()?;
         Ok(ledger)
     }
@@ -122,7 +148,7 @@ impl Ledger {
                 .hint("check the store's address and the ledger key"));
         }
         let (_, head) = checked(&bytes, 1, state.ledger_key())?;
-        Ok(Self { store, state, head })
+        Ok(Self { store, state, head, snapshot: 0 })
     }
 
     pub fn state(&self) -> &State {
@@ -155,11 +181,7 @@ impl Ledger {
     /// A writer that mistook a lost entry for the end would fill the gap and fork history.
     pub fn catch_up(&mut self) -> Result<()> {
         while self.advance()?.is_some() {}
-        let later = self.store.list(FOLDER, &key(self.state.seq()))?;
-        let last = later
-            .iter()
-            .filter_map(|key| key.strip_prefix("ledger/")?.strip_suffix(".json")?.parse().ok())
-            .max();
+        let last = numbers(&self.store, FOLDER, self.state.seq())?.pop();
         while let Some(last) = last.filter(|last| self.state.seq() < *last) {
             if self.advance()?.is_none() {
                 return Err(damaged(format!(
@@ -183,16 +205,56 @@ impl Ledger {
         self.state.with(&plan.events, Timestamp::now())?;
         let seq = self.state.seq() + 1;
         let bytes = sealed_entry(seq, Some(self.head), plan, author, signer)?;
-        match self.store.create(&key(seq), &bytes)? {
-            Created::Yes => self.fold(&bytes).map(|_| Appended::Entry(seq)),
-            Created::Taken => Ok(Appended::LostRace),
+        let in_doubt = |cause: Problem| match cause.code.as_ref() {
+            "io" => cause
+                .about(format!("entry {seq} may or may not have been committed"))
+                .hint("run the same command again; it does only what is still undone"),
+            _ => cause,
+        };
+        match self.store.create(&key(seq), &bytes).map_err(in_doubt)? {
+            Written::Yes => self.fold(&bytes).map(|_| Appended::Entry(seq)),
+            Written::Conflict => Ok(Appended::LostRace),
         }
     }
 
     /// Reads one earlier entry, checking its signature.
     pub fn entry(&self, seq: u64) -> Result<Entry> {
-        let bytes = self.store.read(&key(seq), MAX_ENTRY_BYTES)?;
-        let bytes = bytes.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?;
-        Ok(checked(&bytes, seq, self.state.ledger_key())?.0)
+        Ok(self.find(seq)?.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?.0)
+    }
+
+    fn find(&self, seq: u64) -> Result<Option<(Entry, Digest)>> {
+        self.store
+            .read(&key(seq), MAX_ENTRY_BYTES)?
+            .map(|bytes| checked(&bytes, seq, self.state.ledger_key()))
+            .transpose()
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint::new(self.state.seq(), self.head)
+    }
+
+    /// Fails unless the store still holds the entry that `witness` saw. A chain cannot show by
+    /// itself that its end is gone.
+    pub fn confirm(&self, seen: &Checkpoint, witness: &str) -> Result<()> {
+        let what = match self.find(seen.entry)? {
+            Some((_, digest)) if digest == seen.digest => return Ok(()),
+            Some(_) => "the ledger holds a different one",
+            None => "the ledger does not hold it",
+        };
+        let message = format!(
+            "{witness} has seen entry {}, but {what}: the end of the ledger was lost, or this is another ledger",
+            seen.entry
+        );
+        Err(Problem::environment("ledger_tail_lost", message)
+            .hint("restore the missing entries; see \"Lost entries\" in the manual's storage page"))
+    }
+
+    /// Writes a snapshot if enough entries have passed since the last.
+    pub fn snapshot_if_due(&mut self, signer: &EdKey) -> Result<()> {
+        if self.state.seq() >= self.snapshot + snapshot::INTERVAL {
+            snapshot::write(&self.store, &self.state, self.head, signer)?;
+            self.snapshot = self.state.seq();
+        }
+        Ok(())
     }
 }

@@ -1,14 +1,22 @@
-//! Where things are kept: an object store, and on top of it the ledger and content-addressed blobs.
+//! Where things are kept: an object store in a folder or a bucket, and on top of it the ledger,
+//! its snapshots and content-addressed blobs.
 //!
 //! This crate decides nothing about releases. Its calls block, and it never stores a private key.
 
+mod address;
+mod audit;
 mod blobs;
+mod copy;
 mod directory;
 mod ledger;
 mod object;
+mod s3;
 mod seal;
+mod snapshot;
 
+pub use address::{Address, Credentials};
+pub use audit::{Checkpoint, audit};
 pub use blobs::Blobs;
-pub use directory::Directory;
+pub use copy::{Copied, copy};
 pub use ledger::{Appended, Author, Ledger};
-pub use object::{Created, ObjectStore, Stat, Store, Stream};
+pub use object::{Headers, ObjectStore, SCRATCH, Stat, Store, Stream, Tag, Upload, Written};

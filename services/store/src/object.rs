@@ -5,25 +5,54 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
+use flotilla_signing::Digest;
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
+
+/// The folder for writes in progress and probes. What is left there after a crash is garbage.
+pub const SCRATCH: &str = ".tmp";
 
 pub type Store = Arc<dyn ObjectStore>;
 pub type Stream = Box<dyn Read + Send>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stat {
-    pub key: String,
     pub size: u64,
     pub modified: Timestamp,
 }
 
+/// Stands for an object's contents as they were read. Equal contents have equal tags.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tag(pub(crate) String);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
-pub enum Created {
+pub enum Written {
     Yes,
-    /// Something else was there first, and still is.
-    Taken,
+    /// The condition did not hold. That may be the doing of this very write, if it was sent twice.
+    Conflict,
+}
+
+/// What a bucket sends with a public object. A folder has no place for them.
+#[derive(Debug, Clone, Copy)]
+pub struct Headers<'a> {
+    pub content_type: &'a str,
+    pub cache_control: &'a str,
+    /// The name to save it under, where the key does not end in it.
+    pub download_as: Option<&'a str>,
+}
+
+impl Headers<'_> {
+    pub const PRIVATE: Self =
+        Self { content_type: "application/octet-stream", cache_control: "no-store", download_as: None };
+}
+
+/// A stream to store. The caller vouches for its digest; the store checks its size.
+pub struct Upload<'a> {
+    pub from: &'a mut dyn Read,
+    pub size: u64,
+    pub sha256: Digest,
+    pub headers: Headers<'a>,
 }
 
 /// Keys are `/`-separated. A write is durable when it returns, and is never seen half done.
@@ -31,31 +60,69 @@ pub trait ObjectStore: Display + Send + Sync {
     /// Streams an object, or a range of it. `None` if there is no such object.
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>>;
 
+    /// Reads a whole object, refusing one of more than `limit` bytes.
+    fn read_tagged(&self, key: &str, limit: u64) -> Result<Option<(Vec<u8>, Tag)>>;
+
     fn stat(&self, key: &str) -> Result<Option<Stat>>;
+
+    /// Whether the object is what [`ObjectStore::put`] wrote with this digest, as cheaply as can be told.
+    fn holds(&self, key: &str, sha256: Digest) -> Result<bool>;
 
     /// The keys under the folder `prefix` that sort after `after`, in order.
     fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>>;
 
-    /// Writes an object only if the key is free. Of racing writers, exactly one succeeds.
-    fn create(&self, key: &str, bytes: &[u8]) -> Result<Created>;
+    /// Writes an object only if it still has the tag `expected`, or with `None`, only if the key is
+    /// free. Of racing writers, at most one succeeds.
+    fn write_if(&self, key: &str, expected: Option<&Tag>, bytes: &[u8], headers: Headers) -> Result<Written>;
 
-    /// Writes `size` bytes from a stream, replacing whatever is there.
-    fn put(&self, key: &str, from: &mut dyn Read, size: u64) -> Result<()>;
+    /// Writes a stream in flat memory, replacing whatever is there. If the stream fails, nothing changes.
+    fn put(&self, key: &str, upload: Upload) -> Result<()>;
 
-    /// Reads a whole object, refusing one of more than `limit` bytes.
+    /// Succeeds if there is no such object, too.
+    fn delete(&self, key: &str) -> Result<()>;
+
     fn read(&self, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
-        let Some(stream) = self.open(key, None)? else { return Ok(None) };
-        let mut bytes = Vec::new();
-        stream
-            .take(limit + 1)
-            .read_to_end(&mut bytes)
-            .map_err(Problem::io(format!("read {key} in {self}")))?;
-        if bytes.len() as u64 > limit {
-            return Err(Problem::environment(
-                "too_large",
-                format!("{key} in {self} is larger than {limit} bytes"),
-            ));
-        }
-        Ok(Some(bytes))
+        self.open(key, None)?.map(|stream| read_limited(self, key, stream, limit)).transpose()
     }
+
+    /// Writes a private object only if the key is free, and sees through a reply that was lost.
+    /// That takes `bytes` that no other writer would send.
+    fn create(&self, key: &str, bytes: &[u8]) -> Result<Written> {
+        let sent = self.write_if(key, None, bytes, Headers::PRIVATE);
+        if sent == Ok(Written::Yes) {
+            return sent;
+        }
+        let found = self.open(key, None).and_then(|stream| {
+            let mut head = Vec::new();
+            let read =
+                stream.map(|stream| stream.take(bytes.len() as u64 + 1).read_to_end(&mut head)).transpose();
+            Ok(read.map_err(Problem::io(format!("read {key} in {self}")))?.map(|_| head))
+        });
+        match (found, sent) {
+            (Ok(Some(found)), _) if found == bytes => Ok(Written::Yes),
+            (Ok(Some(_)), _) => Ok(Written::Conflict),
+            (_, Err(cause)) | (Err(cause), _) => Err(cause),
+            (Ok(None), Ok(_)) => Err(Problem::environment(
+                "io",
+                format!("{self} says that {key} is taken, but does not hold it"),
+            )),
+        }
+    }
+}
+
+pub(crate) fn read_limited(
+    store: &(impl Display + ?Sized),
+    key: &str,
+    stream: impl Read,
+    limit: u64,
+) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.take(limit + 1).read_to_end(&mut bytes).map_err(Problem::io(format!("read {key} in {store}")))?;
+    if bytes.len() as u64 > limit {
+        return Err(Problem::environment(
+            "too_large",
+            format!("{key} in {store} is larger than {limit} bytes"),
+        ));
+    }
+    Ok(bytes)
 }

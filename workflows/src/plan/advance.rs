@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Set};
 
 use super::draft::Draft;
 use super::{sequence, skew};
@@ -19,7 +19,22 @@ pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
             .filter(|one| one.platform == platform && matches!(one.step, Step::Promote(_) | Step::Resume));
         let moving: BTreeSet<ReleaseId> = moves.map(|one| one.release.clone()).collect();
         let mut field = draft.before.field(platform);
-        let new = skew::arrive(draft.world, &mut field, &moving);
+        let entering = draft
+            .moves
+            .iter()
+            .filter(|one| one.platform == platform && one.step == Step::Enter)
+            .map(|one| &one.release);
+        let is_stone = |id: &&ReleaseId| {
+            after
+                .components
+                .get(&id.component)
+                .is_some_and(|own| own.ahead_of_field(platform).contains(&id.version))
+        };
+        let new = skew::arrive(
+            draft.world,
+            &mut field,
+            &entering.filter(is_stone).chain(&moving).cloned().collect(),
+        );
 
         let broken = |violation| {
             Problem::refused("broken_set", format!("{} would be broken: {violation}", after.channel))
@@ -33,41 +48,59 @@ pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
         for problem in problems {
             draft.block(platform, Problem { hint: advice.clone(), ..problem });
         }
-        if draft.world.state.config().policy(&after.channel).require_tested {
-            check_tested(draft, &after, platform, &new);
+        for [a, b] in untested(draft.world.state, &after.channel, &after.end_set(platform), &new) {
+            let problem = Problem::refused(
+                "untested",
+                format!("{} demands tested pairs, and {a} with {b} is not one", after.channel),
+            );
+            draft.block(
+                platform,
+                problem.hint(format!("test them, then run: flotilla record tested {a} {b} --link URL")),
+            );
         }
         note_blind_spots(draft, &after, platform, &moving);
     }
     Ok(after)
 }
 
-fn check_tested(draft: &mut Draft, after: &Catalogue, platform: Platform, new: &BTreeSet<ReleaseId>) {
-    let set = after.end_set(platform);
-    for holder in set.parts() {
-        for other in set
+/// The pairs in `set`, with one of `new` in them, that the channel wants tested and that are not.
+pub(super) fn untested(
+    state: &crate::State,
+    channel: &ChannelName,
+    set: &Set,
+    new: &BTreeSet<ReleaseId>,
+) -> Vec<[ReleaseId; 2]> {
+    let holders = set.parts().filter(|_| state.config().policy(channel).require_tested);
+    let pairs = holders.flat_map(|holder| {
+        let needed = set
             .parts()
-            .filter(|other| holder.contract.requires.iter().any(|required| other.satisfies(required)))
-        {
-            let (a, b) = (holder.id(), other.id());
-            let is_tested =
-                matches!(draft.world.state.knowledge.finding(&a, &b), Some(Finding::Tested { .. }));
-            if !is_tested && (new.contains(&a) || new.contains(&b)) {
-                let problem = Problem::refused(
-                    "untested",
-                    format!("{} demands tested pairs, and {a} with {b} is not one", after.channel),
-                );
-                draft.block(
-                    platform,
-                    problem.hint(format!("test them, then run: flotilla record tested {a} {b} --link URL")),
-                );
-            }
-        }
-    }
+            .filter(move |other| holder.contract.requires.iter().any(|required| other.satisfies(required)));
+        needed.map(move |other| [holder.id(), other.id()])
+    });
+    let is_tested =
+        |[a, b]: &[ReleaseId; 2]| matches!(state.knowledge.finding(a, b), Some(Finding::Tested { .. }));
+    pairs.filter(|pair| pair.iter().any(|id| new.contains(id)) && !is_tested(pair)).collect()
 }
 
 /// Says where the checks cannot see.
 fn note_blind_spots(draft: &mut Draft, after: &Catalogue, platform: Platform, moving: &BTreeSet<ReleaseId>) {
     for id in moving {
+        for (name, version) in after
+            .release(&id.component, &id.version)
+            .into_iter()
+            .flat_map(|release| &release.contract.bundles)
+        {
+            let there = after.track(name, platform).and_then(|track| track.offering(version));
+            if let Some(stopped) = there.filter(|offering| offering.status() != crate::Status::Live) {
+                draft.note(
+                    platform,
+                    format!(
+                        "{id} bundles {name}@{version}, which entry {} stopped, and so ships it again",
+                        stopped.since()
+                    ),
+                );
+            }
+        }
         if !after.judges(id, platform) {
             draft.note(platform, format!("{id} is not checked where what it requires is not shipped"));
             continue;
@@ -81,7 +114,9 @@ fn note_blind_spots(draft: &mut Draft, after: &Catalogue, platform: Platform, mo
         let is_first = |other: &&ReleaseId| {
             !is_installed(&other.component)
                 && !release.contract.bundles.contains_key(&other.component)
-                && release.contract.requires.iter().any(|required| required.name == other.component)
+                && release.contract.requires.iter().any(|required| {
+                    after.part(&other.component, &other.version).is_some_and(|part| part.satisfies(required))
+                })
         };
         if let Some(first) = moving.iter().find(is_first) {
             draft.note(

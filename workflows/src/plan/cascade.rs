@@ -103,9 +103,10 @@ fn take(draft: &mut Draft, channel: &mut Catalogue, id: &ReleaseId, platform: Pl
 fn note_exposed(draft: &mut Draft, after: &Catalogue) {
     for platform in draft.touched_platforms() {
         let moved = draft.moves.iter().filter(|one| one.platform == platform).map(|one| one.release.clone());
-        let old: Vec<&ReleaseId> = draft.before.baselines(platform).map(|(release, _)| &release.id).collect();
-        let restored =
-            after.baselines(platform).map(|(release, _)| release.id.clone()).filter(|id| !old.contains(&id));
+        let is_affected = |id: &ReleaseId| {
+            draft.moves.iter().any(|one| one.platform == platform && one.release.component == id.component)
+        };
+        let restored = after.baselines(platform).map(|(release, _)| release.id.clone()).filter(is_affected);
         let hazards = super::skew::hazards(
             draft.world,
             after,

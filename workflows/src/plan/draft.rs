@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Target, listed};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Target, Version, listed};
 use serde::{Deserialize, Serialize};
 
 use super::{ByPlatform, Change, Pass, Plan, World, located};
@@ -139,10 +139,18 @@ impl<'a> Draft<'a> {
         self.world.state.with(&[self.event()], self.world.now)?.catalogue(&self.scope.channel)
     }
 
-    /// Puts every new baseline, and all that it bundles, in the field. Returns the channel as it ends.
+    /// Puts every new baseline, all that it bundles, and every stepping stone now in use, in the field. Returns the channel as it ends.
     pub(super) fn enter_field(&mut self) -> Result<Catalogue> {
         let after = self.after()?;
         for platform in self.touched_platforms() {
+            for (name, listing) in &after.components {
+                let is_retired = |version: &&Version| {
+                    listing.track(platform).is_some_and(|track| !track.field().contains(*version))
+                };
+                for stone in listing.ahead_of_field(platform).into_iter().filter(is_retired) {
+                    self.push(&ReleaseId::new(name, stone), platform, Step::Enter);
+                }
+            }
             for (release, _) in after.baselines(platform) {
                 let ReleaseId { component, version } = &release.id;
                 if self
@@ -186,6 +194,10 @@ impl<'a> Draft<'a> {
 
     pub(super) fn finish(mut self, after: &Catalogue, summary: String) -> Plan {
         self.note_shadowed_platforms(after);
+        let offering = self.moves.iter().filter(|one| matches!(one.step, Step::Promote(_) | Step::Resume));
+        self.blockers.extend(offering.filter_map(|one| {
+            Some((super::expire::refusal(self.world.state.find(&one.release)?)?, one.platform))
+        }));
         let mut plan = std::mem::take(&mut self.plan);
         plan.summary = summary;
         plan.changes = changes(&self.before, after);
@@ -218,7 +230,12 @@ impl<'a> Draft<'a> {
             };
             for &platform in &listing.platforms {
                 let abilities = (self.world.clients)(listing.kind, platform);
-                if abilities.newest_only && baseline(platform).is_some_and(|own| own < newest) {
+                if abilities.reports_version && baseline(platform) != Some(newest) {
+                    let note = format!(
+                        "{name}@{newest} is not offered here, so a static site, which cannot tell platforms apart, offers it nowhere"
+                    );
+                    self.note(platform, note);
+                } else if abilities.newest_only && baseline(platform).is_some_and(|own| own < newest) {
                     let client = abilities.client;
                     let note = format!(
                         "{client} reads only the newest release in its feed, {name}@{newest}, so here it gets no update unless it polls with ?platform="

@@ -7,6 +7,7 @@ mod advance;
 mod cascade;
 mod configure;
 mod draft;
+mod expire;
 mod halt;
 mod promote;
 mod record;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use configure::{Apply, SetKey, initialize};
 pub use draft::Scope;
+pub use expire::Expire;
 pub use halt::{Halt, Resume, Selector};
 pub use promote::Promote;
 pub use record::Record;
@@ -46,6 +48,7 @@ pub enum Request {
     Rollback(Rollback),
     Retire(Retire),
     Record(Record),
+    Expire(Expire),
 }
 
 /// What a plan is made from, besides the request.
@@ -91,6 +94,7 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         Request::Halt(request) => halt::halt(world, request),
         Request::Resume(request) => halt::resume(world, request),
         Request::Retire(request) => retire::plan(world, request),
+        Request::Expire(request) => expire::plan(world.state, request),
         Request::Record(request) => record::plan(world, request),
         Request::Rollback(request) => rollback::plan(world, request),
     }

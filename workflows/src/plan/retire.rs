@@ -105,5 +105,18 @@ pub(super) fn plan(world: World, request: &Retire) -> Result<Plan> {
             .to_owned(),
     });
     let (after, summary) = (draft.after()?, draft.summary("retire", &Step::Retire));
+    for one in draft.moves.clone() {
+        if after
+            .components
+            .get(&one.release.component)
+            .is_some_and(|listing| listing.ahead_of_field(one.platform).contains(&one.release.version))
+        {
+            let problem = Problem::refused(
+                "still_offered",
+                format!("{} is a stepping stone for older versions in the field", one.release),
+            );
+            draft.block(one.platform, problem.hint("retire those with it, or before it"));
+        }
+    }
     Ok(draft.finish(&after, summary))
 }

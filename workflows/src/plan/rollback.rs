@@ -79,8 +79,16 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
         return Err(problem.hint("run: flotilla log"));
     }
     for (name, platform, track) in draft.tracks(component)? {
+        let baseline_then =
+            track.offerings().iter().rfind(|offering| offering.status_after(entry) == Some(Status::Live));
         for offering in track.offerings() {
             let id = ReleaseId::new(name, &offering.version);
+            // A fallback whose files are gone is no reason to refuse; the baseline's loss is.
+            if Some(offering) != baseline_then
+                && draft.world.state.find(&id).is_some_and(|release| release.expired)
+            {
+                continue;
+            }
             match (offering.status_after(entry), offering.status()) {
                 (Some(Status::Live), Status::Live) | (Some(Status::Halted), Status::Halted) => {}
                 (Some(Status::Live), _) => {

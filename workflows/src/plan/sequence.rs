@@ -59,6 +59,12 @@ pub(super) fn advice(
     {
         let Some(missing) = missing_piece(draft, platform, &goal, &pending, &violation) else {
             return match &violation.rule {
+                _ if draft.before.violations(platform).contains(&violation) => {
+                    format!(
+                        "it is broken already; first run: flotilla halt {} {}",
+                        draft.scope.channel, violation.release
+                    )
+                }
                 Rule::Requires(required) if requested.contains(&violation.release) => {
                     format!("first stage and promote a release that gives {required}")
                 }
@@ -74,10 +80,34 @@ pub(super) fn advice(
     let (channel, mut commands) = (&draft.scope.channel, Vec::new());
     let only = draft.scope.platforms.iter().map(|target| format!(" --platform {target}")).collect::<String>();
     while !pending.is_empty() {
-        let is_sound =
-            |part: &Part| now.with(*part).violations().iter().all(|v| !after.judges(&v.release, platform));
-        let Some(index) = pending.iter().position(is_sound) else { return bridge(&now, &pending) };
-        let part = pending.remove(index);
+        let can_follow = |now: &Baselines, part: Part| {
+            now.parts
+                .get(part.name)
+                .is_none_or(|old| old.version == part.version || part.contract.upgrades_from(old.version))
+                && now
+                    .with(part)
+                    .violations()
+                    .iter()
+                    .all(|violation| !after.judges(&violation.release, platform))
+        };
+        // A staged release on the way to a pending one, after which some pending one can follow.
+        let detour = || {
+            let on_the_way = pending.iter().flat_map(|goal| {
+                usable(draft, platform, goal.name).filter(move |part| part.version < goal.version)
+            });
+            let mut ahead = on_the_way
+                .filter(|part| now.parts.get(part.name).is_none_or(|old| old.version < part.version));
+            ahead.find(|part| {
+                can_follow(&now, *part) && pending.iter().any(|next| can_follow(&now.with(*part), *next))
+            })
+        };
+        let part = match pending.iter().position(|part| can_follow(&now, *part)) {
+            Some(index) => pending.remove(index),
+            None => match detour() {
+                Some(part) => part,
+                None => return bridge(&now, &pending),
+            },
+        };
         let new = skew::arrive(world, &mut field, &[part.id()].into());
         let is_stuck = |hazard: &Hazard| {
             let name = &hazard.component;
@@ -95,6 +125,13 @@ pub(super) fn advice(
             let present: BTreeSet<&Version> =
                 field.releases(&hazard.component).map(|held| held.version).collect();
             hazard.versions.retain(|version| present.contains(version));
+            // A stepping stone cannot be retired ahead of the versions that pass through it.
+            if let Some(listing) = draft.before.components.get(&hazard.component) {
+                let passing = present
+                    .iter()
+                    .filter(|from| listing.path(platform, from).any(|next| hazard.versions.contains(next)));
+                hazard.versions.extend(passing.map(|version| (*version).clone()).collect::<Vec<_>>());
+            }
             if !hazard.versions.is_empty() {
                 let kept: Vec<&Version> =
                     present.into_iter().filter(|v| !hazard.versions.contains(v)).collect();
@@ -116,12 +153,7 @@ pub(super) fn advice(
                 hazard.component
             );
         }
-        let is_resumed = draft.moves.iter().any(|one| one.release == part.id() && one.step == Step::Resume);
-        commands.push(format!(
-            "flotilla {} {channel} {}{only}",
-            if is_resumed { "resume" } else { "promote" },
-            part.id()
-        ));
+        commands.extend(commands_to_offer(draft, platform, &now, part, &only));
         now = now.with(part);
     }
     let numbered = commands.iter().zip(1..).map(|(command, number)| format!("\n  {number}. {command}"));
@@ -131,8 +163,83 @@ pub(super) fn advice(
     )
 }
 
+/// The command that offers `part`, after those that the channel's other rules ask for.
+fn commands_to_offer(
+    draft: &Draft,
+    platform: Platform,
+    now: &Baselines,
+    part: Part,
+    only: &str,
+) -> Vec<String> {
+    let (state, channel, id) = (draft.world.state, &draft.scope.channel, part.id());
+    let major = |version: &Version| version.numbers()[0];
+    let jumps = now
+        .parts
+        .get(part.name)
+        .is_some_and(|old| major(part.version) > major(old.version).saturating_add(1));
+    let flags = [(jumps, " --allow-jump"), (!is_complete(draft, part), " --partial")];
+    let flags: String = flags.iter().filter(|(is_needed, _)| *is_needed).map(|(_, flag)| *flag).collect();
+
+    let has_seen = |earlier: &&_| {
+        state.track(earlier, part.name, platform).is_some_and(|track| track.offering(part.version).is_some())
+    };
+    let earlier = state
+        .config()
+        .channels_before(channel)
+        .unwrap_or_default()
+        .iter()
+        .rev()
+        .take_while(|earlier| !has_seen(earlier));
+    let mut commands: Vec<String> =
+        earlier.map(|earlier| format!("flotilla promote {earlier} {id}{only}{flags}")).collect();
+    commands.reverse();
+    let set = now.with(part).set();
+    let pairs = super::advance::untested(state, channel, &set, &[id.clone()].into());
+    commands.extend(pairs.iter().map(|[a, b]| format!("flotilla record tested {a} {b} --link URL")));
+    commands.push(match draft.moves.iter().any(|one| one.release == id && one.step == Step::Resume) {
+        true => format!("flotilla resume {channel} {id}{only}"),
+        false => format!("flotilla promote {channel} {id}{only}{flags}"),
+    });
+    commands
+}
+
+/// Whether a release has a file for every platform in scope.
+fn is_complete(draft: &Draft, part: Part) -> bool {
+    let release = draft.world.state.find(&part.id());
+    draft
+        .platforms(part.name)
+        .unwrap_or_default()
+        .iter()
+        .all(|platform| release.is_some_and(|release| release.payload(*platform).is_some()))
+}
+
+/// A component's releases that could be promoted here and were never stopped anywhere, newest first.
+fn usable<'a>(
+    draft: &Draft<'a>,
+    platform: Platform,
+    name: &Name,
+) -> impl Iterator<Item = Part<'a>> + use<'a> {
+    let state = draft.world.state;
+    let highest = state
+        .track(&draft.scope.channel, name, platform)
+        .and_then(|track| track.offerings().last())
+        .map(|o| &o.version);
+    let above =
+        state.releases(name).rev().take(MAX_TRIED).filter(move |release| Some(&release.id.version) > highest);
+    let was_stopped = |id: &ReleaseId| {
+        state
+            .tracks(&id.component)
+            .filter_map(|track| track.offering(&id.version))
+            .any(|o| o.status() != crate::Status::Live)
+    };
+    above
+        .filter(move |release| release.payload(platform).is_some() && !was_stopped(&release.id))
+        .map(|release| release.part())
+}
+
 /// A staged release, of a component not yet being moved, that mends `violation`. Best is one that
-/// works with what is offered now, then one that another channel has seen, then the newest.
+/// works with what is offered now, then one for every platform, then one that another channel has
+/// seen, then the newest.
 fn missing_piece<'a>(
     draft: &Draft<'a>,
     platform: Platform,
@@ -148,26 +255,31 @@ fn missing_piece<'a>(
     }
     names.retain(|name| pending.iter().all(|part| part.name != *name));
     let (count, now) = (goal.violations().len(), Baselines::of(draft.world, &draft.before, platform));
-    let staged = names.into_iter().flat_map(|name| {
-        let highest =
-            draft.before.track(name, platform).and_then(|track| track.offerings().last()).map(|o| &o.version);
-        state
-            .releases(name)
-            .rev()
-            .take(MAX_TRIED)
-            .filter(move |release| highest.is_none_or(|highest| release.id.version >= *highest))
-    });
-    let mending = staged.filter(|release| {
-        release.payload(platform).is_some() && goal.with(release.part()).violations().len() < count
-    });
-    let cannot_go_first = |part| !now.with(part).violations().is_empty();
-    mending
-        .min_by_key(|release| (cannot_go_first(release.part()), !state.was_promoted(&release.id)))
-        .map(|release| release.part())
+    let mending = names
+        .into_iter()
+        .flat_map(|name| usable(draft, platform, name))
+        .filter(|part| goal.with(*part).violations().len() < count);
+    mending.min_by_key(|part| {
+        (
+            !now.with(*part).violations().is_empty(),
+            !is_complete(draft, *part),
+            !state.was_promoted(&part.id()),
+        )
+    })
 }
 
 /// No pending release works with the baselines of the others.
 fn bridge(now: &Baselines, pending: &[Part]) -> String {
+    for part in pending {
+        if let Some((range, old)) = part.contract.upgrade_from.as_ref().zip(now.parts.get(part.name))
+            && !range.covers(old.version)
+        {
+            return format!(
+                "first stage and promote a release of {} in {range}, as a stepping stone from {}",
+                part.name, old.version
+            );
+        }
+    }
     let stuck = pending.iter().find_map(|part| {
         let violations = now.with(*part).violations();
         let sides = violations.iter().flat_map(|v| v.found.iter().chain([&v.release]));

@@ -22,13 +22,15 @@ enum Cause {
     Theirs(Rule),
     /// Clients on those versions of the same component would skip a stepping stone.
     Jump(Range),
+    /// Or they would be held back, with no stepping stone to take.
+    Stranded(Range),
 }
 
 impl Hazard {
     pub(super) fn range_to_reach(&self) -> Option<&Range> {
         match &self.cause {
             Cause::Own(Rule::Requires(required)) if required.name == self.component => Some(&required.range),
-            Cause::Jump(range) => Some(range),
+            Cause::Jump(range) | Cause::Stranded(range) => Some(range),
             _ => None,
         }
     }
@@ -50,6 +52,9 @@ impl Hazard {
                 let highest = self.versions.last().map(Version::to_string).unwrap_or_default();
                 format!("{present} and would meet {release}, but {component}@{highest} {rule}")
             }
+            Cause::Stranded(range) => format!(
+                "{release} upgrades only from {range}, but {present}, with no stepping stone on offer"
+            ),
             Cause::Jump(range) => format!(
                 "{release} upgrades only from {range}, but {present}, and its clients do not say what they run"
             ),
@@ -116,11 +121,21 @@ pub(super) fn hazards(
     for part in new.iter().filter_map(|id| world.state.part(&id.component, &id.version)) {
         let feed_knows =
             abilities(part.name).is_some_and(|client| client.reports_version) && !is_carried(part);
-        let Some(range) = part.contract.upgrade_from.as_ref().filter(|_| !feed_knows) else { continue };
+        let Some(range) = &part.contract.upgrade_from else { continue };
+        let gets_there = |from| {
+            catalogue
+                .components
+                .get(part.name)
+                .is_some_and(|own| own.path(platform, from).any(|next| next >= part.version))
+        };
         for old in
             field.releases(part.name).filter(|old| old.version < part.version && !range.covers(old.version))
         {
-            add(part.id(), old, &|| Cause::Jump(range.clone()), true);
+            if !feed_knows {
+                add(part.id(), old, &|| Cause::Jump(range.clone()), true);
+            } else if !gets_there(old.version) {
+                add(part.id(), old, &|| Cause::Stranded(range.clone()), true);
+            }
         }
     }
     found.into_values().chain(unsupplied).collect()

@@ -36,6 +36,7 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut plan = Plan::new("stage", String::new());
 
+    plan.blockers.extend(existing.and_then(super::expire::refusal));
     match existing {
         None => {
             plan.events.push(Event::ReleaseCreated { release: id.clone(), kind: component.kind, contract })

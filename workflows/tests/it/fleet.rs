@@ -152,7 +152,9 @@ fn every_safe_sequence_that_a_refusal_prints_can_be_run() {
                 .unwrap_or_default();
             for (_, command) in hint.lines().filter_map(|line| line.split_once(". flotilla ")) {
                 let request = match command.split_once(" stable ").unwrap() {
-                    ("promote", release) => promotion(vec![parsed(release)], false),
+                    ("promote", release) => {
+                        promotion(vec![parsed(release.trim_end_matches(" --allow-jump"))], false)
+                    }
                     (_, range) if range.starts_with('\'') => Request::Retire(Retire {
                         scope: stable(),
                         versions: vec![parsed(range.trim_matches('\''))],

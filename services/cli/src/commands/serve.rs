@@ -1,24 +1,41 @@
 use std::io::IsTerminal;
 use std::net::TcpListener;
+use std::path::Path;
 
-use flotilla_server::{Replica, public_router, serve, shutdown_signal};
-use flotilla_store::Ledger;
-use flotilla_workflows::{Problem, Result};
+use flotilla_server::{Downloads, Replica, metrics_router, public_router, serve, shutdown_signal};
+use flotilla_signing::PublicKey;
+use flotilla_store::{Address, Credentials, Ledger};
+use flotilla_workflows::{BaseUrl, Problem, Result};
 use serde_json::{Value, json};
 use tracing_subscriber::EnvFilter;
 
 use crate::context::Context;
 use crate::ui::Done;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct Args {
     /// Where to answer clients; port 0 picks a free one
     #[arg(long, env = "FLOTILLA_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
     listen: String,
+    /// Where to answer /metrics, with no login; keep it off the public network
+    #[arg(long, env = "FLOTILLA_METRICS_LISTEN", value_name = "ADDR")]
+    metrics_listen: Option<String>,
+    /// Send downloads to the static site at this address, instead of streaming them
+    #[arg(long, env = "FLOTILLA_REDIRECT_DOWNLOADS", value_name = "URL")]
+    redirect_downloads: Option<BaseUrl>,
+    /// Follow this folder or s3://bucket/prefix, with no config file
+    #[arg(long, env = "FLOTILLA_STORE", value_name = "ADDRESS", requires = "ledger_key")]
+    store: Option<String>,
+    /// The ledger's public key, as `flotilla keys list` prints it
+    #[arg(long, env = "FLOTILLA_LEDGER_PUBLIC_KEY", value_name = "KEY")]
+    ledger_key: Option<PublicKey>,
+    /// With --store, take S3 credentials from the instance's or container's metadata service
+    #[arg(long, env = "FLOTILLA_INSTANCE_CREDENTIALS", requires = "store")]
+    instance_credentials: bool,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    until_stopped(cx, bind(&args.listen)?, json!({}))
+    until_stopped(cx, bind(&args.listen)?, args, json!({}))
 }
 
 pub(super) fn bind(address: &str) -> Result<TcpListener> {
@@ -26,29 +43,60 @@ pub(super) fn bind(address: &str) -> Result<TcpListener> {
         std::io::ErrorKind::InvalidInput => {
             Problem::input("bad_input", format!("{address:?} is not an address like 127.0.0.1:8080"))
         }
-        _ => Problem::io(format!("listen on {address}"))(cause).hint("choose another address with --listen"),
+        _ => Problem::io(format!("listen on {address}"))(cause).hint("choose another address"),
     })
 }
 
-/// Serves on `listener`. Once it is ready, prints `report` with the address added.
-pub(super) fn until_stopped(cx: &Context, listener: TcpListener, mut report: Value) -> Done {
-    let filter = EnvFilter::try_from_env("FLOTILLA_LOG").unwrap_or_else(|_| "info".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+/// Text for a person at a terminal, and one JSON object a line for anything else.
+fn start_logging() {
+    // Only our own events, whatever the level: the SDK's can hold credentials.
+    let level = std::env::var("FLOTILLA_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(tracing::Level::INFO);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(format!("flotilla={level}")))
+        .with_writer(std::io::stderr);
+    if std::io::stderr().is_terminal() { logs.init() } else { logs.json().flatten_event(true).init() }
+}
 
+fn open_ledger(cx: &Context, args: &Args) -> Result<Ledger> {
+    if let Some(address) = &args.store {
+        let credentials = if args.instance_credentials { Credentials::Instance } else { Credentials::Given };
+        return Ledger::open(
+            Address::parse(address, Path::new(""))?.open(credentials)?,
+            args.ledger_key.as_ref(),
+        );
+    }
     let settings = cx.settings()?;
-    let replica = Replica::follow(Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?)?;
+    let trusted = args.ledger_key.clone().map_or_else(|| settings.trusted_key(), |key| Ok(Some(key)))?;
+    if trusted.is_none() {
+        tracing::warn!("no ledger key is set, so the key in the ledger's first entry is believed");
+    }
+    Ledger::open(settings.store()?, trusted.as_ref())
+}
+
+/// Serves on `listener`. Once it is ready, prints `report` with the addresses added.
+pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut report: Value) -> Done {
+    start_logging();
+    let ledger = open_ledger(cx, &args)?;
+    let replica =
+        Replica::follow(ledger, args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect))?;
+    let mut planes = vec![("listen", "Serving", listener, public_router(replica.clone()))];
+    if let Some(address) = &args.metrics_listen {
+        planes.push(("metrics_listen", "Metrics", bind(address)?, metrics_router(replica)));
+    }
     let serving = async {
-        listener.set_nonblocking(true)?;
-        let listener = tokio::net::TcpListener::from_std(listener)?;
-        let (address, shutdown) = (listener.local_addr()?, shutdown_signal()?);
-        report["listen"] = json!(address);
-        cx.ui.say(format!("Serving on http://{address} (Ctrl-C stops it)"));
+        let mut running = tokio::task::JoinSet::new();
+        for (field, label, listener, router) in planes {
+            listener.set_nonblocking(true)?;
+            let address = listener.local_addr()?;
+            running.spawn(serve(tokio::net::TcpListener::from_std(listener)?, router, shutdown_signal()?));
+            report[field] = json!(address);
+            cx.ui.say(format!("{label} on http://{address}"));
+        }
         cx.ui.print_document(&report);
-        serve(listener, public_router(replica), shutdown).await
+        running.join_all().await.into_iter().collect::<std::io::Result<()>>()
     };
     tokio::runtime::Runtime::new()
         .and_then(|runtime| runtime.block_on(serving))

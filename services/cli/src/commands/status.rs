@@ -25,6 +25,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if !status.staged.is_empty() {
         cx.ui.say(format!("\nStaged, never promoted: {}", last_few(&status.staged, 4 * SHOWN)));
     }
+    status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {
         channel
             .problems

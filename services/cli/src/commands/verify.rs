@@ -4,8 +4,15 @@ use indicatif::HumanBytes;
 use crate::context::Context;
 use crate::ui::{Done, Failed, described, document};
 
-pub(crate) fn run(cx: &Context) -> Done {
-    let report = flotilla_control::verify(&cx.settings()?, cx.ui)?;
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Also check that the ledger still holds what `flotilla checkpoint` once printed to this file
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<std::path::PathBuf>,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let report = flotilla_control::verify(&cx.settings()?, args.checkpoint.as_deref(), cx.ui)?;
     if !report.trusted {
         cx.ui.warn("the ledger was checked only against the key in its own first entry; set ledger_key in the config");
     }

@@ -271,3 +271,72 @@ fn a_channel_may_demand_tested_pairs() {
     product.ok("record tested extension@1.0 agent-server@1.5.0 --link https://ci.example.com/1");
     product.ok(line);
 }
+
+#[test]
+fn a_stepping_stone_must_exist_and_stays_in_the_field_while_anyone_needs_it() {
+    let product = Product::new();
+    product.ship("agent-server@1.0.0", "");
+    product.ship("extension@1.0", "");
+    product.stage("extension@2.0", "--upgrade-from '>=1.5'");
+    product
+        .unchanged(3, "promote alpha extension@2.0")
+        .says("no stepping stone on offer")
+        .says("a release of extension in >=1.5");
+    product.stage("extension@1.5", "--requires 'agent-server <2'");
+    product.unchanged(3, "promote alpha extension@2.0").says("1. flotilla promote alpha extension@1.5");
+    product.ok("promote alpha extension@1.5");
+    product.ok("promote alpha extension@2.0");
+    product.ok("halt alpha extension@1.5 --dry-run").says("no stepping stone on offer");
+
+    product.stage("agent-server@2.0.0", "");
+    product.unchanged(3, "retire alpha extension@1.5").says("is a stepping stone");
+    product
+        .unchanged(3, "promote alpha agent-server@2.0.0")
+        .says("1. flotilla retire alpha 'extension <2.0'");
+}
+
+#[test]
+fn a_safe_sequence_uses_staged_bridges_and_earlier_channels_but_no_stopped_release() {
+    let product = Product::new();
+    for (release, terms) in [("agent-server@1.4.0", ""), ("extension@1.0", "--requires 'agent-server ^1'")] {
+        product.ship(release, terms);
+        product.ok(&format!("promote stable {release}"));
+    }
+    product.stage("agent-server@1.5.0", "");
+    product.ship("agent-server@1.6.0", "");
+    product.ok("rollback alpha");
+    product.stage("agent-server@2.0.0", "");
+    product.stage("extension@2.0", "--requires 'agent-server >=1.5'");
+    let hint = product.unchanged(3, "promote stable agent-server@2.0.0 extension@2.0 --skip-order test");
+    hint.says(
+        "1. flotilla promote alpha agent-server@1.5.0\n  2. flotilla promote stable agent-server@1.5.0",
+    );
+}
+
+#[test]
+fn a_client_that_cannot_be_placed_gets_nothing_that_any_platform_has_moved_on_from() {
+    let product = Product::before_the_new_extension();
+    product.ok("promote alpha extension@2.0 --accept-skew test");
+    product.stage("agent-server@2.0.0", "");
+    product.ok("promote alpha agent-server@2.0.0 --accept-skew test");
+    product.ok("halt alpha extension --platform windows-arm64").says("a static site");
+    assert!(product.serve().extension_versions("/feeds/alpha/update-manifest.xml").is_empty());
+    assert_eq!(product.json("resolve alpha --platform macos-x64")["components"], json!([]));
+}
+
+#[test]
+fn a_bundle_counts_against_what_a_client_has_and_a_reported_capability_counts_for_it() {
+    let product = Product::before_the_new_extension();
+    product.stage("agent-server@2.0.0", "");
+    product.ok("promote alpha extension@2.0 --accept-skew test");
+    product.stage("browser@1.0.0", "--bundles agent-server@2.0.0 --provides api=1");
+    product.ok("promote alpha browser@1.0.0 --accept-skew test");
+    assert!(
+        !product
+            .serve()
+            .text("/feeds/alpha/browser/macos-arm64/appcast.xml?have=extension@1.0")
+            .contains("<item>")
+    );
+    product.ship("cli@1.0.0", "--requires 'api ^1'");
+    assert!(steps(&product.resolve("browser@1.0.1,api@1")).contains("cli@1.0.0"));
+}

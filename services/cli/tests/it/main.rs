@@ -15,3 +15,5 @@ mod mistakes;
 mod releasing;
 mod serving;
 mod setup;
+mod site;
+mod upkeep;

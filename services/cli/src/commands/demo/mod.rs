@@ -71,7 +71,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     ));
     cx.ui.say(format!("  flotilla --config {} log\n", folder.join(CONFIG).display()));
     let global = Global { config: CONFIG.into(), ..Cli::parse_from(["flotilla", "status"]).global };
-    serve::until_stopped(&Context { global, ui: cx.ui }, listener, report)
+    serve::until_stopped(&Context { global, ui: cx.ui }, listener, serve::Args::default(), report)
 }
 
 /// Makes an empty folder the working directory, so that the commands read as a person types them.

@@ -1,0 +1,103 @@
+//! The feeds as files for a web server or CDN, in an order that is safe to write them in.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::Name;
+use flotilla_workflows::{Catalogue, Listing, Offering, Status};
+
+use crate::feed::{JSON, XML, protocol};
+use crate::{Feed, Poll, Site};
+
+/// One feed, for a client that says nothing about itself.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct StaticFeed {
+    pub path: String,
+    pub content_type: &'static str,
+    /// As a server would answer it.
+    pub body: String,
+    /// The body, marked with the last entry that moved its releases, where the format has room.
+    ///
+    /// A halt often restores the very bytes from before the promotion. Without the mark the file
+    /// would have its old tag again, and a stalled publisher's conditional write would succeed.
+    pub marked: String,
+}
+
+/// The offering of a component that moved last.
+fn last_moved(listing: &Listing) -> Option<&Offering> {
+    let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
+    tracks.flat_map(|track| track.offerings()).max_by_key(|offering| offering.since())
+}
+
+/// How long a chain of requirements hangs from each component's last moved release.
+fn depths<'a>(catalogue: &'a Catalogue, moved: &BTreeMap<&'a Name, &Offering>) -> BTreeMap<&'a Name, isize> {
+    let parts: Vec<_> = moved
+        .iter()
+        .filter_map(|(name, offering)| catalogue.release(name, &offering.version))
+        .map(|r| r.part())
+        .collect();
+    let mut depths = BTreeMap::new();
+    // A cycle has no safe order, so a bounded number of passes is all that it gets.
+    for holder in parts.iter().cycle().take(parts.len() * parts.len()) {
+        let needed = parts.iter().filter(|other| {
+            holder.contract.requires.iter().any(|required| other.supplies(&required.name).is_some())
+        });
+        depths.insert(
+            holder.name,
+            needed.map(|other| depths.get(other.name).unwrap_or(&0) + 1).max().unwrap_or(0),
+        );
+    }
+    depths
+}
+
+fn mark(feed: &Feed, body: &str, entry: u64) -> String {
+    match feed.content_type {
+        XML => format!("{body}<!-- ledger entry {entry} -->\n"),
+        JSON => body.replacen('{', &format!("{{\n  \"ledger_entry\": {entry},"), 1),
+        _ if body.starts_with('#') => format!("{body}# ledger entry {entry}\n"),
+        _ => body.to_owned(),
+    }
+}
+
+impl Site {
+    /// What was stopped comes first, each before what it needed. Then comes what was offered, each
+    /// after what it needs. So the files are a sound set at every moment where they can be.
+    pub fn static_feeds(&self) -> Vec<StaticFeed> {
+        let mut ranked: Vec<((bool, isize), Feed, u64)> = Vec::new();
+        for catalogue in self.catalogues.values() {
+            let moved = catalogue
+                .components
+                .iter()
+                .filter_map(|(name, listing)| Some((name, last_moved(listing)?)))
+                .collect();
+            let depths = depths(catalogue, &moved);
+            for (name, listing) in &catalogue.components {
+                let (last, depth) = (moved.get(name), *depths.get(name).unwrap_or(&0));
+                let rank = if last.is_some_and(|offering| offering.status() != Status::Live) {
+                    (false, -depth)
+                } else {
+                    (true, depth)
+                };
+                let entry = last.map_or(0, |offering| offering.since());
+                for feed in (protocol(listing.kind).feeds)(catalogue, name, listing) {
+                    match ranked.iter_mut().find(|(_, known, _)| known.path == feed.path) {
+                        Some(shared) if shared.2 < entry => *shared = (rank, feed, entry),
+                        Some(_) => {}
+                        None => ranked.push((rank, feed, entry)),
+                    }
+                }
+            }
+        }
+        ranked.sort_by_key(|(rank, ..)| *rank);
+        let render = |(_, feed, entry): (_, Feed, u64)| {
+            let body = self.render(&feed, &Poll::default())?.body;
+            Some(StaticFeed {
+                marked: mark(&feed, &body, entry),
+                body,
+                path: feed.path,
+                content_type: feed.content_type,
+            })
+        };
+        ranked.into_iter().filter_map(render).collect()
+    }
+}

@@ -1,0 +1,41 @@
+use flotilla_compat::listed;
+use flotilla_control::Sweep;
+use indicatif::HumanBytes;
+
+use crate::context::Context;
+use crate::ui::{Done, document};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Really delete; without this it only lists
+    #[arg(long)]
+    delete: bool,
+    /// Only list, which is the default
+    #[arg(long, conflicts_with = "delete")]
+    dry_run: bool,
+    /// How many releases below each baseline to keep as rollback targets
+    #[arg(long, default_value_t = 3, value_name = "N")]
+    keep: usize,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let found = cx.control()?.collect(
+        args.keep,
+        if args.delete { Sweep::Delete } else { Sweep::DryRun },
+        &cx.author(),
+    )?;
+    let (expire, free) = if found.deleted { ("Expired", "Freed") } else { ("Would expire", "Would free") };
+    if !found.releases.is_empty() {
+        cx.ui.say(format!("{expire}, for good: {}", listed(&found.releases)));
+    }
+    cx.ui.say(format!(
+        "{free} {}: {} blob(s) and {} temporary file(s).",
+        HumanBytes(found.bytes),
+        found.blobs.len(),
+        found.scratch.len()
+    ));
+    if !found.deleted {
+        cx.ui.say("Dry run: nothing was changed. To go ahead, add --delete.");
+    }
+    document(found)
+}

@@ -1,0 +1,67 @@
+//! Copying a store: for a backup, a restore, or a move between a folder and a bucket.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use flotilla_signing::Checked;
+use flotilla_workflows::{Problem, Result};
+use serde::Serialize;
+
+use crate::ledger::{FOLDER, MAX_ENTRY_BYTES, numbered, numbers};
+use crate::seal::damaged;
+use crate::{Blobs, Ledger, Store, Stream, Written};
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[non_exhaustive]
+pub struct Copied {
+    /// The last entry that both stores now hold.
+    pub entry: u64,
+    pub entries: u64,
+    pub blobs: u64,
+}
+
+/// Copies what `to` lacks of `source`, up to the entry that `source` has read. Writers may go on.
+///
+/// Blobs go first and entries in order, so wherever it stops, `to` is a sound store of an earlier
+/// time. `watch` may wrap each blob's stream, and is told its size.
+pub fn copy<'a>(
+    source: &Ledger,
+    to: &Store,
+    watch: impl Fn(Stream, u64) -> Box<dyn Read + 'a>,
+) -> Result<Copied> {
+    let (from, last) = (source.store(), source.state().seq());
+    let entry = |store: &Store, seq| store.read(&numbered(FOLDER, seq), MAX_ENTRY_BYTES);
+    let diverged = |seq| {
+        Problem::refused(
+            "diverged",
+            format!("{to} holds another history than {from}: their entries {seq} differ"),
+        )
+        .hint("copy into an empty place")
+    };
+    let held = numbers(to, FOLDER, 0)?;
+    if let Some(&shared) = held.iter().rfind(|seq| **seq <= last)
+        && entry(to, shared)? != entry(from, shared)?
+    {
+        return Err(diverged(shared));
+    }
+
+    let mut copied = Copied { entry: last, ..Copied::default() };
+    let sizes: BTreeMap<_, _> =
+        source.state().stored_files().map(|(_, file)| (file.sha256, file.size)).collect();
+    let (theirs, ours) = (Blobs::new(from.clone()), Blobs::new(to.clone()));
+    for (digest, size) in sizes {
+        if ours.stat(digest)?.is_none_or(|stat| stat.size != size) {
+            ours.put(digest, &mut Checked::new(watch(theirs.open(digest, None)?, size), digest), size)?;
+            copied.blobs += 1;
+        }
+    }
+    for seq in (1..=last).filter(|seq| held.binary_search(seq).is_err()) {
+        source.entry(seq)?;
+        let bytes = entry(from, seq)?.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?;
+        if to.create(&numbered(FOLDER, seq), &bytes)? == Written::Conflict {
+            return Err(diverged(seq));
+        }
+        copied.entries += 1;
+    }
+    Ok(copied)
+}
