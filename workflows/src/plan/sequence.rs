@@ -108,7 +108,27 @@ pub(super) fn advice(
                 None => return bridge(&now, &pending),
             },
         };
-        let new = skew::arrive(world, &mut field, &[part.id()].into());
+        // An old release inside a bundle brings the stepping stones above it back into the field.
+        let stones = part
+            .contract
+            .bundles
+            .iter()
+            .filter_map(|(name, version)| Some((name, draft.before.components.get(name)?, version)));
+        let stones = stones.flat_map(|(name, listing, from)| {
+            listing.path(platform, from).map(move |next| ReleaseId::new(name, next))
+        });
+        let is_offered = |id: &ReleaseId| {
+            draft
+                .before
+                .track(&id.component, platform)
+                .and_then(|track| track.baseline())
+                .is_some_and(|o| o.version == id.version)
+        };
+        let new = skew::arrive(
+            world,
+            &mut field,
+            &stones.filter(|id| !is_offered(id)).chain([part.id()]).collect(),
+        );
         let is_stuck = |hazard: &Hazard| {
             let name = &hazard.component;
             let staying = [
