@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Name, ParseError, Range, Version, serde_as_text};
@@ -44,7 +45,7 @@ impl fmt::Display for Constraint {
 serde_as_text!(Constraint);
 
 /// The terms under which a release works. It never changes once staged.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Contract {
     /// Each must be met by the component, or by some provider of the capability.

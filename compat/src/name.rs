@@ -1,5 +1,6 @@
 //! Names of components, capabilities, channels and releases.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -81,6 +82,22 @@ pub struct ReleaseId {
 impl ReleaseId {
     pub fn new(component: &Name, version: &Version) -> Self {
         Self { component: component.clone(), version: version.clone() }
+    }
+
+    /// Adds releases to a map. It refuses two versions of one name, rather than pick one.
+    pub fn add_all(versions: &mut BTreeMap<Name, Version>, more: Vec<Self>) -> Result<(), ParseError> {
+        for Self { component, version } in more {
+            if let Some(other) =
+                versions.insert(component.clone(), version.clone()).filter(|other| *other != version)
+            {
+                return Err(ParseError::new(
+                    component.as_str(),
+                    "at one version",
+                    format!("it is given as both {other} and {version}"),
+                ));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -42,7 +42,17 @@ pub fn listed_briefly<T: Display>(items: impl IntoIterator<Item = T>) -> String 
 /// Stores a type as the text that its `Display` writes and its `FromStr` reads.
 #[macro_export]
 macro_rules! serde_as_text {
-    ($type:ty) => {
+    ($type:ty $(, one of $words:tt)?) => {
+        impl ::schemars::JsonSchema for $type {
+            fn schema_name() -> ::std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut ::schemars::SchemaGenerator) -> ::schemars::Schema {
+                ::schemars::json_schema!({ "type": "string" $(, "enum": $words)? })
+            }
+        }
+
         impl ::serde::Serialize for $type {
             fn serialize<S: ::serde::Serializer>(&self, out: S) -> ::std::result::Result<S::Ok, S::Error> {
                 out.collect_str(self)

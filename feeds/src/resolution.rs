@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use flotilla_compat::{Candidate, Name, Platform, Source, Version};
 use flotilla_signing::{Digest, Signature};
 use flotilla_workflows::{Catalogue, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::artifact_url;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Resolved {
     /// The whole final set, in install order.
@@ -19,7 +20,7 @@ pub struct Resolved {
 }
 
 /// The file fields are empty for a release that this channel never offered by itself.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ResolvedRelease {
     pub name: Name,
@@ -31,7 +32,7 @@ pub struct ResolvedRelease {
     pub signature: Option<Signature>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Action {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Result, State, offered};
+use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Problem, Result, State, offered};
 
 use crate::feed::{Asked, protocol};
 use crate::urls::artifact_path;
@@ -67,6 +67,25 @@ impl Site {
 
     pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
         self.feeds.values()
+    }
+
+    pub fn feed(&self, path: &str) -> Option<&Feed> {
+        self.feeds.get(path)
+    }
+
+    /// The feed that a person means by a URL, or by a path with or without its first slash.
+    pub fn find_feed(&self, typed: &str) -> Result<&Feed> {
+        let place = typed.trim().split(['?', '#']).next().unwrap_or_default();
+        let path =
+            place.split_once("://").map_or(place, |(_, rest)| rest.find('/').map_or("", |at| &rest[at..]));
+        let path = format!("/{}", path.trim_start_matches('/'));
+        let found = path
+            .strip_prefix(self.base_url.path())
+            .and_then(|rest| self.feed(rest))
+            .or_else(|| self.feed(&path));
+        found.ok_or_else(|| {
+            Problem::unknown("unknown_feed", "feed", &path, self.feeds.keys().map(String::as_str))
+        })
     }
 
     /// Answers a poll. `None` means 404: the protocol has no way to say that nothing is offered.

@@ -9,6 +9,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::hazmat::{ExpandedSecretKey, raw_sign, raw_sign_byupdate};
 use ed25519_dalek::{SignatureError, VerifyingKey};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha512};
 use zeroize::Zeroizing;
@@ -104,7 +105,7 @@ impl fmt::Debug for EdKey {
 }
 
 /// A public key in base64: 32 raw bytes for Ed25519, or a DER `SubjectPublicKeyInfo` for a CRX.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct PublicKey(pub(crate) Vec<u8>);
 
@@ -155,7 +156,7 @@ impl FromStr for PublicKey {
 }
 
 /// An Ed25519 signature, written in base64.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct Signature([u8; 64]);
 

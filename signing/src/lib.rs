@@ -7,10 +7,14 @@ mod crx;
 mod crx_key;
 mod digest;
 mod ed25519;
+mod envelope;
 mod error;
+mod secret;
 
 pub use crx::{Crx, crx_header, verify_crx};
 pub use crx_key::{CrxKey, ExtensionId};
 pub use digest::{Checked, Digest, copy_hashed};
 pub use ed25519::{EdKey, PublicKey, Signature};
+pub use envelope::Envelope;
 pub use error::Error;
+pub use secret::{TokenSecret, WebhookKey};

@@ -10,7 +10,7 @@ use flotilla_signing::PublicKey;
 use serde::{Deserialize, Serialize};
 
 use crate::state::{Releases, Tracks};
-use crate::{BaseUrl, Kind, Offering, Release, Result, State, Track};
+use crate::{BaseUrl, Kind, Offering, Release, Result, State, Step, Track};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -124,6 +124,15 @@ impl State {
 impl Catalogue {
     pub fn release(&self, component: &Name, version: &Version) -> Option<&Release> {
         self.components.get(component)?.release(version)
+    }
+
+    /// Takes a step in this copy alone, to see what would follow from it.
+    pub(crate) fn suppose(&mut self, release: &Arc<Release>, platform: Platform, step: &Step) {
+        if let Some(listing) = self.components.get_mut(&release.id.component) {
+            listing.publish(release);
+            let track = Arc::make_mut(listing.tracks.entry(platform).or_default());
+            track.apply(&release.id.version, step, u64::MAX, jiff::Timestamp::MAX);
+        }
     }
 
     pub(crate) fn part(&self, component: &Name, version: &Version) -> Option<Part<'_>> {

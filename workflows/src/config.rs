@@ -5,11 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use flotilla_compat::{ChannelName, Name, ParseError, Platform, Target, serde_as_text};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Problem, Result};
+use crate::{Policy, Problem, Result, Trust};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     pub product: String,
@@ -22,18 +23,11 @@ pub struct Config {
     pub capabilities: BTreeSet<Name>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub policy: BTreeMap<ChannelName, Policy>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trust: Vec<Trust>,
 }
 
-/// What a channel demands beyond soundness. Everything is off by default.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Policy {
-    /// Two releases of which one requires the other must have been recorded as tested together.
-    pub require_tested: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Component {
     pub kind: Kind,
@@ -60,37 +54,7 @@ pub enum Kind {
     Cli,
 }
 
-impl Kind {
-    const ALL: [Self; 4] = [Self::App, Self::Crx, Self::Bundle, Self::Cli];
-
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::App => "app",
-            Self::Crx => "crx",
-            Self::Bundle => "bundle",
-            Self::Cli => "cli",
-        }
-    }
-}
-
-impl FromStr for Kind {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let found = Self::ALL.into_iter().find(|kind| kind.as_str().eq_ignore_ascii_case(text.trim()));
-        found.ok_or_else(|| {
-            ParseError::new(text, "a kind", format!("use {}", flotilla_compat::listed(Self::ALL)))
-        })
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-serde_as_text!(Kind);
+words!(Kind, "a kind", App = "app", Crx = "crx", Bundle = "bundle", Cli = "cli");
 
 /// The public address that feeds and files live under, without a final slash.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -100,6 +64,16 @@ impl BaseUrl {
     /// The part after the host, or an empty string.
     pub fn path(&self) -> &str {
         self.0.path().trim_end_matches('/')
+    }
+
+    /// Whether what is sent there stays off the open network: it uses TLS, or is on this machine.
+    pub fn is_protected(&self) -> bool {
+        self.0.scheme() == "https"
+            || self.0.host().is_some_and(|host| match host {
+                url::Host::Domain(name) => name == "localhost",
+                url::Host::Ipv4(address) => address.is_loopback(),
+                url::Host::Ipv6(address) => address.is_loopback(),
+            })
     }
 }
 
@@ -148,9 +122,11 @@ impl Config {
         {
             return bad("channels must list at least one channel, and each only once".into());
         }
-        for channel in self.policy.keys() {
-            self.channels_before(channel).map_err(|problem| problem.about("policy"))?;
+        for (channel, policy) in &self.policy {
+            let earlier = self.channels_before(channel).map_err(|problem| problem.about("policy"))?;
+            policy.validate(earlier).map_err(|problem| problem.about(format!("policy.{channel}")))?;
         }
+        self.trust.iter().try_for_each(|trust| trust.validate(self))?;
         let is_capability =
             |name: &&Name| self.capabilities.contains(*name) || name.as_str() == flotilla_compat::CHROMIUM;
         if let Some(name) = self.components.keys().find(is_capability) {

@@ -3,15 +3,21 @@
 //! Events record outcomes, never requests, so replaying them needs none of the rules that allowed
 //! them. Unknown fields are errors: a reader that skipped one could offer what was held back.
 
+use std::collections::BTreeMap;
+
 use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId};
 use flotilla_signing::{Digest, PublicKey};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, File, FileRef, Finding, Kind, Notes};
+use crate::{
+    Approval, Attestation, Config, End, File, FileRef, Finding, Identity, Kind, Label, Notes, Party,
+    Proposal, ProposalId, Token, Via,
+};
 
 /// One change, whole or not at all.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
     /// Counts from 1.
@@ -20,19 +26,24 @@ pub struct Entry {
     pub prev: Option<Digest>,
     /// Random, so that a writer whose reply was lost can recognise its own entry.
     pub id: String,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     pub actor: String,
+    #[serde(default)]
+    pub via: Via,
     /// The command, such as `promote`.
     pub action: String,
     pub summary: String,
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<Waiver>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
     pub events: Vec<Event>,
 }
 
 /// A rule that would have blocked a change, and was set aside on purpose.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
     pub code: String,
@@ -40,7 +51,7 @@ pub struct Waiver {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Event {
@@ -82,10 +93,47 @@ pub enum Event {
         pair: [ReleaseId; 2],
         finding: Option<Finding>,
     },
+    CandidateOpened {
+        candidate: Label,
+        identity: Identity,
+    },
+    /// Replaces what the lane attested before, and undoes a pass of the gate.
+    LaneAttested {
+        candidate: Label,
+        lane: Label,
+        attestation: Attestation,
+    },
+    GatePassed {
+        candidate: Label,
+        files: BTreeMap<ReleaseId, Vec<FileRef>>,
+    },
+    Proposed {
+        proposal: Box<Proposal>,
+    },
+    Approved {
+        proposal: ProposalId,
+        by: Party,
+    },
+    ProposalEnded {
+        proposal: ProposalId,
+        end: End,
+    },
+    TokenIssued {
+        token: Token,
+    },
+    /// Also takes back the token's approvals of open proposals.
+    TokenRevoked {
+        sha256: Digest,
+    },
+    AdminTokenUsed,
+    /// This entry answers the request with that key, and its retries.
+    Answered {
+        retry_key: Digest,
+    },
 }
 
 /// What happens to one release on one platform of a channel.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Move {
     pub release: ReleaseId,
@@ -93,7 +141,7 @@ pub struct Move {
     pub step: Step,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Step {

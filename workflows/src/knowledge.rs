@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use flotilla_compat::{BadPair, BadPairs, ReleaseId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Finding {
     Tested { link: String },

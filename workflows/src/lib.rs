@@ -3,32 +3,54 @@
 //!
 //! This crate does no I/O and reads no clock.
 
+#[macro_use]
+mod words;
+
 mod abilities;
+mod access;
+mod candidate;
 mod catalogue;
 mod config;
 mod event;
 mod file;
+mod filter;
 mod fit;
+mod freeze;
 mod knowledge;
 mod matrix;
 mod offer;
+mod period;
 pub mod plan;
+mod policy;
 mod problem;
+mod proposal;
 mod release;
 mod resolve;
 mod state;
+mod team;
 mod track;
+mod trust;
 
 pub use abilities::{Abilities, Clients};
+pub use access::{Author, Grant, Label, TeamRole, Token, Via, checked_reason};
+pub use candidate::{
+    Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, OsSigning, Passed, STATEMENT_TYPE,
+};
 pub use catalogue::{Catalogue, Listing};
-pub use config::{BaseUrl, Component, Config, Kind, Policy};
+pub use config::{BaseUrl, Component, Config, Kind};
 pub use event::{Entry, Event, Move, Step, Waiver};
 pub use file::{Details, File, FileName, FileRef, Role};
+pub use filter::Filter;
+pub use freeze::Freeze;
 pub use knowledge::Finding;
 pub use matrix::{Cell, Grid, Verdict};
 pub use offer::{Client, Offered, Withheld, offer, offered};
+pub use period::Period;
+pub use policy::Policy;
 pub use problem::{Class, Problem, Result};
+pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};
 pub use release::{Notes, Release};
 pub use resolve::resolve;
 pub use state::State;
 pub use track::{Offering, Status, Track};
+pub use trust::Trust;

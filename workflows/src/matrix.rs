@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use flotilla_compat::{CHROMIUM, ChannelName, Constraint, Name, Part, Platform, Rule, Version};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Problem, Result, State};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Tested,
@@ -29,7 +30,7 @@ impl fmt::Display for Verdict {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Cell {
     pub verdict: Verdict,
@@ -38,7 +39,7 @@ pub struct Cell {
 }
 
 /// `cells[r][c]` is for `rows[r]` with `columns[c]`. Both are newest first.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Grid {
     pub row_component: Name,

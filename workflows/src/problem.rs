@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use flotilla_compat::{ParseError, closest, listed};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
@@ -18,7 +19,7 @@ pub enum Class {
 }
 
 /// Names the thing, the cause and the next step.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
     #[serde(skip)]
@@ -27,11 +28,14 @@ pub struct Problem {
     pub code: Cow<'static, str>,
     pub message: String,
     pub hint: Option<String>,
+    /// Each of several findings, where one sentence cannot hold them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Problem>,
 }
 
 impl Problem {
     fn new(class: Class, code: &'static str, message: impl Display) -> Self {
-        Self { class, code: code.into(), message: message.to_string(), hint: None }
+        Self { class, code: code.into(), message: message.to_string(), hint: None, causes: Vec::new() }
     }
 
     pub fn environment(code: &'static str, message: impl Display) -> Self {
@@ -44,6 +48,11 @@ impl Problem {
 
     pub fn refused(code: &'static str, message: impl Display) -> Self {
         Self::new(Class::Refused, code, message)
+    }
+
+    /// The caller has not shown who they are.
+    pub fn unauthenticated(message: impl Display) -> Self {
+        Self::refused("unauthenticated", message)
     }
 
     /// For `map_err`: an operation, described by `doing`, failed in the environment.

@@ -2,11 +2,12 @@
 
 use flotilla_compat::{Contract, Part, Platform, ReleaseId};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{File, FileRef, Kind, Role};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     pub id: ReleaseId,
@@ -15,13 +16,14 @@ pub struct Release {
     pub contract: Contract,
     pub notes: Option<Notes>,
     pub files: Vec<File>,
+    #[schemars(with = "String")]
     pub staged_at: Timestamp,
     /// Its files were collected as garbage, so it can never be offered again.
     pub expired: bool,
 }
 
 /// Release notes as they were written, and as the safe HTML that clients are shown.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Notes {
     pub source: String,

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::knowledge::Knowledge;
+use crate::team::Team;
 use crate::{Config, Entry, Event, Problem, Release, Result, Track};
 
 pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
@@ -27,6 +28,7 @@ pub struct State {
     /// For each capability, the components of which some release provides it.
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
     pub(crate) knowledge: Arc<Knowledge>,
+    pub(crate) team: Team,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -48,6 +50,7 @@ impl State {
             channels: BTreeMap::new(),
             providers: BTreeMap::new(),
             knowledge: Arc::default(),
+            team: Team::default(),
         };
         state.apply(rest, entry.at)?;
         Ok(state)
@@ -112,6 +115,7 @@ impl State {
                     Arc::make_mut(track.or_default()).apply(&one.release.version, &one.step, self.seq, at)?;
                 }
             }
+            _ => self.team.apply(event, self.seq, at)?,
         }
         Some(())
     }

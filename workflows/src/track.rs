@@ -36,6 +36,8 @@ pub struct Offering {
     pub promoted: u64,
     /// When it was first promoted.
     pub at: Timestamp,
+    /// When it was last promoted or resumed.
+    pub live_at: Timestamp,
     /// Each entry that set its status, oldest first.
     history: Vec<(u64, Status)>,
 }
@@ -102,7 +104,7 @@ impl Track {
                     let (files, history) = (Vec::new(), Vec::new());
                     self.offerings.insert(
                         index,
-                        Offering { version: version.clone(), files, promoted: seq, at, history },
+                        Offering { version: version.clone(), files, promoted: seq, at, live_at: at, history },
                     );
                     index
                 });
@@ -117,6 +119,9 @@ impl Track {
         };
         let index = self.position(version).ok()?;
         self.offerings[index].history.push((seq, status));
+        if status == Status::Live {
+            self.offerings[index].live_at = at;
+        }
         Some(())
     }
 }

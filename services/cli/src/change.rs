@@ -2,9 +2,11 @@
 
 use clap::Args;
 use flotilla_compat::{ChannelName, Platform, Target, Version};
+use flotilla_control::api::{Action, Change, PlanOf};
 use flotilla_control::{Outcome, Preview};
-use flotilla_workflows::plan::{Request, Scope};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::plan::Scope;
+use flotilla_workflows::{Problem, Waiting};
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::context::Context;
@@ -35,69 +37,97 @@ pub(crate) struct Review {
     no_diff: bool,
 }
 
+#[derive(Args, Default)]
+pub(crate) struct When {
+    /// Let it take effect later, like '2026-12-28 09:00' (UTC) or 12h; an admin plane must be running then
+    #[arg(long, value_name = "TIME", value_parser = crate::time::future)]
+    at: Option<Timestamp>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Consent {
     /// A person must agree, at a prompt or with `--yes`, and only the plan that they saw is run.
     Ask,
+    /// The same, but without asking where no feed that exists would change.
+    AskIfSeen,
     NotNeeded,
 }
 
-pub(crate) fn run(cx: &Context, request: &Request, review: &Review, consent: Consent) -> Done {
-    let mut control = cx.control()?;
-    let preview = control.preview(request)?;
-    let agreed = (consent == Consent::Ask).then_some(preview.digest);
-    decide(cx, preview, review, consent, || control.commit(request, agreed, &cx.author(), cx.ui))
+pub(crate) fn run(cx: &Context, request: impl Action, review: &Review, consent: Consent) -> Done {
+    run_at(cx, request, When::default(), review, consent)
 }
 
-/// Prints the plan, and calls `commit` if it can run and is agreed to.
-pub(crate) fn decide(
+fn report(preview: &Preview, entry: Option<u64>) -> serde_json::Value {
+    json!({ "changed": entry.is_some(), "entry": entry, "plan": preview })
+}
+
+/// Prints the plan, and commits it if it can run and is agreed to.
+pub(crate) fn run_at(
     cx: &Context,
-    mut preview: Preview,
+    request: impl Action,
+    When { at }: When,
     review: &Review,
     consent: Consent,
-    commit: impl FnOnce() -> Result<Outcome>,
 ) -> Done {
+    let preview = cx.call(PlanOf { request: request.clone(), at })?;
     let (ui, text) = (cx.ui, plan_text(&preview, review));
-    let report = |preview: &Preview, entry: Option<u64>| json!({ "changed": entry.is_some(), "entry": entry, "plan": preview });
-    let stop = |problem: Problem, preview: &Preview| Err(Failed::with(problem, report(preview, None)));
+    let stop = |problem: Problem| Failed::with(problem, report(&preview, None));
     ui.say(&text);
-    if let Err(blocker) = preview.plan.check() {
-        return stop(blocker, &preview);
-    }
+    preview.plan.check().map_err(stop)?;
     if review.dry_run {
         ui.say("Dry run: nothing was changed.");
         return Ok(report(&preview, None));
     }
-    if consent == Consent::Ask && !cx.global.yes && !preview.plan.events.is_empty() {
+    let is_asked = match consent {
+        Consent::Ask => true,
+        Consent::AskIfSeen => preview.feeds.iter().any(|feed| feed.existed),
+        Consent::NotNeeded => false,
+    };
+    // There is no point in asking about a change that the store is sure to refuse.
+    let lacks_approval =
+        preview.plan.approvals > 0 && cx.global.server.is_none() && cx.global.break_glass.is_none();
+    if is_asked && !lacks_approval && !cx.global.yes && !preview.plan.events.is_empty() {
         if !ui.can_ask() {
-            return stop(
-                Problem::input(
-                    "not_confirmed",
-                    "nothing was changed, because there is no terminal to ask on",
-                )
-                .hint("add --yes"),
-                &preview,
-            );
+            let message = "nothing was changed, because there is no terminal to ask on";
+            return Err(stop(Problem::input("not_confirmed", message).hint("add --yes")));
         }
         if ui.is_json() {
             ui.tell(&text);
         }
         if !ui.confirm("Go ahead?") {
-            return stop(Problem::input("not_confirmed", "nothing was changed"), &preview);
+            return Err(stop(Problem::input("not_confirmed", "nothing was changed")));
         }
     }
-    let outcome = commit()?;
-    match outcome.entry {
-        Some(entry) => ui.say(format!("Done: {} (entry {entry}).", outcome.plan.summary)),
-        None => ui.say("Nothing to change."),
-    }
+    let digest = (consent != Consent::NotNeeded).then_some(preview.digest);
+    let outcome = cx.call(Change { request, digest, at })?;
+    conclude(cx, preview, outcome)
+}
+
+fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
+    let waiting = outcome.plan.waiting;
+    cx.ui.say(match (waiting, outcome.entry) {
+        (Some(Waiting { proposal, approvals: 0, at: Some(at), .. }), _) => {
+            format!("Scheduled as {proposal} for {at:.0}; an admin plane carries it out.")
+        }
+        (Some(Waiting { proposal, approvals, .. }), _) => {
+            format!("{proposal} waits for {approvals} approval(s). Another manager runs: flotilla approve {proposal}")
+        }
+        (None, Some(entry)) => format!("Done: {} (entry {entry}).", outcome.plan.summary),
+        (None, None) => "Nothing to change.".to_owned(),
+    });
     if let Some(published) = outcome.published.as_ref().filter(|published| !published.changed.is_empty()) {
-        ui.say(format!("Published {} path(s) to the site.", published.changed.len()));
+        cx.ui.say(format!("Published {} path(s) to the site.", published.changed.len()));
     }
     preview.plan = outcome.plan;
     let mut report = report(&preview, outcome.entry);
+    report["changed"] = json!(outcome.entry.is_some() && waiting.is_none());
     report["published"] = json!(outcome.published);
-    Ok(report)
+    report["proposal"] = json!(outcome.proposal);
+    if waiting.is_some_and(|waiting| waiting.approvals > 0) {
+        Err(Failed::waiting(report))
+    } else {
+        Ok(report)
+    }
 }
 
 fn plan_text(preview: &Preview, review: &Review) -> String {
@@ -128,7 +158,8 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
         let hint = blocker.hint.clone().filter(|_| blocker.hint != plan.blockers[0].hint);
         described("blocked", &Problem { hint, ..blocker.clone() })
     });
-    let remarks: Vec<String> = waivers.chain(notes).chain(blockers).collect();
+    let approvals = (plan.approvals > 0).then(|| format!("note: this needs {} approval(s)", plan.approvals));
+    let remarks: Vec<String> = waivers.chain(notes).chain(approvals).chain(blockers).collect();
     sections.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     sections.join("\n\n") + "\n"
 }

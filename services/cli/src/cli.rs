@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use flotilla_workflows::BaseUrl;
 
 use crate::commands::{
-    apply, checkpoint, completions, copy, demo, gc, halt, init, keys, log, matrix, policy, promote, publish,
-    record, resolve, resume, retire, rollback, serve, show, stage, status, verify,
+    apply, approve, candidate, checkpoint, completions, copy, demo, feed, gc, halt, init, keys, log, matrix,
+    policy, promote, proposals, publish, record, resolve, resume, retire, rollback, serve, show, stage,
+    status, token, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 the environment failed, 2 bad usage or input, 3 refused by a rule.";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 the environment failed, 2 bad usage or input, 3 refused by a rule or for lack of a right, 4 waiting for approval.";
 
 /// Ship a product made of several parts, so that the parts keep working together on every machine.
 #[derive(Parser)]
@@ -45,14 +46,37 @@ pub(crate) struct Global {
     /// Why, for the log
     #[arg(long, global = true, value_name = "TEXT", value_parser = reason)]
     pub(crate) reason: Option<String>,
+    /// Work through this admin plane, with the token in FLOTILLA_TOKEN, instead of on the store
+    #[arg(long, global = true, env = "FLOTILLA_SERVER", value_name = "URL", hide_env_values = true, value_parser = Server)]
+    pub(crate) server: Option<BaseUrl>,
+    /// On the store, make a change that needs approval without it; the log shows this
+    #[arg(long, global = true, value_name = "REASON", value_parser = reason)]
+    pub(crate) break_glass: Option<String>,
 }
 
 /// Parses text that goes into the log.
-pub(crate) fn reason(text: &str) -> Result<String, String> {
-    match text.trim() {
-        "" => Err("a reason cannot be empty".into()),
-        text if text.len() > 4096 => Err("a reason can be at most 4096 bytes".into()),
-        text => Ok(text.to_owned()),
+pub(crate) fn reason(text: &str) -> flotilla_workflows::Result<String> {
+    flotilla_workflows::checked_reason(text)
+}
+
+/// Parses `--server` without repeating a bad value, which may have a token in it.
+#[derive(Clone)]
+struct Server;
+
+impl clap::builder::TypedValueParser for Server {
+    type Value = BaseUrl;
+
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        _: Option<&clap::Arg>,
+        value: &std::ffi::OsStr,
+    ) -> Result<BaseUrl, clap::Error> {
+        let message = "--server is an address like https://admin.example.com, with no login or query\n";
+        value
+            .to_string_lossy()
+            .parse()
+            .map_err(|_| clap::Error::raw(clap::error::ErrorKind::InvalidValue, message))
     }
 }
 
@@ -69,6 +93,9 @@ enum Command {
     Keys(keys::Command),
     /// Check, sign and store a release; no client sees it yet
     Stage(Box<stage::Args>),
+    /// Collect the evidence of a build's lanes, and gate it
+    #[command(subcommand)]
+    Candidate(candidate::Command),
     /// Offer staged releases on a channel
     Promote(promote::Args),
     /// Stop offering a release now, without asking
@@ -79,6 +106,15 @@ enum Command {
     Rollback(rollback::Args),
     /// Declare that no supported client runs some versions any more
     Retire(retire::Args),
+    /// List the changes that wait for approval, or for their time
+    Proposals(proposals::Args),
+    /// Read a proposal's plan, and agree to it
+    Approve(approve::Args),
+    /// End a proposal without carrying it out
+    Cancel(approve::Args),
+    /// Issue, list and revoke the tokens of the admin plane
+    #[command(subcommand)]
+    Token(token::Command),
     /// Record that two releases do, or do not, work together
     #[command(subcommand)]
     Record(record::Command),
@@ -92,6 +128,8 @@ enum Command {
     Show(show::Args),
     /// Show the ledger
     Log(log::Args),
+    /// Show a feed as it was at some time, and who made it so
+    Feed(feed::Args),
     /// Check the ledger, every file and the site
     Verify(verify::Args),
     /// Finish or repair the static site
@@ -104,7 +142,7 @@ enum Command {
     Checkpoint,
     /// Print the browser policy that installs a channel's extensions
     Policy(policy::Args),
-    /// Answer polls and downloads
+    /// Answer polls and downloads, and with --admin-listen, the admin API
     Serve(serve::Args),
     /// Print a shell completion script
     Completions(completions::Args),
@@ -112,8 +150,14 @@ enum Command {
 
 impl Cli {
     pub(crate) fn run(self, ui: &Ui) -> Done {
-        let cx = &Context { global: self.global, ui };
+        let cx = &Context::new(self.global, ui);
         match self.command {
+            Command::Candidate(command) => candidate::run(cx, command),
+            Command::Proposals(args) => proposals::run(cx, args),
+            Command::Approve(args) => approve::run(cx, args),
+            Command::Cancel(args) => approve::cancel(cx, args),
+            Command::Token(command) => token::run(cx, command),
+            Command::Feed(args) => feed::run(cx, args),
             Command::Demo(args) => demo::run(cx, args),
             Command::Init(args) => init::run(cx, args),
             Command::Apply(args) => apply::run(cx, args),

@@ -1,19 +1,67 @@
 //! What every command starts from.
 
-use flotilla_control::{Author, Control, Settings};
-use flotilla_workflows::Result;
+use std::cell::RefCell;
+
+use flotilla_control::api::Operation;
+use flotilla_control::{Control, Settings};
+use flotilla_workflows::{Author, Problem, Result};
 
 use crate::cli::Global;
+use crate::remote::Remote;
 use crate::ui::Ui;
 
 pub(crate) struct Context<'a> {
     pub(crate) global: Global,
     pub(crate) ui: &'a Ui,
+    /// The store, once a command has opened it.
+    opened: RefCell<Option<Control>>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub(crate) fn new(global: Global, ui: &'a Ui) -> Self {
+        if global.server.as_ref().is_some_and(|server| !server.is_protected()) {
+            ui.warn("--server is not https, so the token crosses the network in the clear");
+        }
+        Self { global, ui, opened: RefCell::default() }
+    }
+
     pub(crate) fn settings(&self) -> Result<Settings> {
         Settings::load(&self.global.config)
+    }
+
+    /// The admin plane, if the command is to go through one.
+    pub(crate) fn remote(&self) -> Result<Option<Remote<'_>>> {
+        if self.global.server.is_some() && self.global.break_glass.is_some() {
+            return Err(Problem::input(
+                "usage",
+                "--break-glass is for working straight on the store, not through --server",
+            ));
+        }
+        self.global
+            .server
+            .as_ref()
+            .map(|server| Remote::new(server, self.global.reason.as_deref()))
+            .transpose()
+    }
+
+    /// For commands that need the keys or the store at hand.
+    pub(crate) fn refuse_server(&self, command: &str) -> Result<()> {
+        let problem = Problem::input(
+            "usage",
+            format!("{command} works on this machine's keys and store, not through --server"),
+        );
+        self.global.server.as_ref().map_or(Ok(()), |_| {
+            Err(problem.hint("run it where they are, without --server or FLOTILLA_SERVER"))
+        })
+    }
+
+    /// Runs an operation on the store, or has the admin plane run it.
+    pub(crate) fn call<O: Operation>(&self, operation: O) -> Result<O::Reply> {
+        if let Some(remote) = self.remote()? {
+            return remote.call(&operation);
+        }
+        let control = self.opened.take().map_or_else(|| self.control(), Ok)?;
+        operation.run(self.opened.borrow_mut().insert(control), &self.author(), self.ui)
     }
 
     /// Opens the store. Commands go by the config in the ledger, so an unrecorded edit gets a warning.
@@ -29,11 +77,21 @@ impl Context<'_> {
         Ok(control)
     }
 
+    /// Reads the config in order to record it, so that an edit gets no warning.
+    pub(crate) fn edited_settings(&self) -> Result<Settings> {
+        let settings = self.settings()?;
+        self.opened.replace(self.global.server.is_none().then(|| Control::open(&settings)).transpose()?);
+        Ok(settings)
+    }
+
     pub(crate) fn author(&self) -> Author {
         let set = |variable: &str| std::env::var(variable).ok().filter(|name| !name.trim().is_empty());
         let actor = ["FLOTILLA_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "USERNAME", "LOGNAME"]
             .into_iter()
             .find_map(set);
-        Author { actor: actor.unwrap_or_else(|| "unknown".into()), reason: self.global.reason.clone() }
+        let mut author = Author::direct(actor.unwrap_or_else(|| "unknown".into()));
+        author.reason = self.global.reason.clone();
+        author.break_glass = self.global.break_glass.clone();
+        author
     }
 }

@@ -1,11 +1,10 @@
 //! The flags that state a contract.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use flotilla_compat::{Constraint, Contract, Name, Range, ReleaseId, Version};
+use flotilla_compat::{Constraint, Contract, Range, ReleaseId};
 use flotilla_control::read_contract;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::Result;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Contract")]
@@ -35,24 +34,9 @@ impl Terms {
         let mut contract = self.contract.as_deref().map(read_contract).transpose()?.unwrap_or_default();
         contract.requires.extend(self.requires);
         contract.conflicts.extend(self.conflicts);
-        add_versions(&mut contract.provides, self.provides)?;
-        add_versions(&mut contract.bundles, self.bundles)?;
+        ReleaseId::add_all(&mut contract.provides, self.provides)?;
+        ReleaseId::add_all(&mut contract.bundles, self.bundles)?;
         contract.upgrade_from = self.upgrade_from.or(contract.upgrade_from);
         Ok(contract)
     }
-}
-
-/// Refuses two versions of one name, rather than pick one.
-pub(crate) fn add_versions(versions: &mut BTreeMap<Name, Version>, more: Vec<ReleaseId>) -> Result<()> {
-    for ReleaseId { component, version } in more {
-        if let Some(other) =
-            versions.insert(component.clone(), version.clone()).filter(|other| *other != version)
-        {
-            return Err(Problem::input(
-                "bad_input",
-                format!("{component} is given as both {other} and {version}"),
-            ));
-        }
-    }
-    Ok(())
 }

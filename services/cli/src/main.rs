@@ -5,6 +5,8 @@ mod cli;
 mod commands;
 mod context;
 mod contract;
+mod remote;
+mod time;
 mod ui;
 
 use std::process::ExitCode;

@@ -20,11 +20,21 @@ pub(crate) struct Failed {
     problem: Problem,
     /// The fields that stand beside `error` in the JSON document.
     beside: Value,
+    /// It is no error: the change was proposed, and waits for approval.
+    is_waiting: bool,
 }
 
 impl Failed {
+    pub(crate) fn waiting(report: Value) -> Box<Self> {
+        Box::new(Self {
+            problem: Problem::refused("waiting", "the change waits for approval"),
+            beside: report,
+            is_waiting: true,
+        })
+    }
+
     pub(crate) fn with(problem: Problem, beside: Value) -> Box<Self> {
-        Box::new(Self { problem, beside })
+        Box::new(Self { problem, beside, is_waiting: false })
     }
 
     pub(crate) fn problem(&self) -> &Problem {
@@ -63,6 +73,7 @@ pub(crate) fn grid(header: Vec<String>, rows: impl IntoIterator<Item = Vec<Strin
     table.trim_fmt()
 }
 
+#[derive(Clone)]
 pub(crate) struct Ui {
     json: bool,
     bar: ProgressBar,
@@ -120,7 +131,11 @@ impl Ui {
     /// Prints how a command ended, and returns its exit code.
     pub(crate) fn conclude(&self, done: Done) -> u8 {
         self.bar.finish_and_clear();
-        let Failed { problem, mut beside } = match done {
+        let Failed { problem, mut beside, .. } = match done {
+            Err(failed) if failed.is_waiting => {
+                self.print_document(&failed.beside);
+                return 4;
+            }
             Ok(value) => {
                 self.print_document(&value);
                 return 0;
@@ -142,7 +157,8 @@ impl Ui {
 
 pub(crate) fn described(label: &str, problem: &Problem) -> String {
     let hint = problem.hint.as_ref().map(|hint| format!("\n{:>width$}: {hint}", "hint", width = label.len()));
-    format!("{label}: {problem}{}", hint.unwrap_or_default())
+    let causes: String = problem.causes.iter().map(|cause| format!("\n  - {cause}")).collect();
+    format!("{label}: {problem}{causes}{}", hint.unwrap_or_default())
 }
 
 impl Progress for Ui {

@@ -1,23 +1,28 @@
 //! Previewing and committing plans.
 
+use std::sync::Arc;
+
 use flotilla_feeds::{FeedDiff, Site, abilities, diff};
 use flotilla_signing::Digest;
-use flotilla_store::{Appended, Author, Blobs, Ledger};
-use flotilla_workflows::plan::{Plan, Request, World, plan};
-use flotilla_workflows::{Entry, Event, Problem, Result, State, Step};
+use flotilla_store::{Appended, Blobs, Ledger};
+use flotilla_workflows::plan::{Plan, Request, World, plan, submit};
+use flotilla_workflows::{Author, Event, Problem, ProposalId, Result, State, Step};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keyring::Keyring;
 use crate::publish::Publisher;
+use crate::setup::Keyed;
 use crate::{Depth, Progress, Published, Settings};
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
 const MAX_RACES: u32 = 1000;
 
-/// A product's store and keys, opened.
+/// A product's store and keys, opened. A clone is cheap, and follows the ledger by itself.
 #[derive(Clone)]
 pub struct Control {
+    pub(crate) settings: Arc<Settings>,
     pub(crate) ledger: Ledger,
     pub(crate) blobs: Blobs,
     pub(crate) keyring: Keyring,
@@ -25,21 +30,32 @@ pub struct Control {
 }
 
 /// A plan, with what it would do to the feeds.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Preview {
     #[serde(flatten)]
     pub plan: Plan,
-    /// Give this to [`Control::commit`] to run this plan and no other.
+    /// Send this with the change, to run this plan and no other.
     pub digest: Digest,
     pub feeds: Vec<FeedDiff>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// The conditions on which a request is committed.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Terms {
+    /// Commit this plan or none. Without it, whatever the request comes to is committed, which
+    /// suits a halt, or a change that no client sees.
+    pub(crate) agreed: Option<Digest>,
+    pub(crate) at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Outcome {
     /// The entry written, or `None` if there was nothing to change.
     pub entry: Option<u64>,
+    /// Set if the change still waits, for approvals or for its time.
+    pub proposal: Option<ProposalId>,
     /// What was done to the site, if there is one.
     pub published: Option<Published>,
     pub plan: Plan,
@@ -52,6 +68,7 @@ impl Control {
 
     pub(crate) fn new(ledger: Ledger, settings: &Settings) -> Result<Self> {
         Ok(Self {
+            settings: Arc::new(settings.clone()),
             blobs: Blobs::new(ledger.store().clone()),
             ledger,
             keyring: settings.keyring(),
@@ -61,6 +78,21 @@ impl Control {
 
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
+    }
+
+    pub fn state(&self) -> &State {
+        self.ledger.state()
+    }
+
+    /// Reads the entries that others have committed.
+    pub fn refresh(&mut self) -> Result<()> {
+        while self.ledger.advance()?.is_some() {}
+        Ok(())
+    }
+
+    /// Fails unless this machine holds the ledger's private key.
+    pub fn check_can_commit(&self) -> Result<()> {
+        self.keyring.require_ledger().map(drop)
     }
 
     /// Brings the site up to date. `None` if there is no site.
@@ -92,67 +124,80 @@ impl Control {
         })
     }
 
-    pub fn state(&self) -> &State {
-        self.ledger.state()
+    fn world<'a>(&'a self, author: &'a Author) -> World<'a> {
+        World { state: self.state(), clients: abilities, author, now: Timestamp::now() }
     }
 
-    pub(crate) fn plan(&self, request: &Request) -> Result<Plan> {
-        plan(World { state: self.state(), clients: abilities, now: Timestamp::now() }, request)
+    pub(crate) fn plan(&self, request: &Request, author: &Author) -> Result<Plan> {
+        plan(self.world(author), request)
     }
 
-    pub fn preview(&self, request: &Request) -> Result<Preview> {
-        let plan = self.plan(request)?;
-        let after = self.state().with(&plan.events, Timestamp::now())?;
+    pub(crate) fn preview(
+        &self,
+        request: Request,
+        at: Option<Timestamp>,
+        author: &Author,
+    ) -> Result<Preview> {
+        let world = self.world(author).at(at);
+        let plan = plan(world, &Keyed::new(request, self)?.request)?;
+        let after = self.state().with(&[&plan.events[..], &plan.deferred].concat(), world.now)?;
         let feeds = diff(&Site::new(self.state())?, &Site::new(&after)?);
         Ok(Preview { digest: plan.digest(), plan, feeds })
     }
 
     /// Plans against the newest state and commits, again after each lost race. Then it publishes,
     /// even if there was nothing to commit, so that repeating a command finishes its job.
-    ///
-    /// With `agreed`, it commits that plan or none. Without, it commits whatever the request comes
-    /// to, which suits a halt, or a change that no client sees.
-    pub fn commit(
+    pub(crate) fn commit(
         &mut self,
-        request: &Request,
-        agreed: Option<Digest>,
+        request: Request,
+        terms: Terms,
         author: &Author,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
-        let (entry, plan) = self.append(request, agreed, author)?;
+        let is_public = request.is_public();
+        let (entry, plan) = self.append(&Keyed::new(request, self)?, terms, author, progress)?;
         let published =
-            if matches!(request, Request::Stage(_)) { None } else { self.publish_after(entry, progress)? };
+            if is_public && plan.waiting.is_none() { self.publish_after(entry, progress)? } else { None };
         if entry.is_some() {
             // A snapshot only saves time, and the next writer tries again.
             drop(self.keyring.require_ledger().and_then(|key| self.ledger.snapshot_if_due(&key)));
         }
-        Ok(Outcome { entry, published, plan })
+        Ok(Outcome { entry, proposal: plan.waiting.map(|waiting| waiting.proposal), published, plan })
     }
 
     fn append(
         &mut self,
-        request: &Request,
-        agreed: Option<Digest>,
+        keyed: &Keyed,
+        terms: Terms,
         author: &Author,
+        progress: &dyn Progress,
     ) -> Result<(Option<u64>, Plan)> {
+        let mut checked = None;
         for _ in 0..MAX_RACES {
             self.ledger.catch_up()?;
-            let plan = self.plan(request)?;
+            if let Some(seq) = author.retry_key.and_then(|key| self.state().answer_to(key)) {
+                return Ok((Some(seq), Plan::of_entry(self.state(), self.ledger.entry(seq)?)));
+            }
+            let mut plan = submit(self.world(author), &keyed.request, terms.at)?;
             plan.check()?;
             if plan.events.is_empty() {
                 return Ok((None, plan));
             }
-            if agreed.is_some_and(|agreed| agreed != plan.digest()) {
+            if terms.agreed.is_some_and(|agreed| agreed != plan.digest()) {
                 let problem = Problem::refused(
                     "plan_changed",
                     "another change came first, and this plan is no longer the same",
                 );
                 return Err(problem.hint("run the command again, and read the new plan"));
             }
-            self.expect_promoted_files(&plan)?;
-            if let Appended::Entry(seq) =
-                self.ledger.append(&plan, author, &self.keyring.require_ledger()?)?
-            {
+            if checked.replace(plan.digest()) != Some(plan.digest()) {
+                self.check_promoted_files(&plan, progress)?;
+            }
+            let signer = self.keyring.require_ledger()?;
+            // Saved before the commit, so that the ledger never names a key that nobody holds.
+            keyed.save(&self.keyring)?;
+            plan.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
+            if let Appended::Entry(seq) = self.ledger.append(&plan, author, &signer)? {
                 return Ok((Some(seq), plan));
             }
         }
@@ -160,26 +205,26 @@ impl Control {
             .hint("try again"))
     }
 
-    /// No feed may come to name a file that the store has lost.
-    fn expect_promoted_files(&self, plan: &Plan) -> Result<()> {
-        let moves = plan
-            .events
-            .iter()
-            .flat_map(|event| if let Event::Moved { moves, .. } = event { &moves[..] } else { &[] });
-        for one in moves {
+    /// No feed may come to name a file that the store has lost. One that passed a gate is read
+    /// again, since the promise is that these very bytes ship.
+    fn check_promoted_files(&self, plan: &Plan, progress: &dyn Progress) -> Result<()> {
+        let mut seen = std::collections::BTreeSet::new();
+        for one in plan.moves() {
             let (Step::Promote(files), Some(release)) = (&one.step, self.state().find(&one.release)) else {
                 continue;
             };
-            for file in files.iter().filter_map(|file| release.file(file)) {
-                self.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(&release.id))?;
+            let is_gated = self.state().candidates().any(|candidate| candidate.gated(&release.id).is_some());
+            for file in
+                files.iter().filter_map(|file| release.file(file)).filter(|file| seen.insert(file.sha256))
+            {
+                let checked = if is_gated {
+                    self.verify_file(&release.id, file, progress)
+                } else {
+                    self.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(&release.id))
+                };
+                checked?;
             }
         }
         Ok(())
-    }
-
-    /// The last `limit` entries, oldest first.
-    pub fn log(&self, limit: u64) -> Result<Vec<Entry>> {
-        let last = self.state().seq();
-        (last.saturating_sub(limit) + 1..=last).map(|seq| self.ledger.entry(seq)).collect()
     }
 }

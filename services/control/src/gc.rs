@@ -7,22 +7,24 @@ use flotilla_feeds::Site;
 use flotilla_signing::Digest;
 use flotilla_store::{SCRATCH, Stat};
 use flotilla_workflows::plan::{Expire, Request};
-use flotilla_workflows::{Event, Result, State};
+use flotilla_workflows::{Author, Event, Result, State};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Author, Control, Silent};
+use crate::control::Terms;
+use crate::{Control, Silent};
 
 /// A blob younger than this may belong to a staging that has not committed yet.
 const GRACE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sweep {
+pub(crate) enum Sweep {
     DryRun,
     Delete,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Collected {
     pub deleted: bool,
@@ -41,7 +43,7 @@ fn needed(state: &State) -> BTreeSet<Digest> {
 impl Control {
     /// Expires old releases, keeping `keep` rollback targets, and then deletes the blobs that no
     /// release needs. The ledger says so first, so that no feed can come to name what is deleted.
-    pub fn collect(&mut self, keep: usize, sweep: Sweep, author: &Author) -> Result<Collected> {
+    pub(crate) fn collect(&mut self, keep: usize, sweep: Sweep, author: &Author) -> Result<Collected> {
         self.ledger.catch_up()?;
         let site = Site::new(self.state())?;
         let (feeds, artifacts) = (site.static_feeds(), site.artifacts());
@@ -49,7 +51,7 @@ impl Control {
             artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
         let request =
             Request::Expire(Expire { keep, spare: named.map(|artifact| artifact.release.clone()).collect() });
-        let plan = self.plan(&request)?;
+        let plan = self.plan(&request, author)?;
         let expiring = plan.events.iter().filter_map(|event| {
             if let Event::Expired { release } = event { Some(release.clone()) } else { None }
         });
@@ -61,7 +63,7 @@ impl Control {
 
         let mut state = self.state().with(&plan.events, Timestamp::now())?;
         if found.deleted {
-            self.commit(&request, Some(plan.digest()), author, &Silent)?;
+            self.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
             state = self.state().clone();
             let expired = state.all_releases().filter(|release| release.expired);
             let paths = expired.flat_map(|release| {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use flotilla_compat::Name;
-use flotilla_signing::{CrxKey, Digest, EdKey, PublicKey};
+use flotilla_signing::{CrxKey, Digest, EdKey, PublicKey, WebhookKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
 use zeroize::Zeroizing;
 
@@ -80,6 +80,10 @@ impl Place {
     }
 }
 
+fn in_a_variable(name: &Name) -> String {
+    name.as_str().to_uppercase().replace('-', "_")
+}
+
 impl Keyring {
     pub(crate) fn new(folder: PathBuf) -> Self {
         Self { folder }
@@ -92,7 +96,7 @@ impl Keyring {
     fn place(&self, name: &Name, kind: Kind) -> Place {
         let extension = if kind == Kind::Crx { "pem" } else { "key" };
         Place {
-            variable: format!("FLOTILLA_KEY_{}", name.as_str().to_uppercase().replace('-', "_")),
+            variable: format!("FLOTILLA_KEY_{}", in_a_variable(name)),
             file: self.folder.join(format!("component-{name}.{extension}")),
         }
     }
@@ -104,6 +108,15 @@ impl Keyring {
     pub(crate) fn require_ledger(&self) -> Result<EdKey> {
         let message = "the ledger's private key is not on this machine, so nothing can be changed from here";
         self.ledger()?.ok_or_else(|| self.ledger_place().lacking("missing_key", message.into()))
+    }
+
+    pub(crate) fn webhook(&self, name: &Name) -> Result<WebhookKey> {
+        let place = Place {
+            variable: format!("FLOTILLA_WEBHOOK_SECRET_{}", in_a_variable(name)),
+            file: self.folder.join(format!("webhook-{name}.key")),
+        };
+        let message = format!("webhook {name} has no secret; `openssl rand -base64 32` makes one");
+        place.load(|text| Ok(WebhookKey::import(text)?))?.ok_or_else(|| place.lacking("missing_key", message))
     }
 
     pub(crate) fn component(&self, name: &Name, kind: Kind) -> Result<Option<Secret>> {

@@ -6,22 +6,23 @@ use std::path::Path;
 use flotilla_compat::Name;
 use flotilla_signing::{ExtensionId, PublicKey, verify_crx};
 use flotilla_workflows::plan::{Request, SetKey};
-use flotilla_workflows::{Kind, Problem, Result};
+use flotilla_workflows::{Author, Kind, Problem, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::keyring::{MAX_KEY_BYTES, Secret};
 use crate::text::{read_text, unreadable};
-use crate::{Author, Control, Outcome};
+use crate::{Control, Outcome};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct KeyList {
     pub keys: Vec<KeyInfo>,
     pub ledger_key: PublicKey,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct KeyInfo {
     pub component: Name,
@@ -90,13 +91,13 @@ impl Control {
         author: &Author,
     ) -> Result<Outcome> {
         let request = Request::SetKey(SetKey { component: name.clone(), key });
-        let plan = self.plan(&request)?;
+        let plan = self.plan(&request, author)?;
         plan.check()?;
         if !plan.events.is_empty() {
             self.keyring.require_ledger()?;
         }
         // Saved before the commit, so that the ledger never names a key that nobody holds.
         secret.map(|secret| self.keyring.save(name, secret)).transpose()?;
-        self.commit(&request, None, author, &crate::Silent)
+        self.commit(request, Default::default(), author, &crate::Silent)
     }
 }

@@ -3,10 +3,13 @@
 //! The CLI and the admin plane both call these, so they cannot disagree. Rules live in
 //! `flotilla-workflows`; this crate does the I/O around them, and prints nothing.
 
+pub mod api;
 mod backup;
 mod contract_file;
 mod control;
+mod duties;
 mod gc;
+mod history;
 mod keyring;
 mod keys;
 mod notes;
@@ -19,18 +22,21 @@ mod stage;
 mod status;
 mod text;
 mod verify;
+mod webhook;
 
 pub use backup::copy_store;
 pub use contract_file::read_contract;
 pub use control::{Control, Outcome, Preview};
-pub use flotilla_store::Author;
-pub use gc::{Collected, Sweep};
+pub use gc::Collected;
+use gc::Sweep;
+pub use history::PastFeed;
 pub use keys::{KeyInfo, KeyList, Replace};
 pub use notes::{NotesFile, NotesFormat};
 pub use progress::{Progress, Silent};
 pub use publish::{Depth, Published};
 pub use settings::Settings;
-pub use setup::PendingApply;
 pub use stage::{StageFile, Staged, Staging};
 pub use status::{ChannelStatus, Status, TrackStatus};
+pub use text::read_json;
 pub use verify::{Verified, verify};
+pub use webhook::{Delivery, Webhook};

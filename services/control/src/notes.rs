@@ -4,13 +4,14 @@ use std::path::Path;
 
 use flotilla_workflows::{Notes, Problem, Result};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::read_text;
 
 const MAX_NOTES_BYTES: u64 = 256 * 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NotesFormat {
     Text,
@@ -18,7 +19,7 @@ pub enum NotesFormat {
     Html,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NotesFile {
     pub format: NotesFormat,

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::keyring::Keyring;
 use crate::publish::{Publisher, Purge};
 use crate::text::read_toml;
+use crate::webhook::WebhookSettings;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,11 +32,21 @@ struct AsWritten {
     capabilities: std::collections::BTreeSet<Name>,
     #[serde(default)]
     policy: BTreeMap<ChannelName, flotilla_workflows::Policy>,
+    #[serde(default)]
+    trust: Vec<flotilla_workflows::Trust>,
+    #[serde(default)]
+    webhooks: BTreeMap<Name, WebhookSettings>,
+    max_upload_mib: Option<u32>,
 }
 
-#[derive(Debug, Clone)]
+const DEFAULT_UPLOAD_MIB: u32 = 16 * 1024;
+
+#[derive(Clone)]
 pub struct Settings {
     pub config: Config,
+    /// The most that one staging may send to the admin plane.
+    pub max_upload_bytes: u64,
+    pub(crate) webhooks: BTreeMap<Name, WebhookSettings>,
     /// The folder of the file. Relative paths in it start here.
     folder: PathBuf,
     pub(crate) store: Address,
@@ -63,8 +74,11 @@ impl Settings {
             components,
             capabilities,
             policy,
+            trust,
+            webhooks,
+            max_upload_mib,
         } = read_toml(path, "bad_config")?;
-        let config = Config { product, base_url, channels, components, capabilities, policy };
+        let config = Config { product, base_url, channels, components, capabilities, policy, trust };
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let address =
@@ -88,7 +102,8 @@ impl Settings {
                 .about(path.display()));
         }
         let credentials = if instance_credentials { Credentials::Instance } else { Credentials::Given };
-        Ok(Self { config, folder, store, site, purge, credentials, ledger_key })
+        let max_upload_bytes = u64::from(max_upload_mib.unwrap_or(DEFAULT_UPLOAD_MIB)) << 20;
+        Ok(Self { config, max_upload_bytes, webhooks, folder, store, site, purge, credentials, ledger_key })
     }
 
     pub fn store(&self) -> Result<Store> {

@@ -1,50 +1,57 @@
-//! Starting a ledger, and recording later edits of `flotilla.toml`.
+//! Starting a ledger, and making the keys that a config needs.
 
 use flotilla_compat::Name;
-use flotilla_signing::{Digest, EdKey};
+use flotilla_signing::EdKey;
 use flotilla_store::Ledger;
 use flotilla_workflows::plan::{Apply, Request, initialize};
-use flotilla_workflows::{Config, Kind, Problem, Result, State};
+use flotilla_workflows::{Author, Kind, Problem, Result, State};
 
 use crate::keyring::{Keyring, Secret};
-use crate::{Author, Control, Outcome, Settings, Silent};
+use crate::{Control, Settings, Silent};
 
-/// A config edit, and the keys made for it. They are saved only if it is committed.
-#[derive(Debug)]
-pub struct PendingApply {
-    apply: Apply,
-    fresh: Vec<(Name, Secret)>,
+type Fresh = Vec<(Name, Secret)>;
+
+/// A request, and the keys made for it. They are saved only if it is committed.
+pub(crate) struct Keyed {
+    pub(crate) request: Request,
+    fresh: Fresh,
 }
 
-impl PendingApply {
-    fn new(config: &Config, state: Option<&State>, keyring: &Keyring) -> Result<Self> {
-        let apply = Apply { config: config.clone(), keys: Default::default(), allow_removal: false };
-        let mut pending = Self { apply, fresh: Vec::new() };
-        for (name, component) in &config.components {
-            let recorded = state.and_then(|state| state.key(name));
-            if recorded.is_some_and(|key| key.is_ed25519() == (component.kind != Kind::Crx)) {
-                continue;
-            }
-            let key = match keyring.component(name, component.kind)? {
-                Some(held) => held.public(),
-                None => pending.fresh.push_mut((name.clone(), Secret::generate(component.kind)?)).1.public(),
-            };
-            pending.apply.keys.insert(name.clone(), key);
+impl Keyed {
+    pub(crate) fn new(mut request: Request, control: &Control) -> Result<Self> {
+        let fresh = match &mut request {
+            Request::Apply(apply) => fill_in_keys(apply, Some(control.state()), &control.keyring)?,
+            _ => Fresh::new(),
+        };
+        Ok(Self { request, fresh })
+    }
+
+    pub(crate) fn save(&self, keyring: &Keyring) -> Result<()> {
+        save(&self.fresh, keyring)
+    }
+}
+
+fn save(fresh: &Fresh, keyring: &Keyring) -> Result<()> {
+    fresh.iter().try_for_each(|(name, secret)| keyring.save(name, secret))
+}
+
+/// Names a key for each component that lacks one, and returns those that had to be made.
+fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -> Result<Fresh> {
+    apply.config.validate()?;
+    apply.keys.clear();
+    let mut fresh = Fresh::new();
+    for (name, component) in &apply.config.components {
+        let recorded = state.and_then(|state| state.key(name));
+        if recorded.is_some_and(|key| key.is_ed25519() == (component.kind != Kind::Crx)) {
+            continue;
         }
-        Ok(pending)
+        let key = match keyring.component(name, component.kind)? {
+            Some(held) => held.public(),
+            None => fresh.push_mut((name.clone(), Secret::generate(component.kind)?)).1.public(),
+        };
+        apply.keys.insert(name.clone(), key);
     }
-
-    pub fn allow_removal(&mut self) {
-        self.apply.allow_removal = true;
-    }
-
-    pub fn request(&self) -> Request {
-        Request::Apply(self.apply.clone())
-    }
-
-    fn save_keys(&self, keyring: &Keyring) -> Result<()> {
-        self.fresh.iter().try_for_each(|(name, secret)| keyring.save(name, secret))
-    }
+    Ok(fresh)
 }
 
 impl Control {
@@ -64,25 +71,16 @@ impl Control {
             return Err(Problem::refused("wrong_key", message)
                 .hint("check the store's address, or remove ledger_key to start anew"));
         }
-        let pending = PendingApply::new(&settings.config, None, &keyring)?;
-        let plan = initialize(signer.public(), &pending.apply)?;
+        let mut apply = Apply::new(settings.config.clone());
+        let fresh = fill_in_keys(&mut apply, None, &keyring)?;
+        let plan = initialize(signer.public(), &apply)?;
         plan.check()?;
         if is_fresh {
             keyring.save_ledger(&signer)?;
         }
-        pending.save_keys(&keyring)?;
+        save(&fresh, &keyring)?;
         let mut control = Self::new(Ledger::create(store, &plan, author, &signer)?, settings)?;
         control.publish_after(Some(1), &Silent)?;
         Ok(Some(control))
-    }
-
-    pub fn prepare_apply(&self, config: &Config) -> Result<PendingApply> {
-        PendingApply::new(config, Some(self.state()), &self.keyring)
-    }
-
-    pub fn apply(&mut self, pending: &PendingApply, agreed: Digest, author: &Author) -> Result<Outcome> {
-        self.keyring.require_ledger()?;
-        pending.save_keys(&self.keyring)?;
-        self.commit(&pending.request(), Some(agreed), author, &Silent)
     }
 }

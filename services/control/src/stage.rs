@@ -5,41 +5,52 @@ use std::path::PathBuf;
 use flotilla_compat::{Contract, Name, ReleaseId, Target, Version};
 use flotilla_signing::copy_hashed;
 use flotilla_workflows::plan::{Request, Stage};
-use flotilla_workflows::{Event, File, FileName, Kind, Problem, Result, Role};
+use flotilla_workflows::{Author, Event, File, FileName, Kind, Problem, Result, Role};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keyring::Secret;
 use crate::package::{self, Inspection, Package};
 use crate::progress::Counted;
-use crate::{Author, Control, NotesFile, Progress};
+use crate::{Control, NotesFile, Progress};
 
 /// What to stage.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Staging {
     pub component: Name,
     /// May be left to a package that states its own.
     pub version: Option<Version>,
     pub files: Vec<StageFile>,
+    #[serde(default)]
     pub contract: Contract,
     pub notes: Option<NotesFile>,
     /// Check everything, and write nothing.
+    #[serde(default)]
     pub dry_run: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct StageFile {
+    /// Never taken from the wire: a caller must not name a file of the server's.
+    #[serde(skip)]
     pub path: PathBuf,
     pub platform: Target,
+    #[serde(default)]
     pub role: Role,
+    /// The upload is a folder that the sender zipped, which only an extension may be.
+    #[serde(default)]
+    pub folder: bool,
     /// The public name. By default, the last part of the path.
     pub name: Option<FileName>,
     pub build: Option<String>,
     pub min_os: Option<Version>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Staged {
     pub release: ReleaseId,
@@ -58,7 +69,20 @@ impl Staging {
 
 impl StageFile {
     pub fn new(path: PathBuf, platform: Target, role: Role) -> Self {
-        Self { path, platform, role, name: None, build: None, min_os: None }
+        Self { path, platform, role, folder: false, name: None, build: None, min_os: None }
+    }
+
+    /// Opens the file for sending to an admin plane, with its size. A folder is zipped first.
+    pub fn open_for_upload(&mut self) -> Result<(std::fs::File, u64)> {
+        self.folder = self.path.is_dir();
+        let own_name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        // An extension's public name comes from its manifest, so any will do for the journey.
+        self.name = self.name.take().or(if self.folder {
+            Some("folder.zip".parse()?)
+        } else {
+            Some(own_name.parse()?)
+        });
+        package::open_for_upload(&self.path)
     }
 
     /// What to call the file in a message.
@@ -68,7 +92,13 @@ impl StageFile {
 }
 
 impl Control {
-    pub fn stage(&mut self, staging: &Staging, author: &Author, progress: &dyn Progress) -> Result<Staged> {
+    pub(crate) fn stage(
+        &mut self,
+        staging: &Staging,
+        author: &Author,
+        progress: &dyn Progress,
+    ) -> Result<Staged> {
+        author.grant.check_component(&staging.component)?;
         let (state, name) = (self.state(), &staging.component);
         let kind = state.config().component(name)?.kind;
         let key = state
@@ -98,7 +128,7 @@ impl Control {
         let contract = staging.contract.clone();
         let request =
             Request::Stage(Stage { release: release.clone(), contract, notes, files: files.clone(), key });
-        let plan = self.plan(&request)?;
+        let plan = self.plan(&request, author)?;
         plan.check()?;
         remarks.extend(plan.notes);
         let mut staged =
@@ -116,7 +146,7 @@ impl Control {
                 self.store_blob(package, is_new, progress)?;
             }
         }
-        staged.entry = self.commit(&request, None, author, progress)?.entry;
+        staged.entry = self.commit(request, Default::default(), author, progress)?.entry;
         staged.changed = staged.entry.is_some();
         Ok(staged)
     }

@@ -2,12 +2,13 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
-use flotilla_workflows::{BaseUrl, Catalogue, Result};
+use flotilla_workflows::{BaseUrl, Catalogue, Proposal, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Control;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Status {
     pub product: String,
@@ -17,11 +18,13 @@ pub struct Status {
     pub channels: Vec<ChannelStatus>,
     /// Releases that no channel has ever offered.
     pub staged: Vec<ReleaseId>,
+    /// Changes that wait for approvals, or for their time.
+    pub proposals: Vec<Proposal>,
     /// What is wrong with the site, if there is one: it lags, or cannot be read.
     pub site_problem: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ChannelStatus {
     pub name: ChannelName,
@@ -32,7 +35,7 @@ pub struct ChannelStatus {
 }
 
 /// A component, on the platforms where it stands alike.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TrackStatus {
     pub name: Name,
@@ -44,7 +47,7 @@ pub struct TrackStatus {
 }
 
 impl Control {
-    pub fn status(&self) -> Result<Status> {
+    pub(crate) fn status(&self) -> Result<Status> {
         let (state, config) = (self.state(), self.state().config());
         let site = Site::new(state)?;
         let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
@@ -53,6 +56,7 @@ impl Control {
             product: config.product.clone(),
             base_url: config.base_url.clone(),
             entry: state.seq(),
+            proposals: state.open_proposals().cloned().collect(),
             site_problem: self.publisher.as_ref().and_then(|publisher| match publisher.lags(state) {
                 Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
                 Err(cause) => Some(cause.message),

@@ -33,6 +33,12 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
     File::open(path).and_then(|file| decode(&read_limited(file, limit)?)).map_err(unreadable(path))
 }
 
+/// Reads a JSON file that some command once printed. `what` names it for the message.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
+    let bad = |cause| Problem::input("bad_input", format!("{} is not {what}: {cause}", path.display()));
+    serde_json::from_str(&read_text(path, 16 << 20)?).map_err(bad)
+}
+
 /// Parses TOML, naming the file and the line of a mistake but quoting none of it.
 pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, code: &'static str) -> Result<T> {
     let text = read_text(path, 1 << 20)?;

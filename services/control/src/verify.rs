@@ -1,14 +1,16 @@
 //! Checking a store from the first entry to the last byte.
 
+use flotilla_compat::ReleaseId;
 use flotilla_signing::{PublicKey, copy_hashed, verify_crx};
 use flotilla_store::{Blobs, Checkpoint, audit};
 use flotilla_workflows::{File, Problem, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::progress::Counted;
-use crate::{Progress, Settings};
+use crate::{Control, Progress, Settings};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Verified {
     pub entries: u64,
@@ -20,23 +22,13 @@ pub struct Verified {
 }
 
 /// Checks the chain, every entry's signature, the snapshots, every file's digest and signature, and
-/// the site. `checkpoint` names a file that `flotilla checkpoint` once printed.
+/// the site. With a `checkpoint`, it also checks that the ledger still holds that.
 pub fn verify(
     settings: &Settings,
-    checkpoint: Option<&std::path::Path>,
+    checkpoint: Option<Checkpoint>,
     progress: &dyn Progress,
 ) -> Result<Verified> {
     let trusted = settings.trusted_key()?;
-    let read_checkpoint = |path| -> Result<Checkpoint> {
-        let bad = |cause| {
-            Problem::input(
-                "bad_input",
-                format!("{} is not a checkpoint: {cause}", std::path::Path::display(path)),
-            )
-        };
-        serde_json::from_str(&crate::text::read_text(path, 1 << 20)?).map_err(bad)
-    };
-    let checkpoint = checkpoint.map(read_checkpoint).transpose()?;
     let (ledger, mut faults) = audit(settings.store()?, trusted.as_ref())?;
     faults.iter_mut().filter(|fault| fault.code == "ledger_damaged").for_each(|fault| fault.hint = None);
     faults.extend(checkpoint.and_then(|seen| ledger.confirm(&seen, "the checkpoint").err()));
@@ -50,14 +42,24 @@ pub fn verify(
     progress.begin("verifying files", report.bytes);
     for (id, file) in files() {
         let checked = check_file(&blobs, file, state.key(&id.component), progress);
-        report.faults.extend(
-            checked.err().map(|fault| fault.about(format!("{id} ({}, {})", file.platform, file.name))),
-        );
+        report.faults.extend(checked.map_err(about(id, file)).err());
     }
     if let Some(publisher) = settings.publisher()? {
         report.faults.extend(publisher.faults(&ledger, progress).unwrap_or_else(|cause| vec![cause]));
     }
     Ok(report)
+}
+
+impl Control {
+    /// Reads a file back from the store, and checks its digest and signature.
+    pub(crate) fn verify_file(&self, id: &ReleaseId, file: &File, progress: &dyn Progress) -> Result<()> {
+        progress.begin(&format!("verifying {}", file.name), file.size);
+        check_file(&self.blobs, file, self.state().key(&id.component), progress).map_err(about(id, file))
+    }
+}
+
+fn about(id: &ReleaseId, file: &File) -> impl Fn(Problem) -> Problem {
+    move |fault| fault.about(format!("{id} ({}, {})", file.platform, file.name))
 }
 
 fn check_file(blobs: &Blobs, file: &File, key: Option<&PublicKey>, progress: &dyn Progress) -> Result<()> {

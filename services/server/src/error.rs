@@ -14,6 +14,17 @@ impl Failure {
         Self(StatusCode::NOT_FOUND, Problem::input("not_found", message))
     }
 
+    /// The admin API tells apart more kinds of refusal than a poll needs.
+    pub(crate) fn admin(problem: Problem) -> Self {
+        match &*problem.code {
+            "unauthenticated" => Self(StatusCode::UNAUTHORIZED, problem),
+            "forbidden" => Self(StatusCode::FORBIDDEN, problem),
+            "not_found" => Self(StatusCode::NOT_FOUND, problem),
+            "too_large" if problem.class == Class::Input => Self(StatusCode::PAYLOAD_TOO_LARGE, problem),
+            _ => problem.into(),
+        }
+    }
+
     /// Logs the cause, and tells an anonymous client nothing of the store.
     pub(crate) fn unavailable(cause: &Problem) -> Self {
         tracing::error!(code = %cause.code, "{cause}");
@@ -38,7 +49,14 @@ impl From<Problem> for Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         // A cached 404 would hide a file for a while after its promotion.
-        (self.0, [(header::CACHE_CONTROL, "no-store")], Json(serde_json::json!({ "error": self.1 })))
+        let challenge =
+            (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (
+            self.0,
+            [(header::CACHE_CONTROL, "no-store")],
+            challenge,
+            Json(serde_json::json!({ "error": self.1 })),
+        )
             .into_response()
     }
 }

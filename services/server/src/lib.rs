@@ -1,8 +1,9 @@
 //! The HTTP planes.
 //!
 //! The public plane answers polls from memory and streams promoted files. It holds no private key,
-//! and never writes to the store.
+//! and never writes to the ledger. The admin plane holds the keys, and answers only those with a token.
 
+mod admin;
 mod download;
 mod error;
 mod listen;
@@ -12,6 +13,7 @@ mod replica;
 mod resolve;
 mod view;
 
+pub use admin::admin_router;
 pub use listen::{serve, shutdown_signal};
 pub use metrics::metrics_router;
 pub use public::public_router;

@@ -31,6 +31,7 @@ pub(crate) struct Metrics {
     stale: Gauge,
     age: Gauge,
     pub(crate) follow_errors: Family<[(&'static str, String); 1], Counter>,
+    pub(crate) duty_failing: Family<[(&'static str, String); 1], Gauge>,
 }
 
 impl Metrics {
@@ -43,6 +44,7 @@ impl Metrics {
             stale: Gauge::default(),
             age: Gauge::default(),
             follow_errors: Family::default(),
+            duty_failing: Family::default(),
         };
         let registry = &mut all.registry;
         registry.register("requests", "Public requests answered", all.requests.clone());
@@ -55,6 +57,11 @@ impl Metrics {
             all.age.clone(),
         );
         registry.register("follow_errors", "Failed looks at the ledger", all.follow_errors.clone());
+        registry.register(
+            "duty_failing",
+            "1 while timed work of the admin plane fails",
+            all.duty_failing.clone(),
+        );
         all
     }
 

@@ -2,14 +2,16 @@
 
 use flotilla_signing::{Digest, PublicKey};
 use flotilla_workflows::{Problem, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{FOLDER, numbers};
 use crate::{Ledger, Store, snapshot};
 
 /// How far someone has seen a ledger. Kept elsewhere, it shows whether the end was lost.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Checkpoint {
+    #[schemars(with = "u32")]
     format: Format,
     pub entry: u64,
     pub digest: Digest,

@@ -2,7 +2,7 @@
 
 use flotilla_signing::{Digest, EdKey, PublicKey};
 use flotilla_workflows::plan::Plan;
-use flotilla_workflows::{Entry, Problem, Result, State};
+use flotilla_workflows::{Author, Entry, Problem, Result, State};
 use jiff::{Timestamp, Unit};
 
 use crate::seal::{Seal, damaged, seal};
@@ -20,13 +20,6 @@ pub struct Ledger {
     head: Digest,
     /// The entry of the newest snapshot known.
     snapshot: u64,
-}
-
-/// Who makes a change, and why.
-#[derive(Debug, Clone)]
-pub struct Author {
-    pub actor: String,
-    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +78,8 @@ fn sealed_entry(
         id: hex::encode(id),
         at: now.round(Unit::Millisecond).unwrap_or(now),
         actor: author.actor.clone(),
+        via: author.via.clone(),
+        approval: plan.approval.clone(),
         action: plan.action.clone(),
         summary: plan.summary.clone(),
         reason: author.reason.clone(),
@@ -251,7 +246,14 @@ impl Ledger {
 
     /// Writes a snapshot if enough entries have passed since the last.
     pub fn snapshot_if_due(&mut self, signer: &EdKey) -> Result<()> {
-        if self.state.seq() >= self.snapshot + snapshot::INTERVAL {
+        let seq = self.state.seq();
+        let is_due = |last: u64| seq >= last.saturating_add(snapshot::INTERVAL);
+        if is_due(self.snapshot) {
+            // Another writer may have made one since this ledger was opened.
+            self.snapshot =
+                snapshot::list(&self.store)?.into_iter().rfind(|known| *known <= seq).unwrap_or(0);
+        }
+        if is_due(self.snapshot) {
             snapshot::write(&self.store, &self.state, self.head, signer)?;
             self.snapshot = self.state.seq();
         }

@@ -18,5 +18,5 @@ pub use address::{Address, Credentials};
 pub use audit::{Checkpoint, audit};
 pub use blobs::Blobs;
 pub use copy::{Copied, copy};
-pub use ledger::{Appended, Author, Ledger};
+pub use ledger::{Appended, Ledger};
 pub use object::{Headers, ObjectStore, SCRATCH, Stat, Store, Stream, Tag, Upload, Written};

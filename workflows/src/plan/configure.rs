@@ -4,21 +4,30 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{Name, listed};
 use flotilla_signing::PublicKey;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Pass, Plan};
 use crate::{Config, Event, Kind, Problem, Result, State};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Apply {
     pub config: Config,
-    /// The keys of components that are new, or whose kind changes.
+    /// The keys of components that are new, or whose kind changes. Whoever holds the keys fills it in.
+    #[schemars(skip)]
     #[serde(default)]
     pub keys: BTreeMap<Name, PublicKey>,
     /// Remove feeds that still offer something.
     #[serde(default)]
     pub allow_removal: bool,
+}
+
+impl Apply {
+    pub fn new(config: Config) -> Self {
+        Self { config, keys: BTreeMap::new(), allow_removal: false }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,6 +70,14 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
     let mut plan = Plan::new("apply", format!("apply config: {}", describe(old, new)));
     if old != new {
         plan.events.push(Event::Configured { config: new.clone() });
+        plan.notes.extend(
+            new.channels
+                .iter()
+                .chain(&old.channels)
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .flat_map(|channel| old.policy(channel).edits(&new.policy(channel), channel)),
+        );
     }
     for (name, component) in &new.components {
         if let Some(was) =
@@ -129,6 +146,7 @@ fn describe(old: &Config, new: &Config) -> String {
         (old.channels != new.channels, "channels"),
         (old.capabilities != new.capabilities, "capabilities"),
         (old.policy != new.policy, "policy"),
+        (old.trust != new.trust, "trust"),
     ] {
         edits.extend(changed.then(|| format!("change {what}")));
     }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Target, Version, listed};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ByPlatform, Change, Pass, Plan, World, located};
 use crate::{Catalogue, Event, Move, Offering, Problem, Result, Step, Track};
 
 /// Where a change applies.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scope {
     pub channel: ChannelName,
@@ -143,14 +144,6 @@ impl<'a> Draft<'a> {
     pub(super) fn enter_field(&mut self) -> Result<Catalogue> {
         let after = self.after()?;
         for platform in self.touched_platforms() {
-            for (name, listing) in &after.components {
-                let is_retired = |version: &&Version| {
-                    listing.track(platform).is_some_and(|track| !track.field().contains(*version))
-                };
-                for stone in listing.ahead_of_field(platform).into_iter().filter(is_retired) {
-                    self.push(&ReleaseId::new(name, stone), platform, Step::Enter);
-                }
-            }
             for (release, _) in after.baselines(platform) {
                 let ReleaseId { component, version } = &release.id;
                 if self
@@ -171,6 +164,18 @@ impl<'a> Draft<'a> {
                     {
                         self.push(&ReleaseId::new(name, version), platform, Step::Enter);
                     }
+                }
+            }
+        }
+        // Only now, since an old release inside a bundle revives the stones above it.
+        let after = self.after()?;
+        for platform in self.touched_platforms() {
+            for (name, listing) in &after.components {
+                let is_retired = |version: &&Version| {
+                    listing.track(platform).is_some_and(|track| !track.field().contains(*version))
+                };
+                for stone in listing.ahead_of_field(platform).into_iter().filter(is_retired) {
+                    self.push(&ReleaseId::new(name, stone), platform, Step::Enter);
                 }
             }
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, serde_as_text};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
@@ -39,7 +40,7 @@ impl fmt::Display for Selector {
 
 serde_as_text!(Selector);
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Halt {
     pub scope: Scope,
@@ -48,7 +49,7 @@ pub struct Halt {
     pub components: Vec<Selector>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Resume {

@@ -4,10 +4,15 @@
 //! which lists every blocker, not only the first.
 
 mod advance;
+mod approval;
+mod authorize;
+mod candidate;
 mod cascade;
 mod configure;
 mod draft;
 mod expire;
+mod gate;
+mod guard;
 mod halt;
 mod promote;
 mod record;
@@ -16,23 +21,31 @@ mod rollback;
 mod sequence;
 mod skew;
 mod stage;
+mod token;
 
 use flotilla_compat::{ChannelName, Name, Platform, Version};
 use flotilla_signing::Digest;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use approval::{Approve, Cancel, Settle, submit};
+pub use candidate::Attest;
 pub use configure::{Apply, SetKey, initialize};
 pub use draft::Scope;
 pub use expire::Expire;
+pub use gate::Gate;
 pub use halt::{Halt, Resume, Selector};
 pub use promote::Promote;
 pub use record::Record;
 pub use retire::{Retire, Versions};
 pub use rollback::Rollback;
 pub use stage::Stage;
+pub use token::{IssueToken, RevokeToken};
 
-use crate::{Clients, Event, Problem, Result, State, Waiver};
+use crate::{
+    Approval, Author, Clients, Entry, Event, Identity, Move, Problem, Result, State, Waiting, Waiver,
+};
 
 /// Something that a person or a pipeline asks for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -49,6 +62,39 @@ pub enum Request {
     Retire(Retire),
     Record(Record),
     Expire(Expire),
+    OpenCandidate(Identity),
+    Attest(Attest),
+    Gate(Gate),
+    Approve(Approve),
+    Cancel(Cancel),
+    Settle(Settle),
+    IssueToken(IssueToken),
+    RevokeToken(RevokeToken),
+    /// Records that an admin token has been used.
+    NoteAdminToken,
+}
+
+impl Request {
+    /// Whether it may be scheduled for later.
+    pub fn can_wait(&self) -> bool {
+        matches!(self, Self::Promote(_) | Self::Resume(_) | Self::Apply(_))
+    }
+
+    /// Whether it can change what a client sees.
+    pub fn is_public(&self) -> bool {
+        use Request::*;
+        !matches!(
+            self,
+            Stage(_)
+                | OpenCandidate(_)
+                | Attest(_)
+                | Gate(_)
+                | Cancel(_)
+                | IssueToken(_)
+                | RevokeToken(_)
+                | NoteAdminToken
+        )
+    }
 }
 
 /// What a plan is made from, besides the request.
@@ -56,10 +102,19 @@ pub enum Request {
 pub struct World<'a> {
     pub state: &'a State,
     pub clients: Clients,
+    pub author: &'a Author,
     pub now: Timestamp,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+impl World<'_> {
+    /// The same world at the time for which a change is scheduled, if that is yet to come.
+    #[must_use]
+    pub fn at(self, time: Option<Timestamp>) -> Self {
+        Self { now: time.map_or(self.now, |time| time.max(self.now)), ..self }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Plan {
     pub action: String,
@@ -73,10 +128,21 @@ pub struct Plan {
     pub notes: Vec<String>,
     /// What the ledger entry would hold. Empty when there is nothing to do.
     pub events: Vec<Event>,
+    /// How many people other than the proposer must agree.
+    pub approvals: u8,
+    /// Set if the entry only proposes or approves the change.
+    pub waiting: Option<Waiting>,
+    /// What a later entry will hold, once the waiting is over.
+    pub deferred: Vec<Event>,
+    /// Set if the entry carries out a proposal.
+    pub approval: Option<Approval>,
+    /// The digest of the change itself, which proposing or approving it does not alter.
+    #[serde(skip)]
+    bound: Option<Digest>,
 }
 
 /// A baseline that moves, on the platforms where it moves alike.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub component: Name,
     pub platforms: Vec<Platform>,
@@ -84,9 +150,18 @@ pub struct Change {
     pub to: Option<Version>,
 }
 
-/// Plans a request against the present state.
+/// Plans a request against the present state. Whether its author may ask for it is for [`submit`].
 pub fn plan(world: World, request: &Request) -> Result<Plan> {
-    match request {
+    let mut plan = match request {
+        Request::Approve(request) => return approval::approve(world, request),
+        Request::Settle(request) => return approval::settle(world, request),
+        Request::Cancel(request) => approval::cancel(world, request),
+        Request::OpenCandidate(request) => candidate::open(world.state, request),
+        Request::Attest(request) => candidate::attest(world, request),
+        Request::Gate(request) => gate::plan(world.state, request),
+        Request::IssueToken(request) => token::issue(world, request),
+        Request::RevokeToken(request) => token::revoke(world.state, request),
+        Request::NoteAdminToken => Ok(token::note_admin(world.state)),
         Request::Apply(request) => configure::apply(world.state, request),
         Request::SetKey(request) => configure::set_key(world.state, request),
         Request::Stage(request) => stage::plan(world, request),
@@ -97,7 +172,13 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         Request::Expire(request) => expire::plan(world.state, request),
         Request::Record(request) => record::plan(world, request),
         Request::Rollback(request) => rollback::plan(world, request),
-    }
+    }?;
+    plan.waivers
+        .iter()
+        .filter_map(|waiver| waiver.reason.as_deref())
+        .try_for_each(|reason| crate::checked_reason(reason).map(drop))?;
+    guard::apply(world, request, &mut plan)?;
+    Ok(plan)
 }
 
 impl Plan {
@@ -108,9 +189,44 @@ impl Plan {
     /// Identifies what was agreed to. It covers no count, time or entry number, so it survives
     /// other people's unrelated commits.
     pub fn digest(&self) -> Digest {
-        let agreed = (&self.action, &self.events, &self.changes, &self.blockers, &self.waivers);
+        // The key of a new component is random, and made only when the change is committed.
+        let is_fresh_key = |event: &&Event| self.action == "apply" && matches!(event, Event::KeySet { .. });
+        let events = Vec::from_iter(self.events.iter().filter(|event| !is_fresh_key(event)));
+        let blockers = self.blockers.iter().filter(|blocker| blocker.code != guard::FROZEN);
+        let blockers = Vec::from_iter(blockers.map(|blocker| &blocker.message));
+        // Likewise, a soak that was waived may run out while the change waits.
+        let waivers = Vec::from_iter(self.waivers.iter().filter(|waiver| waiver.code != "soak"));
+        let agreed = (&self.action, events, &self.changes, blockers, waivers);
         // These types hold no map with a non-text key, which is the only way that this can fail.
-        Digest::of(serde_json::to_vec(&agreed).unwrap_or_default())
+        self.bound.unwrap_or_else(|| Digest::of(serde_json::to_vec(&agreed).unwrap_or_default()))
+    }
+
+    /// As much of the plan behind an entry as the ledger keeps, for answering a retry.
+    pub fn of_entry(state: &State, entry: Entry) -> Self {
+        let proposal = entry.events.iter().find_map(|event| match event {
+            Event::Proposed { proposal } => state.proposal(proposal.id).ok(),
+            Event::Approved { proposal, .. } => state.proposal(*proposal).ok(),
+            _ => None,
+        });
+        let waiting = proposal.filter(|proposal| proposal.end.is_none()).map(|open| Waiting {
+            proposal: open.id,
+            approvals: approval::missing(open.needed, open.approvals.len()),
+            at: open.at,
+        });
+        let Entry { action, summary, waivers, events, approval, .. } = entry;
+        Self { action, summary, waivers, events, approval, waiting, ..Self::default() }
+    }
+
+    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.events
+            .iter()
+            .flat_map(|event| if let Event::Moved { moves, .. } = event { &moves[..] } else { &[] })
+    }
+
+    /// Like [`Plan::block`], for the rules that only `--break-glass` sets aside.
+    fn break_glass(&mut self, problem: Problem, pass: Pass) {
+        let code = if matches!(pass, Pass::None) { problem.code } else { "break_glass".into() };
+        self.block(Problem { code, ..problem }, pass);
     }
 
     /// Fails with the first blocker, if there is one.

@@ -4,18 +4,23 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use flotilla_compat::{Platform, ReleaseId, listed};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Pass, Plan, Scope, World, advance};
-use crate::{File, Offering, Problem, Release, Result, Status, Step, Track};
+use super::{Pass, Plan, Scope, World, advance, gate};
+use crate::{File, Label, Offering, Problem, Release, Result, Status, Step, Track};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Promote {
     pub scope: Scope,
+    /// With a candidate, empty for all of its releases.
+    #[serde(default)]
     pub releases: Vec<ReleaseId>,
+    /// Move exactly the files that passed this candidate's gate.
+    pub candidate: Option<Label>,
     /// Go ahead on the platforms that have a file.
     #[serde(default)]
     pub partial: bool,
@@ -29,7 +34,15 @@ pub struct Promote {
 
 impl Promote {
     pub fn new(scope: Scope, releases: Vec<ReleaseId>) -> Self {
-        Self { scope, releases, partial: false, skip_order: None, allow_jump: false, accept_skew: None }
+        Self {
+            scope,
+            releases,
+            candidate: None,
+            partial: false,
+            skip_order: None,
+            allow_jump: false,
+            accept_skew: None,
+        }
     }
 }
 
@@ -40,7 +53,16 @@ pub(super) fn plan(world: World, request: &Promote) -> Result<Plan> {
     draft.waive("skew", Pass::reason(request.accept_skew.as_deref()));
     draft.waive("major_jump", Pass::flag(request.allow_jump));
 
-    let releases = named_releases(world, &request.releases)?;
+    draft.waive("soak", Pass::reason(request.skip_order.as_deref()));
+
+    let gated = request
+        .candidate
+        .as_ref()
+        .map(|id| gate::gated_releases(world.state, id, &request.releases))
+        .transpose()?;
+    let releases = gated
+        .as_ref()
+        .map_or_else(|| named_releases(world, &request.releases), |all| Ok(all.iter().collect()))?;
     for release in &releases {
         let platforms = draft.platforms(&release.id.component)?;
         if platforms.iter().all(|platform| release.payload(*platform).is_none()) {
@@ -52,9 +74,16 @@ pub(super) fn plan(world: World, request: &Promote) -> Result<Plan> {
             promote_on(&mut draft, release, platform)?;
         }
     }
+    let channel = &request.scope.channel;
+    if gated.is_none() && world.state.config().policy(channel).require_candidate {
+        for one in draft.moves.clone() {
+            draft.block(one.platform, gate::demand(world.state, channel, &one.release));
+        }
+    }
     let after = advance::check(&mut draft)?;
+    let from = request.candidate.as_ref().map(|id| format!(" from {id}")).unwrap_or_default();
     let summary = format!(
-        "promote {} to {}",
+        "promote {}{from} to {}",
         listed(releases.iter().map(|release| &release.id)),
         request.scope.channel
     );
@@ -157,7 +186,22 @@ pub(super) fn check_order(
         Some(Status::Live) if there.zip(files).is_some_and(|(there, files)| there.files != files) => {
             "has files that have not been on"
         }
-        Some(Status::Live) => return Ok(()),
+        Some(Status::Live) => {
+            let soak = state.config().policy(&draft.scope.channel).soak;
+            let ripe =
+                there.filter(|_| files.is_some() && !soak.is_zero()).map(|there| soak.after(there.live_at));
+            if let Some(ripe) = ripe.filter(|ripe| *ripe > draft.world.now) {
+                let hint = format!(
+                    "wait until {ripe:.0}, or schedule it with --at; or for a hotfix, add --skip-order REASON"
+                );
+                draft.block(
+                    platform,
+                    Problem::refused("soak", format!("{id} has not been on {earlier} for {soak} yet"))
+                        .hint(hint),
+                );
+            }
+            return Ok(());
+        }
         None if files.is_none() => return Ok(()),
         Some(Status::Halted) => "is halted on",
         Some(Status::Withdrawn) => "was withdrawn from",

@@ -1,6 +1,7 @@
 //! Recording what was learnt about two releases.
 
 use flotilla_compat::{Platform, ReleaseId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, World};
@@ -8,7 +9,7 @@ use crate::{Event, Finding, Problem, Result};
 
 const MAX_FINDING_BYTES: usize = 4096;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
     pub pair: [ReleaseId; 2],

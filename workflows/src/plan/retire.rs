@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use flotilla_compat::{Constraint, Name, ParseError, ReleaseId, Version, listed, serde_as_text};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
@@ -55,7 +56,7 @@ impl fmt::Display for Versions {
 
 serde_as_text!(Versions);
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Retire {
     pub scope: Scope,

@@ -1,13 +1,14 @@
 //! Rollback: withdrawing releases so that a channel returns to an earlier sound set.
 
 use flotilla_compat::{Name, ReleaseId};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::{Plan, Scope, World, cascade};
 use crate::{Problem, Result, Status, Step};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Rollback {

@@ -77,6 +77,8 @@ pub(super) fn advice(
 
     let mut now = Baselines::of(world, &draft.before, platform);
     let mut field = draft.before.field(platform);
+    // Each step changes the paths that older clients take.
+    let mut so_far = draft.before.clone();
     let (channel, mut commands) = (&draft.scope.channel, Vec::new());
     let only = draft.scope.platforms.iter().map(|target| format!(" --platform {target}")).collect::<String>();
     while !pending.is_empty() {
@@ -108,27 +110,22 @@ pub(super) fn advice(
                 None => return bridge(&now, &pending),
             },
         };
+        if let Some(release) = world.state.find(&part.id()) {
+            so_far.suppose(release, platform, &Step::Promote(Vec::new()));
+        }
         // An old release inside a bundle brings the stepping stones above it back into the field.
         let stones = part
             .contract
             .bundles
             .iter()
-            .filter_map(|(name, version)| Some((name, draft.before.components.get(name)?, version)));
+            .filter_map(|(name, version)| Some((name, so_far.components.get(name)?, version)));
         let stones = stones.flat_map(|(name, listing, from)| {
             listing.path(platform, from).map(move |next| ReleaseId::new(name, next))
         });
-        let is_offered = |id: &ReleaseId| {
-            draft
-                .before
-                .track(&id.component, platform)
-                .and_then(|track| track.baseline())
-                .is_some_and(|o| o.version == id.version)
-        };
-        let new = skew::arrive(
-            world,
-            &mut field,
-            &stones.filter(|id| !is_offered(id)).chain([part.id()]).collect(),
-        );
+        let is_offered =
+            |id: &ReleaseId| now.parts.get(&id.component).is_some_and(|held| *held.version == id.version);
+        let arriving = stones.filter(|id| !is_offered(id)).chain([part.id()]).collect();
+        let new = skew::arrive(world, &mut field, &arriving);
         let is_stuck = |hazard: &Hazard| {
             let name = &hazard.component;
             let staying = [
@@ -137,6 +134,7 @@ pub(super) fn advice(
                 part.contract.bundles.get(name),
             ];
             hazard.versions.is_empty()
+                || hazard.versions.iter().any(|version| arriving.contains(&ReleaseId::new(name, version)))
                 || staying.into_iter().flatten().any(|version| hazard.versions.contains(version))
         };
         let (stuck, clearable): (Vec<_>, Vec<_>) =
@@ -146,7 +144,7 @@ pub(super) fn advice(
                 field.releases(&hazard.component).map(|held| held.version).collect();
             hazard.versions.retain(|version| present.contains(version));
             // A stepping stone cannot be retired ahead of the versions that pass through it.
-            if let Some(listing) = draft.before.components.get(&hazard.component) {
+            if let Some(listing) = so_far.components.get(&hazard.component) {
                 let passing = present
                     .iter()
                     .filter(|from| listing.path(platform, from).any(|next| hazard.versions.contains(next)));

@@ -69,7 +69,16 @@ impl Product {
     }
 
     pub(crate) fn plan(&self, request: &Request) -> Plan {
-        plan(World { state: &self.state, clients: silent, now: Timestamp::UNIX_EPOCH }, request).unwrap()
+        plan(
+            World {
+                state: &self.state,
+                clients: silent,
+                author: &flotilla_workflows::Author::direct("tester"),
+                now: Timestamp::UNIX_EPOCH,
+            },
+            request,
+        )
+        .unwrap()
     }
 
     pub(crate) fn catalogue(&self) -> Catalogue {

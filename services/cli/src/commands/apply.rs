@@ -1,6 +1,6 @@
-use flotilla_control::Control;
+use flotilla_workflows::plan::Apply;
 
-use crate::change::{self, Consent, Review};
+use crate::change::{self, Consent, Review, When};
 use crate::context::Context;
 use crate::ui::Done;
 
@@ -10,20 +10,13 @@ pub(crate) struct Args {
     #[arg(long)]
     allow_removal: bool,
     #[command(flatten)]
+    when: When,
+    #[command(flatten)]
     review: Review,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let settings = cx.settings()?;
-    let mut control = Control::open(&settings)?;
-    let mut pending = control.prepare_apply(&settings.config)?;
-    if args.allow_removal {
-        pending.allow_removal();
-    }
-    let preview = control.preview(&pending.request())?;
-    // A new, empty feed changes nothing for any client.
-    let consent =
-        if preview.feeds.iter().any(|feed| feed.existed) { Consent::Ask } else { Consent::NotNeeded };
-    let digest = preview.digest;
-    change::decide(cx, preview, &args.review, consent, || control.apply(&pending, digest, &cx.author()))
+    let mut apply = Apply::new(cx.edited_settings()?.config);
+    apply.allow_removal = args.allow_removal;
+    change::run_at(cx, apply, args.when, &args.review, Consent::AskIfSeen)
 }

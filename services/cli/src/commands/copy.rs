@@ -18,6 +18,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    cx.refuse_server("copy")?;
     let address = |text: Option<String>| text.map(|text| Address::parse(&text, Path::new(""))).transpose();
     let copied =
         copy_store(&cx.settings()?, address(args.from)?.as_ref(), address(args.to)?.as_ref(), cx.ui)?;

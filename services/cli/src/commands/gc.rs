@@ -1,5 +1,5 @@
 use flotilla_compat::listed;
-use flotilla_control::Sweep;
+use flotilla_control::api::Collect;
 use indicatif::HumanBytes;
 
 use crate::context::Context;
@@ -19,11 +19,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let found = cx.control()?.collect(
-        args.keep,
-        if args.delete { Sweep::Delete } else { Sweep::DryRun },
-        &cx.author(),
-    )?;
+    let found = cx.call(Collect { keep: args.keep, delete: args.delete })?;
     let (expire, free) = if found.deleted { ("Expired", "Freed") } else { ("Would expire", "Would free") };
     if !found.releases.is_empty() {
         cx.ui.say(format!("{expire}, for good: {}", listed(&found.releases)));

@@ -1,4 +1,4 @@
-use flotilla_workflows::plan::{Halt, Request, Selector};
+use flotilla_workflows::plan::{Halt, Selector};
 
 use crate::change::{self, Consent, Review, Where};
 use crate::context::Context;
@@ -16,6 +16,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let request = Request::Halt(Halt { scope: args.place.into(), components: args.components });
-    change::run(cx, &request, &args.review, Consent::NotNeeded)
+    let request = Halt { scope: args.place.into(), components: args.components };
+    change::run(cx, request, &args.review, Consent::NotNeeded)
 }

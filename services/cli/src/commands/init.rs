@@ -19,6 +19,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    cx.refuse_server("init")?;
     let path = &cx.global.config;
     if !path.exists() {
         // A JSON string is also a TOML string.

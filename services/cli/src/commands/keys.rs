@@ -27,6 +27,12 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(cx: &Context, command: Command) -> Done {
+    if matches!(command, Command::List) {
+        let list = cx.call(flotilla_control::api::ListKeys {})?;
+        cx.ui.say(text(&list));
+        return document(list);
+    }
+    cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
     let outcome = match command {
         Command::List => None,

@@ -1,33 +1,88 @@
-use flotilla_workflows::Entry;
-use serde_json::json;
+use flotilla_compat::{ChannelName, Name, listed};
+use flotilla_workflows::{Entry, Filter, Via};
+use jiff::Timestamp;
 
 use crate::context::Context;
-use crate::ui::{Done, table};
+use crate::time;
+use crate::ui::{Done, document, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Only the last N entries
+    /// Only the last N entries that match
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<u64>,
+    /// Only changes to this channel
+    #[arg(long)]
+    channel: Option<ChannelName>,
+    /// Only changes to this component
+    #[arg(long)]
+    component: Option<Name>,
+    /// Only this kind of change, like promote or halt
+    #[arg(long)]
+    action: Option<String>,
+    /// Only what this person made, proposed or approved
+    #[arg(long, value_name = "PERSON")]
+    actor: Option<String>,
+    /// Like 02:47 or '2026-12-25 02:47', in UTC; or 3h for so long ago
+    #[arg(long, value_name = "TIME", value_parser = time::past)]
+    since: Option<Timestamp>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = time::past)]
+    until: Option<Timestamp>,
+    /// Only entries with a lower number
+    #[arg(long, value_name = "ENTRY")]
+    before: Option<u64>,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let entries = cx.control()?.log(args.limit.unwrap_or(u64::MAX))?;
-    cx.ui.say(table(["ENTRY", "TIME (UTC)", "ACTOR", "CHANGE"], entries.iter().map(row)));
-    Ok(json!({ "entries": entries }))
+    let mut filter = Filter::default();
+    Args {
+        limit: filter.limit,
+        channel: filter.channel,
+        component: filter.component,
+        action: filter.action,
+        actor: filter.actor,
+        since: filter.since,
+        until: filter.until,
+        before: filter.before,
+    } = args;
+    let log = cx.call(filter)?;
+    cx.ui.say(text(&log.entries));
+    document(log)
+}
+
+pub(super) fn text(entries: &[Entry]) -> String {
+    table(["ENTRY", "TIME (UTC)", "ACTOR", "CHANGE"], entries.iter().map(row))
+}
+
+pub(super) fn who(actor: &str, via: &Via) -> String {
+    match via {
+        Via::Store => format!("{actor} (on the store)"),
+        Via::Token { name, .. } if name.as_str() != actor => format!("{actor} ({name})"),
+        _ => actor.to_owned(),
+    }
 }
 
 fn row(entry: &Entry) -> [String; 4] {
+    let aside =
+        |reason: &Option<String>| reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let mut lines = vec![entry.summary.clone()];
     lines.extend(entry.reason.iter().map(|reason| format!("  reason: {reason}")));
-    for waiver in &entry.waivers {
-        let reason = waiver.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        lines.push(format!("  accepted: {}{reason}", waiver.message));
+    if let Some(approval) = &entry.approval {
+        lines.push(format!(
+            "  proposed as {} by {}{}",
+            approval.proposal,
+            approval.proposed_by,
+            aside(&approval.reason)
+        ));
+        lines.extend(
+            (!approval.approved_by.is_empty())
+                .then(|| format!("  approved by {}", listed(&approval.approved_by))),
+        );
     }
-    [
-        entry.seq.to_string(),
-        entry.at.strftime("%Y-%m-%d %H:%M:%S").to_string(),
-        entry.actor.clone(),
-        lines.join("\n"),
-    ]
+    for waiver in &entry.waivers {
+        let label = if waiver.code == "break_glass" { "BREAK GLASS" } else { "accepted" };
+        lines.push(format!("  {label}: {}{}", waiver.message, aside(&waiver.reason)));
+    }
+    [entry.seq.to_string(), time::shown(entry.at), who(&entry.actor, &entry.via), lines.join("\n")]
 }

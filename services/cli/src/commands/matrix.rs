@@ -1,4 +1,5 @@
 use flotilla_compat::{ChannelName, Name, Platform};
+use flotilla_control::api::GetMatrix;
 use flotilla_workflows::{Cell, Grid, Verdict};
 use serde_json::json;
 
@@ -29,9 +30,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         [channel] => channel.as_str().parse().ok(),
         _ => args.channel,
     };
-    let pair = <[Name; 2]>::try_from(args.names).ok();
+    let component = if args.names.len() == 2 { args.names } else { Vec::new() };
     let grids =
-        cx.control()?.state().matrix(pair.as_ref(), channel.as_ref(), args.platform, args.limit.into())?;
+        cx.call(GetMatrix { component, channel, platform: args.platform, limit: Some(args.limit) })?.matrices;
     let tables: Vec<String> = grids.iter().map(if args.markdown { markdown } else { plain }).collect();
     cx.ui.say(if tables.is_empty() {
         "No contract or record relates any two of these releases.".to_owned()

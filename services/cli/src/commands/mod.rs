@@ -1,10 +1,13 @@
 //! One module per command.
 
 pub(crate) mod apply;
+pub(crate) mod approve;
+pub(crate) mod candidate;
 pub(crate) mod checkpoint;
 pub(crate) mod completions;
 pub(crate) mod copy;
 pub(crate) mod demo;
+pub(crate) mod feed;
 pub(crate) mod gc;
 pub(crate) mod halt;
 pub(crate) mod init;
@@ -13,6 +16,7 @@ pub(crate) mod log;
 pub(crate) mod matrix;
 pub(crate) mod policy;
 pub(crate) mod promote;
+pub(crate) mod proposals;
 pub(crate) mod publish;
 pub(crate) mod record;
 pub(crate) mod resolve;
@@ -23,4 +27,5 @@ pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod stage;
 pub(crate) mod status;
+pub(crate) mod token;
 pub(crate) mod verify;

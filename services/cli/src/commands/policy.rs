@@ -1,5 +1,5 @@
 use flotilla_compat::ChannelName;
-use flotilla_feeds::policy_snippet;
+use flotilla_control::api::GetPolicy;
 
 use crate::context::Context;
 use crate::ui::Done;
@@ -10,7 +10,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let policy = policy_snippet(&cx.control()?.state().catalogue(&args.channel)?);
+    let policy = cx.call(GetPolicy { channel: args.channel })?;
     cx.ui.say(format!("{policy:#}"));
     Ok(policy)
 }

@@ -1,7 +1,7 @@
 use flotilla_compat::ReleaseId;
-use flotilla_workflows::plan::{Promote, Request};
+use flotilla_workflows::plan::Promote;
 
-use crate::change::{self, Consent, Review, Where};
+use crate::change::{self, Consent, Review, When, Where};
 use crate::cli::reason;
 use crate::context::Context;
 use crate::ui::Done;
@@ -11,12 +11,15 @@ pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
     /// The releases, which move together in one ledger entry
-    #[arg(required = true, value_name = "COMPONENT@VERSION")]
+    #[arg(required_unless_present = "candidate", value_name = "COMPONENT@VERSION")]
     releases: Vec<ReleaseId>,
+    /// Move exactly the files that passed this candidate's gate: all its releases, or those named
+    #[arg(long, value_name = "ID")]
+    candidate: Option<flotilla_workflows::Label>,
     /// Go ahead on the platforms that have a file, though others have none
     #[arg(long)]
     partial: bool,
-    /// Pass over the channel before this one, for a hotfix
+    /// Pass over the channel before this one, or the soak there, for a hotfix
     #[arg(long, value_name = "REASON", value_parser = reason)]
     skip_order: Option<String>,
     /// Allow the major number to rise by more than one
@@ -26,14 +29,17 @@ pub(crate) struct Args {
     #[arg(long, value_name = "REASON", value_parser = reason)]
     accept_skew: Option<String>,
     #[command(flatten)]
+    when: When,
+    #[command(flatten)]
     review: Review,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut promote = Promote::new(args.place.into(), args.releases);
     promote.accept_skew = args.accept_skew;
+    promote.candidate = args.candidate;
     promote.partial = args.partial;
     promote.skip_order = args.skip_order;
     promote.allow_jump = args.allow_jump;
-    change::run(cx, &Request::Promote(promote), &args.review, Consent::Ask)
+    change::run_at(cx, promote, args.when, &args.review, Consent::Ask)
 }

@@ -1,5 +1,4 @@
-use flotilla_control::Depth;
-use flotilla_workflows::Problem;
+use flotilla_control::api::Publish;
 
 use crate::context::Context;
 use crate::ui::{Done, document};
@@ -12,11 +11,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let published =
-        cx.control()?.publish(if args.overwrite { Depth::Overwrite } else { Depth::Files }, cx.ui)?;
-    let published = published.ok_or_else(|| {
-        Problem::input("bad_config", "there is no site to publish to").hint("set site in flotilla.toml")
-    })?;
+    let published = cx.call(Publish { overwrite: args.overwrite })?;
     published.changed.iter().for_each(|path| cx.ui.say(path));
     cx.ui.say(format!(
         "The site shows entry {}; {} path(s) changed.",

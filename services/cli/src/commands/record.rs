@@ -1,5 +1,5 @@
 use flotilla_compat::ReleaseId;
-use flotilla_workflows::plan::{Record, Request};
+use flotilla_workflows::plan::Record;
 use flotilla_workflows::{Finding, Problem};
 
 use crate::change::{self, Consent, Review};
@@ -44,6 +44,6 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         }
         Command::Forget(pair) => (pair, None),
     };
-    let request = Request::Record(Record { pair: [pair.first, pair.second], finding });
-    change::run(cx, &request, &pair.review, Consent::NotNeeded)
+    let request = Record { pair: [pair.first, pair.second], finding };
+    change::run(cx, request, &pair.review, Consent::NotNeeded)
 }

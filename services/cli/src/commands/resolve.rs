@@ -1,10 +1,8 @@
-use std::collections::BTreeMap;
-
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
-use flotilla_feeds::{Action, ResolvedRelease, resolved};
+use flotilla_control::api::Resolve;
+use flotilla_feeds::{Action, ResolvedRelease};
 
 use crate::context::Context;
-use crate::contract::add_versions;
 use crate::ui::{Done, document, table};
 
 #[derive(clap::Args)]
@@ -19,11 +17,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let control = cx.control()?;
-    let mut have = BTreeMap::new();
-    add_versions(&mut have, args.have)?;
-    have.keys().try_for_each(|name| control.state().check_name(name))?;
-    let answer = resolved(&control.state().catalogue(&args.channel)?, args.platform, &have)?;
+    let answer =
+        cx.call(Resolve { channel: args.channel.clone(), platform: args.platform, have: args.have })?;
 
     let row = |step: String, release: &ResolvedRelease| {
         let source = match release.action {

@@ -1,6 +1,6 @@
-use flotilla_workflows::plan::{Request, Resume, Selector};
+use flotilla_workflows::plan::{Resume, Selector};
 
-use crate::change::{self, Consent, Review, Where};
+use crate::change::{self, Consent, Review, When, Where};
 use crate::context::Context;
 use crate::ui::Done;
 
@@ -18,6 +18,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
     skip_order: Option<String>,
     #[command(flatten)]
+    when: When,
+    #[command(flatten)]
     review: Review,
 }
 
@@ -25,5 +27,5 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut resume = Resume::new(args.place.into(), args.components);
     resume.skip_order = args.skip_order;
     resume.accept_skew = args.accept_skew;
-    change::run(cx, &Request::Resume(resume), &args.review, Consent::Ask)
+    change::run_at(cx, resume, args.when, &args.review, Consent::Ask)
 }

@@ -1,4 +1,4 @@
-use flotilla_workflows::plan::{Request, Retire, Versions};
+use flotilla_workflows::plan::{Retire, Versions};
 
 use crate::change::{self, Consent, Review, Where};
 use crate::context::Context;
@@ -16,6 +16,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let request = Request::Retire(Retire { scope: args.place.into(), versions: args.versions });
-    change::run(cx, &request, &args.review, Consent::Ask)
+    let request = Retire { scope: args.place.into(), versions: args.versions };
+    change::run(cx, request, &args.review, Consent::Ask)
 }

@@ -1,5 +1,5 @@
 use flotilla_compat::Name;
-use flotilla_workflows::plan::{Request, Rollback};
+use flotilla_workflows::plan::Rollback;
 
 use crate::change::{self, Consent, Review, Where};
 use crate::context::Context;
@@ -22,5 +22,5 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut rollback = Rollback::new(args.place.into(), args.components);
     rollback.to = args.to;
-    change::run(cx, &Request::Rollback(rollback), &args.review, Consent::Ask)
+    change::run(cx, rollback, &args.review, Consent::Ask)
 }

@@ -2,7 +2,9 @@ use std::io::IsTerminal;
 use std::net::TcpListener;
 use std::path::Path;
 
-use flotilla_server::{Downloads, Replica, metrics_router, public_router, serve, shutdown_signal};
+use flotilla_server::{
+    Downloads, Replica, admin_router, metrics_router, public_router, serve, shutdown_signal,
+};
 use flotilla_signing::PublicKey;
 use flotilla_store::{Address, Credentials, Ledger};
 use flotilla_workflows::{BaseUrl, Problem, Result};
@@ -17,6 +19,9 @@ pub(crate) struct Args {
     /// Where to answer clients; port 0 picks a free one
     #[arg(long, env = "FLOTILLA_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
     listen: String,
+    /// Where to answer the admin API; this needs the config and the keys
+    #[arg(long, env = "FLOTILLA_ADMIN_LISTEN", value_name = "ADDR", conflicts_with = "store")]
+    admin_listen: Option<String>,
     /// Where to answer /metrics, with no login; keep it off the public network
     #[arg(long, env = "FLOTILLA_METRICS_LISTEN", value_name = "ADDR")]
     metrics_listen: Option<String>,
@@ -83,6 +88,14 @@ pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut
     let replica =
         Replica::follow(ledger, args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect))?;
     let mut planes = vec![("listen", "Serving", listener, public_router(replica.clone()))];
+    if let Some(address) = &args.admin_listen {
+        planes.push((
+            "admin_listen",
+            "Admin API",
+            bind(address)?,
+            admin_router(&cx.settings()?, replica.clone())?,
+        ));
+    }
     if let Some(address) = &args.metrics_listen {
         planes.push(("metrics_listen", "Metrics", bind(address)?, metrics_router(replica)));
     }

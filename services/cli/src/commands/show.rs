@@ -12,8 +12,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let control = cx.control()?;
-    let release = control.state().release(&args.release)?;
+    let release = cx.call(flotilla_control::api::GetRelease { release: args.release })?;
     cx.ui.say(format!(
         "{}, staged {:.0}\nContract: {}\n\n{}",
         release.id,

@@ -49,7 +49,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     staging.notes = args.notes.as_deref().map(NotesFile::read).transpose()?;
     staging.dry_run = args.dry_run;
 
-    let staged = cx.control()?.stage(&staging, &cx.author(), cx.ui)?;
+    let staged = match cx.remote()? {
+        Some(remote) => remote.stage(staging, cx.ui)?,
+        None => cx.call(staging)?,
+    };
     let release = &staged.release;
     cx.ui.say(match (staged.entry, staged.changed) {
         (Some(entry), _) => {

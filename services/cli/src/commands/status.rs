@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let status = cx.control()?.status()?;
+    let status = cx.call(flotilla_control::api::GetStatus {})?;
     cx.ui.say(format!("{} at {}, ledger entry {}\n", status.product, status.base_url, status.entry));
     let rows = status
         .channels
@@ -24,6 +24,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
     if !status.staged.is_empty() {
         cx.ui.say(format!("\nStaged, never promoted: {}", last_few(&status.staged, 4 * SHOWN)));
+    }
+    if !status.proposals.is_empty() {
+        cx.ui.say(format!("\n{}", super::proposals::text(&status.proposals)));
     }
     status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {

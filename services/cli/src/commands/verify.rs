@@ -12,7 +12,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let report = flotilla_control::verify(&cx.settings()?, args.checkpoint.as_deref(), cx.ui)?;
+    let checkpoint =
+        args.checkpoint.map(|path| flotilla_control::read_json(&path, "a checkpoint")).transpose()?;
+    let report = match cx.remote()? {
+        Some(remote) => remote.call(&flotilla_control::api::Verify { checkpoint })?,
+        // Not through an opened store: a damaged one does not open.
+        None => flotilla_control::verify(&cx.settings()?, checkpoint, cx.ui)?,
+    };
     if !report.trusted {
         cx.ui.warn("the ledger was checked only against the key in its own first entry; set ledger_key in the config");
     }

@@ -5,10 +5,14 @@
 mod packages;
 mod support;
 
+mod admin;
+mod approvals;
+mod candidates;
 mod commands;
 mod compatibility;
 mod extensions;
 mod feeds;
+mod keyless;
 mod ledger;
 mod manual;
 mod mistakes;
@@ -17,3 +21,4 @@ mod serving;
 mod setup;
 mod site;
 mod upkeep;
+mod webhooks;

@@ -70,7 +70,7 @@ fn the_site_and_a_checkpoint_notice_a_lost_tail() {
 fn a_backup_is_incremental_restores_whole_and_never_mixes_histories() {
     let product = Product::new();
     product.ship("cli@1.0.0", "");
-    assert_eq!(product.json("copy --to backup"), json!({ "entry": 3, "entries": 3, "blobs": 2 }));
+    assert_eq!(product.json("copy --to backup"), json!({ "entry": 3, "entries": 3, "blobs": 3 }));
     product.ship("extension@1.0", "");
     assert_eq!(product.json("copy --to backup"), json!({ "entry": 5, "entries": 2, "blobs": 1 }));
     let whole = product.store();
@@ -104,7 +104,7 @@ fn gc_lists_by_default_and_spares_all_that_is_needed() {
     let listed = product.unchanged(0, "gc --keep 1 --json").json();
     assert_eq!(
         (&listed["releases"], listed["blobs"].as_array().unwrap().len()),
-        (&json!(["cli@1.0.0", "cli@1.1.0"]), 5)
+        (&json!(["cli@1.0.0", "cli@1.1.0"]), 7)
     );
     assert_eq!(product.json("gc --keep 1 --delete")["blobs"], listed["blobs"]);
     assert!(

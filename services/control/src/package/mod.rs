@@ -7,6 +7,8 @@ mod crx;
 mod spool;
 
 use std::fmt::Display;
+use std::fs::File;
+use std::path::Path;
 
 use flotilla_compat::{Name, Version};
 use flotilla_signing::PublicKey;
@@ -52,8 +54,19 @@ fn bad_package(message: impl Display) -> Problem {
     Problem::input("bad_package", message)
 }
 
+pub(crate) fn open_for_upload(path: &Path) -> Result<(File, u64)> {
+    if path.is_dir() {
+        return crx::pack::folder(path)?.into_file();
+    }
+    let open = || File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    open().map(|(size, file)| (file, size)).map_err(crate::text::unreadable(path))
+}
+
 pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let Inspection { kind, progress, .. } = *inspection;
+    if input.folder && kind != Kind::Crx {
+        return Err(spool::not_a_file());
+    }
     if kind != Kind::App && (input.build.is_some() || input.min_os.is_some()) {
         return Err(Problem::input(
             "bad_input",

@@ -25,14 +25,21 @@ pub(super) fn scratch_failed(cause: impl std::fmt::Display) -> Problem {
         .hint("set TMPDIR to a folder with room for the package")
 }
 
+pub(super) fn not_a_file() -> Problem {
+    bad_package("it is not a file").hint("stage an archive or an installer, not a folder")
+}
+
 impl Spool {
+    pub(super) fn into_file(mut self) -> Result<(File, u64)> {
+        self.file.rewind().map_err(scratch_failed)?;
+        Ok((self.file, self.size))
+    }
+
     pub(super) fn copy(path: &Path, progress: &dyn Progress) -> Result<Self> {
         let unreadable = |cause| Problem::input("unreadable_file", format!("it cannot be read: {cause}"));
         let metadata = path.metadata().map_err(unreadable)?;
         if !metadata.is_file() {
-            return Err(
-                bad_package("it is not a file").hint("stage an archive or an installer, not a folder")
-            );
+            return Err(not_a_file());
         }
         if metadata.len() == 0 {
             return Err(bad_package("it is empty"));

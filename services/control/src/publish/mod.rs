@@ -10,6 +10,7 @@ use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, Site, StaticFeed};
 use flotilla_signing::{Checked, Digest};
 use flotilla_store::{Blobs, Headers, Ledger, Store, Upload, Written};
 use flotilla_workflows::{Problem, Result, State};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Progress;
@@ -38,7 +39,7 @@ pub enum Depth {
     Overwrite,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Published {
     /// The entry that the site shows.

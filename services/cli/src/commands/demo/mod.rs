@@ -31,6 +31,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    cx.refuse_server("demo")?;
     // Keys in the environment belong to a real product, and must not sign sample packages.
     if let Some((name, _)) = env::vars_os().find(|(name, _)| {
         name.to_string_lossy().starts_with("FLOTILLA_") && name.to_string_lossy().contains("_KEY")
@@ -71,7 +72,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     ));
     cx.ui.say(format!("  flotilla --config {} log\n", folder.join(CONFIG).display()));
     let global = Global { config: CONFIG.into(), ..Cli::parse_from(["flotilla", "status"]).global };
-    serve::until_stopped(&Context { global, ui: cx.ui }, listener, serve::Args::default(), report)
+    serve::until_stopped(&Context::new(global, cx.ui), listener, serve::Args::default(), report)
 }
 
 /// Makes an empty folder the working directory, so that the commands read as a person types them.

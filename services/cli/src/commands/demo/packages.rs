@@ -60,7 +60,8 @@ pub(crate) fn extension(version: &str, more: &str) -> io::Result<Vec<u8>> {
 
 /// The file name and bytes of one of the five sample components.
 pub(crate) fn sample(component: &str, version: &str, platform: &str) -> io::Result<(String, Vec<u8>)> {
-    let (shell, batch) = (shell_script(component, version), format!("@echo {component} {version}\r\n"));
+    let shell = shell_script(component, version) + &format!("# for {platform}\n");
+    let batch = format!("@echo {component} {version}\r\n");
     let (extension, bytes) = match (component, platform.split('-').next()) {
         ("extension", _) => ("zip", extension(version, "")?),
         ("browser", Some("macos")) => ("zip", mac_app(version, version, "12.0")?),

@@ -1,8 +1,22 @@
+mod mock;
 mod product;
 mod server;
+mod team;
 
+pub(crate) use mock::Mock;
 pub(crate) use product::{Product, Run};
-pub(crate) use server::Server;
+pub(crate) use server::{Reply, Server};
+pub(crate) use team::Team;
+
+/// Waits for something that another process does.
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
+    while !holds() {
+        assert!(std::time::Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+}
 
 /// Edits a product's text file.
 pub(crate) fn replace_in(path: &std::path::Path, from: &str, to: &str) {

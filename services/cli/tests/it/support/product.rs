@@ -69,6 +69,14 @@ impl Product {
         fs::write(self.path(name), bytes).unwrap();
     }
 
+    /// Adds to the config, without recording it.
+    pub(crate) fn configure(&self, more: &str) {
+        self.write(
+            "flotilla.toml",
+            fs::read_to_string(self.path("flotilla.toml")).unwrap() + "\n" + more + "\n",
+        );
+    }
+
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flotilla"));
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());

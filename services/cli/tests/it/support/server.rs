@@ -43,7 +43,11 @@ impl Product {
 
 impl Server {
     pub(crate) fn start(command: &mut Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self::logging_to(command, Stdio::null())
+    }
+
+    pub(crate) fn logging_to(command: &mut Command, log: Stdio) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let documents = serde_json::Deserializer::from_reader(child.stdout.take().unwrap());
         let ready: Value = documents.into_iter().next().unwrap().unwrap();
         let address = ready["listen"].as_str().unwrap_or_else(|| panic!("{ready}")).to_owned();
@@ -53,7 +57,17 @@ impl Server {
     /// Sends a request to a path, or to a URL under the product's base URL.
     pub(crate) fn send(&self, method: &str, target: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
         let path = target.strip_prefix(Product::BASE).unwrap_or(target);
-        let mut request = Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        Self::send_to(&self.address, method, path, headers, body)
+    }
+
+    pub(crate) fn send_to(
+        address: &str,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Reply {
+        let mut request = Request::builder().method(method).uri(format!("http://{address}{path}"));
         for (name, value) in headers {
             request = request.header(*name, *value);
         }

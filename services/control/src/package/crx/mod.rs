@@ -1,7 +1,7 @@
 //! Extensions: a folder or zip is packed and signed; a ready-made CRX is verified.
 
 mod manifest;
-mod pack;
+pub(super) mod pack;
 mod prompts;
 
 use std::io::{Read, Seek};

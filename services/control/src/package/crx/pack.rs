@@ -31,7 +31,7 @@ fn new_zip() -> Result<ZipWriter<File>> {
 }
 
 /// Zips a folder, leaving out hidden files as Chromium's own packer does.
-pub(super) fn folder(root: &Path) -> Result<Spool> {
+pub(crate) fn folder(root: &Path) -> Result<Spool> {
     let real_root = root.canonicalize().map_err(unreadable(root))?;
     let is_hidden =
         |found: &walkdir::DirEntry| found.depth() > 0 && found.file_name().to_string_lossy().starts_with('.');

@@ -1,0 +1,193 @@
+//! Sending operations to an admin plane.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flotilla_control::api::{Method, Operation, WhoAmI};
+use flotilla_control::{Progress, Staged, Staging};
+use flotilla_workflows::{BaseUrl, Class, Problem, Result};
+use reqwest::blocking::multipart::{Form, Part};
+use reqwest::blocking::{Client, RequestBuilder};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::ui::Ui;
+
+/// The pauses, in seconds, before each further try at a request that got no answer from Flotilla.
+const PAUSES: [u64; 3] = [1, 2, 4];
+/// Room for the manifest and the part headers of an upload.
+const FRAMING_BYTES: u64 = 4096;
+
+pub(crate) struct Remote<'a> {
+    server: &'a BaseUrl,
+    reason: Option<&'a str>,
+    client: Client,
+}
+
+fn variable(name: &str) -> Option<String> {
+    let text = std::env::var(name).ok()?;
+    Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_owned())
+        .filter(|text| !text.is_empty())
+}
+
+/// The innermost cause, which is the one that says what happened.
+fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
+
+struct Shown<R>(R, Arc<Ui>);
+
+impl<R: Read> Read for Shown<R> {
+    fn read(&mut self, into: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(into).inspect(|count| self.1.advance(*count as u64))
+    }
+}
+
+impl<'a> Remote<'a> {
+    pub(crate) fn new(server: &'a BaseUrl, reason: Option<&'a str>) -> Result<Self> {
+        // A gate or a staging may rightly take long, so only connecting and a dead peer time out.
+        let client = Client::builder()
+            .timeout(None)
+            .connect_timeout(Duration::from_secs(10))
+            .tcp_keepalive(Duration::from_secs(15))
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+        Ok(Self { server, reason, client: client.build().map_err(Problem::io("make an HTTP client"))? })
+    }
+
+    /// `FLOTILLA_TOKEN`, or in GitHub Actions a new OIDC token, since those last only minutes.
+    fn token(&self) -> Result<String> {
+        if let Some(token) = variable("FLOTILLA_TOKEN") {
+            let is_usable = token.bytes().all(|byte| byte.is_ascii_graphic());
+            return is_usable.then_some(token).ok_or_else(|| {
+                Problem::input(
+                    "bad_input",
+                    "FLOTILLA_TOKEN holds a space or another character that no token has",
+                )
+            });
+        }
+        let lacking = || {
+            Problem::unauthenticated("--server needs a token")
+                .hint("set FLOTILLA_TOKEN; or in GitHub Actions, grant id-token: write")
+        };
+        let (url, secret) = variable("ACTIONS_ID_TOKEN_REQUEST_URL")
+            .zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))
+            .ok_or_else(lacking)?;
+        let request =
+            self.client.get(url).query(&[("audience", self.server.to_string())]).bearer_auth(secret);
+        let reply = request
+            .timeout(Duration::from_secs(30))
+            .send()
+            .and_then(|reply| reply.error_for_status()?.json::<Value>());
+        let reply = reply.map_err(cause).map_err(Problem::io("get an OIDC token from GitHub Actions"))?;
+        reply["value"].as_str().map(str::to_owned).ok_or_else(lacking)
+    }
+
+    fn with_reason(&self, operation: &impl Operation) -> Value {
+        let mut body = json!(operation);
+        body["reason"] = json!(self.reason);
+        body
+    }
+
+    /// Tries again where no answer came, or a proxy gave one. Every operation is safe to repeat.
+    fn send<T: DeserializeOwned>(&self, mut build: impl FnMut() -> Result<RequestBuilder>) -> Result<T> {
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let reply = build()?
+                .bearer_auth(self.token()?)
+                .send()
+                .and_then(|reply| Ok((reply.status(), reply.bytes()?)));
+            let why = match reply {
+                Ok((status, body))
+                    if matches!(status.as_u16(), 429 | 502..=504)
+                        && problem_in(status.as_u16(), &body).is_none() =>
+                {
+                    status.to_string()
+                }
+                Ok((status, body)) => return self.read(status, &body),
+                Err(error) => cause(error),
+            };
+            let Some(pause) = pauses.next() else {
+                let problem =
+                    Problem::environment("unreachable", format!("{} gave no answer: {why}", self.server));
+                return Err(problem.hint("run the same command again; it does only what is still undone"));
+            };
+            std::thread::sleep(Duration::from_secs(pause));
+        }
+    }
+
+    fn read<T: DeserializeOwned>(&self, status: reqwest::StatusCode, body: &[u8]) -> Result<T> {
+        let foreign = || {
+            Problem::environment("bad_server", format!("{} answered {status}, but not as an admin plane of this version does", self.server))
+                .hint("--server is the address of --admin-listen, not of the feeds; a proxy must let large bodies through")
+        };
+        if status.is_success() {
+            return serde_json::from_slice(body).map_err(|_| foreign());
+        }
+        Err(problem_in(status.as_u16(), body)
+            .filter(|problem| problem.code != "not_found")
+            .unwrap_or_else(foreign))
+    }
+
+    pub(crate) fn call<O: Operation>(&self, operation: &O) -> Result<O::Reply> {
+        let url = format!("{}{}", self.server, O::route().path);
+        if O::route().method == Method::Get {
+            let query = serde_html_form::to_string(operation).map_err(Problem::io("write the query"))?;
+            return self.send(|| Ok(self.client.get(format!("{url}?{query}"))));
+        }
+        let key = format!("{:032x}", fastrand::u128(..));
+        self.send(|| {
+            Ok(self.client.post(&url).header("idempotency-key", &key).json(&self.with_reason(operation)))
+        })
+    }
+
+    pub(crate) fn stage(&self, mut staging: Staging, ui: &Ui) -> Result<Staged> {
+        // A server that refuses in the middle of an upload just hangs up, so ask first.
+        let caller = self.call(&WhoAmI {})?;
+        caller.grant.check_role(Staging::route().role)?;
+        caller.grant.check_component(&staging.component)?;
+        let status = self.call(&flotilla_control::api::ListKeys {})?;
+        if status.keys.iter().all(|key| key.component != staging.component) {
+            let known = status.keys.iter().map(|key| key.component.as_str());
+            return Err(Problem::unknown(
+                "unknown_component",
+                "component",
+                staging.component.as_str(),
+                known,
+            ));
+        }
+        let ui = Arc::new(ui.clone());
+        self.send(|| {
+            let files: Vec<_> =
+                staging.files.iter_mut().map(|file| file.open_for_upload()).collect::<Result<_>>()?;
+            let (manifest, size) =
+                (self.with_reason(&staging).to_string(), files.iter().map(|(_, size)| size).sum());
+            if size + manifest.len() as u64 + FRAMING_BYTES * files.len() as u64 > caller.max_upload_bytes {
+                let message = format!("an upload may be at most {} MiB", caller.max_upload_bytes >> 20);
+                return Err(Problem::input("too_large", message)
+                    .hint("stage one platform at a time, or raise max_upload_mib on the server"));
+            }
+            ui.begin("uploading", size);
+            let parts = files
+                .into_iter()
+                .map(|(file, size)| Part::reader_with_length(Shown(file, Arc::clone(&ui)), size));
+            let form =
+                parts.fold(Form::new().text("manifest", manifest), |form, part| form.part("file", part));
+            Ok(self.client.post(format!("{}{}", self.server, Staging::route().path)).multipart(form))
+        })
+    }
+}
+
+fn problem_in(status: u16, body: &[u8]) -> Option<Problem> {
+    let problem: Problem =
+        serde_json::from_value(serde_json::from_slice::<Value>(body).ok()?.get("error")?.clone()).ok()?;
+    let class = match status {
+        401 | 403 | 409 => Class::Refused,
+        400..500 => Class::Input,
+        _ => Class::Environment,
+    };
+    Some(Problem { class, ..problem })
+}

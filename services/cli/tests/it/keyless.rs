@@ -1,0 +1,143 @@
+//! CI jobs that sign in with OIDC, against an issuer of our own.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flotilla_signing::CrxKey;
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use serde_json::{Value, json};
+
+use crate::support::{Mock, Product, Run, Team};
+
+const AUDIENCE: &str = "https://admin.example.com";
+
+fn rsa_key() -> EncodingKey {
+    let pem = CrxKey::generate().unwrap().export().unwrap();
+    let pkcs8 =
+        STANDARD.decode(pem.lines().filter(|line| !line.starts_with('-')).collect::<String>()).unwrap();
+    // PKCS #8 puts a header of 26 bytes before an RSA key of this size.
+    EncodingKey::from_rsa_der(&pkcs8[26..])
+}
+
+struct Issuer {
+    mock: Mock,
+    key: EncodingKey,
+}
+
+impl Issuer {
+    fn start() -> Self {
+        let key = rsa_key();
+        let mut public = Jwk::from_encoding_key(&key, Algorithm::RS256).unwrap();
+        public.common.key_id = Some("one".into());
+        let mock = Mock::start(move |own, heard, _| match heard.uri.path() {
+            "/.well-known/openid-configuration" => {
+                (200, json!({ "issuer": own, "jwks_uri": format!("{own}/keys") }).to_string())
+            }
+            "/keys" => (200, json!({ "keys": [public] }).to_string()),
+            _ => (404, String::new()),
+        });
+        Self { mock, key }
+    }
+
+    fn trust(&self, rest: &str) -> String {
+        format!(
+            "[[trust]]\nissuer = '{}'\naudience = '{AUDIENCE}'\nrepository = 'acme/browser'\n{rest}",
+            self.mock.url
+        )
+    }
+
+    /// A token with the claims of a GitHub job on main, but for `changes`.
+    fn signed(&self, key: &EncodingKey, algorithm: Algorithm, changes: Value) -> String {
+        let mut claims = json!({
+            "iss": self.mock.url, "aud": AUDIENCE, "exp": jiff::Timestamp::now().as_second() + 300,
+            "sub": "repo:acme/browser:ref:refs/heads/main", "repository": "Acme/Browser", "repository_id": "7", "ref": "refs/heads/main",
+            "workflow_ref": "Acme/Browser/.github/workflows/release.yml@refs/heads/main", "event_name": "push",
+        });
+        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        jsonwebtoken::encode(&Header { kid: Some("one".into()), ..Header::new(algorithm) }, &claims, key)
+            .unwrap()
+    }
+
+    fn token(&self, changes: Value) -> String {
+        self.signed(&self.key, Algorithm::RS256, changes)
+    }
+}
+
+#[test]
+fn a_github_job_stages_with_no_stored_secret_and_cannot_promote() {
+    let issuer = Issuer::start();
+    let team =
+        Team::new(&issuer.trust("ref = 'refs/heads/main'\nworkflow = 'release.yml'\ncomponents = ['cli']"));
+    let token = issuer.token(json!({}));
+    let reply = json!({ "value": token }).to_string();
+    let runner = Mock::start(move |_, _, _| (200, reply.clone()));
+    let mut job = team.desk.command(&team.desk.staging_all("cli@1.0.0"));
+    job.env("FLOTILLA_SERVER", format!("http://{}", team.address())).env("FLOTILLA_TOKEN", "");
+    job.env("ACTIONS_ID_TOKEN_REQUEST_URL", format!("{}/token?api-version=2.0", runner.url))
+        .env("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "runner");
+    Run::of(&mut job).exits(0);
+    let asked = &runner.heard()[0];
+    assert!(asked.uri.query().unwrap().starts_with("api-version=2.0&audience=http%3A%2F%2F127.0.0.1"));
+    assert_eq!(asked.headers["authorization"], "Bearer runner");
+
+    let entry = &team.json(&token, "log -n 1")["entries"][0];
+    assert_eq!(
+        [&entry["actor"], &entry["via"]["subject"]],
+        ["ci:Acme/Browser", "repo:acme/browser:ref:refs/heads/main"]
+    );
+    team.refused(&token, "promote alpha cli@1.0.0", "forbidden");
+    team.refused(&token, &team.desk.staging_all("browser@1.0.0"), "forbidden");
+    assert_eq!(issuer.mock.heard().len(), 2, "the keys are fetched once");
+    assert!(!team.log().contains(token.rsplit('.').next().unwrap()));
+}
+
+#[test]
+fn a_token_that_is_wrong_in_any_one_way_is_refused() {
+    let (issuer, stranger) = (Issuer::start(), Issuer::start());
+    let rule = "ref = 'refs/heads/main'\nworkflow = '.github/workflows/release.yml'\nclaims = { repository_id = '7' }";
+    let team = Team::new(&issuer.trust(rule));
+    team.ok(&issuer.token(json!({ "aud": ["other", AUDIENCE] })), "status");
+    let now = jiff::Timestamp::now().as_second();
+    for (changes, why) in [
+        (json!({ "aud": "https://other.example.com" }), "audience"),
+        (json!({ "aud": null }), "audience"),
+        (json!({ "repository": "acme/browser-fork" }), "repository"),
+        (json!({ "repository_id": "8" }), "repository_id"),
+        (json!({ "ref": "refs/heads/main-2" }), "ref"),
+        (json!({ "workflow_ref": "acme/browser/.github/workflows/test.yml@refs/heads/main" }), "workflow"),
+        (json!({ "workflow_ref": "other/repo/.github/workflows/release.yml@refs/heads/main" }), "workflow"),
+        (json!({ "event_name": "pull_request_target" }), "event"),
+        (json!({ "exp": now - 60 }), "has expired"),
+        (json!({ "exp": null }), "no expiry"),
+        (json!({ "nbf": now + 600 }), "not valid yet"),
+    ] {
+        team.refused(&issuer.token(changes), "status", "unauthenticated").says(why);
+    }
+    team.refused(&issuer.signed(&stranger.key, Algorithm::RS256, json!({})), "status", "unauthenticated")
+        .says("not signed by");
+    let shared = EncodingKey::from_secret(&[7; 32]).unwrap();
+    team.refused(&issuer.signed(&shared, Algorithm::HS256, json!({})), "status", "unauthenticated")
+        .says("public key");
+    team.refused(&stranger.token(json!({})), "status", "unauthenticated").says("no trust rule");
+    assert!(stranger.mock.heard().is_empty());
+}
+
+#[test]
+fn a_gitlab_job_is_known_by_its_own_claims() {
+    let issuer = Issuer::start();
+    let team = Team::new(&issuer.trust("ref = 'refs/tags/v*'\nworkflow = '.gitlab-ci.yml'"));
+    let job = |path: &str| {
+        let config = format!("gitlab.example.com/acme/browser//.gitlab-ci.yml@{path}");
+        issuer.token(json!({ "repository": null, "workflow_ref": null, "project_path": "acme/browser", "ref": "v1", "ref_path": path, "ci_config_ref_uri": config }))
+    };
+    team.ok(&job("refs/tags/v1"), "token whoami").says("stager");
+    team.refused(&job("refs/heads/v1"), "status", "unauthenticated");
+}
+
+#[test]
+fn a_trust_rule_cannot_grant_more_than_staging() {
+    let product = Product::new();
+    product.configure(&Issuer::start().trust("ref = 'refs/heads/main'\nrole = 'manager'"));
+    product.unchanged(2, "apply").says("at most a stager");
+}

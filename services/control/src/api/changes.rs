@@ -1,0 +1,124 @@
+//! Changes that are planned, read, and then committed.
+
+use flotilla_signing::Digest;
+use flotilla_workflows::plan::{
+    Apply, Approve, Cancel, Halt, Promote, Record, Request, Resume, Retire, Rollback,
+};
+use flotilla_workflows::{Author, Problem, Proposal, Result, TeamRole};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Message, Method, Operation, Route};
+use crate::control::Terms;
+use crate::{Control, Outcome, Preview, Progress};
+
+/// A request that has a plan worth reading.
+pub trait Action: Message + Clone {
+    const NAME: &str;
+    const ROLE: TeamRole;
+    const SUMMARY: &str;
+
+    fn into_request(self) -> Request;
+}
+
+macro_rules! actions {
+    ($($type:ident $name:literal $role:ident $summary:literal,)+) => {$(
+        impl Action for $type {
+            const NAME: &str = $name;
+            const ROLE: TeamRole = TeamRole::$role;
+            const SUMMARY: &str = $summary;
+
+            fn into_request(self) -> Request {
+                Request::$type(self)
+            }
+        }
+    )+};
+}
+
+actions! {
+    Promote "promote" Manager "Offer releases on a channel",
+    Halt "halt" Manager "Stop offering releases now",
+    Resume "resume" Manager "Offer halted releases again",
+    Rollback "rollback" Manager "Withdraw a promotion",
+    Retire "retire" Manager "Declare that no supported client runs some versions",
+    Record "record" Stager "Record a pair as tested; as bad or unknown, a manager only",
+    Approve "approve" Manager "Approve a proposal",
+    Cancel "cancel" Manager "Cancel a proposal",
+    Apply "apply" Admin "Record a config",
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "PlanOf{A}")]
+pub struct PlanOf<A> {
+    #[serde(flatten)]
+    pub request: A,
+    /// Plan it for this time.
+    #[schemars(with = "Option<String>")]
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "{A}Change")]
+pub struct Change<A> {
+    #[serde(flatten)]
+    pub request: A,
+    /// Refuse the change unless its plan has this digest.
+    pub digest: Option<Digest>,
+    /// Let it take effect at this time.
+    #[schemars(with = "Option<String>")]
+    pub at: Option<Timestamp>,
+}
+
+impl<A: Action> Operation for PlanOf<A> {
+    type Reply = Preview;
+
+    fn route() -> Route {
+        Route::new(
+            Method::Post,
+            &format!("plans/{}", A::NAME),
+            TeamRole::Viewer,
+            &format!("Plan {}, and change nothing", A::NAME),
+        )
+    }
+
+    fn run(self, control: &mut Control, author: &Author, _: &dyn Progress) -> Result<Preview> {
+        control.preview(self.request.into_request(), self.at, author)
+    }
+}
+
+impl<A: Action> Operation for Change<A> {
+    type Reply = Outcome;
+
+    fn route() -> Route {
+        Route::new(Method::Post, A::NAME, A::ROLE, A::SUMMARY)
+    }
+
+    fn run(self, control: &mut Control, author: &Author, progress: &dyn Progress) -> Result<Outcome> {
+        let request = self.request.into_request();
+        if self.at.is_some() && !request.can_wait() {
+            return Err(Problem::input("bad_input", format!("{} cannot be scheduled", A::NAME)));
+        }
+        control.commit(request, Terms { agreed: self.digest, at: self.at }, author, progress)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListProposals {
+    /// Those that have ended, too.
+    pub all: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ProposalList {
+    pub proposals: Vec<Proposal>,
+}
+
+operation!(ListProposals => ProposalList, Get "proposals", Viewer, "List the changes that wait", |list, control, _, _| {
+    let wanted = control.state().proposals().filter(|proposal| list.all || proposal.end.is_none());
+    Ok(ProposalList { proposals: wanted.cloned().collect() })
+});

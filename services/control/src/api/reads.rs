@@ -1,0 +1,116 @@
+//! Questions about the product, which change nothing.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_feeds::{Resolved, policy_snippet, resolved};
+use flotilla_store::Checkpoint;
+use flotilla_workflows::{Entry, Filter, Grid, Problem, Release};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{KeyList, PastFeed, Status};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GetStatus {}
+
+operation!(GetStatus => Status, Get "status", Viewer, "Show what each channel offers", |_, control, _, _| control.status());
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ListKeys {}
+
+operation!(ListKeys => KeyList, Get "keys", Viewer, "List the public keys", |_, control, _, _| Ok(control.keys()));
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GetCheckpoint {}
+
+operation!(GetCheckpoint => Checkpoint, Get "checkpoint", Viewer, "Show how far the ledger has come", |_, control, _, _| {
+    Ok(control.ledger().checkpoint())
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetRelease {
+    pub release: ReleaseId,
+}
+
+operation!(GetRelease => Release, Get "release", Viewer, "Show one release", |get, control, _, _| {
+    Ok(Release::clone(control.state().release(&get.release)?))
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetPolicy {
+    pub channel: ChannelName,
+}
+
+operation!(GetPolicy => serde_json::Value, Get "browser-policy", Viewer, "Show the policy that installs a channel's extensions", |get, control, _, _| {
+    Ok(policy_snippet(&control.state().catalogue(&get.channel)?))
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Log {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+}
+
+operation!(Filter => Log, Get "log", Viewer, "Read the ledger", |filter, control, _, _| Ok(Log { entries: control.log(&filter)? }));
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetFeed {
+    /// The feed's path or URL.
+    pub feed: String,
+    /// By default, now.
+    #[schemars(with = "Option<String>")]
+    pub at: Option<Timestamp>,
+}
+
+operation!(GetFeed => PastFeed, Get "feed", Viewer, "Show a feed as it was, and who made it so", |get, control, _, _| {
+    control.feed_at(&get.feed, get.at.unwrap_or(Timestamp::MAX))
+});
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GetMatrix {
+    /// Two components, or none for every pair that something is known about.
+    pub component: Vec<Name>,
+    /// Only the versions in the field there.
+    pub channel: Option<ChannelName>,
+    pub platform: Option<Platform>,
+    /// How many of each component's newest versions: 8 by default, and at most 1000.
+    pub limit: Option<u16>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Matrices {
+    pub matrices: Vec<Grid>,
+}
+
+operation!(GetMatrix => Matrices, Get "matrix", Viewer, "Show which versions work together", |get, control, _, _| {
+    let limit = get.limit.unwrap_or(8);
+    if !matches!(get.component.len(), 0 | 2) || !(1..=1000).contains(&limit) {
+        return Err(Problem::input("bad_input", "a matrix is of two components or of all, with a limit from 1 to 1000"));
+    }
+    let pair = <[Name; 2]>::try_from(get.component).ok();
+    Ok(Matrices { matrices: control.state().matrix(pair.as_ref(), get.channel.as_ref(), get.platform, limit.into())? })
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resolve {
+    pub channel: ChannelName,
+    pub platform: Platform,
+    #[serde(default)]
+    pub have: Vec<ReleaseId>,
+}
+
+operation!(Resolve => Resolved, Get "resolve", Viewer, "Find the newest set that works for a client", |ask, control, _, _| {
+    let mut have = BTreeMap::new();
+    ReleaseId::add_all(&mut have, ask.have)?;
+    have.keys().try_for_each(|name| control.state().check_name(name))?;
+    resolved(&control.state().catalogue(&ask.channel)?, ask.platform, &have)
+});

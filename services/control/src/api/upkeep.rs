@@ -1,0 +1,52 @@
+//! Staging, and looking after the store and the site.
+
+use flotilla_store::Checkpoint;
+use flotilla_workflows::Problem;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Collected, Depth, Published, Staged, Staging, Sweep, Verified};
+
+operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a release", |staging, control, author, progress| {
+    control.stage(&staging, author, progress)
+});
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Publish {
+    /// Overwrite a site that has seen entries which the ledger has lost. An admin only.
+    pub overwrite: bool,
+}
+
+operation!(Publish => Published, Post "publish", Manager, "Finish or repair the static site", |publish, control, author, progress| {
+    if publish.overwrite {
+        author.grant.check_role(flotilla_workflows::TeamRole::Admin)?;
+    }
+    let published = control.publish(if publish.overwrite { Depth::Overwrite } else { Depth::Files }, progress)?;
+    published.ok_or_else(|| Problem::input("bad_config", "there is no site to publish to").hint("set site in flotilla.toml"))
+});
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Verify {
+    /// Also check that the ledger still holds this.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+operation!(Verify => Verified, Post "verify", Manager, "Check the ledger, every file and the site", |verify, control, _, progress| {
+    crate::verify(&control.settings, verify.checkpoint, progress)
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Collect {
+    /// How many releases below each baseline stay as rollback targets.
+    pub keep: usize,
+    /// Without it, this only lists.
+    #[serde(default)]
+    pub delete: bool,
+}
+
+operation!(Collect => Collected, Post "gc", Admin, "List, or delete, what nothing needs any more", |gc, control, author, _| {
+    control.collect(gc.keep, if gc.delete { Sweep::Delete } else { Sweep::DryRun }, author)
+});

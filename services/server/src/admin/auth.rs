@@ -1,0 +1,60 @@
+//! Finding out who sent a request.
+
+use std::sync::Arc;
+
+use axum::http::HeaderValue;
+use flotilla_control::Control;
+use flotilla_signing::TokenSecret;
+use flotilla_workflows::{Author, Problem, Result};
+use jiff::Timestamp;
+
+use super::{Plane, blocking, oidc};
+use crate::error::Failure;
+
+/// Which state a token is looked up in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Freshness {
+    Newest,
+    LastKnown,
+}
+
+enum Credential {
+    Token(TokenSecret),
+    Job(Box<oidc::Presented>),
+}
+
+fn credential(header: Option<&HeaderValue>) -> Result<Credential> {
+    let hint = "send Authorization: Bearer TOKEN; the CLI takes it from FLOTILLA_TOKEN";
+    let words = header.and_then(|value| value.to_str().ok()?.split_once(' '));
+    let (_, text) = words
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or_else(|| Problem::unauthenticated("this needs a token").hint(hint))?;
+    let found = TokenSecret::parse(text.trim())
+        .map(Credential::Token)
+        .or_else(|| oidc::Presented::parse(text.trim()).map(Box::new).map(Credential::Job));
+    found.ok_or_else(|| {
+        Problem::unauthenticated("that is neither a Flotilla token nor an OIDC token")
+            .hint("check that it was copied whole")
+    })
+}
+
+pub(super) async fn authenticate(
+    plane: &Arc<Plane>,
+    header: Option<HeaderValue>,
+    freshness: Freshness,
+) -> Result<(Control, Author)> {
+    let (plane, credential) = (Arc::clone(plane), credential(header.as_ref())?);
+    blocking(move || {
+        let mut control = match freshness {
+            Freshness::Newest => plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?,
+            Freshness::LastKnown => plane.last_known(),
+        };
+        let author = match credential {
+            Credential::Token(secret) => control.state().holder(secret.digest(), Timestamp::now())?,
+            Credential::Job(token) => plane.issuers.verify(control.state().config(), &token)?,
+        };
+        control.note_use(&author)?;
+        Ok((control, author))
+    })
+    .await
+}

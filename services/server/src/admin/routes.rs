@@ -1,0 +1,51 @@
+//! The route table. The router, the role checks and the OpenAPI document are all made from it.
+
+use flotilla_control::api::{
+    Collect, CreateToken, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetMatrix, GetPolicy,
+    GetRelease, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish, Resolve, RunGate,
+    Verify, WhoAmI,
+};
+use flotilla_workflows::plan::{
+    Apply, Approve, Attest, Cancel, Halt, Promote, Record, Resume, Retire, RevokeToken, Rollback,
+};
+use flotilla_workflows::{Filter, Identity};
+
+use super::table::Table;
+
+pub(super) fn all() -> Table {
+    Table::new()
+        .operation::<WhoAmI>()
+        .operation::<GetStatus>()
+        .operation::<GetRelease>()
+        .operation::<GetMatrix>()
+        .operation::<Resolve>()
+        .operation::<GetPolicy>()
+        .operation::<ListKeys>()
+        .operation::<Filter>()
+        .operation::<GetFeed>()
+        .operation::<GetCheckpoint>()
+        .staging()
+        .operation::<Identity>()
+        .operation::<Attest>()
+        .operation::<RunGate>()
+        .operation::<ListCandidates>()
+        .operation::<GetCandidate>()
+        .operation::<ExportEvidence>()
+        .action::<Promote>()
+        .action::<Halt>()
+        .action::<Resume>()
+        .action::<Rollback>()
+        .action::<Retire>()
+        .action::<Record>()
+        .action::<Apply>()
+        .operation::<ListProposals>()
+        .action::<Approve>()
+        .action::<Cancel>()
+        .operation::<ListTokens>()
+        .operation::<CreateToken>()
+        .operation::<RevokeToken>()
+        .operation::<Publish>()
+        .operation::<Verify>()
+        .operation::<Collect>()
+        .metrics()
+}

@@ -1,0 +1,133 @@
+//! The plane's own work. Each duty has a thread, so a slow site or receiver holds up nothing else.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flotilla_control::{Control, Delivery, Depth, Silent, Webhook};
+use flotilla_workflows::{Problem, Result};
+use jiff::Timestamp;
+
+use super::Plane;
+
+const TICK: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// How often the site is checked although the ledger has not moved.
+const REPAIR: Duration = Duration::from_secs(60);
+
+/// Runs `duty` on the newest state at every tick, and less and less often while it fails.
+fn every_tick(
+    plane: &Arc<Plane>,
+    name: String,
+    mut duty: impl FnMut(&mut Control) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    let plane = Arc::downgrade(plane);
+    let run = move || {
+        let mut pause = TICK;
+        while let Some(plane) = plane.upgrade() {
+            let mut control = plane.last_known();
+            let done = duty(&mut control);
+            plane
+                .replica
+                .metrics
+                .duty_failing
+                .get_or_create(&[("duty", name.clone())])
+                .set(done.is_err().into());
+            pause = match done {
+                Ok(()) => TICK,
+                Err(cause) => {
+                    tracing::error!(duty = name, code = %cause.code, "will try again: {cause}");
+                    (pause * 2).min(LONGEST_PAUSE)
+                }
+            };
+            drop(plane);
+            std::thread::sleep(pause);
+        }
+    };
+    std::thread::Builder::new().spawn(run).map(drop).map_err(Problem::io("start a thread"))
+}
+
+/// Keeps the plane's state new for the other duties. The replica reports a store that is down.
+fn follow(plane: &Arc<Plane>) -> Result<()> {
+    let weak = Arc::downgrade(plane);
+    every_tick(plane, "follow".into(), move |_| {
+        drop(weak.upgrade().map(|plane| plane.fresh()));
+        Ok(())
+    })
+}
+
+pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
+    let control = plane.last_known();
+    for hook in control.webhooks()? {
+        // A new webhook's starting point is fixed before any request can make an entry.
+        drop(control.deliver(&hook, |_| Err(Problem::environment("io", "not yet"))));
+        every_tick(plane, format!("webhook {}", hook.name), webhook(hook)?)?;
+    }
+    follow(plane)?;
+    every_tick(plane, "proposals".into(), proposals())?;
+    every_tick(plane, "publish".into(), publish())
+}
+
+fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
+    let mut settled = (0, Timestamp::MIN);
+    move |control| {
+        let (entry, now) = (control.state().seq(), Timestamp::now());
+        let came_due = control
+            .state()
+            .open_proposals()
+            .any(|open| open.at.is_some_and(|at| settled.1 < at && at <= now));
+        if entry != settled.0 || came_due {
+            for outcome in control.settle_proposals() {
+                let outcome = outcome?;
+                tracing::info!(entry = outcome.entry, "{}", outcome.plan.summary);
+            }
+            settled = (entry, now);
+        }
+        Ok(())
+    }
+}
+
+fn publish() -> impl FnMut(&mut Control) -> Result<()> {
+    let mut last: Option<(u64, Instant)> = None;
+    move |control| {
+        // Whoever commits also publishes, so this leaves them a moment to do it alone.
+        let is_due = |(entry, at): (u64, Instant)| {
+            at.elapsed() > if entry == control.state().seq() { REPAIR } else { TICK * 10 }
+        };
+        if last.is_none_or(is_due) {
+            if let Some(published) =
+                control.publish(Depth::Feeds, &Silent)?.filter(|published| !published.changed.is_empty())
+            {
+                tracing::info!(
+                    entry = published.entry,
+                    paths = published.changed.len(),
+                    "brought the site up to date"
+                );
+            }
+            last = Some((control.state().seq(), Instant::now()));
+        }
+        Ok(())
+    }
+}
+
+fn webhook(hook: Webhook) -> Result<impl FnMut(&mut Control) -> Result<()>> {
+    let (client, mut delivered) = (super::http_client()?, 0);
+    let send = move |Delivery { url, headers, body, .. }: Delivery| {
+        let request = client.post(url).header("content-type", "application/json").body(body);
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        // The URL stays out of the message, which is logged.
+        let status =
+            request.send().map_err(|cause| Problem::io("reach the receiver")(cause.without_url()))?.status();
+        if status.is_success() {
+            Ok(())
+        } else {
+            Err(Problem::environment("io", format!("the receiver answered {status}")))
+        }
+    };
+    Ok(move |control: &mut Control| {
+        if delivered != control.state().seq() {
+            control.deliver(&hook, &send)?;
+            delivered = control.state().seq();
+        }
+        Ok(())
+    })
+}

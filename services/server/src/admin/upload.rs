@@ -1,0 +1,96 @@
+//! Taking a staging's files as a stream, in flat memory.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use axum::extract::multipart::{Field, MultipartError};
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
+use axum::http::StatusCode;
+use axum::response::Response;
+use flotilla_control::Staging;
+use flotilla_workflows::{Problem, Result};
+use tokio::task::block_in_place;
+
+use super::table::{Call, MAX_BODY_BYTES, declares_more_than, parse_body, run, too_large};
+
+const MAX_FILES: usize = 100;
+const SILENCE: Duration = Duration::from_secs(60);
+
+/// Gives up on a sender that has gone quiet.
+pub(super) async fn patiently<T>(reading: impl Future<Output = T>) -> Result<T> {
+    let stalled =
+        |_| Problem::input("bad_input", format!("the request stalled for {} seconds", SILENCE.as_secs()));
+    tokio::time::timeout(SILENCE, reading).await.map_err(stalled)
+}
+
+fn misshapen(why: impl std::fmt::Display) -> Problem {
+    Problem::input("bad_input", format!("the upload is not valid: {why}")).hint(
+        "send multipart/form-data: a JSON part named manifest, then a part for each of its files, in order",
+    )
+}
+
+struct Upload {
+    limit: u64,
+}
+
+impl Upload {
+    async fn read<T>(&self, reading: impl Future<Output = Result<T, MultipartError>>) -> Result<T> {
+        patiently(reading).await?.map_err(|cause| match cause.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => too_large("an upload", self.limit),
+            _ => misshapen(cause.body_text()),
+        })
+    }
+
+    async fn manifest(&self, parts: &mut Multipart) -> Result<Vec<u8>> {
+        let first = self.read(parts.next_field()).await?.filter(|part| part.name() == Some("manifest"));
+        let (mut part, mut bytes) =
+            (first.ok_or_else(|| misshapen("it does not start with the manifest"))?, Vec::new());
+        while let Some(chunk) = self.read(part.chunk()).await? {
+            bytes.extend(chunk);
+            if bytes.len() > MAX_BODY_BYTES {
+                return Err(too_large("a manifest", MAX_BODY_BYTES as u64));
+            }
+        }
+        Ok(bytes)
+    }
+
+    async fn save(&self, mut part: Field<'_>, path: &Path) -> Result<()> {
+        let failed = Problem::io("keep the upload in a temporary file");
+        let mut file = std::fs::File::create(path).map_err(&failed)?;
+        while let Some(chunk) = self.read(part.chunk()).await? {
+            block_in_place(|| file.write_all(&chunk)).map_err(&failed)?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn stage(mut call: Call, mut request: Request) -> Result<Response> {
+    let upload = Upload { limit: call.plane.max_upload_bytes };
+    if declares_more_than(request.headers(), upload.limit) {
+        return Err(too_large("an upload", upload.limit));
+    }
+    DefaultBodyLimit::max(upload.limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
+    let mut parts =
+        Multipart::from_request(request, &()).await.map_err(|cause| misshapen(cause.body_text()))?;
+    let mut staging: Staging = parse_body(&upload.manifest(&mut parts).await?, &mut call.author)?;
+    call.author.grant.check_component(&staging.component)?;
+    call.control.state().config().component(&staging.component)?;
+    if staging.files.len() > MAX_FILES {
+        return Err(Problem::input("too_large", format!("an upload may have at most {MAX_FILES} files")));
+    }
+
+    let folder = tempfile::tempdir().map_err(Problem::io("make a temporary folder"))?;
+    for (index, file) in staging.files.iter_mut().enumerate() {
+        let part = upload.read(parts.next_field()).await?.ok_or_else(|| misshapen("a file is missing"))?;
+        if file.name.is_none() {
+            file.name = Some(part.file_name().ok_or_else(|| misshapen("a file has no name"))?.parse()?);
+        }
+        file.path = folder.path().join(index.to_string());
+        upload.save(part, &file.path).await?;
+    }
+    if upload.read(parts.next_field()).await?.is_some() {
+        return Err(misshapen("it has more files than its manifest"));
+    }
+    run(call, staging, folder).await
+}

@@ -1,0 +1,209 @@
+//! Who acts, how that was proved, and what they may do.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use flotilla_compat::{ChannelName, Name, ParseError, listed, serde_as_text};
+use flotilla_signing::Digest;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Problem, Result};
+
+/// The name of a person, a token, a lane or a candidate. Letter case and spacing do not count, so
+/// that nobody becomes a second person by typing their name differently.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label(Box<str>);
+
+impl Label {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Label {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let folded = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        let is_allowed = |c: char| c.is_alphanumeric() || " -_.@+'".contains(c);
+        if (1..=100).contains(&folded.len()) && folded.chars().all(is_allowed) {
+            return Ok(Self(folded.into()));
+        }
+        Err(ParseError::new(text, "a name", "use up to 100 letters, digits, spaces and - _ . @ + '"))
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+serde_as_text!(Label);
+
+/// Each role may do all that the ones before it may.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TeamRole {
+    Viewer,
+    Stager,
+    Manager,
+    Admin,
+}
+
+words!(TeamRole, "a role", Viewer = "viewer", Stager = "stager", Manager = "manager", Admin = "admin");
+
+/// A role, and what it may change. Scopes do not limit reading.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub role: TeamRole,
+    /// Empty for every component.
+    #[serde(default)]
+    pub components: BTreeSet<Name>,
+    /// Empty for every channel.
+    #[serde(default)]
+    pub channels: BTreeSet<ChannelName>,
+}
+
+fn forbidden(message: String) -> Problem {
+    Problem::refused("forbidden", message).hint("use a token that has that right; an admin can make one")
+}
+
+fn within<T: Ord + fmt::Display>(scope: &BTreeSet<T>, wanted: &T) -> Result<()> {
+    if scope.is_empty() || scope.contains(wanted) {
+        return Ok(());
+    }
+    Err(forbidden(format!("this token is for {}, not for {wanted}", listed(scope))))
+}
+
+impl Grant {
+    pub fn check_role(&self, needed: TeamRole) -> Result<()> {
+        if self.role >= needed {
+            return Ok(());
+        }
+        Err(forbidden(format!("that takes the role {needed}, and this token has the role {}", self.role)))
+    }
+
+    pub fn check_component(&self, component: &Name) -> Result<()> {
+        within(&self.components, component)
+    }
+
+    pub(crate) fn check_channel(&self, channel: &ChannelName) -> Result<()> {
+        within(&self.channels, channel)
+    }
+
+    pub(crate) fn check_every_channel(&self) -> Result<()> {
+        if self.channels.is_empty() {
+            return Ok(());
+        }
+        Err(forbidden(format!(
+            "that affects every channel, and this token is for {}",
+            listed(&self.channels)
+        )))
+    }
+
+    pub(crate) fn check_unscoped(&self) -> Result<()> {
+        if self.components.is_empty() {
+            return self.check_every_channel();
+        }
+        Err(forbidden(format!(
+            "that affects every component, and this token is for {}",
+            listed(&self.components)
+        )))
+    }
+}
+
+/// A token, without its secret.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Token {
+    pub name: Label,
+    pub person: Label,
+    pub grant: Grant,
+    /// Of the secret, which is 256 random bits and so needs no slow hash.
+    pub sha256: Digest,
+    /// Who issued it, who issued their token, and so on. Empty if it was made on the store.
+    pub issuers: Vec<Label>,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+    pub revoked: bool,
+}
+
+impl Token {
+    /// Fails if it no longer opens anything.
+    pub fn check(&self, now: Timestamp) -> Result<()> {
+        let what = match (self.revoked, self.expires_at <= now) {
+            (true, _) => "was revoked".to_owned(),
+            (_, true) => format!("expired at {:.0}", self.expires_at),
+            _ => return Ok(()),
+        };
+        Err(Problem::unauthenticated(format!("the token {} {what}", self.name))
+            .hint("ask an admin for a new one"))
+    }
+}
+
+/// How the actor of an entry was known.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Via {
+    /// They held the ledger key, and named themselves.
+    #[default]
+    Store,
+    Token {
+        name: Label,
+        sha256: Digest,
+    },
+    Oidc {
+        issuer: String,
+        subject: String,
+    },
+    /// The admin plane acted by itself.
+    Timer,
+}
+
+/// Who asks for a change, and why.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Author {
+    pub actor: String,
+    pub via: Via,
+    pub grant: Grant,
+    pub reason: Option<String>,
+    /// Why approvals may be passed over. It counts only straight on the store.
+    pub break_glass: Option<String>,
+    /// Equal for a request and its retries, of which only one is carried out.
+    pub retry_key: Option<Digest>,
+}
+
+impl Author {
+    pub(crate) fn new(actor: String, via: Via, grant: Grant) -> Self {
+        Self { actor, via, grant, reason: None, break_glass: None, retry_key: None }
+    }
+
+    /// Someone who works straight on the store, and so cannot be held to a role.
+    pub fn direct(actor: impl Into<String>) -> Self {
+        let grant = Grant { role: TeamRole::Admin, components: BTreeSet::new(), channels: BTreeSet::new() };
+        Self::new(actor.into(), Via::Store, grant)
+    }
+
+    pub fn timer() -> Self {
+        Self { via: Via::Timer, ..Self::direct("flotilla") }
+    }
+
+    pub(crate) fn token(&self) -> Option<Digest> {
+        if let Via::Token { sha256, .. } = self.via { Some(sha256) } else { None }
+    }
+}
+
+/// Trims text that goes into the log, and refuses it if it is empty or too long.
+pub fn checked_reason(text: &str) -> Result<String> {
+    match text.trim() {
+        "" => Err(Problem::input("bad_input", "a reason cannot be empty")),
+        text if text.len() > 4096 => Err(Problem::input("too_large", "a reason can be at most 4096 bytes")),
+        text => Ok(text.to_owned()),
+    }
+}

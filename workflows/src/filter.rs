@@ -1,0 +1,88 @@
+//! Picking entries out of the ledger.
+
+use flotilla_compat::{ChannelName, Name};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Entry, Event, Proposal, State};
+
+/// Every condition that is given must hold.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Filter {
+    pub channel: Option<ChannelName>,
+    pub component: Option<Name>,
+    /// Like `promote`.
+    pub action: Option<String>,
+    /// Someone who made, proposed or approved the change.
+    pub actor: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub until: Option<Timestamp>,
+    /// Only entries with a lower number, for paging.
+    pub before: Option<u64>,
+    /// Only the last so many that match.
+    pub limit: Option<u64>,
+}
+
+fn proposal_of<'a>(state: &'a State, event: &Event) -> Option<&'a Proposal> {
+    match event {
+        Event::Proposed { proposal } => state.proposal(proposal.id).ok(),
+        Event::Approved { proposal, .. } | Event::ProposalEnded { proposal, .. } => {
+            state.proposal(*proposal).ok()
+        }
+        _ => None,
+    }
+}
+
+fn is_about_channel(state: &State, event: &Event, wanted: &ChannelName) -> bool {
+    matches!(event, Event::Moved { channel, .. } if channel == wanted)
+        || proposal_of(state, event)
+            .is_some_and(|proposal| proposal.request["scope"]["channel"] == *wanted.as_str())
+}
+
+fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
+    match event {
+        Event::KeySet { component, .. } => component == wanted,
+        Event::ReleaseCreated { release, .. }
+        | Event::FileAdded { release, .. }
+        | Event::NotesSet { release, .. }
+        | Event::Expired { release } => release.component == *wanted,
+        Event::Moved { moves, .. } => moves.iter().any(|one| one.release.component == *wanted),
+        Event::PairRecorded { pair, .. } => pair.iter().any(|id| id.component == *wanted),
+        Event::CandidateOpened { candidate, .. }
+        | Event::LaneAttested { candidate, .. }
+        | Event::GatePassed { candidate, .. } => state
+            .candidate(candidate)
+            .is_ok_and(|found| found.identity.releases.iter().any(|id| id.component == *wanted)),
+        _ => proposal_of(state, event)
+            .is_some_and(|proposal| proposal.summary.contains(&format!(" {wanted}@"))),
+    }
+}
+
+impl Filter {
+    /// Whether an entry meets the conditions on its contents. `before` and `limit` are the reader's.
+    pub fn accepts(&self, state: &State, entry: &Entry) -> bool {
+        let is = |text: &str, wanted: &str| text.to_lowercase() == wanted.trim().to_lowercase();
+        let approval = entry.approval.iter();
+        let mut people = approval
+            .flat_map(|approval| approval.approved_by.iter().chain([&approval.proposed_by]))
+            .chain([&entry.actor]);
+        let events = || entry.events.iter();
+        self.since.is_none_or(|since| entry.at >= since)
+            && self.until.is_none_or(|until| entry.at <= until)
+            && self.action.as_ref().is_none_or(|action| is(&entry.action, action))
+            && self.actor.as_ref().is_none_or(|actor| people.any(|person| is(person, actor)))
+            && self
+                .channel
+                .as_ref()
+                .is_none_or(|name| events().any(|event| is_about_channel(state, event, name)))
+            && self
+                .component
+                .as_ref()
+                .is_none_or(|name| events().any(|event| is_about_component(state, event, name)))
+    }
+}

@@ -1,0 +1,30 @@
+//! What a channel's policy asks of a plan as a whole: approvals, and no freeze.
+
+use super::{Plan, Request, World};
+use crate::{Problem, Result, Step};
+
+/// The code of the one blocker that comes and goes with the clock alone.
+pub(super) const FROZEN: &str = "frozen";
+
+pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &mut Plan) -> Result<()> {
+    let config = state.config();
+    if let Request::Apply(apply) = request {
+        let loosened =
+            config.policy.iter().filter(|(channel, _)| config.is_loosened_by(&apply.config, channel));
+        plan.approvals = loosened.map(|(_, policy)| policy.approvals).max().unwrap_or(0);
+    }
+    let offers = plan.moves().any(|one| matches!(one.step, Step::Promote(_) | Step::Resume));
+    let Some(channel) = plan.channel.as_ref().filter(|_| offers) else { return Ok(()) };
+    let policy = config.policy(channel);
+    plan.approvals = policy.approvals;
+    for window in policy.freeze.iter().filter(|_| !matches!(request, Request::Rollback(_))) {
+        if let Some(end) = window.ends(now)? {
+            let why = window.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+            let problem = Problem::refused(FROZEN, format!("{channel} is frozen until {end:.0}{why}"));
+            plan.blockers.push(
+                problem.hint(format!("schedule it with --at {end:.0}, or lift the freeze in flotilla.toml")),
+            );
+        }
+    }
+    Ok(())
+}

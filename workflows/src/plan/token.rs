@@ -1,0 +1,91 @@
+//! Issuing and revoking tokens.
+
+use flotilla_signing::Digest;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Pass, Plan, World};
+use crate::{Event, Grant, Label, Period, Problem, Result, State, TeamRole, Token, Via};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IssueToken {
+    pub name: Label,
+    pub person: Label,
+    pub grant: Grant,
+    pub expires_in: Period,
+    pub sha256: Digest,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RevokeToken {
+    pub name: Label,
+}
+
+pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToken) -> Result<Plan> {
+    let IssueToken { name, person, grant, expires_in, sha256 } = request.clone();
+    grant.components.iter().try_for_each(|name| state.config().component(name).map(drop))?;
+    grant.channels.iter().try_for_each(|channel| state.config().channels_before(channel).map(drop))?;
+    if grant.role == TeamRole::Admin && grant.check_unscoped().is_err() {
+        return Err(Problem::input("bad_input", "an admin can issue any token, so it cannot have a scope")
+            .hint("make it a manager"));
+    }
+    if expires_in.is_zero() {
+        return Err(Problem::input("bad_input", "a token must last for at least a second"));
+    }
+    let mut plan = Plan::new("token", format!("issue the {} token {name} to {person}", grant.role));
+    match state.token(sha256) {
+        Some(held) if (&held.name, &held.person, &held.grant) == (&name, &person, &grant) => {
+            return held.check(now).map(|()| plan);
+        }
+        Some(_) => return Err(Problem::input("bad_input", "another token has that secret")),
+        None => {}
+    }
+    if state.tokens().any(|token| token.name == name && token.check(now).is_ok()) {
+        let hint = format!("choose another name, or first run: flotilla token revoke '{name}'");
+        plan.blockers
+            .push(Problem::refused("token_exists", format!("a token named {name} is in use")).hint(hint));
+    }
+    if author.via == Via::Store && state.admin_token_used() {
+        let problem = Problem::refused(
+            "needs_approval",
+            "an admin token is in use, so tokens are no longer made on the store",
+        )
+        .hint("add --server URL with an admin's FLOTILLA_TOKEN; or if none is left, --break-glass REASON");
+        plan.break_glass(problem, Pass::reason(author.break_glass.as_deref()));
+    }
+    let issuer = author.token().and_then(|sha256| state.token(sha256));
+    let issuers = issuer
+        .into_iter()
+        .flat_map(|token| [&token.person].into_iter().chain(&token.issuers))
+        .cloned()
+        .collect();
+    let token =
+        Token { name, person, grant, sha256, issuers, expires_at: expires_in.after(now), revoked: false };
+    plan.events.push(Event::TokenIssued { token });
+    Ok(plan)
+}
+
+pub(super) fn revoke(state: &State, RevokeToken { name }: &RevokeToken) -> Result<Plan> {
+    let named: Vec<&Token> = state.tokens().filter(|token| token.name == *name).collect();
+    if named.is_empty() {
+        return Err(Problem::unknown(
+            "unknown_token",
+            "token",
+            name.as_str(),
+            state.tokens().map(|token| token.name.as_str()),
+        ));
+    }
+    let mut plan = Plan::new("token", format!("revoke the token {name}"));
+    plan.events.extend(
+        named.iter().filter(|token| !token.revoked).map(|token| Event::TokenRevoked { sha256: token.sha256 }),
+    );
+    Ok(plan)
+}
+
+pub(super) fn note_admin(state: &State) -> Plan {
+    let mut plan = Plan::new("token", "use an admin token for the first time".into());
+    plan.events.extend((!state.admin_token_used()).then_some(Event::AdminTokenUsed));
+    plan
+}

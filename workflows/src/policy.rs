@@ -1,0 +1,69 @@
+//! What a channel demands beyond soundness.
+
+use flotilla_compat::ChannelName;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Config, Freeze, Period, Problem, Result};
+
+/// Everything is off by default.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Two releases of which one requires the other must have been recorded as tested together.
+    pub require_tested: bool,
+    /// Only what passed a candidate's gate may be promoted.
+    pub require_candidate: bool,
+    /// How many people other than the proposer must agree.
+    pub approvals: u8,
+    /// How long a release must have been offered on the channel before this one.
+    pub soak: Period,
+    pub freeze: Vec<Freeze>,
+}
+
+impl Policy {
+    pub(crate) fn validate(&self, earlier: &[ChannelName]) -> Result<()> {
+        if earlier.is_empty() && !self.soak.is_zero() {
+            let problem =
+                Problem::input("bad_config", "soak is time on the channel before, and there is none");
+            return Err(problem.hint("set it on the channel that releases go to next"));
+        }
+        self.freeze.iter().try_for_each(Freeze::validate)
+    }
+
+    /// Says what differs in `new`, for whoever is asked to approve it.
+    pub(crate) fn edits(&self, new: &Self, channel: &ChannelName) -> Vec<String> {
+        let (old, new) = (serde_json::json!(self), serde_json::json!(new));
+        let changed = old.as_object().into_iter().flatten().filter(|(name, value)| new[name] != **value);
+        changed
+            .map(|(name, value)| format!("policy.{channel}.{name} goes from {value} to {}", new[name]))
+            .collect()
+    }
+
+    fn is_weaker_than(&self, old: &Self) -> bool {
+        // Naming every field makes a new one a compile error here.
+        let Self { require_tested, require_candidate, approvals, soak, freeze } = self;
+        (old.require_tested && !require_tested)
+            || (old.require_candidate && !require_candidate)
+            || *approvals < old.approvals
+            || *soak < old.soak
+            || old.freeze.iter().any(|window| !freeze.contains(window))
+    }
+}
+
+impl Config {
+    /// Whether going over to `new` loosens what guards a channel, or changes where its clients are sent.
+    pub(crate) fn is_loosened_by(&self, new: &Self, channel: &ChannelName) -> bool {
+        let place = |config: &Self| {
+            (
+                config.channels_before(channel).ok().map(<[_]>::to_vec),
+                config.default_channel() == Some(channel),
+            )
+        };
+        new.policy(channel).is_weaker_than(&self.policy(channel))
+            || place(self) != place(new)
+            || self.base_url != new.base_url
+            || self.components.iter().any(|(name, component)| new.components.get(name) != Some(component))
+    }
+}

@@ -1,0 +1,145 @@
+//! The part of the state that no client sees: tokens, proposals and candidates.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use flotilla_signing::Digest;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Author, Candidate, Event, Label, Passed, Problem, Proposal, ProposalId, Result, State, Token, Via,
+};
+
+/// How many requests are remembered, so that a retry of one is not carried out again.
+const REMEMBERED: usize = 1000;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Team {
+    tokens: Arc<BTreeMap<Digest, Token>>,
+    admin_token_used: bool,
+    proposals: Arc<BTreeMap<ProposalId, Arc<Proposal>>>,
+    candidates: Arc<BTreeMap<Label, Arc<Candidate>>>,
+    answered: Arc<VecDeque<(Digest, u64)>>,
+}
+
+fn edit<'a, K: Ord + Clone, V: Clone>(map: &'a mut Arc<BTreeMap<K, Arc<V>>>, key: &K) -> Option<&'a mut V> {
+    Arc::make_mut(map).get_mut(key).map(Arc::make_mut)
+}
+
+impl Team {
+    /// Returns `None` if the event names something that is not there, or is not about the team.
+    pub(crate) fn apply(&mut self, event: &Event, seq: u64, at: Timestamp) -> Option<()> {
+        match event {
+            Event::TokenIssued { token } => {
+                Arc::make_mut(&mut self.tokens).insert(token.sha256, token.clone());
+            }
+            Event::TokenRevoked { sha256 } => {
+                Arc::make_mut(&mut self.tokens).get_mut(sha256)?.revoked = true;
+                for open in Arc::make_mut(&mut self.proposals).values_mut().filter(|one| one.end.is_none()) {
+                    Arc::make_mut(open).approvals.retain(|party| party.token != Some(*sha256));
+                }
+            }
+            Event::AdminTokenUsed => self.admin_token_used = true,
+            Event::Proposed { proposal } => {
+                Arc::make_mut(&mut self.proposals).insert(proposal.id, Arc::new((**proposal).clone()));
+            }
+            Event::Approved { proposal, by } => {
+                edit(&mut self.proposals, proposal)?.approvals.push(by.clone())
+            }
+            Event::ProposalEnded { proposal, end } => edit(&mut self.proposals, proposal)?.end = Some(*end),
+            Event::CandidateOpened { candidate: id, identity } => {
+                let candidate = Candidate {
+                    id: id.clone(),
+                    identity: identity.clone(),
+                    opened_at: at,
+                    attestations: BTreeMap::new(),
+                    gate: None,
+                };
+                Arc::make_mut(&mut self.candidates).insert(id.clone(), Arc::new(candidate));
+            }
+            Event::LaneAttested { candidate, lane, attestation } => {
+                let candidate = edit(&mut self.candidates, candidate)?;
+                candidate.attestations.insert(lane.clone(), attestation.clone());
+                candidate.gate = None;
+            }
+            Event::GatePassed { candidate, files } => {
+                edit(&mut self.candidates, candidate)?.gate =
+                    Some(Passed { entry: seq, at, files: files.clone() });
+            }
+            Event::Answered { retry_key } => {
+                let answered = Arc::make_mut(&mut self.answered);
+                answered.push_front((*retry_key, seq));
+                answered.truncate(REMEMBERED);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+impl State {
+    /// Revoked and expired ones too.
+    pub fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.team.tokens.values()
+    }
+
+    pub fn token(&self, sha256: Digest) -> Option<&Token> {
+        self.team.tokens.get(&sha256)
+    }
+
+    /// The holder of the token whose secret has this digest.
+    pub fn holder(&self, sha256: Digest, now: Timestamp) -> Result<Author> {
+        let unknown = || {
+            Problem::unauthenticated("this token is not one of this product's")
+                .hint("check FLOTILLA_TOKEN and the server's address")
+        };
+        let token = self.token(sha256).ok_or_else(unknown)?;
+        token.check(now)?;
+        Ok(Author::new(
+            token.person.to_string(),
+            Via::Token { name: token.name.clone(), sha256 },
+            token.grant.clone(),
+        ))
+    }
+
+    /// From then on, tokens are no longer made freely on the store.
+    pub fn admin_token_used(&self) -> bool {
+        self.team.admin_token_used
+    }
+
+    /// Oldest first.
+    pub fn proposals(&self) -> impl DoubleEndedIterator<Item = &Proposal> {
+        self.team.proposals.values().map(Arc::as_ref)
+    }
+
+    pub fn open_proposals(&self) -> impl Iterator<Item = &Proposal> {
+        self.proposals().filter(|proposal| proposal.end.is_none())
+    }
+
+    pub fn proposal(&self, id: ProposalId) -> Result<&Proposal> {
+        let unknown = || {
+            Problem::input("unknown_proposal", format!("there is no proposal {id}"))
+                .hint("run: flotilla proposals")
+        };
+        self.team.proposals.get(&id).map(Arc::as_ref).ok_or_else(unknown)
+    }
+
+    pub fn candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.team.candidates.values().map(Arc::as_ref)
+    }
+
+    pub fn candidate(&self, id: &Label) -> Result<&Candidate> {
+        let unknown = || {
+            Problem::input("unknown_candidate", format!("there is no candidate {id}"))
+                .hint("run: flotilla candidate list")
+        };
+        self.team.candidates.get(id).map(Arc::as_ref).ok_or_else(unknown)
+    }
+
+    /// The entry that a recent request with this key made.
+    pub fn answer_to(&self, retry_key: Digest) -> Option<u64> {
+        self.team.answered.iter().find(|(key, _)| *key == retry_key).map(|(_, seq)| *seq)
+    }
+}

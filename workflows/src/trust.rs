@@ -1,0 +1,137 @@
+//! Which CI jobs may act with no stored secret.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::Name;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Author, BaseUrl, Config, Grant, Problem, Result, TeamRole, Via};
+
+/// Accepts the OIDC tokens of one repository's jobs, on GitHub Actions or GitLab.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Trust {
+    pub issuer: BaseUrl,
+    pub audience: String,
+    /// Like `acme/browser`.
+    pub repository: String,
+    /// Like `refs/heads/main`, or with a final `*`, `refs/tags/v*`.
+    #[serde(rename = "ref")]
+    pub git_ref: String,
+    /// The path of the workflow file in that repository. By default, any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
+    /// Further claims that must have exactly these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub claims: BTreeMap<String, String>,
+    #[serde(default = "stager")]
+    pub role: TeamRole,
+    /// Empty for every component.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub components: BTreeSet<Name>,
+}
+
+fn stager() -> TeamRole {
+    TeamRole::Stager
+}
+
+/// The first of `names` that is there. GitLab's names come first, since its `ref` is the short one.
+fn claim<'a>(claims: &'a Value, names: &[&str]) -> &'a str {
+    names.iter().find_map(|name| claims[name].as_str()).unwrap_or_default()
+}
+
+fn repository(claims: &Value) -> &str {
+    claim(claims, &["project_path", "repository"])
+}
+
+/// The workflow's path, if it is kept in the job's own repository.
+fn workflow(claims: &Value) -> Option<&str> {
+    let (place, _) = claim(claims, &["ci_config_ref_uri", "workflow_ref"]).split_once('@')?;
+    let (owner, path) = match place.split_once("//") {
+        Some((project, path)) => (project.split_once('/')?.1, path),
+        None => place.find("/.github/").map(|at| (&place[..at], &place[at + 1..]))?,
+    };
+    owner.eq_ignore_ascii_case(repository(claims)).then_some(path)
+}
+
+impl Trust {
+    pub(crate) fn validate(&self, config: &Config) -> Result<()> {
+        let bad =
+            |why: &str| Err(Problem::input("bad_config", format!("trust in {}: {why}", self.repository)));
+        if self.role > TeamRole::Stager {
+            return bad("a CI identity is at most a stager; only people promote");
+        }
+        if !self.issuer.is_protected() {
+            return bad("the issuer must be an https address");
+        }
+        if self.audience.trim().is_empty()
+            || !self.repository.contains('/')
+            || self.repository.contains(['*', ':'])
+        {
+            return bad("give an audience, and one repository like acme/browser");
+        }
+        if !self.git_ref.starts_with("refs/") || self.git_ref.trim_end_matches('*').contains('*') {
+            return bad("write ref like refs/heads/main or refs/tags/v*, with * only at the end");
+        }
+        self.components.iter().try_for_each(|name| config.component(name).map(drop))
+    }
+
+    /// The first thing about a job that this rule does not accept.
+    fn objection(&self, claims: &Value) -> Option<&str> {
+        let is_ours = |audience: &Value| {
+            audience
+                .as_str()
+                .is_some_and(|text| text.trim_end_matches('/') == self.audience.trim_end_matches('/'))
+        };
+        let git_ref = claim(claims, &["ref_path", "ref"]);
+        let is_workflow = |wanted: &String| {
+            workflow(claims)
+                .is_some_and(|path| path == wanted || path.strip_prefix(".github/workflows/") == Some(wanted))
+        };
+        let checks = [
+            (
+                "audience",
+                claims["aud"].as_array().map_or(is_ours(&claims["aud"]), |all| all.iter().any(is_ours)),
+            ),
+            ("repository", repository(claims).eq_ignore_ascii_case(&self.repository)),
+            (
+                "ref",
+                self.git_ref
+                    .strip_suffix('*')
+                    .map_or(git_ref == self.git_ref, |start| git_ref.starts_with(start)),
+            ),
+            ("workflow", self.workflow.as_ref().is_none_or(is_workflow)),
+            // Such a job carries the base branch's ref, but anyone's pull request starts it.
+            ("event", claims["event_name"] != "pull_request_target"),
+        ];
+        let further =
+            self.claims.iter().map(|(name, value)| (name.as_str(), claims[name] == *value.as_str()));
+        checks.into_iter().chain(further).find(|(_, holds)| !holds).map(|(what, _)| what)
+    }
+}
+
+impl Config {
+    /// The job behind `claims`, whose signature by `issuer` and whose times the caller has checked.
+    pub fn trusted_job(&self, issuer: &BaseUrl, claims: &Value) -> Result<Author> {
+        let mut objections = BTreeSet::new();
+        for trust in self.trust.iter().filter(|trust| trust.issuer == *issuer) {
+            if let Some(objection) = trust.objection(claims) {
+                objections.insert(objection);
+                continue;
+            }
+            let via = Via::Oidc { issuer: issuer.to_string(), subject: claim(claims, &["sub"]).to_owned() };
+            let grant = Grant {
+                role: trust.role.min(TeamRole::Stager),
+                components: trust.components.clone(),
+                channels: BTreeSet::new(),
+            };
+            return Ok(Author::new(format!("ci:{}", repository(claims)), via, grant));
+        }
+        let objections = Vec::from_iter(objections).join(" or ");
+        Err(Problem::unauthenticated(format!("no trust rule accepts this job's {objections}"))
+            .hint("compare the token's claims with [[trust]] in flotilla.toml"))
+    }
+}
