@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import plistlib
 import tarfile
 import zipfile
@@ -31,6 +32,14 @@ def program(says: str) -> bytes:
 def mac_app(path: Path, version: str) -> Path:
     info = {"CFBundleVersion": version, "CFBundleShortVersionString": version}
     return archive(path, "Acme.app/Contents/Info.plist", plistlib.dumps(info))
+
+
+def app_image(folder: Path, release: str, size: int = 0) -> Path:
+    """A Linux app that holds the name of its release, padded with a hole up to `size`."""
+    path = folder / f"{release.replace('@', '-')}.AppImage"
+    path.write_bytes(program(release))
+    os.truncate(path, max(size, path.stat().st_size))
+    return path
 
 
 def extension(folder: Path, version: str, **manifest: str) -> Path:

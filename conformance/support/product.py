@@ -4,28 +4,32 @@ import hashlib
 import json
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from .programs import PATIENCE, environment, fetch, run, wait_until
+from .programs import Variables, fetch, run, started, wait_until
+from .server import serving
 
 PLATFORMS = ["macos-arm64", "linux-arm64", "linux-x64", "windows-x64"]
 
-CONFIG = """\
-product = "acme"
-base_url = "{base_url}"
-store = "store"
+LAYOUT = f"""\
 channels = ["alpha", "stable"]
 
 [components]
 browser = {{ kind = "app", platforms = ["macos-arm64", "windows-x64"] }}
 extension = {{ kind = "crx" }}
 sidebar = {{ kind = "crx" }}
-agent-server = {{ kind = "bundle", platforms = {platforms} }}
-cli = {{ kind = "cli", platforms = {platforms} }}
+agent-server = {{ kind = "bundle", platforms = {json.dumps(PLATFORMS)} }}
+cli = {{ kind = "cli", platforms = {json.dumps(PLATFORMS)} }}
 """
+
+
+def one_channel(**kinds: str) -> str:
+    """The smallest layout: these components, on stable, for linux-x64."""
+    lines = (f'{name} = {{ kind = "{kind}", platforms = ["linux-x64"] }}\n' for name, kind in kinds.items())
+    return 'channels = ["stable"]\n[components]\n' + "".join(lines)
 
 
 @dataclass
@@ -33,10 +37,35 @@ class Product:
     binary: Path
     folder: Path
     base_url: str = "http://127.0.0.1"
+    layout: str = LAYOUT
+    settings: dict[str, str | bool] = field(default_factory=lambda: {"store": "store"})
+    env: dict[str, str | None] = field(default_factory=dict)
+
+    def init(self) -> Self:
+        self.folder.mkdir()
+        self.write_config()
+        self.run("init")
+        return self
+
+    def using(self, env: Variables) -> Self:
+        """The same product, for commands that have these variables too."""
+        return replace(self, env={**self.env, **env})
 
     def run(self, *args: str | Path) -> Any:
         """Runs a command that must succeed, and returns the JSON that it prints."""
-        return json.loads(run(self.binary, "--json", "--yes", *args, cwd=self.folder).stdout)
+        return json.loads(run(self.binary, "--json", "--yes", *args, cwd=self.folder, env=self.env).stdout)
+
+    def attempt(self, *args: str | Path) -> subprocess.CompletedProcess[str]:
+        """Runs a command that may fail."""
+        return run(self.binary, "--json", "--yes", *args, cwd=self.folder, env=self.env, check=False)
+
+    def start(self, *args: str | Path) -> AbstractContextManager[subprocess.Popen[bytes]]:
+        """Starts a command that the test may kill. What it prints goes to started.out and started.err."""
+        log = self.folder / "started"
+        return started(self.binary, "--json", "--yes", *args, cwd=self.folder, log=log, env=self.env)
+
+    def ledger_key(self) -> str:
+        return str(self.run("keys", "list")["ledger_key"])
 
     def change(self, *args: str | Path) -> None:
         """Runs a command, and waits until the server answers from its outcome."""
@@ -73,8 +102,9 @@ class Product:
         return self.folder / "store/blobs/sha256" / hashlib.sha256(staged.read_bytes()).hexdigest()
 
     def write_config(self) -> None:
-        config = CONFIG.format(base_url=self.base_url, platforms=json.dumps(PLATFORMS))
-        (self.folder / "flotilla.toml").write_text(config)
+        settings = {"product": "acme", "base_url": self.base_url, **self.settings}
+        lines = (f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+        (self.folder / "flotilla.toml").write_text("".join(lines) + self.layout)
 
     def _key(self, component: str) -> dict[str, str]:
         keys: list[dict[str, str]] = self.run("keys", "list")["keys"]
@@ -84,23 +114,9 @@ class Product:
 @contextmanager
 def served(binary: Path, folder: Path) -> Iterator[Product]:
     """A new product. Its server picks a free port, which then becomes the base URL."""
-    folder.mkdir()
-    product = Product(binary, folder)
-    product.write_config()
-    product.run("init")
-
-    report = folder / "serve.json"
-    with report.open("w") as stdout:
-        command = [str(binary), "serve", "--json", "--listen=127.0.0.1:0"]
-        server = subprocess.Popen(command, cwd=folder, env=environment(folder), stdout=stdout)
-    try:
-        wait_until(lambda: server.poll() is not None or report.read_text().endswith("}\n"), "it serves")
-        if server.returncode is not None:
-            raise AssertionError(f"flotilla serve exited {server.returncode}\n{report.read_text()}")
-        product.base_url = f"http://{json.loads(report.read_text())['listen']}"
+    product = Product(binary, folder).init()
+    with serving(binary, folder) as server:
+        product.base_url = server.url
         product.write_config()
         product.change("apply")
         yield product
-    finally:
-        server.kill()
-        server.wait(PATIENCE)
