@@ -17,13 +17,15 @@ pub struct Part<'a> {
     pub name: &'a Name,
     pub version: &'a Version,
     pub contract: &'a Contract,
+    /// The version that ranges see: its own, or for a rescue, that of the release that it restores.
+    pub seen_as: &'a Version,
 }
 
 impl<'a> Part<'a> {
     /// Something that a client says it runs, and of which nothing else is known.
     pub fn reported(name: &'a Name, version: &'a Version) -> Self {
         static NO_TERMS: std::sync::LazyLock<Contract> = std::sync::LazyLock::new(Contract::default);
-        Self { name, version, contract: &NO_TERMS }
+        Self { name, version, contract: &NO_TERMS, seen_as: version }
     }
 
     pub fn id(&self) -> ReleaseId {
@@ -32,7 +34,7 @@ impl<'a> Part<'a> {
 
     /// The version at which this part answers to `name`, as that component or as its provider.
     pub fn supplies(&self, name: &Name) -> Option<&'a Version> {
-        if self.name == name { Some(self.version) } else { self.contract.provides.get(name) }
+        if self.name == name { Some(self.seen_as) } else { self.contract.provides.get(name) }
     }
 
     pub fn satisfies(&self, required: &Constraint) -> bool {

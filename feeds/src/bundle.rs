@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use flotilla_compat::{Comparator, Name, Platform, Version};
-use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, offered};
+use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, PlacedBy};
 
 use crate::feed::{Asked, Protocol, XML};
 use crate::{Feed, Reply, appcast};
@@ -21,6 +21,8 @@ fn abilities(_: Platform) -> Abilities {
         reports_version: false,
         reports: &[],
         newest_only: true,
+        placed_by: PlacedBy::Nothing,
+        can_be_repacked: false,
     }
 }
 
@@ -31,9 +33,7 @@ fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
 fn render(asked: &Asked) -> Option<Reply> {
     let mut items: BTreeMap<&Version, Vec<(Platform, Offered)>> = BTreeMap::new();
     for platform in asked.platforms() {
-        for offered in offered(asked.catalogue, &asked.feed.component, &asked.poll.client.on(platform))
-            .take(appcast::RECENT)
-        {
+        for offered in asked.offered(&asked.poll.client.on(platform)).take(appcast::RECENT) {
             items.entry(&offered.release.id.version).or_default().push((platform, offered));
         }
     }

@@ -6,10 +6,11 @@
 
 use flotilla_compat::{CHROMIUM, ChannelName, Comparator, Name, Platform, Version};
 use flotilla_signing::ExtensionId;
-use flotilla_workflows::{Abilities, BaseUrl, Catalogue, Client, Kind, Listing, offered};
+use flotilla_workflows::{Abilities, BaseUrl, Catalogue, Client, Kind, Listing, PlacedBy};
 use serde_json::{Map, Value, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, XML};
+use crate::poll::INSTALL_COOKIE;
 use crate::xml::Xml;
 use crate::{Feed, Reply, artifact_url};
 
@@ -26,6 +27,8 @@ fn abilities(_: Platform) -> Abilities {
         reports_version: true,
         reports: &[CHROMIUM],
         newest_only: false,
+        placed_by: PlacedBy::Cookie,
+        can_be_repacked: true,
     }
 }
 
@@ -89,10 +92,13 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
                 if let Some(oldest) = fields.min() {
                     client.have.entry(name.clone()).or_insert_with(|| oldest.clone());
                 }
-                answer(&mut xml, asked.catalogue, id, name, &client, None);
+                answer(&mut xml, asked, asked.catalogue, id, name, &client, None);
             }
         }
         Some(checks) => {
+            let install = asked.poll.install_cookie.iter();
+            cookies
+                .extend(install.map(|value| cookie(asked.catalogue, INSTALL_COOKIE, value, COOKIE_SECONDS)));
             for (id, installed) in checks {
                 let Some((_, name, _)) = extensions(asked.catalogue).find(|(known, ..)| known == id) else {
                     xml.empty("app", &[("appid", &id.to_string()), ("status", "error-unknownApplication")]);
@@ -102,11 +108,18 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
                 client.have.extend(installed.clone().map(|version| (name.clone(), version)));
                 let (catalogue, cookie) = home_channel(asked, *id, installed.is_some());
                 cookies.extend(cookie);
-                answer(&mut xml, catalogue, *id, name, &client, installed.as_ref());
+                answer(&mut xml, asked, catalogue, *id, name, &client, installed.as_ref());
             }
         }
     }
     Some(Reply { body: xml.finish(), cookies })
+}
+
+fn cookie(catalogue: &Catalogue, name: &str, value: &str, seconds: u32) -> String {
+    format!(
+        "{name}={value}; Path={}/feeds/; Max-Age={seconds}; HttpOnly; SameSite=Lax",
+        catalogue.base_url.path()
+    )
 }
 
 /// The channel that this install belongs to, and the cookie that keeps or ends that.
@@ -116,15 +129,11 @@ fn home_channel<'a>(
     is_installed: bool,
 ) -> (&'a Catalogue, Option<String>) {
     let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
-    let cookie = |channel: &str, seconds| {
-        let path = polled.base_url.path();
-        Some(format!("{name}={channel}; Path={path}/feeds/; Max-Age={seconds}; HttpOnly; SameSite=Lax"))
-    };
+    let cookie = |channel: &str, seconds| Some(cookie(polled, &name, channel, seconds));
     if polled.channel != polled.default_channel {
         return (polled, cookie(polled.channel.as_str(), COOKIE_SECONDS));
     }
-    let mut sent = asked.poll.cookies.split(';').filter_map(|pair| pair.trim().split_once('='));
-    let Some((_, remembered)) = sent.find(|(key, _)| *key == name) else { return (polled, None) };
+    let Some(remembered) = asked.poll.cookie(&name) else { return (polled, None) };
     match asked.site.catalogue(remembered).filter(|_| is_installed && !asked.poll.pinned) {
         Some(home) => (home, cookie(remembered, COOKIE_SECONDS)),
         None => (polled, cookie("", 0)),
@@ -135,19 +144,22 @@ fn home_channel<'a>(
 ///
 /// Chromium takes the first entry whose `prodversionmin` it meets. So when the browser is unknown,
 /// the newest release is followed by each older one that reaches older browsers.
-fn answer(
+fn answer<'a>(
     xml: &mut Xml,
-    catalogue: &Catalogue,
+    asked: &Asked<'a>,
+    catalogue: &'a Catalogue,
     id: ExtensionId,
-    name: &Name,
+    name: &'a Name,
     client: &Client,
     installed: Option<&Version>,
 ) {
     let id = id.to_string();
     let is_update = |version: &Version| installed.is_none_or(|installed| version > installed);
     let mut lowest: Option<Option<Version>> = None;
-    for offered in
-        offered(catalogue, name, client).take_while(|offered| is_update(&offered.release.id.version))
+    let said = installed.or(asked.poll.client.have.get(name));
+    for offered in asked
+        .offered_of(catalogue, name, client, said)
+        .take_while(|offered| is_update(&offered.release.id.version))
     {
         let (release, file) = (offered.release, offered.payload);
         let required = release.contract.requires.iter().filter(|required| required.name.as_str() == CHROMIUM);

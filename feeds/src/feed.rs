@@ -1,7 +1,10 @@
 //! The seam between protocols and everything that serves, publishes or compares feeds.
 
-use flotilla_compat::{Name, Platform};
-use flotilla_workflows::{Abilities, Catalogue, Kind, Listing};
+use std::cell::RefCell;
+
+use flotilla_compat::{Name, Platform, Version};
+use flotilla_workflows::fleet::Served;
+use flotilla_workflows::{Abilities, Catalogue, Client, Kind, Listing, Offered, offered};
 
 use crate::{Poll, Site, app, bundle, chromium, cli};
 
@@ -45,9 +48,20 @@ pub(crate) struct Asked<'a> {
     pub(crate) catalogue: &'a Catalogue,
     pub(crate) listing: &'a Listing,
     pub(crate) poll: &'a Poll,
+    /// Each question that was put to `offer`, for counting and explaining.
+    pub(crate) served: RefCell<Vec<Served>>,
 }
 
-/// The answer to one poll.
+/// The answer to one poll, and the decisions behind it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Answer {
+    /// `None` means 404: the protocol has no way to say that nothing is offered.
+    pub reply: Option<Reply>,
+    pub served: Vec<Served>,
+}
+
+/// What is sent back.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reply {
@@ -88,6 +102,31 @@ impl Feed {
 }
 
 impl<'a> Asked<'a> {
+    /// What `client` may take of the feed's own component.
+    pub(crate) fn offered<'c>(&self, client: &'c Client) -> impl Iterator<Item = Offered<'a>> + use<'a, 'c> {
+        let name = &self.feed.component;
+        self.offered_of(self.catalogue, name, client, self.poll.client.have.get(name))
+    }
+
+    /// The only way for a protocol to learn what to offer.
+    pub(crate) fn offered_of<'c>(
+        &self,
+        catalogue: &'a Catalogue,
+        name: &'a Name,
+        client: &'c Client,
+        installed: Option<&Version>,
+    ) -> impl Iterator<Item = Offered<'a>> + use<'a, 'c> {
+        let mut all = offered(catalogue, name, client).peekable();
+        self.served.borrow_mut().push(Served {
+            channel: catalogue.channel.clone(),
+            component: name.clone(),
+            client: client.clone(),
+            installed: installed.cloned(),
+            offer: all.peek().map(|first| first.release.id.version.clone()),
+        });
+        all
+    }
+
     /// The platforms that a feed shared by all of them should show to this poll.
     pub(crate) fn platforms(&self) -> impl Iterator<Item = Platform> + use<'a> {
         self.platforms_of(self.listing)

@@ -10,6 +10,7 @@ mod bundle;
 mod chromium;
 mod cli;
 mod diff;
+mod explain;
 mod feed;
 mod poll;
 mod resolution;
@@ -20,7 +21,8 @@ mod xml;
 
 pub use chromium::{policy_snippet, update_url};
 pub use diff::{FeedDiff, diff};
-pub use feed::{Feed, Reply, abilities};
+pub use explain::{Decision, Explained, Judged, Reason};
+pub use feed::{Answer, Feed, Reply, abilities};
 pub use poll::Poll;
 pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};

@@ -1,8 +1,13 @@
 //! What a request for a feed says about its client.
 
 use flotilla_compat::{CHROMIUM, Platform, ReleaseId, Version};
-use flotilla_signing::ExtensionId;
-use flotilla_workflows::{Client, Problem, Result};
+use flotilla_signing::{Digest, ExtensionId};
+use flotilla_workflows::{Client, Cohort, InstallKey, Network, Problem, Result};
+
+/// Its value is two halves of 16 hex digits. The first places the install in rollouts, and the
+/// whole tells it from others.
+pub(crate) const INSTALL_COOKIE: &str = "flotilla-install";
+const HALF: usize = 16;
 
 const MAX_QUERY_BYTES: usize = 16 * 1024;
 const MAX_HAVE: usize = 100;
@@ -11,6 +16,10 @@ const MAX_HAVE: usize = 100;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Poll {
     pub client: Client,
+    /// What the client is counted as. An address is never that: many may share one.
+    pub install: Option<InstallKey>,
+    /// The value of the install cookie to set or renew.
+    pub(crate) install_cookie: Option<String>,
     /// For routes that do not have the channel in their path.
     pub channel: Option<String>,
     /// Chromium's `x=` values, each id once, with the installed version if there is one. `None` if
@@ -47,6 +56,7 @@ impl Poll {
                     }
                 }
                 "prodversion" => poll.client.have.extend(CHROMIUM.parse().ok().zip(value.parse().ok())),
+                "id" => poll.install = InstallKey::of(&value),
                 "channel" => poll.channel = Some(value.to_lowercase()),
                 "os" => os = Some(value),
                 "arch" => arch = Some(value),
@@ -67,7 +77,43 @@ impl Poll {
             poll.client.platform = poll.client.platform.or(reported);
             poll.cookies = cookies.to_owned();
         }
+        let is_ours =
+            |value: &&str| value.len() == 2 * HALF && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+        poll.install_cookie =
+            poll.cookie(INSTALL_COOKIE).filter(is_ours).filter(|_| poll.install.is_none()).map(str::to_owned);
+        let placing =
+            poll.install_cookie.as_ref().map_or(poll.install, |value| InstallKey::of(&value[..HALF]));
+        poll.client.cohort = placing.map_or(Cohort::Unknown, Cohort::Key);
+        poll.install = poll.install.or_else(|| InstallKey::of(poll.install_cookie.as_ref()?));
         Ok(poll)
+    }
+
+    /// Places a client that sent no id by its address, if one is given, and makes a cookie for a
+    /// browser that has none. A new cookie counts only once it has come back.
+    pub fn place(&mut self, address: Option<Network>, random: impl FnOnce() -> Option<[u64; 2]>) {
+        if self.install.is_some() {
+            return;
+        }
+        // The cookie carries on the address's place, so that no browser gets two draws.
+        let placing = address.map(|address| Digest::of(address.to_string()).leading_u64());
+        if let Some(key) = placing.and_then(|placing| InstallKey::of(&format!("{placing:016x}"))) {
+            self.client.cohort = Cohort::Key(key);
+        }
+        let fresh = self.extensions.as_ref().and_then(|_| random());
+        self.install_cookie =
+            fresh.map(|[first, second]| format!("{:016x}{second:016x}", placing.unwrap_or(first)));
+    }
+
+    pub fn is_extension_check(&self) -> bool {
+        self.extensions.is_some()
+    }
+
+    pub(crate) fn cookie(&self, name: &str) -> Option<&str> {
+        self.cookies
+            .split(';')
+            .filter_map(|pair| pair.trim().split_once('='))
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value)
     }
 
     fn add_extension(&mut self, check: &str) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{Candidate, Name, Platform, Source, Version};
 use flotilla_signing::{Digest, Signature};
-use flotilla_workflows::{Catalogue, Result};
+use flotilla_workflows::{Catalogue, Cohort, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,8 @@ pub enum Action {
     Install,
     /// It arrives inside another release of its step.
     Bundled,
+    /// A rescue takes the client down to it.
+    Downgrade,
 }
 
 /// Resolves for one client, and says where each file is.
@@ -47,6 +49,7 @@ pub fn resolved(
     catalogue: &Catalogue,
     platform: Platform,
     have: &BTreeMap<Name, Version>,
+    cohort: Cohort,
 ) -> Result<Resolved> {
     let describe = |Candidate { part, source }: &Candidate| {
         let offering = catalogue.track(part.name, platform).and_then(|track| track.offering(part.version));
@@ -60,6 +63,7 @@ pub fn resolved(
                 Source::Installed => Action::Keep,
                 Source::Offered => Action::Install,
                 Source::Bundled => Action::Bundled,
+                Source::Recalled => Action::Downgrade,
             },
             url: file.map(|file| artifact_url(&catalogue.base_url, &part.id(), file)),
             sha256: file.map(|file| file.sha256),
@@ -67,7 +71,7 @@ pub fn resolved(
             signature: file.and_then(|file| file.signature),
         }
     };
-    let resolution = flotilla_workflows::resolve(catalogue, platform, have)?;
+    let resolution = flotilla_workflows::resolve(catalogue, platform, have, cohort)?;
     let steps = resolution.steps.iter().map(|step| step.iter().map(describe).collect()).collect();
     Ok(Resolved { components: resolution.set.iter().map(describe).collect(), steps })
 }

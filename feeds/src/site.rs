@@ -8,7 +8,7 @@ use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Problem, Result, Stat
 
 use crate::feed::{Asked, protocol};
 use crate::urls::artifact_path;
-use crate::{Feed, Poll, Reply, artifact_url};
+use crate::{Answer, Feed, Poll, Reply, artifact_url};
 
 /// `Cache-Control` for feeds. It bounds how long a CDN can hide a halt.
 pub const FEED_CACHE: &str = "public, max-age=30";
@@ -88,16 +88,20 @@ impl Site {
         })
     }
 
-    /// Answers a poll. `None` means 404: the protocol has no way to say that nothing is offered.
+    pub fn answer(&self, feed: &Feed, poll: &Poll) -> Answer {
+        let asked = self.catalogues.get(&feed.channel).and_then(|catalogue| {
+            let listing = catalogue.components.get(&feed.component)?;
+            Some(Asked { site: self, feed, catalogue, listing, poll, served: Default::default() })
+        });
+        Answer {
+            reply: asked.as_ref().and_then(feed.render),
+            served: asked.map(|asked| asked.served.take()).unwrap_or_default(),
+        }
+    }
+
+    /// The reply of [`Site::answer`] alone.
     pub fn render(&self, feed: &Feed, poll: &Poll) -> Option<Reply> {
-        let catalogue = self.catalogues.get(&feed.channel)?;
-        (feed.render)(&Asked {
-            site: self,
-            feed,
-            catalogue,
-            listing: catalogue.components.get(&feed.component)?,
-            poll,
-        })
+        self.answer(feed, poll).reply
     }
 
     fn artifact(&self, release: &ReleaseId, file: &File) -> Artifact {

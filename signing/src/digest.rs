@@ -22,6 +22,11 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// The first eight bytes, big-endian.
+    pub fn leading_u64(&self) -> u64 {
+        u64::from_be_bytes(std::array::from_fn(|index| self.0[index]))
+    }
+
     pub fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }

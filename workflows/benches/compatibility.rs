@@ -81,7 +81,10 @@ fn main() {
             let age = (newest_installed > 0).then(|| rng.usize(0..newest_installed));
             let installed = (0..COMPONENTS).filter_map(|component| Some(release(component, age?)));
             let have: BTreeMap<_, _> = installed.map(|id| (id.component, id.version)).collect();
-            assert_eq!(resolve(&catalogue, PLATFORM, &have).unwrap().set.len(), COMPONENTS);
+            assert_eq!(
+                resolve(&catalogue, PLATFORM, &have, flotilla_workflows::Cohort::Unknown).unwrap().set.len(),
+                COMPONENTS
+            );
         });
     };
     resolving("resolve a first install", &product, 0);
@@ -97,6 +100,9 @@ fn main() {
 
     let (hopeless, nothing) = (Product::pigeonhole(12).catalogue(), BTreeMap::new());
     measure("give up on a pigeonhole puzzle", 1, yardstick, || {
-        assert_eq!(resolve(&hopeless, PLATFORM, &nothing).unwrap_err().code, "too_complex")
+        assert_eq!(
+            resolve(&hopeless, PLATFORM, &nothing, flotilla_workflows::Cohort::Unknown).unwrap_err().code,
+            "too_complex"
+        )
     });
 }

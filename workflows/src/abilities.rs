@@ -16,6 +16,20 @@ pub struct Abilities {
     pub reports: &'static [&'static str],
     /// Whether all platforms share one feed, and read only its newest release.
     pub newest_only: bool,
+    /// What places it in a rollout when its poll has no `id`.
+    pub placed_by: PlacedBy,
+    /// Whether the version is only a label on the package, so that old code can be given a new one.
+    pub can_be_repacked: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PlacedBy {
+    Nothing,
+    Cookie,
+    OwnGroups,
+    /// It does not poll at all.
+    Never,
 }
 
 /// Finds the clients of a kind of component on a platform.

@@ -44,6 +44,11 @@ impl Listing {
         self.releases.get(version).map(Arc::as_ref)
     }
 
+    /// The version that ranges see in place of this one.
+    pub(crate) fn seen_as<'a>(&'a self, version: &'a Version) -> &'a Version {
+        self.release(version).map_or(version, |release| release.part().seen_as)
+    }
+
     /// The releases that a client on `from` takes one after another, if it says what it runs.
     pub(crate) fn path<'a>(
         &'a self,
@@ -51,17 +56,12 @@ impl Listing {
         from: &'a Version,
     ) -> impl Iterator<Item = &'a Version> {
         let next = move |from: &&'a Version| {
-            let newer = self
-                .track(platform)?
-                .offerings()
-                .iter()
-                .rev()
-                .take_while(|offering| offering.version > **from);
-            let mut live = newer
-                .filter(|offering| offering.status() == crate::Status::Live)
-                .map(|offering| &offering.version);
-            live.find(|version| {
-                self.release(version).is_some_and(|release| release.contract.upgrades_from(from))
+            let (track, code) = (self.track(platform)?, self.seen_as(from));
+            let newer = track.live().take_while(|offering| offering.version > **from);
+            let mut usable =
+                newer.filter(|offering| !track.has_overtaken(offering)).map(|offering| &offering.version);
+            usable.find(|version| {
+                self.release(version).is_some_and(|release| release.contract.upgrades_from(code))
             })
         };
         std::iter::successors(Some(from), next).skip(1)
@@ -143,19 +143,55 @@ impl Catalogue {
         self.components.get(component)?.track(platform)
     }
 
-    /// Each component's baseline on a platform.
-    pub(crate) fn baselines(&self, platform: Platform) -> impl Iterator<Item = (&Release, &Offering)> {
-        self.components.values().filter_map(move |listing| {
-            let offering = listing.track(platform)?.baseline()?;
+    /// One release of each component on a platform, as `pick` finds it.
+    pub(crate) fn each<'a>(
+        &'a self,
+        platform: Platform,
+        pick: impl Fn(&Name, &'a Track) -> Option<&'a Offering>,
+    ) -> impl Iterator<Item = (&'a Release, &'a Offering)> {
+        self.components.iter().filter_map(move |(name, listing)| {
+            let offering = pick(name, listing.track(platform)?)?;
             Some((listing.release(&offering.version)?, offering))
         })
     }
 
-    /// What a client on `platform` runs once it has taken every update.
+    pub(crate) fn baselines(&self, platform: Platform) -> impl Iterator<Item = (&Release, &Offering)> {
+        self.each(platform, |_, track| track.baseline())
+    }
+
+    pub(crate) fn rolling(&self, platform: Platform) -> impl Iterator<Item = (&Release, &Offering)> {
+        self.each(platform, |_, track| track.rolling())
+    }
+
+    /// What some client ends on: the baselines, and what is rolling out above them.
+    pub(crate) fn heads(&self, platform: Platform) -> impl Iterator<Item = (&Release, &Offering)> {
+        self.baselines(platform).chain(self.rolling(platform))
+    }
+
+    pub fn has_rollout(&self) -> bool {
+        Platform::ALL.iter().any(|platform| self.rolling(*platform).next().is_some())
+    }
+
+    /// What a client runs once it has taken every update, if it is inside the rollouts of just these components.
+    fn set_inside(&self, platform: Platform, is_inside: impl Fn(&Name) -> bool) -> Set<'_> {
+        let picked =
+            self.each(platform, |name, track| if is_inside(name) { track.top() } else { track.baseline() });
+        Set::running(picked.map(|(release, _)| release.part()), |name, version| self.part(name, version))
+    }
+
+    /// What every client on `platform` runs in the end.
     pub(crate) fn end_set(&self, platform: Platform) -> Set<'_> {
-        Set::running(self.baselines(platform).map(|(release, _)| release.part()), |name, v| {
-            self.part(name, v)
-        })
+        self.set_inside(platform, |_| true)
+    }
+
+    pub(crate) fn violations_inside(
+        &self,
+        platform: Platform,
+        is_inside: impl Fn(&Name) -> bool,
+    ) -> Vec<Violation> {
+        let mut violations = self.set_inside(platform, is_inside).violations(&self.bad);
+        violations.retain(|violation| self.judges(&violation.release, platform));
+        violations
     }
 
     /// Every release that clients on `platform` may be running.
@@ -174,10 +210,14 @@ impl Catalogue {
         field
     }
 
-    /// The rules that the end set breaks on a platform.
+    /// The rules that are broken on a platform: for clients inside every rollout, or outside all.
     pub fn violations(&self, platform: Platform) -> Vec<Violation> {
-        let mut violations = self.end_set(platform).violations(&self.bad);
-        violations.retain(|violation| self.judges(&violation.release, platform));
+        let mut violations = self.violations_inside(platform, |_| true);
+        if self.rolling(platform).next().is_some() {
+            let mut outside = self.violations_inside(platform, |_| false);
+            outside.retain(|violation| !violations.contains(violation));
+            violations.extend(outside);
+        }
         violations
     }
 

@@ -8,7 +8,7 @@ use flotilla_compat::{ChannelName, Name, ParseError, Platform, Target, serde_as_
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Policy, Problem, Result, Trust};
+use crate::{Network, Policy, Problem, Result, Trust};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +25,12 @@ pub struct Config {
     pub policy: BTreeMap<ChannelName, Policy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trust: Vec<Trust>,
+    /// The proxies whose `X-Forwarded-For` is believed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trusted_proxies: Vec<Network>,
+    /// Whether a client with no id is placed in rollouts by its address.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cohort_by_address: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -127,6 +133,12 @@ impl Config {
             policy.validate(earlier).map_err(|problem| problem.about(format!("policy.{channel}")))?;
         }
         self.trust.iter().try_for_each(|trust| trust.validate(self))?;
+        if self.cohort_by_address && self.trusted_proxies.is_empty() {
+            return bad(
+                "cohort_by_address needs trusted_proxies; otherwise all clients of a proxy would be one"
+                    .into(),
+            );
+        }
         let is_capability =
             |name: &&Name| self.capabilities.contains(*name) || name.as_str() == flotilla_compat::CHROMIUM;
         if let Some(name) = self.components.keys().find(is_capability) {

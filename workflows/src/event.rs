@@ -5,15 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId, Version};
 use flotilla_signing::{Digest, PublicKey};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::fleet::Alarm;
 use crate::{
     Approval, Attestation, Config, End, File, FileRef, Finding, Identity, Kind, Label, Notes, Party,
-    Proposal, ProposalId, Token, Via,
+    Proposal, ProposalId, Share, Token, Via,
 };
 
 /// One change, whole or not at all.
@@ -71,6 +72,9 @@ pub enum Event {
         release: ReleaseId,
         kind: Kind,
         contract: Contract,
+        /// Set for a rescue: the version whose code it holds.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        restores: Option<Version>,
     },
     FileAdded {
         release: ReleaseId,
@@ -83,6 +87,10 @@ pub enum Event {
     Moved {
         channel: ChannelName,
         moves: Vec<Move>,
+    },
+    /// Why this entry halts a release. It changes nothing by itself.
+    Alarmed {
+        alarm: Alarm,
     },
     /// Frees the release's blobs for collection.
     Expired {
@@ -145,11 +153,18 @@ pub struct Move {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Step {
-    /// Offers these files, the update payload first, and puts the release in the field.
+    /// Offers these files to everyone, the update payload first, and puts the release in the field.
+    /// The ramps of lower releases end.
     Promote(Vec<FileRef>),
+    /// Sets who is offered it.
+    Roll(Share),
     Halt,
     Resume,
     Withdraw,
+    /// Tells the clients that can go down to leave a withdrawn release. The others need a rebuild.
+    Recall {
+        rebuild_as: Version,
+    },
     /// Puts the release in the field without offering it anew: it is bundled, or restored.
     Enter,
     Retire,

@@ -1,6 +1,8 @@
 //! Whether a release fits what a client says that it runs.
 
-use flotilla_compat::{Part, Rule, Set, Violation};
+use std::collections::BTreeMap;
+
+use flotilla_compat::{Name, Part, Rule, Set, Version, Violation};
 
 use crate::{Catalogue, Client, Release};
 
@@ -11,18 +13,29 @@ pub(crate) fn misfit(catalogue: &Catalogue, client: &Client, release: &Release) 
     if client.have.keys().all(|name| *name == release.id.component) {
         return None;
     }
-    let running =
-        || client.have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
+
     let replaced = |part: &Part| release.part().supplies(part.name).is_some();
     let after = certain_violations(
         catalogue,
-        running().filter(|part| !replaced(part)).chain([release.part()]).collect(),
+        running(catalogue, &client.have).filter(|part| !replaced(part)).chain([release.part()]).collect(),
     );
     if after.is_empty() {
         return None;
     }
-    let before = certain_violations(catalogue, running().collect());
+    let before = broken_rules(catalogue, &client.have);
     after.into_iter().find(|violation| !before.contains(violation))
+}
+
+/// The rules that a client breaks for certain with what it says it runs.
+pub(crate) fn broken_rules(catalogue: &Catalogue, have: &BTreeMap<Name, Version>) -> Vec<Violation> {
+    certain_violations(catalogue, running(catalogue, have).collect())
+}
+
+fn running<'a>(
+    catalogue: &'a Catalogue,
+    have: &'a BTreeMap<Name, Version>,
+) -> impl Iterator<Item = Part<'a>> {
+    have.iter().map(|(name, version)| catalogue.part(name, version).unwrap_or(Part::reported(name, version)))
 }
 
 fn certain_violations<'a>(catalogue: &'a Catalogue, parts: Vec<Part<'a>>) -> Vec<Violation> {
@@ -38,7 +51,7 @@ fn certain_violations<'a>(catalogue: &'a Catalogue, parts: Vec<Part<'a>>) -> Vec
         }
         // Nothing newer than what is too new already would do either.
         Rule::Requires(required)
-            if set.get(&required.name).is_some_and(|part| required.range.ends_below(part.version)) =>
+            if set.get(&required.name).is_some_and(|part| required.range.ends_below(part.seen_as)) =>
         {
             parts.iter().any(|part| *part.name == violation.release.component)
         }

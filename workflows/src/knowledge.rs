@@ -28,6 +28,16 @@ impl Knowledge {
         bad.map(|pair| Finding::Bad { why: pair.why.clone() }).or_else(tested)
     }
 
+    /// Holds all that is known of `original` to be true of `rescue`, which has the same code.
+    pub(crate) fn inherit(&mut self, rescue: &ReleaseId, original: &ReleaseId) {
+        let bad = self.bad.get(original).into_iter().flatten().map(|pair| &pair.with);
+        let others = bad.chain(self.tested.get(original).into_iter().flat_map(BTreeMap::keys));
+        for other in Vec::from_iter(others.cloned()) {
+            let finding = self.finding(original, &other);
+            self.record(&[rescue.clone(), other], finding.as_ref());
+        }
+    }
+
     pub(crate) fn record(&mut self, [a, b]: &[ReleaseId; 2], finding: Option<&Finding>) {
         for (one, other) in [(a, b), (b, a)] {
             self.bad.entry(one.clone()).and_modify(|pairs| pairs.retain(|pair| pair.with != *other));

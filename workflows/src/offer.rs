@@ -1,12 +1,13 @@
 //! The one decision: which releases a client may be offered, and why not the others.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::fmt;
 
 use flotilla_compat::{CHROMIUM, Name, Platform, Range, Version, Violation};
 
 use crate::fit::misfit;
-use crate::{Catalogue, File, Listing, Offering, Release, Status};
+use crate::{Catalogue, Cohort, File, Listing, OWN_GROUPS, Offering, Percent, Release, Status};
 
 /// What a client has told us about itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -16,6 +17,7 @@ pub struct Client {
     pub platform: Option<Platform>,
     /// The versions of components and capabilities that it runs.
     pub have: BTreeMap<Name, Version>,
+    pub cohort: Cohort,
 }
 
 impl Client {
@@ -24,14 +26,22 @@ impl Client {
     pub fn on(&self, platform: Platform) -> Self {
         Self { platform: Some(platform), ..self.clone() }
     }
+
+    /// The same client, had it not said what it runs.
+    pub(crate) fn silent(&self) -> Self {
+        Self { platform: self.platform, have: BTreeMap::new(), cohort: self.cohort }
+    }
 }
 
 /// A release that the client may take, and the file that it would download.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct Offered<'a> {
     pub release: &'a Release,
     pub offering: &'a Offering,
     pub payload: &'a File,
+    /// Set if the client must itself hold back all but this many of its groups.
+    pub open_groups: Option<u8>,
 }
 
 /// Why a release that the channel has promoted is not for this client.
@@ -41,10 +51,35 @@ pub enum Withheld {
     Halted,
     Withdrawn,
     NotOn(Platform),
+    OutsideCohort {
+        percent: Percent,
+        place: Percent,
+    },
+    NoCohortKey(Percent),
+    NoOpenGroup(Percent),
+    Overtaken,
     NeedsChromium(Version),
     /// The client must first pass through a release in this range.
     SteppingStone(Box<Range>),
     Misfit(Box<Violation>),
+}
+
+impl Withheld {
+    /// Stable, for scripts.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Halted => "halted",
+            Self::Withdrawn => "withdrawn",
+            Self::NotOn(_) => "not_on_platform",
+            Self::OutsideCohort { .. } => "outside_cohort",
+            Self::NoCohortKey(_) => "no_cohort_key",
+            Self::NoOpenGroup(_) => "no_open_group",
+            Self::Overtaken => "overtaken",
+            Self::NeedsChromium(_) => "needs_chromium",
+            Self::SteppingStone(_) => "stepping_stone",
+            Self::Misfit(_) => "misfit",
+        }
+    }
 }
 
 impl fmt::Display for Withheld {
@@ -55,20 +90,27 @@ impl fmt::Display for Withheld {
             Self::SteppingStone(range) => write!(f, "it upgrades only from {range}"),
             Self::Misfit(violation) => write!(f, "with it, {violation}"),
             Self::NotOn(platform) => write!(f, "it is not offered on {platform}"),
+            Self::OutsideCohort { percent, place } => {
+                write!(f, "it is at {percent}, and this client's turn comes above {place}")
+            }
+            Self::NoCohortKey(percent) => {
+                write!(f, "it is at {percent}, and this client sent nothing to place it by")
+            }
+            Self::NoOpenGroup(percent) => {
+                write!(f, "it is at {percent}, which opens none of this client's {OWN_GROUPS} groups")
+            }
+            Self::Overtaken => f.write_str("a higher release overtook its rollout"),
             Self::NeedsChromium(minimum) => write!(f, "it needs Chromium {minimum} or newer"),
         }
     }
 }
 
-/// Judges every release that the channel ever promoted for `component`, newest first.
-///
-/// The first `Ok` is the offer. Later ones are fallbacks, for feeds whose clients apply limits of
-/// their own, such as a minimum OS. Releases are judged only as the iterator is read.
-pub fn offer<'a>(
+/// Every release that the channel ever promoted for `component`, newest first.
+fn promoted<'a>(
     catalogue: &'a Catalogue,
     component: &Name,
     client: &Client,
-) -> impl Iterator<Item = (&'a Version, Result<Offered<'a>, Withheld>)> {
+) -> impl Iterator<Item = (&'a Listing, Offered<'a>)> {
     catalogue.components.get(component).into_iter().flat_map(move |listing| {
         let platform = client.platform.or(listing.platforms.first().copied());
         let offerings =
@@ -77,67 +119,106 @@ pub fn offer<'a>(
         let mut releases = listing.releases.iter().rev();
         offerings.iter().rev().filter_map(move |offering| {
             let (_, release) = releases.find(|(version, _)| **version == offering.version)?;
-            let offered = Offered { release, offering, payload: release.file(offering.files.first()?)? };
-            Some((&offering.version, judge(catalogue, listing, offered, client).map(|()| offered)))
+            let payload = release.file(offering.files.first()?)?;
+            Some((
+                listing,
+                Offered { release, offering, payload, open_groups: client.cohort.open_groups(offering) },
+            ))
         })
     })
 }
 
-/// The releases that [`offer`] lets the client take, newest first.
+/// Judges every release that the channel ever promoted for `component`, newest first, and gives
+/// every reason against each. Releases are judged only as the iterator is read.
+pub fn offer<'a>(
+    catalogue: &'a Catalogue,
+    component: &Name,
+    client: &Client,
+) -> impl Iterator<Item = (Offered<'a>, Vec<Withheld>)> {
+    promoted(catalogue, component, client).map(move |(listing, offered)| {
+        let mut reasons = Vec::new();
+        let Ok(()) = judge::<Infallible>(catalogue, listing, offered, client, |reason| {
+            reasons.extend((!reasons.contains(&reason)).then_some(reason));
+            Ok(())
+        });
+        (offered, reasons)
+    })
+}
+
+/// The releases against which [`offer`] has no reason.
+///
+/// The first is the offer. Later ones are fallbacks, for feeds whose clients apply limits of their
+/// own, such as a minimum OS.
 pub fn offered<'a>(
     catalogue: &'a Catalogue,
     component: &Name,
     client: &Client,
 ) -> impl Iterator<Item = Offered<'a>> {
-    offer(catalogue, component, client).filter_map(|(_, verdict)| verdict.ok())
+    let passes = move |(listing, offered): &(&Listing, Offered)| {
+        judge(catalogue, listing, *offered, client, Err).is_ok()
+    };
+    promoted(catalogue, component, client).filter(passes).map(|(_, offered)| offered)
 }
 
-fn judge(
+/// Hands each reason against a release to `object`, which may end the search.
+fn judge<E>(
     catalogue: &Catalogue,
     listing: &Listing,
     offered: Offered,
     client: &Client,
-) -> Result<(), Withheld> {
-    let version = &offered.offering.version;
-    for &platform in client.platform.as_ref().map_or(listing.platforms.as_slice(), std::slice::from_ref) {
-        let there = client
-            .platform
-            .map_or_else(|| listing.track(platform)?.offering(version), |_| Some(offered.offering));
-        match there.map(Offering::status) {
-            Some(Status::Live) => {}
-            Some(Status::Halted) => return Err(Withheld::Halted),
-            Some(Status::Withdrawn) => return Err(Withheld::Withdrawn),
-            None => return Err(Withheld::NotOn(platform)),
-        }
-        // A client that we cannot place may be on a platform that has moved on from this release.
-        if client.platform.is_none() && catalogue.judges(&offered.release.id, platform) {
-            let baselines = catalogue
-                .baselines(platform)
-                .map(|(release, _)| (release.id.component.clone(), release.id.version.clone()));
-            let up_to_date = Client {
-                platform: Some(platform),
-                have: baselines
-                    .chain(client.have.clone())
-                    .filter(|(name, _)| *name != offered.release.id.component)
-                    .collect(),
-            };
-            misfit(catalogue, &up_to_date, offered.release)
-                .map_or(Ok(()), |violation| Err(Withheld::Misfit(violation.into())))?;
-        }
-    }
-    if let Some((minimum, browser)) =
-        offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM))
-        && browser < minimum
-    {
-        return Err(Withheld::NeedsChromium(minimum.clone()));
-    }
+    mut object: impl FnMut(Withheld) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut check = |reason: Option<Withheld>| reason.map_or(Ok(()), &mut object);
+    let misfit = |client: &Client| {
+        misfit(catalogue, client, offered.release).map(|violation| Withheld::Misfit(violation.into()))
+    };
     let Release { id, contract, .. } = offered.release;
-    if let Some((range, installed)) = contract.upgrade_from.as_ref().zip(client.have.get(&id.component))
-        && installed < version
-        && !range.covers(installed)
-    {
-        return Err(Withheld::SteppingStone(range.clone().into()));
+
+    for &platform in client.platform.as_ref().map_or(listing.platforms.as_slice(), std::slice::from_ref) {
+        let find = |track| {
+            Some((
+                track,
+                client
+                    .platform
+                    .map_or_else(|| crate::Track::offering(track, &id.version), |_| Some(offered.offering))?,
+            ))
+        };
+        let Some((track, there)) = listing.track(platform).and_then(find) else {
+            check(Some(Withheld::NotOn(platform)))?;
+            continue;
+        };
+        check(match there.status() {
+            Status::Live => track.has_overtaken(there).then_some(Withheld::Overtaken),
+            Status::Halted => Some(Withheld::Halted),
+            Status::Withdrawn => Some(Withheld::Withdrawn),
+        })?;
+        check(client.cohort.objection(there))?;
+
+        // A client that we cannot place may be on a platform that has moved on from this release.
+        if client.platform.is_none() && catalogue.judges(id, platform) {
+            let theirs = catalogue.each(platform, |_, track| {
+                track.rolling().filter(|one| client.cohort.objection(one).is_none()).or(track.baseline())
+            });
+            let have = theirs
+                .map(|(release, _)| (release.id.component.clone(), release.id.version.clone()))
+                .chain(client.have.clone());
+            check(misfit(&Client {
+                have: have.filter(|(name, _)| *name != id.component).collect(),
+                ..client.silent().on(platform)
+            }))?;
+        }
     }
-    misfit(catalogue, client, offered.release)
-        .map_or(Ok(()), |violation| Err(Withheld::Misfit(violation.into())))
+
+    let browser = offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM));
+    check(
+        browser
+            .filter(|(minimum, browser)| browser < minimum)
+            .map(|(minimum, _)| Withheld::NeedsChromium(minimum.clone())),
+    )?;
+
+    let stone = contract.upgrade_from.as_ref().zip(client.have.get(&id.component));
+    let stone = stone
+        .filter(|(range, installed)| **installed < id.version && !range.covers(listing.seen_as(installed)));
+    check(stone.map(|(range, _)| Withheld::SteppingStone(range.clone().into())))?;
+    check(misfit(client))
 }

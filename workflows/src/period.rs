@@ -18,6 +18,14 @@ impl Period {
         Self(days as i64 * DAY)
     }
 
+    pub(crate) const fn hours(hours: u8) -> Self {
+        Self(hours as i64 * 3600)
+    }
+
+    pub(crate) fn seconds(self) -> i64 {
+        self.0
+    }
+
     pub fn is_zero(&self) -> bool {
         self.0 == 0
     }

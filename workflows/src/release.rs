@@ -1,6 +1,6 @@
 //! A release: files, a contract and notes under one `component@version`.
 
-use flotilla_compat::{Contract, Part, Platform, ReleaseId};
+use flotilla_compat::{Contract, Part, Platform, ReleaseId, Version};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,9 @@ pub struct Release {
     pub staged_at: Timestamp,
     /// Its files were collected as garbage, so it can never be offered again.
     pub expired: bool,
+    /// Set for a rescue: the version whose code it holds, and that contracts take it for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restores: Option<Version>,
 }
 
 /// Release notes as they were written, and as the safe HTML that clients are shown.
@@ -32,7 +35,13 @@ pub struct Notes {
 
 impl Release {
     pub fn part(&self) -> Part<'_> {
-        Part { name: &self.id.component, version: &self.id.version, contract: &self.contract }
+        let version = &self.id.version;
+        Part {
+            name: &self.id.component,
+            version,
+            contract: &self.contract,
+            seen_as: self.restores.as_ref().unwrap_or(version),
+        }
     }
 
     /// The files that serve a platform: the most specific update payload first, if there is one.

@@ -6,7 +6,7 @@ use flotilla_compat::{
     Candidate, Choices, Name, Part, Platform, Resolution, Set, Source, Unresolved, Version,
 };
 
-use crate::{Catalogue, Client, Problem, Result, offered};
+use crate::{Catalogue, Client, Cohort, Problem, Result, offered};
 
 /// The newest sound set that the channel offers a client, and the order in which to install it.
 ///
@@ -17,6 +17,49 @@ pub fn resolve<'a>(
     catalogue: &'a Catalogue,
     platform: Platform,
     have: &'a BTreeMap<Name, Version>,
+    cohort: Cohort,
+) -> Result<Resolution<'a>> {
+    let client = Client { cohort, ..Client::default().on(platform) };
+    let mut have = BTreeMap::from_iter(have);
+    let upward = resolve_upward(catalogue, platform, &have, &client);
+
+    // A recalled release that nothing higher replaces is left for the newest one below it.
+    let stays = |name: &Name| {
+        upward.as_ref().map_or(true, |found| {
+            found.set.iter().any(|one| one.part.name == name && one.source == Source::Installed)
+        })
+    };
+    let below = |(&name, &version): (&&'a Name, &&'a Version)| {
+        catalogue.track(name, platform)?.offering(version)?.recall.as_ref().filter(|_| stays(name))?;
+        let lower =
+            offered(catalogue, name, &client).find(|offered| offered.release.id.version < *version)?;
+        Some((name, &lower.release.id.version))
+    };
+    let lowered: BTreeMap<&Name, &Version> = have.iter().filter_map(below).collect();
+    have.extend(&lowered);
+    let downward = (!lowered.is_empty()).then(|| resolve_upward(catalogue, platform, &have, &client));
+    let Some(Ok(mut resolution)) = downward else { return upward };
+
+    let mut first = Vec::new();
+    for one in resolution.set.iter_mut().filter(|one| lowered.get(one.part.name) == Some(&one.part.version)) {
+        one.source = Source::Recalled;
+        first.push(*one);
+    }
+    // The first step is the one that makes the set sound, so going down belongs with it.
+    match resolution.steps.first_mut() {
+        Some(step) => drop(step.splice(..0, first)),
+        None => resolution.steps.extend((!first.is_empty()).then_some(first)),
+    }
+    resolution.set.sort_by_key(|one| (one.source != Source::Installed, one.source != Source::Recalled));
+    Ok(resolution)
+}
+
+/// `anyone` is the client without what it runs.
+fn resolve_upward<'a>(
+    catalogue: &'a Catalogue,
+    platform: Platform,
+    have: &BTreeMap<&'a Name, &'a Version>,
+    anyone: &Client,
 ) -> Result<Resolution<'a>> {
     let reported = have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
     let installed = Set::running(reported, |name, version| catalogue.part(name, version));
@@ -31,7 +74,6 @@ pub fn resolve<'a>(
     };
     let is_all_here = catalogue.components.values().all(|listing| listing.platforms.contains(&platform));
 
-    let anyone = Client::default().on(platform);
     let mut choices: BTreeMap<&Name, Choices> = BTreeMap::new();
     for part in
         installed.parts().filter(|part| catalogue.components.contains_key(part.name) || !is_here(part.name))
@@ -41,7 +83,7 @@ pub fn resolve<'a>(
     let is_newer = |part: &Part| installed.get(part.name).is_none_or(|own| part.version > own.version);
     let mut bundled = Vec::new();
     for name in catalogue.components.keys() {
-        let mut parts: Vec<Part> = offered(catalogue, name, &anyone)
+        let mut parts: Vec<Part> = offered(catalogue, name, anyone)
             .map(|offered| offered.release.part())
             .take_while(is_newer)
             .collect();

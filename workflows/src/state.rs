@@ -82,7 +82,11 @@ impl State {
             Event::KeySet { component, key } => {
                 self.keys.insert(component.clone(), key.clone());
             }
-            Event::ReleaseCreated { release: id, kind, contract } => {
+            Event::Alarmed { .. } => {}
+            Event::ReleaseCreated { release: id, kind, contract, restores } => {
+                if let Some(original) = restores {
+                    Arc::make_mut(&mut self.knowledge).inherit(id, &ReleaseId::new(&id.component, original));
+                }
                 let release = Release {
                     id: id.clone(),
                     kind: *kind,
@@ -91,6 +95,7 @@ impl State {
                     files: Vec::new(),
                     staged_at: at,
                     expired: false,
+                    restores: restores.clone(),
                 };
                 for capability in contract.provides.keys() {
                     self.providers.entry(capability.clone()).or_default().insert(id.component.clone());
@@ -104,7 +109,10 @@ impl State {
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
             Event::Expired { release } => self.release_mut(release)?.expired = true,
             Event::PairRecorded { pair, finding } => {
-                Arc::make_mut(&mut self.knowledge).record(pair, finding.as_ref())
+                let [these, those] = pair.each_ref().map(|id| self.with_same_code(id));
+                for pair in these.iter().flat_map(|a| those.iter().map(|b| [a.clone(), b.clone()])) {
+                    Arc::make_mut(&mut self.knowledge).record(&pair, finding.as_ref());
+                }
             }
             Event::Moved { channel, moves } => {
                 for one in moves {
@@ -118,6 +126,13 @@ impl State {
             _ => self.team.apply(event, self.seq, at)?,
         }
         Some(())
+    }
+
+    /// A release and its rescues, whichever of them `id` is.
+    fn with_same_code(&self, id: &ReleaseId) -> Vec<ReleaseId> {
+        let code = self.find(id).map(|release| release.part().seen_as);
+        let same = self.releases(&id.component).filter(|release| Some(release.part().seen_as) == code);
+        same.map(|release| release.id.clone()).collect()
     }
 
     fn release_mut(&mut self, id: &ReleaseId) -> Option<&mut Release> {

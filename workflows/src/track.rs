@@ -6,7 +6,7 @@ use flotilla_compat::Version;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{FileRef, Step};
+use crate::{FileRef, Percent, Share, Step};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +20,7 @@ pub struct Track {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// May be offered. The highest live release is the baseline, and lower ones are its fallbacks.
+    /// May be offered. The highest live release at 100% is the baseline, and lower ones are its fallbacks.
     Live,
     Halted,
     Withdrawn,
@@ -38,23 +38,90 @@ pub struct Offering {
     pub at: Timestamp,
     /// When it was last promoted or resumed.
     pub live_at: Timestamp,
-    /// Each entry that set its status, oldest first.
-    history: Vec<(u64, Status)>,
+    pub share: Share,
+    /// When its present soak began.
+    pub shared_at: Timestamp,
+    /// The entry that began its rollout, which orders the installs afresh.
+    pub(crate) cohort: u64,
+    /// The entry since which evidence counts against it: it was promoted, resumed or narrowed then.
+    pub(crate) round: u64,
+    /// Set while it is withdrawn, if clients that can go down are told to leave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recall: Option<Recall>,
+    /// Each entry that set its status or its share, oldest first.
+    history: Vec<(u64, Status, Percent)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recall {
+    pub(crate) entry: u64,
+    pub(crate) rebuild_as: Version,
 }
 
 impl Offering {
     pub fn status(&self) -> Status {
-        self.history.last().map_or(Status::Withdrawn, |(_, status)| *status)
+        self.history.last().map_or(Status::Withdrawn, |(_, status, _)| *status)
     }
 
-    /// The entry that gave it its present status.
+    /// The entry that gave it its present status and share.
     pub fn since(&self) -> u64 {
-        self.history.last().map_or(self.promoted, |(seq, _)| *seq)
+        self.history.last().map_or(self.promoted, |(seq, ..)| *seq)
     }
 
-    /// Its status just after entry `seq`, or `None` if it had not been promoted by then.
-    pub(crate) fn status_after(&self, seq: u64) -> Option<Status> {
-        self.history.iter().rev().find(|(at, _)| *at <= seq).map(|(_, status)| *status)
+    pub fn is_partial(&self) -> bool {
+        self.share.percent < Percent::ALL
+    }
+
+    /// When its ramp takes the next step.
+    pub fn next_step_at(&self) -> Option<Timestamp> {
+        Some(self.share.ramp.first()?.after.after(self.shared_at))
+    }
+
+    /// How it stood just after entry `seq`, or `None` if it had not been promoted by then.
+    pub(crate) fn after(&self, seq: u64) -> Option<(Status, Percent)> {
+        self.history.iter().rev().find(|(at, ..)| *at <= seq).map(|(_, status, percent)| (*status, *percent))
+    }
+
+    fn new(version: &Version, seq: u64, at: Timestamp) -> Self {
+        Self {
+            version: version.clone(),
+            files: Vec::new(),
+            promoted: seq,
+            at,
+            live_at: at,
+            share: Share::fixed(Percent::ALL),
+            shared_at: at,
+            cohort: seq,
+            round: seq,
+            recall: None,
+            history: Vec::new(),
+        }
+    }
+
+    fn apply(&mut self, step: &Step, seq: u64, at: Timestamp) {
+        let mut status = self.status();
+        if let Step::Promote(files) = step {
+            self.cohort = if status == Status::Withdrawn { seq } else { self.cohort };
+            (self.files, self.promoted, self.share) = (files.clone(), seq, Share::fixed(Percent::ALL));
+        }
+        match step {
+            Step::Promote(_) | Step::Resume => {
+                (status, self.recall) = (Status::Live, None);
+                (self.live_at, self.shared_at, self.round) = (at, at, seq);
+            }
+            Step::Roll(share) => {
+                self.round = if share.percent < self.share.percent { seq } else { self.round };
+                (self.share, self.shared_at) = (share.clone(), at);
+            }
+            Step::Halt => status = Status::Halted,
+            Step::Withdraw => status = Status::Withdrawn,
+            Step::Recall { rebuild_as } => {
+                return self.recall = Some(Recall { entry: seq, rebuild_as: rebuild_as.clone() });
+            }
+            Step::Enter | Step::Retire => return,
+        }
+        self.history.push((seq, status, self.share.percent));
     }
 }
 
@@ -68,16 +135,35 @@ impl Track {
         self.position(version).ok().map(|at| &self.offerings[at])
     }
 
+    /// The live releases, highest first.
+    pub(crate) fn live(&self) -> impl Iterator<Item = &Offering> {
+        self.offerings.iter().rev().filter(|offering| offering.status() == Status::Live)
+    }
+
     /// What a client that tells us nothing is offered.
     pub fn baseline(&self) -> Option<&Offering> {
-        self.offerings.iter().rev().find(|offering| offering.status() == Status::Live)
+        self.live().find(|offering| !offering.is_partial())
+    }
+
+    /// The release above the baseline that some clients are offered.
+    pub fn rolling(&self) -> Option<&Offering> {
+        self.top().filter(|offering| offering.is_partial())
+    }
+
+    /// What everyone is offered once the rollout, if there is one, has ended.
+    pub fn top(&self) -> Option<&Offering> {
+        self.live().next()
+    }
+
+    /// Whether a higher release went live before this one reached everyone. It is then no fallback.
+    pub(crate) fn has_overtaken(&self, offering: &Offering) -> bool {
+        offering.is_partial() && self.top().is_some_and(|top| top.version > offering.version)
     }
 
     /// The halted releases that would be offered if resumed, highest first.
     pub fn halted(&self) -> impl Iterator<Item = &Offering> {
-        let above_baseline =
-            self.offerings.iter().rev().take_while(|offering| offering.status() != Status::Live);
-        above_baseline.filter(|offering| offering.status() == Status::Halted)
+        let above_top = self.offerings.iter().rev().take_while(|offering| offering.status() != Status::Live);
+        above_top.filter(|offering| offering.status() == Status::Halted)
     }
 
     pub fn field(&self) -> &BTreeSet<Version> {
@@ -90,37 +176,25 @@ impl Track {
 
     /// Replays one step. Returns `None` if it names a release that was never offered here.
     pub(crate) fn apply(&mut self, version: &Version, step: &Step, seq: u64, at: Timestamp) -> Option<()> {
-        let status = match step {
-            Step::Enter => {
-                self.field.insert(version.clone());
-                return Some(());
-            }
-            Step::Retire => {
-                self.field.remove(version);
-                return Some(());
-            }
-            Step::Promote(files) => {
+        match step {
+            Step::Enter => drop(self.field.insert(version.clone())),
+            Step::Retire => drop(self.field.remove(version)),
+            Step::Promote(_) => {
                 let index = self.position(version).unwrap_or_else(|index| {
-                    let (files, history) = (Vec::new(), Vec::new());
-                    self.offerings.insert(
-                        index,
-                        Offering { version: version.clone(), files, promoted: seq, at, live_at: at, history },
-                    );
+                    self.offerings.insert(index, Offering::new(version, seq, at));
                     index
                 });
-                self.offerings[index].files.clone_from(files);
-                self.offerings[index].promoted = seq;
+                self.offerings[index].apply(step, seq, at);
                 self.field.insert(version.clone());
-                Status::Live
+                // An overtaken ramp must not leap ahead if this release is rolled back.
+                self.offerings[..index]
+                    .iter_mut()
+                    .for_each(|lower| lower.share = Share::fixed(lower.share.percent));
             }
-            Step::Resume => Status::Live,
-            Step::Halt => Status::Halted,
-            Step::Withdraw => Status::Withdrawn,
-        };
-        let index = self.position(version).ok()?;
-        self.offerings[index].history.push((seq, status));
-        if status == Status::Live {
-            self.offerings[index].live_at = at;
+            _ => {
+                let index = self.position(version).ok()?;
+                self.offerings[index].apply(step, seq, at);
+            }
         }
         Some(())
     }

@@ -27,6 +27,8 @@ pub enum Source {
     Offered,
     /// Only inside another release.
     Bundled,
+    /// By going down to it, on a rescue's word. It is an outcome, never a choice.
+    Recalled,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -37,6 +37,8 @@ pub(super) struct Needs<'q, 'a> {
     bad: &'q BadPairs,
     by_name: BTreeMap<&'a Name, usize>,
     pre_releases: Vec<OnceCell<Vec<Pick>>>,
+    /// These stand out of order, as ranges see them.
+    rescues: Vec<OnceCell<Vec<Pick>>>,
     providers: OnceCell<BTreeMap<&'a Name, ByComponent>>,
     carriers: OnceCell<BTreeMap<(&'a Name, &'a Version), ByComponent>>,
     compiled: RefCell<HashMap<(usize, Pick), Compiled>>,
@@ -53,6 +55,7 @@ impl<'q, 'a> Needs<'q, 'a> {
             bad,
             by_name: names.collect(),
             pre_releases: vec![OnceCell::new(); components.len()],
+            rescues: vec![OnceCell::new(); components.len()],
             providers: OnceCell::new(),
             carriers: OnceCell::new(),
             compiled: RefCell::default(),
@@ -78,10 +81,21 @@ impl<'q, 'a> Needs<'q, 'a> {
     }
 
     fn covered(&self, component: usize, range: &Range) -> Picks {
-        run(
+        let in_order = run(
             self.first_not(component, |v| range.starts_above(v)),
             self.first_not(component, |v| !range.ends_below(v)),
-        )
+        );
+        let rescues = self.rescues[component].get_or_init(|| {
+            let all = self.components[component].iter().zip(1..);
+            all.filter(|(one, _)| !std::ptr::eq(one.part.seen_as, one.part.version))
+                .map(|(_, pick)| pick)
+                .collect()
+        });
+        if rescues.is_empty() {
+            return in_order;
+        }
+        let inside = self.picks_where(component, rescues, |part| range.covers(part.seen_as));
+        in_order.intersection(&runs(rescues.iter().copied()).complement()).union(&inside)
     }
 
     fn picks_where(&self, component: usize, among: &[Pick], test: impl Fn(Part) -> bool) -> Picks {

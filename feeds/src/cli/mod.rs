@@ -3,7 +3,7 @@
 mod scripts;
 
 use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, offered};
+use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy};
 use serde_json::{Map, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, TEXT};
@@ -19,6 +19,8 @@ fn abilities(_: Platform) -> Abilities {
         reports_version: false,
         reports: &[],
         newest_only: true,
+        placed_by: PlacedBy::Nothing,
+        can_be_repacked: false,
     }
 }
 
@@ -37,8 +39,7 @@ fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
 
 /// What each platform is offered.
 fn current<'a>(asked: &Asked<'a>) -> Vec<(Platform, Offered<'a>)> {
-    let first =
-        |platform| offered(asked.catalogue, &asked.feed.component, &asked.poll.client.on(platform)).next();
+    let first = |platform| asked.offered(&asked.poll.client.on(platform)).next();
     asked.platforms().filter_map(|platform| Some((platform, first(platform)?))).collect()
 }
 

@@ -5,7 +5,7 @@ use flotilla_compat::{ChannelName, Platform, Target, Version};
 use flotilla_control::api::{Action, Change, PlanOf};
 use flotilla_control::{Outcome, Preview};
 use flotilla_workflows::plan::Scope;
-use flotilla_workflows::{Problem, Waiting};
+use flotilla_workflows::{Percent, Problem, Ramp, Waiting};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -42,6 +42,17 @@ pub(crate) struct When {
     /// Let it take effect later, like '2026-12-28 09:00' (UTC) or 12h; an admin plane must be running then
     #[arg(long, value_name = "TIME", value_parser = crate::time::future)]
     at: Option<Timestamp>,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(crate) struct Reach {
+    /// Offer it to this much of the fleet, like 10 or 0.5
+    #[arg(long, value_name = "N")]
+    pub(crate) percent: Option<Percent>,
+    /// Rising percentages with the time to stay at each, like 1:1h,10:6h,50:1d,100; an admin plane takes the steps
+    #[arg(long, value_name = "STEPS")]
+    pub(crate) ramp: Option<Ramp>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,10 +145,17 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
     let plan = &preview.plan;
     let mut sections = vec![format!("Plan: {}", plan.summary)];
     if !plan.changes.is_empty() {
-        let shown =
-            |version: &Option<Version>| version.as_ref().map_or("nothing".to_owned(), Version::to_string);
+        let shown = |version: &Option<Version>, percent: Option<Percent>| match (version, percent) {
+            (Some(version), Some(percent)) if percent < Percent::ALL => format!("{version} at {percent}"),
+            _ => version.as_ref().map_or("nothing".to_owned(), Version::to_string),
+        };
         let rows = plan.changes.iter().map(|c| {
-            [c.component.to_string(), shown(&c.from), shown(&c.to), Platform::describe(&c.platforms)]
+            [
+                c.component.to_string(),
+                shown(&c.from, c.from_percent),
+                shown(&c.to, c.percent),
+                Platform::describe(&c.platforms),
+            ]
         });
         sections.push(table(["COMPONENT", "FROM", "TO", "PLATFORMS"], rows));
     }
@@ -159,7 +177,8 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
         described("blocked", &Problem { hint, ..blocker.clone() })
     });
     let approvals = (plan.approvals > 0).then(|| format!("note: this needs {} approval(s)", plan.approvals));
-    let remarks: Vec<String> = waivers.chain(notes).chain(approvals).chain(blockers).collect();
+    let impact = preview.impact.iter().map(|impact| format!("fleet: {impact}"));
+    let remarks: Vec<String> = impact.chain(waivers).chain(notes).chain(approvals).chain(blockers).collect();
     sections.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     sections.join("\n\n") + "\n"
 }

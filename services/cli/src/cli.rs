@@ -6,9 +6,9 @@ use clap::{Args, Parser, Subcommand};
 use flotilla_workflows::BaseUrl;
 
 use crate::commands::{
-    apply, approve, candidate, checkpoint, completions, copy, demo, feed, gc, halt, init, keys, log, matrix,
-    policy, promote, proposals, publish, record, resolve, resume, retire, rollback, serve, show, stage,
-    status, token, verify,
+    apply, approve, candidate, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt, init,
+    keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire, rollback,
+    rollout, serve, show, stage, status, token, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
@@ -98,6 +98,8 @@ enum Command {
     Candidate(candidate::Command),
     /// Offer staged releases on a channel
     Promote(promote::Args),
+    /// Change how much of the fleet is offered a release that is rolling out
+    Rollout(rollout::Args),
     /// Stop offering a release now, without asking
     Halt(halt::Args),
     /// Offer a halted release again
@@ -124,6 +126,10 @@ enum Command {
     Resolve(resolve::Args),
     /// Show what each channel offers
     Status(status::Args),
+    /// Show what installs run, and how releases fare
+    Fleet(fleet::Args),
+    /// Say what a client is offered, and every reason why
+    Explain(explain::Args),
     /// Show one release: its files, contract and notes
     Show(show::Args),
     /// Show the ledger
@@ -164,6 +170,9 @@ impl Cli {
             Command::Keys(command) => keys::run(cx, command),
             Command::Stage(args) => stage::run(cx, *args),
             Command::Promote(args) => promote::run(cx, args),
+            Command::Rollout(args) => rollout::run(cx, args),
+            Command::Fleet(args) => fleet::run(cx, args),
+            Command::Explain(args) => explain::run(cx, args),
             Command::Halt(args) => halt::run(cx, args),
             Command::Resume(args) => resume::run(cx, args),
             Command::Rollback(args) => rollback::run(cx, args),

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use flotilla_feeds::{FeedDiff, Site, abilities, diff};
 use flotilla_signing::Digest;
-use flotilla_store::{Appended, Blobs, Ledger};
+use flotilla_store::{Appended, Blobs, Ledger, read_counts};
+use flotilla_workflows::fleet::Impact;
 use flotilla_workflows::plan::{Plan, Request, World, plan, submit};
 use flotilla_workflows::{Author, Event, Problem, ProposalId, Result, State, Step};
 use jiff::Timestamp;
@@ -12,8 +13,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keyring::Keyring;
+use crate::prepare::Prepared;
 use crate::publish::Publisher;
-use crate::setup::Keyed;
 use crate::{Depth, Progress, Published, Settings};
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
@@ -38,6 +39,8 @@ pub struct Preview {
     /// Send this with the change, to run this plan and no other.
     pub digest: Digest,
     pub feeds: Vec<FeedDiff>,
+    /// `None` if no install of the channel has been counted.
+    pub impact: Option<Impact>,
 }
 
 /// The conditions on which a request is committed.
@@ -124,7 +127,7 @@ impl Control {
         })
     }
 
-    fn world<'a>(&'a self, author: &'a Author) -> World<'a> {
+    pub(crate) fn world<'a>(&'a self, author: &'a Author) -> World<'a> {
         World { state: self.state(), clients: abilities, author, now: Timestamp::now() }
     }
 
@@ -139,10 +142,19 @@ impl Control {
         author: &Author,
     ) -> Result<Preview> {
         let world = self.world(author).at(at);
-        let plan = plan(world, &Keyed::new(request, self)?.request)?;
+        let plan = plan(world, &Prepared::new(request, self, author)?.request)?;
         let after = self.state().with(&[&plan.events[..], &plan.deferred].concat(), world.now)?;
-        let feeds = diff(&Site::new(self.state())?, &Site::new(&after)?);
-        Ok(Preview { digest: plan.digest(), plan, feeds })
+        let (before, after) = (Site::new(self.state())?, Site::new(&after)?);
+        // Counts only inform, so their absence must not stand in the way of a change.
+        let impact = plan.channel.as_ref().filter(|_| !plan.events.is_empty()).and_then(|channel| {
+            let (tally, _) = read_counts(self.ledger.store()).ok()?;
+            tally.impact(
+                before.catalogue(channel.as_str())?,
+                after.catalogue(channel.as_str())?,
+                Timestamp::now(),
+            )
+        });
+        Ok(Preview { digest: plan.digest(), plan, feeds: diff(&before, &after), impact })
     }
 
     /// Plans against the newest state and commits, again after each lost race. Then it publishes,
@@ -155,7 +167,7 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<Outcome> {
         let is_public = request.is_public();
-        let (entry, plan) = self.append(&Keyed::new(request, self)?, terms, author, progress)?;
+        let (entry, plan) = self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
         let published =
             if is_public && plan.waiting.is_none() { self.publish_after(entry, progress)? } else { None };
         if entry.is_some() {
@@ -167,7 +179,7 @@ impl Control {
 
     fn append(
         &mut self,
-        keyed: &Keyed,
+        prepared: &Prepared,
         terms: Terms,
         author: &Author,
         progress: &dyn Progress,
@@ -178,7 +190,7 @@ impl Control {
             if let Some(seq) = author.retry_key.and_then(|key| self.state().answer_to(key)) {
                 return Ok((Some(seq), Plan::of_entry(self.state(), self.ledger.entry(seq)?)));
             }
-            let mut plan = submit(self.world(author), &keyed.request, terms.at)?;
+            let mut plan = submit(self.world(author), &prepared.request, terms.at)?;
             plan.check()?;
             if plan.events.is_empty() {
                 return Ok((None, plan));
@@ -194,8 +206,8 @@ impl Control {
                 self.check_promoted_files(&plan, progress)?;
             }
             let signer = self.keyring.require_ledger()?;
-            // Saved before the commit, so that the ledger never names a key that nobody holds.
-            keyed.save(&self.keyring)?;
+            // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
+            prepared.save(self, progress)?;
             plan.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
             if let Appended::Entry(seq) = self.ledger.append(&plan, author, &signer)? {
                 return Ok((Some(seq), plan));

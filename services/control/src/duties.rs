@@ -1,7 +1,9 @@
 //! What the admin plane does by itself.
 
-use flotilla_workflows::plan::{Request, Settle};
-use flotilla_workflows::{Author, Result, TeamRole, Via};
+use flotilla_store::read_counts;
+use flotilla_workflows::plan::{Request, Settle, StepRamp};
+use flotilla_workflows::{Author, Class, Result, TeamRole, Via};
+use jiff::Timestamp;
 
 use crate::control::Terms;
 use crate::{Control, Outcome, Silent};
@@ -15,13 +17,43 @@ impl Control {
         requests.filter_map(|request| self.attend(request).transpose()).collect()
     }
 
-    /// Commits a request of the timer's, unless there is nothing to it.
+    /// Takes the ramp steps that are due. One that a rule blocks waits, and `status` says why.
+    pub fn step_ramps(&mut self) -> Vec<Result<Outcome>> {
+        let due = StepRamp::due(self.state(), Timestamp::now()).into_iter();
+        let stepped = due.filter_map(|step| self.attend(Request::StepRamp(step)).transpose());
+        stepped
+            .filter(|outcome| outcome.as_ref().err().is_none_or(|problem| problem.class != Class::Refused))
+            .collect()
+    }
+
+    /// Halts each release that the fleet counts tell against, on the channels whose policy asks for that.
+    pub fn halt_on_alarms(&mut self) -> Result<Vec<Result<Outcome>>> {
+        let watched = Vec::from_iter(
+            self.state().config().policy.iter().filter(|(_, policy)| policy.halt_failure_percent.is_some()),
+        );
+        let mut alarms = Vec::new();
+        if !watched.is_empty() {
+            let (tally, _) = read_counts(self.ledger.store())?;
+            for (channel, policy) in watched {
+                alarms.extend(tally.alarms(&self.state().catalogue(channel)?, policy, Timestamp::now()));
+            }
+        }
+        Ok(alarms
+            .into_iter()
+            .filter_map(|alarm| self.attend(Request::HaltOnAlarm(alarm)).transpose())
+            .collect())
+    }
+
+    /// Commits a request of the timer's, unless there is nothing to it, or another plane was quicker.
     fn attend(&mut self, request: Request) -> Result<Option<Outcome>> {
         let author = Author::timer();
-        if self.plan(&request, &author)?.events.is_empty() {
+        let plan = self.plan(&request, &author)?;
+        plan.check()?;
+        if plan.events.is_empty() {
             return Ok(None);
         }
-        self.commit(request, Terms::default(), &author, &Silent).map(Some)
+        let outcome = self.commit(request, Terms::default(), &author, &Silent)?;
+        Ok(outcome.entry.map(|_| outcome))
     }
 
     /// Records the first use of an admin token, which ends the free making of tokens on the store.

@@ -35,6 +35,10 @@ struct AsWritten {
     #[serde(default)]
     trust: Vec<flotilla_workflows::Trust>,
     #[serde(default)]
+    trusted_proxies: Vec<flotilla_workflows::Network>,
+    #[serde(default)]
+    cohort_by_address: bool,
+    #[serde(default)]
     webhooks: BTreeMap<Name, WebhookSettings>,
     max_upload_mib: Option<u32>,
 }
@@ -75,10 +79,22 @@ impl Settings {
             capabilities,
             policy,
             trust,
+            trusted_proxies,
+            cohort_by_address,
             webhooks,
             max_upload_mib,
         } = read_toml(path, "bad_config")?;
-        let config = Config { product, base_url, channels, components, capabilities, policy, trust };
+        let config = Config {
+            product,
+            base_url,
+            channels,
+            components,
+            capabilities,
+            policy,
+            trust,
+            trusted_proxies,
+            cohort_by_address,
+        };
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let address =

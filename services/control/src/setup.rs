@@ -3,40 +3,20 @@
 use flotilla_compat::Name;
 use flotilla_signing::EdKey;
 use flotilla_store::Ledger;
-use flotilla_workflows::plan::{Apply, Request, initialize};
+use flotilla_workflows::plan::{Apply, initialize};
 use flotilla_workflows::{Author, Kind, Problem, Result, State};
 
 use crate::keyring::{Keyring, Secret};
 use crate::{Control, Settings, Silent};
 
-type Fresh = Vec<(Name, Secret)>;
+pub(crate) type Fresh = Vec<(Name, Secret)>;
 
-/// A request, and the keys made for it. They are saved only if it is committed.
-pub(crate) struct Keyed {
-    pub(crate) request: Request,
-    fresh: Fresh,
-}
-
-impl Keyed {
-    pub(crate) fn new(mut request: Request, control: &Control) -> Result<Self> {
-        let fresh = match &mut request {
-            Request::Apply(apply) => fill_in_keys(apply, Some(control.state()), &control.keyring)?,
-            _ => Fresh::new(),
-        };
-        Ok(Self { request, fresh })
-    }
-
-    pub(crate) fn save(&self, keyring: &Keyring) -> Result<()> {
-        save(&self.fresh, keyring)
-    }
-}
-
-fn save(fresh: &Fresh, keyring: &Keyring) -> Result<()> {
+pub(crate) fn save(fresh: &Fresh, keyring: &Keyring) -> Result<()> {
     fresh.iter().try_for_each(|(name, secret)| keyring.save(name, secret))
 }
 
 /// Names a key for each component that lacks one, and returns those that had to be made.
-fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -> Result<Fresh> {
+pub(crate) fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -> Result<Fresh> {
     apply.config.validate()?;
     apply.keys.clear();
     let mut fresh = Fresh::new();

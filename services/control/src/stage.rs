@@ -99,19 +99,14 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<Staged> {
         author.grant.check_component(&staging.component)?;
-        let (state, name) = (self.state(), &staging.component);
-        let kind = state.config().component(name)?.kind;
-        let key = state
-            .key(name)
-            .ok_or_else(|| Problem::refused("missing_key", format!("{name} has no key")))?
-            .clone();
+        let name = &staging.component;
+        let inspection = Inspection::new(self, name, progress)?;
+        let (kind, key) = (inspection.kind, inspection.key.clone());
         let notes = staging.notes.as_ref().map(NotesFile::render).transpose()?.flatten();
         if !staging.dry_run {
             self.keyring.require_ledger()?;
         }
 
-        let inspection =
-            Inspection { state, keyring: &self.keyring, component: name, kind, key: &key, progress };
         let inspect = |file: &StageFile| {
             package::inspect(&inspection, file).map_err(|problem| problem.about(file.label()))
         };
@@ -180,7 +175,7 @@ impl Control {
     }
 
     /// A file that is already recorded is written only if its blob is lost or damaged.
-    fn store_blob(&self, package: &Package, is_new: bool, progress: &dyn Progress) -> Result<()> {
+    pub(crate) fn store_blob(&self, package: &Package, is_new: bool, progress: &dyn Progress) -> Result<()> {
         let spool = &package.spool;
         let is_intact = || {
             let stored = self.blobs.open(spool.sha256, None).ok();

@@ -2,7 +2,11 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
-use flotilla_workflows::{BaseUrl, Catalogue, Proposal, Result};
+use flotilla_workflows::plan::{Request, StepRamp};
+use flotilla_workflows::{
+    Author, BaseUrl, Catalogue, Incident, Offering, Percent, Proposal, RampStep, Result,
+};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +24,8 @@ pub struct Status {
     pub staged: Vec<ReleaseId>,
     /// Changes that wait for approvals, or for their time.
     pub proposals: Vec<Proposal>,
+    /// Rescues that wait for a new build.
+    pub incidents: Vec<Incident>,
     /// What is wrong with the site, if there is one: it lags, or cannot be read.
     pub site_problem: Option<String>,
 }
@@ -40,13 +46,47 @@ pub struct ChannelStatus {
 pub struct TrackStatus {
     pub name: Name,
     pub platforms: Vec<Platform>,
+    /// The baseline.
     pub version: Option<Version>,
+    pub rollout: Option<RolloutStatus>,
     pub halted: Vec<Version>,
     /// The versions that clients may be running.
     pub field: Vec<Version>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RolloutStatus {
+    pub version: Version,
+    pub percent: Percent,
+    /// The steps to come.
+    pub ramp: Vec<RampStep>,
+    #[schemars(with = "Option<String>")]
+    pub next_at: Option<Timestamp>,
+    /// Why a step that is due has not been taken.
+    pub blocked: Option<String>,
+}
+
 impl Control {
+    fn rollout(&self, channel: &ChannelName, offering: &Offering) -> RolloutStatus {
+        let (next_at, now) = (offering.next_step_at(), Timestamp::now());
+        let blocked = next_at.filter(|at| *at <= now).and_then(|at| {
+            let step = self.plan(&Request::StepRamp(StepRamp::of(channel, offering)), &Author::timer());
+            let overdue = || {
+                (now.duration_since(at).as_secs() > 60)
+                    .then(|| "no admin plane seems to be running".to_owned())
+            };
+            step.and_then(|plan| plan.check()).err().map(|problem| problem.message).or_else(overdue)
+        });
+        RolloutStatus {
+            version: offering.version.clone(),
+            percent: offering.share.percent,
+            ramp: offering.share.ramp.clone(),
+            next_at,
+            blocked,
+        }
+    }
+
     pub(crate) fn status(&self) -> Result<Status> {
         let (state, config) = (self.state(), self.state().config());
         let site = Site::new(state)?;
@@ -61,13 +101,14 @@ impl Control {
                 Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
                 Err(cause) => Some(cause.message),
             }),
-            channels: catalogues.map(|catalogue| channel(&site, catalogue)).collect(),
+            incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
+            channels: catalogues.map(|catalogue| channel(self, &site, catalogue)).collect(),
             staged: unpromoted.map(|release| release.id.clone()).collect(),
         })
     }
 }
 
-fn channel(site: &Site, catalogue: &Catalogue) -> ChannelStatus {
+fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStatus {
     let mut components: Vec<TrackStatus> = Vec::new();
     for (name, listing) in &catalogue.components {
         for &platform in &listing.platforms {
@@ -76,8 +117,12 @@ fn channel(site: &Site, catalogue: &Catalogue) -> ChannelStatus {
             let halted: Vec<_> =
                 track.iter().flat_map(|track| track.halted()).map(|o| o.version.clone()).collect();
             let field: Vec<_> = track.iter().flat_map(|track| track.field()).cloned().collect();
+            let rollout = track
+                .and_then(|track| track.rolling())
+                .map(|offering| control.rollout(&catalogue.channel, offering));
             let is_alike = |row: &&mut TrackStatus| {
-                (&row.name, &row.version, &row.halted, &row.field) == (name, &version, &halted, &field)
+                (&row.name, &row.version, &row.rollout, &row.halted, &row.field)
+                    == (name, &version, &rollout, &halted, &field)
             };
             match components.iter_mut().find(is_alike) {
                 Some(row) => row.platforms.push(platform),
@@ -85,6 +130,7 @@ fn channel(site: &Site, catalogue: &Catalogue) -> ChannelStatus {
                     name: name.clone(),
                     platforms: vec![platform],
                     version,
+                    rollout,
                     halted,
                     field,
                 }),

@@ -51,10 +51,12 @@ impl IntoResponse for Failure {
         // A cached 404 would hide a file for a while after its promotion.
         let challenge =
             (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        let pause = (self.0 == StatusCode::TOO_MANY_REQUESTS).then_some([(header::RETRY_AFTER, "60")]);
         (
             self.0,
             [(header::CACHE_CONTROL, "no-store")],
             challenge,
+            pause,
             Json(serde_json::json!({ "error": self.1 })),
         )
             .into_response()

@@ -4,12 +4,15 @@
 //! and never writes to the ledger. The admin plane holds the keys, and answers only those with a token.
 
 mod admin;
+mod counter;
 mod download;
 mod error;
 mod listen;
 mod metrics;
+mod poll;
 mod public;
 mod replica;
+mod report;
 mod resolve;
 mod view;
 
@@ -17,4 +20,4 @@ pub use admin::admin_router;
 pub use listen::{serve, shutdown_signal};
 pub use metrics::metrics_router;
 pub use public::public_router;
-pub use replica::{Downloads, Replica};
+pub use replica::{Counting, Downloads, Replica};

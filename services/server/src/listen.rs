@@ -20,7 +20,7 @@ pub async fn serve(
     let shutdown = shutdown.shared();
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     tokio::select! {
-        served = axum::serve(listener, router).with_graceful_shutdown(shutdown.clone()) => served,
+        served = axum::serve(listener, router.into_make_service_with_connect_info::<std::net::SocketAddr>()).with_graceful_shutdown(shutdown.clone()) => served,
         () = shutdown.then(|()| tokio::time::sleep(DRAIN)) => Ok(()),
     }
 }

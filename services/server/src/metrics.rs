@@ -57,11 +57,7 @@ impl Metrics {
             all.age.clone(),
         );
         registry.register("follow_errors", "Failed looks at the ledger", all.follow_errors.clone());
-        registry.register(
-            "duty_failing",
-            "1 while timed work of the admin plane fails",
-            all.duty_failing.clone(),
-        );
+        registry.register("duty_failing", "1 while timed work fails", all.duty_failing.clone());
         all
     }
 

@@ -2,29 +2,28 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
-use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::http::{Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 
-use flotilla_feeds::{FEED_CACHE, Feed, Poll};
+use flotilla_feeds::FEED_CACHE;
+use flotilla_workflows::Network;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::error::Failure;
-use crate::view::{Document, View};
-use crate::{Downloads, Replica, download};
-
-/// No shared cache may keep an answer made for one client.
-pub(crate) const PERSONAL_CACHE: &str = "private, no-cache";
+use crate::view::View;
+use crate::{Downloads, Replica, download, poll, report};
 
 pub fn public_router(replica: Arc<Replica>) -> Router {
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         // Paths come from the ledger, so they are looked up rather than routed.
-        .fallback(get(answer))
+        .fallback(get(answer).post(answer))
         .with_state(replica)
 }
 
@@ -43,8 +42,8 @@ async fn ready(State(replica): State<Arc<Replica>>, uri: Uri) -> Response {
 }
 
 async fn answer(State(replica): State<Arc<Replica>>, request: axum::extract::Request) -> Response {
-    let (start, (head, _)) = (std::time::Instant::now(), request.into_parts());
-    let (route, response) = route(&replica, &head).await;
+    let (start, (head, body)) = (std::time::Instant::now(), request.into_parts());
+    let (route, response) = route(&replica, &head, body).await;
     let response = response.into_response();
     replica.metrics.answered(route, response.status(), start.elapsed());
     // The query is left out: it can hold an install's id.
@@ -58,8 +57,9 @@ fn redirect(url: &str) -> Response {
 
 /// Returns the kind of route too, for the metrics.
 async fn route(
-    replica: &Replica,
+    replica: &Arc<Replica>,
     head: &axum::http::request::Parts,
+    body: Body,
 ) -> (&'static str, Result<Response, Failure>) {
     let axum::http::request::Parts { method, uri, headers, .. } = head;
     let view = replica.view.load_full();
@@ -71,18 +71,44 @@ async fn route(
             .map(|rest| percent_decode_str(rest).decode_utf8_lossy()),
         Some(decoded),
     ];
+    let is_report = paths.iter().flatten().any(|path| path == "/v1/report");
+    match (is_report, method == Method::POST) {
+        (true, true) => {
+            let sender = poll::forwarded(&view, head).or(poll::peer(head).map(Network::of_client));
+            return ("report", report::take(replica, &view, sender, body).await);
+        }
+        (false, false) => {}
+        _ => {
+            return (
+                "other",
+                Ok((
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    [(header::ALLOW, if is_report { "POST" } else { "GET,HEAD" })],
+                )
+                    .into_response()),
+            );
+        }
+    }
     for path in paths.iter().flatten() {
-        if let Some((feed, common)) = view.feeds.get(&**path) {
-            return ("feed", poll(&view, feed, common.as_ref(), uri, headers));
+        if let Some(prepared) = view.feeds.get(&**path) {
+            return ("feed", poll::answer(replica, &view, prepared, head));
         }
         if path == "/v1/resolve" {
-            return ("resolve", crate::resolve::answer(view, uri.query().unwrap_or_default()).await);
+            return ("resolve", crate::resolve::answer(Arc::clone(replica), view, head).await);
         }
         if let Some(artifact) = view.artifacts.get(&**path) {
             let response = match &replica.downloads {
                 Downloads::Stream => download::send(&replica.blobs, artifact, method, headers).await,
                 Downloads::Redirect(site) => Ok(redirect(&flotilla_feeds::url_of(site, path))),
             };
+            // A download that is resumed, or fetched in pieces, starts only once.
+            let is_start =
+                headers.get(header::RANGE).is_none_or(|range| range.as_bytes().starts_with(b"bytes=0-"));
+            let is_sent = method == Method::GET
+                && response.as_ref().is_ok_and(|response| response.status() != StatusCode::NOT_MODIFIED);
+            if let Some(counter) = replica.counter.as_ref().filter(|_| is_start && is_sent) {
+                counter.count(|tally| tally.download(&artifact.release));
+            }
             return ("artifact", response);
         }
         if let Some(artifact) = alias(&view, path) {
@@ -98,32 +124,4 @@ fn alias<'a>(view: &'a View, path: &str) -> Option<&'a flotilla_feeds::Artifact>
     let (platform, extension) = last.split_at(last.find('.').unwrap_or(last.len()));
     let platform: flotilla_compat::Platform = platform.parse().ok()?;
     view.aliases.get(&format!("{folder}/{platform}{extension}").to_lowercase())
-}
-
-fn poll(
-    view: &View,
-    feed: &Feed,
-    common: Option<&Document>,
-    uri: &Uri,
-    headers: &HeaderMap,
-) -> Result<Response, Failure> {
-    let cookies: Vec<&str> =
-        headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok()).collect();
-    let poll = Poll::parse(uri.query().unwrap_or_default(), &cookies.join("; "))?;
-    let (document, cache, cookies) = if poll.is_personal() {
-        let (body, cookies) = view.site.render(feed, &poll).map(|reply| (reply.body, reply.cookies)).unzip();
-        (body.map(Document::from), PERSONAL_CACHE, cookies.unwrap_or_default())
-    } else {
-        (common.cloned(), FEED_CACHE, Vec::new())
-    };
-    let Document { body, etag } =
-        document.ok_or_else(|| Failure::not_found("this channel offers no release of the component"))?;
-    let mut response = if download::is_unchanged(headers, etag.as_ref()) {
-        StatusCode::NOT_MODIFIED.into_response()
-    } else {
-        let cookies = AppendHeaders(cookies.into_iter().map(|cookie| (header::SET_COOKIE, cookie)));
-        ([(header::CONTENT_TYPE, feed.content_type)], cookies, body).into_response()
-    };
-    download::set_caching(&mut response, etag, cache);
-    Ok(response)
 }

@@ -7,7 +7,9 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use flotilla_store::{Blobs, Ledger};
 use flotilla_workflows::{BaseUrl, Problem, Result};
 
+use crate::counter::{self, Counter};
 use crate::metrics::Metrics;
+use crate::report::Limiter;
 use crate::view::View;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
@@ -24,12 +26,21 @@ pub enum Downloads {
     Redirect(BaseUrl),
 }
 
+/// Whether polls, downloads and reports are counted. Without it a replica writes nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Counting {
+    On,
+    Off,
+}
+
 /// The newest state that verified. It goes on answering from it whatever happens to the store.
 pub struct Replica {
     pub(crate) view: ArcSwap<View>,
     pub(crate) blobs: Blobs,
     pub(crate) downloads: Downloads,
     pub(crate) metrics: Metrics,
+    pub(crate) counter: Option<Counter>,
+    pub(crate) limiter: Limiter,
     /// Why the last look at the ledger failed, if it did.
     fault: ArcSwapOption<Problem>,
     followed: ArcSwap<Instant>,
@@ -44,15 +55,18 @@ pub(crate) struct Health {
 
 impl Replica {
     /// Starts a thread that follows `ledger` for as long as the replica is in use.
-    pub fn follow(ledger: Ledger, downloads: Downloads) -> Result<Arc<Self>> {
+    pub fn follow(ledger: Ledger, downloads: Downloads, counting: Counting) -> Result<Arc<Self>> {
         let replica = Arc::new(Self {
             view: ArcSwap::from_pointee(View::new(ledger.state())?),
             blobs: Blobs::new(ledger.store().clone()),
             downloads,
             metrics: Metrics::new(),
+            counter: (counting == Counting::On).then(|| Counter::new(ledger.store().clone())),
+            limiter: Limiter::new(),
             fault: ArcSwapOption::empty(),
             followed: ArcSwap::from_pointee(Instant::now()),
         });
+        counter::keep_flushing(&replica)?;
         let weak = Arc::downgrade(&replica);
         std::thread::Builder::new()
             .name("follow".into())

@@ -1,11 +1,11 @@
-//! The checks on anything that moves a channel forward: promotions and resumptions.
+//! The checks on anything that moves a channel forward: promotions, resumptions and rollouts.
 
 use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Set};
 
 use super::draft::Draft;
-use super::{sequence, skew};
+use super::{rollout, sequence, skew};
 use crate::{Catalogue, Finding, Problem, Result, Step};
 
 /// Blocks the draft if it ends on a broken set, causes skew, or lacks a test that the channel
@@ -13,10 +13,9 @@ use crate::{Catalogue, Finding, Problem, Result, Step};
 pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
     let after = draft.enter_field()?;
     for platform in draft.touched_platforms() {
-        let moves = draft
-            .moves
-            .iter()
-            .filter(|one| one.platform == platform && matches!(one.step, Step::Promote(_) | Step::Resume));
+        let moves = draft.moves.iter().filter(|one| {
+            one.platform == platform && matches!(one.step, Step::Promote(_) | Step::Resume | Step::Roll(_))
+        });
         let moving: BTreeSet<ReleaseId> = moves.map(|one| one.release.clone()).collect();
         let mut field = draft.before.field(platform);
         let entering = draft
@@ -58,6 +57,7 @@ pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
                 problem.hint(format!("test them, then run: flotilla record tested {a} {b} --link URL")),
             );
         }
+        rollout::check(draft, &after, platform, &moving);
         note_blind_spots(draft, &after, platform, &moving);
     }
     Ok(after)

@@ -17,12 +17,10 @@ fn role(request: &Request) -> TeamRole {
     match request {
         Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
-        Promote(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Record(_) | Approve(_) | Cancel(_) => {
-            TeamRole::Manager
-        }
-        Apply(_) | SetKey(_) | Expire(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_) => {
-            TeamRole::Admin
-        }
+        Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Record(_) | Approve(_)
+        | Cancel(_) => TeamRole::Manager,
+        Apply(_) | SetKey(_) | Expire(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_)
+        | StepRamp(_) | HaltOnAlarm(_) => TeamRole::Admin,
     }
 }
 
@@ -39,7 +37,7 @@ pub(super) fn check_scope(state: &State, grant: &Grant, request: &Request, plan:
             halt.components.iter().map(|named| &named.component).collect()
         }
         Rollback(rollback) if !rollback.components.is_empty() => rollback.components.iter().collect(),
-        Promote(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) => moved(),
+        Promote(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Rollout(_) => moved(),
         Stage(stage) => vec![&stage.release.component],
         OpenCandidate(identity) => identity.releases.iter().map(|id| &id.component).collect(),
         Attest(super::Attest { candidate, .. }) | Gate(super::Gate { candidate, .. }) => {
@@ -54,7 +52,8 @@ pub(super) fn check_scope(state: &State, grant: &Grant, request: &Request, plan:
         }
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
-        Apply(_) | SetKey(_) | Expire(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_) => {
+        Apply(_) | SetKey(_) | Expire(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_)
+        | StepRamp(_) | HaltOnAlarm(_) => {
             return grant.check_unscoped();
         }
     };

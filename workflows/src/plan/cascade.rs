@@ -1,7 +1,5 @@
 //! Keeps a channel sound while releases are taken off it.
 
-use std::sync::Arc;
-
 use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation};
 
 use super::draft::Draft;
@@ -49,12 +47,12 @@ pub(super) fn settle(draft: &mut Draft, step: &Step) -> Result<Catalogue> {
     Ok(after)
 }
 
-/// Of the baselines that bring the two sides of a violation, the one promoted last: the set was
+/// Of the releases on offer that bring the two sides of a violation, the one promoted last: the set was
 /// sound before it came. The holder of the rule loses a tie.
 fn culprit(channel: &Catalogue, violation: &Violation, platform: Platform) -> Option<ReleaseId> {
     let sides = violation.found.iter().chain([&violation.release]);
     let carriers = sides.flat_map(|side| {
-        channel.baselines(platform).filter(move |(release, _)| {
+        channel.heads(platform).filter(move |(release, _)| {
             release.id == *side || release.contract.bundles.get(&side.component) == Some(&side.version)
         })
     });
@@ -92,10 +90,8 @@ fn stranded_fallbacks(
 
 fn take(draft: &mut Draft, channel: &mut Catalogue, id: &ReleaseId, platform: Platform, step: &Step) {
     draft.push(id, platform, step.clone());
-    if let Some(track) =
-        channel.components.get_mut(&id.component).and_then(|listing| listing.tracks.get_mut(&platform))
-    {
-        Arc::make_mut(track).apply(&id.version, step, draft.world.state.seq() + 1, draft.world.now);
+    if let Some(release) = draft.world.state.find(id) {
+        channel.suppose(release, platform, step);
     }
 }
 
@@ -106,7 +102,7 @@ fn note_exposed(draft: &mut Draft, after: &Catalogue) {
         let is_affected = |id: &ReleaseId| {
             draft.moves.iter().any(|one| one.platform == platform && one.release.component == id.component)
         };
-        let restored = after.baselines(platform).map(|(release, _)| release.id.clone()).filter(is_affected);
+        let restored = after.heads(platform).map(|(release, _)| release.id.clone()).filter(is_affected);
         let hazards = super::skew::hazards(
             draft.world,
             after,
@@ -126,23 +122,27 @@ fn note_consequences(draft: &mut Draft, after: &Catalogue, step: &Step) {
         if one.step == Step::Enter {
             draft.note(one.platform, format!("{} was retired, and is in the field again", one.release));
         } else if one.step == *step {
-            if after.track(component, one.platform).is_some_and(|track| track.baseline().is_none()) {
+            if after.track(component, one.platform).is_some_and(|track| track.top().is_none()) {
                 draft.note(
                     one.platform,
                     format!("{component} has no earlier release, so its feed will be empty"),
                 );
             }
-            for (carrier, _) in after.baselines(one.platform) {
+            for (carrier, _) in after.heads(one.platform) {
                 if carrier.contract.bundles.get(component) == Some(version) {
                     draft.note(one.platform, format!("{} still ships inside {}", one.release, carrier.id));
                 }
             }
         }
     }
-    let stopped = draft.moved(step);
+}
+
+/// Says that stopping a release moves nobody off it, and what does.
+pub(super) fn note_stayers(draft: &mut Draft, step: &Step, remedy: &str) {
+    let stopped = draft.moved(|taken| taken == step);
     if !stopped.is_empty() {
         draft.plan.notes.push(format!(
-            "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; only a higher version moves them"
+            "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; {remedy}"
         ));
     }
 }

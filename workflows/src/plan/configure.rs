@@ -124,8 +124,7 @@ fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
                         .components
                         .get(name)
                         .is_some_and(|component| component.platforms.contains(platform));
-                !kept
-                    && state.track(channel, name, **platform).is_some_and(|track| track.baseline().is_some())
+                !kept && state.track(channel, name, **platform).is_some_and(|track| track.top().is_some())
             }));
             if !stranded.is_empty() {
                 let message =
@@ -147,6 +146,8 @@ fn describe(old: &Config, new: &Config) -> String {
         (old.capabilities != new.capabilities, "capabilities"),
         (old.policy != new.policy, "policy"),
         (old.trust != new.trust, "trust"),
+        (old.trusted_proxies != new.trusted_proxies, "trusted_proxies"),
+        (old.cohort_by_address != new.cohort_by_address, "cohort_by_address"),
     ] {
         edits.extend(changed.then(|| format!("change {what}")));
     }

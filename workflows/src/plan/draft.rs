@@ -29,6 +29,8 @@ pub(super) struct Draft<'a> {
     pub(super) world: World<'a>,
     pub(super) scope: &'a Scope,
     pub(super) before: Catalogue,
+    /// The events that bring releases into being, before they move.
+    pub(super) created: Vec<Event>,
     pub(super) moves: Vec<Move>,
     pub(super) plan: Plan,
     blockers: Vec<(Problem, Platform)>,
@@ -44,6 +46,7 @@ impl<'a> Draft<'a> {
             world,
             scope,
             before,
+            created: Vec::new(),
             moves: Vec::new(),
             plan,
             blockers: Vec::new(),
@@ -89,11 +92,11 @@ impl<'a> Draft<'a> {
     pub(super) fn latest_promotion(
         &self,
         component: Option<&Name>,
-        counts: impl Fn(&Offering) -> bool,
+        counts: impl Fn(&Name, &Offering) -> bool,
     ) -> Result<Vec<(ReleaseId, Platform, &'a Offering)>> {
         let mut found = Vec::new();
         for (name, platform, track) in self.tracks(component)? {
-            let newest = track.offerings().iter().rev().find(|offering| counts(offering));
+            let newest = track.offerings().iter().rev().find(|offering| counts(name, offering));
             found
                 .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
         }
@@ -127,8 +130,17 @@ impl<'a> Draft<'a> {
         self.notes.push((note, platform));
     }
 
-    fn event(&self) -> Event {
-        Event::Moved { channel: self.scope.channel.clone(), moves: self.moves.clone() }
+    /// For what holds on every platform.
+    pub(super) fn note_once(&mut self, note: &str) {
+        if self.plan.notes.iter().all(|known| known != note) {
+            self.plan.notes.push(note.to_owned());
+        }
+    }
+
+    fn events(&self) -> Vec<Event> {
+        let moved = (!self.moves.is_empty())
+            .then(|| Event::Moved { channel: self.scope.channel.clone(), moves: self.moves.clone() });
+        self.created.iter().cloned().chain(moved).collect()
     }
 
     pub(super) fn touched_platforms(&self) -> BTreeSet<Platform> {
@@ -137,21 +149,17 @@ impl<'a> Draft<'a> {
 
     /// The channel as the moves so far leave it.
     pub(super) fn after(&self) -> Result<Catalogue> {
-        self.world.state.with(&[self.event()], self.world.now)?.catalogue(&self.scope.channel)
+        self.world.state.with(&self.events(), self.world.now)?.catalogue(&self.scope.channel)
     }
 
-    /// Puts every new baseline, all that it bundles, and every stepping stone now in use, in the field. Returns the channel as it ends.
+    /// Puts in the field all that is newly offered, all that it bundles, and every stepping stone now
+    /// in use. Returns the channel as it ends.
     pub(super) fn enter_field(&mut self) -> Result<Catalogue> {
         let after = self.after()?;
         for platform in self.touched_platforms() {
-            for (release, _) in after.baselines(platform) {
+            for (release, _) in after.heads(platform) {
                 let ReleaseId { component, version } = &release.id;
-                if self
-                    .before
-                    .track(component, platform)
-                    .and_then(Track::baseline)
-                    .is_some_and(|old| old.version == *version)
-                {
+                if self.before.heads(platform).any(|(old, _)| old.id == release.id) {
                     continue;
                 }
                 for (name, version) in release.contract.bundles.iter().chain([(component, version)]) {
@@ -182,17 +190,17 @@ impl<'a> Draft<'a> {
         self.after()
     }
 
-    /// Names the releases that take `step`.
-    pub(super) fn moved(&self, step: &Step) -> String {
+    /// Names the releases that take such a step.
+    pub(super) fn moved(&self, is_meant: impl Fn(&Step) -> bool) -> String {
         let ids: BTreeSet<&ReleaseId> =
-            self.moves.iter().filter(|one| one.step == *step).map(|one| &one.release).collect();
+            self.moves.iter().filter(|one| is_meant(&one.step)).map(|one| &one.release).collect();
         let ids: Vec<&ReleaseId> = ids.into_iter().collect();
         listed(ids.chunk_by(|a, b| a.component == b.component).map(flotilla_compat::listed_briefly))
     }
 
     /// Like `halt cli@1.1.0 on stable`.
     pub(super) fn summary(&self, verb: &str, step: &Step) -> String {
-        let moved = self.moved(step);
+        let moved = self.moved(|taken| taken == step);
         let what = if moved.is_empty() { "nothing".to_owned() } else { moved };
         format!("{verb} {what} on {}", self.scope.channel)
     }
@@ -206,9 +214,7 @@ impl<'a> Draft<'a> {
         let mut plan = std::mem::take(&mut self.plan);
         plan.summary = summary;
         plan.changes = changes(&self.before, after);
-        if !self.moves.is_empty() {
-            plan.events.push(self.event());
-        }
+        plan.events.extend(self.events());
         for (problem, platforms) in self.blockers.into_iter().collect::<ByPlatform<_>>().0 {
             let pass = self
                 .passes
@@ -253,16 +259,22 @@ impl<'a> Draft<'a> {
 }
 
 fn changes(before: &Catalogue, after: &Catalogue) -> Vec<Change> {
-    let baseline = |catalogue: &Catalogue, name, platform| {
-        catalogue.track(name, platform).and_then(Track::baseline).map(|offering| offering.version.clone())
+    let ends = |name, platform| {
+        let of = |pick: fn(&Track) -> Option<&Offering>| {
+            [before, after].map(|side| {
+                side.track(name, platform).and_then(pick).map(|one| (one.version.clone(), one.share.percent))
+            })
+        };
+        // Under a rollout that stays as it is, the baseline may still move.
+        [of(Track::top), of(Track::baseline)].into_iter().find(|[from, to]| from != to)
     };
     let tracks =
         after.components.iter().flat_map(|(name, listing)| listing.platforms.iter().map(move |p| (name, *p)));
-    let ends = tracks.map(|(name, p)| ((name, baseline(before, name, p), baseline(after, name, p)), p));
-    let moved: ByPlatform<_> = ends.filter(|((_, from, to), _)| from != to).collect();
-    moved
-        .0
-        .into_iter()
-        .map(|((name, from, to), platforms)| Change { component: name.clone(), platforms, from, to })
-        .collect()
+    let moved: ByPlatform<_> =
+        tracks.filter_map(|(name, platform)| Some(((name, ends(name, platform)?), platform))).collect();
+    let change = |((name, [from, to]), platforms): ((&Name, [Option<_>; 2]), _)| {
+        let ((from, from_percent), (to, percent)) = (from.unzip(), to.unzip());
+        Change { component: name.clone(), platforms, from, from_percent, to, percent }
+    };
+    moved.0.into_iter().map(change).collect()
 }

@@ -21,7 +21,7 @@ pub struct Expire {
 /// up stays: in the field or not, it may be a stepping stone, or be promoted further.
 fn lowest_needed<'a>(state: &'a State, component: &Name, keep: usize) -> Option<&'a Version> {
     let per_track = state.tracks(component).flat_map(|track| {
-        let live = track.offerings().iter().rev().filter(|offering| offering.status() == Status::Live);
+        let live = track.live().filter(|offering| !offering.is_partial());
         let targets = live.take(keep.saturating_add(1)).chain(track.halted());
         targets.map(|offering| &offering.version).chain(track.field().first())
     });

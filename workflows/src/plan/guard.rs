@@ -1,7 +1,7 @@
 //! What a channel's policy asks of a plan as a whole: approvals, and no freeze.
 
 use super::{Plan, Request, World};
-use crate::{Problem, Result, Step};
+use crate::{Move, Problem, Result, Step};
 
 /// The code of the one blocker that comes and goes with the clock alone.
 pub(super) const FROZEN: &str = "frozen";
@@ -13,10 +13,23 @@ pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &m
             config.policy.iter().filter(|(channel, _)| config.is_loosened_by(&apply.config, channel));
         plan.approvals = loosened.map(|(_, policy)| policy.approvals).max().unwrap_or(0);
     }
-    let offers = plan.moves().any(|one| matches!(one.step, Step::Promote(_) | Step::Resume));
-    let Some(channel) = plan.channel.as_ref().filter(|_| offers) else { return Ok(()) };
+    let Some(channel) = &plan.channel else { return Ok(()) };
+    let sends_more = |one: &Move| match &one.step {
+        Step::Promote(_) | Step::Resume | Step::Recall { .. } => true,
+        Step::Roll(share) => {
+            let track = state.track(channel, &one.release.component, one.platform);
+            track
+                .and_then(|track| track.offering(&one.release.version))
+                .is_none_or(|now| share.widens(now.share.percent))
+        }
+        _ => false,
+    };
+    if !plan.moves().any(sends_more) {
+        return Ok(());
+    }
     let policy = config.policy(channel);
-    plan.approvals = policy.approvals;
+    // A ramp's steps were approved with the ramp.
+    plan.approvals = if matches!(request, Request::StepRamp(_)) { 0 } else { policy.approvals };
     for window in policy.freeze.iter().filter(|_| !matches!(request, Request::Rollback(_))) {
         if let Some(end) = window.ends(now)? {
             let why = window.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::{Pass, Plan, Scope, World, advance, cascade};
-use crate::{Offering, Problem, Result, Status, Step};
+use crate::fleet::Alarm;
+use crate::{Event, Offering, Problem, Result, Status, Step};
 
 /// A component, or one release of it: `COMPONENT[@VERSION]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -102,7 +103,7 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
     let mut draft = Draft::new(world, "halt", &request.scope)?;
     // A halted release still counts as the latest, so that halting twice goes no further back.
     let latest =
-        |component: Option<&Name>| draft.latest_promotion(component, |o| o.status() != Status::Withdrawn);
+        |component: Option<&Name>| draft.latest_promotion(component, |_, o| o.status() != Status::Withdrawn);
     let picked = select(&draft, &request.components, latest)?;
     if picked.is_empty() {
         draft.plan.notes.push("nothing is being offered, so there is nothing to halt".into());
@@ -115,8 +116,25 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
         }
     }
     let after = cascade::settle(&mut draft, &Step::Halt)?;
+    cascade::note_stayers(&mut draft, &Step::Halt, "a higher version, or rollback --rescue, moves them");
     let summary = draft.summary("halt", &Step::Halt);
     Ok(draft.finish(&after, summary))
+}
+
+/// The halt that the evidence calls for, with that evidence.
+pub(super) fn on_alarm(world: World, alarm: &Alarm) -> Result<Plan> {
+    if !alarm.is_current(&world.state.catalogue(&alarm.channel)?) {
+        return Ok(Plan::default());
+    }
+    let scope = Scope { channel: alarm.channel.clone(), platforms: Vec::new() };
+    let ReleaseId { component, version } = alarm.release.clone();
+    let mut plan =
+        halt(world, &Halt { scope, components: vec![Selector { component, version: Some(version) }] })?;
+    if !plan.events.is_empty() {
+        plan.summary += &format!(", automatically: {}", alarm.symptom);
+        plan.events.push(Event::Alarmed { alarm: alarm.clone() });
+    }
+    Ok(plan)
 }
 
 pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {

@@ -16,8 +16,10 @@ mod guard;
 mod halt;
 mod promote;
 mod record;
+mod rescue;
 mod retire;
 mod rollback;
+mod rollout;
 mod sequence;
 mod skew;
 mod stage;
@@ -38,13 +40,15 @@ pub use gate::Gate;
 pub use halt::{Halt, Resume, Selector};
 pub use promote::Promote;
 pub use record::Record;
+pub use rescue::Repack;
 pub use retire::{Retire, Versions};
 pub use rollback::Rollback;
+pub use rollout::{Rollout, StepRamp};
 pub use stage::Stage;
 pub use token::{IssueToken, RevokeToken};
 
 use crate::{
-    Approval, Author, Clients, Entry, Event, Identity, Move, Problem, Result, State, Waiting, Waiver,
+    Approval, Author, Clients, Entry, Event, Identity, Move, Percent, Problem, Result, State, Waiting, Waiver,
 };
 
 /// Something that a person or a pipeline asks for.
@@ -56,7 +60,10 @@ pub enum Request {
     SetKey(SetKey),
     Stage(Stage),
     Promote(Promote),
+    Rollout(Rollout),
+    StepRamp(StepRamp),
     Halt(Halt),
+    HaltOnAlarm(crate::fleet::Alarm),
     Resume(Resume),
     Rollback(Rollback),
     Retire(Retire),
@@ -77,7 +84,7 @@ pub enum Request {
 impl Request {
     /// Whether it may be scheduled for later.
     pub fn can_wait(&self) -> bool {
-        matches!(self, Self::Promote(_) | Self::Resume(_) | Self::Apply(_))
+        matches!(self, Self::Promote(_) | Self::Rollout(_) | Self::Resume(_) | Self::Apply(_))
     }
 
     /// Whether it can change what a client sees.
@@ -120,7 +127,7 @@ pub struct Plan {
     pub action: String,
     pub summary: String,
     pub channel: Option<ChannelName>,
-    /// How the channel's baselines move.
+    /// How what the channel offers moves.
     pub changes: Vec<Change>,
     pub blockers: Vec<Problem>,
     pub waivers: Vec<Waiver>,
@@ -141,13 +148,15 @@ pub struct Plan {
     bound: Option<Digest>,
 }
 
-/// A baseline that moves, on the platforms where it moves alike.
+/// What is offered before and after, on the platforms where it moves alike.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub component: Name,
     pub platforms: Vec<Platform>,
     pub from: Option<Version>,
+    pub from_percent: Option<Percent>,
     pub to: Option<Version>,
+    pub percent: Option<Percent>,
 }
 
 /// Plans a request against the present state. Whether its author may ask for it is for [`submit`].
@@ -166,7 +175,10 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         Request::SetKey(request) => configure::set_key(world.state, request),
         Request::Stage(request) => stage::plan(world, request),
         Request::Promote(request) => promote::plan(world, request),
+        Request::Rollout(request) => rollout::plan(world, request),
+        Request::StepRamp(request) => rollout::step(world, request),
         Request::Halt(request) => halt::halt(world, request),
+        Request::HaltOnAlarm(alarm) => halt::on_alarm(world, alarm),
         Request::Resume(request) => halt::resume(world, request),
         Request::Retire(request) => retire::plan(world, request),
         Request::Expire(request) => expire::plan(world.state, request),

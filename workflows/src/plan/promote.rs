@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::{Pass, Plan, Scope, World, advance, gate};
-use crate::{File, Label, Offering, Problem, Release, Result, Status, Step, Track};
+use crate::{File, Label, Offering, Percent, Problem, Ramp, Release, Result, Share, Status, Step, Track};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,10 @@ pub struct Promote {
     pub releases: Vec<ReleaseId>,
     /// Move exactly the files that passed this candidate's gate.
     pub candidate: Option<Label>,
+    /// Offer them to only this much of the fleet.
+    pub percent: Option<Percent>,
+    /// In place of `percent`, like `1:1h,10:6h,50:1d,100`.
+    pub ramp: Option<Ramp>,
     /// Go ahead on the platforms that have a file.
     #[serde(default)]
     pub partial: bool,
@@ -38,6 +42,8 @@ impl Promote {
             scope,
             releases,
             candidate: None,
+            percent: None,
+            ramp: None,
             partial: false,
             skip_order: None,
             allow_jump: false,
@@ -55,6 +61,8 @@ pub(super) fn plan(world: World, request: &Promote) -> Result<Plan> {
 
     draft.waive("soak", Pass::reason(request.skip_order.as_deref()));
 
+    let share = Share::asked(request.percent, request.ramp.as_ref(), request.accept_skew.as_ref())?
+        .unwrap_or(Share::fixed(Percent::ALL));
     let gated = request
         .candidate
         .as_ref()
@@ -71,19 +79,20 @@ pub(super) fn plan(world: World, request: &Promote) -> Result<Plan> {
             continue;
         }
         for platform in platforms {
-            promote_on(&mut draft, release, platform)?;
+            promote_on(&mut draft, release, platform, &share)?;
         }
     }
     let channel = &request.scope.channel;
     if gated.is_none() && world.state.config().policy(channel).require_candidate {
-        for one in draft.moves.clone() {
+        for one in draft.moves.clone().into_iter().filter(|one| matches!(one.step, Step::Promote(_))) {
             draft.block(one.platform, gate::demand(world.state, channel, &one.release));
         }
     }
     let after = advance::check(&mut draft)?;
     let from = request.candidate.as_ref().map(|id| format!(" from {id}")).unwrap_or_default();
+    let at = if share.percent < Percent::ALL { format!(" at {share}") } else { String::new() };
     let summary = format!(
-        "promote {}{from} to {}",
+        "promote {}{from} to {}{at}",
         listed(releases.iter().map(|release| &release.id)),
         request.scope.channel
     );
@@ -104,7 +113,7 @@ fn named_releases<'a>(world: World<'a>, ids: &[ReleaseId]) -> Result<Vec<&'a Rel
     ids.into_iter().map(|id| world.state.release(id).map(AsRef::as_ref)).collect()
 }
 
-fn promote_on(draft: &mut Draft, release: &Release, platform: Platform) -> Result<()> {
+fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &Share) -> Result<()> {
     let (state, id) = (draft.world.state, &release.id);
     let Some(payload) = release.payload(platform) else {
         let hint =
@@ -118,11 +127,35 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform) -> Resul
     let files: Vec<_> = release.files_for(platform).into_iter().map(File::reference).collect();
     let track = state.track(&draft.scope.channel, &id.component, platform);
     let offerings = track.map_or(&[][..], Track::offerings);
-    if offerings
-        .last()
-        .is_some_and(|top| top.version == id.version && top.status() == Status::Live && top.files == files)
-    {
+    let present = offerings.last().filter(|top| top.version == id.version && top.status() == Status::Live);
+    // A promotion never narrows a rollout, so that repeating it does not undo what came after.
+    let kept = present.map(|top| &top.share).filter(|present| present.percent >= share.percent);
+    if let Some(kept) = kept.filter(|kept| *kept != share) {
+        draft.note(platform, format!("{id} stays at {kept}; to change that, use: flotilla rollout"));
+    }
+    if let Some(top) = present.filter(|top| top.files == files) {
+        if kept.is_none() {
+            super::rollout::roll(draft, id, platform, top, share);
+        }
         return Ok(());
+    }
+    if let Some(original) =
+        release.restores.as_ref().filter(|_| track.is_none_or(|track| track.offering(&id.version).is_none()))
+    {
+        let problem = Problem::refused(
+            "is_rescue",
+            format!("{id} is a rescue made elsewhere, and holds the code of {original}"),
+        );
+        draft.block(
+            platform,
+            problem.hint(format!("for one here, run: flotilla rollback {} --rescue", draft.scope.channel)),
+        );
+    }
+    if let Some(other) = track.and_then(Track::rolling).filter(|other| other.version < id.version) {
+        draft.note(
+            platform,
+            format!("{id} overtakes {}, whose rollout ends at {}", other.version, other.share.percent),
+        );
     }
 
     check_order(draft, id, platform, Some(&files))?;
@@ -162,6 +195,9 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform) -> Resul
         note_effects(draft, id, previous, payload, platform);
     }
     draft.push(id, platform, Step::Promote(files));
+    if let Some(share) = Some(kept.unwrap_or(share)).filter(|share| share.percent < Percent::ALL) {
+        draft.push(id, platform, Step::Roll(share.clone()));
+    }
     Ok(())
 }
 
@@ -187,6 +223,9 @@ pub(super) fn check_order(
             "has files that have not been on"
         }
         Some(Status::Live) => {
+            if let Some(there) = there.filter(|there| there.is_partial()) {
+                draft.note(platform, format!("{id} has reached only {} of {earlier}", there.share.percent));
+            }
             let soak = state.config().policy(&draft.scope.channel).soak;
             let ripe =
                 there.filter(|_| files.is_some() && !soak.is_zero()).map(|there| soak.after(there.live_at));

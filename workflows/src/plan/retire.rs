@@ -69,7 +69,11 @@ pub(super) fn plan(world: World, request: &Retire) -> Result<Plan> {
         for (name, platform, track) in draft.tracks(Some(versions.component()))? {
             for version in track.field().iter().filter(|version| versions.include(version)) {
                 let id = ReleaseId::new(name, version);
-                if track.baseline().is_some_and(|baseline| baseline.version == *version) {
+                if [track.baseline(), track.rolling()]
+                    .into_iter()
+                    .flatten()
+                    .any(|offering| offering.version == *version)
+                {
                     let problem = Problem::refused(
                         "still_offered",
                         format!("{id} is what {} offers now", request.scope.channel),
@@ -83,12 +87,7 @@ pub(super) fn plan(world: World, request: &Retire) -> Result<Plan> {
                 let brings_it =
                     |carrier: &&crate::Release| carrier.contract.bundles.get(name) == Some(version);
                 let carriers = listed(
-                    draft
-                        .before
-                        .baselines(platform)
-                        .map(|(release, _)| release)
-                        .filter(brings_it)
-                        .map(|r| &r.id),
+                    draft.before.heads(platform).map(|(release, _)| release).filter(brings_it).map(|r| &r.id),
                 );
                 if !carriers.is_empty() {
                     draft.note(

@@ -1,12 +1,14 @@
 //! Rollback: withdrawing releases so that a channel returns to an earlier sound set.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use flotilla_compat::{Name, ReleaseId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Plan, Scope, World, cascade};
-use crate::{Problem, Result, Status, Step};
+use super::{Plan, Repack, Scope, World, cascade, rescue};
+use crate::{Catalogue, File, Offering, Percent, Problem, Result, Share, Status, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,60 +20,103 @@ pub struct Rollback {
     pub components: Vec<Name>,
     /// Return to the state just after this entry, instead of undoing the latest promotion.
     pub to: Option<u64>,
+    /// Also move the clients that already updated.
+    #[serde(default)]
+    pub rescue: bool,
+    /// The packages that [`Rollback::repacks`] asks for. Whoever holds the keys fills it in.
+    #[schemars(skip)]
+    #[serde(default)]
+    pub repacked: BTreeMap<ReleaseId, File>,
 }
 
 impl Rollback {
     pub fn new(scope: Scope, components: Vec<Name>) -> Self {
-        Self { scope, components, to: None }
+        Self { scope, components, to: None, rescue: false, repacked: BTreeMap::new() }
     }
+
+    /// The packages that must be made before this can be planned.
+    pub fn repacks(&self, world: World) -> Result<Vec<Repack>> {
+        Ok(if self.rescue { withdraw(world, self)?.2 } else { Vec::new() })
+    }
+}
+
+fn withdraw<'a>(world: World<'a>, request: &'a Rollback) -> Result<(Draft<'a>, Catalogue, Vec<Repack>)> {
+    let mut draft = Draft::new(world, "rollback", &request.scope)?;
+    // A rescue may follow the plain rollback, so it also covers the entries that did this one's work.
+    let mut entries = BTreeSet::from([world.state.seq() + 1]);
+    let named = request.components.iter().map(Some);
+    for component in named.chain(request.components.is_empty().then_some(None)) {
+        entries.extend(match request.to {
+            Some(entry) => return_to(&mut draft, component, entry)?,
+            None => undo_latest(&mut draft, component, request.rescue)?,
+        });
+    }
+    let after = cascade::settle(&mut draft, &Step::Withdraw)?;
+    let repacks = if request.rescue { rescue::survey(&mut draft, &after, &entries)? } else { Vec::new() };
+    Ok((draft, after, repacks))
 }
 
 pub(super) fn plan(world: World, request: &Rollback) -> Result<Plan> {
-    let mut draft = Draft::new(world, "rollback", &request.scope)?;
-    let named = request.components.iter().map(Some);
-    for component in named.chain(request.components.is_empty().then_some(None)) {
-        match request.to {
-            Some(entry) => return_to(&mut draft, component, entry)?,
-            None => undo_latest(&mut draft, component)?,
-        }
+    let (mut draft, mut after, repacks) = withdraw(world, request)?;
+    if request.rescue {
+        after = rescue::carry_out(&mut draft, repacks, &request.repacked)?;
+    } else {
+        cascade::note_stayers(&mut draft, &Step::Withdraw, "--rescue moves them");
     }
-    let after = cascade::settle(&mut draft, &Step::Withdraw)?;
-    let summary = match request.to {
-        None => draft.summary("roll back", &Step::Withdraw),
+
+    let (mut summary, mut steps) = match request.to {
+        None if draft.moved(|step| *step == Step::Withdraw).is_empty() && !draft.moves.is_empty() => {
+            (format!("finish the rollback on {}", request.scope.channel), Vec::new())
+        }
+        None => (draft.summary("roll back", &Step::Withdraw), Vec::new()),
         Some(entry) => {
             let steps = [("withdraw", Step::Withdraw), ("halt", Step::Halt), ("restore", Step::Resume)];
-            let done = steps
-                .iter()
-                .map(|(verb, step)| (verb, draft.moved(step)))
-                .filter(|(_, moved)| !moved.is_empty());
-            let done: String = done.map(|(verb, moved)| format!("; {verb} {moved}")).collect();
-            format!("roll {} back to entry {entry}{done}", request.scope.channel)
+            let mut steps = steps.map(|(verb, wanted)| (verb, draft.moved(|step| *step == wanted))).to_vec();
+            steps.push(("reset the rollout of", draft.moved(|step| matches!(step, Step::Roll(_)))));
+            (format!("roll {} back to entry {entry}", request.scope.channel), steps)
         }
     };
+    steps.push(("rescue with", draft.moved(|step| matches!(step, Step::Promote(_)))));
+    steps.push(("recall", draft.moved(|step| matches!(step, Step::Recall { .. }))));
+    summary.extend(
+        steps.iter().filter(|(_, moved)| !moved.is_empty()).map(|(verb, moved)| format!("; {verb} {moved}")),
+    );
     Ok(draft.finish(&after, summary))
 }
 
-fn undo_latest(draft: &mut Draft, component: Option<&Name>) -> Result<()> {
-    // A withdrawn release still counts as the latest, so that a retried command goes no further back.
-    let latest = draft.latest_promotion(component, |_| true)?;
+/// Returns the entries that have withdrawn some of it already.
+fn undo_latest(draft: &mut Draft, component: Option<&Name>, is_rescue: bool) -> Result<Vec<u64>> {
+    // A withdrawn release still counts as the latest, and a rescue does not, so that a retried
+    // command goes no further back.
+    let state = draft.world.state;
+    let latest = draft.latest_promotion(component, |name, offering| {
+        state.find(&ReleaseId::new(name, &offering.version)).is_some_and(|release| release.restores.is_none())
+    })?;
     if latest.is_empty() {
         let what = component.map_or("nothing has been".to_owned(), |name| format!("{name} has never been"));
         draft.plan.notes.push(format!("{what} promoted to {}", draft.scope.channel));
     }
+    let mut done = Vec::new();
     for (id, platform, offering) in latest {
-        if offering.status() == Status::Withdrawn {
-            let note =
-                format!("{id} is already withdrawn; to go further back, use --to ENTRY (see: flotilla log)");
-            draft.note(platform, note);
-        } else {
+        if offering.status() != Status::Withdrawn {
             draft.push(&id, platform, Step::Withdraw);
+            continue;
+        }
+        done.push(offering.since());
+        if !is_rescue {
+            draft.note(
+                platform,
+                format!("{id} is already withdrawn; to go further back, use --to ENTRY (see: flotilla log)"),
+            );
         }
     }
-    Ok(())
+    Ok(done)
 }
 
-fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<()> {
-    let last = draft.world.state.seq();
+/// Returns the entries that have withdrawn some of it already.
+fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<Vec<u64>> {
+    let (state, mut done) = (draft.world.state, Vec::new());
+    let last = state.seq();
     if !(1..=last).contains(&entry) {
         let problem = Problem::input(
             "unknown_entry",
@@ -80,30 +125,43 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
         return Err(problem.hint("run: flotilla log"));
     }
     for (name, platform, track) in draft.tracks(component)? {
-        let baseline_then =
-            track.offerings().iter().rfind(|offering| offering.status_after(entry) == Some(Status::Live));
-        for offering in track.offerings() {
-            let id = ReleaseId::new(name, &offering.version);
+        let release = |offering: &Offering| state.find(&ReleaseId::new(name, &offering.version));
+        let baseline_then = track
+            .offerings()
+            .iter()
+            .rfind(|offering| offering.after(entry) == Some((Status::Live, Percent::ALL)));
+        let code_then = baseline_then.and_then(release).map(|release| release.part().seen_as);
+        for (offering, release) in
+            track.offerings().iter().filter_map(|offering| Some((offering, release(offering)?)))
+        {
+            let (id, then) = (&release.id, offering.after(entry));
             // A fallback whose files are gone is no reason to refuse; the baseline's loss is.
-            if Some(offering) != baseline_then
-                && draft.world.state.find(&id).is_some_and(|release| release.expired)
-            {
+            let is_lost = Some(offering) != baseline_then && release.expired;
+            let restores_it =
+                then.is_none() && release.restores.is_some() && release.restores.as_ref() == code_then;
+            if is_lost || restores_it {
                 continue;
             }
-            match (offering.status_after(entry), offering.status()) {
+            match (then.map(|(status, _)| status), offering.status()) {
                 (Some(Status::Live), Status::Live) | (Some(Status::Halted), Status::Halted) => {}
                 (Some(Status::Live), _) => {
                     draft.note(
                         platform,
                         format!("{id} was stopped by entry {}, and is offered again", offering.since()),
                     );
-                    draft.push(&id, platform, Step::Resume);
+                    draft.push(id, platform, Step::Resume);
                 }
-                (_, Status::Withdrawn) => {}
-                (Some(Status::Halted), _) => draft.push(&id, platform, Step::Halt),
-                (Some(Status::Withdrawn) | None, _) => draft.push(&id, platform, Step::Withdraw),
+                (_, Status::Withdrawn) => done.extend(Some(offering.since()).filter(|since| *since > entry)),
+                (Some(Status::Halted), _) => draft.push(id, platform, Step::Halt),
+                (Some(Status::Withdrawn) | None, _) => draft.push(id, platform, Step::Withdraw),
+            }
+            // A ramp does not come back: it would soon undo this.
+            if let Some((Status::Live, percent)) = then
+                && offering.share != Share::fixed(percent)
+            {
+                draft.push(id, platform, Step::Roll(Share::fixed(percent)));
             }
         }
     }
-    Ok(())
+    Ok(done)
 }

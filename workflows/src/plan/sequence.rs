@@ -12,7 +12,7 @@ use crate::{Catalogue, Step};
 /// How many of a component's staged releases are tried as the missing piece.
 const MAX_TRIED: usize = 50;
 
-/// The baseline of each component on one platform.
+/// The highest live release of each component on one platform.
 #[derive(Clone)]
 struct Baselines<'a> {
     world: World<'a>,
@@ -22,7 +22,7 @@ struct Baselines<'a> {
 impl<'a> Baselines<'a> {
     fn of(world: World<'a>, catalogue: &Catalogue, platform: Platform) -> Self {
         let parts = catalogue
-            .baselines(platform)
+            .each(platform, |_, track| track.top())
             .filter_map(|(release, _)| world.state.find(&release.id))
             .map(|r| r.part());
         Self { world, parts: parts.map(|part| (part.name, part)).collect() }
@@ -53,6 +53,22 @@ pub(super) fn advice(
     let world = draft.world;
     let mut pending: Vec<Part> =
         requested.iter().filter_map(|id| world.state.part(&id.component, &id.version)).collect();
+    let is_needed = |other: Part| {
+        pending.iter().any(|part| part.contract.requires.iter().any(|required| other.satisfies(required)))
+    };
+    let is_unfinished = |release: &crate::Release| {
+        let baseline = after.baselines(platform).find(|(own, _)| own.id.component == release.id.component);
+        !requested.contains(&release.id)
+            && is_needed(release.part())
+            && baseline.is_none_or(|(own, _)| !is_needed(own.part()))
+    };
+    if let Some((release, _)) = after.rolling(platform).find(|(release, _)| is_unfinished(release)) {
+        return format!(
+            "first finish the rollout of {}: flotilla rollout {} {} --percent 100",
+            release.id, after.channel, release.id.component
+        );
+    }
+
     let mut goal = Baselines::of(world, after, platform);
     while let Some(violation) =
         goal.violations().into_iter().find(|violation| after.judges(&violation.release, platform))
@@ -85,7 +101,7 @@ pub(super) fn advice(
         let can_follow = |now: &Baselines, part: Part| {
             now.parts
                 .get(part.name)
-                .is_none_or(|old| old.version == part.version || part.contract.upgrades_from(old.version))
+                .is_none_or(|old| old.version == part.version || part.contract.upgrades_from(old.seen_as))
                 && now
                     .with(part)
                     .violations()
@@ -251,7 +267,9 @@ fn usable<'a>(
             .any(|o| o.status() != crate::Status::Live)
     };
     above
-        .filter(move |release| release.payload(platform).is_some() && !was_stopped(&release.id))
+        .filter(move |release| {
+            release.payload(platform).is_some() && release.restores.is_none() && !was_stopped(&release.id)
+        })
         .map(|release| release.part())
 }
 
@@ -290,7 +308,7 @@ fn missing_piece<'a>(
 fn bridge(now: &Baselines, pending: &[Part]) -> String {
     for part in pending {
         if let Some((range, old)) = part.contract.upgrade_from.as_ref().zip(now.parts.get(part.name))
-            && !range.covers(old.version)
+            && !range.covers(old.seen_as)
         {
             return format!(
                 "first stage and promote a release of {} in {range}, as a stepping stone from {}",

@@ -129,7 +129,7 @@ pub(super) fn hazards(
                 .is_some_and(|own| own.path(platform, from).any(|next| next >= part.version))
         };
         for old in
-            field.releases(part.name).filter(|old| old.version < part.version && !range.covers(old.version))
+            field.releases(part.name).filter(|old| old.version < part.version && !range.covers(old.seen_as))
         {
             if !feed_knows {
                 add(part.id(), old, &|| Cause::Jump(range.clone()), true);

@@ -38,8 +38,15 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
 
     plan.blockers.extend(existing.and_then(super::expire::refusal));
     match existing {
-        None => {
-            plan.events.push(Event::ReleaseCreated { release: id.clone(), kind: component.kind, contract })
+        None => plan.events.push(Event::ReleaseCreated {
+            release: id.clone(),
+            kind: component.kind,
+            contract,
+            restores: None,
+        }),
+        Some(Release { restores: Some(original), .. }) => {
+            plan.blockers
+                .push(immutable(format!("{id} is taken by a rescue, which holds the code of {original}")));
         }
         Some(release) if request.contract.is_empty() || contract == release.contract => {}
         Some(release) => {

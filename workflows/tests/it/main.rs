@@ -4,3 +4,5 @@ mod product;
 
 mod fleet;
 mod resolver;
+mod rollouts;
+mod simulation;

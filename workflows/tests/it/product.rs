@@ -11,6 +11,7 @@ pub(crate) const PLATFORM: Platform = Platform::LinuxX64;
 
 pub(crate) struct Product {
     pub(crate) state: State,
+    pub(crate) now: Timestamp,
 }
 
 pub(crate) fn parsed<T: std::str::FromStr<Err: std::fmt::Debug>>(text: impl AsRef<str>) -> T {
@@ -29,6 +30,8 @@ fn silent(_: Kind, _: Platform) -> Abilities {
         reports_version: false,
         reports: &[],
         newest_only: false,
+        placed_by: flotilla_workflows::PlacedBy::Nothing,
+        can_be_repacked: false,
     }
 }
 
@@ -45,15 +48,19 @@ impl Product {
         let config = json!({ "product": "p", "base_url": "https://example.com", "channels": ["stable"], "components": components });
         let first = json!({ "type": "initialized", "ledger_key": EdKey::generate().unwrap().public(), "config": config });
         let entry = json!({ "seq": 1, "id": "", "at": Timestamp::UNIX_EPOCH, "actor": "", "action": "", "summary": "", "events": [first] });
-        Self { state: State::begin(&serde_json::from_value::<Entry>(entry).unwrap()).unwrap() }
+        Self {
+            state: State::begin(&serde_json::from_value::<Entry>(entry).unwrap()).unwrap(),
+            now: Timestamp::UNIX_EPOCH,
+        }
     }
 
     pub(crate) fn record(&mut self, events: &[Event]) {
-        self.state.apply(events, Timestamp::UNIX_EPOCH).unwrap();
+        self.state.apply(events, self.now).unwrap();
     }
 
     pub(crate) fn stage(&mut self, release: &ReleaseId, contract: Contract) {
-        let created = Event::ReleaseCreated { release: release.clone(), kind: Kind::Bundle, contract };
+        let created =
+            Event::ReleaseCreated { release: release.clone(), kind: Kind::Bundle, contract, restores: None };
         self.record(&[created, Event::FileAdded { release: release.clone(), file: file() }]);
     }
 
@@ -74,7 +81,7 @@ impl Product {
                 state: &self.state,
                 clients: silent,
                 author: &flotilla_workflows::Author::direct("tester"),
-                now: Timestamp::UNIX_EPOCH,
+                now: self.now,
             },
             request,
         )

@@ -177,7 +177,7 @@ fn the_resolver_agrees_with_brute_force_on_random_catalogues() {
         let case = Case::random(&mut Rng::with_seed(seed));
         let (catalogue, sound) = (case.product.catalogue(), case.sound_sets());
         let answers = case.answers(&sound);
-        let resolution = match resolve(&catalogue, PLATFORM, &case.have) {
+        let resolution = match resolve(&catalogue, PLATFORM, &case.have, Default::default()) {
             Ok(resolution) => resolution,
             Err(problem) => {
                 assert!(answers.is_empty(), "seed {seed}: {problem}, but {answers:?}");
@@ -228,6 +228,8 @@ fn the_resolver_agrees_with_brute_force_on_random_catalogues() {
 
 #[test]
 fn a_pathological_catalogue_stops_at_the_limit() {
-    let problem = resolve(&Product::pigeonhole(12).catalogue(), PLATFORM, &Running::new()).unwrap_err();
+    let problem =
+        resolve(&Product::pigeonhole(12).catalogue(), PLATFORM, &Running::new(), Default::default())
+            .unwrap_err();
     assert_eq!(problem.code, "too_complex", "{problem}");
 }

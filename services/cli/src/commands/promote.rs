@@ -1,7 +1,7 @@
 use flotilla_compat::ReleaseId;
 use flotilla_workflows::plan::Promote;
 
-use crate::change::{self, Consent, Review, When, Where};
+use crate::change::{self, Consent, Reach, Review, When, Where};
 use crate::cli::reason;
 use crate::context::Context;
 use crate::ui::Done;
@@ -16,6 +16,8 @@ pub(crate) struct Args {
     /// Move exactly the files that passed this candidate's gate: all its releases, or those named
     #[arg(long, value_name = "ID")]
     candidate: Option<flotilla_workflows::Label>,
+    #[command(flatten)]
+    reach: Reach,
     /// Go ahead on the platforms that have a file, though others have none
     #[arg(long)]
     partial: bool,
@@ -38,6 +40,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut promote = Promote::new(args.place.into(), args.releases);
     promote.accept_skew = args.accept_skew;
     promote.candidate = args.candidate;
+    Reach { percent: promote.percent, ramp: promote.ramp } = args.reach;
     promote.partial = args.partial;
     promote.skip_order = args.skip_order;
     promote.allow_jump = args.allow_jump;

@@ -14,15 +14,20 @@ pub(crate) struct Args {
     /// A component or capability that the client runs [repeatable]
     #[arg(long, value_name = "NAME@VERSION", value_delimiter = ',')]
     have: Vec<ReleaseId>,
+    /// The install's id, which places it in rollouts
+    #[arg(long)]
+    id: Option<String>,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let answer =
-        cx.call(Resolve { channel: args.channel.clone(), platform: args.platform, have: args.have })?;
+    let mut ask = Resolve::new(args.channel.clone(), args.platform);
+    (ask.have, ask.id) = (args.have, args.id);
+    let answer = cx.call(ask)?;
 
     let row = |step: String, release: &ResolvedRelease| {
         let source = match release.action {
             Action::Keep => "stays as it is".to_owned(),
+            Action::Downgrade => format!("down, by a rescue: {}", release.url.as_deref().unwrap_or_default()),
             _ => release.url.clone().unwrap_or("inside another release of this step".to_owned()),
         };
         [step, release.name.to_string(), release.version.to_string(), source]

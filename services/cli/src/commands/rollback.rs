@@ -15,12 +15,15 @@ pub(crate) struct Args {
     /// Return to the state just after this ledger entry
     #[arg(long, value_name = "ENTRY")]
     to: Option<u64>,
+    /// Also move the clients that already updated, as far as each kind allows
+    #[arg(long)]
+    rescue: bool,
     #[command(flatten)]
     review: Review,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut rollback = Rollback::new(args.place.into(), args.components);
-    rollback.to = args.to;
+    (rollback.to, rollback.rescue) = (args.to, args.rescue);
     change::run(cx, rollback, &args.review, Consent::Ask)
 }

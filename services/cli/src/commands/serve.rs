@@ -3,7 +3,7 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use flotilla_server::{
-    Downloads, Replica, admin_router, metrics_router, public_router, serve, shutdown_signal,
+    Counting, Downloads, Replica, admin_router, metrics_router, public_router, serve, shutdown_signal,
 };
 use flotilla_signing::PublicKey;
 use flotilla_store::{Address, Credentials, Ledger};
@@ -28,6 +28,9 @@ pub(crate) struct Args {
     /// Send downloads to the static site at this address, instead of streaming them
     #[arg(long, env = "FLOTILLA_REDIRECT_DOWNLOADS", value_name = "URL")]
     redirect_downloads: Option<BaseUrl>,
+    /// Count nothing and take no reports, and so never write to the store
+    #[arg(long, env = "FLOTILLA_NO_FLEET_COUNTS")]
+    no_fleet_counts: bool,
     /// Follow this folder or s3://bucket/prefix, with no config file
     #[arg(long, env = "FLOTILLA_STORE", value_name = "ADDRESS", requires = "ledger_key")]
     store: Option<String>,
@@ -85,8 +88,12 @@ fn open_ledger(cx: &Context, args: &Args) -> Result<Ledger> {
 pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut report: Value) -> Done {
     start_logging();
     let ledger = open_ledger(cx, &args)?;
-    let replica =
-        Replica::follow(ledger, args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect))?;
+    let counting = if args.no_fleet_counts { Counting::Off } else { Counting::On };
+    let replica = Replica::follow(
+        ledger,
+        args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect),
+        counting,
+    )?;
     let mut planes = vec![("listen", "Serving", listener, public_router(replica.clone()))];
     if let Some(address) = &args.admin_listen {
         planes.push((
@@ -97,7 +104,7 @@ pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut
         ));
     }
     if let Some(address) = &args.metrics_listen {
-        planes.push(("metrics_listen", "Metrics", bind(address)?, metrics_router(replica)));
+        planes.push(("metrics_listen", "Metrics", bind(address)?, metrics_router(replica.clone())));
     }
     let serving = async {
         let mut running = tokio::task::JoinSet::new();
@@ -114,5 +121,8 @@ pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut
     tokio::runtime::Runtime::new()
         .and_then(|runtime| runtime.block_on(serving))
         .map_err(Problem::io("serve"))?;
+    if let Err(cause) = replica.flush_counts() {
+        tracing::warn!(code = %cause.code, "the last fleet counts are lost: {cause}");
+    }
     Ok(Value::Null)
 }

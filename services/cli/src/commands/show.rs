@@ -20,6 +20,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         release.contract,
         files(&release.files)
     ));
+    release
+        .restores
+        .iter()
+        .for_each(|original| cx.ui.say(format!("\nIt is a rescue, and holds the code of {original}.")));
     if let Some(notes) = &release.notes {
         cx.ui.say(format!("\n{}", notes.source));
     }

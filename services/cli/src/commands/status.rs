@@ -22,6 +22,17 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .iter()
         .flat_map(|channel| channel.components.iter().map(move |track| row(channel, track)));
     cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
+    let ramps = status
+        .channels
+        .iter()
+        .flat_map(|channel| channel.components.iter().filter_map(move |track| ramp(channel, track)));
+    let incidents = status
+        .incidents
+        .iter()
+        .map(|incident| format!("Incident, since entry {}: {incident}", incident.entry));
+    std::collections::BTreeSet::from_iter(ramps.chain(incidents))
+        .iter()
+        .for_each(|line| cx.ui.say(format!("\n{line}")));
     if !status.staged.is_empty() {
         cx.ui.say(format!("\nStaged, never promoted: {}", last_few(&status.staged, 4 * SHOWN)));
     }
@@ -48,8 +59,25 @@ fn last_few(items: &[impl std::fmt::Display], shown: usize) -> String {
     }
 }
 
+fn ramp(channel: &ChannelStatus, track: &TrackStatus) -> Option<String> {
+    let rollout = track.rollout.as_ref()?;
+    let (step, at) = rollout.ramp.first().zip(rollout.next_at)?;
+    let blocked = rollout.blocked.as_ref().map(|why| format!(", but {why}")).unwrap_or_default();
+    Some(format!(
+        "Ramp: {}@{} on {} is due to reach {} at {} UTC{blocked}",
+        track.name,
+        rollout.version,
+        channel.name,
+        step.percent,
+        crate::time::shown(at)
+    ))
+}
+
 fn row(channel: &ChannelStatus, track: &TrackStatus) -> [String; 6] {
-    let offered = track.version.as_ref().map_or("-".to_owned(), Version::to_string);
+    let mut offered = track.version.as_ref().map_or("-".to_owned(), Version::to_string);
+    offered.extend(
+        track.rollout.iter().map(|rollout| format!(", and {} to {}", rollout.version, rollout.percent)),
+    );
     let (halted, field) = (listed(&track.halted), last_few(&track.field, SHOWN));
     [
         channel.name.to_string(),

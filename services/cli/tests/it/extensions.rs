@@ -175,7 +175,13 @@ fn a_cookie_keeps_an_alpha_install_on_alpha_until_a_policy_or_a_reinstall_ends_i
     product.ship_extension("1.1", "");
     let server = product.serve();
     let first = server.get(&format!("/feeds/alpha/{}", product.check("0.0.0.0", "156.0")));
-    let cookie = [("cookie", first.header("set-cookie").split(';').next().unwrap())];
+    let set = first
+        .headers
+        .get_all("set-cookie")
+        .iter()
+        .map(|value| value.to_str().unwrap().split(';').next().unwrap());
+    let set = Vec::from_iter(set).join("; ");
+    let cookie = [("cookie", set.as_str())];
     let poll = |query: String| server.send("GET", &format!("/feeds/stable/{query}"), &cookie, &[]);
 
     let kept = poll(product.check("0.9", "156.0"));
@@ -183,7 +189,13 @@ fn a_cookie_keeps_an_alpha_install_on_alpha_until_a_policy_or_a_reinstall_ends_i
     assert_eq!(kept.header("cache-control"), "private, no-cache");
     for ended in [poll(product.check("0.9", "156.0") + "&pin=1"), poll(product.check("0.0.0.0", "156.0"))] {
         assert_eq!(xml_values(&ended.text(), "updatecheck", Some("version")), ["1.0"]);
-        assert!(ended.header("set-cookie").contains("Max-Age=0"));
+        assert!(
+            ended
+                .headers
+                .get_all("set-cookie")
+                .iter()
+                .any(|value| value.to_str().unwrap().contains("Max-Age=0"))
+        );
     }
     let setting =
         &product.json("policy alpha")["ExtensionSettings"][product.key("extension", "extension_id")];

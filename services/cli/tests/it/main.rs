@@ -17,6 +17,8 @@ mod ledger;
 mod manual;
 mod mistakes;
 mod releasing;
+mod rescue;
+mod rollouts;
 mod serving;
 mod setup;
 mod site;

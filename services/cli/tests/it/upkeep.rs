@@ -9,7 +9,8 @@ use crate::support::{Product, replace_in};
 
 impl Product {
     fn age_files(&self) {
-        for path in self.store().keys() {
+        let scratch = fs::read_dir(self.path(".flotilla/store/.tmp")).into_iter().flatten();
+        for path in self.store().into_keys().chain(scratch.map(|entry| entry.unwrap().path())) {
             fs::File::open(path)
                 .unwrap()
                 .set_modified(SystemTime::now() - Duration::from_secs(2 * 86_400))

@@ -2,7 +2,7 @@
 
 use flotilla_signing::Digest;
 use flotilla_workflows::plan::{
-    Apply, Approve, Cancel, Halt, Promote, Record, Request, Resume, Retire, Rollback,
+    Apply, Approve, Cancel, Halt, Promote, Record, Request, Resume, Retire, Rollback, Rollout,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, TeamRole};
 use jiff::Timestamp;
@@ -38,6 +38,7 @@ macro_rules! actions {
 
 actions! {
     Promote "promote" Manager "Offer releases on a channel",
+    Rollout "rollout" Manager "Change who is offered the releases that are rolling out",
     Halt "halt" Manager "Stop offering releases now",
     Resume "resume" Manager "Offer halted releases again",
     Rollback "rollback" Manager "Withdraw a promotion",

@@ -35,6 +35,7 @@ macro_rules! operation {
 
 mod candidates;
 mod changes;
+mod clients;
 mod reads;
 mod tokens;
 mod upkeep;
@@ -47,8 +48,9 @@ use serde::de::DeserializeOwned;
 use crate::{Control, Progress};
 pub use candidates::{CandidateList, CandidateReply, ExportEvidence, GetCandidate, ListCandidates, RunGate};
 pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList};
+pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{
-    GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetStatus, ListKeys, Log, Matrices, Resolve,
+    GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetStatus, ListKeys, Log, Matrices,
 };
 pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, TokenList, WhoAmI};
 pub use upkeep::{Collect, Publish, Verify};

@@ -1,9 +1,7 @@
 //! Questions about the product, which change nothing.
 
-use std::collections::BTreeMap;
-
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
-use flotilla_feeds::{Resolved, policy_snippet, resolved};
+use flotilla_feeds::policy_snippet;
 use flotilla_store::Checkpoint;
 use flotilla_workflows::{Entry, Filter, Grid, Problem, Release};
 use jiff::Timestamp;
@@ -97,20 +95,4 @@ operation!(GetMatrix => Matrices, Get "matrix", Viewer, "Show which versions wor
     }
     let pair = <[Name; 2]>::try_from(get.component).ok();
     Ok(Matrices { matrices: control.state().matrix(pair.as_ref(), get.channel.as_ref(), get.platform, limit.into())? })
-});
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Resolve {
-    pub channel: ChannelName,
-    pub platform: Platform,
-    #[serde(default)]
-    pub have: Vec<ReleaseId>,
-}
-
-operation!(Resolve => Resolved, Get "resolve", Viewer, "Find the newest set that works for a client", |ask, control, _, _| {
-    let mut have = BTreeMap::new();
-    ReleaseId::add_all(&mut have, ask.have)?;
-    have.keys().try_for_each(|name| control.state().check_name(name))?;
-    resolved(&control.state().catalogue(&ask.channel)?, ask.platform, &have)
 });

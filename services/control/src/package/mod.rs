@@ -15,7 +15,8 @@ use flotilla_signing::PublicKey;
 use flotilla_workflows::{Details, FileName, Kind, Problem, Result, Role, State};
 
 use crate::keyring::Keyring;
-use crate::{Progress, StageFile};
+use crate::{Control, Progress, StageFile};
+pub(crate) use crx::repack;
 use spool::Spool;
 
 /// What a package is checked against.
@@ -26,6 +27,17 @@ pub(crate) struct Inspection<'a> {
     pub(crate) kind: Kind,
     pub(crate) key: &'a PublicKey,
     pub(crate) progress: &'a dyn Progress,
+}
+
+impl<'a> Inspection<'a> {
+    pub(crate) fn new(control: &'a Control, component: &'a Name, progress: &'a dyn Progress) -> Result<Self> {
+        let state = control.state();
+        let kind = state.config().component(component)?.kind;
+        let key = state
+            .key(component)
+            .ok_or_else(|| Problem::refused("missing_key", format!("{component} has no key")))?;
+        Ok(Self { state, keyring: &control.keyring, component, kind, key, progress })
+    }
 }
 
 /// The bytes to publish, and what was learnt from them.

@@ -1,12 +1,12 @@
 //! The route table. The router, the role checks and the OpenAPI document are all made from it.
 
 use flotilla_control::api::{
-    Collect, CreateToken, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetMatrix, GetPolicy,
-    GetRelease, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish, Resolve, RunGate,
-    Verify, WhoAmI,
+    Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetFleet, GetMatrix,
+    GetPolicy, GetRelease, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish, Resolve,
+    RunGate, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, Halt, Promote, Record, Resume, Retire, RevokeToken, Rollback,
+    Apply, Approve, Attest, Cancel, Halt, Promote, Record, Resume, Retire, RevokeToken, Rollback, Rollout,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -19,6 +19,8 @@ pub(super) fn all() -> Table {
         .operation::<GetRelease>()
         .operation::<GetMatrix>()
         .operation::<Resolve>()
+        .operation::<Explain>()
+        .operation::<GetFleet>()
         .operation::<GetPolicy>()
         .operation::<ListKeys>()
         .operation::<Filter>()
@@ -32,6 +34,7 @@ pub(super) fn all() -> Table {
         .operation::<GetCandidate>()
         .operation::<ExportEvidence>()
         .action::<Promote>()
+        .action::<Rollout>()
         .action::<Halt>()
         .action::<Resume>()
         .action::<Rollback>()

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flotilla_control::{Control, Delivery, Depth, Silent, Webhook};
+use flotilla_control::{Control, Delivery, Depth, Outcome, Silent, Webhook};
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
 use super::Plane;
 
 const TICK: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const RAMP_PACE: Duration = Duration::from_secs(1);
+const ALARM_PACE: Duration = Duration::from_secs(2);
+/// Short enough that a halt which is overdue follows soon after the store comes back.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// How often the site is checked although the ledger has not moved.
 const REPAIR: Duration = Duration::from_secs(60);
 
@@ -64,7 +67,29 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     }
     follow(plane)?;
     every_tick(plane, "proposals".into(), proposals())?;
+    every_tick(plane, "ramps".into(), paced(RAMP_PACE, |control| logged(control.step_ramps())))?;
+    every_tick(plane, "alarms".into(), paced(ALARM_PACE, |control| logged(control.halt_on_alarms()?)))?;
     every_tick(plane, "publish".into(), publish())
+}
+
+/// Runs `duty` no more often than every `pace`.
+fn paced(pace: Duration, duty: fn(&mut Control) -> Result<()>) -> impl FnMut(&mut Control) -> Result<()> {
+    let mut last: Option<Instant> = None;
+    move |control| {
+        if last.is_none_or(|last| last.elapsed() >= pace) {
+            duty(control)?;
+            last = Some(Instant::now());
+        }
+        Ok(())
+    }
+}
+
+/// Logs what was done, and fails with the first failure.
+fn logged(outcomes: Vec<Result<Outcome>>) -> Result<()> {
+    for outcome in outcomes.iter().flatten() {
+        tracing::info!(entry = outcome.entry, "{}", outcome.plan.summary);
+    }
+    outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
 }
 
 fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
@@ -76,10 +101,7 @@ fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
             .open_proposals()
             .any(|open| open.at.is_some_and(|at| settled.1 < at && at <= now));
         if entry != settled.0 || came_due {
-            for outcome in control.settle_proposals() {
-                let outcome = outcome?;
-                tracing::info!(entry = outcome.entry, "{}", outcome.plan.summary);
-            }
+            logged(control.settle_proposals())?;
             settled = (entry, now);
         }
         Ok(())

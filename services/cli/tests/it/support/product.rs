@@ -120,6 +120,10 @@ impl Product {
         }
         let mut files = BTreeMap::new();
         walk(&self.path(".flotilla/store"), &mut files);
+        // A running server writes these by itself.
+        files.retain(|path, _| {
+            ["fleet", ".tmp"].iter().all(|folder| !path.parent().unwrap().ends_with(folder))
+        });
         files
     }
 

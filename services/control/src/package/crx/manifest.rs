@@ -54,8 +54,9 @@ impl Manifest {
         self.json["update_url"].as_str()
     }
 
-    pub(super) fn with_update_url(&mut self, url: &str) -> String {
-        self.json["update_url"] = url.into();
+    /// Sets a field, and returns the text.
+    pub(super) fn with(&mut self, field: &str, value: &str) -> String {
+        self.json[field] = value.into();
         format!("{:#}\n", self.json)
     }
 }

@@ -6,10 +6,11 @@ mod prompts;
 
 use std::io::{Read, Seek};
 
-use flotilla_compat::Target;
+use flotilla_compat::{Target, Version};
 use flotilla_feeds::update_url;
 use flotilla_signing::{Error, crx_header, verify_crx};
-use flotilla_workflows::{Problem, Result, Role};
+use flotilla_store::Blobs;
+use flotilla_workflows::{File, Problem, Result, Role};
 
 use super::archive::checked_zip;
 use super::spool::scratch_failed;
@@ -53,7 +54,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         (false, true) => Some(sign(inspection, source.read().map_err(scratch_failed)?)?),
         (false, false) => {
             remarks.extend(found.map(|url| format!("the update_url {url} was replaced with {ours}")));
-            Some(sign(inspection, &pack::with_manifest(&mut zip, &manifest.with_update_url(&ours))?)?)
+            Some(sign(inspection, &pack::with_manifest(&mut zip, &manifest.with("update_url", &ours))?)?)
         }
     };
     drop(zip);
@@ -66,6 +67,24 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
     package.version = Some(manifest.version);
     package.remarks = remarks;
     Ok(package)
+}
+
+/// The code of a stored extension, signed anew under another version.
+pub(crate) fn repack(
+    inspection: &Inspection,
+    blobs: &Blobs,
+    file: &File,
+    version: &Version,
+) -> Result<Package> {
+    let source = Spool::fill(blobs.open(file.sha256, None)?)?;
+    if source.sha256 != file.sha256 {
+        return Err(Problem::environment("blob_damaged", format!("the stored {} is damaged", file.name))
+            .hint("stage the same file again"));
+    }
+    let mut zip = checked_zip(&source, inspection.progress)?;
+    let manifest = Manifest::read(&mut zip)?.with("version", version.as_str());
+    let crx = sign(inspection, &pack::with_manifest(&mut zip, &manifest)?)?;
+    Ok(Package::new(crx, format!("{}-{version}.crx", inspection.component).parse()?))
 }
 
 /// Refuses a private key, with which anyone could ship code to every install, and remarks on

@@ -1,0 +1,169 @@
+//! Why a client got what it got.
+//!
+//! The feed is really rendered, and each question that its protocol asked is put to `offer` again,
+//! this time for every reason.
+
+use flotilla_compat::{ChannelName, Name, Platform, Version};
+use flotilla_workflows::fleet::Served;
+use flotilla_workflows::{Catalogue, Cohort, Kind, OWN_GROUPS, Offered, Problem, Result, Withheld, offer};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::feed::protocol;
+use crate::{Feed, Poll, Site, abilities};
+
+/// How many releases below the offer are listed too.
+const BELOW: usize = 3;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Explained {
+    pub path: String,
+    /// `None` if the feed answers 404.
+    pub body: Option<String>,
+    pub decisions: Vec<Decision>,
+}
+
+/// What a client is told about one component.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Decision {
+    pub channel: ChannelName,
+    pub component: Name,
+    /// `None` if the client did not say, so that only what is offered everywhere is safe.
+    pub platform: Option<Platform>,
+    pub installed: Option<Version>,
+    /// The newest release that it may take.
+    pub offer: Option<Version>,
+    /// Newest first, down to a few below the offer.
+    pub releases: Vec<Judged>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Judged {
+    pub version: Version,
+    pub allowed: bool,
+    /// Every reason against it, or the one for it.
+    pub reasons: Vec<Reason>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Reason {
+    pub code: String,
+    pub message: String,
+}
+
+fn judged(served: &Served, is_baseline: bool, (offered, against): (Offered, Vec<Withheld>)) -> Judged {
+    let (offering, reason) =
+        (offered.offering, |code: &str, message| Reason { code: code.to_owned(), message });
+    let percent = offering.share.percent;
+    let in_favour = || match (offered.open_groups, served.client.cohort.place(offering)) {
+        (Some(groups), _) => reason(
+            "phased",
+            format!(
+                "it is at {percent}: {groups} of the client's {OWN_GROUPS} groups take it, and so does a manual check"
+            ),
+        ),
+        (_, Some(place)) if offering.is_partial() => {
+            reason("in_cohort", format!("it is at {percent}, and this client's turn came above {place}"))
+        }
+        _ if is_baseline => {
+            reason("baseline", format!("it is the baseline, since entry {}", offering.since()))
+        }
+        _ => reason("fallback", "it is a fallback, for clients that can take nothing newer".to_owned()),
+    };
+    let said = |withheld: &Withheld| match withheld {
+        Withheld::Halted | Withheld::Withdrawn if served.client.platform.is_some() => {
+            reason(withheld.code(), format!("{withheld}, by entry {}", offering.since()))
+        }
+        _ => reason(withheld.code(), withheld.to_string()),
+    };
+    let reasons = if against.is_empty() { vec![in_favour()] } else { against.iter().map(said).collect() };
+    Judged { version: offering.version.clone(), allowed: against.is_empty(), reasons }
+}
+
+impl Site {
+    pub fn explain(&self, feed: &Feed, poll: &Poll) -> Explained {
+        let answer = self.answer(feed, poll);
+        let newest = answer.served.iter().filter_map(|served| served.offer.as_ref()).max();
+        let decide =
+            |served: &Served| Some(decision(self.catalogue(served.channel.as_str())?, feed, served, newest));
+        Explained {
+            path: feed.path.clone(),
+            decisions: answer.served.iter().filter_map(decide).collect(),
+            body: answer.reply.map(|reply| reply.body),
+        }
+    }
+
+    /// Explains what the client of `poll` gets from the feed that its updater for `component` reads.
+    pub fn explain_component(
+        &self,
+        catalogue: &Catalogue,
+        component: &Name,
+        poll: &Poll,
+    ) -> Result<Explained> {
+        let lacking =
+            || Problem::input("unknown_platform", format!("{component} has no feed for that platform"));
+        let listing = catalogue.components.get(component).ok_or_else(lacking)?;
+        let is_theirs = |feed: &Feed| feed.platform.is_none_or(|own| poll.client.platform == Some(own));
+        let feed = (protocol(listing.kind).feeds)(catalogue, component, listing)
+            .into_iter()
+            .find(is_theirs)
+            .ok_or_else(lacking)?;
+        let mut poll = poll.clone();
+        let id = listing.key.as_ref().filter(|_| listing.kind == Kind::Crx).map(|key| key.extension_id());
+        poll.extensions = id.map(|id| vec![(id, poll.client.have.get(component).cloned())]);
+        Ok(self.explain(&feed, &poll))
+    }
+}
+
+/// `newest` is the highest offer in the whole reply.
+fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<&Version>) -> Decision {
+    let Served { channel, component, client, installed, .. } = served;
+    let listing = catalogue.components.get(component);
+    let platform = client.platform.or(listing.and_then(|listing| listing.platforms.first().copied()));
+    let baseline = platform.and_then(|platform| catalogue.track(component, platform)?.baseline());
+    let mut releases: Vec<Judged> = Vec::new();
+    for verdict in offer(catalogue, component, client) {
+        releases.push(judged(served, Some(verdict.0.offering) == baseline, verdict));
+        if releases.len().checked_sub(BELOW + 1).is_some_and(|at| releases[at].allowed) {
+            break;
+        }
+    }
+    let offer = releases.iter().find(|release| release.allowed).map(|release| release.version.clone());
+
+    let mut notes = Vec::new();
+    if *channel != feed.channel {
+        notes.push(format!("its cookie keeps it on {channel}"));
+    }
+    if releases.is_empty() {
+        notes.push(format!("{channel} has never offered {component} here"));
+    }
+    if let Some(installed) = installed.as_ref().filter(|_| offer.is_some() && *installed >= offer) {
+        notes.push(format!("it runs {installed}, so that is no update"));
+    }
+    if let Some((reader, newest)) =
+        listing.zip(platform).map(|(listing, platform)| abilities(listing.kind, platform)).zip(newest)
+        && reader.newest_only
+        && offer.as_ref().is_some_and(|offer| offer < newest)
+    {
+        notes.push(format!("{} reads only the newest release in this reply, {newest}, so it gets nothing unless it polls with ?platform=", reader.client));
+    }
+    if client.cohort == Cohort::OwnGroups
+        && releases.iter().flat_map(|release| &release.reasons).any(|reason| reason.code == "phased")
+    {
+        notes.push("which group a client is in, only the client knows".to_owned());
+    }
+    Decision {
+        channel: channel.clone(),
+        component: component.clone(),
+        platform: client.platform,
+        installed: installed.clone(),
+        offer,
+        releases,
+        notes,
+    }
+}

@@ -1,0 +1,61 @@
+//! A product that exists only as a state, changed by real plans.
+
+use flotilla_compat::{Contract, ReleaseId, Target};
+use flotilla_feeds::abilities;
+use flotilla_signing::{Digest, EdKey};
+use flotilla_workflows::plan::{Request, World, plan};
+use flotilla_workflows::{Author, Details, Entry, Event, File, Role, State};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub(crate) const PLATFORMS: [&str; 3] = ["macos-arm64", "linux-x64", "windows-x64"];
+
+pub(crate) struct Product {
+    pub(crate) state: State,
+}
+
+impl Product {
+    /// One component of each of these kinds, named after it, on the channel `stable`.
+    pub(crate) fn new(kinds: &[&str]) -> Self {
+        let key = || EdKey::generate().unwrap().public();
+        let components = kinds.iter().map(|kind| (*kind, json!({ "kind": kind, "platforms": PLATFORMS })));
+        let config = json!({ "product": "p", "base_url": "https://example.com", "channels": ["stable"], "components": Value::from_iter(components) });
+        let mut events = vec![json!({ "type": "initialized", "ledger_key": key(), "config": config })];
+        events.extend(kinds.iter().map(|kind| json!({ "type": "key_set", "component": kind, "key": key() })));
+        let entry = json!({ "seq": 1, "id": "", "at": Timestamp::UNIX_EPOCH, "actor": "", "action": "", "summary": "", "events": events });
+        Self { state: State::begin(&serde_json::from_value::<Entry>(entry).unwrap()).unwrap() }
+    }
+
+    pub(crate) fn stage(&mut self, release: &ReleaseId, contract: Contract) {
+        let (name, sha256, details) = ("a.zip".parse().unwrap(), Digest::of(""), Details::default());
+        let file = File {
+            platform: Target::Any,
+            role: Role::Update,
+            name,
+            sha256,
+            size: 1,
+            signature: None,
+            details,
+        };
+        let kind = self.state.config().components[&release.component].kind;
+        let created = Event::ReleaseCreated { release: release.clone(), kind, contract, restores: None };
+        self.state
+            .apply(&[created, Event::FileAdded { release: release.clone(), file }], Timestamp::UNIX_EPOCH)
+            .unwrap();
+    }
+
+    /// Commits a request, unless a rule blocks it.
+    pub(crate) fn attempt(&mut self, request: Value) {
+        let request: Request = serde_json::from_value(request).unwrap();
+        let world = World {
+            state: &self.state,
+            clients: abilities,
+            author: &Author::direct("tester"),
+            now: Timestamp::UNIX_EPOCH,
+        };
+        let plan = plan(world, &request).unwrap();
+        if plan.blockers.is_empty() {
+            self.state.apply(&plan.events, Timestamp::UNIX_EPOCH).unwrap();
+        }
+    }
+}

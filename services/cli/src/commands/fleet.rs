@@ -1,0 +1,76 @@
+use flotilla_compat::{ChannelName, ReleaseId, listed};
+use flotilla_control::api::GetFleet;
+use flotilla_workflows::fleet::{Adoption, Combination, ReleaseAdoption, Sign};
+
+use crate::context::Context;
+use crate::ui::{Done, document, table};
+
+/// How many combinations are printed, besides every one that breaks a rule.
+const SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// [default: every channel]
+    channel: Option<ChannelName>,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let mut request = GetFleet::default();
+    request.channel = args.channel;
+    let fleet = cx.call(request)?;
+    cx.ui.say(Vec::from_iter(fleet.channels.iter().map(text)).join("\n\n"));
+    fleet.faults.iter().for_each(|fault| cx.ui.warn(fault));
+    document(fleet)
+}
+
+fn text(adoption: &Adoption) -> String {
+    let Adoption { channel, installs, releases, combinations, .. } = adoption;
+    let about = if adoption.estimated { "about " } else { "" };
+    let mut sections =
+        vec![format!("{channel}: {about}{installs} install(s) with an id or a cookie in the last 7 days")];
+
+    let row = |one: &ReleaseAdoption| {
+        let all: u64 =
+            releases.iter().filter(|other| other.component == one.component).map(|other| other.running).sum();
+        let running = if all == 0 {
+            "-".to_owned()
+        } else {
+            format!("{} ({:.1}%)", one.running, 100.0 * one.running as f64 / all as f64)
+        };
+        let [polls, offers, downloads, installed, failed] =
+            [one.polls, one.offers, one.downloads, one.installed, one.failed].map(|count| count.to_string());
+        [
+            one.component.to_string(),
+            one.version.to_string(),
+            running,
+            polls,
+            offers,
+            downloads,
+            installed,
+            failed,
+        ]
+    };
+    let header = ["COMPONENT", "VERSION", "RUNNING", "POLLS", "OFFERS", "DOWNLOADS", "INSTALLED", "FAILED"];
+    sections.extend((!releases.is_empty()).then(|| table(header, releases.iter().map(row))));
+
+    let symptoms = releases.iter().flat_map(|one| {
+        let worrying =
+            one.symptoms.iter().filter(|symptom| symptom.sign != Sign::Failed && symptom.rate.affected > 0);
+        worrying.map(move |symptom| format!("{}@{}: {symptom}", one.component, one.version))
+    });
+    sections.extend(Some(Vec::from_iter(symptoms).join("\n")).filter(|lines| !lines.is_empty()));
+
+    let row = |one: &Combination| {
+        let have = listed(one.have.iter().map(|(name, version)| ReleaseId::new(name, version)));
+        [
+            one.installs.to_string(),
+            have + &one.problem.as_ref().map(|problem| format!("\n  broken: {problem}")).unwrap_or_default(),
+        ]
+    };
+    let shown = combinations.iter().enumerate().filter(|(rank, one)| *rank < SHOWN || one.problem.is_some());
+    sections.extend(
+        (!combinations.is_empty())
+            .then(|| table(["INSTALLS", "RUN TOGETHER"], shown.map(|(_, one)| row(one)))),
+    );
+    sections.join("\n\n")
+}

@@ -1,0 +1,125 @@
+//! What a channel's installs run.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{ChannelName, Name, ReleaseId, Version};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::sample::KEPT;
+use super::{Sign, Symptom, Tally};
+use crate::fit::broken_rules;
+use crate::{Catalogue, Policy};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Adoption {
+    pub channel: ChannelName,
+    /// Those that gave an id or a cookie in the last seven days.
+    pub installs: u64,
+    /// Whether figures about installs come from a sample.
+    pub estimated: bool,
+    /// By component, newest first.
+    pub releases: Vec<ReleaseAdoption>,
+    /// The commonest first.
+    pub combinations: Vec<Combination>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ReleaseAdoption {
+    pub component: Name,
+    pub version: Version,
+    /// The installs that run it.
+    pub running: u64,
+    /// Polls from clients that run it, with an id or without, over one to two weeks.
+    pub polls: u64,
+    /// Answers that offered it.
+    pub offers: u64,
+    /// From Flotilla's own servers, on every channel.
+    pub downloads: u64,
+    /// Distinct installs that reported so, since it was last promoted, resumed or narrowed.
+    pub installed: u64,
+    pub failed: u64,
+    pub symptoms: Vec<Symptom>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Combination {
+    pub have: BTreeMap<Name, Version>,
+    pub installs: u64,
+    /// A rule that these versions break.
+    pub problem: Option<String>,
+}
+
+impl Tally {
+    pub fn adoption(&self, catalogue: &Catalogue, policy: &Policy, now: Timestamp) -> Adoption {
+        let sample = self.installs(&catalogue.channel);
+        let (mut active, mut running, mut sets) =
+            (0, BTreeMap::<ReleaseId, usize>::new(), BTreeMap::<_, usize>::new());
+        for (_, install) in sample.iter().filter(|(_, install)| install.is_active(now)) {
+            let have = install.have();
+            active += 1;
+            have.iter()
+                .for_each(|(name, version)| *running.entry(ReleaseId::new(name, version)).or_default() += 1);
+            if have.len() > 1 {
+                *sets.entry(have).or_default() += 1;
+            }
+        }
+
+        let own = self.channels.get(&catalogue.channel);
+        let polls = || own.into_iter().flat_map(|own| own.weeks.values()).map(|week| &week.polls);
+        let mut shown: BTreeSet<ReleaseId> =
+            running.keys().chain(polls().flat_map(BTreeMap::keys)).cloned().collect();
+        for (name, listing) in &catalogue.components {
+            let current = listing
+                .tracks
+                .values()
+                .flat_map(|track| [track.baseline(), track.offerings().last()])
+                .flatten();
+            shown.extend(current.map(|offering| ReleaseId::new(name, &offering.version)));
+        }
+        let describe = |id: &ReleaseId| {
+            let symptoms =
+                self.symptoms(catalogue, id, policy, now).map(|(_, symptoms)| symptoms).unwrap_or_default();
+            let reported = symptoms
+                .iter()
+                .find(|symptom| symptom.sign == Sign::Failed)
+                .map(|symptom| symptom.rate)
+                .unwrap_or_default();
+            let count = |counts: &BTreeMap<ReleaseId, u64>| counts.get(id).copied().unwrap_or(0);
+            ReleaseAdoption {
+                component: id.component.clone(),
+                version: id.version.clone(),
+                running: sample.estimate(running.get(id).copied().unwrap_or(0)),
+                polls: polls().map(count).fold(0, u64::saturating_add),
+                offers: own.map_or(0, |own| count(&own.offers)),
+                downloads: count(&self.downloads),
+                installed: reported.installs - reported.affected,
+                failed: reported.affected,
+                symptoms,
+            }
+        };
+        let mut releases: Vec<_> = shown.iter().map(describe).collect();
+        releases.sort_by_key(|one| (one.component.clone(), Reverse(one.version.clone())));
+
+        let combination = |(have, count)| Combination {
+            problem: broken_rules(catalogue, &have).first().map(ToString::to_string),
+            have,
+            installs: sample.estimate(count),
+        };
+        let mut combinations: Vec<_> = sets.into_iter().map(combination).collect();
+        combinations.sort_by_key(|one| Reverse(one.installs));
+
+        Adoption {
+            channel: catalogue.channel.clone(),
+            installs: sample.estimate(active),
+            estimated: sample.iter().count() >= KEPT,
+            releases,
+            combinations,
+        }
+    }
+}

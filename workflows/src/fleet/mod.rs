@@ -1,0 +1,16 @@
+//! What clients have been seen to do, and what follows from it.
+//!
+//! A [`Tally`] has a bounded size whatever clients send, and tallies merge in any order, so each
+//! replica keeps its own and the store adds them up. It holds no address and no id.
+
+mod adoption;
+mod alarm;
+mod impact;
+mod sample;
+mod tally;
+mod trial;
+
+pub use adoption::{Adoption, Combination, ReleaseAdoption};
+pub use alarm::{Alarm, Rate, Sign, Symptom};
+pub use impact::Impact;
+pub use tally::{Outcome, Report, Served, Tally};

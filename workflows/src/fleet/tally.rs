@@ -1,0 +1,251 @@
+//! Counting polls, downloads and reports.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::sample::{Merge, Sample};
+use super::trial::{Trace, Trial, round_of};
+use crate::{Catalogue, Client, InstallKey, Problem, Result, Status};
+
+pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
+/// How many of a component's newest releases keep their samples.
+const TRIALS: usize = 4;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tally {
+    pub(super) channels: BTreeMap<ChannelName, ChannelTally>,
+    pub(super) downloads: BTreeMap<ReleaseId, u64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ChannelTally {
+    /// By weeks since 1970. Installs that have gone would otherwise hold their places for ever.
+    pub(super) weeks: BTreeMap<i64, Week>,
+    pub(super) offers: BTreeMap<ReleaseId, u64>,
+    pub(super) trials: BTreeMap<ReleaseId, Trial>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Week {
+    pub(super) installs: Sample<Install>,
+    /// By the release that the client ran, with or without an id.
+    pub(super) polls: BTreeMap<ReleaseId, u64>,
+}
+
+/// Times are Unix seconds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Install {
+    pub(super) last: i64,
+    pub(super) platform: Option<Platform>,
+    /// Each with the time at which it was last named.
+    pub(super) runs: BTreeMap<Name, (i64, Version)>,
+}
+
+/// What one poll was told about one component.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Served {
+    pub channel: ChannelName,
+    pub component: Name,
+    /// As [`offer`](crate::offer) was asked about it.
+    pub client: Client,
+    /// The version of the component that the client said it runs.
+    pub installed: Option<Version>,
+    pub offer: Option<Version>,
+}
+
+/// What a client says of an update that it tried. Anyone can send one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Report {
+    pub id: String,
+    pub channel: ChannelName,
+    pub component: Name,
+    pub version: Version,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Installed,
+    Failed,
+}
+
+words!(Outcome, "an outcome", Installed = "installed", Failed = "failed");
+
+impl Merge for (i64, Version) {
+    fn take_in(&mut self, other: Self) {
+        if other > *self {
+            *self = other;
+        }
+    }
+}
+
+impl Merge for Install {
+    fn take_in(&mut self, other: Self) {
+        (self.last, self.platform) = (self.last.max(other.last), self.platform.max(other.platform));
+        self.runs.take_in(other.runs);
+    }
+}
+
+impl Merge for Week {
+    fn take_in(&mut self, other: Self) {
+        self.installs.take_in(other.installs);
+        self.polls.take_in(other.polls);
+    }
+}
+
+impl Merge for ChannelTally {
+    fn take_in(&mut self, other: Self) {
+        self.weeks.take_in(other.weeks);
+        self.offers.take_in(other.offers);
+        self.trials.take_in(other.trials);
+    }
+}
+
+impl ChannelTally {
+    fn week(&mut self, now: i64) -> &mut Week {
+        self.weeks.entry(now / WEEK).or_default()
+    }
+
+    /// `None` if the release has since gone into another round.
+    fn trial(&mut self, release: ReleaseId, round: u64) -> Option<&mut Trial> {
+        let trial = self.trials.entry(release).or_default();
+        trial.take_in(Trial { round, ..Trial::default() });
+        (trial.round == round).then_some(trial)
+    }
+
+    /// Only the highest release ever offered is on trial.
+    fn trace(&mut self, catalogue: &Catalogue, served: &Served, install: InstallKey, now: i64) -> Option<()> {
+        let Served { component, client, installed, offer, .. } = served;
+        let listing = catalogue.components.get(component)?;
+        let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
+        let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
+
+        let has_it = installed.as_ref().is_some_and(|installed| *installed >= top.version);
+        let (behind, place) = ((installed.is_some() && !has_it).then_some(now), client.cohort.place(top));
+        let trace = || Trace { first: now, last: now, lacked_it: !has_it, behind, place };
+        let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
+        if has_it || offer.as_ref() == Some(&top.version) {
+            trial.inside.add(install, trace);
+        } else if place >= Some(top.share.percent) {
+            trial.outside.add(install, trace);
+        }
+        Some(())
+    }
+}
+
+impl Tally {
+    pub fn is_empty(&self) -> bool {
+        self.channels.is_empty() && self.downloads.is_empty()
+    }
+
+    fn channel(&mut self, catalogue: &Catalogue) -> &mut ChannelTally {
+        self.channels.entry(catalogue.channel.clone()).or_default()
+    }
+
+    /// Counts one answer. `have` is all that the client said it runs.
+    pub fn poll(
+        &mut self,
+        catalogue: &Catalogue,
+        served: &Served,
+        have: &BTreeMap<Name, Version>,
+        install: Option<InstallKey>,
+        now: Timestamp,
+    ) {
+        let (channel, now) = (self.channel(catalogue), now.as_second());
+        let Served { component, installed, offer, .. } = served;
+        if let Some(offer) = offer.as_ref().filter(|_| offer > installed) {
+            channel.offers.entry(ReleaseId::new(component, offer)).or_default().take_in(1);
+        }
+        // Only the ledger's own names become keys, so that no client can make a map grow.
+        if let Some(release) =
+            installed.as_ref().and_then(|installed| catalogue.release(component, installed))
+        {
+            channel.week(now).polls.entry(release.id.clone()).or_default().take_in(1);
+        }
+        let Some(install) = install else { return };
+        channel.week(now).installs.add(install, || {
+            let named = have.iter().chain(installed.iter().map(|version| (component, version)));
+            let runs = named.filter(|(name, _)| catalogue.components.contains_key(*name));
+            Install {
+                last: now,
+                platform: served.client.platform,
+                runs: runs.map(|(name, version)| (name.clone(), (now, version.clone()))).collect(),
+            }
+        });
+        channel.trace(catalogue, served, install, now);
+    }
+
+    pub fn download(&mut self, release: &ReleaseId) {
+        self.downloads.entry(release.clone()).or_default().take_in(1);
+    }
+
+    /// Counts a report, if it is about something that the channel has offered.
+    pub fn report(&mut self, catalogue: &Catalogue, report: &Report, now: Timestamp) -> Result<()> {
+        let Report { component, version, outcome, .. } = report;
+        let install = InstallKey::of(&report.id)
+            .ok_or_else(|| Problem::input("bad_input", "a report needs the install's id"))?;
+        let release = catalogue.release(component, version);
+        let round = catalogue.components.get(component).and_then(|listing| round_of(listing, version));
+        let unknown = || {
+            Problem::input(
+                "unknown_release",
+                format!("{} has never offered {component}@{version}", catalogue.channel),
+            )
+        };
+        let (release, round) = release.zip(round).ok_or_else(unknown)?;
+
+        let (channel, now) = (self.channel(catalogue), now.as_second());
+        if let Some(trial) = channel.trial(release.id.clone(), round) {
+            trial.reports.add(install, || *outcome);
+        }
+        channel.week(now).installs.add(install, || {
+            let runs = (*outcome == Outcome::Installed).then(|| (component.clone(), (now, version.clone())));
+            Install { last: now, platform: None, runs: runs.into_iter().collect() }
+        });
+        Ok(())
+    }
+
+    /// Takes in another tally, and lets go of what is too old to be asked about.
+    pub fn absorb(&mut self, other: Self, now: Timestamp) {
+        self.channels.take_in(other.channels);
+        self.downloads.take_in(other.downloads);
+        for channel in self.channels.values_mut() {
+            channel.weeks.retain(|week, _| *week >= now.as_second() / WEEK - 1);
+            let tried = Vec::from_iter(channel.trials.keys().cloned());
+            for id in tried
+                .chunk_by(|a, b| a.component == b.component)
+                .flat_map(|own| own.iter().rev().skip(TRIALS))
+            {
+                channel.trials.remove(id);
+            }
+        }
+    }
+
+    /// The sampled installs of a channel, those that have gone quiet included.
+    pub(super) fn installs(&self, channel: &ChannelName) -> Sample<Install> {
+        let mut all = Sample::default();
+        self.channels
+            .get(channel)
+            .into_iter()
+            .flat_map(|own| own.weeks.values())
+            .for_each(|week| all.take_in(week.installs.clone()));
+        all
+    }
+}
+
+impl Install {
+    pub(super) fn is_active(&self, now: Timestamp) -> bool {
+        self.last >= now.as_second() - WEEK
+    }
+
+    pub(super) fn have(&self) -> BTreeMap<Name, Version> {
+        self.runs.iter().map(|(name, (_, version))| (name.clone(), version.clone())).collect()
+    }
+}

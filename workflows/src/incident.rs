@@ -1,0 +1,89 @@
+//! Rescues that are not over, because some clients can be moved only by a new build.
+
+use std::fmt;
+
+use flotilla_compat::{ChannelName, Platform, ReleaseId, Version};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Catalogue, Offering, Track};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Incident {
+    pub channel: ChannelName,
+    /// The highest release that was recalled.
+    pub release: ReleaseId,
+    pub platforms: Vec<Platform>,
+    /// The entry that opened it.
+    pub entry: u64,
+    /// The good code, if the channel has any.
+    pub restore: Option<Version>,
+    /// The lowest version to rebuild that as.
+    pub rebuild_as: Version,
+    /// For an app, the build that the new one must outrank.
+    pub above_build: Option<String>,
+}
+
+/// It stays open until something higher is offered to everyone, or the release is retired.
+fn recalled(track: &Track) -> Option<&Offering> {
+    let above_baseline =
+        |offering: &&Offering| track.baseline().is_none_or(|baseline| baseline.version < offering.version);
+    let mut suspects = track.offerings().iter().rev().take_while(above_baseline);
+    suspects.find(|offering| offering.recall.is_some() && track.field().contains(&offering.version))
+}
+
+impl Catalogue {
+    pub fn incidents(&self) -> Vec<Incident> {
+        let mut incidents: Vec<Incident> = Vec::new();
+        for &platform in Platform::ALL {
+            for (release, offering) in self.each(platform, |_, track| recalled(track)) {
+                let (Some(recall), Some(track)) =
+                    (&offering.recall, self.track(&release.id.component, platform))
+                else {
+                    continue;
+                };
+                let found = Incident {
+                    channel: self.channel.clone(),
+                    release: release.id.clone(),
+                    platforms: vec![platform],
+                    entry: recall.entry,
+                    restore: track.baseline().map(|baseline| baseline.version.clone()),
+                    rebuild_as: recall.rebuild_as.clone(),
+                    above_build: release
+                        .payload(platform)
+                        .and_then(|file| file.details.build.clone())
+                        .filter(|build| build != release.id.version.as_str()),
+                };
+                match incidents
+                    .iter_mut()
+                    .find(|known| Incident { platforms: vec![platform], ..(**known).clone() } == found)
+                {
+                    Some(known) => known.platforms.push(platform),
+                    None => incidents.push(found),
+                }
+            }
+        }
+        incidents
+    }
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { release, rebuild_as, channel, .. } = self;
+        let code = self
+            .restore
+            .as_ref()
+            .map_or("working code".to_owned(), |version| format!("the code of {version}"));
+        let build = self
+            .above_build
+            .as_ref()
+            .map(|build| format!(", with a build above {build}"))
+            .unwrap_or_default();
+        write!(
+            f,
+            "stock updaters stay on {release} until you rebuild {code} as {rebuild_as} or higher{build}, and promote it to {channel} [{}]",
+            Platform::describe(&self.platforms)
+        )
+    }
+}

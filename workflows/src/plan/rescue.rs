@@ -1,0 +1,170 @@
+//! Moving the clients that already took a withdrawn release.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version};
+
+use super::draft::Draft;
+use crate::{Catalogue, Event, File, Offering, Problem, Release, Result, State, Status, Step};
+
+/// A package to make: the code of one release, under a higher version.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Repack {
+    pub rescue: ReleaseId,
+    pub source: File,
+    original: Release,
+    platforms: Vec<Platform>,
+}
+
+/// The lowest version above `top`, by its `index`th number, that no release has or is about to have.
+fn first_unused(state: &State, top: &ReleaseId, index: usize, taken: &[Repack]) -> Result<ReleaseId> {
+    let mut numbers = top.version.numbers();
+    // A pre-release is followed by its own release.
+    let mut raise = !top.version.is_pre_release();
+    loop {
+        // Clients compare 32-bit numbers, so one that is full carries over.
+        let index = (0..=index).rfind(|at| numbers[*at] < u32::MAX.into());
+        let index =
+            index.ok_or_else(|| Problem::refused("not_newer", format!("no version is left above {top}")))?;
+        numbers[index] += u64::from(std::mem::replace(&mut raise, true));
+        numbers[index + 1..].fill(0);
+        let text = Vec::from_iter(numbers[..index.max(2) + 1].iter().map(u64::to_string)).join(".");
+        let id = ReleaseId::new(&top.component, &text.parse()?);
+        if state.find(&id).is_none() && taken.iter().all(|repack| repack.rescue != id) {
+            return Ok(id);
+        }
+    }
+}
+
+/// Recalls what cannot be re-packed, and returns what can. `entries` are those whose withdrawals count.
+pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u64>) -> Result<Vec<Repack>> {
+    let (state, mut repacks) = (draft.world.state, Vec::<Repack>::new());
+    for (name, platform, _) in draft.tracks(None)? {
+        let (Some(listing), Some(track)) = (after.components.get(name), after.track(name, platform)) else {
+            continue;
+        };
+        let above = track.offerings().iter().rev().take_while(|offering| offering.status() != Status::Live);
+        let is_meant = |offering: &&Offering| {
+            offering.status() == Status::Withdrawn && entries.contains(&offering.since())
+        };
+        let bad: Vec<&Offering> = above.filter(is_meant).collect();
+        let highest = listing
+            .tracks
+            .values()
+            .filter_map(|track| track.offerings().last())
+            .map(|offering| &offering.version)
+            .max();
+        let Some(top) = highest.filter(|_| !bad.is_empty()).map(|version| ReleaseId::new(name, version))
+        else {
+            continue;
+        };
+
+        let good = track.baseline().and_then(|baseline| {
+            let release = listing.release(&baseline.version)?;
+            Some((release, release.file(baseline.files.first()?)?))
+        });
+        match good.filter(|_| (draft.world.clients)(listing.kind, platform).can_be_repacked) {
+            Some((original, source)) => {
+                match repacks.iter_mut().find(|known| known.original.id == original.id) {
+                    Some(known) => known.platforms.push(platform),
+                    None => {
+                        let rescue = first_unused(state, &top, 3, &repacks)?;
+                        repacks.push(Repack {
+                            rescue,
+                            source: source.clone(),
+                            original: original.clone(),
+                            platforms: vec![platform],
+                        });
+                    }
+                }
+            }
+            None => {
+                let rebuild_as =
+                    first_unused(state, &top, if top.version.numbers()[3] > 0 { 3 } else { 2 }, &[])?.version;
+                for offering in bad.into_iter().filter(|offering| offering.recall.is_none()) {
+                    draft.push(
+                        &ReleaseId::new(name, &offering.version),
+                        platform,
+                        Step::Recall { rebuild_as: rebuild_as.clone() },
+                    );
+                }
+            }
+        }
+    }
+    Ok(repacks)
+}
+
+/// The terms of the original, except that clients may also come from above it.
+fn contract_of(original: &Release) -> Result<Contract> {
+    let lowest = original.contract.upgrade_from.as_ref().and_then(|range| range.minimum());
+    Ok(Contract {
+        upgrade_from: lowest.map(|lowest| format!(">={lowest}").parse()).transpose()?,
+        ..original.contract.clone()
+    })
+}
+
+/// Offers each re-packed release to everyone, and says what is left to do for the rest.
+pub(super) fn carry_out(
+    draft: &mut Draft,
+    repacks: Vec<Repack>,
+    made: &BTreeMap<ReleaseId, File>,
+) -> Result<Catalogue> {
+    for Repack { rescue, original, platforms, .. } in repacks {
+        let lacking = || {
+            Problem::refused(
+                "plan_changed",
+                format!("another change came first, and {rescue} has not been packed"),
+            )
+            .hint("run the command again")
+        };
+        let (file, restores) = (made.get(&rescue).ok_or_else(lacking)?, original.part().seen_as.clone());
+        let (release, contract) = (rescue.clone(), contract_of(&original)?);
+        draft.plan.notes.push(format!("{rescue} holds the code of {restores}, and goes to everyone; that code will meet whatever data the withdrawn release wrote"));
+        draft.created.push(Event::ReleaseCreated {
+            release,
+            kind: original.kind,
+            contract,
+            restores: Some(restores),
+        });
+        draft.created.push(Event::FileAdded { release: rescue.clone(), file: file.clone() });
+        platforms
+            .into_iter()
+            .for_each(|platform| draft.push(&rescue, platform, Step::Promote(vec![file.reference()])));
+        note_passed_over(draft, &rescue.component, &original.id.version, &rescue.version);
+    }
+    let after = draft.after()?;
+    let recalled = Vec::from_iter(
+        draft
+            .moves
+            .iter()
+            .filter(|one| matches!(one.step, Step::Recall { .. }))
+            .map(|one| one.release.clone()),
+    );
+    for incident in after.incidents().into_iter().filter(|incident| recalled.contains(&incident.release)) {
+        if let Some(lower) = &incident.restore {
+            draft.note_once(&format!(
+                "flotilla-install is told to go down from {} to {lower}",
+                incident.release
+            ));
+        }
+        draft.plan.notes.push(incident.to_string());
+    }
+    Ok(after)
+}
+
+/// Staged releases that the rescue leaves unable to be promoted here.
+fn note_passed_over(draft: &mut Draft, name: &Name, above: &Version, rescue: &Version) {
+    let state = draft.world.state;
+    let same_three = |version: &Version| version.numbers()[..3] == rescue.numbers()[..3];
+    let between = state
+        .releases(name)
+        .map(|release| &release.id)
+        .filter(|id| id.version > *above && id.version < *rescue && same_three(&id.version));
+    for id in between.filter(|id| !state.was_promoted(id)) {
+        draft
+            .plan
+            .notes
+            .push(format!("{id} is staged below the rescue, so it can no longer be promoted here"));
+    }
+}

@@ -1,0 +1,187 @@
+//! Cohorts, counts and automatic halts.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Contract, Version};
+use flotilla_workflows::fleet::{Outcome, Report, Served, Sign, Tally};
+use flotilla_workflows::plan::{Promote, Request, Resume, Rollout};
+use flotilla_workflows::{Client, Cohort, InstallKey, Policy, Step, offered};
+
+use crate::product::{PLATFORM, Product, parsed, stable};
+use crate::simulation::{Fault, Fleet};
+
+impl Product {
+    /// Two components at 1.0.0, with 1.1.0 and 1.2.0 staged.
+    fn released() -> Self {
+        let mut product = Self::new(2, &[PLATFORM]);
+        for name in ["c00", "c01"] {
+            (0..3)
+                .for_each(|minor| product.stage(&parsed(format!("{name}@1.{minor}.0")), Contract::default()));
+            product.force(&parsed(format!("{name}@1.0.0")), None);
+        }
+        product
+    }
+
+    #[track_caller]
+    fn commit(&mut self, request: Request) {
+        let plan = self.plan(&request);
+        plan.check().unwrap();
+        self.record(&plan.events);
+    }
+
+    /// The ids, of so many, that are offered a release.
+    fn reach(&self, release: &str, ids: usize) -> BTreeSet<usize> {
+        let (catalogue, release) = (self.catalogue(), parsed::<flotilla_compat::ReleaseId>(release));
+        let is_offered = |id: &usize| {
+            let mut client = Client::default().on(PLATFORM);
+            client.cohort = Cohort::Key(InstallKey::of(&id.to_string()).unwrap());
+            offered(&catalogue, &release.component, &client).next().unwrap().release.id == release
+        };
+        (0..ids).filter(is_offered).collect()
+    }
+
+    fn reports(&self, ids: std::ops::Range<usize>, outcome: Outcome) -> Tally {
+        let (catalogue, mut tally) = (self.catalogue(), Tally::default());
+        for id in ids {
+            let (channel, component, version) = (stable().channel, parsed("c00"), parsed("1.1.0"));
+            tally
+                .report(
+                    &catalogue,
+                    &Report { id: id.to_string(), channel, component, version, outcome },
+                    self.now,
+                )
+                .unwrap();
+        }
+        tally
+    }
+}
+
+fn promote(releases: &str, percent: &str) -> Request {
+    let mut promote = Promote::new(stable(), releases.split(' ').map(parsed).collect());
+    promote.percent = Some(parsed(percent));
+    Request::Promote(promote)
+}
+
+fn roll(percent: &str) -> Request {
+    let mut rollout = Rollout::new(stable(), Vec::new());
+    rollout.percent = Some(parsed(percent));
+    Request::Rollout(rollout)
+}
+
+fn watching() -> Policy {
+    let mut policy = Policy::default();
+    policy.halt_failure_percent = Some(parsed("5"));
+    policy
+}
+
+#[test]
+fn each_percentage_is_hit_within_half_a_point_and_no_id_leaves_a_growing_cohort() {
+    let (mut product, mut before) = (Product::released(), BTreeSet::new());
+    product.commit(promote("c00@1.1.0", "0"));
+    for percent in [0.5, 1.0, 10.0, 25.0, 50.0, 90.0, 100.0] {
+        product.commit(roll(&percent.to_string()));
+        let inside = product.reach("c00@1.1.0", 100_000);
+        assert!((inside.len() as f64 / 1000.0 - percent).abs() < 0.5, "{} at {percent}%", inside.len());
+        assert!(inside.is_superset(&before));
+        before = inside;
+    }
+}
+
+#[test]
+fn releases_promoted_together_share_a_cohort_and_the_next_rollout_has_another() {
+    let mut product = Product::released();
+    product.commit(promote("c00@1.1.0 c01@1.1.0", "10"));
+    let first = product.reach("c00@1.1.0", 10_000);
+    assert_eq!(first, product.reach("c01@1.1.0", 10_000));
+
+    product.force(&parsed("c00@1.1.0"), Some(Step::Halt));
+    product.commit(Request::Resume(Resume::new(stable(), Vec::new())));
+    assert_eq!(first, product.reach("c00@1.1.0", 10_000));
+
+    product.commit(roll("100"));
+    product.commit(promote("c00@1.2.0", "10"));
+    let both = first.intersection(&product.reach("c00@1.2.0", 10_000)).count();
+    assert!((60..140).contains(&both), "{both} were early twice, where chance gives 100");
+}
+
+#[test]
+fn a_release_cannot_outrun_the_rollout_of_one_that_it_needs() {
+    let mut product = Product::released();
+    product
+        .stage(&parsed("c01@2.0.0"), Contract { requires: vec![parsed("c00 >=1.1")], ..Contract::default() });
+    product.commit(promote("c00@1.1.0", "50"));
+    let refusal = product.plan(&promote("c01@2.0.0", "100")).check().unwrap_err();
+    assert_eq!(refusal.code, "broken_set");
+    assert!(refusal.hint.unwrap().contains("flotilla rollout stable c00 --percent 100"));
+    assert_eq!(product.plan(&promote("c01@2.0.0", "10")).check().unwrap_err().code, "skew");
+}
+
+#[test]
+fn a_release_that_fails_on_a_fifth_of_installs_is_halted_before_it_reaches_five_percent() {
+    for seed in 0..3 {
+        let ending =
+            Fleet { installs: 100_000, failure_rate: 0.2, fault: Fault::Reports, look_seconds: 15 }.run(seed);
+        assert_eq!(ending.halted_for, Some(Sign::Failed));
+        assert!(ending.reached < 0.05, "{}", ending.reached);
+    }
+}
+
+/// The `halts` benchmark does this with 100,000 installs, and looks every 15 seconds.
+#[test]
+fn a_healthy_release_is_halted_in_fewer_than_one_run_of_a_hundred() {
+    let fleet = Fleet { installs: 400, failure_rate: 0.005, fault: Fault::Reports, look_seconds: 1800 };
+    let endings = Vec::from_iter((0..101).map(|seed| fleet.run(seed)));
+    assert!(endings.iter().filter(|ending| ending.halted_for.is_some()).count() <= 1);
+    assert!(endings.iter().all(|ending| ending.halted_for.is_some() || ending.reached > 0.9));
+}
+
+#[test]
+fn clients_that_never_report_halt_a_release_by_going_silent_or_staying_behind() {
+    for (failure_rate, fault, sign) in [(0.3, Fault::Dies, Sign::Silent), (0.9, Fault::Sticks, Sign::Stuck)] {
+        let ending = Fleet { installs: 3000, failure_rate, fault, look_seconds: 900 }.run(1);
+        assert_eq!(ending.halted_for, Some(sign));
+        assert!(ending.reached < 0.55, "{}", ending.reached);
+    }
+}
+
+#[test]
+fn an_install_counts_once_on_however_many_replicas_and_old_evidence_does_not_outlive_a_resume() {
+    let mut product = Product::released();
+    product.commit(promote("c00@1.1.0", "100"));
+    let mut sum = product.reports(0..200, Outcome::Installed);
+    (0..50).for_each(|_| sum.absorb(product.reports(0..9, Outcome::Failed), product.now));
+    assert_eq!(sum.alarms(&product.catalogue(), &watching(), product.now), []);
+
+    sum.absorb(product.reports(9..10, Outcome::Failed), product.now);
+    let alarm = sum.alarms(&product.catalogue(), &watching(), product.now).remove(0);
+    assert_eq!((alarm.symptom.rate.affected, alarm.symptom.rate.installs), (10, 200));
+    product.commit(Request::HaltOnAlarm(alarm.clone()));
+    product.commit(Request::Resume(Resume::new(stable(), Vec::new())));
+    assert_eq!(sum.alarms(&product.catalogue(), &watching(), product.now), []);
+    assert_eq!(product.plan(&Request::HaltOnAlarm(alarm)).events, []);
+}
+
+#[test]
+fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
+    let product = Product::released();
+    let (catalogue, mut replicas) = (product.catalogue(), [Tally::default(), Tally::default()]);
+    for id in 0..60_000 {
+        let version: Version = parsed(format!("7.{id}.0"));
+        let have = [(parsed(format!("invented-{id}")), version.clone())].into();
+        let client = Client::default().on(PLATFORM);
+        let served = Served {
+            channel: stable().channel,
+            component: parsed("c00"),
+            client,
+            installed: Some(version),
+            offer: None,
+        };
+        replicas[id % 2].poll(&catalogue, &served, &have, InstallKey::of(&id.to_string()), product.now);
+    }
+    let [mut sum, other] = replicas;
+    sum.absorb(other, product.now);
+    let stored = serde_json::to_string(&sum).unwrap();
+    assert!(stored.len() < 500_000 && !stored.contains("invented"), "{}", stored.len());
+    let adoption = sum.adoption(&catalogue, &watching(), product.now);
+    assert!(adoption.estimated && (56_000..64_000).contains(&adoption.installs), "{}", adoption.installs);
+}
