@@ -1,9 +1,12 @@
 """Single HTTP exchanges on loopback, with every status and header left as it came."""
 
 import http.client
-from collections.abc import Mapping
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from .programs import PATIENCE
 
@@ -24,3 +27,25 @@ def send(method: str, url: str, body: bytes = b"", headers: Mapping[str, str] | 
         connection.request(method, f"/{target}", body or None, dict(headers or {}))
         reply = connection.getresponse()
         return Reply(reply.status, reply.read(), {name.lower(): value for name, value in reply.getheaders()})
+
+
+@contextmanager
+def listening(answer: Callable[[str, Message, bytes], Reply]) -> Iterator[str]:
+    """Serves on loopback, and yields the URL. `answer` is given the path, the headers and the body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            reply = answer(self.path, self.headers, self.rfile.read(int(self.headers["content-length"] or 0)))
+            self.send_response(reply.status)
+            self.send_header("content-length", str(len(reply.body)))
+            self.end_headers()
+            self.wfile.write(reply.body)
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
