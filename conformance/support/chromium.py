@@ -80,6 +80,11 @@ class Browser:
         with self._tab(f"chrome-extension://{extension_id}/probe.html") as tab:
             return str(self._evaluate(tab, "chrome.runtime.sendMessage('version')"))
 
+    def installed(self, extension_id: str) -> str:
+        """The version in an extension's manifest, which after a rescue is not that of its code."""
+        with self._tab("chrome://extensions/") as tab:
+            return str(self._listed(tab, extension_id)["version"])
+
     def is_forced(self, extension_id: str) -> bool:
         with self._tab("chrome://extensions/") as tab:
             return bool(self._listed(tab, extension_id)["mustRemainInstalled"])
@@ -94,8 +99,9 @@ class Browser:
             raise AssertionError(f"Chromium made no update check; see {self._log}")
         return checks
 
-    def cookies(self) -> list[str]:
-        return [cookie["name"] for cookie in self._devtools.call("Storage.getCookies")["cookies"]]
+    def cookies(self) -> dict[str, str]:
+        cookies = self._devtools.call("Storage.getCookies")["cookies"]
+        return {cookie["name"]: cookie["value"] for cookie in cookies}
 
     def clear_cookies(self) -> None:
         self._devtools.call("Storage.clearCookies")

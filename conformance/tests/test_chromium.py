@@ -83,7 +83,7 @@ def test_an_alpha_install_stays_on_alpha_across_a_restart(product, extension):
 def test_an_alpha_install_that_loses_its_cookie_follows_stable(product, extension):
     with Browser(profile_on(product, "alpha", extension)) as browser:
         assert browser.running(extension) == "1.0.0"
-        assert browser.cookies() == [f"flotilla-{extension}"]
+        assert set(browser.cookies()) == {f"flotilla-{extension}", "flotilla-install"}
         browser.clear_cookies()
 
         product.ship(stage(product, "extension@1.1.0"))
@@ -132,7 +132,7 @@ def test_the_policy_force_installs_and_holds_the_channel_with_cookies_blocked(pr
         product.change("promote", "alpha", stage(product, "extension@1.2.0"))
         assert feeds_of(browser.update()) == {product.update_url("alpha")}
         assert browser.running(extension) == "1.2.0"
-        assert browser.cookies() == []
+        assert browser.cookies() == {}
 
 
 def test_one_batched_check_updates_two_extensions(product, extension):
