@@ -34,7 +34,8 @@ pub(crate) fn pub_date(xml: &mut Xml, at: Timestamp) {
 pub(crate) fn enclosure(xml: &mut Xml, asked: &Asked, offered: Offered, system: &[(&'static str, &str)]) {
     let file = offered.payload;
     let url = artifact_url(&asked.catalogue.base_url, &offered.release.id, file);
-    let (length, signature) = (file.size.to_string(), file.signature.map(|signature| signature.to_string()));
+    let (length, signature) =
+        (file.size.to_string(), asked.signature(file).map(|signature| signature.to_string()));
     let content_type =
         if file.name.has_extension("zip") { "application/zip" } else { "application/octet-stream" };
     let mut attributes = vec![("url", url.as_str())];

@@ -9,7 +9,7 @@ use flotilla_workflows::{Catalogue, Cohort, Kind, OWN_GROUPS, Offered, Problem, 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::feed::protocol;
+use crate::feed::feeds_of;
 use crate::{Feed, Poll, Site, abilities};
 
 /// How many releases below the offer are listed too.
@@ -109,8 +109,9 @@ impl Site {
             || Problem::input("unknown_platform", format!("{component} has no feed for that platform"));
         let listing = catalogue.components.get(component).ok_or_else(lacking)?;
         let is_theirs = |feed: &Feed| feed.platform.is_none_or(|own| poll.client.platform == Some(own));
-        let feed = (protocol(listing.kind).feeds)(catalogue, component, listing)
+        let feed = feeds_of(catalogue, component, listing)
             .into_iter()
+            .filter(|feed| feed.key.is_none_or(|key| key == listing.earlier_keys.len()))
             .find(is_theirs)
             .ok_or_else(lacking)?;
         let mut poll = poll.clone();

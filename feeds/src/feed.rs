@@ -15,7 +15,22 @@ pub(crate) struct Protocol {
     pub(crate) feeds: fn(&Catalogue, &Name, &Listing) -> Vec<Feed>,
 }
 
-pub(crate) fn protocol(kind: Kind) -> Protocol {
+/// The feeds of one component. A stock updater trusts one key, so each later key has a set of its
+/// own, under `key-2/` and so on, and the first set stays for the clients that have yet to cross.
+pub(crate) fn feeds_of(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+    let feeds = (protocol(listing.kind).feeds)(catalogue, name, listing);
+    if listing.earlier_keys.is_empty() {
+        return feeds;
+    }
+    let keyed = |key: usize, feed: &Feed| {
+        let (folder, file) = feed.path.rsplit_once('/').unwrap_or_default();
+        let path = if key == 0 { feed.path.clone() } else { format!("{folder}/key-{}/{file}", key + 1) };
+        Feed { path, key: Some(key), ..feed.clone() }
+    };
+    (0..=listing.earlier_keys.len()).flat_map(|key| feeds.iter().map(move |feed| keyed(key, feed))).collect()
+}
+
+fn protocol(kind: Kind) -> Protocol {
     match kind {
         Kind::App => app::PROTOCOL,
         Kind::Crx => chromium::PROTOCOL,
@@ -36,7 +51,9 @@ pub struct Feed {
     pub path: String,
     pub content_type: &'static str,
     pub channel: flotilla_compat::ChannelName,
-    pub(crate) component: Name,
+    pub component: Name,
+    /// Which of the component's keys its clients trust, from 0, if there have been several.
+    pub key: Option<usize>,
     pub(crate) platform: Option<Platform>,
     pub(crate) render: fn(&Asked) -> Option<Reply>,
 }
@@ -96,6 +113,7 @@ impl Feed {
             channel,
             component,
             platform: None,
+            key: None,
             render,
         }
     }
@@ -125,6 +143,11 @@ impl<'a> Asked<'a> {
             offer: all.peek().map(|first| first.release.id.version.clone()),
         });
         all
+    }
+
+    /// A file's signature, by the key that this feed's clients trust.
+    pub(crate) fn signature(&self, file: &flotilla_workflows::File) -> Option<flotilla_signing::Signature> {
+        file.signature_by(self.feed.key.unwrap_or(0))
     }
 
     /// The platforms that a feed shared by all of them should show to this poll.

@@ -16,6 +16,7 @@ mod poll;
 mod resolution;
 mod site;
 mod statics;
+mod tuf;
 mod urls;
 mod xml;
 
@@ -27,4 +28,5 @@ pub use poll::Poll;
 pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
 pub use statics::StaticFeed;
+pub use tuf::{Targets, catalogue_target, read_catalogue};
 pub use urls::{artifact_path, artifact_url, url_of};

@@ -68,7 +68,7 @@ pub fn resolved(
             url: file.map(|file| artifact_url(&catalogue.base_url, &part.id(), file)),
             sha256: file.map(|file| file.sha256),
             size: file.map(|file| file.size),
-            signature: file.and_then(|file| file.signature),
+            signature: file.and_then(|file| file.signatures().last().flatten()),
         }
     };
     let resolution = flotilla_workflows::resolve(catalogue, platform, have, cohort)?;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Problem, Result, State, offered};
+use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Problem, Result, Role, State, offered};
 
-use crate::feed::{Asked, protocol};
+use crate::feed::{Asked, feeds_of};
 use crate::urls::artifact_path;
 use crate::{Answer, Feed, Poll, Reply, artifact_url};
 
@@ -21,15 +21,16 @@ pub struct Site {
     base_url: BaseUrl,
     pub(crate) catalogues: BTreeMap<ChannelName, Catalogue>,
     feeds: BTreeMap<String, Feed>,
+    pub(crate) tuf: std::sync::Arc<flotilla_workflows::Tuf>,
 }
 
-/// A promoted file.
+/// A promoted file, or a signed document that is kept as a blob.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Artifact {
     /// Under the base URL, not percent-encoded.
     pub path: String,
     pub url: String,
-    pub release: ReleaseId,
+    pub release: Option<ReleaseId>,
     pub sha256: Digest,
     pub size: u64,
     pub content_type: &'static str,
@@ -39,7 +40,8 @@ impl Artifact {
     /// Whether a feed's text points to this file.
     pub fn is_named_in(&self, feed: &str) -> bool {
         // The base URL is left out: it is the only part that a feed might have had to escape.
-        self.url.rfind("/artifacts/").is_some_and(|at| feed.contains(&self.url[at..]))
+        self.path.starts_with("/artifacts/")
+            && self.url.rfind("/artifacts/").is_some_and(|at| feed.contains(&self.url[at..]))
     }
 }
 
@@ -49,12 +51,12 @@ impl Site {
         for channel in &state.config().channels {
             let catalogue = state.catalogue(channel)?;
             for (name, listing) in &catalogue.components {
-                let own = (protocol(listing.kind).feeds)(&catalogue, name, listing);
+                let own = feeds_of(&catalogue, name, listing);
                 feeds.extend(own.into_iter().map(|feed| (feed.path.clone(), feed)));
             }
             catalogues.insert(channel.clone(), catalogue);
         }
-        Ok(Self { base_url: state.config().base_url.clone(), catalogues, feeds })
+        Ok(Self { base_url: state.config().base_url.clone(), catalogues, feeds, tuf: state.tuf().clone() })
     }
 
     pub fn base_url(&self) -> &BaseUrl {
@@ -89,6 +91,12 @@ impl Site {
     }
 
     pub fn answer(&self, feed: &Feed, poll: &Poll) -> Answer {
+        let keyed = feed.key.map(|key| {
+            let mut poll = poll.clone();
+            poll.client.key = Some(key);
+            poll
+        });
+        let poll = keyed.as_ref().unwrap_or(poll);
         let asked = self.catalogues.get(&feed.channel).and_then(|catalogue| {
             let listing = catalogue.components.get(&feed.component)?;
             Some(Asked { site: self, feed, catalogue, listing, poll, served: Default::default() })
@@ -104,7 +112,7 @@ impl Site {
         self.answer(feed, poll).reply
     }
 
-    fn artifact(&self, release: &ReleaseId, file: &File) -> Artifact {
+    pub(crate) fn artifact(&self, release: &ReleaseId, file: &File) -> Artifact {
         let known = [
             ("crx", "application/x-chrome-extension"),
             ("zip", "application/zip"),
@@ -114,7 +122,7 @@ impl Site {
         Artifact {
             path: artifact_path(release, file),
             url: artifact_url(&self.base_url, release, file),
-            release: release.clone(),
+            release: Some(release.clone()),
             sha256: file.sha256,
             size: file.size,
             content_type: found.map_or("application/octet-stream", |(_, content_type)| content_type),
@@ -164,7 +172,8 @@ impl Site {
     ) {
         let Some(current) = offered(catalogue, name, &Client::default().on(platform)).next() else { return };
         let path = format!("/download/{}/{name}/{platform}", catalogue.channel);
-        for file in current.offering.files.iter().filter_map(|file| current.release.file(file)) {
+        let files = current.offering.files.iter().filter_map(|file| current.release.file(file));
+        for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download)) {
             let name = file.name.as_str().to_lowercase();
             if let Some(dot) = name.rfind(".tar.").or(name.rfind('.')) {
                 let path = format!("{path}{}", &name[dot..]);

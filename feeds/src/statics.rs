@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flotilla_compat::Name;
 use flotilla_workflows::{Catalogue, Listing, Offering, Status};
 
-use crate::feed::{JSON, XML, protocol};
+use crate::feed::{JSON, XML, feeds_of};
 use crate::{Feed, Poll, Site};
 
 /// One feed, for a client that says nothing about itself.
@@ -79,7 +79,7 @@ impl Site {
                     (true, depth)
                 };
                 let entry = last.map_or(0, |offering| offering.since());
-                for feed in (protocol(listing.kind).feeds)(catalogue, name, listing) {
+                for feed in feeds_of(catalogue, name, listing) {
                     match ranked.iter_mut().find(|(_, known, _)| known.path == feed.path) {
                         Some(shared) if shared.2 < entry => *shared = (rank, feed, entry),
                         Some(_) => {}

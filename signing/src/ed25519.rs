@@ -115,6 +115,15 @@ impl PublicKey {
         ExtensionId::of_key(&self.0)
     }
 
+    /// `None` unless these are the 32 bytes of a sound key.
+    pub fn ed25519_from(bytes: &[u8]) -> Option<Self> {
+        Some(Self(bytes.to_vec())).filter(Self::is_ed25519)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     pub fn is_ed25519(&self) -> bool {
         self.ed25519().is_ok()
     }
@@ -159,6 +168,12 @@ impl FromStr for PublicKey {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct Signature([u8; 64]);
+
+impl Signature {
+    pub fn as_bytes(&self) -> &[u8; 64] {
+        &self.0
+    }
+}
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,6 +9,7 @@ mod digest;
 mod ed25519;
 mod envelope;
 mod error;
+mod progress;
 mod secret;
 
 pub use crx::{Crx, crx_header, verify_crx};
@@ -17,4 +18,5 @@ pub use digest::{Checked, Digest, copy_hashed};
 pub use ed25519::{EdKey, PublicKey, Signature};
 pub use envelope::Envelope;
 pub use error::Error;
+pub use progress::{Counted, Progress, Silent};
 pub use secret::{TokenSecret, WebhookKey};

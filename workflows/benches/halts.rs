@@ -18,7 +18,7 @@ fn main() {
         ("0.5% fail and report it", 0.005, Fault::Reports, 200),
     ];
     for (name, failure_rate, fault, runs) in cases {
-        let fleet = Fleet { installs: 100_000, failure_rate, fault, look_seconds: 15 };
+        let fleet = Fleet { installs: 100_000, failure_rate, fault, look_seconds: 15, patience: "12h" };
         let endings = Vec::from_iter((0..runs).map(|seed| fleet.run(seed)));
         let halted = endings.iter().filter(|ending| ending.halted_for.is_some()).count();
         let reached = endings.iter().map(|ending| ending.reached).fold(0.0, f64::max);

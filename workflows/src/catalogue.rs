@@ -27,7 +27,11 @@ pub struct Catalogue {
 pub struct Listing {
     pub kind: Kind,
     pub platforms: Vec<Platform>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<PublicKey>,
+    /// Oldest first. Each keeps feeds of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_keys: Vec<PublicKey>,
     /// Those offered on any channel, and those that they bundle: a client may run any of them.
     pub(crate) releases: Releases,
     /// Every capability that one of those releases provides.
@@ -95,6 +99,7 @@ impl State {
                 kind: component.kind,
                 platforms: component.platforms.clone(),
                 key: self.key(name).cloned(),
+                earlier_keys: self.keys(name).filter(|key| Some(*key) != self.key(name)).cloned().collect(),
                 releases: Releases::new(),
                 capabilities: BTreeSet::new(),
                 tracks,

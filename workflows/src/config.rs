@@ -31,6 +31,8 @@ pub struct Config {
     /// Whether a client with no id is placed in rollouts by its address.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cohort_by_address: bool,
+    #[serde(default)]
+    pub tuf: crate::Lifetimes,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +41,12 @@ pub struct Component {
     pub kind: Kind,
     #[serde(default = "every_platform", deserialize_with = "platform_list")]
     pub platforms: Vec<Platform>,
+    /// From how many of the latest promoted releases staging makes deltas. By default, 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deltas: Option<u8>,
+    /// For the files that are staged without one of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<String>,
 }
 
 fn every_platform() -> Vec<Platform> {
@@ -133,6 +141,7 @@ impl Config {
             policy.validate(earlier).map_err(|problem| problem.about(format!("policy.{channel}")))?;
         }
         self.trust.iter().try_for_each(|trust| trust.validate(self))?;
+        self.tuf.validate()?;
         if self.cohort_by_address && self.trusted_proxies.is_empty() {
             return bad(
                 "cohort_by_address needs trusted_proxies; otherwise all clients of a proxy would be one"

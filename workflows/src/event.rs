@@ -68,6 +68,23 @@ pub enum Event {
         component: Name,
         key: PublicKey,
     },
+    /// The earlier keys keep their feeds.
+    KeyRotated {
+        component: Name,
+        key: PublicKey,
+    },
+    /// The entry that holds it is the first that the new key signs.
+    LedgerKeyRotated {
+        key: PublicKey,
+        /// By the old key, over the new one and the entry before.
+        consent: flotilla_signing::Signature,
+    },
+    RootSigned {
+        root: crate::TufRoot,
+    },
+    TufSigned {
+        edition: Box<crate::Edition>,
+    },
     ReleaseCreated {
         release: ReleaseId,
         kind: Kind,

@@ -17,9 +17,12 @@ pub struct File {
     pub name: FileName,
     pub sha256: Digest,
     pub size: u64,
-    /// Ed25519 over the whole file. A CRX has none, because its signature is inside it.
+    /// Ed25519 over the whole file, by the component's first key. A CRX has its signature inside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
+    /// The same by its second key, its third, and so on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_signatures: Vec<Option<Signature>>,
     #[serde(default, skip_serializing_if = "Details::is_empty")]
     pub details: Details,
 }
@@ -33,6 +36,8 @@ pub enum Role {
     Update,
     /// Another form of the release, for people.
     Download,
+    /// Turns an earlier release into this one.
+    Delta,
 }
 
 /// What was read from the package, or declared for it.
@@ -59,6 +64,12 @@ pub struct Details {
     /// The path of the one file in a CLI's archive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executable: Option<String>,
+    /// What our installer runs before it switches: a program in the package, and its arguments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub health_check: Vec<String>,
+    /// For a zstd delta, the digest of the file that it applies to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delta_base: Option<Digest>,
 }
 
 impl Details {
@@ -80,6 +91,29 @@ pub struct FileRef {
 }
 
 impl File {
+    pub fn new(platform: Target, role: Role, name: FileName, sha256: Digest, size: u64) -> Self {
+        Self {
+            platform,
+            role,
+            name,
+            sha256,
+            size,
+            signature: None,
+            later_signatures: Vec::new(),
+            details: Details::default(),
+        }
+    }
+
+    /// By each key that the component has had, oldest first, up to the one that it had at staging.
+    pub fn signatures(&self) -> impl Iterator<Item = Option<Signature>> {
+        [self.signature].into_iter().chain(self.later_signatures.iter().copied())
+    }
+
+    /// `key` counts the component's keys from 0.
+    pub fn signature_by(&self, key: usize) -> Option<Signature> {
+        self.signatures().nth(key).flatten()
+    }
+
     pub fn reference(&self) -> FileRef {
         FileRef { platform: self.platform, name: self.name.clone(), sha256: self.sha256 }
     }
@@ -97,6 +131,10 @@ pub struct FileName(Box<str>);
 impl FileName {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn is_tar_gz(&self) -> bool {
+        self.has_extension("tar.gz") || self.has_extension("tgz")
     }
 
     /// Whether the name ends in `.{extension}`, in any letter case.

@@ -46,7 +46,7 @@ fn is_about_channel(state: &State, event: &Event, wanted: &ChannelName) -> bool 
 
 fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
     match event {
-        Event::KeySet { component, .. } => component == wanted,
+        Event::KeySet { component, .. } | Event::KeyRotated { component, .. } => component == wanted,
         Event::ReleaseCreated { release, .. }
         | Event::FileAdded { release, .. }
         | Event::NotesSet { release, .. }

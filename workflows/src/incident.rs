@@ -80,9 +80,14 @@ impl fmt::Display for Incident {
             .as_ref()
             .map(|build| format!(", with a build above {build}"))
             .unwrap_or_default();
+        let flag = self
+            .restore
+            .as_ref()
+            .map(|version| format!("; stage it with --restores {version}"))
+            .unwrap_or_default();
         write!(
             f,
-            "stock updaters stay on {release} until you rebuild {code} as {rebuild_as} or higher{build}, and promote it to {channel} [{}]",
+            "stock updaters stay on {release} until you rebuild {code} as {rebuild_as} or higher{build}, and promote it to {channel} [{}]{flag}",
             Platform::describe(&self.platforms)
         )
     }

@@ -7,6 +7,7 @@
 mod words;
 
 mod abilities;
+mod abridge;
 mod access;
 mod candidate;
 mod catalogue;
@@ -35,6 +36,7 @@ mod state;
 mod team;
 mod track;
 mod trust;
+mod tuf;
 
 pub use abilities::{Abilities, Clients, PlacedBy};
 pub use access::{Author, Grant, Label, TeamRole, Token, Via, checked_reason};
@@ -55,7 +57,7 @@ pub use network::Network;
 pub use offer::{Client, Offered, Withheld, offer, offered};
 pub use period::Period;
 pub use policy::Policy;
-pub use problem::{Class, Problem, Result};
+pub use problem::{Class, Problem, Result, printable};
 pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};
 pub use release::{Notes, Release};
 pub use resolve::resolve;
@@ -63,3 +65,4 @@ pub use rollout::{Percent, Ramp, RampStep, Share};
 pub use state::State;
 pub use track::{Offering, Status, Track};
 pub use trust::Trust;
+pub use tuf::{Blob, Edition, Lifetimes, Tuf, TufRoot};

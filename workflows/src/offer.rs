@@ -18,6 +18,8 @@ pub struct Client {
     /// The versions of components and capabilities that it runs.
     pub have: BTreeMap<Name, Version>,
     pub cohort: Cohort,
+    /// Which of the component's keys it trusts, from 0, if there have been several.
+    pub key: Option<usize>,
 }
 
 impl Client {
@@ -29,7 +31,7 @@ impl Client {
 
     /// The same client, had it not said what it runs.
     pub(crate) fn silent(&self) -> Self {
-        Self { platform: self.platform, have: BTreeMap::new(), cohort: self.cohort }
+        Self { platform: self.platform, have: BTreeMap::new(), cohort: self.cohort, key: self.key }
     }
 }
 
@@ -58,6 +60,7 @@ pub enum Withheld {
     NoCohortKey(Percent),
     NoOpenGroup(Percent),
     Overtaken,
+    OtherKey,
     NeedsChromium(Version),
     /// The client must first pass through a release in this range.
     SteppingStone(Box<Range>),
@@ -75,6 +78,7 @@ impl Withheld {
             Self::NoCohortKey(_) => "no_cohort_key",
             Self::NoOpenGroup(_) => "no_open_group",
             Self::Overtaken => "overtaken",
+            Self::OtherKey => "other_key",
             Self::NeedsChromium(_) => "needs_chromium",
             Self::SteppingStone(_) => "stepping_stone",
             Self::Misfit(_) => "misfit",
@@ -99,6 +103,7 @@ impl fmt::Display for Withheld {
             Self::NoOpenGroup(percent) => {
                 write!(f, "it is at {percent}, which opens none of this client's {OWN_GROUPS} groups")
             }
+            Self::OtherKey => f.write_str("it is not signed with the key of this feed"),
             Self::Overtaken => f.write_str("a higher release overtook its rollout"),
             Self::NeedsChromium(minimum) => write!(f, "it needs Chromium {minimum} or newer"),
         }
@@ -209,6 +214,7 @@ fn judge<E>(
         }
     }
 
+    check(client.key.filter(|key| offered.payload.signature_by(*key).is_none()).map(|_| Withheld::OtherKey))?;
     let browser = offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM));
     check(
         browser

@@ -14,7 +14,7 @@ const LONGEST: i64 = 3660 * DAY;
 pub struct Period(i64);
 
 impl Period {
-    pub const fn days(days: u8) -> Self {
+    pub const fn days(days: u16) -> Self {
         Self(days as i64 * DAY)
     }
 
@@ -22,7 +22,7 @@ impl Period {
         Self(hours as i64 * 3600)
     }
 
-    pub(crate) fn seconds(self) -> i64 {
+    pub fn seconds(self) -> i64 {
         self.0
     }
 

@@ -33,7 +33,36 @@ pub struct Problem {
     pub causes: Vec<Problem>,
 }
 
+impl Class {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Environment => 1,
+            Self::Input => 2,
+            Self::Refused => 3,
+        }
+    }
+}
+
+/// Keeps what others wrote, such as a reason or a file name, from driving a terminal.
+pub fn printable(text: impl Display) -> String {
+    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
 impl Problem {
+    /// From the text of an argument parser's error.
+    pub fn usage(text: &str, program: &str) -> Self {
+        let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        Self::input("usage", message).hint(format!("run: {program} --help"))
+    }
+
+    /// For a terminal, under a label such as `error`.
+    pub fn described(&self, label: &str) -> String {
+        let hint =
+            self.hint.as_ref().map(|hint| format!("\n{:>width$}: {hint}", "hint", width = label.len()));
+        let causes: String = self.causes.iter().map(|cause| format!("\n  - {cause}")).collect();
+        format!("{label}: {self}{causes}{}", hint.unwrap_or_default())
+    }
+
     fn new(class: Class, code: &'static str, message: impl Display) -> Self {
         Self { class, code: code.into(), message: message.to_string(), hint: None, causes: Vec::new() }
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::knowledge::Knowledge;
 use crate::team::Team;
-use crate::{Config, Entry, Event, Problem, Release, Result, Track};
+use crate::{Config, Event, Problem, Release, Result, Track};
 
 pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
 pub(crate) type Tracks = BTreeMap<Platform, Arc<Track>>;
@@ -21,6 +21,10 @@ pub(crate) type Tracks = BTreeMap<Platform, Arc<Track>>;
 pub struct State {
     seq: u64,
     ledger_key: PublicKey,
+    /// Each with the first entry that it did not sign.
+    earlier_ledger_keys: Vec<(u64, PublicKey)>,
+    earlier_keys: BTreeMap<Name, Vec<PublicKey>>,
+    tuf: Arc<crate::Tuf>,
     pub(crate) config: Arc<Config>,
     keys: BTreeMap<Name, PublicKey>,
     releases: BTreeMap<Name, Arc<Releases>>,
@@ -37,13 +41,16 @@ fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
 
 impl State {
     /// The state just after the first entry.
-    pub fn begin(entry: &Entry) -> Result<Self> {
-        let [Event::Initialized { ledger_key, config }, rest @ ..] = entry.events.as_slice() else {
-            return Err(unplayable(entry.seq, "it does not start a ledger"));
+    pub fn begin(events: &[Event], at: Timestamp) -> Result<Self> {
+        let [Event::Initialized { ledger_key, config }, rest @ ..] = events else {
+            return Err(unplayable(1, "it does not start a ledger"));
         };
         let mut state = Self {
             seq: 0,
             ledger_key: ledger_key.clone(),
+            earlier_ledger_keys: Vec::new(),
+            earlier_keys: BTreeMap::new(),
+            tuf: Arc::default(),
             config: Arc::new(config.clone()),
             keys: BTreeMap::new(),
             releases: BTreeMap::new(),
@@ -52,7 +59,7 @@ impl State {
             knowledge: Arc::default(),
             team: Team::default(),
         };
-        state.apply(rest, entry.at)?;
+        state.apply(rest, at)?;
         Ok(state)
     }
 
@@ -82,6 +89,16 @@ impl State {
             Event::KeySet { component, key } => {
                 self.keys.insert(component.clone(), key.clone());
             }
+            Event::KeyRotated { component, key } => {
+                let old = self.keys.insert(component.clone(), key.clone())?;
+                self.earlier_keys.entry(component.clone()).or_default().push(old);
+            }
+            Event::LedgerKeyRotated { key, .. } => {
+                self.earlier_ledger_keys
+                    .push((self.seq, std::mem::replace(&mut self.ledger_key, key.clone())));
+            }
+            Event::RootSigned { root } => Arc::make_mut(&mut self.tuf).add_root(root)?,
+            Event::TufSigned { edition } => Arc::make_mut(&mut self.tuf).add_edition(edition),
             Event::Alarmed { .. } => {}
             Event::ReleaseCreated { release: id, kind, contract, restores } => {
                 if let Some(original) = restores {
@@ -154,6 +171,34 @@ impl State {
 
     pub fn key(&self, component: &Name) -> Option<&PublicKey> {
         self.keys.get(component)
+    }
+
+    /// Every key that a component's releases were signed with, oldest first.
+    pub fn keys(&self, component: &Name) -> impl Iterator<Item = &PublicKey> {
+        self.earlier_keys.get(component).into_iter().flatten().chain(self.key(component))
+    }
+
+    /// Oldest first, each with the first entry that it did not sign.
+    pub fn earlier_ledger_keys(&self) -> &[(u64, PublicKey)] {
+        &self.earlier_ledger_keys
+    }
+
+    /// The key that signs entry `seq`.
+    pub fn ledger_key_at(&self, seq: u64) -> &PublicKey {
+        self.earlier_ledger_keys
+            .iter()
+            .find(|(until, _)| seq < *until)
+            .map_or(&self.ledger_key, |(_, key)| key)
+    }
+
+    pub fn tuf(&self) -> &Arc<crate::Tuf> {
+        &self.tuf
+    }
+
+    /// Every blob that the store must hold, with its size.
+    pub fn blobs(&self) -> BTreeMap<flotilla_signing::Digest, u64> {
+        let signed = self.tuf.blobs().map(|blob| (blob.sha256, blob.size));
+        self.stored_files().map(|(_, file)| (file.sha256, file.size)).chain(signed).collect()
     }
 
     /// The releases of one component, lowest version first.

@@ -170,6 +170,17 @@ impl Track {
         &self.field
     }
 
+    /// What an installer needs of the kept versions. Reasons that people gave stay private.
+    pub(crate) fn abridged(&self, is_kept: impl Fn(&Version) -> bool) -> Self {
+        let plain = |offering: &Offering| Offering {
+            share: Share::fixed(offering.share.percent),
+            history: Vec::from_iter(offering.history.last().copied()),
+            ..offering.clone()
+        };
+        let kept = self.offerings.iter().filter(|offering| is_kept(&offering.version));
+        Self { offerings: kept.map(plain).collect(), field: BTreeSet::new() }
+    }
+
     fn position(&self, version: &Version) -> Result<usize, usize> {
         self.offerings.binary_search_by(|offering| offering.version.cmp(version))
     }

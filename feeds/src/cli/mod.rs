@@ -72,7 +72,7 @@ fn manifest(asked: &Asked) -> Option<Reply> {
             "archive_format": archive_format(file),
             "sha256": file.sha256,
             "size": file.size,
-            "ed_signature": file.signature,
+            "ed_signature": asked.signature(file),
         })
     };
     let assets: Map<_, _> =

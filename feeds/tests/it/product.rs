@@ -4,7 +4,7 @@ use flotilla_compat::{Contract, ReleaseId, Target};
 use flotilla_feeds::abilities;
 use flotilla_signing::{Digest, EdKey};
 use flotilla_workflows::plan::{Request, World, plan};
-use flotilla_workflows::{Author, Details, Entry, Event, File, Role, State};
+use flotilla_workflows::{Author, Event, File, Role, State};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -22,21 +22,12 @@ impl Product {
         let config = json!({ "product": "p", "base_url": "https://example.com", "channels": ["stable"], "components": Value::from_iter(components) });
         let mut events = vec![json!({ "type": "initialized", "ledger_key": key(), "config": config })];
         events.extend(kinds.iter().map(|kind| json!({ "type": "key_set", "component": kind, "key": key() })));
-        let entry = json!({ "seq": 1, "id": "", "at": Timestamp::UNIX_EPOCH, "actor": "", "action": "", "summary": "", "events": events });
-        Self { state: State::begin(&serde_json::from_value::<Entry>(entry).unwrap()).unwrap() }
+        let events: Vec<Event> = serde_json::from_value(json!(events)).unwrap();
+        Self { state: State::begin(&events, Timestamp::UNIX_EPOCH).unwrap() }
     }
 
     pub(crate) fn stage(&mut self, release: &ReleaseId, contract: Contract) {
-        let (name, sha256, details) = ("a.zip".parse().unwrap(), Digest::of(""), Details::default());
-        let file = File {
-            platform: Target::Any,
-            role: Role::Update,
-            name,
-            sha256,
-            size: 1,
-            signature: None,
-            details,
-        };
+        let file = File::new(Target::Any, Role::Update, "a.zip".parse().unwrap(), Digest::of(""), 1);
         let kind = self.state.config().components[&release.component].kind;
         let created = Event::ReleaseCreated { release: release.clone(), kind, contract, restores: None };
         self.state

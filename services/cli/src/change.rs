@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::ui::{Done, Failed, described, table};
+use crate::ui::{Done, Failed, table};
 
 #[derive(Args)]
 pub(crate) struct Where {
@@ -98,16 +98,10 @@ pub(crate) fn run_at(
     let lacks_approval =
         preview.plan.approvals > 0 && cx.global.server.is_none() && cx.global.break_glass.is_none();
     if is_asked && !lacks_approval && !cx.global.yes && !preview.plan.events.is_empty() {
-        if !ui.can_ask() {
-            let message = "nothing was changed, because there is no terminal to ask on";
-            return Err(stop(Problem::input("not_confirmed", message).hint("add --yes")));
-        }
-        if ui.is_json() {
+        if ui.is_json() && ui.can_ask() {
             ui.tell(&text);
         }
-        if !ui.confirm("Go ahead?") {
-            return Err(stop(Problem::input("not_confirmed", "nothing was changed")));
-        }
+        cx.agree("Go ahead?").map_err(stop)?;
     }
     let digest = (consent != Consent::NotNeeded).then_some(preview.digest);
     let outcome = cx.call(Change { request, digest, at })?;
@@ -174,7 +168,7 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
     // The first blocker is the command's error, and its hint is given there once.
     let blockers = plan.blockers.iter().skip(1).map(|blocker| {
         let hint = blocker.hint.clone().filter(|_| blocker.hint != plan.blockers[0].hint);
-        described("blocked", &Problem { hint, ..blocker.clone() })
+        Problem { hint, ..blocker.clone() }.described("blocked")
     });
     let approvals = (plan.approvals > 0).then(|| format!("note: this needs {} approval(s)", plan.approvals));
     let impact = preview.impact.iter().map(|impact| format!("fleet: {impact}"));

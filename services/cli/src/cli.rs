@@ -8,7 +8,7 @@ use flotilla_workflows::BaseUrl;
 use crate::commands::{
     apply, approve, candidate, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt, init,
     keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire, rollback,
-    rollout, serve, show, stage, status, token, verify,
+    rollout, root, serve, show, stage, status, token, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
@@ -88,7 +88,10 @@ enum Command {
     Init(init::Args),
     /// Record an edit of flotilla.toml
     Apply(apply::Args),
-    /// List, make and import signing keys
+    /// Show, renew and sign the TUF root
+    #[command(subcommand)]
+    Root(root::Command),
+    /// List, make, import and rotate signing keys
     #[command(subcommand)]
     Keys(keys::Command),
     /// Check, sign and store a release; no client sees it yet
@@ -138,7 +141,7 @@ enum Command {
     Feed(feed::Args),
     /// Check the ledger, every file and the site
     Verify(verify::Args),
-    /// Finish or repair the static site
+    /// Renew what expires, and finish or repair the static site
     Publish(publish::Args),
     /// List, or delete, the files that nothing needs any more
     Gc(gc::Args),
@@ -168,6 +171,7 @@ impl Cli {
             Command::Init(args) => init::run(cx, args),
             Command::Apply(args) => apply::run(cx, args),
             Command::Keys(command) => keys::run(cx, command),
+            Command::Root(command) => root::run(cx, command),
             Command::Stage(args) => stage::run(cx, *args),
             Command::Promote(args) => promote::run(cx, args),
             Command::Rollout(args) => rollout::run(cx, args),

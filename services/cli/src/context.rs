@@ -84,6 +84,19 @@ impl<'a> Context<'a> {
         Ok(settings)
     }
 
+    /// Fails unless a person agrees, at a prompt or with `--yes`.
+    pub(crate) fn agree(&self, question: &str) -> Result<()> {
+        match self.global.yes || (self.ui.can_ask() && self.ui.confirm(question)) {
+            true => Ok(()),
+            false if self.ui.can_ask() => Err(Problem::input("not_confirmed", "nothing was changed")),
+            false => Err(Problem::input(
+                "not_confirmed",
+                "nothing was changed, because there is no terminal to ask on",
+            )
+            .hint("add --yes")),
+        }
+    }
+
     pub(crate) fn author(&self) -> Author {
         let set = |variable: &str| std::env::var(variable).ok().filter(|name| !name.trim().is_empty());
         let actor = ["FLOTILLA_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "USERNAME", "LOGNAME"]

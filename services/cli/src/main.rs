@@ -26,9 +26,7 @@ fn main() -> ExitCode {
             (ui, result)
         }
         Err(error) if wants_json && error.use_stderr() => {
-            let text = error.to_string();
-            let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-            (Ui::new(true), Err(Problem::input("usage", message).hint("run: flotilla --help").into()))
+            (Ui::new(true), Err(Problem::usage(&error.to_string(), "flotilla").into()))
         }
         Err(error) => error.exit(),
     };

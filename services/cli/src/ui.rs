@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
 use flotilla_control::Progress;
-use flotilla_workflows::{Class, Problem};
+use flotilla_workflows::{Problem, printable};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -50,11 +50,6 @@ impl From<Problem> for Box<Failed> {
 
 pub(crate) fn document(value: impl Serialize) -> Done {
     Ok(json!(value))
-}
-
-/// Keeps what users wrote, such as a reason or a file name, from driving the terminal.
-fn printable(text: impl Display) -> String {
-    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 pub(crate) fn table<const N: usize>(
@@ -145,20 +140,10 @@ impl Ui {
         beside["error"] = json!(problem);
         self.print_document(&beside);
         if !self.json {
-            self.tell(described("error", &problem));
+            self.tell(problem.described("error"));
         }
-        match problem.class {
-            Class::Environment => 1,
-            Class::Input => 2,
-            Class::Refused => 3,
-        }
+        problem.class.exit_code()
     }
-}
-
-pub(crate) fn described(label: &str, problem: &Problem) -> String {
-    let hint = problem.hint.as_ref().map(|hint| format!("\n{:>width$}: {hint}", "hint", width = label.len()));
-    let causes: String = problem.causes.iter().map(|cause| format!("\n  - {cause}")).collect();
-    format!("{label}: {problem}{causes}{}", hint.unwrap_or_default())
 }
 
 impl Progress for Ui {

@@ -1,9 +1,9 @@
 //! Copying a store.
 
+use flotilla_signing::Counted;
 use flotilla_store::{Address, Copied, Ledger, copy};
 use flotilla_workflows::{Problem, Result};
 
-use crate::progress::Counted;
 use crate::{Progress, Settings};
 
 /// Copies one store into another. Either may be left out, to mean the configured one.

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::keyring::Keyring;
 use crate::prepare::Prepared;
 use crate::publish::Publisher;
-use crate::{Depth, Progress, Published, Settings};
+use crate::tuf::Signing;
+use crate::{Depth, Progress, Published, Settings, Silent};
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
 const MAX_RACES: u32 = 1000;
@@ -43,6 +44,19 @@ pub struct Preview {
     pub impact: Option<Impact>,
 }
 
+struct Committed {
+    entry: Option<u64>,
+    plan: Plan,
+    /// Whether the signed documents are known to show the new state.
+    is_signed: bool,
+}
+
+fn standing(entry: Option<u64>) -> String {
+    entry.map_or("the ledger needed no change".to_owned(), |entry| {
+        format!("the change is committed as entry {entry}")
+    })
+}
+
 /// The conditions on which a request is committed.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Terms {
@@ -62,6 +76,12 @@ pub struct Outcome {
     /// What was done to the site, if there is one.
     pub published: Option<Published>,
     pub plan: Plan,
+}
+
+/// As the ledger records times.
+pub(crate) fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }
 
 impl Control {
@@ -95,7 +115,7 @@ impl Control {
 
     /// Fails unless this machine holds the ledger's private key.
     pub fn check_can_commit(&self) -> Result<()> {
-        self.keyring.require_ledger().map(drop)
+        self.keyring.require_ledger(self.state()).map(drop)
     }
 
     /// Brings the site up to date. `None` if there is no site.
@@ -113,9 +133,7 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<Option<Published>> {
         self.publish(Depth::Feeds, progress).map_err(|cause| {
-            let standing = entry.map_or("the ledger needed no change".to_owned(), |entry| {
-                format!("the change is committed as entry {entry}")
-            });
+            let standing = standing(entry);
             let problem = Problem::environment(
                 "publish_failed",
                 format!("{standing}, but publishing to the site failed: {cause}"),
@@ -167,14 +185,40 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<Outcome> {
         let is_public = request.is_public();
-        let (entry, plan) = self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
-        let published =
-            if is_public && plan.waiting.is_none() { self.publish_after(entry, progress)? } else { None };
+        let Committed { entry, plan, is_signed } =
+            self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
+        let is_public = is_public && plan.waiting.is_none();
+        let repaired = (is_public && !is_signed).then(|| self.sign_again(false)).transpose();
+        let published = if is_public { self.publish_after(entry, progress)? } else { None };
+        repaired.map_err(|cause| {
+            let message = format!("{}, but /tuf/ still shows the state before it: {cause}", standing(entry));
+            Problem::environment("signing_failed", message)
+                .hint("where the keys are, run: flotilla publish; an admin plane does that by itself")
+        })?;
         if entry.is_some() {
             // A snapshot only saves time, and the next writer tries again.
-            drop(self.keyring.require_ledger().and_then(|key| self.ledger.snapshot_if_due(&key)));
+            drop(self.keyring.require_ledger(self.state()).and_then(|key| self.ledger.snapshot_if_due(&key)));
         }
         Ok(Outcome { entry, proposal: plan.waiting.map(|waiting| waiting.proposal), published, plan })
+    }
+
+    /// Commits new signed documents if they are stale, or with `renew`, if they are due. Returns the entry.
+    pub(crate) fn sign_again(&mut self, renew: bool) -> Result<Option<u64>> {
+        let (author, state) = (Author::timer(), self.state());
+        let is_due = renew && state.tuf().is_due(&state.config().tuf, now());
+        if !is_due && !crate::tuf::is_stale(state, &Site::new(state)?) {
+            return Ok(None);
+        }
+        Ok(self
+            .append(&Prepared::new(Request::Renew, self, &author)?, Terms::default(), &author, &Silent)?
+            .entry)
+    }
+
+    /// The events that name the documents which `plan` outdates, signed anew and stored.
+    fn sign(&self, plan: &Plan, renew: bool, now: Timestamp) -> Result<Vec<Event>> {
+        let after = self.state().with(&plan.events, now)?;
+        let signing = Signing::of(&after, &Site::new(&after)?, &self.keyring, renew, now)?;
+        signing.into_iter().map(|signing| signing.store(&self.blobs)).collect()
     }
 
     fn append(
@@ -183,17 +227,22 @@ impl Control {
         terms: Terms,
         author: &Author,
         progress: &dyn Progress,
-    ) -> Result<(Option<u64>, Plan)> {
+    ) -> Result<Committed> {
+        let is_renewal = matches!(prepared.request, Request::Renew);
         let mut checked = None;
         for _ in 0..MAX_RACES {
             self.ledger.catch_up()?;
             if let Some(seq) = author.retry_key.and_then(|key| self.state().answer_to(key)) {
-                return Ok((Some(seq), Plan::of_entry(self.state(), self.ledger.entry(seq)?)));
+                return Ok(Committed {
+                    entry: Some(seq),
+                    plan: Plan::of_entry(self.state(), self.ledger.entry(seq)?),
+                    is_signed: false,
+                });
             }
-            let mut plan = submit(self.world(author), &prepared.request, terms.at)?;
+            let plan = submit(self.world(author), &prepared.request, terms.at)?;
             plan.check()?;
-            if plan.events.is_empty() {
-                return Ok((None, plan));
+            if plan.events.is_empty() && !is_renewal {
+                return Ok(Committed { entry: None, plan, is_signed: false });
             }
             if terms.agreed.is_some_and(|agreed| agreed != plan.digest()) {
                 let problem = Problem::refused(
@@ -205,12 +254,22 @@ impl Control {
             if checked.replace(plan.digest()) != Some(plan.digest()) {
                 self.check_promoted_files(&plan, progress)?;
             }
-            let signer = self.keyring.require_ledger()?;
+            let signer = self.keyring.require_ledger(self.state())?;
             // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
             prepared.save(self, progress)?;
-            plan.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
-            if let Appended::Entry(seq) = self.ledger.append(&plan, author, &signer)? {
-                return Ok((Some(seq), plan));
+            let (now, is_seen) = (now(), prepared.request.is_public() && plan.waiting.is_none());
+            let signed = if is_seen { self.sign(&plan, is_renewal, now) } else { Ok(Vec::new()) };
+            // A retreat needs only the ledger key: the stock feeds must not wait for another.
+            let can_lag = !plan.sends_more(self.state())
+                && !matches!(prepared.request, Request::Renew | Request::SetRoot(_));
+            let (is_signed, mut whole) = (signed.is_ok(), plan.clone());
+            whole.events.extend(if can_lag { signed.unwrap_or_default() } else { signed? });
+            if whole.events.is_empty() {
+                return Ok(Committed { entry: None, plan, is_signed });
+            }
+            whole.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
+            if let Appended::Entry(seq) = self.ledger.append(&whole, author, &signer, now)? {
+                return Ok(Committed { entry: Some(seq), plan, is_signed });
             }
         }
         Err(Problem::environment("contended", format!("other writers came first {MAX_RACES} times"))

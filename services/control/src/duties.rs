@@ -44,6 +44,20 @@ impl Control {
             .collect())
     }
 
+    /// Signs what is stale or due: the root too, if enough of its keys are here. Returns the last entry written.
+    pub fn renew(&mut self) -> Result<Option<u64>> {
+        let mut entry = None;
+        if self.state().tuf().is_root_due(&self.state().config().tuf, Timestamp::now()) {
+            match self.submit_root(&self.draft_root(&Default::default(), &[])?, &Author::timer()) {
+                Ok(outcome) => entry = outcome.entry,
+                // Its keys are offline, and `status` says so; or another plane was quicker.
+                Err(problem) if problem.class == Class::Refused => {}
+                Err(problem) => return Err(problem),
+            }
+        }
+        Ok(self.sign_again(true)?.or(entry))
+    }
+
     /// Commits a request of the timer's, unless there is nothing to it, or another plane was quicker.
     fn attend(&mut self, request: Request) -> Result<Option<Outcome>> {
         let author = Author::timer();

@@ -7,7 +7,7 @@ use flotilla_feeds::Site;
 use flotilla_signing::Digest;
 use flotilla_store::{SCRATCH, Stat};
 use flotilla_workflows::plan::{Expire, Request};
-use flotilla_workflows::{Author, Event, Result, State};
+use flotilla_workflows::{Author, Event, Result};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,13 +31,9 @@ pub struct Collected {
     /// The releases that expire.
     pub releases: Vec<ReleaseId>,
     pub blobs: Vec<Digest>,
-    /// Left behind by writers that died.
+    /// Left behind by writers that died, and the site's TUF files that are served no longer.
     pub scratch: Vec<String>,
     pub bytes: u64,
-}
-
-fn needed(state: &State) -> BTreeSet<Digest> {
-    state.stored_files().map(|(_, file)| file.sha256).collect()
 }
 
 impl Control {
@@ -49,8 +45,10 @@ impl Control {
         let (feeds, artifacts) = (site.static_feeds(), site.artifacts());
         let named =
             artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
-        let request =
-            Request::Expire(Expire { keep, spare: named.map(|artifact| artifact.release.clone()).collect() });
+        let request = Request::Expire(Expire {
+            keep,
+            spare: named.filter_map(|artifact| artifact.release.clone()).collect(),
+        });
         let plan = self.plan(&request, author)?;
         let expiring = plan.events.iter().filter_map(|event| {
             if let Event::Expired { release } = event { Some(release.clone()) } else { None }
@@ -72,8 +70,21 @@ impl Control {
             self.publisher.as_ref().map(|publisher| publisher.remove(paths)).transpose()?;
         }
         let is_old = |stat: &Stat| Timestamp::now().duration_since(stat.modified) > GRACE;
-        let in_use = needed(&state);
-        for digest in self.blobs.list()?.into_iter().filter(|digest| !in_use.contains(digest)) {
+        let in_use = state.blobs();
+        if let Some(publisher) = &self.publisher {
+            let site = Site::new(&state)?;
+            let documents = site.tuf_documents(usize::MAX).into_iter().map(|document| document.path);
+            let served = BTreeSet::from_iter(site.tuf_files(usize::MAX).into_keys().chain(documents));
+            for key in
+                publisher.site.list("tuf", "")?.into_iter().filter(|key| !served.contains(&format!("/{key}")))
+            {
+                let Some(stat) = publisher.site.stat(&key)?.filter(is_old) else { continue };
+                found.deleted.then(|| publisher.site.delete(&key)).transpose()?;
+                found.scratch.push(key);
+                found.bytes += stat.size;
+            }
+        }
+        for digest in self.blobs.list()?.into_iter().filter(|digest| !in_use.contains_key(digest)) {
             // Staging writes its blob afresh before it commits, so the age is read at the last moment.
             let Some(stat) = self.blobs.stat(digest)?.filter(is_old) else { continue };
             found.deleted.then(|| self.blobs.delete(digest)).transpose()?;

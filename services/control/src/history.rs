@@ -63,7 +63,11 @@ impl Control {
                 format!("the ledger starts at {started:.0}, after {at:.0}"),
             ));
         }
-        let mut ledger = Ledger::first(self.ledger.store().clone(), Some(self.state().ledger_key()))?;
+        let mut ledger = Ledger::first(self.ledger.store().clone())?;
+        if ledger.state().ledger_key() != self.state().ledger_key_at(1) {
+            return Err(Problem::environment("ledger_damaged", "ledger entry 1 has been replaced")
+                .hint("run: flotilla verify"));
+        }
         let mut marks = vec![ledger.clone()];
         while ledger.state().seq() < self.state().seq() && step(&mut ledger, at)?.is_some() {
             if (ledger.state().seq() as usize).is_multiple_of(STRIDE) {

@@ -94,7 +94,7 @@ impl Control {
         let plan = self.plan(&request, author)?;
         plan.check()?;
         if !plan.events.is_empty() {
-            self.keyring.require_ledger()?;
+            self.keyring.require_ledger(self.state())?;
         }
         // Saved before the commit, so that the ledger never names a key that nobody holds.
         secret.map(|secret| self.keyring.save(name, secret)).transpose()?;

@@ -41,6 +41,8 @@ struct AsWritten {
     #[serde(default)]
     webhooks: BTreeMap<Name, WebhookSettings>,
     max_upload_mib: Option<u32>,
+    #[serde(default)]
+    tuf: flotilla_workflows::Lifetimes,
 }
 
 const DEFAULT_UPLOAD_MIB: u32 = 16 * 1024;
@@ -83,6 +85,7 @@ impl Settings {
             cohort_by_address,
             webhooks,
             max_upload_mib,
+            tuf,
         } = read_toml(path, "bad_config")?;
         let config = Config {
             product,
@@ -94,6 +97,7 @@ impl Settings {
             trust,
             trusted_proxies,
             cohort_by_address,
+            tuf,
         };
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
@@ -140,7 +144,7 @@ impl Settings {
     pub fn trusted_key(&self) -> Result<Option<PublicKey>> {
         match &self.ledger_key {
             Some(key) => Ok(Some(key.clone())),
-            None => Ok(self.keyring().ledger()?.map(|key| key.public())),
+            None => Ok(self.keyring().ledger().held()?.map(|key| key.public())),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Starting a ledger, and making the keys that a config needs.
 
 use flotilla_compat::Name;
-use flotilla_signing::EdKey;
-use flotilla_store::Ledger;
+use flotilla_feeds::Site;
+use flotilla_store::{Blobs, Ledger};
 use flotilla_workflows::plan::{Apply, initialize};
-use flotilla_workflows::{Author, Kind, Problem, Result, State};
+use flotilla_workflows::{Author, Event, Kind, Problem, Result, State};
 
 use crate::keyring::{Keyring, Secret};
+use crate::tuf::{Signing, first_root};
 use crate::{Control, Settings, Silent};
 
 pub(crate) type Fresh = Vec<(Name, Secret)>;
@@ -41,10 +42,8 @@ impl Control {
         if Ledger::exists(&store)? {
             return Ok(None);
         }
-        let held = keyring.ledger()?;
-        let is_fresh = held.is_none();
-        let signer = held.map_or_else(EdKey::generate, Ok)?;
-        if settings.trusted_key()?.is_some_and(|trusted| trusted != signer.public()) {
+        let held = keyring.ledger().held()?.map(|key| key.public());
+        if settings.trusted_key()?.is_some_and(|trusted| Some(trusted) != held) {
             let message = format!(
                 "there is no ledger in {store}, and the private half of ledger_key is not on this machine"
             );
@@ -53,13 +52,15 @@ impl Control {
         }
         let mut apply = Apply::new(settings.config.clone());
         let fresh = fill_in_keys(&mut apply, None, &keyring)?;
-        let plan = initialize(signer.public(), &apply)?;
+        let (signer, now) = (keyring.ledger().held_or_made()?, crate::control::now());
+        let mut plan = initialize(signer.public(), &apply)?;
         plan.check()?;
-        if is_fresh {
-            keyring.save_ledger(&signer)?;
-        }
         save(&fresh, &keyring)?;
-        let mut control = Self::new(Ledger::create(store, &plan, author, &signer)?, settings)?;
+        plan.events.push(Event::RootSigned { root: first_root(&settings.config, &keyring, now)? });
+        let state = State::begin(&plan.events, now)?;
+        let signing = Signing::of(&state, &Site::new(&state)?, &keyring, false, now)?;
+        plan.events.extend(signing.map(|signing| signing.store(&Blobs::new(store.clone()))).transpose()?);
+        let mut control = Self::new(Ledger::create(store, &plan, author, &signer, now)?, settings)?;
         control.publish_after(Some(1), &Silent)?;
         Ok(Some(control))
     }

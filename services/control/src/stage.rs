@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 
 use flotilla_compat::{Contract, Name, ReleaseId, Target, Version};
-use flotilla_signing::copy_hashed;
+use flotilla_signing::{Counted, EdKey, copy_hashed};
 use flotilla_workflows::plan::{Request, Stage};
-use flotilla_workflows::{Author, Event, File, FileName, Kind, Problem, Result, Role};
+use flotilla_workflows::{Author, Event, File, FileName, Kind, Problem, Result, Role, Status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::keyring::Secret;
 use crate::package::{self, Inspection, Package};
-use crate::progress::Counted;
 use crate::{Control, NotesFile, Progress};
 
 /// What to stage.
@@ -26,6 +24,8 @@ pub struct Staging {
     #[serde(default)]
     pub contract: Contract,
     pub notes: Option<NotesFile>,
+    /// The version whose code was rebuilt for a rescue. Contracts take the release for that one.
+    pub restores: Option<Version>,
     /// Check everything, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -48,6 +48,8 @@ pub struct StageFile {
     pub name: Option<FileName>,
     pub build: Option<String>,
     pub min_os: Option<Version>,
+    /// A program in the package and its arguments, which our installer runs before it switches.
+    pub health_check: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -63,13 +65,30 @@ pub struct Staged {
 
 impl Staging {
     pub fn new(component: Name, version: Option<Version>, files: Vec<StageFile>) -> Self {
-        Self { component, version, files, contract: Contract::default(), notes: None, dry_run: false }
+        Self {
+            component,
+            version,
+            files,
+            contract: Contract::default(),
+            notes: None,
+            restores: None,
+            dry_run: false,
+        }
     }
 }
 
 impl StageFile {
     pub fn new(path: PathBuf, platform: Target, role: Role) -> Self {
-        Self { path, platform, role, folder: false, name: None, build: None, min_os: None }
+        Self {
+            path,
+            platform,
+            role,
+            folder: false,
+            name: None,
+            build: None,
+            min_os: None,
+            health_check: None,
+        }
     }
 
     /// Opens the file for sending to an admin plane, with its size. A folder is zipped first.
@@ -104,13 +123,13 @@ impl Control {
         let (kind, key) = (inspection.kind, inspection.key.clone());
         let notes = staging.notes.as_ref().map(NotesFile::render).transpose()?.flatten();
         if !staging.dry_run {
-            self.keyring.require_ledger()?;
+            self.keyring.require_ledger(self.state())?;
         }
 
         let inspect = |file: &StageFile| {
             package::inspect(&inspection, file).map_err(|problem| problem.about(file.label()))
         };
-        let packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
+        let mut packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
         let mut remarks: Vec<String> = packages.iter().flat_map(|package| package.remarks.clone()).collect();
         let release = ReleaseId::new(name, &settle_version(staging, kind, &packages, &mut remarks)?);
         let files = staging
@@ -118,11 +137,30 @@ impl Control {
             .iter()
             .zip(&packages)
             .map(|(file, package)| self.signed(name, file, package, progress));
-        let files: Vec<File> = files.collect::<Result<_>>()?;
+        let mut files: Vec<File> = files.collect::<Result<_>>()?;
+        let is_held = |file: &File| {
+            self.state().find(&release).is_some_and(|held| held.file(&file.reference()).is_some())
+        };
+        for index in 0..files.len() {
+            if files[index].role == Role::Update && !is_held(&files[index]) && !staging.dry_run {
+                let (deltas, made): (Vec<_>, Vec<_>) = self
+                    .deltas(&release, &files[index], &packages[index].spool, progress)?
+                    .into_iter()
+                    .unzip();
+                files.extend(deltas);
+                packages.extend(made);
+            }
+        }
 
         let contract = staging.contract.clone();
-        let request =
-            Request::Stage(Stage { release: release.clone(), contract, notes, files: files.clone(), key });
+        let request = Request::Stage(Stage {
+            release: release.clone(),
+            contract,
+            notes,
+            files: files.clone(),
+            key,
+            restores: staging.restores.clone(),
+        });
         let plan = self.plan(&request, author)?;
         plan.check()?;
         remarks.extend(plan.notes);
@@ -154,24 +192,58 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<File> {
         let Package { spool, name, details, .. } = package;
-        let signature = if self.state().key(component).is_some_and(|key| key.is_ed25519())
-            && let Secret::Ed(key) = self.keyring.signer(self.state(), component)?
-        {
+        let sign = |key: EdKey| {
             progress.begin(&format!("signing {name}"), 2 * spool.size);
-            Some(key.sign_stream(|| Ok(Counted(spool.read()?, progress)), spool.sha256)?)
-        } else {
-            None
+            key.sign_stream(|| Ok(Counted(spool.read()?, progress)), spool.sha256)
         };
-        let (platform, role, details) = (input.platform, input.role, details.clone());
+        let signatures =
+            self.signers(component, input.platform)?.into_iter().map(|key| key.map(sign).transpose());
+        let mut signatures = signatures.collect::<Result<Vec<_>, _>>()?.into_iter();
+        let file = File::new(input.platform, input.role, name.clone(), spool.sha256, spool.size);
         Ok(File {
-            platform,
-            role,
-            name: name.clone(),
-            sha256: spool.sha256,
-            size: spool.size,
-            signature,
-            details,
+            signature: signatures.next().flatten(),
+            later_signatures: signatures.collect(),
+            details: details.clone(),
+            ..file
         })
+    }
+
+    /// Each Ed25519 key that the component has had. An earlier one may be gone once its clients are
+    /// offered a bridge: a release signed both by it and by a later key.
+    fn signers(&self, component: &Name, target: Target) -> Result<Vec<Option<EdKey>>> {
+        let (state, declared) = (self.state(), self.state().config().component(component)?);
+        let place = self.keyring.of_component(component, declared.kind);
+        let keys = Vec::from_iter(state.keys(component).filter(|key| key.is_ed25519()).cloned());
+        let has_bridge = |key: usize| {
+            let is_bridge = |offering: &flotilla_workflows::Offering| {
+                let file = state
+                    .find(&ReleaseId::new(component, &offering.version))
+                    .and_then(|release| release.file(offering.files.first()?));
+                offering.status() == Status::Live
+                    && !offering.is_partial()
+                    && file.is_some_and(|file| {
+                        file.signature_by(key).is_some() && file.signatures().count() > key + 1
+                    })
+            };
+            let platforms = || declared.platforms.iter().filter(|platform| target.serves(**platform));
+            let mut tracks = state.config().channels.iter().flat_map(|channel| {
+                platforms().filter_map(move |platform| state.track(channel, component, *platform))
+            });
+            key + 1 < keys.len() && tracks.all(|track| track.offerings().iter().any(is_bridge))
+        };
+        let signer = |index: usize| match has_bridge(index) {
+            true => place.find(&keys[index]),
+            false if index + 1 == keys.len() => {
+                place.require(&keys[index..], &format!("the private key of {component}")).map(Some)
+            }
+            false => place
+                .require(
+                    &keys[index..=index],
+                    &format!("key {} of {component}, whose clients have no bridge release yet,", index + 1),
+                )
+                .map(Some),
+        };
+        (0..keys.len()).map(signer).collect()
     }
 
     /// A file that is already recorded is written only if its blob is lost or damaged.

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Control;
+use crate::{Control, TufRole};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -28,6 +28,19 @@ pub struct Status {
     pub incidents: Vec<Incident>,
     /// What is wrong with the site, if there is one: it lags, or cannot be read.
     pub site_problem: Option<String>,
+    /// Set while a change that was committed without the keys has yet to be signed.
+    pub signing_problem: Option<String>,
+    pub expiries: Vec<Expiry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Expiry {
+    /// Like `tuf-root`.
+    pub what: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -87,6 +100,30 @@ impl Control {
         }
     }
 
+    pub(crate) fn expiries(&self) -> Vec<Expiry> {
+        let (tuf, lifetimes, now) = (self.state().tuf(), &self.state().config().tuf, Timestamp::now());
+        let expiry = |role: TufRole| {
+            let (at, is_near, remedy) = if role == TufRole::Root {
+                (tuf.roots().last()?.expires, tuf.is_root_due(lifetimes, now), "run: flotilla root renew")
+            } else {
+                let at = tuf.editions().next()?.expires;
+                (
+                    at,
+                    at.duration_since(now).as_secs() * 2 < lifetimes.expires.seconds(),
+                    "keep an admin plane running, or run from cron: flotilla publish",
+                )
+            };
+            let verb = if at <= now { "expired" } else { "expires" };
+            let warning = is_near.then(|| {
+                format!(
+                    "the TUF {role} {verb} at {at:.0}, and from then installers refuse every update; {remedy}"
+                )
+            });
+            Some(Expiry { what: format!("tuf-{role}"), at, warning })
+        };
+        TufRole::ALL.into_iter().filter_map(expiry).collect()
+    }
+
     pub(crate) fn status(&self) -> Result<Status> {
         let (state, config) = (self.state(), self.state().config());
         let site = Site::new(state)?;
@@ -101,6 +138,11 @@ impl Control {
                 Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
                 Err(cause) => Some(cause.message),
             }),
+            signing_problem: crate::tuf::is_stale(state, &site).then(|| {
+                "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish"
+                    .to_owned()
+            }),
+            expiries: self.expiries(),
             incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
             channels: catalogues.map(|catalogue| channel(self, &site, catalogue)).collect(),
             staged: unpromoted.map(|release| release.id.clone()).collect(),

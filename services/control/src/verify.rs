@@ -1,13 +1,12 @@
 //! Checking a store from the first entry to the last byte.
 
 use flotilla_compat::ReleaseId;
-use flotilla_signing::{PublicKey, copy_hashed, verify_crx};
+use flotilla_signing::{Counted, PublicKey, copy_hashed, verify_crx};
 use flotilla_store::{Blobs, Checkpoint, audit};
-use flotilla_workflows::{File, Problem, Result};
+use flotilla_workflows::{Blob, File, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::progress::Counted;
 use crate::{Control, Progress, Settings};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -41,8 +40,13 @@ pub fn verify(
     report.bytes = files().map(|(_, file)| file.size).sum();
     progress.begin("verifying files", report.bytes);
     for (id, file) in files() {
-        let checked = check_file(&blobs, file, state.key(&id.component), progress);
+        let checked = check_file(&blobs, file, state.keys(&id.component), progress);
         report.faults.extend(checked.map_err(about(id, file)).err());
+    }
+    for blob in state.tuf().blobs() {
+        let fault = check_blob(&blobs, blob, progress)
+            .map_err(|fault| fault.about("TUF metadata").hint("restore it from a backup"));
+        report.faults.extend(fault.err().filter(|fault| !report.faults.contains(fault)));
     }
     if let Some(publisher) = settings.publisher()? {
         report.faults.extend(publisher.faults(&ledger, progress).unwrap_or_else(|cause| vec![cause]));
@@ -54,7 +58,7 @@ impl Control {
     /// Reads a file back from the store, and checks its digest and signature.
     pub(crate) fn verify_file(&self, id: &ReleaseId, file: &File, progress: &dyn Progress) -> Result<()> {
         progress.begin(&format!("verifying {}", file.name), file.size);
-        check_file(&self.blobs, file, self.state().key(&id.component), progress).map_err(about(id, file))
+        check_file(&self.blobs, file, self.state().keys(&id.component), progress).map_err(about(id, file))
     }
 }
 
@@ -62,20 +66,33 @@ fn about(id: &ReleaseId, file: &File) -> impl Fn(Problem) -> Problem {
     move |fault| fault.about(format!("{id} ({}, {})", file.platform, file.name))
 }
 
-fn check_file(blobs: &Blobs, file: &File, key: Option<&PublicKey>, progress: &dyn Progress) -> Result<()> {
-    let open = || blobs.open(file.sha256, None);
-    let (digest, size) =
-        copy_hashed(Counted(open()?, progress), |_| Ok(())).map_err(Problem::io("read its blob"))?;
+fn check_blob(blobs: &Blobs, file: Blob, progress: &dyn Progress) -> Result<()> {
+    let (digest, size) = copy_hashed(Counted(blobs.open(file.sha256, None)?, progress), |_| Ok(()))
+        .map_err(Problem::io("read its blob"))?;
     if (digest, size) != (file.sha256, file.size) {
         let message = format!("its blob has SHA-256 {digest}, not {}", file.sha256);
         return Err(Problem::environment("blob_damaged", message).hint("stage the same file again"));
     }
-    let is_signed = match (key, &file.signature) {
-        (Some(key), Some(signature)) => key.verify_stream(open()?, signature).is_ok(),
-        (Some(key), None) => verify_crx(open()?).is_ok_and(|crx| crx.key == *key),
-        (None, _) => false,
-    };
-    if is_signed {
+    Ok(())
+}
+
+fn check_file<'a>(
+    blobs: &Blobs,
+    file: &File,
+    keys: impl Iterator<Item = &'a PublicKey>,
+    progress: &dyn Progress,
+) -> Result<()> {
+    check_blob(blobs, Blob { sha256: file.sha256, size: file.size }, progress)?;
+    let (open, mut verdicts) = (|| blobs.open(file.sha256, None), Vec::new());
+    for (key, signature) in keys.zip(file.signatures()) {
+        match signature {
+            Some(signature) => verdicts.push(key.verify_stream(open()?, &signature).is_ok()),
+            None if !key.is_ed25519() => verdicts.push(verify_crx(open()?).is_ok_and(|crx| crx.key == *key)),
+            None => {}
+        }
+    }
+    // Our own deltas are vouched for by the file that they yield.
+    if file.details.delta_base.is_some() || (!verdicts.is_empty() && !verdicts.contains(&false)) {
         Ok(())
     } else {
         Err(Problem::environment("bad_signature", "it is not signed by its component's key"))

@@ -93,21 +93,32 @@ async fn route(
         if let Some(prepared) = view.feeds.get(&**path) {
             return ("feed", poll::answer(replica, &view, prepared, head));
         }
+        if let Some(document) = view.signed.get(&**path) {
+            let mut response =
+                ([(header::CONTENT_TYPE, "application/json")], document.body.clone()).into_response();
+            download::set_caching(&mut response, None, FEED_CACHE);
+            return ("tuf", Ok(response));
+        }
         if path == "/v1/resolve" {
             return ("resolve", crate::resolve::answer(Arc::clone(replica), view, head).await);
         }
         if let Some(artifact) = view.artifacts.get(&**path) {
             let response = match &replica.downloads {
-                Downloads::Stream => download::send(&replica.blobs, artifact, method, headers).await,
-                Downloads::Redirect(site) => Ok(redirect(&flotilla_feeds::url_of(site, path))),
+                // The site may be a moment behind the metadata that this replica serves.
+                Downloads::Redirect(site) if artifact.release.is_some() => {
+                    Ok(redirect(&flotilla_feeds::url_of(site, path)))
+                }
+                _ => download::send(&replica.blobs, artifact, method, headers).await,
             };
             // A download that is resumed, or fetched in pieces, starts only once.
             let is_start =
                 headers.get(header::RANGE).is_none_or(|range| range.as_bytes().starts_with(b"bytes=0-"));
             let is_sent = method == Method::GET
                 && response.as_ref().is_ok_and(|response| response.status() != StatusCode::NOT_MODIFIED);
-            if let Some(counter) = replica.counter.as_ref().filter(|_| is_start && is_sent) {
-                counter.count(|tally| tally.download(&artifact.release));
+            if let Some((counter, release)) =
+                replica.counter.as_ref().zip(artifact.release.as_ref()).filter(|_| is_start && is_sent)
+            {
+                counter.count(|tally| tally.download(release));
             }
             return ("artifact", response);
         }

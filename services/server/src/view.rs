@@ -16,6 +16,8 @@ pub(crate) struct View {
     pub(crate) entry: u64,
     pub(crate) site: Site,
     pub(crate) feeds: HashMap<String, Prepared>,
+    /// The TUF metadata that the ledger itself holds.
+    pub(crate) signed: HashMap<String, Document>,
     pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) cohort_by_address: bool,
     pub(crate) artifacts: BTreeMap<String, Artifact>,
@@ -66,7 +68,12 @@ impl View {
             feeds,
             trusted_proxies: state.config().trusted_proxies.clone(),
             cohort_by_address: state.config().cohort_by_address,
-            artifacts: site.artifacts(),
+            signed: site
+                .tuf_documents(usize::MAX)
+                .into_iter()
+                .map(|document| (document.path, document.body.into()))
+                .collect(),
+            artifacts: site.artifacts().into_iter().chain(site.tuf_files(usize::MAX)).collect(),
             aliases: site.aliases(),
             site,
         })

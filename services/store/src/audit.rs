@@ -50,15 +50,14 @@ impl Checkpoint {
 pub fn audit(store: Store, trusted: Option<&PublicKey>) -> Result<(Ledger, Vec<Problem>)> {
     let snapshots = snapshot::list(&store)?;
     let entries = numbers(&store, FOLDER, 0)?;
-    let mut ledger = Ledger::first(store, trusted)?;
+    let mut ledger = Ledger::first(store)?;
     let mut faults = Vec::new();
     let check_snapshot = |ledger: &Ledger, seq: u64| {
         let bad = |why: String| {
             Problem::environment("snapshot_damaged", format!("snapshot {seq}: {why}"))
                 .hint("delete it; the ledger can make another")
         };
-        let read = snapshot::read(ledger.store(), seq, ledger.state().ledger_key())
-            .map_err(|cause| bad(cause.message))?;
+        let read = snapshot::read(ledger.store(), seq).map_err(|cause| bad(cause.message))?;
         let Some(found) = read else { return Ok(()) };
         ledger.confirm(&Checkpoint::new(found.state.seq(), found.head), "a snapshot")?;
         let differs = seq == ledger.state().seq() && found.state != *ledger.state();
@@ -78,6 +77,11 @@ pub fn audit(store: Store, trusted: Option<&PublicKey>) -> Result<(Ledger, Vec<P
                 break;
             }
         }
+    }
+    match crate::succession::check_trusted(ledger.state(), trusted, ledger.store()) {
+        // The trusted key may come after the break.
+        Err(fault) if !faults.is_empty() => faults.push(fault),
+        checked => checked?,
     }
     // Past a break nothing can be replayed, but each entry can still be checked by itself.
     for &seq in entries.iter().filter(move |seq| **seq >= unread) {

@@ -1,6 +1,5 @@
 //! Copying a store: for a backup, a restore, or a move between a folder and a bucket.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 
 use flotilla_signing::Checked;
@@ -46,10 +45,9 @@ pub fn copy<'a>(
     }
 
     let mut copied = Copied { entry: last, ..Copied::default() };
-    let sizes: BTreeMap<_, _> =
-        source.state().stored_files().map(|(_, file)| (file.sha256, file.size)).collect();
+
     let (theirs, ours) = (Blobs::new(from.clone()), Blobs::new(to.clone()));
-    for (digest, size) in sizes {
+    for (digest, size) in source.state().blobs() {
         if ours.stat(digest)?.is_none_or(|stat| stat.size != size) {
             ours.put(digest, &mut Checked::new(watch(theirs.open(digest, None)?, size), digest), size)?;
             copied.blobs += 1;

@@ -3,12 +3,12 @@
 use flotilla_signing::{Digest, EdKey, PublicKey};
 use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Author, Entry, Problem, Result, State};
-use jiff::{Timestamp, Unit};
+use jiff::Timestamp;
 
 use crate::seal::{Seal, damaged, seal};
+use crate::succession::{self, KIND};
 use crate::{Checkpoint, Store, Written, snapshot};
 
-const KIND: &str = "ledger entry";
 pub(crate) const FOLDER: &str = "ledger";
 pub(crate) const MAX_ENTRY_BYTES: u64 = 16 << 20;
 
@@ -52,10 +52,11 @@ fn about_entry(seq: u64) -> impl Fn(Problem) -> Problem {
     move |problem| problem.about(format!("ledger entry {seq}"))
 }
 
-/// Checks one stored entry's signature and number, and returns it with its digest.
-fn checked(bytes: &[u8], seq: u64, key: &PublicKey) -> Result<(Entry, Digest)> {
+/// Checks one stored entry's signature and number, and returns it with its digest. `before` is the
+/// key of the entry before it.
+fn checked(bytes: &[u8], seq: u64, before: &PublicKey) -> Result<(Entry, Digest)> {
     let seal = Seal::parse(bytes).map_err(about_entry(seq))?;
-    let entry: Entry = seal.open(KIND, key).map_err(about_entry(seq))?;
+    let (entry, _) = succession::open(&seal, before).map_err(about_entry(seq))?;
     if entry.seq != seq {
         return Err(damaged(format!("ledger entry {seq} is a copy of entry {}", entry.seq)));
     }
@@ -68,15 +69,16 @@ fn sealed_entry(
     plan: &Plan,
     author: &Author,
     key: &EdKey,
+    at: Timestamp,
 ) -> Result<Vec<u8>> {
     let mut id = [0; 16];
     getrandom::fill(&mut id).map_err(Problem::io("get random bytes"))?;
-    let now = Timestamp::now();
+
     let entry = Entry {
         seq,
         prev,
         id: hex::encode(id),
-        at: now.round(Unit::Millisecond).unwrap_or(now),
+        at,
         actor: author.actor.clone(),
         via: author.via.clone(),
         approval: plan.approval.clone(),
@@ -103,30 +105,51 @@ impl Ledger {
     }
 
     /// Writes the first entry, unless another writer just did, and opens the ledger.
-    pub fn create(store: Store, plan: &Plan, author: &Author, signer: &EdKey) -> Result<Self> {
-        let _either_way = store.create(&key(1), &sealed_entry(1, None, plan, author, signer)?)?;
+    pub fn create(store: Store, plan: &Plan, author: &Author, signer: &EdKey, at: Timestamp) -> Result<Self> {
+        let _either_way = store.create(&key(1), &sealed_entry(1, None, plan, author, signer, at)?)?;
         Self::open(store, Some(&signer.public()))
     }
 
     /// Reads and checks the newest good snapshot, and the entries after it. Without `trusted`, it
     /// believes the key in the first entry.
     pub fn open(store: Store, trusted: Option<&PublicKey>) -> Result<Self> {
-        let mut ledger = Self::first(store, trusted)?;
+        let mut ledger = Self::first(store)?;
         // A snapshot is only a short cut, so one that cannot be read is passed over.
-        let mut newest_first = snapshot::list(&ledger.store)?.into_iter().rev();
-        if let Some(found) =
-            newest_first.find_map(|seq| snapshot::read(&ledger.store, seq, ledger.state.ledger_key()).ok()?)
-        {
-            let witness = Checkpoint::new(found.state.seq(), found.head);
-            ledger.confirm(&witness, "a snapshot")?;
-            (ledger.state, ledger.head, ledger.snapshot) = (found.state, found.head, witness.entry);
+        let newest_first = snapshot::list(&ledger.store)?.into_iter().rev();
+        let mut readable = newest_first.filter_map(|seq| snapshot::read(&ledger.store, seq).ok()?);
+        if let Some(found) = readable.find(|found| ledger.hands_over_to(&found.state)) {
+            let (witness, signer) =
+                (Checkpoint::new(found.state.seq(), found.head), found.state.ledger_key().clone());
+            let mut short = Self {
+                store: ledger.store.clone(),
+                state: found.state,
+                head: found.head,
+                snapshot: witness.entry,
+            };
+            short.confirm(&witness, "a snapshot")?;
+            short.catch_up()?;
+            // A key that has been replaced may have leaked, and then its snapshots prove nothing.
+            if *short.state.ledger_key() == signer {
+                return succession::check_trusted(&short.state, trusted, &short.store).map(|()| short);
+            }
         }
-        ledger.catch_up()?;
-        Ok(ledger)
+        let read = ledger.catch_up();
+        succession::check_trusted(&ledger.state, trusted, &ledger.store).and(read).map(|()| ledger)
     }
 
-    /// The ledger just after its first entry.
-    pub fn first(store: Store, trusted: Option<&PublicKey>) -> Result<Self> {
+    /// Whether the store's entries lead from this ledger's first key to the key of `claimed`.
+    fn hands_over_to(&self, claimed: &State) -> bool {
+        let holds = |(seq, before): &(u64, PublicKey)| {
+            let bytes = self.store.read(&key(*seq), MAX_ENTRY_BYTES).ok()??;
+            Some(succession::open(&Seal::parse(&bytes).ok()?, before).ok()?.1)
+        };
+        let earlier = claimed.earlier_ledger_keys();
+        let proven = [Some(self.state.ledger_key().clone())].into_iter().chain(earlier.iter().map(holds));
+        proven.eq(earlier.iter().map(|(_, key)| key).chain([claimed.ledger_key()]).cloned().map(Some))
+    }
+
+    /// The ledger just after its first entry, whose key it believes.
+    pub fn first(store: Store) -> Result<Self> {
         let Some(bytes) = store.read(&key(1), MAX_ENTRY_BYTES)? else {
             return Err(match Self::exists(&store)? {
                 true => damaged("ledger entry 1 is missing"),
@@ -135,14 +158,9 @@ impl Ledger {
             });
         };
         let seal = Seal::parse(&bytes).map_err(about_entry(1))?;
-        let state = State::begin(&seal.peek().map_err(about_entry(1))?)?;
-        if trusted.is_some_and(|trusted| trusted != state.ledger_key()) {
-            let message =
-                format!("the ledger in {store} was started with another key, {}", state.ledger_key());
-            return Err(Problem::environment("wrong_ledger", message)
-                .hint("check the store's address and the ledger key"));
-        }
-        let (_, head) = checked(&bytes, 1, state.ledger_key())?;
+        let claimed: Entry = seal.peek().map_err(about_entry(1))?;
+        let state = State::begin(&claimed.events, claimed.at)?;
+        let (_, head) = checked(&bytes, 1, state.ledger_key_at(0))?;
         Ok(Self { store, state, head, snapshot: 0 })
     }
 
@@ -189,17 +207,23 @@ impl Ledger {
     }
 
     /// Commits a plan as the next entry, if that slot is still free.
-    pub fn append(&mut self, plan: &Plan, author: &Author, signer: &EdKey) -> Result<Appended> {
-        if signer.public() != *self.state.ledger_key() {
+    pub fn append(
+        &mut self,
+        plan: &Plan,
+        author: &Author,
+        signer: &EdKey,
+        at: Timestamp,
+    ) -> Result<Appended> {
+        // An entry can never be taken back, so one that would not replay must not be written.
+        if signer.public() != *self.state.with(&plan.events, at)?.ledger_key() {
             return Err(Problem::refused(
                 "wrong_key",
                 format!("this is not the key of the ledger in {}", self.store),
             ));
         }
-        // An entry can never be taken back, so one that would not replay must not be written.
-        self.state.with(&plan.events, Timestamp::now())?;
+
         let seq = self.state.seq() + 1;
-        let bytes = sealed_entry(seq, Some(self.head), plan, author, signer)?;
+        let bytes = sealed_entry(seq, Some(self.head), plan, author, signer, at)?;
         let in_doubt = |cause: Problem| match cause.code.as_ref() {
             "io" => cause
                 .about(format!("entry {seq} may or may not have been committed"))
@@ -212,6 +236,22 @@ impl Ledger {
         }
     }
 
+    /// Hands the ledger from `old` to `new`, if the next slot is still free.
+    pub fn rotate(&mut self, old: &EdKey, new: &EdKey, author: &Author, at: Timestamp) -> Result<Appended> {
+        if old.public() != *self.state.ledger_key() {
+            return Err(Problem::refused("wrong_key", "the ledger key was replaced meanwhile"));
+        }
+        let mut plan = Plan::default();
+        (plan.action, plan.summary) = ("keys".into(), "rotate the ledger key".into());
+        plan.events.push(succession::handover(old, new.public(), self.head));
+        let appended = self.append(&plan, author, new, at)?;
+        if appended != Appended::LostRace && self.state.seq() >= snapshot::INTERVAL {
+            // The old key's snapshots no longer count. Without this one, readers only start more slowly.
+            drop(snapshot::write(&self.store, &self.state, self.head, new));
+        }
+        Ok(appended)
+    }
+
     /// Reads one earlier entry, checking its signature.
     pub fn entry(&self, seq: u64) -> Result<Entry> {
         Ok(self.find(seq)?.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?.0)
@@ -220,7 +260,7 @@ impl Ledger {
     fn find(&self, seq: u64) -> Result<Option<(Entry, Digest)>> {
         self.store
             .read(&key(seq), MAX_ENTRY_BYTES)?
-            .map(|bytes| checked(&bytes, seq, self.state.ledger_key()))
+            .map(|bytes| checked(&bytes, seq, self.state.ledger_key_at(seq.saturating_sub(1))))
             .transpose()
     }
 

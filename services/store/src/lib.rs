@@ -14,6 +14,7 @@ mod object;
 mod s3;
 mod seal;
 mod snapshot;
+mod succession;
 
 pub use address::{Address, Credentials};
 pub use audit::{Checkpoint, audit};

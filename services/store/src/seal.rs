@@ -60,12 +60,16 @@ impl<'a> Seal<'a> {
 
     /// The body, if `key` signed it. What a trusted writer signed and we cannot read is too new.
     pub(crate) fn open<T: DeserializeOwned>(&self, kind: &str, key: &PublicKey) -> Result<T> {
-        key.verify(message(kind, self.body).as_bytes(), &self.signature)
-            .map_err(|_| damaged("it was changed, or not signed by the ledger key"))?;
+        self.verify(kind, key)?;
         serde_json::from_str(self.body.get()).map_err(too_new)
     }
 
-    /// The body, unchecked: only for finding the key that a ledger's first entry declares.
+    pub(crate) fn verify(&self, kind: &str, key: &PublicKey) -> Result<()> {
+        key.verify(message(kind, self.body).as_bytes(), &self.signature)
+            .map_err(|_| damaged("it was changed, or not signed by the ledger key"))
+    }
+
+    /// The body, unchecked: only for finding the key that it declares.
     pub(crate) fn peek<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(self.body.get()).map_err(damaged)
     }

@@ -1,6 +1,6 @@
 //! Signed copies of the state, so that opening a ledger reads few entries however many it has.
 
-use flotilla_signing::{Digest, EdKey, PublicKey};
+use flotilla_signing::{Digest, EdKey};
 use flotilla_workflows::{Result, State};
 use serde::{Deserialize, Serialize};
 
@@ -26,9 +26,15 @@ pub(crate) fn list(store: &Store) -> Result<Vec<u64>> {
     numbers(store, FOLDER, 0)
 }
 
-pub(crate) fn read(store: &Store, seq: u64, key: &PublicKey) -> Result<Option<Snapshot>> {
+/// Checks it against the key that it names itself. Whether that is the ledger's is for the caller.
+pub(crate) fn read(store: &Store, seq: u64) -> Result<Option<Snapshot>> {
     let bytes = store.read(&numbered(FOLDER, seq), MAX_SNAPSHOT_BYTES)?;
-    bytes.map(|bytes| Seal::parse(&bytes)?.open(KIND, key)).transpose()
+    let open = |bytes: Vec<u8>| {
+        let seal = Seal::parse(&bytes)?;
+        let found: Snapshot = seal.peek()?;
+        seal.verify(KIND, found.state.ledger_key()).map(|()| found)
+    };
+    bytes.map(open).transpose()
 }
 
 /// Also deletes all but the newest few.

@@ -72,7 +72,9 @@ impl Rate {
     }
 
     fn is_enough(self, policy: &Policy) -> bool {
-        self.installs >= policy.min_installs().into()
+        // A slice of a sample can stand for a hundred installs on the strength of four.
+        let least = u64::from(policy.min_installs());
+        self.installs >= least && self.sampled >= least.min(super::sample::KEPT as u64 / 4)
     }
 }
 
@@ -123,6 +125,16 @@ fn stuck(trial: &Trial, patience: i64) -> Rate {
     Rate::of(&trial.inside, verdict)
 }
 
+/// Half as long again as installs outside the rollout take between polls. Without it, those whom a
+/// wider share has just reached would all seem silent until their next poll is due.
+fn usual_gap(trial: &Trial, percent: Percent, now: Timestamp) -> i64 {
+    let outside = trial.outside.iter().filter(|(_, trace)| trace.place >= Some(percent));
+    let mut quiet = Vec::from_iter(outside.map(|(_, trace)| now.as_second() - trace.last));
+    quiet.sort_unstable();
+    // At any moment, the median install is half-way to its next poll.
+    quiet.get(quiet.len() / 2).map_or(0, |median| 3 * median)
+}
+
 impl Tally {
     /// How a release fares in its present round. Signs that no install can show yet are left out.
     pub(super) fn symptoms(
@@ -161,7 +173,7 @@ impl Tally {
         let newest = listing.tracks.values().filter_map(|track| track.offerings().last());
         let on_offer = newest.filter(|one| one.version == id.version && one.status() == Status::Live);
         if let Some(percent) = on_offer.map(|one| one.share.percent).max() {
-            let cutoff = now.as_second() - patience;
+            let cutoff = now.as_second() - patience.max(usual_gap(trial, percent, now));
             let silent =
                 |trace: &Trace| (trace.lacked_it && trace.first <= cutoff).then_some(trace.last <= cutoff);
             // Those whom the rollout has reached since are traced on the inside.

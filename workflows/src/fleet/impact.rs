@@ -75,8 +75,12 @@ impl Tally {
         let sample = self.installs(&after.channel);
         let (mut active, mut counts) = (0, [0; 3]);
         for (key, install) in sample.iter().filter(|(_, install)| install.is_active(now)) {
-            let client =
-                Client { platform: install.platform, have: install.have(), cohort: Cohort::Key(key) };
+            let client = Client {
+                platform: install.platform,
+                have: install.have(),
+                cohort: Cohort::Key(install.placed_by.unwrap_or(key)),
+                key: None,
+            };
             let all = Vec::from_iter(
                 client.have.iter().map(|(name, running)| effects([before, after], &client, name, running)),
             );

@@ -44,6 +44,9 @@ pub(super) struct Week {
 pub(super) struct Install {
     pub(super) last: i64,
     pub(super) platform: Option<Platform>,
+    /// What places it in rollouts, where that is not what it is counted as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) placed_by: Option<InstallKey>,
     /// Each with the time at which it was last named.
     pub(super) runs: BTreeMap<Name, (i64, Version)>,
 }
@@ -89,6 +92,7 @@ impl Merge for (i64, Version) {
 impl Merge for Install {
     fn take_in(&mut self, other: Self) {
         (self.last, self.platform) = (self.last.max(other.last), self.platform.max(other.platform));
+        self.placed_by = self.placed_by.max(other.placed_by);
         self.runs.take_in(other.runs);
     }
 }
@@ -176,6 +180,10 @@ impl Tally {
             Install {
                 last: now,
                 platform: served.client.platform,
+                placed_by: match served.client.cohort {
+                    crate::Cohort::Key(key) if key != install => Some(key),
+                    _ => None,
+                },
                 runs: runs.map(|(name, version)| (name.clone(), (now, version.clone()))).collect(),
             }
         });
@@ -207,7 +215,7 @@ impl Tally {
         }
         channel.week(now).installs.add(install, || {
             let runs = (*outcome == Outcome::Installed).then(|| (component.clone(), (now, version.clone())));
-            Install { last: now, platform: None, runs: runs.into_iter().collect() }
+            Install { last: now, platform: None, placed_by: None, runs: runs.into_iter().collect() }
         });
         Ok(())
     }

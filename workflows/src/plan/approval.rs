@@ -166,6 +166,19 @@ fn check_approver(World { state, author, .. }: World, proposal: &Proposal) -> Re
         );
         return Err(Problem::refused("self_approval", message).hint("ask another manager"));
     }
+    // Whoever issues a token can keep a copy of it.
+    let issued_for = |party: &Party| {
+        party
+            .token
+            .and_then(|sha256| state.token(sha256))
+            .is_some_and(|theirs| theirs.issuers.contains(&token.person))
+    };
+    let mut others = proposal.approvals.iter().filter(|party| party.person != author.actor);
+    if let Some(other) = others.find(|party| is_or_came_from(party) || issued_for(party)) {
+        let message =
+            format!("{} has approved {}, and one of you issued the other's token", other.person, proposal.id);
+        return Err(Problem::refused("self_approval", message).hint("ask another manager"));
+    }
     Ok(())
 }
 

@@ -19,8 +19,8 @@ fn role(request: &Request) -> TeamRole {
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
         Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Record(_) | Approve(_)
         | Cancel(_) => TeamRole::Manager,
-        Apply(_) | SetKey(_) | Expire(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_)
-        | StepRamp(_) | HaltOnAlarm(_) => TeamRole::Admin,
+        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | IssueToken(_)
+        | RevokeToken(_) | NoteAdminToken | Settle(_) | StepRamp(_) | HaltOnAlarm(_) => TeamRole::Admin,
     }
 }
 
@@ -52,8 +52,8 @@ pub(super) fn check_scope(state: &State, grant: &Grant, request: &Request, plan:
         }
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
-        Apply(_) | SetKey(_) | Expire(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_)
-        | StepRamp(_) | HaltOnAlarm(_) => {
+        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | IssueToken(_)
+        | RevokeToken(_) | NoteAdminToken | Settle(_) | StepRamp(_) | HaltOnAlarm(_) => {
             return grant.check_unscoped();
         }
     };

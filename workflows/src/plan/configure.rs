@@ -146,6 +146,7 @@ fn describe(old: &Config, new: &Config) -> String {
         (old.capabilities != new.capabilities, "capabilities"),
         (old.policy != new.policy, "policy"),
         (old.trust != new.trust, "trust"),
+        (old.tuf != new.tuf, "tuf"),
         (old.trusted_proxies != new.trusted_proxies, "trusted_proxies"),
         (old.cohort_by_address != new.cohort_by_address, "cohort_by_address"),
     ] {
@@ -189,7 +190,8 @@ fn replace_key(plan: &mut Plan, state: &State, name: &Name, kind: Kind, key: &Pu
         };
         let message = format!("{name} has releases signed by its present key, and {why}");
         plan.blockers.push(
-            Problem::refused("key_in_use", message).hint("import a key before staging the first release"),
+            Problem::refused("key_in_use", message)
+                .hint(format!("see: flotilla keys rotate {name} --dry-run")),
         );
     }
 

@@ -14,17 +14,7 @@ pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &m
         plan.approvals = loosened.map(|(_, policy)| policy.approvals).max().unwrap_or(0);
     }
     let Some(channel) = &plan.channel else { return Ok(()) };
-    let sends_more = |one: &Move| match &one.step {
-        Step::Promote(_) | Step::Resume | Step::Recall { .. } => true,
-        Step::Roll(share) => {
-            let track = state.track(channel, &one.release.component, one.platform);
-            track
-                .and_then(|track| track.offering(&one.release.version))
-                .is_none_or(|now| share.widens(now.share.percent))
-        }
-        _ => false,
-    };
-    if !plan.moves().any(sends_more) {
+    if !plan.sends_more(state) {
         return Ok(());
     }
     let policy = config.policy(channel);
@@ -40,4 +30,24 @@ pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &m
         }
     }
     Ok(())
+}
+
+impl Plan {
+    /// Whether some client would be sent code that it is not sent in `state`.
+    pub fn sends_more(&self, state: &crate::State) -> bool {
+        let sends_more = |one: &Move| match &one.step {
+            Step::Promote(_) | Step::Resume | Step::Recall { .. } => true,
+            Step::Roll(share) => {
+                let track = self
+                    .channel
+                    .as_ref()
+                    .and_then(|channel| state.track(channel, &one.release.component, one.platform));
+                track
+                    .and_then(|track| track.offering(&one.release.version))
+                    .is_none_or(|now| share.widens(now.share.percent))
+            }
+            _ => false,
+        };
+        self.moves().any(sends_more)
+    }
 }

@@ -20,6 +20,7 @@ mod rescue;
 mod retire;
 mod rollback;
 mod rollout;
+mod rotate;
 mod sequence;
 mod skew;
 mod stage;
@@ -58,6 +59,10 @@ use crate::{
 pub enum Request {
     Apply(Apply),
     SetKey(SetKey),
+    RotateKey(SetKey),
+    SetRoot(crate::TufRoot),
+    /// Changes nothing but the signed documents, which whoever holds the keys adds to the plan.
+    Renew,
     Stage(Stage),
     Promote(Promote),
     Rollout(Rollout),
@@ -173,6 +178,9 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         Request::NoteAdminToken => Ok(token::note_admin(world.state)),
         Request::Apply(request) => configure::apply(world.state, request),
         Request::SetKey(request) => configure::set_key(world.state, request),
+        Request::RotateKey(request) => rotate::component(world.state, request),
+        Request::SetRoot(root) => Ok(rotate::set_root(world.state, root)),
+        Request::Renew => Ok(Plan::new("renew", "renew the signed metadata".into())),
         Request::Stage(request) => stage::plan(world, request),
         Request::Promote(request) => promote::plan(world, request),
         Request::Rollout(request) => rollout::plan(world, request),

@@ -139,9 +139,10 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
         }
         return Ok(());
     }
-    if let Some(original) =
-        release.restores.as_ref().filter(|_| track.is_none_or(|track| track.offering(&id.version).is_none()))
-    {
+    if let Some(original) = release.restores.as_ref().filter(|_| {
+        (draft.world.clients)(release.kind, platform).can_be_repacked
+            && track.is_none_or(|track| track.offering(&id.version).is_none())
+    }) {
         let problem = Problem::refused(
             "is_rescue",
             format!("{id} is a rescue made elsewhere, and holds the code of {original}"),
@@ -221,6 +222,9 @@ pub(super) fn check_order(
     let what = match there.map(Offering::status) {
         Some(Status::Live) if there.zip(files).is_some_and(|(there, files)| there.files != files) => {
             "has files that have not been on"
+        }
+        Some(Status::Live) if files.is_some() && there.is_some_and(|there| there.share.percent.0 == 0) => {
+            "is at 0% on"
         }
         Some(Status::Live) => {
             if let Some(there) = there.filter(|there| there.is_partial()) {

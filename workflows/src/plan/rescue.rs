@@ -96,7 +96,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
 }
 
 /// The terms of the original, except that clients may also come from above it.
-fn contract_of(original: &Release) -> Result<Contract> {
+pub(super) fn contract_of(original: &Release) -> Result<Contract> {
     let lowest = original.contract.upgrade_from.as_ref().and_then(|range| range.minimum());
     Ok(Contract {
         upgrade_from: lowest.map(|lowest| format!(">={lowest}").parse()).transpose()?,

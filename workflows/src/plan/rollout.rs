@@ -26,11 +26,13 @@ pub struct Rollout {
     pub ramp: Option<Ramp>,
     /// Why skew is acceptable.
     pub accept_skew: Option<String>,
+    /// Why it may widen although it has been stopped on the channel before this one.
+    pub skip_order: Option<String>,
 }
 
 impl Rollout {
     pub fn new(scope: Scope, components: Vec<Name>) -> Self {
-        Self { scope, components, percent: None, ramp: None, accept_skew: None }
+        Self { scope, components, percent: None, ramp: None, accept_skew: None, skip_order: None }
     }
 }
 
@@ -70,6 +72,7 @@ pub(super) fn plan(world: World, request: &Rollout) -> Result<Plan> {
     let mut draft = Draft::new(world, "rollout", &request.scope)?;
     draft.waive("skew", Pass::reason(request.accept_skew.as_deref()));
 
+    draft.waive("channel_order", Pass::reason(request.skip_order.as_deref()));
     let mut widens = false;
     for component in request.components.iter().map(Some).chain(request.components.is_empty().then_some(None))
     {
@@ -122,7 +125,30 @@ pub(super) fn roll(
     if share.percent < offering.share.percent {
         draft.note(platform, format!("clients that already updated to {id} stay on it"));
     }
+    if share.widens(offering.share.percent) {
+        check_not_stopped_before(draft, id, platform, offering);
+    }
     draft.push(id, platform, Step::Roll(share.clone()));
+}
+
+/// Blocks a release that the channel before has stopped since its share here last changed.
+fn check_not_stopped_before(draft: &mut Draft, id: &ReleaseId, platform: Platform, here: &Offering) {
+    let state = draft.world.state;
+    let Some(earlier) = state.config().channels_before(&draft.scope.channel).ok().and_then(<[_]>::last)
+    else {
+        return;
+    };
+    let there = state.track(earlier, &id.component, platform).and_then(|track| track.offering(&id.version));
+    if let Some(there) =
+        there.filter(|there| there.status() != crate::Status::Live && there.since() > here.since())
+    {
+        let problem =
+            Problem::refused("channel_order", format!("entry {} stopped {id} on {earlier}", there.since()));
+        draft.block(
+            platform,
+            problem.hint("halt it here too; or to go on, run flotilla rollout with --skip-order REASON"),
+        );
+    }
 }
 
 pub(super) fn step(world: World, request: &StepRamp) -> Result<Plan> {
@@ -136,7 +162,9 @@ pub(super) fn step(world: World, request: &StepRamp) -> Result<Plan> {
                 draft.waive("skew", Pass::Reason(reason));
             }
             moved.insert(format!("{name}@{} to {}", offering.version, next.percent));
-            draft.push(&ReleaseId::new(name, &offering.version), platform, Step::Roll(next));
+            let id = ReleaseId::new(name, &offering.version);
+            check_not_stopped_before(&mut draft, &id, platform, offering);
+            draft.push(&id, platform, Step::Roll(next));
         }
     }
     let after = advance::check(&mut draft)?;

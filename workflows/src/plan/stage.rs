@@ -18,6 +18,8 @@ pub struct Stage {
     pub files: Vec<File>,
     /// The key that signed the files.
     pub key: PublicKey,
+    /// The version whose code was rebuilt, and that contracts should take it for.
+    pub restores: Option<flotilla_compat::Version>,
 }
 
 pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
@@ -31,7 +33,14 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
         )
         .hint("stage again"));
     }
-    let contract = completed(state, request)?;
+    let is_repacked =
+        component.platforms.iter().any(|platform| (world.clients)(component.kind, *platform).can_be_repacked);
+    let original = restored(state, request, is_repacked)?;
+    let restores = original.map(|original| original.part().seen_as.clone());
+    let contract = match original.filter(|_| request.contract.is_empty()) {
+        Some(original) => super::rescue::contract_of(original)?,
+        None => completed(state, request)?,
+    };
     let existing = state.find(&request.release).map(AsRef::as_ref);
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut plan = Plan::new("stage", String::new());
@@ -42,11 +51,14 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
             release: id.clone(),
             kind: component.kind,
             contract,
-            restores: None,
+            restores,
         }),
-        Some(Release { restores: Some(original), .. }) => {
+        Some(Release { restores: Some(original), .. }) if is_repacked => {
             plan.blockers
                 .push(immutable(format!("{id} is taken by a rescue, which holds the code of {original}")));
+        }
+        Some(release) if restores.is_some() && restores != release.restores => {
+            plan.blockers.push(immutable(format!("{id} was not staged as a rebuild of that version")));
         }
         Some(release) if request.contract.is_empty() || contract == release.contract => {}
         Some(release) => {
@@ -96,6 +108,25 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
     Ok(plan)
 }
 
+/// The release that a rebuild says it holds the code of.
+fn restored<'a>(state: &'a State, request: &Stage, is_repacked: bool) -> Result<Option<&'a Release>> {
+    let (id, Some(version)) = (&request.release, &request.restores) else { return Ok(None) };
+    if is_repacked {
+        let problem = Problem::input(
+            "bad_input",
+            format!("{} needs no rebuild: a rescue packs the good code again", id.component),
+        );
+        return Err(problem.hint("run: flotilla rollback CHANNEL --rescue"));
+    }
+    if *version >= id.version {
+        return Err(Problem::input(
+            "bad_input",
+            format!("{id} can only restore a lower version, not {version}"),
+        ));
+    }
+    Ok(Some(state.release(&ReleaseId::new(&id.component, version))?))
+}
+
 fn immutable(message: String) -> Problem {
     Problem::refused("immutable", message).hint("stage the change under a new version")
 }
@@ -130,7 +161,9 @@ fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<Problem> {
     }
     let describe = |file: &File| {
         let min_os = file.details.min_os.as_ref().map_or("none", |version| version.as_str());
-        format!("build {}, minimum OS {min_os}", file.compared(&id.version))
+        let check = file.details.health_check.iter().fold(String::new(), |text, word| text + " " + word);
+        let check = if check.is_empty() { check } else { format!(", health check{check}") };
+        format!("build {}, minimum OS {min_os}{check}", file.compared(&id.version))
     };
     let (old, new) = (describe(held), describe(new));
     (old != new).then(|| immutable(format!("{id} was staged for {platform} with {old}, not {new}")))

@@ -3,7 +3,7 @@
 use flotilla_compat::{Comparator, Contract, Platform, ReleaseId, Target};
 use flotilla_signing::{Digest, EdKey};
 use flotilla_workflows::plan::{Plan, Request, Scope, World, plan};
-use flotilla_workflows::{Abilities, Catalogue, Details, Entry, Event, File, Kind, Move, Role, State, Step};
+use flotilla_workflows::{Abilities, Catalogue, Event, File, Kind, Move, Role, State, Step};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -36,8 +36,7 @@ fn silent(_: Kind, _: Platform) -> Abilities {
 }
 
 fn file() -> File {
-    let (name, sha256, details) = (parsed("a.zip"), Digest::of(""), Details::default());
-    File { platform: Target::Any, role: Role::Update, name, sha256, size: 1, signature: None, details }
+    File::new(Target::Any, Role::Update, "a.zip".parse().unwrap(), Digest::of(""), 1)
 }
 
 impl Product {
@@ -47,11 +46,8 @@ impl Product {
         let components: serde_json::Map<_, _> = (0..components).map(component).collect();
         let config = json!({ "product": "p", "base_url": "https://example.com", "channels": ["stable"], "components": components });
         let first = json!({ "type": "initialized", "ledger_key": EdKey::generate().unwrap().public(), "config": config });
-        let entry = json!({ "seq": 1, "id": "", "at": Timestamp::UNIX_EPOCH, "actor": "", "action": "", "summary": "", "events": [first] });
-        Self {
-            state: State::begin(&serde_json::from_value::<Entry>(entry).unwrap()).unwrap(),
-            now: Timestamp::UNIX_EPOCH,
-        }
+        let events: Vec<Event> = serde_json::from_value(json!([first])).unwrap();
+        Self { state: State::begin(&events, Timestamp::UNIX_EPOCH).unwrap(), now: Timestamp::UNIX_EPOCH }
     }
 
     pub(crate) fn record(&mut self, events: &[Event]) {

@@ -119,8 +119,14 @@ fn a_release_cannot_outrun_the_rollout_of_one_that_it_needs() {
 #[test]
 fn a_release_that_fails_on_a_fifth_of_installs_is_halted_before_it_reaches_five_percent() {
     for seed in 0..3 {
-        let ending =
-            Fleet { installs: 100_000, failure_rate: 0.2, fault: Fault::Reports, look_seconds: 15 }.run(seed);
+        let ending = Fleet {
+            installs: 100_000,
+            failure_rate: 0.2,
+            fault: Fault::Reports,
+            look_seconds: 15,
+            patience: "12h",
+        }
+        .run(seed);
         assert_eq!(ending.halted_for, Some(Sign::Failed));
         assert!(ending.reached < 0.05, "{}", ending.reached);
     }
@@ -129,7 +135,13 @@ fn a_release_that_fails_on_a_fifth_of_installs_is_halted_before_it_reaches_five_
 /// The `halts` benchmark does this with 100,000 installs, and looks every 15 seconds.
 #[test]
 fn a_healthy_release_is_halted_in_fewer_than_one_run_of_a_hundred() {
-    let fleet = Fleet { installs: 400, failure_rate: 0.005, fault: Fault::Reports, look_seconds: 1800 };
+    let fleet = Fleet {
+        installs: 400,
+        failure_rate: 0.005,
+        fault: Fault::Reports,
+        look_seconds: 1800,
+        patience: "12h",
+    };
     let endings = Vec::from_iter((0..101).map(|seed| fleet.run(seed)));
     assert!(endings.iter().filter(|ending| ending.halted_for.is_some()).count() <= 1);
     assert!(endings.iter().all(|ending| ending.halted_for.is_some() || ending.reached > 0.9));
@@ -138,7 +150,7 @@ fn a_healthy_release_is_halted_in_fewer_than_one_run_of_a_hundred() {
 #[test]
 fn clients_that_never_report_halt_a_release_by_going_silent_or_staying_behind() {
     for (failure_rate, fault, sign) in [(0.3, Fault::Dies, Sign::Silent), (0.9, Fault::Sticks, Sign::Stuck)] {
-        let ending = Fleet { installs: 3000, failure_rate, fault, look_seconds: 900 }.run(1);
+        let ending = Fleet { installs: 3000, failure_rate, fault, look_seconds: 900, patience: "12h" }.run(1);
         assert_eq!(ending.halted_for, Some(sign));
         assert!(ending.reached < 0.55, "{}", ending.reached);
     }
@@ -184,4 +196,11 @@ fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
     assert!(stored.len() < 500_000 && !stored.contains("invented"), "{}", stored.len());
     let adoption = sum.adoption(&catalogue, &watching(), product.now);
     assert!(adoption.estimated && (56_000..64_000).contains(&adoption.installs), "{}", adoption.installs);
+}
+
+#[test]
+fn widening_a_healthy_rollout_halts_nothing_when_polls_are_rarer_than_the_patience() {
+    let fleet =
+        Fleet { installs: 3000, failure_rate: 0.0, fault: Fault::Dies, look_seconds: 900, patience: "1h" };
+    assert_eq!(fleet.run(1).halted_for, None);
 }

@@ -33,6 +33,7 @@ pub(crate) struct Fleet {
     pub(crate) fault: Fault,
     /// How often the evidence is weighed.
     pub(crate) look_seconds: i64,
+    pub(crate) patience: &'static str,
 }
 
 pub(crate) struct Ending {
@@ -60,7 +61,8 @@ impl Fleet {
         product.record(&product.plan(&Request::Promote(promote)).events);
 
         let mut policy = Policy::default();
-        policy.halt_failure_percent = Some(parsed("5"));
+        (policy.halt_failure_percent, policy.halt_patience) =
+            (Some(parsed("5")), Some(parsed(self.patience)));
         let install = |number| {
             let id = format!("{seed}-{number}");
             Install { key: InstallKey::of(&id), id, has_tried: false, has_updated: false, is_gone: false }

@@ -18,6 +18,8 @@ pub(crate) enum Command {
         #[arg(long)]
         replace: bool,
     },
+    /// Replace a key that is already trusted
+    Rotate(super::rotate::Args),
     /// Use a key that installed clients already trust
     Import {
         component: Name,
@@ -36,6 +38,7 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
     let mut control = cx.control()?;
     let outcome = match command {
         Command::List => None,
+        Command::Rotate(args) => return super::rotate::run(cx, args),
         Command::Generate { component, replace } => Some(control.generate_key(
             &component,
             if replace { Replace::IfUnused } else { Replace::Never },

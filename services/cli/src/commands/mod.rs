@@ -26,6 +26,8 @@ pub(crate) mod resume;
 pub(crate) mod retire;
 pub(crate) mod rollback;
 pub(crate) mod rollout;
+pub(crate) mod root;
+pub(crate) mod rotate;
 pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod stage;

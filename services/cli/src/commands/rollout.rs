@@ -18,6 +18,9 @@ pub(crate) struct Args {
     /// Go ahead although some clients may pass through a set that does not work
     #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
     accept_skew: Option<String>,
+    /// Go ahead although it is halted or withdrawn on the channel before this one
+    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    skip_order: Option<String>,
     #[command(flatten)]
     when: When,
     #[command(flatten)]
@@ -27,6 +30,6 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut rollout = Rollout::new(args.place.into(), args.components);
     Reach { percent: rollout.percent, ramp: rollout.ramp } = args.reach;
-    rollout.accept_skew = args.accept_skew;
+    (rollout.accept_skew, rollout.skip_order) = (args.accept_skew, args.skip_order);
     change::run_at(cx, rollout, args.when, &args.review, Consent::Ask)
 }

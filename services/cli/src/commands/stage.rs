@@ -27,10 +27,16 @@ pub(crate) struct Args {
     /// The oldest OS that runs an app that is not a zipped .app
     #[arg(long = "min-os", value_name = "[PLATFORM=]VERSION")]
     min_os: Vec<String>,
+    /// A program in the package and its arguments, which flotilla-install runs before it switches
+    #[arg(long = "health-check", value_name = "[PLATFORM=]COMMAND")]
+    health_checks: Vec<String>,
     /// Release notes: .md, .html, or plain text
     #[arg(long, value_name = "FILE")]
     notes: Option<PathBuf>,
 
+    /// For a rescue: this is the code of VERSION, rebuilt, and contracts should take it for that
+    #[arg(long, value_name = "VERSION")]
+    restores: Option<flotilla_compat::Version>,
     /// Check everything, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -44,10 +50,22 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .chain(args.downloads.iter().map(|text| file(text, Role::Download)))
         .collect::<Result<_>>()?;
     declare(&mut files, &args.builds, &args.min_os)?;
+    // A command may hold `=` too.
+    let is_placed =
+        |text: &str| text.split_once('=').is_some_and(|(platform, _)| platform.parse::<Target>().is_ok());
+    let checks = Vec::from_iter(
+        args.health_checks
+            .iter()
+            .map(|text| if is_placed(text) { text.clone() } else { format!("any={text}") }),
+    );
+    assign(&mut files, "--health-check", &checks, |file, command| {
+        file.health_check = Some(command.to_owned());
+        Ok(())
+    })?;
     let mut staging = Staging::new(args.release.component, args.release.version, files);
     staging.contract = args.terms.into_contract()?;
     staging.notes = args.notes.as_deref().map(NotesFile::read).transpose()?;
-    staging.dry_run = args.dry_run;
+    (staging.restores, staging.dry_run) = (args.restores, args.dry_run);
 
     let staged = match cx.remote()? {
         Some(remote) => remote.stage(staging, cx.ui)?,

@@ -39,6 +39,17 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if !status.proposals.is_empty() {
         cx.ui.say(format!("\n{}", super::proposals::text(&status.proposals)));
     }
+    let expiries = status.expiries.chunk_by(|a, b| a.at == b.at);
+    let expiries = expiries.map(|alike| {
+        format!("{} at {} UTC", listed(alike.iter().map(|one| &one.what)), crate::time::shown(alike[0].at))
+    });
+    cx.ui.say(format!("\nExpires: {}", Vec::from_iter(expiries).join("; ")));
+    status
+        .expiries
+        .iter()
+        .flat_map(|expiry| &expiry.warning)
+        .chain(&status.signing_problem)
+        .for_each(|warning| cx.ui.say(format!("Warning: {warning}")));
     status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {
         channel

@@ -2,7 +2,7 @@ use flotilla_workflows::Problem;
 use indicatif::HumanBytes;
 
 use crate::context::Context;
-use crate::ui::{Done, Failed, described, document};
+use crate::ui::{Done, Failed, document};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,7 +22,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if !report.trusted {
         cx.ui.warn("the ledger was checked only against the key in its own first entry; set ledger_key in the config");
     }
-    report.faults.iter().for_each(|fault| cx.ui.say(described("fault", fault)));
+    report.faults.iter().for_each(|fault| cx.ui.say(fault.described("fault")));
     if let Some(first) = report.faults.first() {
         let message = format!("the store has {} fault(s); the first: {first}", report.faults.len());
         return Err(Failed::with(Problem::environment("verify_failed", message), document(&report)?));

@@ -216,3 +216,15 @@ fn a_release_soaks_on_the_channel_before() {
     product.unchanged(0, &format!("{PROMOTE} --at 49h --dry-run"));
     product.ok(&format!("{PROMOTE} --skip-order 'fixes a crash'")).says("accepted");
 }
+
+#[test]
+fn nobody_approves_twice_through_a_token_that_they_issued() {
+    let mut team = guarded(2);
+    team.issue("root", "puppet", "--role manager");
+    for [first, second] in [["root", "puppet"], ["puppet", "root"]] {
+        let proposal = team.propose("alice", PROMOTE);
+        team.propose(first, &format!("approve {proposal}"));
+        team.refused(second, &format!("approve {proposal}"), "self_approval");
+        team.ok("alice", &format!("cancel {proposal}"));
+    }
+}

@@ -59,8 +59,10 @@ impl Build {
 
     fn damage_a_blob(&self) {
         let blobs = self.team.product.store().into_iter();
-        let (path, mut bytes) =
-            blobs.into_iter().find(|(path, _)| path.parent().unwrap().ends_with("sha256")).unwrap();
+        let (path, mut bytes) = blobs
+            .into_iter()
+            .find(|(path, bytes)| path.parent().unwrap().ends_with("sha256") && !bytes.starts_with(b"{"))
+            .unwrap();
         bytes[10] ^= 1;
         std::fs::remove_file(&path).unwrap();
         std::fs::write(path, bytes).unwrap();

@@ -44,7 +44,7 @@ fn an_entry_from_a_fork_of_history_breaks_the_chain() {
 fn another_products_ledger_is_not_believed() {
     let (product, other) = (Product::new(), Product::new());
     fs::copy(other.entry_path(1), product.entry_path(1)).unwrap();
-    product.unchanged(1, "status").says("started with another key");
+    product.unchanged(1, "status").says("signed with another key");
 }
 
 #[test]

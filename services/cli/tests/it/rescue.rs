@@ -73,3 +73,22 @@ fn a_rescue_and_a_wider_rollout_need_approval_and_a_retreat_does_not() {
     team.ok("bob", &format!("approve {}", team.propose("alice", "rollback stable --rescue")));
     assert_eq!(team.on_stable("extension"), "1.1.0.1");
 }
+
+#[test]
+fn a_rebuild_is_taken_for_the_release_that_it_restores() {
+    let product = Product::new();
+    product.ship("agent-server@1.0.0", "");
+    product.ship("cli@1.0.0", "--requires 'agent-server ^1'");
+    product.stage("agent-server@2.0.0", "");
+    product.stage("cli@2.0.0", "--requires 'agent-server ^2'");
+    product.ok("promote alpha agent-server@2.0.0 cli@2.0.0 --accept-skew test");
+    product.ok("rollback alpha --rescue").says("--restores 1.0.0");
+
+    product.stage("agent-server@2.0.1", "--restores 1.0.0");
+    product.stage("cli@2.0.1", "--restores 1.0.0");
+    product.unchanged(3, &format!("{} --restores 2.0.0", product.staging_all("cli@2.0.1")));
+    product.ok("promote alpha agent-server@2.0.1 cli@2.0.1 --accept-skew test");
+    assert_eq!(product.json("status")["incidents"], serde_json::json!([]));
+    product.stage("neo-server@1.0.0", "--requires 'agent-server >=2'");
+    product.unchanged(3, "promote alpha neo-server@1.0.0").says("would be broken");
+}

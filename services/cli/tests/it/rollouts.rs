@@ -183,3 +183,17 @@ fn bad_reports_are_refused_by_name() {
     );
     assert_eq!(server.get("/v1/report").status, 405);
 }
+
+#[test]
+fn a_rollout_does_not_widen_once_the_channel_before_has_stopped_the_release() {
+    let product = Product::new();
+    product.stage("cli@1.0.0", "");
+    product.ok("promote alpha cli@1.0.0 --percent 0");
+    product.unchanged(3, "promote stable cli@1.0.0").says("is at 0% on alpha");
+    product.ok("rollout alpha --percent 100");
+    product.ok("promote stable cli@1.0.0 --percent 10");
+    product.ok("halt alpha");
+    product.unchanged(3, "rollout stable --percent 50").says("stopped cli@1.0.0 on alpha");
+    product.unchanged(3, "promote stable cli@1.0.0");
+    product.ok("rollout stable --percent 50 --skip-order 'alpha only'");
+}

@@ -118,7 +118,11 @@ fn the_purge_hook_gets_the_changed_urls_even_after_it_once_failed() {
     let purged = fs::read_to_string(product.path("purged")).unwrap();
     let feeds: Vec<&str> =
         purged.lines().filter(|url| !url.contains("/download/alpha/agent-server/")).collect();
-    assert_eq!(feeds, ["https://updates.example.com/feeds/alpha/agent-server/appcast.xml"]);
+    assert_eq!(
+        feeds,
+        ["/feeds/alpha/agent-server/appcast.xml", "/tuf/timestamp.json"]
+            .map(|path| format!("{}{path}", Product::BASE))
+    );
 }
 
 #[test]

@@ -71,9 +71,10 @@ fn the_site_and_a_checkpoint_notice_a_lost_tail() {
 fn a_backup_is_incremental_restores_whole_and_never_mixes_histories() {
     let product = Product::new();
     product.ship("cli@1.0.0", "");
-    assert_eq!(product.json("copy --to backup"), json!({ "entry": 3, "entries": 3, "blobs": 3 }));
+    // Besides the files: the TUF targets and two catalogues, of which a promotion rewrites all three.
+    assert_eq!(product.json("copy --to backup"), json!({ "entry": 3, "entries": 3, "blobs": 3 + 3 + 3 }));
     product.ship("extension@1.0", "");
-    assert_eq!(product.json("copy --to backup"), json!({ "entry": 5, "entries": 2, "blobs": 1 }));
+    assert_eq!(product.json("copy --to backup"), json!({ "entry": 5, "entries": 2, "blobs": 1 + 3 }));
     let whole = product.store();
     fs::remove_dir_all(product.path(".flotilla/store")).unwrap();
     product.ok("copy --from backup");

@@ -95,5 +95,5 @@ pub struct ExportEvidence {
 
 operation!(ExportEvidence => Envelope, Get "candidate/evidence", Viewer, "Export a gated candidate as a signed in-toto statement", |export, control, _, _| {
     let statement = control.state().candidate(&export.candidate)?.statement(&control.state().config().product)?;
-    Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger()?))
+    Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger(control.state())?))
 });

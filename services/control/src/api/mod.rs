@@ -50,7 +50,7 @@ pub use candidates::{CandidateList, CandidateReply, ExportEvidence, GetCandidate
 pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList};
 pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{
-    GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetStatus, ListKeys, Log, Matrices,
+    GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log, Matrices,
 };
 pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, TokenList, WhoAmI};
 pub use upkeep::{Collect, Publish, Verify};

@@ -21,6 +21,13 @@ pub struct ListKeys {}
 operation!(ListKeys => KeyList, Get "keys", Viewer, "List the public keys", |_, control, _, _| Ok(control.keys()));
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GetRoot {}
+
+operation!(GetRoot => serde_json::Value, Get "root", Viewer, "Show the newest TUF root", |_, control, _, _| {
+    serde_json::from_str(&control.root()?.text()).map_err(Problem::io("read the root"))
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GetCheckpoint {}
 
 operation!(GetCheckpoint => Checkpoint, Get "checkpoint", Viewer, "Show how far the ledger has come", |_, control, _, _| {

@@ -1,7 +1,6 @@
 //! Staging, and looking after the store and the site.
 
 use flotilla_store::Checkpoint;
-use flotilla_workflows::Problem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +17,19 @@ pub struct Publish {
     pub overwrite: bool,
 }
 
-operation!(Publish => Published, Post "publish", Manager, "Finish or repair the static site", |publish, control, author, progress| {
+operation!(Publish => Published, Post "publish", Manager, "Renew what expires, and finish or repair the static site", |publish, control, author, progress| {
     if publish.overwrite {
         author.grant.check_role(flotilla_workflows::TeamRole::Admin)?;
     }
-    let published = control.publish(if publish.overwrite { Depth::Overwrite } else { Depth::Files }, progress)?;
-    published.ok_or_else(|| Problem::input("bad_config", "there is no site to publish to").hint("set site in flotilla.toml"))
+    let depth = if publish.overwrite { Depth::Overwrite } else { Depth::Files };
+    // The site comes first: it may show that the ledger has lost entries, and then nothing should be added.
+    let mut published = control.publish(depth, progress)?.unwrap_or_default();
+    published.renewed = control.renew()?;
+    if published.renewed.is_some() {
+        published.changed.extend(control.publish(Depth::Feeds, progress)?.unwrap_or_default().changed);
+    }
+    (published.entry, published.expiries) = (control.state().seq(), control.expiries());
+    Ok(published)
 });
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use flotilla_compat::{Os, Platform, Version};
 use flotilla_workflows::{Problem, Result};
 use serde::Deserialize;
 
-use super::archive::{MAX_MANIFEST_BYTES, checked_zip, is_tar_gz, walk_tar_gz};
+use super::archive::{MAX_MANIFEST_BYTES, checked_zip, walk_tar_gz};
 use super::{Inspection, Package, bad_package};
 use crate::StageFile;
 
@@ -113,7 +113,7 @@ fn look_inside(package: &Package, inspection: &Inspection) -> Result<Option<Cont
     if package.name.has_extension("zip") {
         let mut zip = checked_zip(&package.spool, inspection.progress)?;
         std::mem::take(&mut zip.files).iter().try_for_each(|path| contents.see(path, || zip.read(path)))?;
-    } else if is_tar_gz(&package.name) {
+    } else if package.name.is_tar_gz() {
         walk_tar_gz(&package.spool, inspection.progress, |member| {
             contents.see(&member.path, || {
                 crate::text::read_limited(member.contents, MAX_MANIFEST_BYTES).map_err(bad_package)

@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 
+use flotilla_signing::Counted;
 use flotilla_workflows::{Problem, Result};
 use zip::ZipArchive;
 
 use super::spool::scratch_failed;
 use super::{Spool, bad_package};
 use crate::Progress;
-use crate::progress::Counted;
 use crate::text::read_limited;
 
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
@@ -70,10 +70,6 @@ pub(super) fn checked_zip<'a>(spool: &'a Spool, progress: &dyn Progress) -> Resu
         return Err(bad_package("it is a zip with no files in it"));
     }
     Ok(Zip { archive, files })
-}
-
-pub(super) fn is_tar_gz(name: &flotilla_workflows::FileName) -> bool {
-    name.has_extension("tar.gz") || name.has_extension("tgz")
 }
 
 /// One entry of a tar that is not a folder.

@@ -3,7 +3,7 @@
 use flotilla_compat::listed;
 use flotilla_workflows::{FileName, Result};
 
-use super::archive::{checked_zip, is_tar_gz, walk_tar_gz};
+use super::archive::{checked_zip, walk_tar_gz};
 use super::{Package, bad_package};
 use crate::Progress;
 
@@ -20,7 +20,7 @@ pub(super) fn inspect(mut package: Package, progress: &dyn Progress) -> Result<P
             // Some Windows tools write their own separator into a zip.
             members.push((path.replace('\\', "/"), is_plain));
         }
-    } else if is_tar_gz(&package.name) {
+    } else if package.name.is_tar_gz() {
         walk_tar_gz(&package.spool, progress, |member| {
             members.extend((members.len() < SHOWN).then_some((member.path, member.is_plain)));
             Ok(())

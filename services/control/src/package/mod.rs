@@ -4,6 +4,7 @@ mod app;
 mod archive;
 mod cli;
 mod crx;
+mod health;
 mod spool;
 
 use std::fmt::Display;
@@ -17,7 +18,7 @@ use flotilla_workflows::{Details, FileName, Kind, Problem, Result, Role, State};
 use crate::keyring::Keyring;
 use crate::{Control, Progress, StageFile};
 pub(crate) use crx::repack;
-use spool::Spool;
+pub(crate) use spool::Spool;
 
 /// What a package is checked against.
 pub(crate) struct Inspection<'a> {
@@ -50,7 +51,7 @@ pub(crate) struct Package {
 }
 
 impl Package {
-    fn new(spool: Spool, name: FileName) -> Self {
+    pub(crate) fn new(spool: Spool, name: FileName) -> Self {
         Self { spool, name, version: None, details: Details::default(), remarks: Vec::new() }
     }
 
@@ -75,6 +76,17 @@ pub(crate) fn open_for_upload(path: &Path) -> Result<(File, u64)> {
 }
 
 pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
+    let mut package = inspect_as_its_kind(inspection, input)?;
+    let standing = &inspection.state.config().component(inspection.component)?.health_check;
+    if let Some(command) =
+        input.health_check.as_ref().or(standing.as_ref()).filter(|_| input.role == Role::Update)
+    {
+        package.details.health_check = health::checked(command, &package, inspection.progress)?;
+    }
+    Ok(package)
+}
+
+fn inspect_as_its_kind(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let Inspection { kind, progress, .. } = *inspection;
     if input.folder && kind != Kind::Crx {
         return Err(spool::not_a_file());

@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use flotilla_signing::{Digest, copy_hashed};
+use flotilla_signing::{Counted, Digest, copy_hashed};
 use flotilla_workflows::{Problem, Result};
 
 use super::bad_package;
 use crate::Progress;
-use crate::progress::Counted;
 
 const MAX_FILE_BYTES: u64 = 64 << 30;
 
@@ -60,7 +59,7 @@ impl Spool {
         Ok(spool)
     }
 
-    pub(super) fn fill(from: impl Read) -> Result<Self> {
+    pub(crate) fn fill(from: impl Read) -> Result<Self> {
         let mut file = tempfile::tempfile().map_err(scratch_failed)?;
         let (sha256, size) = copy_hashed(from, |chunk| file.write_all(chunk)).map_err(scratch_failed)?;
         Ok(Self { file, sha256, size })

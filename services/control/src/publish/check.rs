@@ -1,12 +1,11 @@
 //! Holding the site against the ledger.
 
-use flotilla_signing::{Digest, copy_hashed};
+use flotilla_signing::{Counted, Digest, copy_hashed};
 use flotilla_store::Ledger;
 use flotilla_workflows::{Problem, Result, State};
 
 use super::{Publisher, Wanted, key, record};
 use crate::Progress;
-use crate::progress::Counted;
 
 impl Publisher {
     /// Whether the last finished publication shows something else than `state` does.
@@ -26,7 +25,7 @@ impl Publisher {
 
         let files = || wanted.artifacts.iter().chain(&wanted.aliases);
         progress.begin("verifying the site", files().map(|(_, artifact)| artifact.size).sum());
-        let feeds = wanted.feeds.iter().map(|feed| (&feed.path, Digest::of(&feed.marked)));
+        let feeds = wanted.feeds.iter().chain(&wanted.tuf).map(|feed| (&feed.path, Digest::of(&feed.marked)));
         for (path, expected) in feeds.chain(files().map(|(path, artifact)| (path, artifact.sha256))) {
             let found = self
                 .site

@@ -7,14 +7,13 @@ mod record;
 use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, Site, StaticFeed};
-use flotilla_signing::{Checked, Digest};
+use flotilla_signing::{Checked, Counted, Digest};
 use flotilla_store::{Blobs, Headers, Ledger, Store, Upload, Written};
 use flotilla_workflows::{Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Progress;
-use crate::progress::Counted;
 pub(crate) use purge::Purge;
 
 const MAX_FEED_BYTES: u64 = 64 << 20;
@@ -46,11 +45,16 @@ pub struct Published {
     pub entry: u64,
     /// The paths written or deleted.
     pub changed: BTreeSet<String>,
+    /// For `publish`, the entry that renewed the signed metadata, and when that expires.
+    pub renewed: Option<u64>,
+    pub expiries: Vec<crate::Expiry>,
 }
 
 /// What the site should hold for one state.
 struct Wanted {
     feeds: Vec<StaticFeed>,
+    /// It names every file, so it comes after them.
+    tuf: Vec<StaticFeed>,
     artifacts: BTreeMap<String, Artifact>,
     aliases: BTreeMap<String, Artifact>,
 }
@@ -58,12 +62,19 @@ struct Wanted {
 impl Wanted {
     fn of(state: &State) -> Result<Self> {
         let site = Site::new(state)?;
-        Ok(Self { feeds: site.static_feeds(), artifacts: site.artifacts(), aliases: site.aliases() })
+        let artifacts = site.artifacts().into_iter().chain(site.tuf_files(1)).collect();
+        Ok(Self {
+            feeds: site.static_feeds(),
+            tuf: site.tuf_documents(1),
+            artifacts,
+            aliases: site.aliases(),
+        })
     }
 
     /// The paths whose contents can change, with what clients see there.
     fn mutable(&self) -> BTreeMap<String, Digest> {
-        let feeds = self.feeds.iter().map(|feed| (feed.path.clone(), Digest::of(&feed.body)));
+        let feeds =
+            self.feeds.iter().chain(self.tuf.last()).map(|feed| (feed.path.clone(), Digest::of(&feed.body)));
         feeds.chain(self.aliases.iter().map(|(path, artifact)| (path.clone(), artifact.sha256))).collect()
     }
 }
@@ -115,7 +126,7 @@ impl Publisher {
                 purge.run(&ledger.state().config().base_url, &unpurged.chain(&changed).collect())?;
             }
             if last.replace(&self.site, ledger.checkpoint(), paths)? == Written::Yes && is_newest(ledger)? {
-                return Ok(Published { entry, changed });
+                return Ok(Published { entry, changed, ..Published::default() });
             }
         }
         Err(Problem::environment(
@@ -158,7 +169,8 @@ fn is_newest(ledger: &mut Ledger) -> Result<bool> {
 impl Pass<'_> {
     /// Returns false if the state stopped being the newest, or another publisher got in between.
     fn run(&mut self, ledger: &mut Ledger, wanted: &Wanted, gone: &[String], depth: Depth) -> Result<bool> {
-        let present: BTreeSet<String> = self.site.list("artifacts", "")?.into_iter().collect();
+        let present =
+            BTreeSet::from_iter([self.site.list("artifacts", "")?, self.site.list("tuf", "")?].concat());
         let mut lacking = Vec::new();
         for artifact in wanted.artifacts.values() {
             let key = key(&artifact.path);
@@ -185,6 +197,11 @@ impl Pass<'_> {
             }
         }
         lacking.into_iter().try_for_each(|artifact| self.copy(&artifact.path, artifact))?;
+        for document in &wanted.tuf {
+            if !self.write(ledger, document)? {
+                return Ok(false);
+            }
+        }
         for (path, artifact) in &wanted.aliases {
             if !self.site.holds(key(path), artifact.sha256)? {
                 if !is_newest(ledger)? {

@@ -2,8 +2,8 @@
 
 use flotilla_control::api::{
     Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetFleet, GetMatrix,
-    GetPolicy, GetRelease, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish, Resolve,
-    RunGate, Verify, WhoAmI,
+    GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish,
+    Resolve, RunGate, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
     Apply, Approve, Attest, Cancel, Halt, Promote, Record, Resume, Retire, RevokeToken, Rollback, Rollout,
@@ -23,6 +23,7 @@ pub(super) fn all() -> Table {
         .operation::<GetFleet>()
         .operation::<GetPolicy>()
         .operation::<ListKeys>()
+        .operation::<GetRoot>()
         .operation::<Filter>()
         .operation::<GetFeed>()
         .operation::<GetCheckpoint>()

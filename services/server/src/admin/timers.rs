@@ -69,6 +69,7 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     every_tick(plane, "proposals".into(), proposals())?;
     every_tick(plane, "ramps".into(), paced(RAMP_PACE, |control| logged(control.step_ramps())))?;
     every_tick(plane, "alarms".into(), paced(ALARM_PACE, |control| logged(control.halt_on_alarms()?)))?;
+    every_tick(plane, "signing".into(), signing())?;
     every_tick(plane, "publish".into(), publish())
 }
 
@@ -103,6 +104,25 @@ fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
         if entry != settled.0 || came_due {
             logged(control.settle_proposals())?;
             settled = (entry, now);
+        }
+        Ok(())
+    }
+}
+
+fn signing() -> impl FnMut(&mut Control) -> Result<()> {
+    let mut checked = (0, Instant::now());
+    move |control| {
+        let (state, now) = (control.state(), Timestamp::now());
+        let (tuf, lifetimes) = (state.tuf(), &state.config().tuf);
+        // A root whose keys are offline stays due for months.
+        let is_due =
+            tuf.is_due(lifetimes, now) || (tuf.is_root_due(lifetimes, now) && checked.1.elapsed() > REPAIR);
+        if checked.0 != state.seq() || is_due {
+            if let Some(entry) = control.renew()? {
+                tracing::info!(entry, "signed the metadata anew");
+                control.publish(Depth::Feeds, &Silent)?;
+            }
+            checked = (control.state().seq(), Instant::now());
         }
         Ok(())
     }

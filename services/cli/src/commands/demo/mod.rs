@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::serve;
 use crate::cli::{Cli, Global};
 use crate::context::Context;
-use crate::ui::{Done, Ui, described};
+use crate::ui::{Done, Ui};
 
 const CONFIG: &str = "flotilla.toml";
 const PLATFORMS: [&str; 3] = ["macos-arm64", "linux-x64", "windows-x64"];
@@ -111,7 +111,7 @@ impl Story<'_> {
         self.stage("extension", "1.1.0", "--requires 'agent-server >=1.1, <2'")?;
         match self.run("promote alpha extension@1.1.0 --yes") {
             Err(failed) if failed.problem().class == Class::Refused => {
-                self.ui.say(described("error", failed.problem()))
+                self.ui.say(failed.problem().described("error"))
             }
             Err(failed) => return Err(failed),
             Ok(_) => {

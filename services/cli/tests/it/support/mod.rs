@@ -1,8 +1,10 @@
+mod machine;
 mod mock;
 mod product;
 mod server;
 mod team;
 
+pub(crate) use machine::{Cdn, Machine, Twist};
 pub(crate) use mock::Mock;
 pub(crate) use product::{Product, Run};
 pub(crate) use server::{Reply, Server};

@@ -18,7 +18,7 @@ impl Progress for Silent {
 }
 
 /// Reports what is read through it.
-pub(crate) struct Counted<'a, R>(pub(crate) R, pub(crate) &'a dyn Progress);
+pub struct Counted<'a, R>(pub R, pub &'a dyn Progress);
 
 impl<R: Read> Read for Counted<'_, R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {

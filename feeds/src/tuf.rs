@@ -1,0 +1,131 @@
+//! The TUF repository: its targets, and the paths of everything in it.
+//!
+//! Target names hold no slash, because clients differ on where the digest goes in a name that does.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{ChannelName, ReleaseId};
+use flotilla_workflows::{Blob, Catalogue, File, Problem, Result, Role, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::feed::JSON;
+use crate::{Artifact, Site, StaticFeed};
+
+/// It is also in the target's name, so that a later format can be published beside this one.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: u32,
+    catalogue: T,
+}
+
+/// The name of the target that holds a channel's catalogue.
+pub fn catalogue_target(channel: &ChannelName) -> String {
+    format!("catalogue-v{FORMAT}.{channel}.json")
+}
+
+pub fn read_catalogue(bytes: &[u8]) -> Result<Catalogue> {
+    let stored = serde_json::from_slice::<Stored<Catalogue>>(bytes);
+    stored.map(|stored| stored.catalogue).map_err(|cause| {
+        Problem::environment("format_too_new", format!("the catalogue is not readable: {cause}"))
+    })
+}
+
+fn file_target(release: &ReleaseId, file: &File) -> String {
+    let name = format!("{}_{}_{}_{}", release.component, release.version, file.platform, file.name);
+    // Clients put the name in a URL and in a file name as it is.
+    let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c), "_");
+    name.drain(..name.len().saturating_sub(180));
+    name
+}
+
+fn target_path(name: &str, blob: Blob) -> String {
+    format!("/tuf/targets/{}.{name}", blob.sha256)
+}
+
+/// What the targets of one state should be.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Targets {
+    pub catalogues: BTreeMap<ChannelName, String>,
+    /// The files on offer, by target name.
+    pub files: BTreeMap<String, Artifact>,
+}
+
+impl Site {
+    pub fn targets(&self) -> Targets {
+        let mut targets = Targets { catalogues: BTreeMap::new(), files: BTreeMap::new() };
+        for catalogue in self.catalogues.values().map(Catalogue::abridged) {
+            for listing in catalogue.components.values() {
+                let offerings = listing
+                    .platforms
+                    .iter()
+                    .filter_map(|platform| listing.track(*platform))
+                    .flat_map(|track| track.offerings());
+                for offering in offerings.filter(|offering| offering.status() == Status::Live) {
+                    let Some(release) = listing.release(&offering.version) else { continue };
+                    for file in offering
+                        .files
+                        .iter()
+                        .filter_map(|file| release.file(file))
+                        .filter(|file| file.role != Role::Delta)
+                    {
+                        targets
+                            .files
+                            .entry(file_target(&release.id, file))
+                            .or_insert_with(|| self.artifact(&release.id, file));
+                    }
+                }
+            }
+            // A catalogue holds no map with a non-text key, which is the only way that this can fail.
+            let text =
+                serde_json::to_string(&Stored { format: FORMAT, catalogue: &catalogue }).unwrap_or_default();
+            targets.catalogues.insert(catalogue.channel, text);
+        }
+        targets
+    }
+
+    /// The blobs under `/tuf/`, by path: the files on offer, and those of the newest few editions.
+    pub fn tuf_files(&self, editions: usize) -> BTreeMap<String, Artifact> {
+        let mut files = BTreeMap::new();
+        for (name, artifact) in self.targets().files {
+            let path = target_path(&name, Blob { sha256: artifact.sha256, size: artifact.size });
+            files.insert(path.clone(), Artifact { path, ..artifact });
+        }
+        for edition in self.tuf.editions().take(editions) {
+            let catalogues = edition
+                .catalogues
+                .iter()
+                .map(|(channel, blob)| (target_path(&catalogue_target(channel), *blob), *blob));
+            for (path, Blob { sha256, size }) in
+                catalogues.chain([(format!("/tuf/{}.targets.json", edition.version), edition.targets)])
+            {
+                let url = crate::url_of(self.base_url(), &path);
+                files.insert(
+                    path.clone(),
+                    Artifact { path, url, release: None, sha256, size, content_type: JSON },
+                );
+            }
+        }
+        files
+    }
+
+    /// The metadata that the ledger itself holds, in an order that is safe to write it in.
+    pub fn tuf_documents(&self, editions: usize) -> Vec<StaticFeed> {
+        let (roots, tuf) = (self.tuf.roots(), &self.tuf);
+        let documents = (tuf
+            .editions()
+            .take(editions)
+            .map(|edition| (format!("{}.snapshot", edition.version), &edition.snapshot)))
+        .chain(roots.iter().map(|root| (format!("{}.root", root.version), &root.text)))
+        .chain(tuf.editions().take(1).map(|edition| ("timestamp".to_owned(), &edition.timestamp)));
+        let feed = |(name, text): (String, &String)| StaticFeed {
+            path: format!("/tuf/{name}.json"),
+            content_type: JSON,
+            body: text.clone(),
+            marked: text.clone(),
+        };
+        documents.map(feed).collect()
+    }
+}

@@ -1,0 +1,101 @@
+use std::path::{Path, PathBuf};
+
+use flotilla_control::api::GetRoot;
+use flotilla_control::{Control, RootChange, RootDraft, make_root_key, read_root_key};
+use flotilla_workflows::{Problem, Result};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::ui::{Done, Failed};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Print the newest root, which installers pin
+    Show,
+    /// Sign the same keys again, with a later expiry
+    Renew(Signers),
+    /// Write a new root key to a file, and print its public half; this needs no store
+    Keygen { file: PathBuf },
+    /// Add a signature to a draft; this needs no store
+    Sign {
+        draft: PathBuf,
+        /// A private root key [repeatable]
+        #[arg(long = "root-key", value_name = "FILE", required = true)]
+        keys: Vec<PathBuf>,
+    },
+    /// Publish a draft that has its signatures
+    Submit { draft: PathBuf },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Signers {
+    /// A private root key that is kept outside the key folder [repeatable]
+    #[arg(long = "root-key", value_name = "FILE")]
+    keys: Vec<PathBuf>,
+    /// Where to write the new root if it still lacks signatures [default: VERSION.root.draft.json]
+    #[arg(long, value_name = "FILE")]
+    draft: Option<PathBuf>,
+}
+
+fn save(path: &Path, root: &RootDraft) -> Result<()> {
+    std::fs::write(path, root.text()).map_err(Problem::io(format!("write {}", path.display())))
+}
+
+pub(crate) fn run(cx: &Context, command: Command) -> Done {
+    match command {
+        Command::Show => {
+            let root = cx.call(GetRoot {})?;
+            cx.ui.say(format!("{root:#}"));
+            Ok(root)
+        }
+        Command::Renew(signers) => change(cx, &RootChange::default(), signers),
+        Command::Keygen { file } => {
+            let key = make_root_key(&file)?;
+            cx.ui.say(&key);
+            Ok(json!({ "public_key": key }))
+        }
+        Command::Sign { draft, keys } => {
+            let mut root = RootDraft::read(&draft)?;
+            cx.ui.say(&root);
+            cx.agree("Sign it?")?;
+            keys.iter().try_for_each(|path| root.sign(&read_root_key(path)?))?;
+            save(&draft, &root)?;
+            cx.ui.say(format!("Signed. Where the store is, run: flotilla root submit {}", draft.display()));
+            Ok(json!({ "draft": draft }))
+        }
+        Command::Submit { draft } => {
+            cx.refuse_server("changing a key")?;
+            let root = RootDraft::read(&draft)?;
+            cx.ui.say(&root);
+            cx.agree("Publish it?")?;
+            submit(cx, &mut cx.control()?, &root)
+        }
+    }
+}
+
+fn submit(cx: &Context, control: &mut Control, root: &RootDraft) -> Done {
+    let entry = control.submit_root(root, &cx.author())?.entry;
+    cx.ui.say(entry.map_or("Nothing to change.".to_owned(), |entry| {
+        format!("Done (entry {entry}). Installers follow by themselves; other machines that sign need any new key from .flotilla/keys.")
+    }));
+    Ok(json!({ "changed": entry.is_some(), "entry": entry, "root": root.version() }))
+}
+
+/// Publishes the next root, or writes it as a draft if the keys at hand are too few.
+pub(super) fn change(cx: &Context, change: &RootChange, signers: Signers) -> Done {
+    cx.refuse_server("changing a key")?;
+    let mut control = cx.control()?;
+    let keys: Vec<_> = signers.keys.iter().map(|path| read_root_key(path)).collect::<Result<_>>()?;
+    let root = control.draft_root(change, &keys)?;
+    cx.ui.say(&root);
+    match submit(cx, &mut control, &root) {
+        Err(failed) if failed.problem().code == "needs_signatures" => {
+            let path = signers.draft.unwrap_or_else(|| format!("{}.root.draft.json", root.version()).into());
+            save(&path, &root)?;
+            let (why, shown) = (failed.problem(), path.display());
+            cx.ui.say(format!("Wrote {shown}: {why}. Take it to each holder, then bring it back:\n  flotilla root sign {shown} --root-key FILE\n  flotilla root submit {shown}"));
+            Err(Failed::waiting(json!({ "changed": false, "draft": path })))
+        }
+        done => done,
+    }
+}

@@ -1,0 +1,87 @@
+//! `keys rotate`.
+
+use flotilla_compat::Name;
+use flotilla_control::{RootChange, Rotated, TufRole};
+use flotilla_signing::PublicKey;
+use flotilla_workflows::Problem;
+use serde_json::json;
+
+use super::root;
+use crate::context::Context;
+use crate::ui::{Done, document};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// ledger, tuf-root, tuf-targets, tuf-snapshot, tuf-timestamp, or a component
+    key: Name,
+    /// For tuf-root, a key that `flotilla root keygen` made [repeatable; default: make one here]
+    #[arg(long = "public-key", value_name = "KEY")]
+    public_keys: Vec<PublicKey>,
+    /// For tuf-root, how many of those must sign [default: more than half]
+    #[arg(long, value_name = "N")]
+    threshold: Option<u64>,
+    #[command(flatten)]
+    signers: root::Signers,
+    /// Only say what would happen
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    cx.refuse_server("changing a key")?;
+    let (mut control, name, author) = (cx.control()?, &args.key, cx.author());
+    let is_component = control.state().config().components.contains_key(name);
+    let is_named = |role: &TufRole| {
+        !is_component
+            && name.as_str().trim_start_matches("tuf").trim_start_matches(['-', '_']) == role.to_string()
+    };
+    let role = TufRole::ALL.into_iter().find(is_named);
+    if role != Some(TufRole::Root) && (args.threshold.is_some() || !args.public_keys.is_empty()) {
+        return Err(Problem::input("usage", "--public-key and --threshold are for tuf-root").into());
+    }
+    cx.ui.say(match role {
+        Some(role) => format!("Plan: sign a new root that gives the TUF {role} role to new keys, and retires the present ones."),
+        None if is_component => {
+            control.check_can_rotate(name, &author)?;
+            format!("Plan: give {name} a new key, with feeds of its own. The present feeds go on, signed by the present key.")
+        }
+        None if name.as_str() == "ledger" => "Plan: hand the ledger to a new key. Other machines cannot write until they have it.".to_owned(),
+        None => {
+            let roles = ["ledger", "tuf-root", "tuf-targets", "tuf-snapshot", "tuf-timestamp"];
+            let known = control.state().config().components.keys().map(Name::as_str).chain(roles);
+            return Err(Problem::unknown("unknown_key", "key", name.as_str(), known).into());
+        }
+    });
+    if args.dry_run {
+        cx.ui.say("Dry run: nothing was changed.");
+        return Ok(json!({ "changed": false }));
+    }
+    cx.agree("Go ahead?")?;
+    if role.is_some() {
+        let mut change = RootChange::default();
+        (change.role, change.keys, change.threshold) = (role, args.public_keys, args.threshold);
+        return root::change(cx, &change, args.signers);
+    }
+    let rotated =
+        if is_component { control.rotate_key(name, &author)? } else { control.rotate_ledger_key(&author)? };
+    cx.ui.say(format!("Done (entry {}). The new public key is {}\n", rotated.entry, rotated.public_key));
+    cx.ui.say(if is_component { bridge(name, &rotated) } else { LEDGER_STEPS.to_owned() });
+    let mut report = document(rotated)?;
+    report["changed"] = json!(true);
+    Ok(report)
+}
+
+const LEDGER_STEPS: &str = "1. Give .flotilla/keys/ledger.key to every admin plane and writer: without it they cannot even halt.
+2. Replicas follow by themselves. If the old key may have leaked, pin them to the new one (ledger_key, --ledger-key).";
+
+fn bridge(name: &Name, Rotated { feeds, old_key_file, .. }: &Rotated) -> String {
+    format!(
+        "Installed clients trust only the old key, so they need a bridge release:
+1. Build {name} with the new public key (SUPublicEDKey, EdDSAPub) and its new feed:
+     {}
+2. Stage and promote it as usual. It is signed with both keys, and appears in both feeds.
+3. While {} is here, every release is a bridge. Once you delete it, the old feeds stay at the last bridge for good.",
+        feeds.join("\n     "),
+        old_key_file.display()
+    )
+}

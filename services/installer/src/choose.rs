@@ -1,0 +1,148 @@
+//! Which set comes next. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{Name, Platform, ReleaseId, Source, Version};
+use flotilla_workflows::{Catalogue, Cohort, File, InstallKey, Problem, Result, Status, resolve};
+
+use crate::lock::{FORMAT, Lock, Locked, Package};
+use crate::memory::Memory;
+
+/// The files that the channel promoted with a release, the update payload first.
+fn promoted<'a>(
+    catalogue: &'a Catalogue,
+    id: &ReleaseId,
+    platform: Platform,
+) -> Option<(Status, Vec<&'a File>)> {
+    let offering = catalogue.track(&id.component, platform)?.offering(&id.version)?;
+    let release = catalogue.release(&id.component, &id.version)?;
+    Some((offering.status(), offering.files.iter().filter_map(|file| release.file(file)).collect()))
+}
+
+/// The deltas that lead to a release, smallest first.
+pub(crate) fn deltas<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) -> Vec<&'a File> {
+    let (_, mut files) = promoted(catalogue, id, platform).unwrap_or((Status::Withdrawn, Vec::new()));
+    files.retain(|file| file.details.delta_base.is_some());
+    files.sort_by_key(|file| file.size);
+    files
+}
+
+/// The set to switch to from `present`. It is the final one, unless a stepping stone comes first.
+pub(crate) fn next(catalogue: &Catalogue, memory: &Memory, present: Option<&Lock>) -> Result<Lock> {
+    let known = || catalogue.components.keys().map(Name::as_str);
+    let is_installed = |name: &Name| present.is_some_and(|set| set.components.contains_key(name));
+    if let Some(name) =
+        memory.components.iter().find(|name| !catalogue.components.contains_key(*name) && !is_installed(name))
+    {
+        return Err(Problem::unknown("unknown_component", "component", name.as_str(), known()));
+    }
+    let mut set = Lock {
+        format: FORMAT,
+        product: catalogue.product.clone(),
+        channel: memory.channel.clone(),
+        platform: memory.platform,
+        components: present.map(|set| set.components.clone()).unwrap_or_default(),
+    };
+    advance(catalogue, memory, &mut set)?;
+    if drop_orphans(catalogue, &mut set) {
+        advance(catalogue, memory, &mut set)?;
+    }
+    keep_wanted(catalogue, &memory.components, &mut set);
+    if set.components.is_empty() {
+        let problem = Problem::refused(
+            "nothing_offered",
+            format!("{} offers nothing to install on {}", set.channel, set.platform),
+        );
+        return Err(if memory.bad.is_empty() {
+            problem
+        } else {
+            problem.hint("to try what failed here before, add --retry")
+        });
+    }
+    Ok(set)
+}
+
+/// Takes the resolver's steps, up to the first that would move a component a second time.
+fn advance(catalogue: &Catalogue, memory: &Memory, set: &mut Lock) -> Result<()> {
+    let have: BTreeMap<Name, Version> = set.packages().map(|(id, _)| (id.component, id.version)).collect();
+    let cohort = InstallKey::of(&memory.id).map_or(Cohort::Unknown, Cohort::Key);
+    let mut moved = BTreeSet::new();
+    for step in resolve(catalogue, set.platform, &have, cohort)?.steps {
+        if !step.iter().all(|one| moved.insert(one.part.name)) {
+            break;
+        }
+        for one in step {
+            let files =
+                promoted(catalogue, &one.part.id(), set.platform).filter(|_| one.source != Source::Bundled);
+            let package = files.and_then(|(_, files)| files.first().copied().map(Package::of));
+            set.components
+                .insert(one.part.name.clone(), Locked { version: one.part.version.clone(), package });
+        }
+    }
+    Ok(())
+}
+
+/// Forgets each release that came inside another which has since gone. Returns whether there was one.
+fn drop_orphans(catalogue: &Catalogue, set: &mut Lock) -> bool {
+    let carriers =
+        Vec::from_iter(set.packages().map(|(id, _)| catalogue.release(&id.component, &id.version)));
+    let count = set.components.len();
+    set.components.retain(|name, one| {
+        let carries = |carrier: &Option<&flotilla_workflows::Release>| {
+            carrier.is_none_or(|carrier| carrier.contract.bundles.get(name) == Some(&one.version))
+        };
+        one.package.is_some() || carriers.iter().any(carries)
+    });
+    set.components.len() < count
+}
+
+/// Keeps the wanted components, all that they require, and whatever carries one of those.
+fn keep_wanted(catalogue: &Catalogue, wanted: &BTreeSet<Name>, set: &mut Lock) {
+    if wanted.is_empty() {
+        return;
+    }
+    let parts = Vec::from_iter(
+        set.components.iter().filter_map(|(name, one)| Some(catalogue.release(name, &one.version)?.part())),
+    );
+    let mut kept = wanted.clone();
+    for holder in parts.iter().cycle().take(parts.len() * parts.len()) {
+        if kept.contains(holder.name) {
+            let is_inside = set.components.get(holder.name).is_some_and(|one| one.package.is_none());
+            let needed = parts.iter().filter(|other| {
+                holder.contract.requires.iter().any(|required| other.satisfies(required))
+                    || (is_inside && other.contract.bundles.get(holder.name) == Some(holder.version))
+            });
+            kept.extend(needed.map(|other| other.name.clone()));
+        }
+    }
+    set.components.retain(|name, _| kept.contains(name));
+}
+
+/// Refuses a lock file that contradicts the signed catalogue. Returns what its user should know.
+pub(crate) fn check_lock(catalogue: &Catalogue, platform: Platform, lock: &Lock) -> Result<Vec<String>> {
+    if (&lock.product, lock.platform) != (&catalogue.product, platform) {
+        let message = format!(
+            "the lock file is for {} on {}, not {} on {platform}",
+            lock.product, lock.platform, catalogue.product
+        );
+        return Err(Problem::input("bad_lock", message));
+    }
+    let mut notes = Vec::new();
+    for (id, package) in lock.packages() {
+        match promoted(catalogue, &id, platform) {
+            Some((_, files)) if files.first().is_none_or(|file| Package::of(file) != *package) => {
+                return Err(Problem::refused(
+                    "lock_mismatch",
+                    format!("the lock file and the signed catalogue disagree about {id}"),
+                ));
+            }
+            Some((Status::Live, _)) => {}
+            Some(_) => notes.push(format!("{id} has been halted or withdrawn on {}", catalogue.channel)),
+            None => notes.push(format!(
+                "{} does not list {id}, so only the lock file vouches for it",
+                catalogue.channel
+            )),
+        }
+    }
+    Ok(notes)
+}

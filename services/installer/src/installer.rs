@@ -1,0 +1,243 @@
+//! What can be done with a folder.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
+use flotilla_signing::{Progress, Silent};
+use flotilla_workflows::{BaseUrl, Catalogue, Problem, Result, fleet};
+use serde::Serialize;
+
+use crate::choose;
+use crate::folder::{Folder, Set};
+use crate::host::Host;
+use crate::lock::{Change, Lock};
+use crate::memory::{Memory, Origin};
+use crate::switch::Switch;
+
+/// More than the stepping stones of any one answer of the resolver.
+const MAX_SWITCHES: usize = 64;
+
+/// One folder that holds, or is to hold, an installation. Its methods block, so in async code call
+/// them on a thread of their own.
+#[derive(Debug, Clone)]
+pub struct Installer(Folder);
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Install exactly this set, instead of the newest.
+    pub lock: Option<Lock>,
+    /// Forget which releases failed here.
+    pub retry: bool,
+    /// Verify and resolve, and change no set.
+    pub dry_run: bool,
+    /// For each health check.
+    pub health_timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { lock: None, retry: false, dry_run: false, health_timeout: Duration::from_secs(60) }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Whether the folder switched to another set.
+    pub changed: bool,
+    pub changes: Vec<Change>,
+    /// The whole set that it ends on.
+    pub components: Vec<Installed>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Installed {
+    pub name: Name,
+    pub version: Version,
+    /// `None` for a release that ships only inside another.
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    pub base_url: BaseUrl,
+    pub channel: ChannelName,
+    pub platform: Platform,
+    pub id: String,
+    pub components: Vec<Installed>,
+    /// The set that a rollback returns to.
+    pub previous: Vec<Installed>,
+    /// The releases that updates pass over.
+    pub bad: Vec<ReleaseId>,
+}
+
+impl Installer {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        let folder = folder.into();
+        Self(Folder(std::path::absolute(&folder).unwrap_or(folder)))
+    }
+
+    /// Installs the newest sound set. In a folder that has one, it updates, and keeps the new origin.
+    pub fn install(&self, origin: Origin, options: &Options, progress: &dyn Progress) -> Result<Outcome> {
+        let current = self.0.current()?;
+        let _busy = self.0.take()?;
+        let mut memory = Memory::new(origin, self.0.memory()?)?;
+        if let Some(set) = current.filter(|set| set.lock.platform != memory.platform) {
+            let message =
+                format!("{} holds {} for {}", self.0.0.display(), set.lock.product, set.lock.platform);
+            return Err(Problem::input("foreign_folder", message).hint("choose another folder"));
+        }
+        // An origin that does not verify is not kept.
+        let catalogue = self.refresh(&mut memory)?;
+        self.bring_up_to_date(memory, catalogue, options, progress)
+    }
+
+    /// Moves to the newest sound set, which after a rescue may hold lower versions.
+    pub fn update(&self, options: &Options, progress: &dyn Progress) -> Result<Outcome> {
+        self.memory()?;
+        let _busy = self.0.take()?;
+        let mut memory = self.memory()?;
+        let catalogue = self.refresh(&mut memory);
+        self.0.remember(&memory)?;
+        self.bring_up_to_date(memory, catalogue?, options, progress)
+    }
+
+    /// Returns to the set before, and passes over the releases that it leaves. It needs no network.
+    pub fn rollback(&self) -> Result<Outcome> {
+        self.memory()?;
+        let _busy = self.0.take()?;
+        self.0.sweep(false)?;
+        let (mut memory, current) = (self.memory()?, self.installed()?);
+        let before = self
+            .0
+            .before(&current)?
+            .ok_or_else(|| Problem::refused("no_previous_set", "there is no earlier set to return to"))?;
+        let left = current.lock.beyond(Some(&before.lock));
+        memory.bad.extend(left.iter().cloned());
+        self.0.remember(&memory)?;
+        self.0.switch_to(&before)?;
+        Host::new(&self.0, &memory, &Silent)?.report(&left, fleet::Outcome::Failed);
+        Ok(Outcome {
+            changed: true,
+            changes: before.lock.changes_from(Some(&current.lock)),
+            components: self.list(&before.lock),
+            notes: Vec::new(),
+        })
+    }
+
+    /// It needs no network, and does not wait for a run that is under way.
+    pub fn status(&self) -> Result<Status> {
+        let (Memory { base_url, channel, platform, id, bad, .. }, current) =
+            (self.memory()?, self.0.current()?);
+        let before = current.as_ref().map(|set| self.0.before(set)).transpose()?.flatten();
+        let [components, previous] =
+            [current, before].map(|set| set.map(|set| self.list(&set.lock)).unwrap_or_default());
+        Ok(Status { base_url, channel, platform, id, components, previous, bad: bad.into_iter().collect() })
+    }
+
+    /// The installed set, for [`Options::lock`].
+    pub fn lock(&self) -> Result<Lock> {
+        Ok(self.installed()?.lock)
+    }
+
+    fn not_installed(&self) -> Problem {
+        Problem::input("not_installed", format!("nothing is installed in {}", self.0.0.display()))
+            .hint("check --dir, or run: flotilla-install install")
+    }
+
+    fn memory(&self) -> Result<Memory> {
+        self.0.memory()?.ok_or_else(|| self.not_installed())
+    }
+
+    fn installed(&self) -> Result<Set> {
+        self.0.current()?.ok_or_else(|| self.not_installed())
+    }
+
+    fn list(&self, set: &Lock) -> Vec<Installed> {
+        let describe = |(name, one): (&Name, &crate::Locked)| Installed {
+            name: name.clone(),
+            version: one.version.clone(),
+            path: one
+                .package
+                .as_ref()
+                .map(|package| self.0.part(&ReleaseId::new(name, &one.version), package)),
+        };
+        set.components.iter().map(describe).collect()
+    }
+
+    fn refresh(&self, memory: &mut Memory) -> Result<Catalogue> {
+        self.0.sweep(false)?;
+        memory.trust.refresh(&memory.base_url, &memory.channel, &self.0.scratch())
+    }
+
+    fn bring_up_to_date(
+        &self,
+        mut memory: Memory,
+        mut catalogue: Catalogue,
+        options: &Options,
+        progress: &dyn Progress,
+    ) -> Result<Outcome> {
+        let mut notes = options
+            .lock
+            .as_ref()
+            .map(|lock| choose::check_lock(&catalogue, memory.platform, lock))
+            .transpose()?
+            .unwrap_or_default();
+        if options.retry {
+            memory.bad.clear();
+        }
+        let mut present = self.0.current()?;
+        let first = present.as_ref().map(|set| set.lock.clone());
+        for id in memory.bad.iter().filter(|_| options.lock.is_none()) {
+            catalogue.shun(id, memory.platform);
+            if first
+                .as_ref()
+                .and_then(|set| set.components.get(&id.component))
+                .is_none_or(|one| one.version < id.version)
+            {
+                notes.push(format!("{id} failed here before, and is passed over; --retry tries it again"));
+            }
+        }
+
+        let switch = Switch {
+            folder: &self.0,
+            memory: &memory,
+            catalogue: &catalogue,
+            patience: options.health_timeout,
+            progress,
+        };
+        for _ in 0..MAX_SWITCHES {
+            let here = present.as_ref().map(|set| &set.lock);
+            let next = options.lock.clone().map_or_else(|| choose::next(&catalogue, &memory, here), Ok)?;
+            if !options.dry_run {
+                self.0.remember(&memory)?;
+            }
+            if here.is_some_and(|here| here.components == next.components) {
+                break;
+            }
+            present = Some(if options.dry_run {
+                Set { number: 0, lock: next }
+            } else {
+                switch.run(present.as_ref(), next)?
+            });
+        }
+        let last = present.ok_or_else(|| self.not_installed())?.lock;
+        if !options.dry_run {
+            switch.repair(&last)?;
+            self.0.sweep(true)?;
+        }
+        let changed =
+            !options.dry_run && first.as_ref().is_none_or(|first| first.components != last.components);
+        Ok(Outcome {
+            changed,
+            changes: last.changes_from(first.as_ref()),
+            components: self.list(&last),
+            notes,
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! One exact set. It is both what a folder records and the lock file that people keep.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Target, Version};
+use flotilla_signing::Digest;
+use flotilla_workflows::{File, FileName, Problem, Result, Role};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lock {
+    pub(crate) format: u32,
+    pub product: String,
+    pub channel: ChannelName,
+    pub platform: Platform,
+    pub components: BTreeMap<Name, Locked>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Locked {
+    pub version: Version,
+    /// `None` for a release that ships only inside another.
+    pub package: Option<Package>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Package {
+    pub platform: Target,
+    pub name: FileName,
+    pub sha256: Digest,
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executable: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub health_check: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    pub name: Name,
+    pub from: Option<Version>,
+    pub to: Option<Version>,
+}
+
+impl Package {
+    pub(crate) fn of(file: &File) -> Self {
+        let (executable, health_check) = (file.details.executable.clone(), file.details.health_check.clone());
+        Self {
+            platform: file.platform,
+            name: file.name.clone(),
+            sha256: file.sha256,
+            size: file.size,
+            executable,
+            health_check,
+        }
+    }
+
+    pub(crate) fn file(&self) -> File {
+        File::new(self.platform, Role::Update, self.name.clone(), self.sha256, self.size)
+    }
+}
+
+impl Lock {
+    pub fn parse(text: &str) -> Result<Self> {
+        crate::disk::parse(text, FORMAT)
+            .map_err(|problem| Problem::input("bad_lock", format!("it is not a lock file: {problem}")))
+    }
+
+    /// The releases that have a package of their own.
+    pub(crate) fn packages(&self) -> impl Iterator<Item = (ReleaseId, &Package)> {
+        self.components
+            .iter()
+            .filter_map(|(name, one)| Some((ReleaseId::new(name, &one.version), one.package.as_ref()?)))
+    }
+
+    /// The releases with a package that `other` does not have.
+    pub(crate) fn beyond(&self, other: Option<&Self>) -> Vec<ReleaseId> {
+        let is_new = |id: &ReleaseId| {
+            other.and_then(|other| other.components.get(&id.component)) != self.components.get(&id.component)
+        };
+        self.packages().map(|(id, _)| id).filter(is_new).collect()
+    }
+
+    pub(crate) fn changes_from(&self, old: Option<&Self>) -> Vec<Change> {
+        let names = BTreeSet::from_iter(old.into_iter().chain([self]).flat_map(|set| set.components.keys()));
+        let change = |name: &Name| {
+            let [from, to] = [old, Some(self)].map(|set| Some(set?.components.get(name)?.version.clone()));
+            (from != to).then(|| Change { name: name.clone(), from, to })
+        };
+        names.into_iter().filter_map(change).collect()
+    }
+}

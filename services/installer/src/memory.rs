@@ -1,0 +1,84 @@
+//! What a folder remembers between runs.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_signing::Digest;
+use flotilla_workflows::{BaseUrl, Problem, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::trust::Trust;
+
+pub(crate) const FORMAT: u32 = 1;
+
+/// Where a folder gets its releases.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Origin {
+    pub base_url: BaseUrl,
+    /// The text of a TUF root, obtained from somewhere other than `base_url`.
+    pub root: String,
+    pub channel: ChannelName,
+    /// By default, this machine's.
+    pub platform: Option<Platform>,
+    /// These and what they require. Empty for all.
+    pub components: BTreeSet<Name>,
+    /// What places the install in rollouts. By default a random one, which the folder keeps.
+    pub id: Option<String>,
+    /// Whether to tell the host what was installed and what failed.
+    pub reports: bool,
+}
+
+impl Origin {
+    pub fn new(base_url: BaseUrl, root: String, channel: ChannelName) -> Self {
+        Self { base_url, root, channel, platform: None, components: BTreeSet::new(), id: None, reports: true }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    format: u32,
+    pub(crate) base_url: BaseUrl,
+    pub(crate) channel: ChannelName,
+    pub(crate) platform: Platform,
+    pub(crate) components: BTreeSet<Name>,
+    pub(crate) id: String,
+    pub(crate) reports: bool,
+    /// Releases that failed here, or were rolled back.
+    pub(crate) bad: BTreeSet<ReleaseId>,
+    /// The root that was given, as opposed to the newest one that it led to.
+    pinned: Digest,
+    pub(crate) trust: Trust,
+}
+
+pub(crate) fn this_platform() -> Result<Platform> {
+    Ok(format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH).parse()?)
+}
+
+impl Memory {
+    /// Giving the same root again must not forget the keys that were retired since.
+    pub(crate) fn new(origin: Origin, earlier: Option<Self>) -> Result<Self> {
+        let (mut trust, pinned) = Trust::pin(&origin.root)?;
+        let (mut id, mut bad) = (origin.id.filter(|id| !id.trim().is_empty()), BTreeSet::new());
+        if let Some(earlier) = earlier {
+            trust = if earlier.pinned == pinned { earlier.trust } else { earlier.trust.under(trust) };
+            (id, bad) = (id.or(Some(earlier.id)), earlier.bad);
+        }
+        let random = || getrandom::u64().map_err(Problem::io("make an install id"));
+        Ok(Self {
+            format: FORMAT,
+            base_url: origin.base_url,
+            channel: origin.channel,
+            platform: origin.platform.map_or_else(this_platform, Ok)?,
+            components: origin.components,
+            id: match id {
+                Some(id) => id,
+                None => format!("{:016x}{:016x}", random()?, random()?),
+            },
+            reports: origin.reports,
+            bad,
+            pinned,
+            trust,
+        })
+    }
+}

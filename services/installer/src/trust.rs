@@ -1,0 +1,139 @@
+//! Getting a channel's catalogue, verified by TUF.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use flotilla_compat::ChannelName;
+use flotilla_feeds::{catalogue_target, read_catalogue};
+use flotilla_signing::Digest;
+use flotilla_workflows::{BaseUrl, Catalogue, Problem, Result};
+use serde::{Deserialize, Serialize};
+use tough::error::Error;
+use tough::schema::{Root, Signed};
+use tough::{IntoVec, RepositoryLoader, TargetName, TransportErrorKind};
+
+/// Replicas and CDN nodes may be a moment apart.
+const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
+
+/// The newest metadata that has verified. Nothing older is accepted again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Trust {
+    root: String,
+    timestamp: Option<String>,
+    snapshot: Option<String>,
+}
+
+impl Trust {
+    /// Also returns a digest of the root that does not depend on how it was saved.
+    pub(crate) fn pin(text: &str) -> Result<(Self, Digest)> {
+        let bad = |cause: String| {
+            Problem::input("bad_root", format!("the pinned root is not a signed TUF root: {cause}"))
+                .hint("the publisher prints it with: flotilla root show")
+        };
+        let text = text.trim_start_matches('\u{feff}');
+        let root: Signed<Root> = serde_json::from_str(text).map_err(|cause| bad(cause.to_string()))?;
+        root.signed.verify_role(&root).map_err(|cause| bad(cause.to_string()))?;
+        let canonical =
+            tough::schema::Role::canonical_form(&root.signed).map_err(|cause| bad(cause.to_string()))?;
+        Ok((Self { root: text.to_owned(), timestamp: None, snapshot: None }, Digest::of(canonical)))
+    }
+
+    /// What was seen so far, under another root. Whatever that root does not vouch for is ignored.
+    pub(crate) fn under(self, pinned: Self) -> Self {
+        Self { root: pinned.root, ..self }
+    }
+
+    /// Even when it fails, `self` moves on to whatever did verify, such as a root that retires a key.
+    pub(crate) fn refresh(
+        &mut self,
+        base: &BaseUrl,
+        channel: &ChannelName,
+        scratch: &Path,
+    ) -> Result<Catalogue> {
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            match (self.try_once(base, channel, scratch), pauses.next()) {
+                (Err(problem), Some(pause))
+                    if ["not_found", "replayed_metadata"].contains(&&*problem.code) =>
+                {
+                    std::thread::sleep(pause)
+                }
+                (done, _) => return done,
+            }
+        }
+    }
+
+    fn try_once(&mut self, base: &BaseUrl, channel: &ChannelName, scratch: &Path) -> Result<Catalogue> {
+        // tough rewrites its files in place, so it works on copies, where a crash can lose nothing.
+        let failed = Problem::io("prepare to verify");
+        let copies = tempfile::tempdir_in(scratch).map_err(&failed)?;
+        let path = |role: &str| copies.path().join(format!("{role}.json"));
+        for (role, text) in [("timestamp", &self.timestamp), ("snapshot", &self.snapshot)] {
+            text.iter().try_for_each(|text| fs::write(path(role), text)).map_err(&failed)?;
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(&failed)?;
+        let loaded = runtime.block_on(load(&self.root, base, channel, copies.path()));
+
+        let read = |role| fs::read_to_string(path(role)).ok();
+        if let Some(root) = read("root").filter(|root| Self::pin(root).is_ok()) {
+            *self = Self { root, timestamp: read("timestamp"), snapshot: read("snapshot") };
+        }
+        read_catalogue(&loaded?)
+    }
+}
+
+async fn load(root: &str, base: &BaseUrl, channel: &ChannelName, datastore: &Path) -> Result<Vec<u8>> {
+    let url = |path| format!("{base}{path}").parse().map_err(Problem::io("make the repository's address"));
+    let refusal = |error| explain(&error, base);
+    let loader = RepositoryLoader::new(&root, url("/tuf/")?, url("/tuf/targets/")?);
+    let repository = loader.datastore(datastore).load().await.map_err(refusal)?;
+    let name = TargetName::new(catalogue_target(channel)).map_err(refusal)?;
+    match repository.read_target(&name).await.map_err(refusal)? {
+        Some(stream) => stream.into_vec().await.map_err(refusal),
+        None => {
+            let names = repository.all_targets().map(|(name, _)| name.raw());
+            let channels = names.filter_map(|name| name.strip_prefix("catalogue-")?.split('.').nth(1));
+            Err(Problem::unknown("unknown_channel", "channel", channel.as_str(), channels))
+        }
+    }
+}
+
+fn explain(error: &Error, base: &BaseUrl) -> Problem {
+    let refused =
+        |code, what: String, hint: &str| Problem::refused(code, format!("{base} {what}")).hint(hint);
+    let suspect = "nothing was changed; if it goes on, tell the publisher";
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    // What went wrong inside a download is wrapped as a failure of the transport.
+    match chain.clone().filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
+        Error::ExpiredMetadata { role, .. } => refused(
+            "expired_metadata",
+            format!("serves {role} metadata that has expired"),
+            "check this machine's clock; otherwise the host is out of date, or is hiding newer releases",
+        ),
+        Error::OlderMetadata { .. } | Error::OlderSnapshotInTimestamp { .. } => refused(
+            "replayed_metadata",
+            "serves older metadata than this machine has already seen".into(),
+            suspect,
+        ),
+        Error::HashMismatch { .. } | Error::VersionMismatch { .. } => {
+            refused("mixed_metadata", "serves metadata that does not belong together".into(), suspect)
+        }
+        Error::MaxSizeExceeded { .. } => {
+            refused("too_long", "serves metadata that is longer than it may be".into(), suspect)
+        }
+        Error::VerifyMetadata { role, .. } => refused(
+            "untrusted_key",
+            format!("serves {role} metadata that no trusted key has signed"),
+            "check that the root and the URL are of the same product",
+        ),
+        Error::Transport { source, url, .. } if source.kind() == TransportErrorKind::FileNotFound => {
+            Problem::environment("not_found", format!("there is nothing at {url}")).hint("check the base URL")
+        }
+        Error::Transport { url, .. } => Problem::environment(
+            "unreachable",
+            format!("cannot fetch {url}: {}", chain.last().unwrap_or(error)),
+        ),
+        other => refused("bad_metadata", format!("serves metadata that cannot be used: {other}"), suspect),
+    }
+}

@@ -1,0 +1,36 @@
+//! Replacing a key that clients already trust.
+
+use super::{Plan, SetKey};
+use crate::{Event, Kind, Problem, Result, State, TufRoot};
+
+/// The caller has checked the root's signatures against the one before it.
+pub(super) fn set_root(state: &State, root: &TufRoot) -> Plan {
+    let mut plan = Plan::new("keys", format!("sign TUF root {}", root.version));
+    if state.tuf().roots().len() as u64 + 1 == root.version {
+        plan.events.push(Event::RootSigned { root: root.clone() });
+    } else if !state.tuf().roots().contains(root) {
+        let problem = Problem::refused("plan_changed", format!("another root {} came first", root.version));
+        plan.blockers.push(problem.hint("start again from the newest root"));
+    }
+    plan
+}
+
+pub(super) fn component(state: &State, SetKey { component: name, key }: &SetKey) -> Result<Plan> {
+    let mut plan = Plan::new("keys", format!("rotate the key of {name}"));
+    if state.config().component(name)?.kind == Kind::Crx {
+        let message = format!(
+            "the key of {name} cannot rotate: an extension's id is the hash of its key, so Chromium takes a package signed by another key for another extension"
+        );
+        let hint = "add a second component with a new key, install it by policy, and move users' data across from the old one";
+        plan.blockers.push(Problem::refused("cannot_rotate", message).hint(hint));
+    } else if state.releases(name).next().is_none() {
+        let problem = Problem::refused(
+            "cannot_rotate",
+            format!("{name} has no release, so no client trusts its key yet"),
+        );
+        plan.blockers.push(problem.hint(format!("run: flotilla keys generate {name} --replace")));
+    } else if !state.keys(name).any(|known| known == key) {
+        plan.events.push(Event::KeyRotated { component: name.clone(), key: key.clone() });
+    }
+    Ok(plan)
+}

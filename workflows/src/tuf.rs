@@ -1,0 +1,130 @@
+//! The signed TUF metadata that the ledger has named. Signing it is not this crate's work.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use flotilla_compat::ChannelName;
+use flotilla_signing::Digest;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Period, Problem, Result};
+
+/// How many editions stay served, for clients that are in the middle of reading one.
+const KEPT: usize = 10;
+
+/// How long signed metadata lasts, which is how long a hijacked host can hide a newer state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Lifetimes {
+    /// Of the timestamp, the snapshot and the targets.
+    pub expires: Period,
+    pub root_expires: Period,
+}
+
+impl Default for Lifetimes {
+    fn default() -> Self {
+        Self { expires: Period::days(7), root_expires: Period::days(365) }
+    }
+}
+
+impl Lifetimes {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.expires.seconds() < 3 || self.root_expires < self.expires {
+            return Err(Problem::input(
+                "bad_config",
+                "tuf.expires must be at least 3s, and no longer than tuf.root_expires",
+            ));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Blob {
+    pub sha256: Digest,
+    pub size: u64,
+}
+
+impl Blob {
+    pub fn of(text: &str) -> Self {
+        Self { sha256: Digest::of(text), size: text.len() as u64 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TufRoot {
+    pub version: u64,
+    #[schemars(with = "String")]
+    pub expires: Timestamp,
+    pub text: String,
+}
+
+/// A timestamp, a snapshot and the targets, signed together.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edition {
+    /// Of all three. It is the number of the entry that names them.
+    pub version: u64,
+    #[schemars(with = "String")]
+    pub expires: Timestamp,
+    /// The version of the root whose keys signed it.
+    pub root: u64,
+    pub timestamp: String,
+    pub snapshot: String,
+    pub targets: Blob,
+    pub catalogues: BTreeMap<ChannelName, Blob>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tuf {
+    roots: Vec<TufRoot>,
+    editions: VecDeque<Edition>,
+}
+
+impl Tuf {
+    /// Every root, oldest first: a client that slept needs each link.
+    pub fn roots(&self) -> &[TufRoot] {
+        &self.roots
+    }
+
+    /// Newest first.
+    pub fn editions(&self) -> impl Iterator<Item = &Edition> {
+        self.editions.iter()
+    }
+
+    pub fn blobs(&self) -> impl Iterator<Item = Blob> {
+        self.editions().flat_map(|edition| edition.catalogues.values().copied().chain([edition.targets]))
+    }
+
+    /// Whether two thirds of the newest edition's life remain no more, or its life was shortened.
+    pub fn is_due(&self, lifetimes: &Lifetimes, now: Timestamp) -> bool {
+        let life = lifetimes.expires.seconds();
+        self.editions.front().is_some_and(|edition| {
+            let left = edition.expires.as_second() - now.as_second();
+            // The margin is for another machine's clock.
+            left * 3 < life * 2 || left > life + 3600
+        })
+    }
+
+    /// Whether the root is in the last quarter of its life.
+    pub fn is_root_due(&self, lifetimes: &Lifetimes, now: Timestamp) -> bool {
+        let is_due = |root: &TufRoot| {
+            (root.expires.as_second() - now.as_second()) * 4 < lifetimes.root_expires.seconds()
+        };
+        self.roots.last().is_some_and(is_due)
+    }
+
+    pub(crate) fn add_root(&mut self, root: &TufRoot) -> Option<()> {
+        (root.version == self.roots.len() as u64 + 1).then(|| self.roots.push(root.clone()))
+    }
+
+    pub(crate) fn add_edition(&mut self, edition: &Edition) {
+        self.editions.push_front(edition.clone());
+        self.editions.truncate(KEPT);
+    }
+}
