@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from .packages import app_image
 from .product import Product
 from .programs import Variables
-from .s3 import Bucket, Client
+from .s3 import Bucket, Client, succeeded
 from .server import Server, serving
 from .web import Reply
 
@@ -41,8 +41,21 @@ class Hosted:
         return [json.loads(stored.body)["body"] for stored in self.store.objects("ledger/").values()]
 
     def missing_files(self) -> set[str]:
-        """The files that a feed on the site names, and the site lacks."""
-        return self.named_files() - self.site.tags("artifacts/").keys()
+        """The files that a feed or the TUF metadata on the site names, and the site lacks."""
+        return (self.named_files() | set(self.targets().values())) - self.site.tags().keys()
+
+    def signed(self, name: str) -> Any:
+        return json.loads(self.read(f"tuf/{name}.json"))["signed"]
+
+    def read(self, key: str) -> bytes:
+        return succeeded(self.site.client.send("GET", self.site.target(key))).body
+
+    def targets(self) -> dict[str, str]:
+        """The key of each target that the site's timestamp leads to."""
+        snapshot = self.signed("timestamp")["meta"]["snapshot.json"]["version"]
+        version = self.signed(f"{snapshot}.snapshot")["meta"]["targets.json"]["version"]
+        listed = self.signed(f"{version}.targets")["targets"]
+        return {name: f"tuf/targets/{one['hashes']['sha256']}.{name}" for name, one in listed.items()}
 
     def named_files(self) -> set[str]:
         feeds = b"\n".join(feed.body for feed in self.site.objects("feeds/").values()).decode()

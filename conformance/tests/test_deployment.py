@@ -3,6 +3,7 @@
 import base64
 import json
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from support import packages
 from support.chromium import Browser, register
 from support.deploy import adapted, nginx
+from support.machine import Machine
 from support.product import Product, one_channel
 from support.programs import fetch, free_port, run, wait_until
 from support.proxy import answering
@@ -32,6 +34,10 @@ HEADERS = {
     "feeds/stable/cli/version.txt": (TEXT, FEED),
     "feeds/stable/extensions.json": ("application/json", FEED),
     "feeds/stable/update-manifest.xml": (XML, FEED),
+    "tuf/1.root.json": ("application/json", FEED),
+    "tuf/1.snapshot.json": ("application/json", FEED),
+    "tuf/1.targets.json": ("application/json", FILE),
+    "tuf/timestamp.json": ("application/json", FEED),
 }
 KINDS = {"app": "app", "cli": "cli", "extension": "crx"}
 
@@ -68,6 +74,21 @@ def headers_under(url):
     return {key: (headers["content-type"], headers["cache-control"]) for key, headers in replies.items()}
 
 
+def check_tuf_under(url, product, tmp_path):
+    """The targets have their headers, and the installer copes with the 403 or 404 for the next root."""
+    version = json.loads(fetch(f"{url}/tuf/timestamp.json"))["signed"]["version"]
+    targets = json.loads(fetch(f"{url}/tuf/{version}.targets.json"))["signed"]["targets"]
+    found = set()
+    for name, target in targets.items():
+        headers = succeeded(send("HEAD", f"{url}/tuf/targets/{target['hashes']['sha256']}.{name}")).headers
+        found.add((headers["content-type"], headers["cache-control"]))
+    assert found == {headers for headers in HEADERS.values() if headers[1] == FILE}
+
+    machine = Machine(replace(product, base_url=url), tmp_path / "machine")
+    installed = machine.run(*machine.installing(), "--platform=linux-x64", "--no-report")["components"]
+    assert {one["name"] for one in installed} == KINDS.keys()
+
+
 def policy(hosted, name):
     buckets = {"acme-store": hosted.store.name, "acme-public": hosted.site.name}
     used = {"replica": ["acme-store"], "public-site": ["acme-public"]}.get(name, buckets)
@@ -92,9 +113,10 @@ def test_chromium_installs_and_updates_from_the_static_site(static, tmp_path):
     assert "GET /artifacts/extension/1.1.0/" in (tmp_path / "nginx/access.log").read_text()
 
 
-def test_nginx_serves_a_site_folder_with_the_right_headers_and_nothing_private(static):
+def test_nginx_serves_a_site_folder_with_the_right_headers_and_nothing_private(static, tmp_path):
     release_everything(static)
     assert headers_under(static.base_url) == HEADERS
+    check_tuf_under(static.base_url, static, tmp_path)
     for key in ["flotilla-site.json", ".lock"]:
         assert (static.folder / "site" / key).exists()
         assert send("GET", f"{static.base_url}/{key}").status == 404
@@ -105,17 +127,19 @@ def test_nginx_serves_a_site_folder_with_the_right_headers_and_nothing_private(s
     assert {(static.folder / "site" / key).stat().st_mode for key in HEADERS} == {plain.stat().st_mode}
 
 
-def test_anyone_reads_a_site_bucket_with_the_right_headers_and_nothing_private(hosting, s3):
+def test_anyone_reads_a_site_bucket_with_the_right_headers_and_nothing_private(hosting, s3, tmp_path):
     hosted = hosting(**KINDS)
     release_everything(hosted.product)
     succeeded(s3.send("PUT", f"/{hosted.site.name}?policy", policy(hosted, "public-site").encode()))
     url = f"{s3.url}/{hosted.site.name}"
 
     assert headers_under(url) == HEADERS
+    check_tuf_under(url, hosted.product, tmp_path)
     alias = send("HEAD", f"{url}/download/stable/app/linux-x64")
     assert alias.headers["content-disposition"] == 'attachment; filename="app-1.0.0.AppImage"'
     for method, key in [("GET", ""), ("GET", "flotilla-site.json"), ("PUT", "feeds/stable/cli/install.sh")]:
         assert send(method, f"{url}/{key}").status == 403
+    assert send("PUT", f"{url}/tuf/timestamp.json").status == 403
 
 
 def test_each_role_can_do_its_work_and_no_more(hosting, s3):
@@ -228,19 +252,50 @@ def test_an_admin_plane_does_its_timed_work_as_a_writer_and_reports_what_fails(h
     assert product.run("verify")["faults"] == []
 
 
-def test_nginx_ends_tls_in_front_of_a_replica(hosted, tmp_path):
-    file, port = hosted.release("1.0.0"), free_port()
+@contextmanager
+def tls_proxy(hosted, folder):
+    """Yields a replica, and a function that gets a path through nginx with further arguments for curl."""
+    port = free_port()
     subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
     files = ["-keyout", "key.pem", "-out", "fullchain.pem"]
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files, cwd=tmp_path)
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files, cwd=folder)
 
     def get(path, *args):
         url = f"https://127.0.0.1:{port}{path}"
-        return run("curl", "--fail", "--silent", "--cacert", "fullchain.pem", *args, url, cwd=tmp_path).stdout
+        return run("curl", "--fail", "--silent", "--cacert", "fullchain.pem", *args, url, cwd=folder).stdout
 
     with hosted.replica("replica") as replica:
-        places = {"127.0.0.1:8080": replica.url.removeprefix("http://"), "/etc/flotilla/tls": str(tmp_path)}
-        with nginx(tmp_path / "nginx", "proxy.conf", port, places):
-            feed = "/feeds/stable/app/linux-x64/appcast.xml"
-            assert get(f"{feed}?padding={'x' * 16_000}") == fetch(replica.url + feed).decode()
-            assert get(f"/artifacts/app/1.0.0/any/{file.name}", "--range", "2-8") == file.read_text()[2:9]
+        places = {"127.0.0.1:8080": replica.url.removeprefix("http://"), "/etc/flotilla/tls": str(folder)}
+        with nginx(folder / "nginx", "proxy.conf", port, places):
+            yield replica, get
+
+
+def test_nginx_ends_tls_in_front_of_a_replica(hosted, tmp_path):
+    file = hosted.release("1.0.0")
+    with tls_proxy(hosted, tmp_path) as (replica, get):
+        feed = "/feeds/stable/app/linux-x64/appcast.xml"
+        assert get(f"{feed}?padding={'x' * 16_000}") == fetch(replica.url + feed).decode()
+        assert get(f"/artifacts/app/1.0.0/any/{file.name}", "--range", "2-8") == file.read_text()[2:9]
+        assert get("/tuf/timestamp.json") == fetch(f"{replica.url}/tuf/timestamp.json").decode()
+
+
+def test_nginx_forwards_the_address_of_a_client_who_cannot_choose_another(hosted, tmp_path):
+    product, feed = hosted.product, "/feeds/stable/app/linux-x64/appcast.xml"
+    product.layout = 'trusted_proxies = ["127.0.0.1/32"]\ncohort_by_address = true\n' + product.layout
+    product.write_config()
+    product.run("apply")
+    hosted.release("1.0.0")
+    product.stage("app@1.1.0", packages.app_image(product.folder, "app@1.1.0"))
+    product.run("promote", "stable", "app@1.1.0", "--percent=50")
+
+    with tls_proxy(hosted, tmp_path) as (replica, get):
+        # Every address in 127.0.0.0/8 is this machine's.
+        clients = {
+            send("GET", replica.url + feed, headers={"x-forwarded-for": address}).body.decode(): address
+            for address in (f"127.0.0.{number}" for number in range(2, 60))
+        }
+        assert sorted("/app/1.1.0/" in answer for answer in clients) == [False, True]
+        for answer, address in clients.items():
+            assert get(feed, "--interface", address) == answer
+            for claimed in clients.values():
+                assert get(feed, "--interface", address, "--header", f"X-Forwarded-For: {claimed}") == answer

@@ -54,10 +54,18 @@ def left_in(hosted):
     public = {key: tag for key, tag in site.items() if key.startswith(("artifacts/", "download/"))}
     for key, feed in hosted.site.objects("feeds/").items():
         public[key] = re.sub(rb"<pubDate>[^<]*", b"", feed.body)
+    for name, key in hosted.targets().items():
+        public[name] = re.sub(rb'"[\d-]+T[\d:.]+Z"', b"", hosted.read(key)) if key in site else None
     record = hosted.site.objects("flotilla-site.json")["flotilla-site.json"]
-    rest = [[re.sub("probe-.*", "probe", key) for key in keys] for keys in (store, site)]
+    rest = [sorted(re.sub("probe-.*|[0-9a-f]{64}", "", key) for key in keys) for keys in (store, site)]
     rest.append(json.loads(record.body)["entry"])
-    return Left([entry["events"] for entry in hosted.entries()], public, rest)
+    history = []
+    for entry in hosted.entries():
+        changes = [event for event in entry["events"] if event["type"] != "tuf_signed"]
+        # A retreat does not wait for its TUF metadata, which may follow in an entry of its own.
+        assert entry["action"] != "promote" or changes != entry["events"]
+        history += [changes] if changes else []
+    return Left(history, public, rest)
 
 
 def prepare(product, change):

@@ -101,7 +101,8 @@ def promote_and_stall(hosted, releases, at, *, dies):
     def answer(request):
         if request.bucket != hosted.site.name or not request.is_write or request.key.startswith(".tmp/"):
             return request.forward(upstream)
-        writes.append(request.key)
+        # Targets go in the order of their digests, and a catalogue's differs from run to run.
+        writes.append("tuf/targets/" if request.key.startswith("tuf/targets/") else request.key)
         if len(writes) - 1 != at:
             return request.forward(upstream)
         held.set()
@@ -123,9 +124,10 @@ def promote_and_stall(hosted, releases, at, *, dies):
 
 
 def offering(hosted, version):
-    """The feeds that name a version, and the download aliases that hold it."""
+    """The feeds and TUF targets that name a version, and the download aliases that hold it."""
     objects = hosted.site.objects("feeds/") | hosted.site.objects("download/")
-    return {key for key, stored in objects.items() if version.encode() in stored.body}
+    targets = {f"tuf/{name}" for name in hosted.targets() if version in name}
+    return targets | {key for key, stored in objects.items() if version.encode() in stored.body}
 
 
 def is_unguarded(key, earlier):
@@ -147,6 +149,7 @@ def test_a_stalled_publisher_does_not_bring_back_a_halted_release(hosting, earli
     writes = promote_and_stall(hosted, releases, None, dies=False)
     offers = {key.rsplit("/", 1)[1] for key in offering(hosted, "1.7.7")}
     assert offers >= {"appcast.xml", "update-manifest.xml", "manifest.json", "version.txt", "linux-x64"}
+    assert "app_1.7.7_any_app-1.7.7.AppImage" in offers
 
     for at, key in enumerate(writes):
         hosted.restore(saved)

@@ -49,16 +49,18 @@ def peak_of_staging(product, size):
 
 def test_staging_2_gib_in_a_folder_takes_under_100_mib(binary, tmp_path, record_property):
     product = Product(binary, tmp_path / "product", layout=one_channel(app="app")).init()
+    blobs = product.folder / "store/blobs/sha256"
+    before = set(blobs.iterdir())
     peak = peak_of_staging(product, 2 << 30)
     record_property("peak_mib", round(peak / 2**20, 1))
     assert peak < 100 << 20
-    assert [blob.stat().st_size for blob in product.folder.glob("store/blobs/sha256/*")] == [2 << 30]
+    assert [blob.stat().st_size for blob in set(blobs.iterdir()) - before] == [2 << 30]
 
 
 def test_staging_2_gib_on_s3_takes_under_100_mib_and_sends_nothing_that_r2_refuses(
     hosted, s3, record_property
 ):
-    size = (2 << 30) + 12345
+    size, before = (2 << 30) + 12345, hosted.store.tags("blobs/")
     with answering(lambda request: request.forward(s3.url)) as proxy:
         peak = peak_of_staging(hosted.product.using(proxy.env()), size)
     record_property("peak_mib", round(peak / 2**20, 1))
@@ -66,7 +68,7 @@ def test_staging_2_gib_on_s3_takes_under_100_mib_and_sends_nothing_that_r2_refus
 
     parts = [int(sent.headers["content-length"]) for sent in proxy.seen if "partNumber=" in sent.target]
     assert parts == [8 << 20] * 256 + [12345]
-    (blob,) = hosted.store.tags("blobs/")
+    (blob,) = hosted.store.tags("blobs/").keys() - before.keys()
     assert s3.send("HEAD", hosted.store.target(blob)).headers["content-length"] == str(size)
     for sent in proxy.seen:
         assert not sent.headers.keys() & {"content-encoding", "transfer-encoding", "x-amz-trailer"}, sent
@@ -188,7 +190,7 @@ def test_no_output_holds_a_secret(hosted, s3):
     stored = [found.body.decode() for bucket in hosted.save() for found in bucket.values()]
     text = "".join([*(done.stdout + done.stderr for done in outcomes), replica.log.read_text(), *stored])
     private_keys = [file.read_text().strip() for file in product.folder.glob(".flotilla/keys/*.key")]
-    assert len(private_keys) == 2
+    assert len(private_keys) == 6
     assert [secret for secret in [role.secret_key, role.token, *private_keys] if secret in text] == []
 
 
@@ -211,11 +213,12 @@ def test_copy_moves_a_folder_store_to_s3_and_back(binary, tmp_path, s3):
         assert product.run("verify")["faults"] == []
         return copied
 
-    assert move(f"{bucket.address}/a/prefix") == {"entry": 9, "entries": 9, "blobs": 4}
+    # Each edition of the TUF metadata, from init and from each promotion, has targets and a catalogue.
+    assert move(f"{bucket.address}/a/prefix") == {"entry": 9, "entries": 9, "blobs": 4 + 2 * 5}
     assert {key[:9] for key in bucket.tags()} == {"a/prefix/"}
     product.run("retire", "stable", "app@1.0.0")
     assert product.run("gc", "--keep=1", "--delete")["releases"] == ["app@1.0.0"]
     assert product.run("verify")["faults"] == []
 
-    assert move("back") == {"entry": 11, "entries": 11, "blobs": 3}
+    assert move("back") == {"entry": 11, "entries": 11, "blobs": 3 + 2 * 6}
     assert product.run("gc", "--keep=1")["releases"] == []
