@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from .programs import is_listening, started, wait_for
+from .product import Product
+from .programs import free_port, is_listening, started, wait_for
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -48,3 +49,13 @@ def nginx(folder: Path, name: str, port: int, replacements: Mapping[str, str]) -
     with started("nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf", cwd=folder, log=log) as process:
         wait_for(process, log, lambda: is_listening(port))
         yield
+
+
+@contextmanager
+def behind_nginx(binary: Path, folder: Path, layout: str) -> Iterator[Product]:
+    """A new product whose site is a folder. No Flotilla process outlives a command."""
+    port, site = free_port(), str(folder / "product/site")
+    url = f"http://127.0.0.1:{port}"
+    product = Product(binary, folder / "product", url, layout, {"store": "store", "site": site}).init()
+    with nginx(folder / "nginx", "site.conf", port, {"/srv/flotilla/site": site}):
+        yield product
