@@ -18,11 +18,9 @@ fn abilities(_: Platform) -> Abilities {
     Abilities {
         client: "the bundle updater",
         comparator,
-        reports_version: false,
-        reports: &[],
         newest_only: true,
         placed_by: PlacedBy::Nothing,
-        can_be_repacked: false,
+        ..crate::feed::NO_UPDATER
     }
 }
 
@@ -41,14 +39,14 @@ fn render(asked: &Asked) -> Option<Reply> {
     for (version, enclosures) in items.into_iter().rev() {
         xml.open("item", &[]);
         xml.text("sparkle:version", version.as_str());
-        appcast::pub_date(&mut xml, enclosures.iter().map(|(_, offered)| offered.offering.at).min()?);
+        xml.element(&appcast::pub_date(
+            enclosures.iter().map(|(_, offered)| crate::feed::published(*offered)).min()?,
+        ));
         for (platform, offered) in enclosures {
             let arch = if platform.is_arm() { "arm64" } else { "x86_64" };
-            appcast::enclosure(
-                &mut xml,
-                asked,
-                offered,
-                &[("sparkle:os", platform.os().as_str()), ("sparkle:arch", arch)],
+            let enclosure = appcast::enclosure(asked, offered, offered.payload);
+            xml.element(
+                &enclosure.with("sparkle:os", Some(platform.os().as_str())).with("sparkle:arch", Some(arch)),
             );
         }
         xml.close();

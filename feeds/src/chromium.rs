@@ -6,7 +6,7 @@
 
 use flotilla_compat::{CHROMIUM, ChannelName, Comparator, Name, Platform, Version};
 use flotilla_signing::ExtensionId;
-use flotilla_workflows::{Abilities, BaseUrl, Catalogue, Client, Kind, Listing, PlacedBy};
+use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, PlacedBy};
 use serde_json::{Map, Value, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, XML};
@@ -36,17 +36,23 @@ fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
     vec![
         Feed::new(catalogue, name, "update-manifest.xml", XML, update_manifest),
         Feed::new(catalogue, name, "extensions.json", JSON, extensions_json),
+        Feed {
+            is_optional: true,
+            ..Feed::new(catalogue, name, "bundled-manifest.xml", XML, bundled_manifest)
+        },
     ]
 }
 
 /// Where the extensions of a channel check for updates.
-pub fn update_url(base: &BaseUrl, channel: &ChannelName) -> String {
-    format!("{base}/feeds/{channel}/update-manifest.xml")
+pub fn update_url(config: &Config, channel: &ChannelName) -> String {
+    let standard = format!("/feeds/{channel}/update-manifest.xml");
+    let own = crate::own_paths::all(config).find(|(own, path)| **path == standard && !own.contains('{'));
+    crate::url_of(&config.base_url, own.map_or(&standard, |(own, _)| own))
 }
 
 /// The managed policy that installs a channel's extensions and holds them on that channel.
-pub fn policy_snippet(catalogue: &Catalogue) -> Value {
-    let url = update_url(&catalogue.base_url, &catalogue.channel);
+pub fn policy_snippet(config: &Config, catalogue: &Catalogue) -> Value {
+    let url = update_url(config, &catalogue.channel);
     // The pin brings back a browser that a cookie has kept on another channel.
     let url = if catalogue.channel == catalogue.default_channel { url + "?pin=1" } else { url };
     let setting =
@@ -56,15 +62,39 @@ pub fn policy_snippet(catalogue: &Catalogue) -> Value {
     json!({ "ExtensionSettings": settings })
 }
 
+pub(crate) fn id_of(listing: &Listing) -> Option<ExtensionId> {
+    listing
+        .given_id
+        .or_else(|| listing.key.as_ref().filter(|_| listing.kind == Kind::Crx).map(|key| key.extension_id()))
+}
+
 fn extensions(catalogue: &Catalogue) -> impl Iterator<Item = (ExtensionId, &Name, &Listing)> {
-    let listings = catalogue.components.iter().filter(|(_, listing)| listing.kind == Kind::Crx);
-    listings.filter_map(|(name, listing)| Some((listing.key.as_ref()?.extension_id(), name, listing)))
+    catalogue.components.iter().filter_map(|(name, listing)| Some((id_of(listing)?, name, listing)))
+}
+
+fn gupdate() -> Xml {
+    let mut xml = Xml::new();
+    xml.open("gupdate", &[("xmlns", "http://www.google.com/update2/response"), ("protocol", "2.0")]);
+    xml
+}
+
+/// For browser builds, not for clients: the newest release of each extension on any channel.
+fn bundled_manifest(asked: &Asked) -> Option<Reply> {
+    let (mut xml, anyone) = (gupdate(), Client::default());
+    for (id, name, _) in extensions(asked.catalogue) {
+        let newest = |catalogue: &&Catalogue| {
+            flotilla_workflows::offered(catalogue, name, &anyone)
+                .next()
+                .map(|one| one.release.id.version.clone())
+        };
+        answer(&mut xml, asked, asked.site.catalogues.values().max_by_key(newest)?, id, name, &anyone, None);
+    }
+    Some(xml.finish().into())
 }
 
 /// An id stays listed through a halt or rollback, because some browsers uninstall what is missing.
 fn extensions_json(asked: &Asked) -> Option<Reply> {
-    let entry =
-        json!({ "external_update_url": update_url(&asked.catalogue.base_url, &asked.catalogue.channel) });
+    let entry = json!({ "external_update_url": update_url(&asked.site.config, &asked.catalogue.channel) });
     let ever_offered = |listing: &Listing| {
         listing
             .platforms
@@ -72,14 +102,14 @@ fn extensions_json(asked: &Asked) -> Option<Reply> {
             .filter_map(|platform| listing.track(*platform))
             .any(|track| !track.offerings().is_empty())
     };
-    let listed = extensions(asked.catalogue).filter(|(.., listing)| ever_offered(listing));
+    let listed = extensions(asked.catalogue)
+        .filter(|(.., listing)| listing.given_id.is_some() || ever_offered(listing));
     let entries: Map<_, _> = listed.map(|(id, ..)| (id.to_string(), entry.clone())).collect();
     Some(feed::json(&json!({ "extensions": entries })))
 }
 
 fn update_manifest(asked: &Asked) -> Option<Reply> {
-    let mut xml = Xml::new();
-    xml.open("gupdate", &[("xmlns", "http://www.google.com/update2/response"), ("protocol", "2.0")]);
+    let mut xml = gupdate();
     let mut cookies = Vec::new();
     match &asked.poll.extensions {
         None => {
@@ -97,8 +127,7 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
         }
         Some(checks) => {
             let install = asked.poll.install_cookie.iter();
-            cookies
-                .extend(install.map(|value| cookie(asked.catalogue, INSTALL_COOKIE, value, COOKIE_SECONDS)));
+            cookies.extend(install.map(|value| cookie(asked, INSTALL_COOKIE, value, COOKIE_SECONDS)));
             for (id, installed) in checks {
                 let Some((_, name, _)) = extensions(asked.catalogue).find(|(known, ..)| known == id) else {
                     xml.empty("app", &[("appid", &id.to_string()), ("status", "error-unknownApplication")]);
@@ -115,11 +144,13 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
     Some(Reply { body: xml.finish(), cookies })
 }
 
-fn cookie(catalogue: &Catalogue, name: &str, value: &str, seconds: u32) -> String {
-    format!(
-        "{name}={value}; Path={}/feeds/; Max-Age={seconds}; HttpOnly; SameSite=Lax",
-        catalogue.base_url.path()
-    )
+fn is_own_path(asked: &Asked) -> bool {
+    !asked.feed.path.starts_with("/feeds/")
+}
+
+fn cookie(asked: &Asked, name: &str, value: &str, seconds: u32) -> String {
+    let (base, folder) = (asked.catalogue.base_url.path(), if is_own_path(asked) { "/" } else { "/feeds/" });
+    format!("{name}={value}; Path={base}{folder}; Max-Age={seconds}; HttpOnly; SameSite=Lax")
 }
 
 /// The channel that this install belongs to, and the cookie that keeps or ends that.
@@ -129,7 +160,11 @@ fn home_channel<'a>(
     is_installed: bool,
 ) -> (&'a Catalogue, Option<String>) {
     let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
-    let cookie = |channel: &str, seconds| Some(cookie(polled, &name, channel, seconds));
+    let cookie = |channel: &str, seconds| Some(cookie(asked, &name, channel, seconds));
+    // Browsers that were built for these paths choose their channel themselves.
+    if is_own_path(asked) {
+        return (polled, None);
+    }
     if polled.channel != polled.default_channel {
         return (polled, cookie(polled.channel.as_str(), COOKIE_SECONDS));
     }
@@ -173,15 +208,15 @@ fn answer<'a>(
         }
         let (url, hash, size) = (
             artifact_url(&catalogue.base_url, &release.id, file),
-            file.sha256.to_string(),
-            file.size.to_string(),
+            file.known_sha256().map(|hash| hash.to_string()),
+            file.known_size().map(|size| size.to_string()),
         );
-        let mut attributes = vec![
-            ("codebase", url.as_str()),
-            ("version", release.id.version.as_str()),
-            ("hash_sha256", &hash),
-            ("size", &size),
-        ];
+        let mut attributes = vec![("codebase", url.as_str()), ("version", release.id.version.as_str())];
+        attributes.extend(
+            [("hash_sha256", &hash), ("size", &size)]
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value.as_deref()?))),
+        );
         attributes.extend(minimum.as_ref().map(|minimum| ("prodversionmin", minimum.as_str())));
         xml.open("app", &[("appid", &id)]);
         xml.empty("updatecheck", &attributes);

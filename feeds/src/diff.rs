@@ -19,8 +19,12 @@ pub struct FeedDiff {
 }
 
 fn documents(site: &Site) -> BTreeMap<String, String> {
-    let feeds =
-        site.feeds().filter_map(|feed| Some((feed.path.clone(), site.render(feed, &Poll::default())?.body)));
+    let feeds = site.feeds().filter_map(|feed| {
+        Some((
+            feed.path.clone(),
+            site.render(&crate::Feed { is_signed: false, ..feed.clone() }, &Poll::default())?.body,
+        ))
+    });
     let aliases = site.aliases().into_iter().filter(|(path, _)| !path.contains('.'));
     feeds.chain(aliases.map(|(path, artifact)| (path, artifact.url + "\n"))).collect()
 }

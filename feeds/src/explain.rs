@@ -5,7 +5,7 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, Version};
 use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Catalogue, Cohort, Kind, OWN_GROUPS, Offered, Problem, Result, Withheld, offer};
+use flotilla_workflows::{Catalogue, Cohort, OWN_GROUPS, Offered, Problem, Result, Withheld, offer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -108,14 +108,27 @@ impl Site {
         let lacking =
             || Problem::input("unknown_platform", format!("{component} has no feed for that platform"));
         let listing = catalogue.components.get(component).ok_or_else(lacking)?;
-        let is_theirs = |feed: &Feed| feed.platform.is_none_or(|own| poll.client.platform == Some(own));
-        let feed = feeds_of(catalogue, component, listing)
+        // Some feeds serve both processors of one system.
+        let has_own = |platform| {
+            self.feeds().any(|feed| feed.component == *component && feed.platform == Some(platform))
+        };
+        let is_theirs = |feed: &Feed| {
+            feed.platform.is_none_or(|own| {
+                poll.client.platform.is_some_and(|theirs| {
+                    theirs == own
+                        || (theirs.os() == own.os()
+                            && listing.platforms.contains(&theirs)
+                            && !has_own(theirs))
+                })
+            })
+        };
+        let feed = feeds_of(&self.config, catalogue, component, listing)
             .into_iter()
             .filter(|feed| feed.key.is_none_or(|key| key == listing.earlier_keys.len()))
             .find(is_theirs)
             .ok_or_else(lacking)?;
         let mut poll = poll.clone();
-        let id = listing.key.as_ref().filter(|_| listing.kind == Kind::Crx).map(|key| key.extension_id());
+        let id = crate::chromium::id_of(listing);
         poll.extensions = id.map(|id| vec![(id, poll.client.have.get(component).cloned())]);
         Ok(self.explain(&feed, &poll))
     }

@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 
-use flotilla_compat::{Name, Platform, Version};
+use flotilla_compat::{Name, Os, Platform, Version};
 use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Abilities, Catalogue, Client, Kind, Listing, Offered, offered};
+use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, Offered, PlacedBy, offered};
 
 use crate::{Poll, Site, app, bundle, chromium, cli};
 
@@ -15,9 +15,22 @@ pub(crate) struct Protocol {
     pub(crate) feeds: fn(&Catalogue, &Name, &Listing) -> Vec<Feed>,
 }
 
-/// The feeds of one component. A stock updater trusts one key, so each later key has a set of its
+/// The feeds of one component, at their standard paths and at its own.
+pub(crate) fn feeds_of(config: &Config, catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+    let mut feeds = standard_feeds(catalogue, name, listing);
+    let is_signed = config.components.get(name).is_some_and(|component| component.signed_feed);
+    for feed in &mut feeds {
+        feed.is_signed = is_signed && feed.platform.is_some_and(|platform| platform.os() == Os::Macos);
+    }
+    let own = crate::own_paths::feeds(config, listing, &feeds);
+    feeds.retain(|feed| !feed.is_optional);
+    feeds.extend(own);
+    feeds
+}
+
+/// A stock updater trusts one key, so each later key has a set of its
 /// own, under `key-2/` and so on, and the first set stays for the clients that have yet to cross.
-pub(crate) fn feeds_of(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+pub(crate) fn standard_feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
     let feeds = (protocol(listing.kind).feeds)(catalogue, name, listing);
     if listing.earlier_keys.is_empty() {
         return feeds;
@@ -36,8 +49,25 @@ fn protocol(kind: Kind) -> Protocol {
         Kind::Crx => chromium::PROTOCOL,
         Kind::Bundle => bundle::PROTOCOL,
         Kind::Cli => cli::PROTOCOL,
+        Kind::Electron => crate::electron::PROTOCOL,
+        Kind::Tauri => crate::tauri::PROTOCOL,
+        Kind::Resource => Protocol {
+            abilities: |_| Abilities { client: "a build", ..NO_UPDATER },
+            feeds: |_, _, _| Vec::new(),
+        },
     }
 }
+
+/// What protocols start from.
+pub(crate) const NO_UPDATER: Abilities = Abilities {
+    client: "a person downloading it",
+    comparator: None,
+    reports_version: false,
+    reports: &[],
+    newest_only: false,
+    placed_by: PlacedBy::Never,
+    can_be_repacked: false,
+};
 
 /// What the clients of a kind of component can report and obey on a platform.
 pub fn abilities(kind: Kind, platform: Platform) -> Abilities {
@@ -55,7 +85,31 @@ pub struct Feed {
     /// Which of the component's keys its clients trust, from 0, if there have been several.
     pub key: Option<usize>,
     pub(crate) platform: Option<Platform>,
+    pub(crate) window: Window,
+    /// It is served only at a component's own paths.
+    pub(crate) is_optional: bool,
+    pub(crate) is_signed: bool,
     pub(crate) render: fn(&Asked) -> Option<Reply>,
+}
+
+/// Which of the releases that a client may take a feed shows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Window {
+    All,
+    UpTo(Version),
+    Only(Version),
+    Nothing,
+}
+
+impl Window {
+    fn shows(&self, version: &Version) -> bool {
+        match self {
+            Self::All => true,
+            Self::UpTo(highest) => version <= highest,
+            Self::Only(only) => version == only,
+            Self::Nothing => false,
+        }
+    }
 }
 
 /// A poll of one feed, with all that a protocol needs to answer it.
@@ -82,6 +136,7 @@ pub struct Answer {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reply {
+    /// Empty for 204, which a static site cannot say.
     pub body: String,
     /// `Set-Cookie` values.
     pub cookies: Vec<String>,
@@ -98,6 +153,10 @@ pub(crate) const JSON: &str = "application/json";
 pub(crate) const TEXT: &str = "text/plain; charset=utf-8";
 
 impl Feed {
+    pub fn is_for_one_version(&self) -> bool {
+        self.window != Window::All
+    }
+
     /// A feed at `/feeds/{channel}/{tail}`.
     pub(crate) fn new(
         catalogue: &Catalogue,
@@ -114,6 +173,9 @@ impl Feed {
             component,
             platform: None,
             key: None,
+            window: Window::All,
+            is_optional: false,
+            is_signed: false,
             render,
         }
     }
@@ -134,7 +196,10 @@ impl<'a> Asked<'a> {
         client: &'c Client,
         installed: Option<&Version>,
     ) -> impl Iterator<Item = Offered<'a>> + use<'a, 'c> {
-        let mut all = offered(catalogue, name, client).peekable();
+        let window = &self.feed.window;
+        let mut all = offered(catalogue, name, client)
+            .filter(move |one| window.shows(&one.release.id.version))
+            .peekable();
         self.served.borrow_mut().push(Served {
             channel: catalogue.channel.clone(),
             component: name.clone(),
@@ -150,6 +215,29 @@ impl<'a> Asked<'a> {
         file.signature_by(self.feed.key.unwrap_or(0))
     }
 
+    pub(crate) fn url(&self, offered: Offered, file: &flotilla_workflows::File) -> String {
+        crate::artifact_url(&self.catalogue.base_url, &offered.release.id, file)
+    }
+
+    /// What each platform is offered.
+    pub(crate) fn current(&self, platforms: impl Iterator<Item = Platform>) -> Vec<(Platform, Offered<'a>)> {
+        platforms
+            .filter_map(|platform| Some((platform, self.offered(&self.poll.client.on(platform)).next()?)))
+            .collect()
+    }
+
+    /// For a document with room for one version: the newest, with the platforms that are offered it.
+    pub(crate) fn newest(
+        &self,
+        platforms: impl Iterator<Item = Platform>,
+    ) -> Option<(Offered<'a>, Vec<(Platform, Offered<'a>)>)> {
+        let mut current = self.current(platforms);
+        let newest =
+            current.iter().map(|(_, offered)| *offered).max_by_key(|offered| &offered.release.id.version)?;
+        current.retain(|(_, offered)| offered.release.id == newest.release.id);
+        Some((newest, current))
+    }
+
     /// The platforms that a feed shared by all of them should show to this poll.
     pub(crate) fn platforms(&self) -> impl Iterator<Item = Platform> + use<'a> {
         self.platforms_of(self.listing)
@@ -159,6 +247,15 @@ impl<'a> Asked<'a> {
         let asked = self.poll.client.platform;
         listing.platforms.iter().copied().filter(move |platform| asked.is_none_or(|asked| asked == *platform))
     }
+}
+
+/// When clients were first offered it, here or in the feed that it was imported from.
+pub(crate) fn published(offered: Offered) -> jiff::Timestamp {
+    offered.payload.outside.as_ref().and_then(|outside| outside.date).unwrap_or(offered.offering.at)
+}
+
+pub(crate) fn published_rfc3339(offered: Offered) -> String {
+    published(offered).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 pub(crate) fn json(value: &serde_json::Value) -> Reply {

@@ -4,18 +4,25 @@
 //! [`offer`](flotilla_workflows::offer) decided into bytes, and states what its clients can do.
 //! It never decides what is offered, and does no I/O.
 
+mod aliases;
 mod app;
 mod appcast;
 mod bundle;
 mod chromium;
 mod cli;
 mod diff;
+mod electron;
 mod explain;
 mod feed;
+mod own_paths;
 mod poll;
+mod read;
+mod release_record;
 mod resolution;
+mod signed;
 mod site;
 mod statics;
+mod tauri;
 mod tuf;
 mod urls;
 mod xml;
@@ -24,8 +31,11 @@ pub use chromium::{policy_snippet, update_url};
 pub use diff::{FeedDiff, diff};
 pub use explain::{Decision, Explained, Judged, Reason};
 pub use feed::{Answer, Feed, Reply, abilities};
+pub use own_paths::check_paths;
 pub use poll::Poll;
+pub use read::{Checked, Pick, Reader, check, decode_feed, read_import};
 pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
+pub use signed::Unsigned;
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
 pub use statics::StaticFeed;
 pub use tuf::{Targets, catalogue_target, read_catalogue};

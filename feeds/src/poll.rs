@@ -25,6 +25,7 @@ pub struct Poll {
     /// Chromium's `x=` values, each id once, with the installed version if there is one. `None` if
     /// the poll is not an extension check.
     pub(crate) extensions: Option<Vec<(ExtensionId, Option<Version>)>>,
+    pub(crate) endpoint: crate::tauri::Endpoint,
     /// The URL was set by a policy, so no cookie may steer the poll to another channel.
     pub(crate) pinned: bool,
     /// The `Cookie` header, kept only for extension checks.
@@ -59,6 +60,9 @@ impl Poll {
                 "id" => poll.install = InstallKey::of(&value),
                 "channel" => poll.channel = Some(value.to_lowercase()),
                 "os" => os = Some(value),
+                "target" => poll.endpoint.target = Some(value.into_owned()),
+                "current_version" => poll.endpoint.current_version = value.replace(' ', "+").parse().ok(),
+                "bundle_type" => poll.endpoint.bundle_type = Some(value.into_owned()),
                 "arch" => arch = Some(value),
                 "pin" => poll.pinned = true,
                 "x" => poll.add_extension(&value),
@@ -70,6 +74,12 @@ impl Poll {
                 "too_large",
                 format!("a poll may name at most {MAX_HAVE} things that it has"),
             ));
+        }
+        if let Some(target) = &poll.endpoint.target {
+            let named = format!("{target}-{}", arch.as_deref().unwrap_or_default())
+                .parse()
+                .or_else(|_| target.parse());
+            poll.client.platform = poll.client.platform.or(named.ok());
         }
         if poll.extensions.is_some() {
             let reported =
@@ -86,6 +96,13 @@ impl Poll {
         poll.client.cohort = placing.map_or(Cohort::Unknown, Cohort::Key);
         poll.install = poll.install.or_else(|| InstallKey::of(poll.install_cookie.as_ref()?));
         Ok(poll)
+    }
+
+    /// Takes an id that came in a header, unless the query had one.
+    pub fn identify(&mut self, id: &str) {
+        if let Some(key) = InstallKey::of(id).filter(|_| self.install.is_none()) {
+            (self.install, self.client.cohort) = (Some(key), Cohort::Key(key));
+        }
     }
 
     /// Places a client that sent no id by its address, if one is given, and makes a cookie for a
@@ -131,6 +148,6 @@ impl Poll {
 
     /// Whether the answer may differ from the one that everyone gets.
     pub fn is_personal(&self) -> bool {
-        self.extensions.is_some() || self.client != Client::default()
+        self.extensions.is_some() || self.endpoint.target.is_some() || self.client != Client::default()
     }
 }

@@ -66,8 +66,8 @@ pub fn resolved(
                 Source::Recalled => Action::Downgrade,
             },
             url: file.map(|file| artifact_url(&catalogue.base_url, &part.id(), file)),
-            sha256: file.map(|file| file.sha256),
-            size: file.map(|file| file.size),
+            sha256: file.and_then(|file| file.known_sha256()),
+            size: file.and_then(|file| file.known_size()),
             signature: file.and_then(|file| file.signatures().last().flatten()),
         }
     };

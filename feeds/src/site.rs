@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, Client, File, Problem, Result, Role, State, offered};
+use flotilla_workflows::{BaseUrl, Catalogue, File, Problem, Result, State};
 
 use crate::feed::{Asked, feeds_of};
 use crate::urls::artifact_path;
@@ -18,7 +18,8 @@ pub const FILE_CACHE: &str = "public, max-age=31536000, immutable";
 /// The public face of a state: feeds, promoted files, and the download aliases between them.
 #[derive(Debug)]
 pub struct Site {
-    base_url: BaseUrl,
+    pub(crate) config: flotilla_workflows::Config,
+    pub(crate) feed_signatures: std::sync::Arc<BTreeMap<Digest, flotilla_signing::Signature>>,
     pub(crate) catalogues: BTreeMap<ChannelName, Catalogue>,
     feeds: BTreeMap<String, Feed>,
     pub(crate) tuf: std::sync::Arc<flotilla_workflows::Tuf>,
@@ -34,14 +35,15 @@ pub struct Artifact {
     pub sha256: Digest,
     pub size: u64,
     pub content_type: &'static str,
+    /// False for an imported file that is still at its old address.
+    pub is_stored: bool,
 }
 
 impl Artifact {
     /// Whether a feed's text points to this file.
     pub fn is_named_in(&self, feed: &str) -> bool {
         // The base URL is left out: it is the only part that a feed might have had to escape.
-        self.path.starts_with("/artifacts/")
-            && self.url.rfind("/artifacts/").is_some_and(|at| feed.contains(&self.url[at..]))
+        self.release.is_some() && feed.contains(&crate::urls::encoded(&self.path))
     }
 }
 
@@ -51,16 +53,22 @@ impl Site {
         for channel in &state.config().channels {
             let catalogue = state.catalogue(channel)?;
             for (name, listing) in &catalogue.components {
-                let own = feeds_of(&catalogue, name, listing);
+                let own = feeds_of(state.config(), &catalogue, name, listing);
                 feeds.extend(own.into_iter().map(|feed| (feed.path.clone(), feed)));
             }
             catalogues.insert(channel.clone(), catalogue);
         }
-        Ok(Self { base_url: state.config().base_url.clone(), catalogues, feeds, tuf: state.tuf().clone() })
+        Ok(Self {
+            config: state.config().clone(),
+            feed_signatures: state.feed_signatures().clone(),
+            catalogues,
+            feeds,
+            tuf: state.tuf().clone(),
+        })
     }
 
     pub fn base_url(&self) -> &BaseUrl {
-        &self.base_url
+        &self.config.base_url
     }
 
     pub fn catalogue(&self, channel: &str) -> Option<&Catalogue> {
@@ -82,7 +90,7 @@ impl Site {
             place.split_once("://").map_or(place, |(_, rest)| rest.find('/').map_or("", |at| &rest[at..]));
         let path = format!("/{}", path.trim_start_matches('/'));
         let found = path
-            .strip_prefix(self.base_url.path())
+            .strip_prefix(self.base_url().path())
             .and_then(|rest| self.feed(rest))
             .or_else(|| self.feed(&path));
         found.ok_or_else(|| {
@@ -102,7 +110,10 @@ impl Site {
             Some(Asked { site: self, feed, catalogue, listing, poll, served: Default::default() })
         });
         Answer {
-            reply: asked.as_ref().and_then(feed.render),
+            reply: asked
+                .as_ref()
+                .and_then(feed.render)
+                .and_then(|reply| if feed.is_signed { self.signed(feed, poll, reply) } else { Some(reply) }),
             served: asked.map(|asked| asked.served.take()).unwrap_or_default(),
         }
     }
@@ -121,7 +132,8 @@ impl Site {
         let found = known.iter().find(|(extension, _)| file.name.has_extension(extension));
         Artifact {
             path: artifact_path(release, file),
-            url: artifact_url(&self.base_url, release, file),
+            url: artifact_url(self.base_url(), release, file),
+            is_stored: file.elsewhere().is_none(),
             release: Some(release.clone()),
             sha256: file.sha256,
             size: file.size,
@@ -139,7 +151,12 @@ impl Site {
                 else {
                     continue;
                 };
-                for file in offering.files.iter().filter_map(|file| release.file(file)) {
+                for file in offering
+                    .files
+                    .iter()
+                    .filter_map(|file| release.file(file))
+                    .filter(|file| file.elsewhere().is_none())
+                {
                     artifacts
                         .entry(artifact_path(&release.id, file))
                         .or_insert_with(|| self.artifact(&release.id, file));
@@ -147,39 +164,5 @@ impl Site {
             }
         }
         artifacts
-    }
-
-    /// The download aliases, by path: `/download/{channel}/{component}/{platform}` for the current
-    /// update payload, and the same with `.{extension}` for each of the release's files.
-    pub fn aliases(&self) -> BTreeMap<String, Artifact> {
-        let mut aliases = BTreeMap::new();
-        for catalogue in self.catalogues.values() {
-            for (name, listing) in &catalogue.components {
-                for &platform in &listing.platforms {
-                    self.add_aliases(&mut aliases, catalogue, name, platform);
-                }
-            }
-        }
-        aliases
-    }
-
-    fn add_aliases(
-        &self,
-        aliases: &mut BTreeMap<String, Artifact>,
-        catalogue: &Catalogue,
-        name: &Name,
-        platform: Platform,
-    ) {
-        let Some(current) = offered(catalogue, name, &Client::default().on(platform)).next() else { return };
-        let path = format!("/download/{}/{name}/{platform}", catalogue.channel);
-        let files = current.offering.files.iter().filter_map(|file| current.release.file(file));
-        for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download)) {
-            let name = file.name.as_str().to_lowercase();
-            if let Some(dot) = name.rfind(".tar.").or(name.rfind('.')) {
-                let path = format!("{path}{}", &name[dot..]);
-                aliases.entry(path).or_insert_with(|| self.artifact(&current.release.id, file));
-            }
-        }
-        aliases.insert(path, self.artifact(&current.release.id, current.payload));
     }
 }

@@ -52,9 +52,12 @@ fn depths<'a>(catalogue: &'a Catalogue, moved: &BTreeMap<&'a Name, &Offering>) -
 
 fn mark(feed: &Feed, body: &str, entry: u64) -> String {
     match feed.content_type {
+        _ if feed.is_signed => body.to_owned(),
         XML => format!("{body}<!-- ledger entry {entry} -->\n"),
         JSON => body.replacen('{', &format!("{{\n  \"ledger_entry\": {entry},"), 1),
-        _ if body.starts_with('#') => format!("{body}# ledger entry {entry}\n"),
+        _ if body.starts_with('#') || feed.content_type.starts_with("text/yaml") => {
+            format!("{body}# ledger entry {entry}\n")
+        }
         _ => body.to_owned(),
     }
 }
@@ -79,7 +82,7 @@ impl Site {
                     (true, depth)
                 };
                 let entry = last.map_or(0, |offering| offering.since());
-                for feed in feeds_of(catalogue, name, listing) {
+                for feed in feeds_of(&self.config, catalogue, name, listing) {
                     match ranked.iter_mut().find(|(_, known, _)| known.path == feed.path) {
                         Some(shared) if shared.2 < entry => *shared = (rank, feed, entry),
                         Some(_) => {}
@@ -90,7 +93,7 @@ impl Site {
         }
         ranked.sort_by_key(|(rank, ..)| *rank);
         let render = |(_, feed, entry): (_, Feed, u64)| {
-            let body = self.render(&feed, &Poll::default())?.body;
+            let body = Some(self.render(&feed, &Poll::default())?.body).filter(|body| !body.is_empty())?;
             Some(StaticFeed {
                 marked: mark(&feed, &body, entry),
                 body,

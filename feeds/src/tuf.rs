@@ -104,7 +104,7 @@ impl Site {
                 let url = crate::url_of(self.base_url(), &path);
                 files.insert(
                     path.clone(),
-                    Artifact { path, url, release: None, sha256, size, content_type: JSON },
+                    Artifact { path, url, release: None, sha256, size, content_type: JSON, is_stored: true },
                 );
             }
         }

@@ -9,15 +9,21 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 
 /// The path ends in the file's own name, because updaters act on its extension.
 pub fn artifact_path(release: &ReleaseId, file: &File) -> String {
-    format!("/artifacts/{}/{}/{}/{}", release.component, release.version, file.platform, file.name)
+    file.path.clone().unwrap_or_else(|| {
+        format!("/artifacts/{}/{}/{}/{}", release.component, release.version, file.platform, file.name)
+    })
 }
 
 /// The permanent address of a promoted file.
 pub fn artifact_url(base: &BaseUrl, release: &ReleaseId, file: &File) -> String {
-    url_of(base, &artifact_path(release, file))
+    file.elsewhere().map_or_else(|| url_of(base, &artifact_path(release, file)), str::to_owned)
 }
 
 /// The address of a path, which is not yet percent-encoded.
 pub fn url_of(base: &BaseUrl, path: &str) -> String {
-    format!("{base}{}", utf8_percent_encode(path, ESCAPED))
+    format!("{base}{}", encoded(path))
+}
+
+pub(crate) fn encoded(path: &str) -> String {
+    utf8_percent_encode(path, ESCAPED).to_string()
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use flotilla_workflows::Element;
 use quick_xml::escape::{escape, partial_escape};
 
 /// Writes one element a line. The bundle updater loses elements from XML with no white space.
@@ -10,7 +11,7 @@ pub(crate) struct Xml {
     open: Vec<&'static str>,
 }
 
-type Attributes<'a> = &'a [(&'static str, &'a str)];
+type Attributes<'a> = &'a [(&'a str, &'a str)];
 
 /// Drops the characters that XML 1.0 cannot carry even when escaped.
 fn legal(text: &str) -> Cow<'_, str> {
@@ -56,6 +57,26 @@ impl Xml {
     pub(crate) fn text(&mut self, name: &str, text: &str) {
         self.tag(name, &[], ">");
         self.out.extend([&partial_escape(legal(text)), "</", name, ">\n"]);
+    }
+
+    pub(crate) fn element(&mut self, Element { name, attributes, text, children }: &Element) {
+        let mut attributes =
+            Vec::from_iter(attributes.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+        // People look for the address first.
+        attributes.sort_by_key(|(key, _)| *key != "url");
+        if !children.is_empty() {
+            self.tag(name, &attributes, ">\n");
+            self.open.push("");
+            children.iter().for_each(|child| self.element(child));
+            self.open.pop();
+            self.indent();
+        } else if text.is_empty() {
+            return self.empty(name, &attributes);
+        } else {
+            self.tag(name, &attributes, ">");
+            self.out.push_str(&partial_escape(legal(text)));
+        }
+        self.out.extend(["</", name, ">\n"]);
     }
 
     /// Closes whatever is still open.

@@ -17,7 +17,20 @@ const CHUNK_BYTES: usize = 256 * 1024;
 #[serde(into = "String", try_from = "String")]
 pub struct Digest([u8; 32]);
 
+/// The digest that electron-updater checks.
+pub fn sha512_base64(from: impl Read) -> io::Result<String> {
+    let mut hash = sha2::Sha512::new();
+    copy_hashed(from, |chunk| {
+        hash.update(chunk);
+        Ok(())
+    })?;
+    Ok(base64::Engine::encode(&base64::engine::general_purpose::STANDARD, hash.finalize()))
+}
+
 impl Digest {
+    /// All zeros. It stands where an imported file has never been read.
+    pub const UNKNOWN: Self = Self([0; 32]);
+
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }

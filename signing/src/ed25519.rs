@@ -43,9 +43,11 @@ impl EdKey {
         Self::from_bytes(Zeroizing::new(bytes))
     }
 
-    fn from_bytes(stored: Zeroizing<Vec<u8>>) -> Result<Self, Error> {
+    /// 72 bytes are the 64-byte form, and then a minisign key id.
+    pub(crate) fn from_bytes(stored: Zeroizing<Vec<u8>>) -> Result<Self, Error> {
         let (secret, claimed) = match (stored.len(), stored.split_first_chunk(), stored.split_first_chunk()) {
             (32 | 64, Some((seed, claimed)), _) => (ExpandedSecretKey::from(seed), claimed),
+            (72, Some((seed, rest)), _) => (ExpandedSecretKey::from(seed), &rest[..32]),
             (96, _, Some((expanded, claimed))) => (ExpandedSecretKey::from_bytes(expanded), claimed),
             (length, ..) => {
                 return Err(Error::malformed(format!("the key has {length} bytes, not 32, 64 or 96")));
@@ -64,7 +66,7 @@ impl EdKey {
     }
 
     pub fn public(&self) -> PublicKey {
-        PublicKey(self.public.as_bytes().to_vec())
+        PublicKey(if self.stored.len() == 72 { &self.stored[32..] } else { self.public.as_bytes() }.to_vec())
     }
 
     pub fn sign(&self, message: &[u8]) -> Signature {
@@ -105,6 +107,7 @@ impl fmt::Debug for EdKey {
 }
 
 /// A public key in base64: 32 raw bytes for Ed25519, or a DER `SubjectPublicKeyInfo` for a CRX.
+/// An imported minisign key has the 8 bytes of its id after the 32.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
 pub struct PublicKey(pub(crate) Vec<u8>);
@@ -129,7 +132,9 @@ impl PublicKey {
     }
 
     fn ed25519(&self) -> Result<VerifyingKey, Error> {
-        let key = VerifyingKey::try_from(self.0.as_slice()).ok().filter(|key| !key.is_weak());
+        let key = VerifyingKey::try_from(if self.0.len() == 40 { &self.0[..32] } else { &self.0 })
+            .ok()
+            .filter(|key| !key.is_weak());
         key.ok_or_else(|| Error::malformed("this is not an Ed25519 public key"))
     }
 

@@ -9,12 +9,13 @@ mod digest;
 mod ed25519;
 mod envelope;
 mod error;
+mod minisign;
 mod progress;
 mod secret;
 
 pub use crx::{Crx, crx_header, verify_crx};
 pub use crx_key::{CrxKey, ExtensionId};
-pub use digest::{Checked, Digest, copy_hashed};
+pub use digest::{Checked, Digest, copy_hashed, sha512_base64};
 pub use ed25519::{EdKey, PublicKey, Signature};
 pub use envelope::Envelope;
 pub use error::Error;

@@ -28,6 +28,8 @@ pub enum PlacedBy {
     Nothing,
     Cookie,
     OwnGroups,
+    /// An id that it sends with every poll, in a header.
+    Header,
     /// It does not poll at all.
     Never,
 }

@@ -29,12 +29,17 @@ fn stones<'a>(listing: &'a Listing, track: &'a Track) -> impl Iterator<Item = &'
 
 fn plain(release: &Release) -> Release {
     let is_listed = |file: &&File| {
-        matches!(file.role, Role::Update | Role::Download) || file.details.delta_base.is_some()
+        file.elsewhere().is_none()
+            && (matches!(file.role, Role::Update | Role::Download) || file.details.delta_base.is_some())
     };
     let file = |file: &File| {
         let Details { min_chromium, executable, health_check, delta_base, .. } = file.details.clone();
         let details = Details { min_chromium, executable, health_check, delta_base, ..Details::default() };
-        File { details, ..File::new(file.platform, file.role, file.name.clone(), file.sha256, file.size) }
+        File {
+            details,
+            path: file.path.clone(),
+            ..File::new(file.platform, file.role, file.name.clone(), file.sha256, file.size)
+        }
     };
     Release {
         id: release.id.clone(),
@@ -50,7 +55,8 @@ fn plain(release: &Release) -> Release {
 
 impl Catalogue {
     /// A copy whose size does not grow with history: the recent releases, every stepping stone and
-    /// recalled release, and what those bundle.
+    /// recalled release, and what those bundle. A file that is not in the store cannot be vouched
+    /// for, so it is left out, and its release is then offered to no installer.
     #[must_use]
     pub fn abridged(&self) -> Self {
         let mut kept = BTreeSet::new();
@@ -72,7 +78,7 @@ impl Catalogue {
             listing.releases.retain(|version, _| is_kept(version));
             listing.releases.values_mut().for_each(|release| *release = Arc::new(plain(release)));
             listing.tracks.values_mut().for_each(|track| *track = Arc::new(track.abridged(is_kept)));
-            (listing.key, listing.earlier_keys) = (None, Vec::new());
+            (listing.key, listing.earlier_keys, listing.given_id) = (None, Vec::new(), None);
         }
         short
     }

@@ -32,6 +32,9 @@ pub struct Listing {
     /// Oldest first. Each keeps feeds of its own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_keys: Vec<PublicKey>,
+    /// For an extension whose id does not come from its key here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_id: Option<flotilla_signing::ExtensionId>,
     /// Those offered on any channel, and those that they bundle: a client may run any of them.
     pub(crate) releases: Releases,
     /// Every capability that one of those releases provides.
@@ -46,6 +49,14 @@ impl Listing {
 
     pub fn release(&self, version: &Version) -> Option<&Release> {
         self.releases.get(version).map(Arc::as_ref)
+    }
+
+    /// The imported items that only apps on another Sparkle channel see.
+    pub fn opt_ins(&self, platform: Platform) -> impl Iterator<Item = (&Release, &crate::File)> {
+        self.track(platform).into_iter().flat_map(|track| &track.opt_ins).filter_map(|(version, file)| {
+            let release = self.release(version)?;
+            Some((release, release.file(file.as_ref()?)?))
+        })
     }
 
     /// The version that ranges see in place of this one.
@@ -100,13 +111,18 @@ impl State {
                 platforms: component.platforms.clone(),
                 key: self.key(name).cloned(),
                 earlier_keys: self.keys(name).filter(|key| Some(*key) != self.key(name)).cloned().collect(),
+                given_id: self.given_extension_id(name),
                 releases: Releases::new(),
                 capabilities: BTreeSet::new(),
                 tracks,
             };
             components.insert(name.clone(), listing);
         }
-        for release in self.all_releases().filter(|release| self.was_promoted(&release.id)) {
+        let is_opt_in =
+            |id: &ReleaseId| self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version));
+        for release in
+            self.all_releases().filter(|release| self.was_promoted(&release.id) || is_opt_in(&release.id))
+        {
             let bundled =
                 release.contract.bundles.iter().filter_map(|(name, v)| self.find(&ReleaseId::new(name, v)));
             for release in bundled.chain([release]) {

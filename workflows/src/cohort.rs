@@ -38,6 +38,8 @@ pub enum Cohort {
     Key(InstallKey),
     /// The client does it itself, if it is told how many of its groups are open.
     OwnGroups,
+    /// Inside every rollout. For rendering ahead of time what such a client will be sent.
+    First,
 }
 
 impl Cohort {
@@ -53,7 +55,8 @@ impl Cohort {
 
     /// Why the client is outside a release's share, if it is.
     pub(crate) fn objection(self, offering: &Offering) -> Option<Withheld> {
-        let percent = Some(offering.share.percent).filter(|_| offering.is_partial())?;
+        let percent =
+            Some(offering.share.percent).filter(|_| offering.is_partial() && self != Self::First)?;
         match (self.place(offering), self.open_groups(offering)) {
             (Some(place), _) => (place >= percent).then_some(Withheld::OutsideCohort { percent, place }),
             (_, Some(groups)) => (groups == 0).then_some(Withheld::NoOpenGroup(percent)),

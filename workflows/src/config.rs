@@ -47,6 +47,24 @@ pub struct Component {
     /// For the files that are staged without one of their own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health_check: Option<String>,
+    /// Further paths, each with the standard feed or download path that it answers as.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub paths: BTreeMap<String, String>,
+    /// Where new files are published, by platform. `any` stands for the rest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<Target, String>,
+    /// For an app, how a build is made from a version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// For an app, whether its Mac appcasts are signed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signed_feed: bool,
+    /// For a bundle, the program that each zip must hold. On Windows, `.exe` is added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executable: Option<String>,
+    /// For an extension that is installed already, its id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extension_id: Option<flotilla_signing::ExtensionId>,
 }
 
 fn every_platform() -> Vec<Platform> {
@@ -66,9 +84,23 @@ pub enum Kind {
     Crx,
     Bundle,
     Cli,
+    Electron,
+    Tauri,
+    /// It has no feed: builds pin it.
+    Resource,
 }
 
-words!(Kind, "a kind", App = "app", Crx = "crx", Bundle = "bundle", Cli = "cli");
+words!(
+    Kind,
+    "a kind",
+    App = "app",
+    Crx = "crx",
+    Bundle = "bundle",
+    Cli = "cli",
+    Electron = "electron",
+    Tauri = "tauri",
+    Resource = "resource"
+);
 
 /// The public address that feeds and files live under, without a final slash.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -155,6 +187,18 @@ impl Config {
         }
         let mut variables = BTreeMap::new();
         for (name, component) in &self.components {
+            component.validate_layout().map_err(|problem| problem.about(name))?;
+            let particular = [
+                ("build", component.build.is_some(), Kind::App),
+                ("signed_feed", component.signed_feed, Kind::App),
+                ("executable", component.executable.is_some(), Kind::Bundle),
+                ("extension_id", component.extension_id.is_some(), Kind::Crx),
+            ];
+            if let Some((setting, _, kind)) =
+                particular.into_iter().find(|(_, is_set, kind)| *is_set && *kind != component.kind)
+            {
+                return bad(format!("{name} has {setting}, which is only for the kind {kind}"));
+            }
             if component.platforms.is_empty() {
                 return bad(format!("{name} lists no platforms; leave the list out to mean all of them"));
             }

@@ -97,6 +97,16 @@ pub enum Event {
         release: ReleaseId,
         file: File,
     },
+    /// An imported file was brought into the store. This takes the place of its record.
+    FileFetched {
+        release: ReleaseId,
+        file: File,
+    },
+    /// Signatures over whole feeds, by the digest of the text.
+    FeedsSigned {
+        added: BTreeMap<Digest, flotilla_signing::Signature>,
+        removed: Vec<Digest>,
+    },
     NotesSet {
         release: ReleaseId,
         notes: Notes,
@@ -185,4 +195,7 @@ pub enum Step {
     /// Puts the release in the field without offering it anew: it is bundled, or restored.
     Enter,
     Retire,
+    /// Lists an imported item for the apps that opt into its Sparkle channel, and for nobody else.
+    List(FileRef),
+    Unlist,
 }

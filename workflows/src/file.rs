@@ -9,14 +9,22 @@ use flotilla_signing::{Digest, Signature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Custody;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct File {
     pub platform: Target,
     pub role: Role,
     pub name: FileName,
+    /// All zeros for an imported file whose feed did not say, as is its size.
     pub sha256: Digest,
     pub size: u64,
+    /// Where it is published, if not under `/artifacts/`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<Box<crate::Outside>>,
     /// Ed25519 over the whole file, by the component's first key. A CRX has its signature inside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
@@ -38,6 +46,8 @@ pub enum Role {
     Download,
     /// Turns an earlier release into this one.
     Delta,
+    /// Tells electron-updater which parts of the update payload it already has.
+    Blockmap,
 }
 
 /// What was read from the package, or declared for it.
@@ -70,6 +80,20 @@ pub struct Details {
     /// For a zstd delta, the digest of the file that it applies to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_base: Option<Digest>,
+    /// For a Sparkle delta, the build that it applies to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delta_from: Option<String>,
+    #[serde(skip_serializing_if = "crate::AppTerms::is_empty")]
+    pub app: crate::AppTerms,
+    /// In base64, for electron-updater.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha512: Option<String>,
+    /// The size of the blockmap at the end of an AppImage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blockmap_size: Option<u64>,
+    /// Tauri's signatures, by each of the component's keys.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub minisign: Vec<Option<String>>,
 }
 
 impl Details {
@@ -98,6 +122,8 @@ impl File {
             name,
             sha256,
             size,
+            path: None,
+            outside: None,
             signature: None,
             later_signatures: Vec::new(),
             details: Details::default(),
@@ -114,8 +140,36 @@ impl File {
         self.signatures().nth(key).flatten()
     }
 
+    /// An imported file is pinned by its address, so that fetching it later changes no reference.
     pub fn reference(&self) -> FileRef {
-        FileRef { platform: self.platform, name: self.name.clone(), sha256: self.sha256 }
+        let sha256 = if self.outside.is_some() { Digest::UNKNOWN } else { self.sha256 };
+        FileRef { platform: self.platform, name: self.name.clone(), sha256 }
+    }
+
+    /// Its address, if the store does not hold it.
+    pub fn elsewhere(&self) -> Option<&str> {
+        let outside = self
+            .outside
+            .as_ref()
+            .filter(|outside| matches!(outside.custody, Custody::Unverified | Custody::Page));
+        outside.map(|outside| outside.url.as_str())
+    }
+
+    pub fn is_page(&self) -> bool {
+        self.outside.as_ref().is_some_and(|outside| outside.custody == Custody::Page)
+    }
+
+    pub fn known_sha256(&self) -> Option<Digest> {
+        Some(self.sha256).filter(|digest| *digest != Digest::UNKNOWN)
+    }
+
+    pub fn known_size(&self) -> Option<u64> {
+        Some(self.size).filter(|size| *size > 0)
+    }
+
+    /// The name that a download is saved under.
+    pub fn public_name(&self) -> &str {
+        self.path.as_ref().and_then(|path| path.rsplit('/').next()).unwrap_or(self.name.as_str())
     }
 
     /// The text that a client compares with what it has installed.

@@ -214,7 +214,15 @@ fn judge<E>(
         }
     }
 
-    check(client.key.filter(|key| offered.payload.signature_by(*key).is_none()).map(|_| Withheld::OtherKey))?;
+    check(
+        client
+            .key
+            .filter(|key| {
+                offered.payload.signature_by(*key).is_none()
+                    && (*key > 0 || offered.payload.outside.is_none())
+            })
+            .map(|_| Withheld::OtherKey),
+    )?;
     let browser = offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM));
     check(
         browser

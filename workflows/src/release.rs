@@ -31,6 +31,9 @@ pub struct Release {
 pub struct Notes {
     pub source: String,
     pub html: String,
+    /// The HTML in further languages, by language tag.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub translations: std::collections::BTreeMap<String, String>,
 }
 
 impl Release {

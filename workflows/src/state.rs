@@ -25,6 +25,7 @@ pub struct State {
     earlier_ledger_keys: Vec<(u64, PublicKey)>,
     earlier_keys: BTreeMap<Name, Vec<PublicKey>>,
     tuf: Arc<crate::Tuf>,
+    feed_signatures: Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>>,
     pub(crate) config: Arc<Config>,
     keys: BTreeMap<Name, PublicKey>,
     releases: BTreeMap<Name, Arc<Releases>>,
@@ -51,6 +52,7 @@ impl State {
             earlier_ledger_keys: Vec::new(),
             earlier_keys: BTreeMap::new(),
             tuf: Arc::default(),
+            feed_signatures: Arc::default(),
             config: Arc::new(config.clone()),
             keys: BTreeMap::new(),
             releases: BTreeMap::new(),
@@ -123,6 +125,17 @@ impl State {
                 }
             }
             Event::FileAdded { release, file } => self.release_mut(release)?.files.push(file.clone()),
+            Event::FileFetched { release, file } => {
+                let files = &mut self.release_mut(release)?.files;
+                *files.iter_mut().find(|held| held.reference() == file.reference())? = file.clone();
+            }
+            Event::FeedsSigned { added, removed } => {
+                let signatures = Arc::make_mut(&mut self.feed_signatures);
+                removed.iter().for_each(|digest| {
+                    signatures.remove(digest);
+                });
+                signatures.extend(added);
+            }
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
             Event::Expired { release } => self.release_mut(release)?.expired = true,
             Event::PairRecorded { pair, finding } => {
@@ -195,6 +208,30 @@ impl State {
         &self.tuf
     }
 
+    pub fn feed_signatures(&self) -> &Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>> {
+        &self.feed_signatures
+    }
+
+    /// The id that an extension had before it came here: from the config, or from an import.
+    pub fn given_extension_id(&self, component: &Name) -> Option<flotilla_signing::ExtensionId> {
+        let declared =
+            self.config.components.get(component).filter(|declared| declared.kind == crate::Kind::Crx)?;
+        let imported = || {
+            self.releases(component).find_map(|release| release.files.first()?.outside.as_ref()?.extension_id)
+        };
+        declared.extension_id.or_else(imported)
+    }
+
+    /// Whether some file depends on the component's present key.
+    pub(crate) fn has_used_key(&self, component: &Name) -> bool {
+        let relies = |file: &crate::File| {
+            file.outside
+                .as_ref()
+                .is_none_or(|outside| outside.custody == crate::Custody::Verified && file.signature.is_some())
+        };
+        self.releases(component).any(|release| release.files.iter().any(relies))
+    }
+
     /// Every blob that the store must hold, with its size.
     pub fn blobs(&self) -> BTreeMap<flotilla_signing::Digest, u64> {
         let signed = self.tuf.blobs().map(|blob| (blob.sha256, blob.size));
@@ -214,7 +251,9 @@ impl State {
     /// Every file whose blob the store must hold.
     pub fn stored_files(&self) -> impl Iterator<Item = (&ReleaseId, &crate::File)> {
         let kept = self.all_releases().filter(|release| !release.expired);
-        kept.flat_map(|release| release.files.iter().map(|file| (&release.id, file)))
+        kept.flat_map(|release| {
+            release.files.iter().filter(|file| file.elsewhere().is_none()).map(|file| (&release.id, file))
+        })
     }
 
     pub fn find(&self, id: &ReleaseId) -> Option<&Arc<Release>> {

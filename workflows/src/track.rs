@@ -15,6 +15,9 @@ pub struct Track {
     offerings: Vec<Offering>,
     /// What clients may be running: offered or bundled, and not retired since.
     field: BTreeSet<Version>,
+    /// Imported items of other Sparkle channels. `None` for one that was taken off.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub(crate) opt_ins: std::collections::BTreeMap<Version, Option<FileRef>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,7 +122,7 @@ impl Offering {
             Step::Recall { rebuild_as } => {
                 return self.recall = Some(Recall { entry: seq, rebuild_as: rebuild_as.clone() });
             }
-            Step::Enter | Step::Retire => return,
+            Step::Enter | Step::Retire | Step::List(_) | Step::Unlist => return,
         }
         self.history.push((seq, status, self.share.percent));
     }
@@ -178,7 +181,7 @@ impl Track {
             ..offering.clone()
         };
         let kept = self.offerings.iter().filter(|offering| is_kept(&offering.version));
-        Self { offerings: kept.map(plain).collect(), field: BTreeSet::new() }
+        Self { offerings: kept.map(plain).collect(), ..Self::default() }
     }
 
     fn position(&self, version: &Version) -> Result<usize, usize> {
@@ -190,7 +193,10 @@ impl Track {
         match step {
             Step::Enter => drop(self.field.insert(version.clone())),
             Step::Retire => drop(self.field.remove(version)),
+            Step::List(file) => drop(self.opt_ins.insert(version.clone(), Some(file.clone()))),
+            Step::Unlist => drop(self.opt_ins.insert(version.clone(), None)),
             Step::Promote(_) => {
+                self.opt_ins.remove(version);
                 let index = self.position(version).unwrap_or_else(|index| {
                     self.offerings.insert(index, Offering::new(version, seq, at));
                     index

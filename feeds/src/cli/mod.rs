@@ -3,7 +3,7 @@
 mod scripts;
 
 use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy};
+use flotilla_workflows::{Abilities, Catalogue, File, Listing, PlacedBy};
 use serde_json::{Map, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, TEXT};
@@ -16,11 +16,9 @@ fn abilities(_: Platform) -> Abilities {
     Abilities {
         client: "the CLI's updater",
         comparator,
-        reports_version: false,
-        reports: &[],
         newest_only: true,
         placed_by: PlacedBy::Nothing,
-        can_be_repacked: false,
+        ..feed::NO_UPDATER
     }
 }
 
@@ -37,21 +35,6 @@ fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
     ]
 }
 
-/// What each platform is offered.
-fn current<'a>(asked: &Asked<'a>) -> Vec<(Platform, Offered<'a>)> {
-    let first = |platform| asked.offered(&asked.poll.client.on(platform)).next();
-    asked.platforms().filter_map(|platform| Some((platform, first(platform)?))).collect()
-}
-
-/// A manifest has room for one version: the newest, with the platforms that are offered it.
-fn newest<'a>(asked: &Asked<'a>) -> Option<(Offered<'a>, Vec<(Platform, Offered<'a>)>)> {
-    let mut current = current(asked);
-    let newest =
-        current.iter().map(|(_, offered)| *offered).max_by_key(|offered| &offered.release.id.version)?;
-    current.retain(|(_, offered)| offered.release.id == newest.release.id);
-    Some((newest, current))
-}
-
 /// The platform as Go spells it.
 fn asset_key(platform: Platform) -> String {
     let os = if platform.os() == Os::Macos { "darwin" } else { platform.os().as_str() };
@@ -63,15 +46,15 @@ fn archive_format(file: &File) -> &'static str {
 }
 
 fn manifest(asked: &Asked) -> Option<Reply> {
-    let (newest, platforms) = newest(asked)?;
+    let (newest, platforms) = asked.newest(asked.platforms())?;
     let id = &newest.release.id;
     let asset = |file: &File| {
         json!({
-            "filename": file.name,
+            "filename": file.public_name(),
             "url": artifact_url(&asked.catalogue.base_url, id, file),
             "archive_format": archive_format(file),
             "sha256": file.sha256,
-            "size": file.size,
+            "size": file.known_size(),
             "ed_signature": asked.signature(file),
         })
     };
@@ -79,23 +62,26 @@ fn manifest(asked: &Asked) -> Option<Reply> {
         platforms.iter().map(|(platform, offered)| (asset_key(*platform), asset(offered.payload))).collect();
     Some(feed::json(&json!({
         "version": id.version,
-        "published_at": newest.offering.at.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        "published_at": feed::published_rfc3339(newest),
         "tag": format!("{}/v{}", id.component, id.version),
         "assets": assets,
     })))
 }
 
 fn version(asked: &Asked) -> Option<Reply> {
-    Some(newest(asked)?.0.release.id.version.to_string().into())
+    Some(asked.newest(asked.platforms())?.0.release.id.version.to_string().into())
 }
 
 /// As `sha256sum` writes it. Different files that share a name are told apart by their platform.
 fn checksums(asked: &Asked) -> Option<Reply> {
-    let files: Vec<&File> = newest(asked)?.1.into_iter().map(|(_, offered)| offered.payload).collect();
+    let files: Vec<&File> =
+        asked.newest(asked.platforms())?.1.into_iter().map(|(_, offered)| offered.payload).collect();
     let line = |file: &&File| {
-        let is_ambiguous = files.iter().any(|other| other.name == file.name && other.sha256 != file.sha256);
+        let is_ambiguous = files
+            .iter()
+            .any(|other| other.public_name() == file.public_name() && other.sha256 != file.sha256);
         let folder = if is_ambiguous { format!("{}/", file.platform) } else { String::new() };
-        format!("{}  {folder}{}\n", file.sha256, file.name)
+        format!("{}  {folder}{}\n", file.sha256, file.public_name())
     };
     let lines: std::collections::BTreeSet<String> = files.iter().map(line).collect();
     Some(lines.into_iter().collect::<String>().into())

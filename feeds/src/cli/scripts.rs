@@ -4,7 +4,7 @@
 use flotilla_compat::{Os, Platform};
 use flotilla_workflows::Offered;
 
-use super::{archive_format, current};
+use super::archive_format;
 use crate::feed::Asked;
 use crate::{Reply, artifact_url};
 
@@ -39,7 +39,7 @@ pub(super) fn shell(asked: &Asked) -> Option<Reply> {
     };
     fill(
         include_str!("install.sh"),
-        current(asked).into_iter().filter(|(p, _)| p.os() != Os::Windows).map(branch),
+        asked.current(asked.platforms()).into_iter().filter(|(p, _)| p.os() != Os::Windows).map(branch),
     )
 }
 
@@ -50,7 +50,7 @@ pub(super) fn powershell(asked: &Asked) -> Option<Reply> {
     };
     fill(
         include_str!("install.ps1"),
-        current(asked).into_iter().filter(|(p, _)| p.os() == Os::Windows).map(branch),
+        asked.current(asked.platforms()).into_iter().filter(|(p, _)| p.os() == Os::Windows).map(branch),
     )
 }
 

@@ -6,9 +6,9 @@ use clap::{Args, Parser, Subcommand};
 use flotilla_workflows::BaseUrl;
 
 use crate::commands::{
-    apply, approve, candidate, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt, init,
-    keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire, rollback,
-    rollout, root, serve, show, stage, status, token, verify,
+    apply, approve, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt,
+    import, init, keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire,
+    rollback, rollout, root, serve, show, stage, status, token, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
@@ -96,6 +96,10 @@ enum Command {
     Keys(keys::Command),
     /// Check, sign and store a release; no client sees it yet
     Stage(Box<stage::Args>),
+    /// Take over a feed that is already live
+    Import(import::Args),
+    /// Say what clients would do with anyone's feed; this needs no set-up
+    Check(check::Args),
     /// Collect the evidence of a build's lanes, and gate it
     #[command(subcommand)]
     Candidate(candidate::Command),
@@ -167,6 +171,8 @@ impl Cli {
             Command::Cancel(args) => approve::cancel(cx, args),
             Command::Token(command) => token::run(cx, command),
             Command::Feed(args) => feed::run(cx, args),
+            Command::Import(args) => import::run(cx, args),
+            Command::Check(args) => check::run(cx, args),
             Command::Demo(args) => demo::run(cx, args),
             Command::Init(args) => init::run(cx, args),
             Command::Apply(args) => apply::run(cx, args),

@@ -1,11 +1,13 @@
 //! The `flotilla` command. It parses arguments, asks, and prints; `flotilla-control` does the work.
 
+mod app_terms;
 mod change;
 mod cli;
 mod commands;
 mod context;
 mod contract;
 mod remote;
+mod source;
 mod time;
 mod ui;
 

@@ -184,14 +184,16 @@ impl Control {
         author: &Author,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
-        let is_public = request.is_public();
+        // gc may run with no right to write blobs, and withdraws only what no client needs.
+        let (is_public, may_lag) = (request.is_public(), matches!(request, Request::Expire(_)));
         let Committed { entry, plan, is_signed } =
             self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
         let is_public = is_public && plan.waiting.is_none();
-        let repaired = (is_public && !is_signed).then(|| self.sign_again(false)).transpose();
+        let repaired = (is_public && !is_signed && !may_lag).then(|| self.sign_again(false)).transpose();
         let published = if is_public { self.publish_after(entry, progress)? } else { None };
         repaired.map_err(|cause| {
-            let message = format!("{}, but /tuf/ still shows the state before it: {cause}", standing(entry));
+            let message =
+                format!("{}, but /tuf/ or a signed feed does not show it yet: {cause}", standing(entry));
             Problem::environment("signing_failed", message)
                 .hint("where the keys are, run: flotilla publish; an admin plane does that by itself")
         })?;
@@ -206,7 +208,7 @@ impl Control {
     pub(crate) fn sign_again(&mut self, renew: bool) -> Result<Option<u64>> {
         let (author, state) = (Author::timer(), self.state());
         let is_due = renew && state.tuf().is_due(&state.config().tuf, now());
-        if !is_due && !crate::tuf::is_stale(state, &Site::new(state)?) {
+        if !is_due && !self.signatures_lag(&Site::new(state)?) {
             return Ok(None);
         }
         Ok(self
@@ -214,11 +216,19 @@ impl Control {
             .entry)
     }
 
+    pub(crate) fn signatures_lag(&self, site: &Site) -> bool {
+        crate::tuf::is_stale(self.state(), site) || crate::signed_feeds::is_stale(self.state(), site)
+    }
+
     /// The events that name the documents which `plan` outdates, signed anew and stored.
     fn sign(&self, plan: &Plan, renew: bool, now: Timestamp) -> Result<Vec<Event>> {
         let after = self.state().with(&plan.events, now)?;
-        let signing = Signing::of(&after, &Site::new(&after)?, &self.keyring, renew, now)?;
-        signing.into_iter().map(|signing| signing.store(&self.blobs)).collect()
+        let site = Site::new(&after)?;
+        let (feeds, tuf) = (
+            crate::signed_feeds::sign(&after, &site, &self.keyring)?,
+            Signing::of(&after, &site, &self.keyring, renew, now)?,
+        );
+        tuf.into_iter().map(|signing| signing.store(&self.blobs)).chain(feeds.map(Ok)).collect()
     }
 
     fn append(
@@ -285,8 +295,10 @@ impl Control {
                 continue;
             };
             let is_gated = self.state().candidates().any(|candidate| candidate.gated(&release.id).is_some());
-            for file in
-                files.iter().filter_map(|file| release.file(file)).filter(|file| seen.insert(file.sha256))
+            for file in files
+                .iter()
+                .filter_map(|file| release.file(file))
+                .filter(|file| file.elsewhere().is_none() && seen.insert(file.sha256))
             {
                 let checked = if is_gated {
                     self.verify_file(&release.id, file, progress)

@@ -42,10 +42,9 @@ impl Control {
         let bases =
             earlier.filter_map(|old| Some((&old.id, old.payload(file.platform.platforms().next()?)?)));
         let mut deltas: Vec<(File, Package)> = Vec::new();
-        for (from, base) in bases
-            .take(count.into())
-            .filter(|(_, base)| SIZES.contains(&base.size) && SIZES.contains(&file.size))
-        {
+        for (from, base) in bases.take(count.into()).filter(|(_, base)| {
+            base.elsewhere().is_none() && SIZES.contains(&base.size) && SIZES.contains(&file.size)
+        }) {
             progress.begin(&format!("making a delta from {from}"), file.size);
             let mut old = Vec::new();
             // A damaged old file must not keep a new release from being staged.

@@ -63,11 +63,15 @@ impl Control {
         if found.deleted {
             self.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
             state = self.state().clone();
+            let kept = Site::new(&state)?.artifacts();
             let expired = state.all_releases().filter(|release| release.expired);
             let paths = expired.flat_map(|release| {
                 release.files.iter().map(|file| flotilla_feeds::artifact_path(&release.id, file))
             });
-            self.publisher.as_ref().map(|publisher| publisher.remove(paths)).transpose()?;
+            self.publisher
+                .as_ref()
+                .map(|publisher| publisher.remove(paths.filter(|path| !kept.contains_key(path))))
+                .transpose()?;
         }
         let is_old = |stat: &Stat| Timestamp::now().duration_since(stat.modified) > GRACE;
         let in_use = state.blobs();

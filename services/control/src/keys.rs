@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use flotilla_compat::Name;
-use flotilla_signing::{ExtensionId, PublicKey, verify_crx};
+use flotilla_signing::{EdKey, ExtensionId, PublicKey, verify_crx};
 use flotilla_workflows::plan::{Request, SetKey};
 use flotilla_workflows::{Author, Kind, Problem, Result};
 use schemars::JsonSchema;
@@ -30,9 +30,14 @@ pub struct KeyInfo {
     pub public_key: PublicKey,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extension_id: Option<ExtensionId>,
+    /// For a Tauri app, the `pubkey` of its config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tauri_pubkey: Option<String>,
     /// Whether the matching private key is at hand.
     pub can_sign: bool,
 }
+
+const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
 
 /// Whether a new key may take the place of the one in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,13 +50,15 @@ impl Control {
     pub fn keys(&self) -> KeyList {
         let state = self.state();
         let keys = state.config().components.iter().filter_map(|(name, component)| {
-            let key = state.key(name)?;
+            let (key, given) = (state.key(name)?, state.given_extension_id(name));
             Some(KeyInfo {
                 component: name.clone(),
                 kind: component.kind,
                 public_key: key.clone(),
-                extension_id: (component.kind == Kind::Crx).then(|| key.extension_id()),
-                can_sign: self.keyring.signer(state, name).is_ok(),
+                extension_id: (component.kind == Kind::Crx).then(|| given.unwrap_or(key.extension_id())),
+                tauri_pubkey: (component.kind == Kind::Tauri).then(|| key.for_tauri()),
+                can_sign: self.keyring.signer(state, name).is_ok()
+                    && given.is_none_or(|id| id == key.extension_id()),
             })
         });
         KeyList { keys: keys.collect(), ledger_key: state.ledger_key().clone() }
@@ -78,8 +85,15 @@ impl Control {
                 .map_err(|cause| about_file(cause.into()))?;
             return self.set_key(name, crx.key, None, author);
         }
-        let secret =
-            Secret::import(kind, &Zeroizing::new(read_text(path, MAX_KEY_BYTES)?)).map_err(about_file)?;
+        let text = Zeroizing::new(read_text(path, MAX_KEY_BYTES)?);
+        let password = Zeroizing::new(std::env::var(TAURI_PASSWORD).unwrap_or_default());
+        let secret = match (kind == Kind::Tauri).then(|| EdKey::import_minisign(&text, &password)).flatten() {
+            Some(key) => key
+                .map(|key| Secret::Ed(key.into()))
+                .map_err(|cause| Problem::from(cause).hint(format!("its password goes in {TAURI_PASSWORD}"))),
+            None => Secret::import(kind, &text),
+        };
+        let secret = secret.map_err(about_file)?;
         self.set_key(name, secret.public(), Some(&secret), author)
     }
 

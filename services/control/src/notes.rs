@@ -1,5 +1,6 @@
 //! Release notes, made safe for the web views that updaters show them in.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use flotilla_workflows::{Notes, Problem, Result};
@@ -66,7 +67,38 @@ impl NotesFile {
                 html::push_html(&mut page, events);
             }
         }
-        Ok((!source.is_empty())
-            .then(|| Notes { source: source.to_owned(), html: ammonia::clean(&page).trim().to_owned() }))
+        Ok((!source.is_empty()).then(|| Notes {
+            source: source.to_owned(),
+            html: ammonia::clean(&page).trim().to_owned(),
+            translations: BTreeMap::new(),
+        }))
     }
+}
+
+/// The main notes are taken to be in English, which may also be given as a translation.
+pub(crate) fn render_all(
+    main: Option<&NotesFile>,
+    translations: &BTreeMap<String, NotesFile>,
+) -> Result<Option<Notes>> {
+    let bad = |message: String| Err(Problem::input("bad_input", message));
+    let is_tag = |tag: &&String| {
+        (2..=35).contains(&tag.len()) && tag.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    if let Some(tag) = translations.keys().find(|tag| !is_tag(tag)) {
+        return bad(format!("{tag:.40?} is not a language, like de or pt-BR"));
+    }
+    let (english, others): (Vec<_>, Vec<_>) =
+        translations.iter().partition(|(tag, _)| tag.eq_ignore_ascii_case("en"));
+    let mut mains = main.into_iter().chain(english.into_iter().map(|(_, file)| file));
+    let (notes, second) = (mains.next().map(NotesFile::render).transpose()?.flatten(), mains.next());
+    if second.is_some() || (notes.is_none() && !others.is_empty()) {
+        return bad(
+            "give one set of notes with no language, or in en, for users of any other language".into()
+        );
+    }
+    let Some(mut notes) = notes else { return Ok(None) };
+    for (tag, file) in others {
+        notes.translations.extend(file.render()?.map(|rendered| (tag.replace('_', "-"), rendered.html)));
+    }
+    Ok(Some(notes))
 }

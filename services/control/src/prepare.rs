@@ -21,6 +21,7 @@ impl Prepared {
             Request::Apply(apply) => {
                 keys = setup::fill_in_keys(apply, Some(control.state()), &control.keyring)?
             }
+            Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
             Request::Rollback(rollback) => packages = control.repack(rollback, author)?,
             // Packing gives the same bytes again, and gc may have taken those of the proposal.
             Request::Approve(approve) => {
@@ -55,6 +56,8 @@ impl Control {
                 name: package.name.clone(),
                 sha256: package.spool.sha256,
                 size: package.spool.size,
+                path: None,
+                outside: None,
                 ..wanted.source
             };
             rollback.repacked.insert(wanted.rescue, file);

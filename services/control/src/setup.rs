@@ -19,6 +19,7 @@ pub(crate) fn save(fresh: &Fresh, keyring: &Keyring) -> Result<()> {
 /// Names a key for each component that lacks one, and returns those that had to be made.
 pub(crate) fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -> Result<Fresh> {
     apply.config.validate()?;
+    flotilla_feeds::check_paths(&apply.config)?;
     apply.keys.clear();
     let mut fresh = Fresh::new();
     for (name, component) in &apply.config.components {
@@ -60,6 +61,7 @@ impl Control {
         let state = State::begin(&plan.events, now)?;
         let signing = Signing::of(&state, &Site::new(&state)?, &keyring, false, now)?;
         plan.events.extend(signing.map(|signing| signing.store(&Blobs::new(store.clone()))).transpose()?);
+        plan.events.extend(crate::signed_feeds::sign(&state, &Site::new(&state)?, &keyring)?);
         let mut control = Self::new(Ledger::create(store, &plan, author, &signer, now)?, settings)?;
         control.publish_after(Some(1), &Silent)?;
         Ok(Some(control))

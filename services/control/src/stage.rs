@@ -5,12 +5,17 @@ use std::path::PathBuf;
 use flotilla_compat::{Contract, Name, ReleaseId, Target, Version};
 use flotilla_signing::{Counted, EdKey, copy_hashed};
 use flotilla_workflows::plan::{Request, Stage};
-use flotilla_workflows::{Author, Event, File, FileName, Kind, Problem, Result, Role, Status};
+use flotilla_workflows::{
+    AppTerms, Audience, Author, Custody, Event, File, FileName, Kind, Outside, Problem, Result, Role, Status,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::package::{self, Inspection, Package};
 use crate::{Control, NotesFile, Progress};
+
+const NO_BRIDGE: &str =
+    "an earlier key is not on this machine, so the feeds of that key will not offer this release";
 
 /// What to stage.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +29,12 @@ pub struct Staging {
     #[serde(default)]
     pub contract: Contract,
     pub notes: Option<NotesFile>,
+    /// The notes in further languages, by language tag.
+    #[serde(default)]
+    pub translations: std::collections::BTreeMap<String, NotesFile>,
+    /// For an app. With `informational`, there may be no files.
+    #[serde(default)]
+    pub app: AppTerms,
     /// The version whose code was rebuilt for a rescue. Contracts take the release for that one.
     pub restores: Option<Version>,
     /// Check everything, and write nothing.
@@ -50,6 +61,8 @@ pub struct StageFile {
     pub min_os: Option<Version>,
     /// A program in the package and its arguments, which our installer runs before it switches.
     pub health_check: Option<String>,
+    /// For a Sparkle delta, the build that it applies to.
+    pub delta_from: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +84,8 @@ impl Staging {
             files,
             contract: Contract::default(),
             notes: None,
+            translations: Default::default(),
+            app: AppTerms::default(),
             restores: None,
             dry_run: false,
         }
@@ -88,6 +103,7 @@ impl StageFile {
             build: None,
             min_os: None,
             health_check: None,
+            delta_from: None,
         }
     }
 
@@ -121,7 +137,13 @@ impl Control {
         let name = &staging.component;
         let inspection = Inspection::new(self, name, progress)?;
         let (kind, key) = (inspection.kind, inspection.key.clone());
-        let notes = staging.notes.as_ref().map(NotesFile::render).transpose()?.flatten();
+        let notes = crate::notes::render_all(staging.notes.as_ref(), &staging.translations)?;
+        if kind != Kind::App && !staging.app.is_empty() {
+            return Err(Problem::input(
+                "bad_input",
+                format!("options for Sparkle are for an app, not for the kind {kind}"),
+            ));
+        }
         if !staging.dry_run {
             self.keyring.require_ledger(self.state())?;
         }
@@ -132,12 +154,25 @@ impl Control {
         let mut packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
         let mut remarks: Vec<String> = packages.iter().flat_map(|package| package.remarks.clone()).collect();
         let release = ReleaseId::new(name, &settle_version(staging, kind, &packages, &mut remarks)?);
-        let files = staging
-            .files
-            .iter()
-            .zip(&packages)
-            .map(|(file, package)| self.signed(name, file, package, progress));
-        let mut files: Vec<File> = files.collect::<Result<_>>()?;
+        let (mut files, mut derived) = (Vec::new(), Vec::new());
+        for (input, package) in staging.files.iter().zip(&mut packages) {
+            let keys = self.signers(name, input.platform)?;
+            if keys.iter().any(Option::is_none) && remarks.iter().all(|remark| remark != NO_BRIDGE) {
+                remarks.push(NO_BRIDGE.to_owned());
+            }
+            package::complete(&inspection, package, input.role, &release.version, &keys)
+                .map_err(|problem| problem.about(input.label()))?;
+            package.details.app =
+                if input.role == Role::Update { staging.app.clone() } else { AppTerms::default() };
+            files.push(signed(input.platform, input.role, package, &keys, progress)?);
+            for (role, made) in std::mem::take(&mut package.derived) {
+                derived.push((signed(input.platform, role, &made, &keys, progress)?, made));
+            }
+        }
+        for (file, made) in derived {
+            files.push(file);
+            packages.push(made);
+        }
         let is_held = |file: &File| {
             self.state().find(&release).is_some_and(|held| held.file(&file.reference()).is_some())
         };
@@ -152,6 +187,10 @@ impl Control {
             }
         }
 
+        if files.is_empty() {
+            files
+                .push(page(&staging.app, self.state().config().component(name)?.build_of(&release.version))?);
+        }
         let contract = staging.contract.clone();
         let request = Request::Stage(Stage {
             release: release.clone(),
@@ -182,30 +221,6 @@ impl Control {
         staged.entry = self.commit(request, Default::default(), author, progress)?.entry;
         staged.changed = staged.entry.is_some();
         Ok(staged)
-    }
-
-    fn signed(
-        &self,
-        component: &Name,
-        input: &StageFile,
-        package: &Package,
-        progress: &dyn Progress,
-    ) -> Result<File> {
-        let Package { spool, name, details, .. } = package;
-        let sign = |key: EdKey| {
-            progress.begin(&format!("signing {name}"), 2 * spool.size);
-            key.sign_stream(|| Ok(Counted(spool.read()?, progress)), spool.sha256)
-        };
-        let signatures =
-            self.signers(component, input.platform)?.into_iter().map(|key| key.map(sign).transpose());
-        let mut signatures = signatures.collect::<Result<Vec<_>, _>>()?.into_iter();
-        let file = File::new(input.platform, input.role, name.clone(), spool.sha256, spool.size);
-        Ok(File {
-            signature: signatures.next().flatten(),
-            later_signatures: signatures.collect(),
-            details: details.clone(),
-            ..file
-        })
     }
 
     /// Each Ed25519 key that the component has had. An earlier one may be gone once its clients are
@@ -262,6 +277,39 @@ impl Control {
     }
 }
 
+fn signed(
+    platform: Target,
+    role: Role,
+    package: &Package,
+    keys: &[Option<EdKey>],
+    progress: &dyn Progress,
+) -> Result<File> {
+    let Package { spool, name, details, .. } = package;
+    let sign = |key: &EdKey| {
+        progress.begin(&format!("signing {name}"), 2 * spool.size);
+        key.sign_stream(|| Ok(Counted(spool.read()?, progress)), spool.sha256)
+    };
+    let mut signatures =
+        keys.iter().map(|key| key.as_ref().map(sign).transpose()).collect::<Result<Vec<_>, _>>()?.into_iter();
+    let file = File::new(platform, role, name.clone(), spool.sha256, spool.size);
+    Ok(File {
+        signature: signatures.next().flatten(),
+        later_signatures: signatures.collect(),
+        details: details.clone(),
+        ..file
+    })
+}
+
+/// What stands for the file of an update that only sends people to a page.
+fn page(terms: &AppTerms, build: Option<String>) -> Result<File> {
+    let mut outside = Outside::at(terms.link.clone().unwrap_or_default());
+    outside.custody = Custody::Page;
+    let mut file =
+        File::new(Target::Any, Role::Update, "page".parse()?, flotilla_signing::Digest::UNKNOWN, 0);
+    (file.outside, file.details.app, file.details.build) = (Some(outside.into()), terms.clone(), build);
+    Ok(file)
+}
+
 /// The declared version, checked against what the packages say; or theirs, if none was declared.
 fn settle_version(
     staging: &Staging,
@@ -270,7 +318,7 @@ fn settle_version(
     remarks: &mut Vec<String>,
 ) -> Result<Version> {
     let name = &staging.component;
-    if packages.is_empty() {
+    if packages.is_empty() && staging.app.informational != Some(Audience::Everyone) {
         return Err(
             Problem::input("bad_input", "there is no file to stage").hint("add --file [PLATFORM=]PATH")
         );

@@ -138,7 +138,7 @@ impl Control {
                 Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
                 Err(cause) => Some(cause.message),
             }),
-            signing_problem: crate::tuf::is_stale(state, &site).then(|| {
+            signing_problem: self.signatures_lag(&site).then(|| {
                 "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish"
                     .to_owned()
             }),
@@ -182,7 +182,7 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
     let violations = Platform::ALL.iter().flat_map(|platform| catalogue.violations(*platform));
     let problems: std::collections::BTreeSet<String> =
         violations.map(|violation| violation.to_string()).collect();
-    let feeds = site.feeds().filter(|feed| feed.channel == catalogue.channel);
+    let feeds = site.feeds().filter(|feed| feed.channel == catalogue.channel && !feed.is_for_one_version());
     ChannelStatus {
         name: catalogue.channel.clone(),
         components,

@@ -15,6 +15,8 @@ pub struct Verified {
     pub entries: u64,
     pub files: u64,
     pub bytes: u64,
+    /// Imported files that are still at their old addresses, and so could not be checked.
+    pub unverified: u64,
     /// Whether the ledger was checked against a key known beforehand, not only against itself.
     pub trusted: bool,
     pub faults: Vec<Problem>,
@@ -37,6 +39,11 @@ pub fn verify(
 
     let files = || state.stored_files();
     report.files = files().count() as u64;
+    report.unverified = state
+        .all_releases()
+        .flat_map(|release| &release.files)
+        .filter(|file| file.elsewhere().is_some() && !file.is_page())
+        .count() as u64;
     report.bytes = files().map(|(_, file)| file.size).sum();
     progress.begin("verifying files", report.bytes);
     for (id, file) in files() {
@@ -57,6 +64,9 @@ pub fn verify(
 impl Control {
     /// Reads a file back from the store, and checks its digest and signature.
     pub(crate) fn verify_file(&self, id: &ReleaseId, file: &File, progress: &dyn Progress) -> Result<()> {
+        if file.elsewhere().is_some() {
+            return Ok(());
+        }
         progress.begin(&format!("verifying {}", file.name), file.size);
         check_file(&self.blobs, file, self.state().keys(&id.component), progress).map_err(about(id, file))
     }
@@ -83,6 +93,10 @@ fn check_file<'a>(
     progress: &dyn Progress,
 ) -> Result<()> {
     check_blob(blobs, Blob { sha256: file.sha256, size: file.size }, progress)?;
+    // An imported file was checked when it was fetched, against whatever its feed gave.
+    if file.outside.is_some() && file.signature.is_none() {
+        return Ok(());
+    }
     let (open, mut verdicts) = (|| blobs.open(file.sha256, None), Vec::new());
     for (key, signature) in keys.zip(file.signatures()) {
         match signature {

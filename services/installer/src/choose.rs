@@ -127,6 +127,9 @@ pub(crate) fn check_lock(catalogue: &Catalogue, platform: Platform, lock: &Lock)
         );
         return Err(Problem::input("bad_lock", message));
     }
+    if lock.packages().next().is_none() {
+        return Err(Problem::input("bad_lock", "the lock file names nothing to install"));
+    }
     let mut notes = Vec::new();
     for (id, package) in lock.packages() {
         match promoted(catalogue, &id, platform) {

@@ -82,7 +82,14 @@ impl Folder {
     }
 
     pub(crate) fn memory(&self) -> Result<Option<Memory>> {
-        disk::read_json(&self.own("state.json"), memory::FORMAT)
+        let read = disk::read_json(&self.own("state.json"), memory::FORMAT);
+        read.map_err(|problem| {
+            if problem.code == "damaged" {
+                problem.hint("delete that file, and install again")
+            } else {
+                problem
+            }
+        })
     }
 
     pub(crate) fn remember(&self, memory: &Memory) -> Result<()> {

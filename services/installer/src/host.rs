@@ -89,7 +89,11 @@ impl<'a> Host<'a> {
                     .err()
                     .unwrap_or_else(|| Problem::environment("unreachable", format!("{url} ended early")));
                 if stalls >= TRIES || problem.code != "unreachable" {
-                    return Err(problem.hint("run it again: the download goes on where it stopped"));
+                    return Err(if has > 0 {
+                        problem.hint("run it again: the download goes on where it stopped")
+                    } else {
+                        problem
+                    });
                 }
                 continue;
             }

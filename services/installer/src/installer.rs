@@ -117,7 +117,16 @@ impl Installer {
             .0
             .before(&current)?
             .ok_or_else(|| Problem::refused("no_previous_set", "there is no earlier set to return to"))?;
-        let left = current.lock.beyond(Some(&before.lock));
+        if let Some((id, _)) = before.lock.packages().find(|(id, package)| !self.0.part(id, package).exists())
+        {
+            return Err(Problem::refused("no_previous_set", format!("the files of {id} have been deleted"))
+                .hint("to fetch them again, update with a lock file"));
+        }
+        // What a rescue went down to must stay on offer, or the rescue would be undone for good.
+        let mut left = current.lock.beyond(Some(&before.lock));
+        left.retain(|id| {
+            before.lock.components.get(&id.component).is_none_or(|earlier| earlier.version < id.version)
+        });
         memory.bad.extend(left.iter().cloned());
         self.0.remember(&memory)?;
         self.0.switch_to(&before)?;
@@ -227,6 +236,10 @@ impl Installer {
             });
         }
         let last = present.ok_or_else(|| self.not_installed())?.lock;
+        let lacking = memory.components.iter().filter(|name| !last.components.contains_key(*name));
+        notes.extend(lacking.map(|name| {
+            format!("{name} is not installed, as {} does not offer it here yet", memory.channel)
+        }));
         if !options.dry_run {
             switch.repair(&last)?;
             self.0.sweep(true)?;

@@ -34,6 +34,9 @@ pub struct Package {
     pub name: FileName,
     pub sha256: Digest,
     pub size: u64,
+    /// Where it is published, if not under `/artifacts/`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executable: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -56,13 +59,15 @@ impl Package {
             name: file.name.clone(),
             sha256: file.sha256,
             size: file.size,
+            path: file.path.clone(),
             executable,
             health_check,
         }
     }
 
     pub(crate) fn file(&self) -> File {
-        File::new(self.platform, Role::Update, self.name.clone(), self.sha256, self.size)
+        let path = self.path.clone().filter(|path| flotilla_workflows::is_usable_path(path));
+        File { path, ..File::new(self.platform, Role::Update, self.name.clone(), self.sha256, self.size) }
     }
 }
 

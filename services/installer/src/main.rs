@@ -72,6 +72,9 @@ struct Install {
     /// Never tell the host what was installed or what failed
     #[arg(long)]
     no_report: bool,
+    /// Undo an earlier --no-report
+    #[arg(long, conflicts_with = "no_report")]
+    report: bool,
     #[command(flatten)]
     run: Run,
 }
@@ -174,7 +177,8 @@ fn run(installer: &Installer, command: Command, bar: &Bar) -> Result<(String, Va
             let channel = args.channel.or(options.lock.as_ref().map(|lock| lock.channel.clone()));
             let channel = channel.ok_or_else(|| Problem::input("usage", "--channel is needed"))?;
             let mut origin = Origin::new(args.base_url, read_text(&args.root)?, channel);
-            (origin.platform, origin.id, origin.reports) = (args.platform, args.id, !args.no_report);
+            (origin.platform, origin.id, origin.reports) =
+                (args.platform, args.id, (args.report || args.no_report).then_some(args.report));
             origin.components = args.components.into_iter().collect();
             described(&installer.install(origin, &options, bar)?)
         }

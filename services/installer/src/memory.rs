@@ -25,13 +25,13 @@ pub struct Origin {
     pub components: BTreeSet<Name>,
     /// What places the install in rollouts. By default a random one, which the folder keeps.
     pub id: Option<String>,
-    /// Whether to tell the host what was installed and what failed.
-    pub reports: bool,
+    /// Whether to tell the host what was installed and what failed. By default as before, or else yes.
+    pub reports: Option<bool>,
 }
 
 impl Origin {
     pub fn new(base_url: BaseUrl, root: String, channel: ChannelName) -> Self {
-        Self { base_url, root, channel, platform: None, components: BTreeSet::new(), id: None, reports: true }
+        Self { base_url, root, channel, platform: None, components: BTreeSet::new(), id: None, reports: None }
     }
 }
 
@@ -59,6 +59,7 @@ impl Memory {
     /// Giving the same root again must not forget the keys that were retired since.
     pub(crate) fn new(origin: Origin, earlier: Option<Self>) -> Result<Self> {
         let (mut trust, pinned) = Trust::pin(&origin.root)?;
+        let reports = origin.reports.or(earlier.as_ref().map(|earlier| earlier.reports)).unwrap_or(true);
         let (mut id, mut bad) = (origin.id.filter(|id| !id.trim().is_empty()), BTreeSet::new());
         if let Some(earlier) = earlier {
             trust = if earlier.pinned == pinned { earlier.trust } else { earlier.trust.under(trust) };
@@ -75,7 +76,7 @@ impl Memory {
                 Some(id) => id,
                 None => format!("{:016x}{:016x}", random()?, random()?),
             },
-            reports: origin.reports,
+            reports,
             bad,
             pinned,
             trust,

@@ -1,5 +1,6 @@
 //! Sending a promoted file, whole or in part.
 
+use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -16,6 +17,8 @@ use tokio::task::spawn_blocking;
 use crate::error::Failure;
 use crate::view::etag;
 
+/// What electron-updater asks for at most.
+const MAX_RANGES: usize = 1000;
 const CHUNK_BYTES: u64 = 256 * 1024;
 
 pub(crate) fn is_unchanged(request: &HeaderMap, etag: Option<&ETag>) -> bool {
@@ -37,6 +40,8 @@ pub(crate) fn set_caching(response: &mut Response, etag: Option<ETag>, cache: &'
 enum Wanted {
     Whole,
     Part(Range<u64>),
+    /// In the order asked for, and never merged: electron-updater goes by position alone.
+    Parts(Vec<Range<u64>>),
     Unsatisfiable,
 }
 
@@ -47,11 +52,18 @@ fn wanted(request: &HeaderMap, etag: Option<&ETag>, size: u64) -> Wanted {
     let text = request.get(header::RANGE).and_then(|value| value.to_str().ok()).filter(|_| !is_other_file);
     let parsed = text
         .and_then(|text| http_range_header::parse_range_header(text).ok())
-        .filter(|ranges| ranges.len() == 1);
-    match parsed.map(|ranges| ranges.validate(size).ok()?.pop()) {
-        None => Wanted::Whole,
-        Some(Some(range)) => Wanted::Part(*range.start()..range.end() + 1),
-        Some(None) => Wanted::Unsatisfiable,
+        .filter(|ranges| (1..=MAX_RANGES).contains(&ranges.len()));
+    let Some(parsed) = parsed else { return Wanted::Whole };
+    let ranges = Vec::from_iter(
+        parsed.validate(size).into_iter().flatten().map(|range| *range.start()..range.end() + 1),
+    );
+    match &ranges[..] {
+        [] if parsed.len() == 1 => Wanted::Unsatisfiable,
+        [range] => Wanted::Part(range.clone()),
+        [_, _, ..] if ranges.iter().map(|range| range.end - range.start).sum::<u64>() <= size => {
+            Wanted::Parts(ranges)
+        }
+        _ => Wanted::Whole,
     }
 }
 
@@ -81,6 +93,10 @@ pub(crate) async fn send(
             }
             Some(range)
         }
+        Wanted::Parts(ranges) => {
+            response = multipart(blobs, artifact, ranges);
+            None
+        }
         Wanted::Whole => Some(0..size),
     };
     if let Some(range) = range {
@@ -95,6 +111,64 @@ pub(crate) async fn send(
     }
     set_caching(&mut response, etag, FILE_CACHE);
     Ok(response)
+}
+
+/// A range of a blob that is opened only when it is first read.
+struct Later {
+    open: Box<dyn Fn() -> flotilla_workflows::Result<Stream> + Send>,
+    stream: Option<Stream>,
+}
+
+impl Read for Later {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        match &mut self.stream {
+            Some(stream) => stream.read(into),
+            None => self.stream.insert((self.open)().map_err(io::Error::other)?).read(into),
+        }
+    }
+}
+
+/// Reads its streams one after another, and lets go of each at its end.
+struct Sequence(VecDeque<Stream>);
+
+impl Read for Sequence {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while let Some(first) = self.0.front_mut() {
+            match first.read(into)? {
+                0 if !into.is_empty() => drop(self.0.pop_front()),
+                count => return Ok(count),
+            }
+        }
+        Ok(0)
+    }
+}
+
+fn multipart(blobs: &Blobs, artifact: &Artifact, ranges: Vec<Range<u64>>) -> Response {
+    // No file can hold its own digest.
+    let Artifact { sha256: boundary, size, content_type, .. } = *artifact;
+    let (mut pieces, mut length) = (VecDeque::<Stream>::new(), 0);
+    for range in ranges {
+        let lead = if pieces.is_empty() { "" } else { "\r\n" };
+        let head = format!(
+            "{lead}--{boundary}\r\nContent-Type: {content_type}\r\nContent-Range: bytes {}-{}/{size}\r\n\r\n",
+            range.start,
+            range.end - 1
+        );
+        length += head.len() as u64 + range.end - range.start;
+        let blobs = blobs.clone();
+        pieces.push_back(Box::new(io::Cursor::new(head)));
+        pieces.push_back(Box::new(Later {
+            open: Box::new(move || blobs.open(boundary, Some(range.clone()))),
+            stream: None,
+        }));
+    }
+    let tail = format!("\r\n--{boundary}--\r\n");
+    let headers = [
+        (header::CONTENT_TYPE, format!("multipart/byteranges; boundary={boundary}")),
+        (header::CONTENT_LENGTH, (length + tail.len() as u64).to_string()),
+    ];
+    pieces.push_back(Box::new(io::Cursor::new(tail)));
+    (StatusCode::PARTIAL_CONTENT, headers, body(Box::new(Sequence(pieces)))).into_response()
 }
 
 /// Reads a chunk only when the client is ready for it, so a slow client holds no thread.

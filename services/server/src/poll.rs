@@ -37,6 +37,7 @@ pub(crate) fn forwarded(view: &View, head: &Parts) -> Option<Network> {
 pub(crate) fn read(view: &View, head: &Parts, is_rolling: bool) -> Result<Poll, Failure> {
     let cookies = Vec::from_iter(values(head, header::COOKIE)).join("; ");
     let mut poll = Poll::parse(head.uri.query().unwrap_or_default(), &cookies)?;
+    values(head, HeaderName::from_static("x-user-staging-id")).for_each(|id| poll.identify(id));
     let by_address = view.cohort_by_address && (is_rolling || poll.is_extension_check());
     poll.place(by_address.then(|| forwarded(view, head)).flatten(), || {
         Some([getrandom::u64().ok()?, getrandom::u64().ok()?])
@@ -73,6 +74,8 @@ pub(crate) fn answer(
         document.ok_or_else(|| Failure::not_found("this channel offers no release of the component"))?;
     let mut response = if download::is_unchanged(&head.headers, etag.as_ref()) {
         StatusCode::NOT_MODIFIED.into_response()
+    } else if body.is_empty() {
+        StatusCode::NO_CONTENT.into_response()
     } else {
         let cookies = AppendHeaders(cookies.into_iter().map(|cookie| (header::SET_COOKIE, cookie)));
         ([(header::CONTENT_TYPE, prepared.feed.content_type)], cookies, body).into_response()

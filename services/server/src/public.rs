@@ -122,7 +122,7 @@ async fn route(
             }
             return ("artifact", response);
         }
-        if let Some(artifact) = alias(&view, path) {
+        if let Some(artifact) = view.aliases.get(&**path).or_else(|| alias(&view, path)) {
             return ("alias", Ok(redirect(&artifact.url)));
         }
     }

@@ -19,7 +19,8 @@ fn role(request: &Request) -> TeamRole {
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
         Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Record(_) | Approve(_)
         | Cancel(_) => TeamRole::Manager,
-        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | IssueToken(_)
+        // An import passes no gate, and may point clients anywhere.
+        Import(_) | Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | IssueToken(_)
         | RevokeToken(_) | NoteAdminToken | Settle(_) | StepRamp(_) | HaltOnAlarm(_) => TeamRole::Admin,
     }
 }
@@ -37,7 +38,7 @@ pub(super) fn check_scope(state: &State, grant: &Grant, request: &Request, plan:
             halt.components.iter().map(|named| &named.component).collect()
         }
         Rollback(rollback) if !rollback.components.is_empty() => rollback.components.iter().collect(),
-        Promote(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Rollout(_) => moved(),
+        Promote(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Rollout(_) | Import(_) => moved(),
         Stage(stage) => vec![&stage.release.component],
         OpenCandidate(identity) => identity.releases.iter().map(|id| &id.component).collect(),
         Attest(super::Attest { candidate, .. }) | Gate(super::Gate { candidate, .. }) => {

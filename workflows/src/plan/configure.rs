@@ -90,6 +90,15 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
         } else if let Some(key) = request.keys.get(name) {
             replace_key(&mut plan, state, name, component.kind, key);
         }
+        let present = state.given_extension_id(name).or(state.key(name).map(PublicKey::extension_id));
+        if component.extension_id.is_some_and(|id| Some(id) != present)
+            && state.releases(name).next().is_some()
+        {
+            plan.blockers.push(Problem::refused(
+                "immutable",
+                format!("{name} has releases under another extension id"),
+            ));
+        }
         if state.providers.contains_key(name) {
             return Err(Problem::input(
                 "bad_config",
@@ -116,6 +125,31 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
 
 fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
     let (old, new) = (state.config(), &request.config);
+    let mut strand = |message: String| {
+        let problem =
+            Problem::refused("strands_clients", message).hint("if that is meant, add --allow-removal");
+        plan.block(problem, Pass::flag(request.allow_removal));
+    };
+    for (name, component) in &old.components {
+        let (now, was_offered) = (new.components.get(name), state.tracks(name).next().is_some());
+        let is_listed = (component.kind == Kind::Crx && was_offered)
+            || (component.extension_id.is_some() && !state.channels.is_empty());
+        if is_listed && now.is_none_or(|now| !was_offered && now.extension_id != component.extension_id) {
+            strand(format!("extensions.json would drop {name}, and older browsers then uninstall it"));
+        }
+        let dropped = listed(
+            component
+                .paths
+                .keys()
+                .filter(|path| new.components.values().all(|other| !other.paths.contains_key(*path))),
+        );
+        if was_offered && !dropped.is_empty() {
+            strand(format!("clients of {name} would get no answer at {dropped}"));
+        }
+        if was_offered && component.signed_feed && now.is_some_and(|now| !now.signed_feed) {
+            strand(format!("apps that require a signed feed would refuse those of {name}"));
+        }
+    }
     for channel in &old.channels {
         for (name, component) in &old.components {
             let stranded = listed(component.platforms.iter().filter(|platform| {
@@ -127,11 +161,7 @@ fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
                 !kept && state.track(channel, name, **platform).is_some_and(|track| track.top().is_some())
             }));
             if !stranded.is_empty() {
-                let message =
-                    format!("{channel} would stop serving {name} to installed clients on {stranded}");
-                let problem = Problem::refused("strands_clients", message)
-                    .hint("if that is meant, add --allow-removal");
-                plan.block(problem, Pass::flag(request.allow_removal));
+                strand(format!("{channel} would stop serving {name} to installed clients on {stranded}"));
             }
         }
     }
@@ -172,6 +202,13 @@ pub(super) fn set_key(state: &State, request: &SetKey) -> Result<Plan> {
     let name = &request.component;
     let mut plan = Plan::new("keys", format!("set the key of {name}"));
     replace_key(&mut plan, state, name, state.config().component(name)?.kind, &request.key);
+    if let Some(id) = state.given_extension_id(name).filter(|id| *id != request.key.extension_id()) {
+        let message =
+            format!("that is the key of extension {}, but {name} is {id}", request.key.extension_id());
+        plan.blockers.push(
+            Problem::refused("wrong_key", message).hint("import the key that its packages are signed with"),
+        );
+    }
     check_extension_ids(&mut plan, state.config(), |other| {
         if other == name { Some(&request.key) } else { state.key(other) }
     });
@@ -182,7 +219,7 @@ fn replace_key(plan: &mut Plan, state: &State, name: &Name, kind: Kind, key: &Pu
     if state.key(name) == Some(key) {
         return;
     }
-    if state.releases(name).next().is_some() {
+    if state.has_used_key(name) {
         let why = if kind == Kind::Crx {
             "another key would make it another extension"
         } else {

@@ -200,7 +200,7 @@ impl<'a> Draft<'a> {
 
     /// Like `halt cli@1.1.0 on stable`.
     pub(super) fn summary(&self, verb: &str, step: &Step) -> String {
-        let moved = self.moved(|taken| taken == step);
+        let moved = self.moved(|taken| taken == step || *taken == Step::Unlist);
         let what = if moved.is_empty() { "nothing".to_owned() } else { moved };
         format!("{verb} {what} on {}", self.scope.channel)
     }

@@ -69,8 +69,10 @@ pub(super) fn plan(state: &State, request: &Gate) -> Result<Plan> {
         let earlier: Vec<_> = state.candidates().filter_map(|other| other.gated(id)).flatten().collect();
         for file in staged {
             let what = format!("{} of {id} for {}", file.name, file.platform);
-            // No lane builds our own deltas, and clients check what they yield against the full file.
-            let is_vouched_for = file.details.delta_base.is_some() || earlier.contains(&&file.reference());
+            // No lane builds our own deltas and blockmaps, and clients check what they yield against the full file.
+            let is_vouched_for = file.details.delta_base.is_some()
+                || file.role == crate::Role::Blockmap
+                || earlier.contains(&&file.reference());
             if !is_vouched_for && !attested().any(|built| names(built, id, file)) {
                 failures.push(Problem::refused(
                     "file_not_attested",

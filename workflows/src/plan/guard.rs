@@ -36,7 +36,7 @@ impl Plan {
     /// Whether some client would be sent code that it is not sent in `state`.
     pub fn sends_more(&self, state: &crate::State) -> bool {
         let sends_more = |one: &Move| match &one.step {
-            Step::Promote(_) | Step::Resume | Step::Recall { .. } => true,
+            Step::Promote(_) | Step::Resume | Step::Recall { .. } | Step::List(_) => true,
             Step::Roll(share) => {
                 let track = self
                     .channel

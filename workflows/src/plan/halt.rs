@@ -104,8 +104,27 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
     // A halted release still counts as the latest, so that halting twice goes no further back.
     let latest =
         |component: Option<&Name>| draft.latest_promotion(component, |_, o| o.status() != Status::Withdrawn);
-    let picked = select(&draft, &request.components, latest)?;
-    if picked.is_empty() {
+    let mut unlisted = Vec::new();
+    let mut selectors = Vec::new();
+    for selector in &request.components {
+        let tracks = draft.tracks(Some(&selector.component))?;
+        let found = tracks.iter().filter_map(|(name, platform, track)| {
+            let (version, file) = track.opt_ins.get_key_value(selector.version.as_ref()?)?;
+            Some((ReleaseId::new(name, version), *platform, file.is_some()))
+        });
+        let before = unlisted.len();
+        unlisted.extend(found);
+        selectors.extend((unlisted.len() == before).then(|| selector.clone()));
+    }
+    let picked = if selectors.is_empty() && !unlisted.is_empty() {
+        Vec::new()
+    } else {
+        select(&draft, &selectors, latest)?
+    };
+    for (id, platform, _) in unlisted.iter().filter(|(.., is_listed)| *is_listed) {
+        draft.push(id, *platform, Step::Unlist);
+    }
+    if picked.is_empty() && unlisted.is_empty() {
         draft.plan.notes.push("nothing is being offered, so there is nothing to halt".into());
     }
     for (id, platform, offering) in picked {

@@ -14,6 +14,7 @@ mod expire;
 mod gate;
 mod guard;
 mod halt;
+mod import;
 mod promote;
 mod record;
 mod rescue;
@@ -39,6 +40,7 @@ pub use draft::Scope;
 pub use expire::Expire;
 pub use gate::Gate;
 pub use halt::{Halt, Resume, Selector};
+pub use import::{Import, Imported};
 pub use promote::Promote;
 pub use record::Record;
 pub use rescue::Repack;
@@ -64,6 +66,7 @@ pub enum Request {
     /// Changes nothing but the signed documents, which whoever holds the keys adds to the plan.
     Renew,
     Stage(Stage),
+    Import(Import),
     Promote(Promote),
     Rollout(Rollout),
     StepRamp(StepRamp),
@@ -182,6 +185,7 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         Request::SetRoot(root) => Ok(rotate::set_root(world.state, root)),
         Request::Renew => Ok(Plan::new("renew", "renew the signed metadata".into())),
         Request::Stage(request) => stage::plan(world, request),
+        Request::Import(request) => import::plan(world, request),
         Request::Promote(request) => promote::plan(world, request),
         Request::Rollout(request) => rollout::plan(world, request),
         Request::StepRamp(request) => rollout::step(world, request),

@@ -181,7 +181,15 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
     };
     let highest_other = offerings.iter().rev().find(|offering| offering.version != id.version);
     let rival = highest_other.and_then(|offering| Some((offering, payload_of(offering)?)));
-    if let Some(problem) = unwelcome(draft, id, payload, rival, platform)? {
+    // Imported versions need not rank as their builds do.
+    let imported = offerings.iter().filter(|other| {
+        other.version < id.version
+            && other.files.first().is_some_and(|file| file.sha256 == flotilla_signing::Digest::UNKNOWN)
+    });
+    let mut rivals = [rival].into_iter().chain(imported.map(|other| Some((other, payload_of(other)?))));
+    if let Some(problem) =
+        rivals.find_map(|rival| unwelcome(draft, id, payload, rival, platform).transpose()).transpose()?
+    {
         draft.block(platform, problem);
     } else if let Some(top) = offerings.last()
         && id.version.numbers()[0] > top.version.numbers()[0].saturating_add(1)
@@ -204,8 +212,11 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
 
 fn polls_us(config: &crate::Config, url: &str) -> bool {
     let path = url.strip_prefix(&format!("{}/", config.base_url));
-    path.zip(config.default_channel())
-        .is_some_and(|(path, channel)| path.split('/').any(|part| part == channel.as_str()))
+    path.zip(config.default_channel()).is_some_and(|(path, channel)| {
+        let standard =
+            config.components.values().find_map(|component| component.paths.get(&format!("/{path}")));
+        standard.map_or(path, String::as_str).split('/').any(|part| part == channel.as_str())
+    })
 }
 
 /// Blocks a release that is not live on the channel before. `files` is what a promotion would

@@ -64,7 +64,9 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
             let release = listing.release(&baseline.version)?;
             Some((release, release.file(baseline.files.first()?)?))
         });
-        match good.filter(|_| (draft.world.clients)(listing.kind, platform).can_be_repacked) {
+        match good.filter(|(_, file)| {
+            file.elsewhere().is_none() && (draft.world.clients)(listing.kind, platform).can_be_repacked
+        }) {
             Some((original, source)) => {
                 match repacks.iter_mut().find(|known| known.original.id == original.id) {
                     Some(known) => known.platforms.push(platform),
@@ -120,6 +122,7 @@ pub(super) fn carry_out(
         };
         let (file, restores) = (made.get(&rescue).ok_or_else(lacking)?, original.part().seen_as.clone());
         let (release, contract) = (rescue.clone(), contract_of(&original)?);
+        let file = &super::stage::placed(draft.world.state, &draft.created, &rescue, file)?;
         draft.plan.notes.push(format!("{rescue} holds the code of {restores}, and goes to everyone; that code will meet whatever data the withdrawn release wrote"));
         draft.created.push(Event::ReleaseCreated {
             release,

@@ -244,7 +244,7 @@ pub(super) fn check(draft: &mut Draft, after: &Catalogue, platform: Platform, mo
             ),
         );
         draft.note_once(
-            "download links and the static site stay on the baseline until 100%, apart from Sparkle's groups",
+            "download links and the static site stay on the baseline until 100%, apart from Sparkle's groups and flotilla-install",
         );
         if !share.ramp.is_empty() {
             draft.note_once("a ramp moves on only while an admin plane is running");
@@ -255,6 +255,7 @@ pub(super) fn check(draft: &mut Draft, after: &Catalogue, platform: Platform, mo
 fn placing(by: PlacedBy, percent: Percent, by_address: bool) -> String {
     match by {
         PlacedBy::Never => "gets the baseline until 100%".to_owned(),
+        PlacedBy::Header => "is placed by the staging id that it sends".to_owned(),
         PlacedBy::Cookie if by_address => {
             "is placed by the cookie that it sends back, or else by its address".to_owned()
         }

@@ -84,7 +84,11 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
             Some(held) => plan.blockers.extend(difference(id, held, file)),
             None => {
                 files.push(file);
-                plan.events.push(Event::FileAdded { release: id.clone(), file: file.clone() });
+                file.details.app.validate()?;
+                plan.events.push(Event::FileAdded {
+                    release: id.clone(),
+                    file: placed(state, &plan.events, id, file)?,
+                });
             }
         }
     }
@@ -127,7 +131,31 @@ fn restored<'a>(state: &'a State, request: &Stage, is_repacked: bool) -> Result<
     Ok(Some(state.release(&ReleaseId::new(&id.component, version))?))
 }
 
-fn immutable(message: String) -> Problem {
+/// The file, with the public path that the config gives it. `pending` are the events before its own.
+pub(super) fn placed(state: &State, pending: &[Event], id: &ReleaseId, file: &File) -> Result<File> {
+    let config = state.config();
+    let own = config.component(&id.component)?.file_path(id, file).filter(|_| file.elsewhere().is_none());
+    let Some(path) = file.path.clone().or(own) else { return Ok(file.clone()) };
+    let new = pending.iter().filter_map(|event| match event {
+        Event::FileAdded { file, .. } | Event::FileFetched { file, .. } => Some(file),
+        _ => None,
+    });
+    let mut others = state.all_releases().flat_map(|release| &release.files).chain(new);
+    let is_taken = others.any(|other| other.path.as_ref() == Some(&path) && other.sha256 != file.sha256);
+    if is_taken
+        || !crate::is_usable_path(&path)
+        || config.components.values().any(|other| other.paths.contains_key(&path))
+    {
+        let problem = Problem::refused(
+            "path_taken",
+            format!("{} of {id} would be published at {path}, which is taken or not usable", file.name),
+        );
+        return Err(problem.hint(format!("rename the file, or change components.{}.files", id.component)));
+    }
+    Ok(File { path: Some(path), ..file.clone() })
+}
+
+pub(super) fn immutable(message: String) -> Problem {
     Problem::refused("immutable", message).hint("stage the change under a new version")
 }
 
@@ -163,7 +191,14 @@ fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<Problem> {
         let min_os = file.details.min_os.as_ref().map_or("none", |version| version.as_str());
         let check = file.details.health_check.iter().fold(String::new(), |text, word| text + " " + word);
         let check = if check.is_empty() { check } else { format!(", health check{check}") };
-        format!("build {}, minimum OS {min_os}{check}", file.compared(&id.version))
+        let terms = Some(&file.details.app)
+            .filter(|terms| !terms.is_empty())
+            .map(|terms| format!(", {}", serde_json::json!(terms)));
+        format!(
+            "build {}, minimum OS {min_os}{check}{}",
+            file.compared(&id.version),
+            terms.unwrap_or_default()
+        )
     };
     let (old, new) = (describe(held), describe(new));
     (old != new).then(|| immutable(format!("{id} was staged for {platform} with {old}, not {new}")))
@@ -177,7 +212,9 @@ fn set_notes(
     notes: Option<&Notes>,
 ) {
     let held = existing.and_then(|release| release.notes.as_ref());
-    let Some(notes) = notes.filter(|notes| held.is_none_or(|held| held.source != notes.source)) else {
+    let Some(notes) = notes.filter(|notes| {
+        held.is_none_or(|held| (&held.source, &held.translations) != (&notes.source, &notes.translations))
+    }) else {
         return;
     };
     if state.was_promoted(id) {

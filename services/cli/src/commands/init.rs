@@ -10,26 +10,38 @@ use crate::ui::Done;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The product's name, for a new config file
-    #[arg(long, default_value = "acme")]
-    product: String,
+    /// The product's name, for a new config file [default: acme, or the preset's]
+    #[arg(long)]
+    product: Option<String>,
     /// The public address of the feeds, for a new config file
     #[arg(long, default_value = "http://127.0.0.1:8080", value_name = "URL")]
     base_url: BaseUrl,
+    /// Start from the components and public paths of an existing product
+    #[arg(long, value_parser = ["browseros"], ignore_case = true)]
+    preset: Option<String>,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.refuse_server("init")?;
     let path = &cx.global.config;
-    if !path.exists() {
+    let (product, body, components) = match args.preset {
+        Some(_) => ("BrowserOS", include_str!("browseros.toml"), "the components of BrowserOS"),
+        None => ("acme", include_str!("starter.toml"), "five sample components"),
+    };
+    if path.exists() && args.preset.is_some() {
+        cx.ui.warn(format!("{} exists, so --preset is not used", path.display()));
+    } else if !path.exists() {
         // A JSON string is also a TOML string.
-        let head = format!("product = {}\nbase_url = {}\n", json!(args.product), json!(args.base_url));
-        fs::write(path, head + include_str!("starter.toml"))
-            .map_err(Problem::io(format!("write {}", path.display())))?;
+        let head = format!(
+            "product = {}\nbase_url = {}\n",
+            json!(args.product.as_deref().unwrap_or(product)),
+            json!(args.base_url)
+        );
+        fs::write(path, head + body).map_err(Problem::io(format!("write {}", path.display())))?;
         // What we have just written is ours to take back, if the flags made it invalid.
         cx.settings().inspect_err(|_| drop(fs::remove_file(path)))?;
         cx.ui.say(format!(
-            "Wrote {} with five sample components. After editing it, run: flotilla apply",
+            "Wrote {} with {components}. After editing it, run: flotilla apply",
             path.display()
         ));
     }

@@ -23,7 +23,7 @@ pub(crate) enum Command {
     /// Use a key that installed clients already trust
     Import {
         component: Name,
-        /// A Sparkle private key, a Chromium PEM key, or a CRX that is signed elsewhere
+        /// A Sparkle or Tauri private key, a Chromium PEM key, or a CRX that is signed elsewhere
         file: PathBuf,
     },
 }
@@ -58,8 +58,10 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
 
 pub(super) fn text(list: &KeyList) -> String {
     let rows = list.keys.iter().map(|key| {
-        let public =
-            key.extension_id.map_or_else(|| key.public_key.to_string(), |id| format!("extension id {id}"));
+        let public = key.extension_id.map_or_else(
+            || key.tauri_pubkey.clone().unwrap_or_else(|| key.public_key.to_string()),
+            |id| format!("extension id {id}"),
+        );
         [
             key.component.to_string(),
             key.kind.to_string(),

@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod approve;
 pub(crate) mod candidate;
+pub(crate) mod check;
 pub(crate) mod checkpoint;
 pub(crate) mod completions;
 pub(crate) mod copy;
@@ -12,6 +13,7 @@ pub(crate) mod feed;
 pub(crate) mod fleet;
 pub(crate) mod gc;
 pub(crate) mod halt;
+pub(crate) mod import;
 pub(crate) mod init;
 pub(crate) mod keys;
 pub(crate) mod log;

@@ -1,7 +1,8 @@
 use flotilla_control::api::Publish;
+use flotilla_workflows::Problem;
 
 use crate::context::Context;
-use crate::ui::{Done, document};
+use crate::ui::{Done, Failed, document};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,5 +24,15 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         published.changed.len()
     ));
     published.expiries.iter().flat_map(|expiry| &expiry.warning).for_each(|warning| cx.ui.warn(warning));
-    document(published)
+    // cron looks only at the exit code.
+    match published.expiries.iter().find(|expiry| expiry.at <= jiff::Timestamp::now()) {
+        Some(expiry) => Err(Failed::with(
+            Problem::environment(
+                "expired",
+                format!("{} has expired, and could not be renewed here", expiry.what),
+            ),
+            document(&published)?,
+        )),
+        None => document(published),
+    }
 }

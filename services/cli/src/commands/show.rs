@@ -1,5 +1,5 @@
 use flotilla_compat::ReleaseId;
-use flotilla_workflows::File;
+use flotilla_workflows::{Custody, File};
 use indicatif::HumanBytes;
 
 use crate::context::Context;
@@ -36,13 +36,19 @@ pub(super) fn files(files: &[File]) -> String {
         let facts = (details.build.iter().map(|build| format!("build {build}")))
             .chain(details.min_os.iter().map(|os| format!("OS {os}+")))
             .chain(details.min_chromium.iter().map(|chromium| format!("Chromium {chromium}+")));
-        let size = HumanBytes(file.size).to_string();
+        let custody = file.outside.as_ref().map(|outside| match outside.custody {
+            Custody::Page => format!("only a page: {}", outside.url),
+            Custody::Verified => "imported and verified".to_owned(),
+            Custody::Fetched => "imported, with nothing to verify it by".to_owned(),
+            _ => format!("unverified, at {}", outside.url),
+        });
+        let size = file.known_size().map_or("?".to_owned(), |size| HumanBytes(size).to_string());
         [
             file.platform.to_string(),
             file.name.to_string(),
             size,
-            format!("{:.12}", file.sha256),
-            flotilla_compat::listed(facts),
+            file.known_sha256().map_or("?".to_owned(), |digest| format!("{digest:.12}")),
+            flotilla_compat::listed(facts.chain(custody)),
         ]
     };
     table(["PLATFORM", "FILE", "SIZE", "SHA-256", ""], files.iter().map(row))

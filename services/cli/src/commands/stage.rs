@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flotilla_compat::{Os, Target};
 use flotilla_control::{NotesFile, StageFile, Staging};
@@ -16,11 +16,14 @@ pub(crate) struct Args {
     #[arg(value_name = "COMPONENT[@VERSION]")]
     release: Selector,
     /// What an updater downloads; for every platform unless one is named [repeatable]
-    #[arg(long = "file", value_name = "[PLATFORM=]PATH", num_args = 1.., required_unless_present = "downloads")]
+    #[arg(long = "file", value_name = "[PLATFORM=]PATH", num_args = 1.., required_unless_present_any = ["downloads", "deltas", "informational"])]
     files: Vec<String>,
     /// Another form of the release, for people: a .deb beside an AppImage [repeatable]
     #[arg(long = "download", value_name = "[PLATFORM=]PATH")]
     downloads: Vec<String>,
+    /// A Sparkle delta from an earlier build, made by BinaryDelta [repeatable]
+    #[arg(long = "delta", value_name = "PLATFORM=FROM_BUILD=PATH")]
+    deltas: Vec<String>,
     /// The build that Sparkle compares, for an app that is not a zipped .app [default: the version]
     #[arg(long = "build", value_name = "[PLATFORM=]BUILD")]
     builds: Vec<String>,
@@ -30,9 +33,9 @@ pub(crate) struct Args {
     /// A program in the package and its arguments, which flotilla-install runs before it switches
     #[arg(long = "health-check", value_name = "[PLATFORM=]COMMAND")]
     health_checks: Vec<String>,
-    /// Release notes: .md, .html, or plain text
-    #[arg(long, value_name = "FILE")]
-    notes: Option<PathBuf>,
+    /// Release notes: .md, .html, or plain text; with a language, a translation for Sparkle [repeatable]
+    #[arg(long, value_name = "[LANGUAGE=]FILE")]
+    notes: Vec<String>,
 
     /// For a rescue: this is the code of VERSION, rebuilt, and contracts should take it for that
     #[arg(long, value_name = "VERSION")]
@@ -42,12 +45,15 @@ pub(crate) struct Args {
     dry_run: bool,
     #[command(flatten)]
     terms: crate::contract::Terms,
+    #[command(flatten)]
+    app: crate::app_terms::AppFlags,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let payloads = args.files.iter().map(|text| file(text, Role::Update));
     let mut files: Vec<StageFile> = payloads
         .chain(args.downloads.iter().map(|text| file(text, Role::Download)))
+        .chain(args.deltas.iter().map(|text| delta(text)))
         .collect::<Result<_>>()?;
     declare(&mut files, &args.builds, &args.min_os)?;
     // A command may hold `=` too.
@@ -64,7 +70,18 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     })?;
     let mut staging = Staging::new(args.release.component, args.release.version, files);
     staging.contract = args.terms.into_contract()?;
-    staging.notes = args.notes.as_deref().map(NotesFile::read).transpose()?;
+    staging.app = args.app.into();
+    for text in &args.notes {
+        let repeated = match text.split_once('=').filter(|_| !Path::new(text).exists()) {
+            Some((language, path)) => {
+                staging.translations.insert(language.to_owned(), NotesFile::read(path.as_ref())?)
+            }
+            None => staging.notes.replace(NotesFile::read(text.as_ref())?),
+        };
+        if repeated.is_some() {
+            return Err(Problem::input("bad_input", "--notes is given twice for one language").into());
+        }
+    }
     (staging.restores, staging.dry_run) = (args.restores, args.dry_run);
 
     let staged = match cx.remote()? {
@@ -93,6 +110,15 @@ fn file(text: &str, role: Role) -> Result<StageFile> {
         _ => (Target::Any, text),
     };
     Ok(StageFile::new(path.into(), platform, role))
+}
+
+fn delta(text: &str) -> Result<StageFile> {
+    let [platform, build, path] = text.splitn(3, '=').collect::<Vec<_>>()[..] else {
+        return Err(Problem::input("bad_input", "write --delta PLATFORM=FROM_BUILD=PATH"));
+    };
+    let mut file = StageFile::new(path.into(), platform.parse()?, Role::Delta);
+    file.delta_from = Some(build.to_owned());
+    Ok(file)
 }
 
 /// Hands `--build` and `--min-os` to the files that they are for. One that names a platform wins.

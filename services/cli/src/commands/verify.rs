@@ -33,5 +33,11 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         report.files,
         HumanBytes(report.bytes)
     ));
+    if report.unverified > 0 {
+        cx.ui.warn(format!(
+            "{} imported file(s) are at their old addresses, unverified; import again with --fetch",
+            report.unverified
+        ));
+    }
     document(report)
 }

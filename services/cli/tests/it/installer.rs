@@ -124,6 +124,10 @@ fn a_halt_stops_new_installs_and_only_a_rescue_takes_a_machine_down() {
     machine.updates_to("agent-server@1.1.0");
     product.ok("rollback alpha --rescue");
     machine.updates_to("agent-server@1.0.0");
+    machine.installer.rollback().unwrap();
+    machine.updates_to("agent-server@1.0.0");
+    fs::remove_dir_all(machine.installer.status().unwrap().previous[0].path.as_ref().unwrap()).unwrap();
+    assert_eq!(machine.installer.rollback().unwrap_err().code, "no_previous_set");
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn a_halt_needs_only_the_ledger_key_and_the_next_key_holder_signs_it() {
     product.ship_script("agent-server@1.1.0", "", "");
     let (key, away) = (product.path(".flotilla/keys/tuf-targets.key"), product.path("away"));
     fs::rename(&key, &away).unwrap();
-    Run::of(&mut product.command("halt alpha")).exits(1).says("/tuf/ still shows");
+    Run::of(&mut product.command("halt alpha")).exits(1).says("does not show it yet");
     assert!(!product.on_site("feeds/alpha/agent-server/appcast.xml").unwrap().contains("1.1.0"));
     assert_ne!(product.run("resume alpha --yes").code, 0);
     assert_eq!(product.on_alpha("agent-server"), "1.0.0");

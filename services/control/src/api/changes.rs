@@ -2,7 +2,7 @@
 
 use flotilla_signing::Digest;
 use flotilla_workflows::plan::{
-    Apply, Approve, Cancel, Halt, Promote, Record, Request, Resume, Retire, Rollback, Rollout,
+    Apply, Approve, Cancel, Halt, Import, Promote, Record, Request, Resume, Retire, Rollback, Rollout,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, TeamRole};
 use jiff::Timestamp;
@@ -46,6 +46,7 @@ actions! {
     Record "record" Stager "Record a pair as tested; as bad or unknown, a manager only",
     Approve "approve" Manager "Approve a proposal",
     Cancel "cancel" Manager "Cancel a proposal",
+    Import "import" Admin "Take over a live feed, and leave its files where they are",
     Apply "apply" Admin "Record a config",
 }
 

@@ -51,7 +51,7 @@ pub struct GetPolicy {
 }
 
 operation!(GetPolicy => serde_json::Value, Get "browser-policy", Viewer, "Show the policy that installs a channel's extensions", |get, control, _, _| {
-    Ok(policy_snippet(&control.state().catalogue(&get.channel)?))
+    Ok(policy_snippet(control.state().config(), &control.state().catalogue(&get.channel)?))
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -30,8 +30,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
     let mut package = Package::copy(input, inspection.progress)?;
     package.details.build = input.build.as_deref().map(checked_build).transpose()?;
     package.details.min_os = input.min_os.clone();
-    let shipped = &inspection.state.config().component(inspection.component)?.platforms;
-    let runs_on = |os| shipped.iter().any(|platform| platform.os() == os && input.platform.serves(*platform));
+    let runs_on = |os| inspection.systems(input).any(|own| own == os);
 
     if let Some(contents) = look_inside(&package, inspection)?.filter(|_| runs_on(Os::Macos))
         && let Some(info) = contents.info_plist()?
@@ -50,6 +49,33 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         }
     }
     Ok(package)
+}
+
+/// Only a Mac can make or apply one, so it is taken as it is.
+pub(super) fn inspect_delta(inspection: &Inspection, input: &StageFile) -> Result<Package> {
+    let mut package = Package::copy(input, inspection.progress)?;
+    if !package.name.has_extension("delta") || inspection.systems(input).any(|os| os != Os::Macos) {
+        return Err(bad_package("a delta is a .delta file for a Mac")
+            .hint("write --delta macos-arm64=FROM_BUILD=PATH"));
+    }
+    package.details.delta_from = input.delta_from.as_deref().map(checked_build).transpose()?;
+    Ok(package)
+}
+
+/// `expected` is the build that the config gives this version.
+pub(super) fn settle_build(package: &mut Package, expected: Option<String>) -> Result<()> {
+    match (&package.details.build, expected) {
+        (Some(build), Some(expected)) if *build != expected => {
+            let message = format!(
+                "{} has the build {build}, but flotilla.toml gives this version {expected}",
+                package.name
+            );
+            return Err(Problem::input("package_mismatch", message));
+        }
+        (None, expected) => package.details.build = expected,
+        _ => {}
+    }
+    Ok(())
 }
 
 /// A build is compared as text by clients, and a stray space makes WinSparkle rank it below 1.0.

@@ -10,7 +10,7 @@ use crate::Progress;
 /// Enough entries to show in a refusal.
 const SHOWN: usize = 5;
 
-pub(super) fn inspect(mut package: Package, progress: &dyn Progress) -> Result<Package> {
+pub(crate) fn inspect(mut package: Package, progress: &dyn Progress) -> Result<Package> {
     // Each path, and whether it is a plain file with something in it.
     let mut members: Vec<(String, bool)> = Vec::new();
     if package.name.has_extension("zip") {

@@ -2,23 +2,27 @@
 
 mod app;
 mod archive;
+mod bundle;
 mod cli;
 mod crx;
+mod electron;
 mod health;
 mod spool;
+mod tauri;
 
 use std::fmt::Display;
 use std::fs::File;
 use std::path::Path;
 
-use flotilla_compat::{Name, Version};
-use flotilla_signing::PublicKey;
-use flotilla_workflows::{Details, FileName, Kind, Problem, Result, Role, State};
+use flotilla_compat::{Name, Os, Version};
+use flotilla_signing::{EdKey, PublicKey};
+use flotilla_workflows::{Component, Details, FileName, Kind, Problem, Result, Role, State};
 
 use crate::keyring::Keyring;
 use crate::{Control, Progress, StageFile};
+pub(crate) use cli::inspect as inspect_cli;
 pub(crate) use crx::repack;
-pub(crate) use spool::Spool;
+pub(crate) use spool::{MAX_FILE_BYTES, Spool};
 
 /// What a package is checked against.
 pub(crate) struct Inspection<'a> {
@@ -39,6 +43,16 @@ impl<'a> Inspection<'a> {
             .ok_or_else(|| Problem::refused("missing_key", format!("{component} has no key")))?;
         Ok(Self { state, keyring: &control.keyring, component, kind, key, progress })
     }
+
+    fn component(&self) -> Result<&'a Component> {
+        self.state.config().component(self.component)
+    }
+
+    /// The systems whose clients will be offered the file.
+    fn systems(&self, input: &StageFile) -> impl Iterator<Item = Os> {
+        let shipped = self.component().into_iter().flat_map(|component| &component.platforms);
+        shipped.filter(|platform| input.platform.serves(**platform)).map(|platform| platform.os())
+    }
 }
 
 /// The bytes to publish, and what was learnt from them.
@@ -48,11 +62,20 @@ pub(crate) struct Package {
     pub(crate) version: Option<Version>,
     pub(crate) details: Details,
     pub(crate) remarks: Vec<String>,
+    /// Further files that were made from it.
+    pub(crate) derived: Vec<(Role, Package)>,
 }
 
 impl Package {
     pub(crate) fn new(spool: Spool, name: FileName) -> Self {
-        Self { spool, name, version: None, details: Details::default(), remarks: Vec::new() }
+        Self {
+            spool,
+            name,
+            version: None,
+            details: Details::default(),
+            remarks: Vec::new(),
+            derived: Vec::new(),
+        }
     }
 
     /// Takes a private copy of the file as it is.
@@ -77,7 +100,7 @@ pub(crate) fn open_for_upload(path: &Path) -> Result<(File, u64)> {
 
 pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let mut package = inspect_as_its_kind(inspection, input)?;
-    let standing = &inspection.state.config().component(inspection.component)?.health_check;
+    let standing = &inspection.component()?.health_check;
     if let Some(command) =
         input.health_check.as_ref().or(standing.as_ref()).filter(|_| input.role == Role::Update)
     {
@@ -91,22 +114,56 @@ fn inspect_as_its_kind(inspection: &Inspection, input: &StageFile) -> Result<Pac
     if input.folder && kind != Kind::Crx {
         return Err(spool::not_a_file());
     }
-    if kind != Kind::App && (input.build.is_some() || input.min_os.is_some()) {
+    let is_declared = input.build.is_some()
+        || input.role == Role::Delta
+        || (input.min_os.is_some() && kind != Kind::Electron);
+    if kind != Kind::App && is_declared {
         return Err(Problem::input(
             "bad_input",
-            format!("--build and --min-os are for an app, not a {kind}"),
+            format!("--build, --min-os and --delta are for an app, not for the kind {kind}"),
+        ));
+    }
+    if input.role == Role::Blockmap || (input.role == Role::Delta) != input.delta_from.is_some() {
+        return Err(Problem::input(
+            "bad_input",
+            "blockmaps are made here, and a delta, but no other file, names the build that it is from",
         ));
     }
     match (kind, input.role) {
         (Kind::Crx, _) => crx::inspect(inspection, input),
         (Kind::App, Role::Update) => app::inspect(inspection, input),
         (Kind::Cli, Role::Update) => cli::inspect(Package::copy(input, progress)?, progress),
+        (Kind::App, Role::Delta) => app::inspect_delta(inspection, input),
+        (Kind::Bundle, Role::Update) => bundle::inspect(inspection, input),
+        (Kind::Electron, _) => electron::inspect(inspection, input),
+        (Kind::Tauri, _) => tauri::inspect(inspection, input),
         _ => {
             let package = Package::copy(input, progress)?;
-            if package.name.has_extension("zip") || input.role == Role::Update {
+            if package.name.has_extension("zip") {
                 archive::checked_zip(&package.spool, progress)?;
             }
             Ok(package)
         }
+    }
+}
+
+/// Adds what depends on the release's version, or on the component's keys.
+pub(crate) fn complete(
+    inspection: &Inspection,
+    package: &mut Package,
+    role: Role,
+    version: &Version,
+    keys: &[Option<EdKey>],
+) -> Result<()> {
+    match (inspection.kind, role) {
+        (Kind::App, Role::Update) => app::settle_build(package, inspection.component()?.build_of(version)),
+        (Kind::Tauri, _) => {
+            let sign = |key: &Option<EdKey>| {
+                key.as_ref().map(|key| tauri::sign(package, version, key, inspection.progress)).transpose()
+            };
+            package.details.minisign = keys.iter().map(sign).collect::<Result<_>>()?;
+            Ok(())
+        }
+        _ => Ok(()),
     }
 }

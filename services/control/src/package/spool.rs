@@ -10,7 +10,7 @@ use flotilla_workflows::{Problem, Result};
 use super::bad_package;
 use crate::Progress;
 
-const MAX_FILE_BYTES: u64 = 64 << 30;
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 30;
 
 /// The file has no name, so no other process can open it, and a crash leaves nothing behind.
 pub(crate) struct Spool {
@@ -61,7 +61,11 @@ impl Spool {
 
     pub(crate) fn fill(from: impl Read) -> Result<Self> {
         let mut file = tempfile::tempfile().map_err(scratch_failed)?;
-        let (sha256, size) = copy_hashed(from, |chunk| file.write_all(chunk)).map_err(scratch_failed)?;
+        let mut is_write = false;
+        let copied = copy_hashed(from, |chunk| file.write_all(chunk).inspect_err(|_| is_write = true));
+        let (sha256, size) = copied.map_err(|cause| {
+            if is_write { scratch_failed(cause) } else { Problem::io("read it to its end")(cause) }
+        })?;
         Ok(Self { file, sha256, size })
     }
 

@@ -67,7 +67,7 @@ impl Wanted {
             feeds: site.static_feeds(),
             tuf: site.tuf_documents(1),
             artifacts,
-            aliases: site.aliases(),
+            aliases: site.aliases().into_iter().filter(|(_, artifact)| artifact.is_stored).collect(),
         })
     }
 
@@ -81,6 +81,19 @@ impl Wanted {
 
 fn key(path: &str) -> &str {
     path.trim_start_matches('/')
+}
+
+/// Which of `paths` the site has. Each top folder is listed once, which is cheaper than asking for each.
+fn present<'a>(site: &Store, paths: impl IntoIterator<Item = &'a String>) -> Result<BTreeSet<String>> {
+    let (mut found, mut folders) = (BTreeSet::new(), BTreeSet::new());
+    for key in paths.into_iter().map(|path| key(path)) {
+        match key.split_once('/') {
+            Some((folder, _)) if folders.insert(folder) => found.extend(site.list(folder, "")?),
+            Some(_) => {}
+            None => found.extend(site.stat(key)?.map(|_| key.to_owned())),
+        }
+    }
+    Ok(found)
 }
 
 /// One try at making the site match one state.
@@ -143,10 +156,19 @@ impl Publisher {
         wanted: &BTreeMap<String, Digest>,
     ) -> Result<Vec<String>> {
         let in_a_channel = |path: &str| {
-            state.config().channels.iter().any(|channel| path.split('/').nth(2) == Some(channel.as_str()))
+            let mut folders = state
+                .config()
+                .channels
+                .iter()
+                .flat_map(|channel| ["feeds", "download"].map(|top| format!("/{top}/{channel}/")));
+            folders.any(|folder| path.starts_with(&folder))
         };
-        let present = [self.site.list("feeds", "")?, self.site.list("download", "")?].concat();
-        let paths = present.into_iter().map(|key| format!("/{key}"));
+        let (standard, left) = (
+            ["/feeds/", "/download/"].map(str::to_owned),
+            recorded.keys().filter(|path| !wanted.contains_key(*path)),
+        );
+        let paths =
+            present(&self.site, standard.iter().chain(left))?.into_iter().map(|key| format!("/{key}"));
         Ok(paths
             .filter(|path| !wanted.contains_key(path) && (recorded.contains_key(path) || in_a_channel(path)))
             .collect())
@@ -154,7 +176,8 @@ impl Publisher {
 
     /// Deletes the files of expired releases.
     pub(crate) fn remove(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        let present: BTreeSet<String> = self.site.list("artifacts", "")?.into_iter().collect();
+        let paths = Vec::from_iter(paths);
+        let present = present(&self.site, &paths)?;
         paths
             .into_iter()
             .filter(|path| present.contains(key(path)))
@@ -169,8 +192,7 @@ fn is_newest(ledger: &mut Ledger) -> Result<bool> {
 impl Pass<'_> {
     /// Returns false if the state stopped being the newest, or another publisher got in between.
     fn run(&mut self, ledger: &mut Ledger, wanted: &Wanted, gone: &[String], depth: Depth) -> Result<bool> {
-        let present =
-            BTreeSet::from_iter([self.site.list("artifacts", "")?, self.site.list("tuf", "")?].concat());
+        let present = present(self.site, wanted.artifacts.keys())?;
         let mut lacking = Vec::new();
         for artifact in wanted.artifacts.values() {
             let key = key(&artifact.path);

@@ -157,6 +157,13 @@ impl RootDraft {
     }
 
     pub fn sign(&mut self, key: &EdKey) -> Result<()> {
+        // Both halves are 32 bytes of base64, so a public one would pass for some other private key.
+        if self.keys(TufRole::Root).iter().any(|public| public.to_string() == *key.export()) {
+            return Err(Problem::input(
+                "bad_input",
+                "that is the public half of a root key, not the private one",
+            ));
+        }
         let new = signature(&self.0.signed, key)?;
         self.0.signatures.retain(|old| old.keyid != new.keyid);
         self.0.signatures.push(new);

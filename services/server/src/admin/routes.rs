@@ -6,7 +6,8 @@ use flotilla_control::api::{
     Resolve, RunGate, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, Halt, Promote, Record, Resume, Retire, RevokeToken, Rollback, Rollout,
+    Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, RevokeToken, Rollback,
+    Rollout,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -41,6 +42,7 @@ pub(super) fn all() -> Table {
         .action::<Rollback>()
         .action::<Retire>()
         .action::<Record>()
+        .action::<Import>()
         .action::<Apply>()
         .operation::<ListProposals>()
         .action::<Approve>()

@@ -25,8 +25,18 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
             .hint("write --file PATH"));
     }
     let (config, progress) = (inspection.state.config(), inspection.progress);
-    let ours =
-        config.default_channel().map(|channel| update_url(&config.base_url, channel)).unwrap_or_default();
+    let ours = config.default_channel().map(|channel| update_url(config, channel)).unwrap_or_default();
+    if let Some(id) = inspection
+        .state
+        .given_extension_id(inspection.component)
+        .filter(|id| *id != inspection.key.extension_id())
+    {
+        let problem = Problem::refused(
+            "missing_key",
+            format!("{} is extension {id}, and its key is not here yet", inspection.component),
+        );
+        return Err(problem.hint(format!("run: flotilla keys import {} FILE", inspection.component)));
+    }
     let source =
         if input.path.is_dir() { pack::folder(&input.path)? } else { Spool::copy(&input.path, progress)? };
     let mut magic = Vec::new();

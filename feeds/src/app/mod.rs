@@ -1,0 +1,81 @@
+//! Apps: an appcast per channel and platform, for Sparkle and WinSparkle.
+//!
+//! WinSparkle ignores `sparkle:channel`, and to Sparkle `stable` is an opt-in name like any other,
+//! so channels are separate feeds. Only an imported item ever has that element.
+
+mod item;
+
+use std::cmp::{Ordering, Reverse};
+
+use flotilla_compat::{Comparator, Name, Os, Platform};
+use flotilla_workflows::{Abilities, Catalogue, Cohort, File, Listing, Offered, PlacedBy};
+
+use crate::feed::{Asked, NO_UPDATER, Protocol, Window, XML};
+use crate::{Feed, Reply, appcast};
+
+pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
+
+fn abilities(platform: Platform) -> Abilities {
+    let (client, comparator, placed_by) = match platform.os() {
+        Os::Macos => ("Sparkle", Some(Comparator::Sparkle), PlacedBy::OwnGroups),
+        Os::Windows => ("WinSparkle", Some(Comparator::WinSparkle), PlacedBy::Nothing),
+        Os::Linux => return NO_UPDATER,
+    };
+    Abilities { client, comparator, placed_by, ..NO_UPDATER }
+}
+
+fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+    let feed = |&platform| Feed {
+        platform: Some(platform),
+        ..Feed::new(catalogue, name, &format!("{name}/{platform}/appcast.xml"), XML, render)
+    };
+    listing.platforms.iter().map(feed).chain(crate::release_record::feeds(catalogue, name, listing)).collect()
+}
+
+/// Whether every client that could install `older` can install `newer` just as freely.
+fn covers(newer: &File, older: &File, platform: Platform) -> bool {
+    let (new, old) = (&newer.details.app, &older.details.app);
+    let is_no_higher = |new: &Option<String>, old: &Option<String>| {
+        new.as_ref().is_none_or(|new| {
+            old.as_ref().is_some_and(|old| Comparator::Sparkle.compare(new, old) != Some(Ordering::Greater))
+        })
+    };
+    newer.details.min_os_on(platform) <= older.details.min_os_on(platform)
+        && (new.max_os.is_none() || (old.max_os.is_some() && new.max_os >= old.max_os))
+        && (!new.needs_arm64 || old.needs_arm64 || platform.is_arm())
+        && is_no_higher(&new.min_update_build, &old.min_update_build)
+        && is_no_higher(&new.min_autoupdate_build, &old.min_autoupdate_build)
+}
+
+fn render(asked: &Asked) -> Option<Reply> {
+    let (platform, mut xml) = (asked.feed.platform?, appcast::begin(asked));
+    let mut client = asked.poll.client.on(platform);
+    if client.cohort == Cohort::Unknown && abilities(platform).placed_by == PlacedBy::OwnGroups {
+        client.cohort = Cohort::OwnGroups;
+    }
+    let (mut listed, mut imported) = (Vec::<Offered>::new(), Vec::new());
+    for offered in asked.offered(&client) {
+        if let Some(outside) = offered.payload.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
+            imported.push((
+                (Reverse(offered.offering.promoted), outside.position),
+                item::imported(asked, offered, outside),
+            ));
+            continue;
+        }
+        // However old it is, the last release that some client can install stays listed.
+        let is_covered =
+            |newer: &Offered| newer.open_groups.is_none() && covers(newer.payload, offered.payload, platform);
+        if listed.len() < appcast::RECENT || !listed.iter().any(is_covered) {
+            xml.element(&item::own(asked, offered, platform));
+            listed.push(offered);
+        }
+    }
+    // Every imported item stays, in its old order, so that clients pick what they picked before.
+    imported.sort_by_key(|(order, _)| *order);
+    imported.iter().for_each(|(_, item)| xml.element(item));
+    if matches!(asked.feed.window, Window::All | Window::UpTo(_)) && asked.feed.key.unwrap_or(0) == 0 {
+        let opt_ins = asked.listing.opt_ins(platform).filter_map(|(_, file)| file.outside.as_ref());
+        opt_ins.for_each(|outside| xml.element(&item::of(outside.item.clone())));
+    }
+    Some(xml.finish().into())
+}

@@ -1,0 +1,83 @@
+//! Answering at the paths that a component's installed clients were built to ask.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::Target;
+use flotilla_workflows::{Config, Event, Listing, Problem, Result, State, Status};
+
+use crate::Feed;
+use crate::feed::{Window, standard_feeds};
+
+/// How many of the newest versions a path with `{version}` in it answers for.
+const VERSIONS: usize = 20;
+
+/// Each own path, with the standard one that it stands for. Extensions share theirs.
+pub(crate) fn all(config: &Config) -> impl Iterator<Item = (&String, &String)> {
+    config.components.values().flat_map(|component| &component.paths)
+}
+
+pub(crate) fn feeds(config: &Config, listing: &Listing, standard: &[Feed]) -> Vec<Feed> {
+    let mut feeds = Vec::new();
+    for (own, feed) in
+        all(config).filter_map(|(own, path)| Some((own, standard.iter().find(|feed| feed.path == *path)?)))
+    {
+        if !own.contains("{version}") {
+            feeds.push(Feed { path: own.clone(), ..feed.clone() });
+            continue;
+        }
+        let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
+        let live = tracks.flat_map(|track| {
+            track.offerings().iter().rev().filter(|one| one.status() == Status::Live).take(VERSIONS)
+        });
+        for version in BTreeSet::from_iter(live.map(|offering| &offering.version)) {
+            feeds.push(Feed {
+                path: own.replace("{version}", version.as_str()),
+                window: Window::Only(version.clone()),
+                ..feed.clone()
+            });
+        }
+    }
+    feeds
+}
+
+/// Fails unless every own path stands for something, and for one thing only.
+pub fn check_paths(config: &Config) -> Result<()> {
+    let first = Event::Initialized { ledger_key: "A".repeat(44).parse()?, config: config.clone() };
+    let (empty, mut known) = (State::begin(&[first], jiff::Timestamp::UNIX_EPOCH)?, BTreeSet::new());
+    for channel in &config.channels {
+        let catalogue = empty.catalogue(channel)?;
+        for (name, listing) in &catalogue.components {
+            known.extend(standard_feeds(&catalogue, name, listing).into_iter().map(|feed| feed.path));
+            let targets = listing
+                .platforms
+                .iter()
+                .map(|platform| Target::Only(*platform))
+                .chain([Target::MacosUniversal]);
+            known.extend(targets.map(|target| format!("/download/{channel}/{name}/{target}")));
+        }
+    }
+    let mut meanings = BTreeMap::new();
+    for (own, standard) in all(config) {
+        let bad = |why: &str| Err(Problem::input("bad_config", format!("the path {own} {why}")));
+        let is_download = standard.starts_with("/download/");
+        let stem = standard.split('.').next().filter(|_| is_download).unwrap_or(standard);
+        let is_whole = is_download && known.contains(&format!("{standard}/{}", Target::MacosUniversal));
+        if !known.contains(stem) && !is_whole {
+            let unknown = Problem::unknown(
+                "bad_config",
+                "feed or download",
+                standard,
+                known.iter().map(String::as_str),
+            );
+            return Err(unknown.about(own));
+        } else if own.contains("{name}") != is_whole || (own.contains("{version}") && is_download) {
+            return bad(
+                "may hold {version} only for a feed, and must hold {name} just when it stands for /download/CHANNEL/COMPONENT",
+            );
+        } else if known.contains(own) || meanings.insert(own, standard).is_some_and(|other| other != standard)
+        {
+            return bad("stands for two things");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,319 @@
+//! What clients would do with a feed. Sparkle and WinSparkle are modelled here, not run.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Comparator, Os, Platform};
+use flotilla_workflows::Result;
+use serde::Serialize;
+
+use super::document::Document;
+use super::item::{Item, VERSION};
+use super::{Oddities, bundle};
+
+/// The most systems and channels that one report goes through.
+const MAX_CASES: usize = 40;
+
+/// A client. What is left out is tried in every way that the feed tells apart.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Reader {
+    pub platform: Option<Platform>,
+    /// Its build. By default, one that is old but passes every minimum.
+    pub installed: Option<String>,
+    pub os: Option<String>,
+    /// The Sparkle channels that it opts into.
+    pub channels: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Checked {
+    /// `appcast`, `bundle`, `update-manifest`, `extensions` or `cli`.
+    pub format: &'static str,
+    pub picks: Vec<Pick>,
+    /// What makes some client fail, or take the wrong thing.
+    pub faults: Vec<String>,
+    pub oddities: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Pick {
+    pub client: String,
+    /// `None` if it finds no update.
+    pub version: Option<String>,
+    pub url: Option<String>,
+    /// Such as `critical`, `informational`, `major`, `phased` and `delta`.
+    pub traits: Vec<&'static str>,
+}
+
+fn plain(client: String, version: &impl ToString, url: Option<&str>) -> Pick {
+    Pick { client, version: Some(version.to_string()), url: url.map(str::to_owned), traits: Vec::new() }
+}
+
+pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> {
+    let (mut odd, mut faults) = (Oddities::default(), Oddities::default());
+    let (format, picks) = match Document::parse(text, url, &mut odd)? {
+        Document::Appcast { items, .. }
+            if items.iter().flat_map(Item::enclosures).any(|one| bundle::platform(one).is_some()) =>
+        {
+            ("bundle", bundle_picks(&items, text, &mut odd, &mut faults))
+        }
+        Document::Appcast { items, .. } => ("appcast", app_picks(&items, reader, &mut odd, &mut faults)),
+        Document::Manifest(checks) => {
+            let pick = |check: &super::manifest::Check| {
+                let browser = check
+                    .file
+                    .details
+                    .min_chromium
+                    .as_ref()
+                    .map(|least| format!(" {least} or newer"))
+                    .unwrap_or_default();
+                plain(format!("Chromium{browser}, for {}", check.id), &check.version, check.file.elsewhere())
+            };
+            ("update-manifest", checks.iter().map(pick).collect())
+        }
+        Document::Cli(manifest) => {
+            let picks = manifest.assets.iter().map(|(key, asset)| {
+                plain(format!("the CLI on {key}"), &manifest.version, Some(asset.url.as_str()))
+            });
+            ("cli", picks.collect())
+        }
+        Document::Extensions(ids) => {
+            ids.iter()
+                .filter(|id| id.parse::<flotilla_signing::ExtensionId>().is_err())
+                .for_each(|id| faults.add("not an extension id", format!("{id:.40}")));
+            ("extensions", Vec::new())
+        }
+    };
+    Ok(Checked { format, picks, faults: faults.into_lines(), oddities: odd.into_lines() })
+}
+
+fn bundle_picks(items: &[Item], text: &str, odd: &mut Oddities, faults: &mut Oddities) -> Vec<Pick> {
+    items.iter().for_each(|item| item.note_oddities(odd));
+    if text.contains("</sparkle:version><enclosure") || text.contains("</pubDate><enclosure") {
+        faults.add("no white space comes before an enclosure, so the bundle updater steps over it", "");
+    }
+    let Some((first, version)) = items.iter().find_map(|item| Some((item, bundle::version(item)?))) else {
+        faults.add("no item has a file and a sparkle:version element of dotted numbers", "");
+        return Vec::new();
+    };
+    for item in items.iter().filter(|item| bundle::version(item).is_some_and(|other| other > version)) {
+        faults.add("never seen, as the bundle updater reads only the first item", item.label());
+    }
+    let pick = |one| {
+        Some(plain(
+            format!("the bundle updater on {}", bundle::platform(one)?),
+            &version,
+            one.attribute("url"),
+        ))
+    };
+    first.enclosures().filter_map(pick).collect()
+}
+
+fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut Oddities) -> Vec<Pick> {
+    let has_files_for = |platform: &Platform| {
+        items.iter().any(|item| {
+            item.enclosure_for(*platform).flatten().is_some()
+                && item.likely_os().is_none_or(|os| os == platform.os())
+        })
+    };
+    let updaters = Platform::ALL.iter().copied().filter(|platform| platform.os() != Os::Linux);
+    let mut platforms =
+        reader.platform.map_or_else(|| updaters.filter(has_files_for).collect(), |platform| vec![platform]);
+    platforms.extend(platforms.is_empty().then_some(Platform::MacosArm64));
+    let has = |os| platforms.iter().any(|platform| platform.os() == os);
+    let mut builds = BTreeSet::new();
+    for item in items {
+        match item.fault() {
+            Some(fault) if has(Os::Macos) => {
+                faults.add(format!("Sparkle rejects the whole feed, as an item {fault}"), item.label())
+            }
+            Some(fault) => odd.add(format!("WinSparkle skips an item that {fault}"), item.label()),
+            None => item.note_oddities(odd),
+        }
+        if item.build().is_some()
+            && !builds.insert((item.build(), item.likely_os(), item.stated("sparkle:os")))
+        {
+            odd.add("the version repeats, and clients take the first that fits", item.label());
+        }
+        if has(Os::Windows)
+            && item.enclosure_for(Platform::WindowsX64).is_some()
+            && item.likely_os() != Some(Os::Macos)
+        {
+            let is_doubled =
+                item.text(VERSION).is_some() && item.enclosures().any(|one| one.attribute(VERSION).is_some());
+            let traps = [
+                (item.channel().is_some(), "WinSparkle ignores channels, and offers it to everyone"),
+                (
+                    item.all("sparkle:deltas").next().is_some(),
+                    "WinSparkle may take a delta for the installer",
+                ),
+                (is_doubled, "the version is both an attribute and an element, which WinSparkle may join"),
+                (
+                    item.all("sparkle:releaseNotesLink").count() > 1,
+                    "WinSparkle joins the notes links into one broken URL",
+                ),
+            ];
+            traps
+                .into_iter()
+                .filter(|(is_so, _)| *is_so)
+                .for_each(|(_, what)| faults.add(what, item.label()));
+        }
+        if has(Os::Windows) && has(Os::Macos) && item.likely_os().is_some() {
+            odd.add("no sparkle:os, so clients on both systems take it", item.label());
+        }
+    }
+
+    let others =
+        BTreeSet::from_iter(items.iter().filter_map(Item::channel).filter(|_| reader.channels.is_empty()));
+    let mut picks: Vec<Pick> = Vec::new();
+    for platform in platforms {
+        let is_mac = platform.os() == Os::Macos;
+        let opt_ins =
+            others.iter().filter(|_| is_mac).take(MAX_CASES).map(|channel| vec![(*channel).to_owned()]);
+        for channels in [reader.channels.clone()].into_iter().chain(opt_ins) {
+            let on = channels.iter().map(|channel| format!(", channel {channel:.60}")).collect::<String>();
+            let mut last = None;
+            for os in systems(items, reader, platform).into_iter().take(if channels == reader.channels {
+                MAX_CASES
+            } else {
+                1
+            }) {
+                let case = Case {
+                    platform,
+                    os: os.as_deref(),
+                    channels: &channels,
+                    installed: reader.installed.as_deref(),
+                };
+                let pick = case.pick(items);
+                if last.replace(pick.clone()).as_ref() != Some(&pick) {
+                    let system = os.map(|os| format!(" {os:.20}")).unwrap_or_default();
+                    picks.push(Pick {
+                        client: format!(
+                            "{} on {platform}{system}{on}",
+                            if is_mac { "Sparkle" } else { "WinSparkle" }
+                        ),
+                        ..pick
+                    });
+                }
+            }
+        }
+    }
+    picks
+}
+
+/// The newest system, as `None`, and then each minimum that the feed names, highest first.
+fn systems(items: &[Item], reader: &Reader, platform: Platform) -> Vec<Option<String>> {
+    if reader.os.is_some() {
+        return vec![reader.os.clone()];
+    }
+    let seen = items.iter().filter(|item| item.enclosure_for(platform).is_some());
+    let named = BTreeSet::from_iter(seen.filter_map(|item| {
+        item.text("sparkle:minimumSystemVersion")?.parse::<flotilla_compat::Version>().ok()
+    }));
+    [None].into_iter().chain(named.into_iter().rev().map(|os| Some(os.to_string()))).collect()
+}
+
+struct Case<'a> {
+    platform: Platform,
+    os: Option<&'a str>,
+    channels: &'a [String],
+    installed: Option<&'a str>,
+}
+
+impl Case<'_> {
+    fn is_mac(&self) -> bool {
+        self.platform.os() == Os::Macos
+    }
+
+    fn is_below(&self, a: &str, b: &str) -> bool {
+        (if self.is_mac() { Comparator::Sparkle } else { Comparator::WinSparkle }).compare(a, b)
+            == Some(Ordering::Less)
+    }
+
+    fn runs_below(&self, build: Option<&str>) -> bool {
+        self.is_mac()
+            && self.installed.zip(build).is_some_and(|(installed, build)| self.is_below(installed, build))
+    }
+
+    fn sees(&self, item: &Item) -> bool {
+        let (least, most) =
+            (item.text("sparkle:minimumSystemVersion"), item.text("sparkle:maximumSystemVersion"));
+        let is_older = |a: &str, b: &str| {
+            Comparator::Sparkle.compare(&a.replace('-', "."), &b.replace('-', ".")) == Some(Ordering::Less)
+        };
+        let fits = item.fault().is_none()
+            && item.enclosure_for(self.platform).is_some()
+            && self.os.zip(least).is_none_or(|(os, least)| !is_older(os, least));
+        let hardware = item.text("sparkle:hardwareRequirements").unwrap_or_default().to_lowercase();
+        let needs_arm = hardware.split([',', ' ']).any(|word| word == "arm64")
+            || least.is_some_and(|least| !is_older(least, "27"));
+        let fits_sparkle =
+            item.channel().is_none_or(|channel| self.channels.iter().any(|own| own == channel))
+                && most.is_none_or(|most| self.os.is_some_and(|os| !is_older(most, os)))
+                && (self.platform.is_arm() || !needs_arm)
+                && !self.runs_below(item.text("sparkle:minimumUpdateVersion"));
+        fits && if self.is_mac() { fits_sparkle } else { item.stated(VERSION).is_some() }
+    }
+
+    fn pick(&self, items: &[Item]) -> Pick {
+        let is_major = |item: &Item| self.runs_below(item.text("sparkle:minimumAutoupdateVersion"));
+        let best = |majors: bool| {
+            let seen = items
+                .iter()
+                .filter(|item| self.sees(item) && (majors || !is_major(item)))
+                .filter_map(|item| Some((item, item.build()?)));
+            let best = seen.reduce(|best, other| if self.is_below(best.1, other.1) { other } else { best });
+            best.filter(|(_, build)| self.installed.is_none_or(|installed| self.is_below(installed, build)))
+        };
+        let is_rejected = self.is_mac() && items.iter().any(|item| item.fault().is_some());
+        let Some((item, build)) = best(false).or_else(|| best(true)).filter(|_| !is_rejected) else {
+            return Pick::default();
+        };
+
+        let (enclosure, children) = (item.enclosure_for(self.platform).flatten(), |name| {
+            item.all(name).flat_map(|one| &one.children)
+        });
+        let is_for_us = |one: &flotilla_workflows::Element| match one.name.as_str() {
+            VERSION => Some(one.text.as_str()) == self.installed,
+            _ => self.runs_below(Some(&one.text)),
+        };
+        let is_told =
+            |one: &flotilla_workflows::Element| one.children.is_empty() || one.children.iter().any(is_for_us);
+        let is_informational = enclosure.is_none()
+            || (self.is_mac()
+                && item.text("link").is_some()
+                && item.all("sparkle:informationalUpdate").any(is_told));
+        let is_critical = item.all("sparkle:criticalUpdate").any(|one| {
+            !self.is_mac() || one.attribute(VERSION).is_none() || self.runs_below(one.attribute(VERSION))
+        }) || children("sparkle:tags").any(|one| one.name == "sparkle:criticalUpdate");
+        let delta = children("sparkle:deltas").find(|one| {
+            self.is_mac()
+                && !is_informational
+                && self.installed.is_some()
+                && one.attribute("sparkle:deltaFrom") == self.installed
+        });
+        let is_phased = self.is_mac()
+            && !is_critical
+            && item.date().is_some()
+            && item.text("sparkle:phasedRolloutInterval").is_some();
+        let url = if is_informational {
+            item.text("link")
+        } else {
+            delta.or(enclosure).and_then(|one| one.attribute("url"))
+        };
+        let traits = [
+            ("critical", is_critical),
+            ("informational", is_informational),
+            ("major", is_major(item)),
+            ("phased", is_phased),
+            ("delta", delta.is_some()),
+        ];
+        Pick {
+            traits: traits.into_iter().filter_map(|(name, is_so)| is_so.then_some(name)).collect(),
+            ..plain(String::new(), &build, url)
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! From bytes to one of the documents that we know.
+
+use flotilla_workflows::{Element, Problem, Result};
+use roxmltree::Node;
+use url::Url;
+
+use super::item::Item;
+use super::{Oddities, cli, manifest};
+use crate::appcast::NAMESPACE;
+
+const MAX_ITEMS: usize = 2000;
+const MAX_DEPTH: usize = 64;
+const MAX_UNDECLARED: usize = 8;
+/// The elements whose children mean something. Of any other, clients read only the text.
+const CONTAINERS: [&str; 3] = ["sparkle:deltas", "sparkle:tags", "sparkle:informationalUpdate"];
+
+pub(super) enum Document {
+    Appcast { items: Vec<Item>, is_signed: bool },
+    Manifest(Vec<manifest::Check>),
+    Cli(cli::Manifest),
+    Extensions(Vec<String>),
+}
+
+pub(super) fn unreadable(why: impl std::fmt::Display) -> Problem {
+    Problem::input("bad_feed", format!("no client could read this feed: {why}"))
+}
+
+/// By its byte order mark, or else its XML declaration, or else as UTF-8.
+pub fn decode_feed(bytes: &[u8]) -> Result<String> {
+    let declaration = bytes
+        .starts_with(b"<?xml")
+        .then(|| String::from_utf8_lossy(bytes.split(|byte| *byte == b'>').next().unwrap_or_default()));
+    let label =
+        declaration.as_ref().and_then(|text| text.split_once("encoding")?.1.split(['"', '\'']).nth(1));
+    let declared = label.and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
+    let (text, encoding, is_damaged) =
+        declared.map_or(encoding_rs::UTF_8, |declared| declared.output_encoding()).decode(bytes);
+    match text.split_once('\u{fffd}').filter(|_| is_damaged) {
+        Some((before, _)) => {
+            let (line, column) = (
+                before.split('\n').count(),
+                before.rsplit('\n').next().unwrap_or_default().chars().count() + 1,
+            );
+            Err(unreadable(format!("at line {line}, column {column}, it is not {} text", encoding.name())))
+        }
+        None => Ok(text.into_owned()),
+    }
+}
+
+impl Document {
+    pub(super) fn parse(text: &str, url: Option<&str>, odd: &mut Oddities) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        if text.trim_start().starts_with('{') {
+            let json: serde_json::Value = serde_json::from_str(text).map_err(unreadable)?;
+            return match json["extensions"].as_object() {
+                Some(extensions) => Ok(Self::Extensions(extensions.keys().cloned().collect())),
+                None => cli::Manifest::read(text).map(Self::Cli),
+            };
+        }
+        check_depth(text)?;
+        let mut text = text.to_owned();
+        for _ in 0..=MAX_UNDECLARED {
+            match roxmltree::Document::parse_with_options(
+                &text,
+                roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() },
+            ) {
+                Ok(document) => {
+                    return Self::of_xml(&document, url.and_then(|url| url.parse().ok()).filter(is_web), odd);
+                }
+                // Sparkle goes by the prefix alone, so it reads such a feed.
+                Err(roxmltree::Error::UnknownNamespace(prefix, _)) if text.contains("<rss") => {
+                    odd.add("a namespace prefix is not declared, which only Sparkle tolerates", &prefix);
+                    text =
+                        text.replacen("<rss", &format!("<rss xmlns:{prefix}=\"urn:undeclared:{prefix}\""), 1);
+                }
+                Err(cause) => return Err(malformed(&cause, &text)),
+            }
+        }
+        Err(unreadable("it uses too many namespace prefixes that it does not declare"))
+    }
+
+    fn of_xml(document: &roxmltree::Document, base: Option<Url>, odd: &mut Oddities) -> Result<Self> {
+        let (root, named) =
+            (document.root_element(), |name: &'static str| move |node: &Node| node.tag_name().name() == name);
+        if document.descendants().filter(|node| named("item")(node) || named("updatecheck")(node)).count()
+            > MAX_ITEMS
+        {
+            return Err(Problem::input("too_large", format!("a feed may have at most {MAX_ITEMS} items")));
+        }
+        match root.tag_name().name() {
+            "gupdate" => Ok(Self::Manifest(manifest::read(root, odd))),
+            "rss" => {
+                let nodes = root
+                    .children()
+                    .filter(named("channel"))
+                    .flat_map(|channel| channel.children().filter(named("item")));
+                let (mut line, mut seen, text) = (1, 0, document.input_text());
+                let item = |node: Node| {
+                    line +=
+                        text.get(seen..node.range().start).map_or(0, |skipped| skipped.matches('\n').count());
+                    seen = seen.max(node.range().start);
+                    Item::new(
+                        node.children().filter_map(|child| element(child, odd)).collect(),
+                        line,
+                        base.as_ref(),
+                        odd,
+                    )
+                };
+                Ok(Self::Appcast {
+                    items: nodes.map(item).collect(),
+                    is_signed: text.contains("<!-- sparkle-signatures:"),
+                })
+            }
+            other => {
+                let at = document.text_pos_at(root.range().start);
+                Err(unreadable(format!(
+                    "at line {}, column {}, it starts with <{other:.50}>, not with <rss> or <gupdate>",
+                    at.row, at.col
+                )))
+            }
+        }
+    }
+}
+
+pub(super) fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+fn malformed(cause: &roxmltree::Error, text: &str) -> Problem {
+    use roxmltree::Error::{NoRootNode, UnclosedRootNode, UnexpectedEndOfStream};
+    let (line, column) = match cause {
+        NoRootNode | UnclosedRootNode | UnexpectedEndOfStream => {
+            (text.split('\n').count(), text.rsplit('\n').next().unwrap_or_default().chars().count() + 1)
+        }
+        _ => (cause.pos().row as usize, cause.pos().col as usize),
+    };
+    let why = cause.to_string().replace(&format!(" at {}", cause.pos()), "");
+    unreadable(format!("at line {line}, column {column}, it is not well-formed XML: {why:.200}"))
+}
+
+/// The parser recurses, so depth is measured first, by one that does not. Entities could hide depth.
+fn check_depth(text: &str) -> Result<()> {
+    use quick_xml::events::Event;
+    let (mut reader, mut depth) = (quick_xml::Reader::from_str(text), 0usize);
+    reader.config_mut().check_end_names = false;
+    loop {
+        match reader.read_event() {
+            Ok(Event::Start(_)) if depth == MAX_DEPTH => {
+                return Err(Problem::input(
+                    "too_large",
+                    format!("the feed nests elements more than {MAX_DEPTH} deep"),
+                ));
+            }
+            Ok(Event::DocType(_))
+                if text[..reader.buffer_position() as usize].matches('<').count() > MAX_DEPTH =>
+            {
+                return Err(Problem::input("too_large", "the feed's DOCTYPE declares too much"));
+            }
+            Ok(Event::Start(_)) => depth += 1,
+            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
+            Ok(Event::Eof) | Err(_) => return Ok(()),
+            Ok(_) => {}
+        }
+    }
+}
+
+/// The name as we write it. `None` for a namespace that no updater reads.
+fn spelled(node: Node, namespace: Option<&str>, name: &str, odd: &mut Oddities) -> Option<String> {
+    match namespace {
+        None | Some("") => Some(name.to_owned()),
+        Some(NAMESPACE) => Some(format!("sparkle:{name}")),
+        Some(roxmltree::NS_XML_URI) => Some(format!("xml:{name}")),
+        Some(other) if node.lookup_namespace_uri(Some("sparkle")) == Some(other) => {
+            odd.add(
+                "the sparkle prefix does not stand for Sparkle's namespace, so WinSparkle sees no versions",
+                "",
+            );
+            Some(format!("sparkle:{name}"))
+        }
+        Some(other) => (node.lookup_namespace_uri(None) == Some(other)).then(|| name.to_owned()),
+    }
+}
+
+fn element(node: Node, odd: &mut Oddities) -> Option<Element> {
+    let tag = Some(node.tag_name()).filter(|_| node.is_element())?;
+    let mut found = Element::new(&spelled(node, tag.namespace(), tag.name(), odd)?, "");
+    found.attributes.extend(
+        node.attributes().filter_map(|one| {
+            Some((spelled(node, one.namespace(), one.name(), odd)?, one.value().to_owned()))
+        }),
+    );
+    if CONTAINERS.contains(&found.name.as_str()) {
+        found.children.extend(node.children().filter_map(|child| element(child, odd)));
+        found.children.iter_mut().for_each(|child| child.children.clear());
+    } else {
+        found.text = node
+            .descendants()
+            .filter(Node::is_text)
+            .filter_map(|text| text.text())
+            .collect::<String>()
+            .trim()
+            .to_owned();
+    }
+    Some(found)
+}

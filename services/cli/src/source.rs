@@ -1,0 +1,76 @@
+//! Somebody's feed or file, from a path or a URL.
+
+use std::fs::File;
+use std::io::Read;
+use std::time::Duration;
+
+use flotilla_workflows::{Problem, Result};
+
+const MAX_FEED_BYTES: u64 = 8 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Source {
+    /// An appcast, an update manifest or a CLI manifest
+    #[arg(value_name = "FILE_OR_URL")]
+    feed: String,
+    /// For a file, the address that clients read it at, which its relative URLs start from
+    #[arg(long, value_name = "URL")]
+    feed_url: Option<reqwest::Url>,
+}
+
+/// Follows redirects. The time limit is on silence, not on the whole download.
+fn get(url: &str) -> Result<reqwest::blocking::Response> {
+    let client = reqwest::blocking::Client::builder()
+        .timeout(Duration::from_secs(60))
+        .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+    let response = client.build().and_then(|client| client.get(url).send()?.error_for_status());
+    response.map_err(|cause| {
+        // A URL's query may hold a secret.
+        let cause = cause.without_url();
+        let root = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source())
+            .last()
+            .map(ToString::to_string);
+        Problem::environment("unreachable", format!("cannot fetch it: {}", root.unwrap_or_default()))
+    })
+}
+
+pub(crate) fn download(url: &str) -> Result<Box<dyn Read>> {
+    Ok(Box::new(get(url)?))
+}
+
+impl Source {
+    /// Its text, and its address or path.
+    pub(crate) fn read(&self) -> Result<(String, String)> {
+        let url =
+            self.feed.parse().ok().filter(|url: &reqwest::Url| matches!(url.scheme(), "http" | "https"));
+        let unreadable = |cause| Problem::input("unreadable_file", format!("cannot read it: {cause}"));
+        let read = || {
+            let (stream, place): (Box<dyn Read>, _) = match &url {
+                Some(url) => get(url.as_str())
+                    .map(|response| (response.url().clone(), response))
+                    .map(|(url, response)| (Box::new(response) as _, plain(url)))?,
+                None => (
+                    Box::new(File::open(&self.feed).map_err(unreadable)?),
+                    format!("/{}", self.feed.replace('\\', "/")),
+                ),
+            };
+            let mut bytes = Vec::new();
+            stream.take(MAX_FEED_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+            if bytes.len() as u64 > MAX_FEED_BYTES {
+                return Err(Problem::input(
+                    "too_large",
+                    format!("a feed may be at most {} MiB", MAX_FEED_BYTES >> 20),
+                ));
+            }
+            Ok((flotilla_feeds::decode_feed(&bytes)?, self.feed_url.clone().map_or(place, plain)))
+        };
+        read().map_err(|problem| problem.about(url.clone().map_or(self.feed.clone(), plain)))
+    }
+}
+
+/// Without a login or a query, which may be secrets.
+fn plain(mut url: reqwest::Url) -> String {
+    url.set_query(None);
+    let _ = (url.set_username(""), url.set_password(None));
+    url.into()
+}

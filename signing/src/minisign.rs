@@ -1,0 +1,74 @@
+//! minisign keys and signatures, wrapped in base64 as Tauri has them.
+
+use std::io::{self, Read};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use blake2::{Blake2b512, Digest as _};
+use zeroize::Zeroizing;
+
+use crate::{Digest, EdKey, Error, PublicKey, copy_hashed};
+
+const HEAD: &str = "untrusted comment:";
+
+impl PublicKey {
+    /// An imported key brings its own, which installed apps check.
+    fn minisign_id(&self) -> Vec<u8> {
+        match self.0.split_at_checked(32) {
+            Some((_, id)) if !id.is_empty() => id.to_vec(),
+            _ => Digest::of(&self.0).as_bytes()[..8].to_vec(),
+        }
+    }
+
+    /// The value of `pubkey` in a Tauri app's config.
+    pub fn for_tauri(&self) -> String {
+        let (id, key) = (self.minisign_id(), self.0.get(..32).unwrap_or_default());
+        let shown = hex::encode_upper(Vec::from_iter(id.iter().rev().copied()));
+        BASE64.encode(format!(
+            "{HEAD} minisign public key: {shown}\n{}\n",
+            BASE64.encode([b"Ed", &id[..], key].concat())
+        ))
+    }
+}
+
+impl EdKey {
+    /// Reads a minisign secret key, as it is or as Tauri wraps it. `None` if the text is neither.
+    pub fn import_minisign(text: &str, password: &str) -> Option<Result<Self, Error>> {
+        let unwrapped = BASE64
+            .decode(text.split_whitespace().collect::<String>())
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok());
+        let text = Zeroizing::new(unwrapped.unwrap_or_else(|| text.trim().to_owned()));
+        let boxed = || minisign::SecretKeyBox::from(text.to_string());
+        text.starts_with(HEAD).then(|| {
+            let key = boxed()
+                .into_unencrypted_secret_key()
+                .or_else(|_| boxed().into_secret_key(Some(password.to_owned())));
+            let bytes = Zeroizing::new(
+                key.map_err(|cause| {
+                    Error::malformed(format!("it cannot be opened as a minisign secret key: {cause}"))
+                })?
+                .to_bytes(),
+            );
+            // After 54 bytes about the encryption come the id, the seed and the public key.
+            Self::from_bytes(Zeroizing::new([&bytes[62..126], &bytes[54..62]].concat()))
+        })
+    }
+
+    /// The `signature` of a Tauri update. `comment` is signed too, and must be one line.
+    pub fn sign_for_tauri(&self, file: impl Read, comment: &str) -> io::Result<String> {
+        let mut hash = Blake2b512::new();
+        copy_hashed(file, |chunk| {
+            hash.update(chunk);
+            Ok(())
+        })?;
+        let signature = *self.sign(&hash.finalize()).as_bytes();
+        let (first, second) = (
+            BASE64.encode([b"ED", &self.public().minisign_id()[..], &signature].concat()),
+            self.sign(&[&signature, comment.as_bytes()].concat()),
+        );
+        Ok(BASE64.encode(format!(
+            "{HEAD} signature from flotilla\n{first}\ntrusted comment: {comment}\n{second}\n"
+        )))
+    }
+}

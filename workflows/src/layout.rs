@@ -1,0 +1,97 @@
+//! A component's own public paths, for clients that were built to ask somewhere else.
+
+use flotilla_compat::{ReleaseId, Target, Version};
+
+use crate::{Component, File, Problem, Result, Role};
+
+const RESERVED: [&str; 7] = ["feeds", "tuf", "v1", "api", "healthz", "readyz", "flotilla-site.json"];
+
+/// Whether a path means the same as a URL, a bucket key and a file, and is not one of ours.
+pub fn is_usable_path(path: &str) -> bool {
+    let is_plain = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with('.')
+            && !part.contains(|c: char| c.is_control() || "\\?#%{}".contains(c))
+    };
+    let parts = path.strip_prefix('/').filter(|_| path.len() <= 1000).map(|rest| rest.split('/'));
+    parts.is_some_and(|mut parts| {
+        parts.clone().all(is_plain) && parts.next().is_some_and(|first| !RESERVED.contains(&first))
+    })
+}
+
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    // In one pass, so that a value is never read as a placeholder.
+    let piece = |piece: &str| match piece
+        .split_once('}')
+        .and_then(|(name, rest)| Some((values.iter().find(|(known, _)| *known == name)?.1, rest)))
+    {
+        Some((value, rest)) => format!("{value}{rest}"),
+        None => format!("{{{piece}"),
+    };
+    let mut pieces = template.split('{');
+    pieces.next().unwrap_or_default().to_owned() + &pieces.map(piece).collect::<String>()
+}
+
+impl Component {
+    /// Where a new file is published, if not under `/artifacts/`.
+    pub(crate) fn file_path(&self, id: &ReleaseId, file: &File) -> Option<String> {
+        let name = file.name.as_str();
+        let (name, suffix) = match file.role {
+            Role::Update | Role::Download => (name, ""),
+            Role::Blockmap => (name.strip_suffix(".blockmap")?, ".blockmap"),
+            Role::Delta => return None,
+        };
+        let template = self.files.get(&file.platform).or(self.files.get(&Target::Any))?;
+        let extension =
+            name.to_ascii_lowercase().rfind(".tar.").or(name.rfind('.')).map_or("", |at| &name[at..]);
+        let values = [
+            ("version", id.version.as_str()),
+            ("platform", &file.platform.to_string()),
+            ("name", name),
+            ("ext", extension),
+        ];
+        Some(fill(template, &values) + suffix)
+    }
+
+    /// The build that a version must have, if the config spells one.
+    pub fn build_of(&self, version: &Version) -> Option<String> {
+        let [major, minor, patch, fourth] = version.numbers().map(|number| number.to_string());
+        Some(fill(
+            self.build.as_ref()?,
+            &[("major", &major), ("minor", &minor), ("patch", &patch), ("fourth", &fourth)],
+        ))
+    }
+
+    pub(crate) fn validate_layout(&self) -> Result<()> {
+        let bad = |message: String, hint: &str| Err(Problem::input("bad_config", message).hint(hint));
+        for template in self.files.values() {
+            let sample = fill(template, &["version", "platform", "name", "ext"].map(|name| (name, "x")));
+            if !is_usable_path(&sample)
+                || !template.contains("{version}")
+                || !(template.ends_with("{name}") || template.ends_with("{ext}"))
+            {
+                return bad(
+                    format!("{template:?} is not a usable path for files"),
+                    "start with /, use {version}, and end in {name} or {ext}; {platform} is known too",
+                );
+            }
+        }
+        if let Some(own) =
+            self.paths.keys().find(|own| !is_usable_path(&fill(own, &[("version", "x"), ("name", "x")])))
+        {
+            return bad(
+                format!("{own:?} is not a usable path"),
+                "start with /, and keep out of /feeds/, /tuf/ and /v1/",
+            );
+        }
+        match self
+            .build_of(&"1".parse()?)
+            .filter(|build| build.contains(['{', '}']) || !build.starts_with(|c: char| c.is_ascii_digit()))
+        {
+            Some(_) => {
+                bad("its build is not usable".into(), "write it like 10000.{major}.{minor}.{patch}.{fourth}")
+            }
+            None => Ok(()),
+        }
+    }
+}

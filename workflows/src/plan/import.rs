@@ -1,0 +1,279 @@
+//! Taking over a feed that is already live.
+//!
+//! What it lists has shipped, so neither the channel order nor the order of versions applies.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, listed};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use super::{Pass, Plan, Scope, World, advance, stage};
+use crate::{Custody, Event, File, Kind, Outside, Result, Role, Status, Step};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Import {
+    pub scope: Scope,
+    /// May be left out for an update manifest, whose ids name the components.
+    pub component: Option<Name>,
+    /// The text of an appcast, an update manifest or a CLI manifest.
+    pub document: String,
+    /// Where clients read it, which its relative URLs start from.
+    pub url: Option<String>,
+    /// Why skew is acceptable.
+    pub accept_skew: Option<String>,
+    /// What the document holds, and what was odd about it. Whoever reads it fills these in.
+    #[schemars(skip)]
+    #[serde(default)]
+    pub files: Vec<Imported>,
+    #[schemars(skip)]
+    #[serde(default)]
+    pub oddities: Vec<String>,
+    /// The files that were brought into the store, by their URL. It is never taken from the wire.
+    #[serde(skip)]
+    pub fetched: BTreeMap<String, File>,
+}
+
+impl Import {
+    pub fn new(scope: Scope, component: Option<Name>, document: String) -> Self {
+        Self {
+            scope,
+            component,
+            document,
+            url: None,
+            accept_skew: None,
+            files: Vec::new(),
+            oddities: Vec::new(),
+            fetched: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Imported {
+    /// The name that it would like. An app whose version repeats gets a longer one.
+    pub release: ReleaseId,
+    pub file: File,
+}
+
+/// What an item says, which neither fetching nor its place in the feed changes.
+fn substance(file: &File) -> Option<(Outside, Option<flotilla_signing::Signature>)> {
+    Some((
+        Outside { custody: Custody::Unverified, position: 0, ..(**file.outside.as_ref()?).clone() },
+        file.signature,
+    ))
+}
+
+fn overlap(a: &File, b: &File) -> bool {
+    a.role == Role::Update && a.platform.platforms().any(|platform| b.platform.serves(platform))
+}
+
+/// `1.2`, then `1.2.0+2`, `1.2.0+3` and so on.
+fn names(wanted: &ReleaseId) -> impl Iterator<Item = ReleaseId> {
+    let ([major, minor, patch, fourth], text) = (wanted.version.numbers(), wanted.version.as_str());
+    let stem = match text.split('+').next() {
+        Some(stem) if wanted.version.is_pre_release() => format!("{stem}+"),
+        _ if fourth > 0 => format!("{major}.{minor}.{patch}+{fourth}."),
+        _ => format!("{major}.{minor}.{patch}+"),
+    };
+    let longer = (2u32..).map_while(move |count| format!("{stem}{count}").parse::<Version>().ok());
+    [wanted.version.clone()]
+        .into_iter()
+        .chain(longer)
+        .map(|version| ReleaseId::new(&wanted.component, &version))
+}
+
+struct Taking<'a> {
+    draft: Draft<'a>,
+    request: &'a Import,
+    /// The files of the releases that this import has come across.
+    files: BTreeMap<ReleaseId, Vec<File>>,
+}
+
+pub(super) fn plan(world: World, request: &Import) -> Result<Plan> {
+    let mut draft = Draft::new(world, "import", &request.scope)?;
+    draft.waive("skew", Pass::reason(request.accept_skew.as_deref()));
+    draft.plan.notes.clone_from(&request.oddities);
+    let mut taking = Taking { draft, request, files: BTreeMap::new() };
+    let mut listed_now = BTreeSet::new();
+    for imported in &request.files {
+        if let Some((id, file)) = taking.record(imported)? {
+            taking.offer(&id, &file)?;
+            listed_now.insert(id);
+        }
+    }
+    let mut draft = taking.draft;
+    withdraw_edited(&mut draft, request, &listed_now)?;
+    let after = advance::check(&mut draft)?;
+    note_unverified(&mut draft);
+
+    let moved = draft.moved(|step| matches!(step, Step::Promote(_) | Step::List(_)));
+    let fetched = draft.created.iter().filter(|event| matches!(event, Event::FileFetched { .. })).count();
+    let what = listed(
+        Some(moved)
+            .filter(|moved| !moved.is_empty())
+            .into_iter()
+            .chain((fetched > 0).then(|| format!("the contents of {fetched} file(s)"))),
+    );
+    let summary = format!(
+        "import {} to {}",
+        if what.is_empty() { "nothing new" } else { &what },
+        request.scope.channel
+    );
+    Ok(draft.finish(&after, summary))
+}
+
+impl Taking<'_> {
+    /// Finds or makes the release that holds the file. `None` if it cannot be taken.
+    fn record(&mut self, Imported { release, file }: &Imported) -> Result<Option<(ReleaseId, File)>> {
+        let (state, kind) =
+            (self.draft.world.state, self.draft.world.state.config().component(&release.component)?.kind);
+        let fetched = file.elsewhere().and_then(|url| self.request.fetched.get(url)).map(|fetched| {
+            let mut file = File {
+                sha256: fetched.sha256,
+                size: fetched.size,
+                path: fetched.path.clone(),
+                ..file.clone()
+            };
+            file.details.executable = fetched.details.executable.clone();
+            file.outside
+                .iter_mut()
+                .zip(&fetched.outside)
+                .for_each(|(own, theirs)| own.custody = theirs.custody);
+            file
+        });
+        for id in names(release) {
+            let known = state.find(&id);
+            let (id, is_new) = (known.map_or(id, |known| known.id.clone()), known.is_none());
+            let is_new = is_new && !self.files.contains_key(&id);
+            let held = self
+                .files
+                .entry(id.clone())
+                .or_insert_with(|| known.map(|known| known.files.clone()).unwrap_or_default());
+            let rivals = Vec::from_iter(held.iter().filter(|held| overlap(held, file)).cloned());
+            if let Some(same) = rivals.iter().find(|held| {
+                substance(held) == substance(file)
+                    && file.platform.platforms().all(|p| held.platform.serves(p))
+            }) {
+                if let Some(fetched) = fetched.filter(|_| same.elsewhere().is_some()) {
+                    let file = stage::placed(
+                        state,
+                        &self.draft.created,
+                        &id,
+                        &File { platform: same.platform, ..fetched },
+                    )?;
+                    self.draft.created.push(Event::FileFetched { release: id.clone(), file });
+                }
+                return Ok(Some((id, File { platform: same.platform, ..file.clone() })));
+            }
+            if rivals.iter().all(|held| substance(held) == substance(file)) {
+                let file = stage::placed(state, &self.draft.created, &id, fetched.as_ref().unwrap_or(file))?;
+                held.push(file.clone());
+                self.draft.created.extend(is_new.then(|| Event::ReleaseCreated {
+                    release: id.clone(),
+                    kind,
+                    contract: Contract::default(),
+                    restores: None,
+                }));
+                self.draft.created.push(Event::FileAdded { release: id.clone(), file: file.clone() });
+                return Ok(Some((id, file)));
+            }
+            if rivals.iter().any(|held| {
+                held.outside.is_none() && held.compared(&id.version) == file.compared(&id.version)
+            }) {
+                self.draft.note_once(&format!(
+                    "{id} is staged here already, so the feed's own is left out; promote it instead"
+                ));
+                return Ok(None);
+            }
+            if kind != Kind::App {
+                break;
+            }
+        }
+        self.draft.plan.blockers.push(stage::immutable(format!(
+            "{release} was imported with another file for {}",
+            file.platform
+        )));
+        Ok(None)
+    }
+
+    fn offer(&mut self, id: &ReleaseId, file: &File) -> Result<()> {
+        let (draft, is_opt_in) =
+            (&mut self.draft, file.outside.as_ref().is_some_and(|outside| outside.opt_in.is_some()));
+        for platform in
+            draft.platforms(&id.component)?.into_iter().filter(|platform| file.platform.serves(*platform))
+        {
+            let track = draft.world.state.track(&draft.scope.channel, &id.component, platform);
+            match track.and_then(|track| track.offering(&id.version)).map(|offering| offering.status()) {
+                Some(Status::Live) => {}
+                Some(_) => draft.note(platform, format!("{id} was stopped here, and stays so")),
+                None if !is_opt_in => draft.push(id, platform, Step::Promote(vec![file.reference()])),
+                None if track.is_some_and(|track| track.opt_ins.contains_key(&id.version)) => {}
+                None => draft.push(id, platform, Step::List(file.reference())),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn note_unverified(draft: &mut Draft) {
+    let added = draft
+        .created
+        .iter()
+        .filter_map(|event| if let Event::FileAdded { file, .. } = event { Some(file) } else { None });
+    let urls = BTreeSet::from_iter(added.filter(|file| !file.is_page()).filter_map(File::elsewhere));
+    let base = draft.before.base_url.to_string();
+    let is_ours = |url: &&str| url.split('/').nth(2) == base.split('/').nth(2);
+    let note = (!urls.is_empty()).then(|| {
+        format!("{} file(s) stay at their old addresses, unverified; --fetch brings them in", urls.len())
+    });
+    let ours = urls.into_iter().any(|url| is_ours(&url)).then(|| "some are on this service's own host: once DNS points here, they answer only if fetched, or if the site is their old bucket".to_owned());
+    draft.plan.notes.extend(note.into_iter().chain(ours));
+}
+
+/// An item that its publisher has edited since an earlier import is a new release, and the old one goes.
+fn withdraw_edited(draft: &mut Draft, request: &Import, listed_now: &BTreeSet<ReleaseId>) -> Result<()> {
+    let Some(name) = &request.component else { return Ok(()) };
+    let builds: BTreeSet<(Platform, &String)> = request
+        .files
+        .iter()
+        .flat_map(|one| {
+            one.file
+                .platform
+                .platforms()
+                .filter_map(|platform| Some((platform, one.file.details.build.as_ref()?)))
+        })
+        .collect();
+    for (_, platform, track) in draft.tracks(Some(name))? {
+        let live = track
+            .live()
+            .filter_map(|offering| Some((&offering.version, offering.files.first()?, Step::Withdraw)));
+        let opt_ins =
+            track.opt_ins.iter().filter_map(|(version, file)| Some((version, file.as_ref()?, Step::Unlist)));
+        for (version, file, step) in live.chain(opt_ins) {
+            let id = ReleaseId::new(name, version);
+            let file = draft
+                .world
+                .state
+                .find(&id)
+                .and_then(|release| release.file(file))
+                .filter(|file| file.outside.is_some());
+            if file
+                .and_then(|file| file.details.build.as_ref())
+                .is_some_and(|build| builds.contains(&(platform, build)))
+                && !listed_now.contains(&id)
+            {
+                draft.note(
+                    platform,
+                    format!("the item of {id} has been edited since it was imported, so it is replaced"),
+                );
+                draft.push(&id, platform, step);
+            }
+        }
+    }
+    Ok(())
+}
