@@ -97,6 +97,9 @@ class Product:
     def extension_id(self, component: str) -> str:
         return self._key(component)["extension_id"]
 
+    def tauri_pubkey(self, component: str) -> str:
+        return self._key(component)["tauri_pubkey"]
+
     def blob(self, staged: Path) -> Path:
         """Where the store keeps its copy of a file."""
         return self.folder / "store/blobs/sha256" / hashlib.sha256(staged.read_bytes()).hexdigest()
@@ -112,9 +115,9 @@ class Product:
 
 
 @contextmanager
-def served(binary: Path, folder: Path) -> Iterator[Product]:
+def served(binary: Path, folder: Path, layout: str = LAYOUT) -> Iterator[Product]:
     """A new product. Its server picks a free port, which then becomes the base URL."""
-    product = Product(binary, folder).init()
+    product = Product(binary, folder, layout=layout).init()
     with serving(binary, folder) as server:
         product.base_url = server.url
         product.write_config()

@@ -67,3 +67,30 @@ def test_an_imported_sparkle_key_signs_for_clients_that_trust_it(product, compon
 
     assert product.public_key(component) == b64encode(key.public).decode()
     assert_every_enclosure_verifies(product, component, tmp_path)
+
+
+def test_openssl_verifies_each_answer_of_a_signed_feed_even_after_a_halt_with_no_key(product, tmp_path):
+    product.layout = product.layout.replace('{ kind = "app",', '{ kind = "app", signed_feed = true,')
+    product.write_config()
+    product.change("apply")
+    key, feed = product.public_key("browser"), product.feed("alpha", APPCASTS["browser"][0])
+
+    def verified(query: str = "") -> int:
+        """How many items the answer has."""
+        content, _, trailer = fetch(feed + query).rpartition(b"<!-- sparkle-signatures:\nedSignature: ")
+        signature, _, rest = trailer.decode().partition("\n")
+        assert rest == f"length: {len(content)}\n-->\n"
+        assert openssl.verifies(tmp_path, key, signature, content)
+        assert not openssl.verifies(tmp_path, key, signature, content + b" ")
+        return len(ElementTree.fromstring(content).findall("channel/item"))
+
+    assert verified() == 0
+    for version, percent in [("1.0.0", 100), ("1.1.0", 50)]:
+        release = product.stage(f"browser@{version}", build(tmp_path, "browser", version))
+        product.change("promote", "alpha", release, f"--percent={percent}")
+    (product.folder / ".flotilla/keys/component-browser.key").unlink()
+
+    assert verified() == 2
+    assert {verified(f"?id={number}") for number in range(24)} == {1, 2}
+    product.change("halt", "alpha")
+    assert verified() == 1
