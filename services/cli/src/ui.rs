@@ -84,6 +84,11 @@ impl Ui {
         }
     }
 
+    /// For commands whose talk nobody should see. Warnings still show.
+    pub(crate) fn silent() -> Self {
+        Self::new(true)
+    }
+
     pub(crate) fn is_json(&self) -> bool {
         self.json
     }

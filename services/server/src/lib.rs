@@ -16,7 +16,7 @@ mod report;
 mod resolve;
 mod view;
 
-pub use admin::admin_router;
+pub use admin::{Setting, admin_router};
 pub use listen::{serve, shutdown_signal};
 pub use metrics::metrics_router;
 pub use public::public_router;

@@ -44,6 +44,8 @@ pub struct ReleaseAdoption {
     pub installed: u64,
     pub failed: u64,
     pub symptoms: Vec<Symptom>,
+    /// How many installs had been offered it, or had it, at even steps up to now.
+    pub reach: Vec<Reach>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +55,28 @@ pub struct Combination {
     pub installs: u64,
     /// A rule that these versions break.
     pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Reach {
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub installs: u64,
+}
+
+fn reach(trial: &super::trial::Trial, now: Timestamp) -> Vec<Reach> {
+    const STEPS: i64 = 24;
+    let firsts = || trial.inside.iter().map(|(_, trace)| trace.first);
+    let Some(start) = firsts().min().filter(|start| *start < now.as_second()) else { return Vec::new() };
+    let point = |step| {
+        let at = start + (now.as_second() - start) * step / STEPS;
+        Some(Reach {
+            at: Timestamp::from_second(at).ok()?,
+            installs: trial.inside.estimate(firsts().filter(|first| *first <= at).count()),
+        })
+    };
+    (0..=STEPS).filter_map(point).collect()
 }
 
 impl Tally {
@@ -100,6 +124,10 @@ impl Tally {
                 downloads: count(&self.downloads),
                 installed: reported.installs - reported.affected,
                 failed: reported.affected,
+                reach: own
+                    .and_then(|own| own.trials.get(id))
+                    .map(|trial| reach(trial, now))
+                    .unwrap_or_default(),
                 symptoms,
             }
         };

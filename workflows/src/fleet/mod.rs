@@ -10,7 +10,7 @@ mod sample;
 mod tally;
 mod trial;
 
-pub use adoption::{Adoption, Combination, ReleaseAdoption};
+pub use adoption::{Adoption, Combination, Reach, ReleaseAdoption};
 pub use alarm::{Alarm, Rate, Sign, Symptom};
 pub use impact::Impact;
 pub use tally::{Outcome, Report, Served, Tally};

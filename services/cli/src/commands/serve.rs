@@ -3,7 +3,8 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use flotilla_server::{
-    Counting, Downloads, Replica, admin_router, metrics_router, public_router, serve, shutdown_signal,
+    Counting, Downloads, Replica, Setting, admin_router, metrics_router, public_router, serve,
+    shutdown_signal,
 };
 use flotilla_signing::PublicKey;
 use flotilla_store::{Address, Credentials, Ledger};
@@ -19,7 +20,7 @@ pub(crate) struct Args {
     /// Where to answer clients; port 0 picks a free one
     #[arg(long, env = "FLOTILLA_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDR")]
     listen: String,
-    /// Where to answer the admin API; this needs the config and the keys
+    /// Where to answer the console and the admin API; this needs the config and the keys
     #[arg(long, env = "FLOTILLA_ADMIN_LISTEN", value_name = "ADDR", conflicts_with = "store")]
     admin_listen: Option<String>,
     /// Where to answer /metrics, with no login; keep it off the public network
@@ -43,7 +44,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    until_stopped(cx, bind(&args.listen)?, args, json!({}))
+    let admin = args.admin_listen.as_deref().map(bind).transpose()?.map(|listener| (listener, Setting::Real));
+    until_stopped(cx, bind(&args.listen)?, admin, args, json!({}))
 }
 
 pub(super) fn bind(address: &str) -> Result<TcpListener> {
@@ -85,7 +87,13 @@ fn open_ledger(cx: &Context, args: &Args) -> Result<Ledger> {
 }
 
 /// Serves on `listener`. Once it is ready, prints `report` with the addresses added.
-pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut report: Value) -> Done {
+pub(super) fn until_stopped(
+    cx: &Context,
+    listener: TcpListener,
+    admin: Option<(TcpListener, Setting)>,
+    args: Args,
+    mut report: Value,
+) -> Done {
     start_logging();
     let ledger = open_ledger(cx, &args)?;
     let counting = if args.no_fleet_counts { Counting::Off } else { Counting::On };
@@ -95,12 +103,12 @@ pub(super) fn until_stopped(cx: &Context, listener: TcpListener, args: Args, mut
         counting,
     )?;
     let mut planes = vec![("listen", "Serving", listener, public_router(replica.clone()))];
-    if let Some(address) = &args.admin_listen {
+    if let Some((listener, setting)) = admin {
         planes.push((
             "admin_listen",
-            "Admin API",
-            bind(address)?,
-            admin_router(&cx.settings()?, replica.clone())?,
+            "Console and admin API",
+            listener,
+            admin_router(&cx.settings()?, replica.clone(), setting)?,
         ));
     }
     if let Some(address) = &args.metrics_listen {

@@ -11,6 +11,7 @@ mod browseros;
 mod candidates;
 mod commands;
 mod compatibility;
+mod console;
 mod desktop;
 mod extensions;
 mod feeds;

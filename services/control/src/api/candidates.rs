@@ -97,3 +97,25 @@ operation!(ExportEvidence => Envelope, Get "candidate/evidence", Viewer, "Export
     let statement = control.state().candidate(&export.candidate)?.statement(&control.state().config().product)?;
     Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger(control.state())?))
 });
+
+impl Control {
+    /// Why the gate would fail even if every file verified, if it would. No file is read.
+    pub fn gate_outlook(
+        &self,
+        candidate: &Label,
+        author: &Author,
+    ) -> Result<Option<flotilla_workflows::Problem>> {
+        let releases = self
+            .state()
+            .candidate(candidate)?
+            .identity
+            .releases
+            .iter()
+            .filter_map(|id| self.state().find(id));
+        let read = releases.flat_map(|release| &release.files).map(|file| file.sha256).collect();
+        Ok(self
+            .plan(&Request::Gate(Gate { candidate: candidate.clone(), read, faults: Vec::new() }), author)?
+            .check()
+            .err())
+    }
+}

@@ -1,6 +1,7 @@
-//! The admin plane: the API, behind tokens, and the work that runs on a timer.
+//! The admin plane: the API and the console, behind tokens, and the work that runs on a timer.
 
 mod auth;
+mod console;
 mod oidc;
 mod openapi;
 mod routes;
@@ -16,12 +17,22 @@ use flotilla_workflows::{Problem, Result};
 
 use crate::Replica;
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Setting {
+    #[default]
+    Real,
+    /// The console says that the fleet is simulated, and a link with a token in it signs in.
+    Demo,
+}
+
 struct Plane {
     /// The newest state that anything here has read. Each request works on a clone.
     control: Mutex<Control>,
     issuers: oidc::Issuers,
     replica: Arc<Replica>,
     max_upload_bytes: u64,
+    setting: Setting,
 }
 
 impl Plane {
@@ -43,7 +54,7 @@ impl Plane {
 }
 
 /// Opens the store and the keys, and starts the timers, which run for as long as the router is in use.
-pub fn admin_router(settings: &Settings, replica: Arc<Replica>) -> Result<Router> {
+pub fn admin_router(settings: &Settings, replica: Arc<Replica>, setting: Setting) -> Result<Router> {
     let control = Control::open(settings)?;
     control.check_can_commit()?;
     let plane = Arc::new(Plane {
@@ -51,9 +62,10 @@ pub fn admin_router(settings: &Settings, replica: Arc<Replica>) -> Result<Router
         issuers: oidc::Issuers::default(),
         replica,
         max_upload_bytes: settings.max_upload_bytes,
+        setting,
     });
     timers::start(&plane)?;
-    Ok(routes::all().into_router(plane))
+    Ok(routes::all().into_router(Arc::clone(&plane)).merge(console::router(plane)))
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

@@ -1,11 +1,15 @@
 //! A sample product, taken through the ordinary commands.
 
+mod fleet;
 mod packages;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::Parser;
+use flotilla_control::api::{Change, Operation};
+use flotilla_signing::TokenSecret;
+use flotilla_workflows::plan::{Promote, Scope};
 use flotilla_workflows::{Class, Problem, Result};
 use serde_json::{Value, json};
 
@@ -25,6 +29,9 @@ pub(crate) struct Args {
     /// Where to serve [default: 127.0.0.1:8080, or a free port if that is taken]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// Where to serve the console [default: 127.0.0.1:8081, or a free port if that is taken or --listen is given]
+    #[arg(long, value_name = "ADDR")]
+    admin_listen: Option<String>,
     /// Work in this new folder, and keep it [default: a temporary one]
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
@@ -54,7 +61,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .map_err(Problem::io("make a temporary folder"))?;
     let folder = enter(args.dir.as_deref().unwrap_or(temporary.path()))?;
 
-    let status = Story { ui: cx.ui }.tell(&base_url)?;
+    let story = Story { ui: cx.ui };
+    let status = story.tell(&base_url)?;
     let feeds = &status["channels"][1]["feeds"];
     cx.ui.say("\nThe feeds of stable:");
     feeds
@@ -63,16 +71,35 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .flatten()
         .filter_map(Value::as_str)
         .for_each(|url| cx.ui.say(format!("  {url}")));
-    let report = json!({ "folder": folder, "feeds": feeds, "status": status });
+    let mut report = json!({ "folder": folder, "feeds": feeds, "status": status });
     if args.exit {
         return Ok(report);
     }
+    let console = match (&args.admin_listen, &args.listen) {
+        (Some(address), _) => serve::bind(address)?,
+        (None, Some(_)) => serve::bind("127.0.0.1:0")?,
+        (None, None) => serve::bind("127.0.0.1:8081").or_else(|_| serve::bind("127.0.0.1:0"))?,
+    };
+    let address = console.local_addr().map_err(Problem::io("read the address"))?;
+    let global = Global { config: CONFIG.into(), ..Cli::parse_from(["flotilla", "status"]).global };
+    let cx = &Context::new(global, cx.ui);
+    let [first, second] = Story { ui: &Ui::silent() }
+        .set_the_scene(cx)?
+        .map(|token| format!("http://{address}/sign-in?token={token}"));
+    let installs = fleet::simulate(&cx.control()?)?;
+    cx.ui.say(format!("\nThe console, with rollouts under way and {installs} simulated installs:\n  {first}\nTo approve your own changes, as a second manager in a private window:\n  {second}"));
+    (report["sign_in"], report["second_sign_in"]) = (json!(first), json!(second));
     cx.ui.say(format!(
         "\nIn another terminal, try:\n  curl -s {base_url}/feeds/stable/cli/install.sh | INSTALL_DIR=. sh"
     ));
     cx.ui.say(format!("  flotilla --config {} log\n", folder.join(CONFIG).display()));
-    let global = Global { config: CONFIG.into(), ..Cli::parse_from(["flotilla", "status"]).global };
-    serve::until_stopped(&Context::new(global, cx.ui), listener, serve::Args::default(), report)
+    serve::until_stopped(
+        cx,
+        listener,
+        Some((console, flotilla_server::Setting::Demo)),
+        serve::Args::default(),
+        report,
+    )
 }
 
 /// Makes an empty folder the working directory, so that the commands read as a person types them.
@@ -133,6 +160,52 @@ impl Story<'_> {
         self.run("rollback stable agent-server --yes --reason 'crashes at start'")?;
         self.run("verify")?;
         self.run("status")
+    }
+
+    /// Gives the console something to show. Returns the tokens of two managers.
+    fn set_the_scene(&self, cx: &Context) -> Result<[String; 2], Box<crate::ui::Failed>> {
+        fs::write("notes.md", "- Tabs can be grouped by the agent.\n- Start-up is quicker.\n")
+            .map_err(Problem::io("write notes.md"))?;
+        for (component, version, flags) in [
+            ("browser", "1.1.0", "--notes notes.md --provides browser-api=2"),
+            ("neo-server", "1.1.0", "--requires 'agent-server >=1.0'"),
+            ("cli", "1.1.0", "--requires 'agent-server >=1.0'"),
+            ("agent-server", "2.0.0", ""),
+            ("extension", "2.0.0", "--requires 'agent-server >=2' --requires 'browser-api >=2'"),
+        ] {
+            self.stage(component, version, flags)?;
+        }
+        self.run(
+            "record tested extension@1.0.0 agent-server@1.0.0 --link https://ci.example.com/runs/1 --yes",
+        )?;
+        self.run("promote alpha browser@1.1.0 neo-server@1.1.0 cli@1.1.0 --yes")?;
+        self.run("promote stable browser@1.1.0 --ramp 25:1d,50:1d,100 --yes --reason 'weekly release'")?;
+        self.run("promote stable neo-server@1.1.0 --percent 50 --yes")?;
+        let policy = "\n[policy.stable]\napprovals = 1\nhalt_failure_percent = 10\n";
+        fs::read_to_string(CONFIG)
+            .and_then(|text| fs::write(CONFIG, text + policy))
+            .map_err(Problem::io("edit the config"))?;
+        self.run("apply --yes")?;
+        let token = |name| {
+            Ok::<_, Box<_>>(
+                self.run(&format!("token create {name} --role manager --yes"))?["token"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned(),
+            )
+        };
+        let tokens = [token("first-manager")?, token("second-manager")?];
+
+        let mut control = cx.control()?;
+        let secret = TokenSecret::parse(&tokens[1])
+            .ok_or_else(|| Problem::environment("demo", "no token was made"))?;
+        let author = control.state().holder(secret.digest(), jiff::Timestamp::now())?;
+        let request = Promote::new(
+            Scope { channel: "stable".parse().map_err(Problem::from)?, platforms: Vec::new() },
+            vec!["cli@1.1.0".parse().map_err(Problem::from)?],
+        );
+        Change { request, digest: None, at: None }.run(&mut control, &author, self.ui)?;
+        Ok(tokens)
     }
 
     fn heading(&self, text: &str) {

@@ -1,0 +1,155 @@
+"""The web console, in real Chromium."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support.console import Person, browser
+from support.product import Product
+from support.programs import fetch, started, wait_for
+from support.server import serving
+
+LAYOUT = """\
+channels = ["stable"]
+policy.stable.approvals = 1
+components.app = { kind = "app", platforms = ["windows-x64"] }
+"""
+HOSTILE = '<img src=x onerror="window.hit=1"><script>window.hit=1</script>'
+
+
+@pytest.fixture
+def chromium(tmp_path):
+    with browser(tmp_path / "profile") as devtools:
+        yield devtools
+
+
+@pytest.fixture
+def team(binary, tmp_path, chromium):
+    """A product with two staged releases, its console's address, and two managers who are signed in."""
+    product = Product(binary, tmp_path / "product", layout=LAYOUT).init()
+    (product.folder / "notes.html").write_text(HOSTILE)
+    for version in ("1.0.0", "1.1.0"):
+        file = product.folder / "<img src=x onerror=hit=1>.exe"
+        file.write_text(version)
+        product.run("stage", f"app@{version}", f"--file={file}", "--notes=notes.html")
+    with serving(binary, product.folder, "--admin-listen=127.0.0.1:0") as server:
+        product.base_url = server.url
+        product.write_config()
+        product.change("apply", "--break-glass=the port is known only now")
+        people = [Person(chromium), Person(chromium)]
+        for person, name in zip(people, ("proposer", "approver"), strict=True):
+            person.sign_in(server.admin_url, product.run("token", "create", name, "--role=manager")["token"])
+        yield product, server.admin_url, *people
+
+
+def offered(product):
+    feed = fetch(product.feed("stable", "app/windows-x64/appcast.xml")).decode()
+    return [version for version in ("1.1.0", "1.0.0") if f"<sparkle:version>{version}<" in feed]
+
+
+def promote(url, proposer, approver, version, check=lambda: None):
+    proposer.open(url)
+    proposer.follow("Promote")
+    proposer.choose("app", version)
+    proposer.follow("Show the plan")
+    assert f"<sparkle:version>{version}" in proposer.text()
+    proposer.type("Reason", HOSTILE)
+    proposer.follow("Ask for approval")
+    proposer.follow("Link for a reviewer")
+    assert "neither they nor a token that they issued" in proposer.text()
+    check()
+    approver.open(url)
+    approver.follow("Review")
+    approver.follow("Approve")
+    assert "The feeds have changed." in approver.text()
+
+
+def test_two_people_promote_and_one_halts_from_a_phone_and_rolls_back(team):
+    product, url, proposer, approver = team
+
+    def is_unchanged():
+        assert offered(product) == ["1.0.0"]
+
+    promote(url, proposer, approver, "1.0.0")
+    promote(url, proposer, approver, "1.1.0", is_unchanged)
+    assert offered(product) == ["1.1.0", "1.0.0"]
+
+    proposer.screen(390)
+    proposer.open(url)
+    proposer.follow("Halt app@1.1.0 on stable")
+    assert proposer.ask("control('Halt now').getBoundingClientRect().bottom < innerHeight")
+    proposer.follow("Halt now")
+    assert "The feeds have changed." in proposer.text()
+    assert offered(product) == ["1.0.0"]
+
+    proposer.open(url)
+    for name in ("Roll back", "Show the plan", "Roll back"):
+        proposer.tab_to(name)
+        with proposer.loading():
+            proposer.press("Enter")
+    assert "The feeds have changed." in proposer.text()
+    assert offered(product) == ["1.0.0"]
+    last = product.run("log")["entries"][-1]
+    assert (last["summary"], last["actor"]) == ("roll back app@1.1.0 on stable", "proposer")
+
+
+def test_hostile_text_stays_text_and_no_script_can_read_the_session(team):
+    _, url, proposer, approver = team
+    promote(url, proposer, approver, "1.0.0")
+    assert HOSTILE in approver.text()
+    for path in ("/release?id=app@1.0.0", "/history"):
+        approver.open(url + path)
+        assert HOSTILE in approver.text()
+        assert approver.ask("[window.hit, document.querySelectorAll('script, main img').length]") == [None, 0]
+    approver.ask("document.body.appendChild(document.createElement('script')).text = 'window.hit = 1'")
+    assert approver.ask("[window.hit, document.cookie]") == [None, ""]
+    (cookie,) = approver.call("Network.getCookies")["cookies"]
+    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
+
+
+PAGES = {
+    "overview": "/",
+    "releases": "/releases",
+    "release": "/release?id=browser@1.1.0",
+    "matrix": "/matrix",
+    "promote": "/promote?channel=alpha&release=agent-server@2.0.0",
+    "rollback": "/rollback",
+    "plan": "/plan?action=rollout&channel=stable&component=browser&percent=100",
+    "blocked": "/plan?action=promote&channel=alpha&release=agent-server@2.0.0&release=extension@2.0.0",
+    "halt": "/plan?action=halt&channel=stable&component=browser@1.1.0",
+    "rollout": "/rollout?channel=stable&component=browser",
+    "explain": "/explain?channel=stable&platform=macos-arm64&id=7&have=agent-server@1.0.0",
+    "history": "/history",
+    "entry": "/entry?seq=8&done=1",
+}
+
+
+def test_every_page_of_the_demo_fits_a_phone_and_a_desktop_in_light_and_dark(binary, tmp_path, chromium):
+    """With SCREENSHOTS set to a folder, it also saves a picture of each."""
+    report = tmp_path / "demo.out"
+    with started(binary, "demo", "--json", "--listen=127.0.0.1:0", cwd=tmp_path, log=report) as demo:
+        wait_for(demo, report, lambda: report.read_text().endswith("\n}\n"))
+        ready, person = json.loads(report.read_text()), Person(chromium)
+        person.open(ready["sign_in"])
+        assert all(words in person.text() for words in ("simulated", "Failing", "Approval"))
+        url, backgrounds = f"http://{ready['admin_listen']}", set()
+        for width, scheme in [(1440, "light"), (1440, "dark"), (390, "light"), (390, "dark")]:
+            person.screen(width, scheme)
+            for name, path in PAGES.items():
+                person.open(url + path)
+                assert "That did not work" not in person.text(), name
+                assert person.ask("document.documentElement.scrollWidth") <= width, name
+                loaded = person.ask("performance.getEntriesByType('resource').map((one) => one.name)")
+                assert loaded
+                assert all(address.startswith(url) for address in loaded)
+                backgrounds.add(person.ask("getComputedStyle(document.body).backgroundColor"))
+                if folder := os.environ.get("SCREENSHOTS"):
+                    person.screenshot(Path(folder, f"{name}-{width}-{scheme}.png"))
+        assert len(backgrounds) == 2
+
+        person.open(f"{url}/matrix?rows=extension&columns=agent-server")
+        person.tab_to("✕ Breaks")
+        person.press("Enter")
+        assert "needs agent-server" in person.ask("document.querySelector(':popover-open').innerText")

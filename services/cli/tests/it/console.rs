@@ -1,0 +1,130 @@
+//! The console's guards. The conformance suite drives its pages in a real browser.
+
+use crate::support::{Reply, Team};
+
+struct Browser<'a> {
+    team: &'a Team,
+    cookie: String,
+}
+
+fn sign_in(team: &Team, form: &str, headers: &[(&str, &str)]) -> Reply {
+    team.send(None, "POST", "/sign-in", headers, form.as_bytes())
+}
+
+impl<'a> Browser<'a> {
+    fn of(team: &'a Team, who: &str) -> Self {
+        let reply = sign_in(team, &format!("token={}", team.tokens[who]), &[]);
+        Self { team, cookie: reply.header("set-cookie").split(';').next().unwrap().to_owned() }
+    }
+
+    fn get(&self, path: &str) -> Reply {
+        self.team.send(None, "GET", path, &[("cookie", &self.cookie)], &[])
+    }
+
+    /// The hidden fields of the form that runs a plan.
+    fn form(&self, query: &str) -> String {
+        let page = self.get(&format!("/plan?{query}")).text();
+        let value = |name: &str| {
+            page.split_once(&format!("name=\"{name}\" value=\"")).unwrap().1.split('"').next().unwrap()
+        };
+        format!("{query}&digest={}&csrf={}", value("digest"), value("csrf"))
+    }
+
+    fn post(&self, form: &str, headers: &[(&str, &str)]) -> Reply {
+        self.team.send(
+            None,
+            "POST",
+            "/plan",
+            &[&[("cookie", self.cookie.as_str())], headers].concat(),
+            form.as_bytes(),
+        )
+    }
+}
+
+const PAGES: [&str; 8] =
+    ["/", "/releases", "/matrix", "/promote", "/rollback", "/rollout", "/explain", "/history"];
+const PROMOTE: &str = "action=promote&channel=stable&release=cli@1.1.0";
+
+#[test]
+fn every_page_needs_a_live_session_and_works_on_an_empty_product() {
+    let team = Team::new("");
+    let alice = Browser::of(&team, "alice");
+    let forged = Browser { team: &team, cookie: alice.cookie.replacen('.', ".9", 1) };
+    for path in PAGES {
+        let (page, refusal) = (alice.get(path), forged.get(path));
+        assert_eq!(
+            [page.status, refusal.status, team.send(None, "GET", path, &[], &[]).status],
+            [200, 401, 401],
+            "{path}"
+        );
+        assert!(
+            page.header("content-security-policy").starts_with("default-src 'none'")
+                && !refusal.text().contains("acme")
+        );
+        assert_eq!(team.server.get(path).status, 404);
+    }
+    assert!(alice.get("/").text().contains("Nothing has been staged yet"));
+    assert!(!alice.cookie.contains(&team.tokens["alice"]));
+    assert_eq!(alice.get("/api/v1/status").status, 401);
+    team.ok("root", "token revoke alice");
+    assert_eq!(alice.get("/").status, 401);
+    assert!(!team.log().contains(&team.tokens["alice"]));
+}
+
+#[test]
+fn signing_in_takes_no_link_no_foreign_form_and_leads_nowhere_else() {
+    let team = Team::new("");
+    let form = format!("token={}", team.tokens["alice"]);
+    assert_eq!(team.send(None, "GET", &format!("/sign-in?{form}"), &[], &[]).header("set-cookie"), "");
+    assert_eq!(sign_in(&team, &form, &[("origin", "https://example.com")]).status, 403);
+    for (back, place) in [
+        ("/history", "/history"),
+        ("//example.com", "/"),
+        ("/%5Cexample.com", "/"),
+        ("/%09/example.com", "/"),
+    ] {
+        assert_eq!(sign_in(&team, &format!("{form}&back={back}"), &[]).header("location"), place);
+    }
+    assert!(
+        sign_in(&team, &form, &[("x-forwarded-proto", "https")])
+            .header("set-cookie")
+            .ends_with("HttpOnly; SameSite=Lax; Secure")
+    );
+}
+
+#[test]
+fn a_change_needs_our_own_form_the_right_and_the_plan_that_was_read() {
+    let team = Team::new("");
+    team.ship("cli@1.0.0");
+    team.ship("cli@1.1.0");
+    let [alice, bob, guest] = ["alice", "bob", "guest"].map(|who| Browser::of(&team, who));
+    let form = alice.form(PROMOTE);
+    assert_eq!(alice.get(&format!("/plan?{form}")).status, 200);
+    assert_eq!(
+        [bob.post(&form, &[]).status, alice.post(&form, &[("sec-fetch-site", "same-site")]).status],
+        [403, 403]
+    );
+    assert!(!guest.get(&format!("/plan?{PROMOTE}")).text().contains("csrf"));
+    let csrf = flotilla_signing::Digest::of(format!("csrf {}", guest.cookie.split_once('=').unwrap().1));
+    assert!(guest.post(&format!("{form}&csrf={csrf}"), &[]).text().contains("takes the role manager"));
+    assert_eq!(team.on_stable("cli"), "-");
+
+    team.ok("bob", "promote stable cli@1.0.0");
+    let stale = alice.post(&form, &[]);
+    assert!(stale.status == 409 && stale.text().contains("nothing was run"));
+    assert_eq!(team.on_stable("cli"), "1.0.0");
+    assert_eq!(alice.post(&alice.form(PROMOTE), &[]).status, 303);
+    assert_eq!(team.on_stable("cli"), "1.1.0");
+}
+
+#[test]
+fn a_candidate_shows_what_its_gate_still_lacks() {
+    let team = Team::new("");
+    let id = team.json("ci", &format!("candidate open cli@1.0.0 --commit {}", "a".repeat(40)))["candidate"]
+        .clone();
+    let page = Browser::of(&team, "guest").get(&format!("/candidate?id={}", id.as_str().unwrap())).text();
+    assert!(
+        page.contains("lane linux has not attested") && page.contains("cli@1.0.0 has not been staged"),
+        "{page}"
+    );
+}

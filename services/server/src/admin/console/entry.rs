@@ -1,0 +1,126 @@
+//! One entry, and after a change, whether clients really get it.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use flotilla_feeds::{Site, StaticFeed, url_of};
+use flotilla_workflows::plan::Plan;
+use flotilla_workflows::{Entry, Problem, Result};
+use maud::{Markup, html};
+
+use super::parts::{self, Tone};
+use super::query::link;
+use super::{Answer, Page, Visit, history};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+const MOST_FEEDS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Seen {
+    Current,
+    Behind,
+    Unreachable,
+}
+
+/// Asks as a client does, until the answer is the right one or patience runs out.
+fn look(client: &reqwest::blocking::Client, url: &str, expected: Option<&StaticFeed>) -> Seen {
+    let start = Instant::now();
+    loop {
+        let Ok(response) = client.get(url).timeout(PATIENCE).send() else { return Seen::Unreachable };
+        let (status, mut body) = (response.status(), String::new());
+        let is_read = response
+            .take(expected.map_or(0, |feed| feed.marked.len() as u64 + 1))
+            .read_to_string(&mut body)
+            .is_ok();
+        // A bucket that may not be listed answers 403 for what it lacks.
+        if expected.map_or(matches!(status.as_u16(), 204 | 403 | 404), |feed| {
+            is_read && (body == feed.body || body == feed.marked)
+        }) {
+            return Seen::Current;
+        } else if start.elapsed() > PATIENCE {
+            return Seen::Behind;
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+/// The feeds of what the entry moved, and the TUF timestamp, which changes even where only a cohort does.
+fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
+    let site = Site::new(visit.control.state())?;
+    let channel = entry.events.iter().find_map(|event| {
+        if let flotilla_workflows::Event::Moved { channel, .. } = event { Some(channel) } else { None }
+    });
+    // Extensions share their feeds.
+    let is_crx = |name: &flotilla_compat::Name| {
+        visit
+            .control
+            .state()
+            .config()
+            .component(name)
+            .is_ok_and(|one| one.kind == flotilla_workflows::Kind::Crx)
+    };
+    let is_moved = |name: &flotilla_compat::Name| {
+        plan.moves()
+            .any(|one| one.release.component == *name || (is_crx(name) && is_crx(&one.release.component)))
+    };
+    let feeds = site.feeds().filter(|feed| {
+        Some(&feed.channel) == channel && is_moved(&feed.component) && !feed.is_for_one_version()
+    });
+    let paths =
+        Vec::from_iter(feeds.map(|feed| feed.path.as_str()).take(MOST_FEEDS).chain(["/tuf/timestamp.json"]));
+    let (expected, client) =
+        ([site.static_feeds(), site.tuf_documents(1)].concat(), crate::admin::http_client()?);
+    let seen = std::thread::scope(|scope| {
+        let ask = |path: &&str| {
+            let (client, url, expected) =
+                (&client, url_of(site.base_url(), path), expected.iter().find(|feed| feed.path == *path));
+            scope.spawn(move || look(client, &url, expected))
+        };
+        Vec::from_iter(paths.iter().map(ask))
+            .into_iter()
+            .map(|asking| asking.join().unwrap_or(Seen::Unreachable))
+            .collect::<Vec<_>>()
+    });
+    Ok(html! {
+        @if seen.iter().all(|one| *one == Seen::Current) {
+            div.notice.good role="status" { strong { "The feeds have changed." } p { "Each was just fetched from " (site.base_url()) ", and shows the newest state." } }
+        } @else {
+            div.notice.warning role="status" {
+                strong { "It is recorded, but not every feed shows it yet." }
+                p { "A CDN may keep a feed for 30 seconds. If this lasts, check the replicas and the site at " (site.base_url()) "." }
+                p { a.button href=(visit.query.at("/entry")) { "Check again" } }
+            }
+        }
+        ul.card.items { @for (path, seen) in paths.iter().zip(seen) { li.row { code { (path) } @match seen {
+            Seen::Current => (parts::badge(Tone::Good, "✓ Current")),
+            Seen::Behind => (parts::badge(Tone::Warning, "Still old")),
+            Seen::Unreachable => (parts::badge(Tone::Bad, "No answer")),
+        } } } }
+    })
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let (state, seq) = (visit.control.state(), visit.query.required("seq")?);
+    if !(1..=state.seq()).contains(&seq) {
+        return Err(Problem::input("not_found", format!("there is no entry {seq}")));
+    }
+    let entry = visit.control.ledger().entry(seq)?;
+    let (plan, is_done) = (Plan::of_entry(state, entry.clone()), visit.query.get("done").is_some());
+    let body = html! {
+        div.stack.narrow {
+            @if visit.query.get("already").is_some() { p.notice.good role="status" { "That was done already, so nothing changed. This is the newest entry." } }
+            div.heading { div { p.muted { "Entry " (seq) } h1.sentence { (entry.summary) } } }
+            @if let Some(waiting) = plan.waiting {
+                div.notice.active role="status" {
+                    strong { "No client sees this yet." }
+                    p { @if waiting.approvals > 0 { "It waits for " (waiting.approvals) " approval(s). " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
+                        a href=(link("/plan", &[("action", &"approve"), ("proposal", &waiting.proposal)])) { "Link for a reviewer" } }
+                }
+            } @else if is_done && plan.moves().next().is_some() { (confirmation(visit, &plan, &entry)?) }
+            div.card { (history::particulars(&entry)) }
+            div.actions { a.button.primary href="/" { "Overview" } a.button href="/history" { "History" } }
+            details.card { summary { "What the ledger holds" } pre tabindex="0" { (format!("{:.60000}", format!("{:#}", serde_json::json!(entry.events)))) } }
+        }
+    };
+    Ok(Page::new("/history", &entry.summary, body).into())
+}

@@ -1,0 +1,89 @@
+//! The ledger, newest first.
+
+use flotilla_workflows::{Entry, Filter, Result};
+use maud::{Markup, html};
+
+use super::parts::{self, Tone};
+use super::query::link;
+use super::{Answer, Page, Visit};
+
+const PAGE: usize = 50;
+/// How many entries one page reads at most, however few of them match.
+const SEARCHED: u64 = 2000;
+const ACTIONS: [&str; 14] = [
+    "promote", "rollout", "ramp", "halt", "resume", "rollback", "retire", "propose", "approve", "stage",
+    "import", "record", "apply", "keys",
+];
+
+pub(super) fn particulars(entry: &Entry) -> Markup {
+    html! { dl {
+        dt { "By" } dd { (entry.actor) }
+        dt { "At" } dd { (parts::time(entry.at)) }
+        @if let Some(reason) = &entry.reason { dt { "Reason" } dd { (reason) } }
+        @if let Some(approval) = &entry.approval {
+            dt { "Proposed by" } dd { (approval.proposed_by) @if let Some(reason) = &approval.reason { ": " (reason) } }
+            @if !approval.approved_by.is_empty() { dt { "Approved by" } dd { (approval.approved_by.join(", ")) } }
+        }
+        @for waiver in &entry.waivers { dt { "Set aside" } dd { (waiver.message) @if let Some(reason) = &waiver.reason { " (" (reason) ")" } } }
+    } }
+}
+
+fn row(entry: &Entry) -> Markup {
+    let tone = match entry.action.as_str() {
+        "promote" | "resume" | "import" => Tone::Good,
+        "rollout" | "ramp" | "propose" | "approve" => Tone::Active,
+        "halt" => Tone::Warning,
+        "rollback" => Tone::Bad,
+        _ => Tone::Plain,
+    };
+    html! {
+        li.alert {
+            (parts::badge(tone, &entry.action))
+            div.text {
+                a href=(link("/entry", &[("seq", &entry.seq)])) { (entry.summary) }
+                small {
+                    "#" (entry.seq) " by " (entry.actor)
+                    @if let Some(approval) = &entry.approval { ", proposed by " (approval.proposed_by) }
+                    @if !entry.waivers.is_empty() { ", with a rule set aside" }
+                    @if let Some(reason) = &entry.reason { ": " q { (reason) } }
+                }
+            }
+            small { (parts::time(entry.at)) }
+        }
+    }
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let (state, query, mut filter) = (visit.control.state(), &visit.query, Filter::default());
+    (filter.channel, filter.component, filter.action, filter.actor) = (
+        query.parsed("channel")?,
+        query.parsed("component")?,
+        query.parsed("action")?,
+        query.parsed("actor")?,
+    );
+    (filter.since, filter.until) = (query.time("since")?, query.time("until")?);
+    let start = query.parsed("before")?.unwrap_or(u64::MAX).clamp(1, state.seq() + 1);
+    let (mut entries, mut next) = (Vec::new(), start);
+    while next > 1 && entries.len() < PAGE && start - next < SEARCHED {
+        next -= 1;
+        entries
+            .extend(Some(visit.control.ledger().entry(next)?).filter(|entry| filter.accepts(state, entry)));
+    }
+    let body = html! {
+        (parts::heading("History", html! { "Every change, with who made it and why." }, html! {}))
+        form.filters {
+            (parts::select("Channel", "channel", Some("All"), &state.config().channels, &query.all("channel")))
+            (parts::select("Component", "component", Some("All"), state.config().components.keys(), &query.all("component")))
+            (parts::select("Action", "action", Some("All"), ACTIONS, &query.all("action")))
+            (parts::field("Person", "actor", "Anyone", query))
+            (parts::time_field("From", "since", query))
+            (parts::time_field("Until", "until", query))
+            button { "Filter" }
+        }
+        @if entries.is_empty() {
+            (parts::empty("No entry matches", html! { @if next > 1 { "Entries " (next) " to " (start - 1) " were searched. " } a href="/history" { "Clear the filters" } }))
+        } @else { ul.card.items { @for entry in &entries { (row(entry)) } } }
+        @if next > 1 { div.actions { a.button href=(query.without(&["before"]).with("before", next).at("/history")) { "Older" } } }
+    };
+    Ok(Page::new("/history", "History", body).into())
+}

@@ -1,0 +1,101 @@
+//! Which versions work together.
+
+use flotilla_compat::{Name, Platform, Version};
+use flotilla_control::api::{GetFleet, GetMatrix};
+use flotilla_workflows::fleet::Combination;
+use flotilla_workflows::{Catalogue, Grid, Result, Verdict};
+use maud::{Markup, html};
+
+use super::parts::{self, Tone};
+use super::{Answer, Page, Visit};
+
+/// A sign and a word stand beside each colour.
+fn look(verdict: Verdict) -> (Tone, &'static str, &'static str, &'static str) {
+    match verdict {
+        Verdict::Tested => (Tone::Good, "✓", "Tested", "Somebody tested these two together."),
+        Verdict::Declared => (Tone::Active, "○", "Declared", "A contract says that they fit."),
+        Verdict::Incompatible => (Tone::Bad, "✕", "Breaks", "They do not work together."),
+        Verdict::Unknown => (Tone::Plain, "?", "Unknown", "No contract and no test speaks of this pair."),
+    }
+}
+
+fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) -> Markup {
+    let (down, across) = (&grid.row_component, &grid.column_component);
+    let is_out = |name: &Name, version: &Version, platform| {
+        catalogue.track(name, platform).is_some_and(|track| track.field().contains(version))
+    };
+    html! {
+        section.card {
+            h2 { (down) span.muted { " with " } (across) }
+            div.scroll.bare tabindex="0" role="region" aria-label={ (down) " with " (across) } { table.matrix {
+                thead { tr { td { small { (down) " ↓" br; (across) " →" } } @for version in &grid.columns { th scope="col" { (parts::version(across, version)) } } } }
+                tbody { @for (r, (row, cells)) in grid.rows.iter().zip(&grid.cells).enumerate() { tr {
+                    th scope="row" { (parts::version(down, row)) }
+                    @for (c, (column, cell)) in grid.columns.iter().zip(cells).enumerate() {
+                        @let ((tone, sign, word, meaning), id) = (look(cell.verdict), format!("cell-{index}-{r}-{c}"));
+                        @let in_field = Platform::ALL.iter().any(|platform| is_out(down, row, *platform) && is_out(across, column, *platform));
+                        @let installs: u64 = seen.iter().filter(|one| one.have.get(down) == Some(row) && one.have.get(across) == Some(column)).map(|one| one.installs).sum();
+                        td {
+                            button.cell.(tone.class()).field[in_field] popovertarget=(id) {
+                                span { span aria-hidden="true" { (sign) " " } (word) }
+                                @if installs > 0 { small { (parts::number(installs)) " installs" } } @else if in_field { small { "in the field" } }
+                            }
+                            div.card popover id=(id) {
+                                h3 { (down) " " (row) " with " (across) " " (column) }
+                                p { (parts::badge(tone, word)) " " (meaning) }
+                                @if let Some(why) = &cell.why { p { code { (why) } } }
+                                p.muted {
+                                    @if in_field { "Both are in the field on " } @else { "They are not both in the field on " } (catalogue.channel) "."
+                                    @if installs > 0 { " " (parts::number(installs)) " installs say that they run this pair." }
+                                }
+                                button popovertarget=(id) popovertargetaction="hide" { "Close" }
+                            }
+                        }
+                    }
+                } } }
+            } }
+        }
+    }
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let (channel, query) = (visit.channel()?, visit.query.clone());
+    let pair = [query.parsed_all("rows")?, query.parsed_all("columns")?].concat();
+    let limit = query.parsed::<u16>("limit")?.map(|limit| limit.min(32));
+    let grids = visit
+        .call(GetMatrix {
+            component: if pair.len() == 2 { pair } else { Vec::new() },
+            limit,
+            ..GetMatrix::default()
+        })?
+        .matrices;
+    let mut counted = GetFleet::default();
+    counted.channel = Some(channel.clone());
+    let seen = visit
+        .call(counted)
+        .ok()
+        .and_then(|mut fleet| fleet.channels.pop())
+        .map(|one| one.combinations)
+        .unwrap_or_default();
+    let (state, names) = (visit.control.state(), || visit.control.state().config().components.keys());
+    let catalogue = state.catalogue(&channel)?;
+    let body = html! {
+        (parts::heading("Matrix", html! { "Which versions work together. Choose a cell to see why." }, parts::channel_tabs("/matrix", &query, &state.config().channels, &channel)))
+        form.filters {
+            input type="hidden" name="channel" value=(channel);
+            (parts::select("Rows", "rows", Some("All"), names(), &query.all("rows")))
+            (parts::select("Columns", "columns", Some("All"), names(), &query.all("columns")))
+            (parts::select("Newest versions", "limit", None, [8, 16, 32], &query.all("limit")))
+            button { "Show" }
+        }
+        p.legend {
+            @for (tone, sign, word, _) in [Verdict::Tested, Verdict::Declared, Verdict::Incompatible, Verdict::Unknown].map(look) { (parts::badge(tone, format!("{sign} {word}"))) }
+            span.badge.plain.field { "Outlined: in the field on " (channel) }
+        }
+        @if grids.iter().all(|one| one.cells.concat().is_empty()) {
+            (parts::empty("Nothing is known about any pair yet", html! { "Stage a release with " code { "--requires 'NAME RANGE'" } ", or record a test with " code { "flotilla record tested" } "." }))
+        }
+        div.columns.wide { @for (index, one) in grids.iter().enumerate() { (grid(index, one, &catalogue, &seen)) } }
+    };
+    Ok(Page::new("/matrix", "Matrix", body).into())
+}

@@ -1,0 +1,140 @@
+//! The web console: pages made on the server, with no script, from the operations that the API runs.
+
+mod change;
+mod charts;
+mod entry;
+mod explain;
+mod history;
+mod matrix;
+mod overview;
+mod parts;
+mod pick;
+mod plan;
+mod query;
+mod release;
+mod rollout;
+mod session;
+mod shell;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, HeaderValue, Method, Uri, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get};
+use flotilla_control::api::Operation;
+use flotilla_control::{Control, Silent};
+use flotilla_workflows::{Author, Problem, Result, TeamRole};
+
+use super::{Plane, Setting, blocking};
+use query::Query;
+use shell::Page;
+
+const MAX_FORM_BYTES: usize = 64 * 1024;
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+
+/// One request of someone who is signed in.
+struct Visit {
+    plane: Arc<Plane>,
+    control: Control,
+    author: Author,
+    /// The query, or the form of a POST that has passed the CSRF check.
+    query: Query,
+    is_post: bool,
+    csrf: String,
+}
+
+enum Answer {
+    Page(Page),
+    Go(String),
+}
+
+impl From<Page> for Answer {
+    fn from(page: Page) -> Self {
+        Self::Page(page)
+    }
+}
+
+impl Visit {
+    fn call<O: Operation>(&mut self, operation: O) -> Result<O::Reply> {
+        self.author.grant.check_role(O::route().role)?;
+        operation.run(&mut self.control, &self.author, &Silent)
+    }
+
+    fn is_manager(&self) -> bool {
+        self.author.grant.role >= TeamRole::Manager
+    }
+
+    fn is_demo(&self) -> bool {
+        self.plane.setting == Setting::Demo
+    }
+
+    /// The channel that the query names, or else the default one.
+    fn channel(&self) -> Result<flotilla_compat::ChannelName> {
+        let config = self.control.state().config();
+        let channel = self.query.parsed("channel")?.or(config.default_channel().cloned());
+        let channel = channel.ok_or_else(|| Problem::input("unknown_channel", "there is no channel"))?;
+        config.channels_before(&channel).map(|_| channel)
+    }
+}
+
+type Handler = fn(&mut Visit) -> Result<Answer>;
+
+pub(super) fn router(plane: Arc<Plane>) -> Router {
+    let asset = |content_type, text: &'static str| get(([(header::CONTENT_TYPE, content_type)], text));
+    Router::new()
+        .route("/", page(overview::show))
+        .route("/releases", page(release::list))
+        .route("/release", page(release::show))
+        .route("/candidate", page(release::candidate))
+        .route("/matrix", page(matrix::show))
+        .route("/promote", page(pick::promote))
+        .route("/rollback", page(pick::rollback))
+        .route("/plan", page(change::show))
+        .route("/entry", page(entry::show))
+        .route("/rollout", page(rollout::show))
+        .route("/explain", page(explain::show))
+        .route("/history", page(history::show))
+        .route("/sign-in", get(session::follow_link).post(session::sign_in))
+        .route("/sign-out", axum::routing::post(session::sign_out))
+        .route("/console.css", asset("text/css; charset=utf-8", include_str!("console.css")))
+        .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+        .layer(axum::middleware::map_response(harden))
+        .with_state(plane)
+}
+
+async fn harden(mut response: Response) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
+    let serve = move |State(plane): State<Arc<Plane>>,
+                      method: Method,
+                      uri: Uri,
+                      headers: HeaderMap,
+                      body: Bytes| async move {
+        let back = uri
+            .path_and_query()
+            .filter(|_| method == Method::GET)
+            .map_or("/".to_owned(), ToString::to_string);
+        let work = move || {
+            let mut visit = session::visit(plane, &method, &uri, &headers, &body)?;
+            Ok(match handler(&mut visit).unwrap_or_else(|problem| Page::failed(problem).into()) {
+                Answer::Page(page) => page.render(&visit),
+                Answer::Go(place) => Redirect::to(&place).into_response(),
+            })
+        };
+        blocking(work).await.unwrap_or_else(|problem| shell::signed_out(Some(problem), &back))
+    };
+    get(serve).post(serve)
+}

@@ -1,0 +1,164 @@
+//! What needs attention, and then every component on every channel.
+
+use flotilla_compat::{ChannelName, Name, Platform};
+use flotilla_control::api::{Fleet, GetFleet, GetStatus};
+use flotilla_control::{Status, TrackStatus};
+use flotilla_workflows::Result;
+use maud::{Markup, html};
+
+use super::parts::{self, Tone, badge};
+use super::query::link;
+use super::{Answer, Page, Visit, charts, rollout};
+
+const STAGED_SHOWN: usize = 3;
+
+fn alert(tone: Tone, kind: &str, text: Markup, actions: Markup) -> Markup {
+    html! { li.alert.(tone.class()) { (badge(tone, kind)) div.text { (text) } div.actions { (actions) } } }
+}
+
+fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<Markup> {
+    let mut alerts = Vec::new();
+    for (channel, track) in status
+        .channels
+        .iter()
+        .flat_map(|channel| channel.components.iter().map(move |track| (&channel.name, track)))
+    {
+        let details = html! { a.button href=(rollout::url(channel, &track.name)) { "Details" } };
+        let top = track.rollout.as_ref().map(|rolling| &rolling.version).or(track.version.as_ref());
+        let counted = fleet
+            .into_iter()
+            .flat_map(|fleet| &fleet.channels)
+            .filter(|one| one.channel == *channel)
+            .flat_map(|one| &one.releases);
+        let limit = rollout::limit(visit, channel);
+        for one in counted.filter(|one| {
+            one.component == track.name && Some(&one.version) == top && rollout::is_failing(one, limit)
+        }) {
+            let text = html! { strong { (one.component) " " (one.version) } " on " (channel) ": " (rollout::failures(one)) };
+            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.is_manager() { (parts::halt_button(channel, &one.component, &one.version)) } }));
+        }
+        if let Some((rolling, why)) =
+            track.rollout.as_ref().and_then(|rolling| Some((rolling, rolling.blocked.as_ref()?)))
+        {
+            alerts.push(alert(
+                Tone::Warning,
+                "Ramp stuck",
+                html! { strong { (track.name) " " (rolling.version) } " on " (channel) ": " (why) },
+                details.clone(),
+            ));
+        }
+        if let Some(version) = track.halted.first() {
+            alerts.push(alert(Tone::Warning, "Halted", html! { strong { (track.name) " " (version) } " on " (channel) " waits to be resumed or rolled back" }, details));
+        }
+    }
+    // A component has a row for each group of platforms that stand alike.
+    alerts.dedup_by(|a, b| a.0 == b.0);
+    alerts
+}
+
+fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Markup> {
+    let mut alerts = about_releases(visit, status, fleet.as_ref().ok());
+    for incident in &status.incidents {
+        alerts.push(alert(Tone::Bad, "Incident", html! { span.sentence { (incident) } }, html! {}));
+    }
+    for proposal in &status.proposals {
+        let is_agreed = proposal.approvals.len() >= proposal.needed.into();
+        let text = html! {
+            strong.sentence { (proposal.summary) }
+            small { "Proposed by " (proposal.proposer.person) @if !is_agreed { ", with " (proposal.approvals.len()) " of " (proposal.needed) " approvals" } @if let Some(at) = proposal.at { ", for " (parts::time(at)) } }
+        };
+        let review = html! { a.button.primary[!is_agreed] href=(link("/plan", &[("action", &"approve"), ("proposal", &proposal.id)])) { "Review" } };
+        alerts.push(alert(Tone::Active, if is_agreed { "Scheduled" } else { "Approval" }, text, review));
+    }
+    let broken = status.channels.iter().flat_map(|channel| {
+        channel.problems.iter().map(|problem| ("Broken set", format!("on {}, {problem}", channel.name)))
+    });
+    let upkeep = [("Site lags", &status.site_problem), ("Unsigned", &status.signing_problem)]
+        .into_iter()
+        .filter_map(|(kind, text)| Some((kind, text.clone()?)));
+    let expiring = status.expiries.iter().filter_map(|expiry| Some(("Expiring", expiry.warning.clone()?)));
+    let counts = fleet
+        .as_ref()
+        .map_or_else(|problem| vec![problem.clone()], |fleet| fleet.faults.clone())
+        .into_iter()
+        .map(|fault| ("Counts", fault.message));
+    alerts.extend(
+        broken
+            .chain(upkeep)
+            .chain(expiring)
+            .chain(counts)
+            .map(|(kind, text)| alert(Tone::Warning, kind, html! { span.sentence { (text) } }, html! {})),
+    );
+    alerts
+}
+
+fn track(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split: bool) -> Markup {
+    let (name, top) =
+        (&track.name, track.rollout.as_ref().map(|rolling| &rolling.version).or(track.version.as_ref()));
+    html! {
+        div.track {
+            div.state {
+                @if is_split { small { (Platform::describe(&track.platforms)) } }
+                @if let Some(rolling) = &track.rollout {
+                    div { (parts::version(name, &rolling.version)) a.badge.active href=(rollout::url(channel, name)) { "Rolling out to " (rolling.percent) } }
+                    (charts::bar(Tone::Active, rolling.percent.fraction(), None))
+                }
+                @for version in track.halted.iter().take(STAGED_SHOWN) { div { (parts::version(name, version)) (badge(Tone::Warning, "Halted")) } }
+                @if let Some(version) = &track.version { div { (parts::version(name, version)) (badge(Tone::Good, "Live")) } }
+                @if top.is_none() { span.muted { "Nothing offered" } }
+            }
+            @if let Some(version) = top.filter(|_| visit.is_manager()) { (parts::halt_button(channel, name, version)) }
+        }
+    }
+}
+
+fn staged(visit: &Visit, status: &Status, name: &Name) -> Markup {
+    let staged = Vec::from_iter(status.staged.iter().rev().filter(|id| id.component == *name));
+    html! {
+        div.track {
+            div.state {
+                @for id in staged.iter().take(STAGED_SHOWN) { div { (parts::version(name, &id.version)) } }
+                @if staged.len() > STAGED_SHOWN { a.muted href=(link("/releases", &[("component", name)])) { (parts::number((staged.len() - STAGED_SHOWN) as u64)) " more" } }
+                @if staged.is_empty() { span.muted { "None" } }
+            }
+            @if let Some((id, first)) = staged.first().zip(status.channels.first()).filter(|_| visit.is_manager()) {
+                a.button href=(link("/promote", &[("channel", &first.name), ("release", id)])) aria-label={ "Promote " (id) } { "Promote" }
+            }
+        }
+    }
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let (status, fleet) = (visit.call(GetStatus {})?, visit.call(GetFleet::default()));
+    let (alerts, state) = (attention(visit, &status, &fleet), visit.control.state());
+    let actions = html! { @if visit.is_manager() { a.button href="/rollback" { "Roll back" } a.button.primary href="/promote" { "Promote" } } };
+    let body = html! {
+        (parts::heading("Overview", html! { (status.base_url) " · " a href="/history" { "entry " (status.entry) } }, actions))
+        section aria-labelledby="attention" {
+            h2 #attention { "Needs attention" }
+            @if alerts.is_empty() { p.notice.good { "Nothing needs attention." } } @else { ul.alerts { @for alert in alerts { (alert) } } }
+        }
+        section aria-labelledby="components" {
+            h2 #components { "Components" }
+            @if state.all_releases().next().is_none() {
+                (parts::empty("Nothing has been staged yet", html! { "Stage a build with " code { "flotilla stage COMPONENT@VERSION --file PATH" } ", or take over a live feed with " code { "flotilla import" } "." }))
+            }
+            table.board {
+                thead { tr { th scope="col" { "Component" } th scope="col" { "Staged" } @for channel in &status.channels { th scope="col" { (channel.name) } } } }
+                tbody {
+                    @for (name, component) in &state.config().components {
+                        tr {
+                            th scope="row" { a href=(link("/releases", &[("component", name)])) { (name) } small { (component.kind) } }
+                            td data-label="Staged" { (staged(visit, &status, name)) }
+                            @for channel in &status.channels {
+                                @let tracks = Vec::from_iter(channel.components.iter().filter(|one| one.name == *name));
+                                td data-label=(channel.name) { div { @for one in &tracks { (track(visit, &channel.name, one, tracks.len() > 1)) } } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    Ok(Page::new("/", "Overview", body).into())
+}

@@ -1,0 +1,136 @@
+//! Small pieces that many pages use.
+
+use std::fmt::Display;
+
+use flotilla_compat::{ChannelName, Name, ReleaseId, Version};
+use flotilla_workflows::Problem;
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use super::query::{Query, link};
+
+#[derive(Clone, Copy)]
+pub(super) enum Tone {
+    Good,
+    Active,
+    Warning,
+    Bad,
+    Plain,
+}
+
+impl Tone {
+    pub(super) fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Active => "active",
+            Self::Warning => "warning",
+            Self::Bad => "bad",
+            Self::Plain => "plain",
+        }
+    }
+}
+
+pub(super) fn badge(tone: Tone, text: impl Display) -> Markup {
+    html! { span.badge.(tone.class()) { (text) } }
+}
+
+pub(super) fn heading(title: impl Display, lead: Markup, actions: Markup) -> Markup {
+    html! { div.heading { div { h1 { (title) } p.muted { (lead) } } div.actions { (actions) } } }
+}
+
+pub(super) fn empty(title: &str, advice: Markup) -> Markup {
+    html! { div.empty { strong { (title) } p { (advice) } } }
+}
+
+/// Messages are written for a terminal, where they start in lower case.
+pub(super) fn problem(problem: &Problem) -> Markup {
+    html! {
+        div.notice.bad role="alert" {
+            strong.sentence { (problem.message) }
+            @if !problem.causes.is_empty() { ul { @for cause in &problem.causes { li { (cause.message) } } } }
+            @if let Some(hint) = &problem.hint { p.hint.sentence { (hint) } }
+        }
+    }
+}
+
+pub(super) fn release_url(component: &Name, version: &Version) -> String {
+    link("/release", &[("id", &ReleaseId::new(component, version))])
+}
+
+pub(super) fn version(component: &Name, version: &Version) -> Markup {
+    html! { a.version href=(release_url(component, version)) { (version) } }
+}
+
+pub(super) fn release(id: &ReleaseId) -> Markup {
+    html! { a.version href=(release_url(&id.component, &id.version)) { (id) } }
+}
+
+pub(super) fn halt_button(channel: &ChannelName, component: &Name, version: &Version) -> Markup {
+    let id = ReleaseId::new(component, version);
+    html! { a.button.danger href=(link("/plan", &[("action", &"halt"), ("channel", channel), ("component", &id)])) aria-label={ "Halt " (id) " on " (channel) } { "Halt" } }
+}
+
+pub(super) fn time(at: Timestamp) -> Markup {
+    html! { time datetime=(format!("{at:.0}")) { (at.strftime("%Y-%m-%d %H:%M")) " UTC" } }
+}
+
+/// With thousands apart.
+pub(super) fn number(count: u64) -> String {
+    let digits = count.to_string();
+    Vec::from_iter(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy)).join(",")
+}
+
+pub(super) fn hidden(query: &Query) -> Markup {
+    html! { @for (name, value) in &query.0 { input type="hidden" name=(name) value=(value); } }
+}
+
+/// `any` names the blank choice, if there is one.
+pub(super) fn select<T: Display>(
+    label: &str,
+    name: &str,
+    any: Option<&str>,
+    choices: impl IntoIterator<Item = T>,
+    chosen: &[&str],
+) -> Markup {
+    html! {
+        label { (label)
+            select name=(name) {
+                @if let Some(any) = any { option value="" { (any) } }
+                @for choice in choices.into_iter().map(|choice| choice.to_string()) { option selected[chosen.contains(&choice.as_str())] { (choice) } }
+            }
+        }
+    }
+}
+
+pub(super) fn field(label: &str, name: &str, example: &str, query: &Query) -> Markup {
+    html! { label { (label) input name=(name) value=[query.get(name)] placeholder=(example) autocomplete="off" autocapitalize="off" spellcheck="false"; } }
+}
+
+pub(super) fn time_field(label: &str, name: &str, query: &Query) -> Markup {
+    html! { label { (label) " (UTC)" input type="datetime-local" name=(name) value=[query.get(name)]; } }
+}
+
+/// Links to the same page for each channel.
+pub(super) fn channel_tabs(
+    path: &str,
+    query: &Query,
+    channels: &[ChannelName],
+    current: &ChannelName,
+) -> Markup {
+    html! {
+        nav.tabs aria-label="Channels" {
+            @for channel in channels {
+                a href=(query.without(&["channel"]).with("channel", channel).at(path)) aria-current=[(channel == current).then_some("true")] { (channel) }
+            }
+        }
+    }
+}
+
+/// A table that scrolls sideways where it does not fit, by keyboard too.
+pub(super) fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.scroll tabindex="0" role="region" aria-label=(label) {
+            table { thead { tr { @for column in columns { th scope="col" { (column) } } } } tbody { (rows) } }
+        }
+    }
+}

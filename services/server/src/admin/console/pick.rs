@@ -1,0 +1,72 @@
+//! Choosing what to promote or roll back. Both lead to a plan, and change nothing.
+
+use flotilla_compat::{Platform, ReleaseId};
+use flotilla_workflows::Result;
+use maud::html;
+
+use super::{Answer, Page, Visit, parts};
+
+const VERSIONS_SHOWN: usize = 30;
+
+pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
+    let (channel, state, query) = (visit.channel()?, visit.control.state(), &visit.query);
+    let chosen: Vec<ReleaseId> = query.parsed_all("release")?;
+    let mut gated = Vec::from_iter(state.candidates().filter(|one| one.gate.is_some()));
+    gated.sort_by_key(|one| std::cmp::Reverse(one.opened_at));
+    let body = html! {
+        (parts::heading("Promote", html! { "Choose releases. Nothing changes until you have read the plan." }, parts::channel_tabs("/promote", query, &state.config().channels, &channel)))
+        form.stack.narrow action="/plan" {
+            input type="hidden" name="action" value="promote";
+            input type="hidden" name="channel" value=(channel);
+            fieldset.card {
+                legend { "What goes to " (channel) }
+                div.fields {
+                    @for (name, component) in &state.config().components {
+                        @let now = component.platforms.iter().filter_map(|platform| state.track(&channel, name, *platform)?.baseline()).map(|one| &one.version).max();
+                        @let newest = state.releases(name).rev().map(|release| &release.id).filter(|id| Some(&id.version) >= now).enumerate();
+                        label { span { (name) " " small { @if let Some(now) = now { "now " (now) } } }
+                            select name="release" {
+                                option value="" { "No change" }
+                                @for (_, id) in newest.filter(|(rank, id)| *rank < VERSIONS_SHOWN || chosen.contains(id)) { option value=(id) selected[chosen.contains(id)] { (id.version) } }
+                            }
+                        }
+                    }
+                    @if !gated.is_empty() { (parts::select("From a gated candidate", "candidate", Some("None"), gated.iter().take(VERSIONS_SHOWN).map(|one| &one.id), &query.all("candidate"))) }
+                }
+            }
+            fieldset.card {
+                legend { "To whom, and when" }
+                div.fields {
+                    (parts::field("Percent of the fleet", "percent", "100", query))
+                    (parts::field("Or a ramp", "ramp", "1:1h,10:6h,50:1d,100", query))
+                    (parts::select("Platform", "platform", Some("All"), Platform::ALL, &query.all("platform")))
+                    (parts::time_field("Not before", "at", query))
+                }
+            }
+            div.actions { button.primary { "Show the plan" } }
+        }
+    };
+    Ok(Page::new("/", "Promote", body).into())
+}
+
+pub(super) fn rollback(visit: &mut Visit) -> Result<Answer> {
+    let (channel, config, query) = (visit.channel()?, visit.control.state().config(), &visit.query);
+    let body = html! {
+        (parts::heading("Roll back", html! { "Withdraw a promotion, and what depends on it. Nothing changes until you have read the plan." }, parts::channel_tabs("/rollback", query, &config.channels, &channel)))
+        form.stack.narrow action="/plan" {
+            input type="hidden" name="action" value="rollback";
+            input type="hidden" name="channel" value=(channel);
+            fieldset.card {
+                legend { "What leaves " (channel) }
+                div.fields {
+                    (parts::select("Component", "component", Some("The latest promotion"), config.components.keys(), &query.all("component")))
+                    (parts::select("Platform", "platform", Some("All"), Platform::ALL, &query.all("platform")))
+                    (parts::field("Further back, to just after entry", "to", "A number from the history", query))
+                }
+                label.check { input type="checkbox" name="rescue" checked[query.get("rescue").is_some()]; span { "Rescue" small { "Also move the clients that already updated. Otherwise they stay where they are." } } }
+            }
+            div.actions { button.primary { "Show the plan" } }
+        }
+    };
+    Ok(Page::new("/", "Roll back", body).into())
+}

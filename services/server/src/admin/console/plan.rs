@@ -1,0 +1,154 @@
+//! A plan, as a person reads it before agreeing.
+
+use flotilla_compat::{Platform, Version};
+use flotilla_control::Preview;
+use flotilla_feeds::FeedDiff;
+use flotilla_workflows::plan::Plan;
+use flotilla_workflows::{Percent, Problem, Proposal};
+use maud::{Markup, html};
+
+use super::parts::{self, Tone};
+use super::query::{Query, link};
+use super::{Page, Visit};
+
+const DIFF_LINES: usize = 400;
+
+/// The blockers that a person may set aside: their codes, the field that does it, and its label.
+const PASSES: [(&[&str], &str, &str); 4] = [
+    (&["skew"], "accept_skew", "Accept the skew, because"),
+    (&["channel_order", "soak"], "skip_order", "Pass over the channel before, because"),
+    (&["missing_platform"], "partial", "Go ahead on the platforms that have a file"),
+    (&["major_jump"], "allow_jump", "The jump in version is meant"),
+];
+
+fn offer(version: &Option<Version>, percent: Option<Percent>) -> Markup {
+    html! { span.version { @match version {
+        Some(version) => { (version) @if let Some(percent) = percent.filter(|percent| *percent < Percent::ALL) { " at " (percent) } }
+        None => "nothing",
+    } } }
+}
+
+fn diff(feed: &FeedDiff, is_open: bool) -> Markup {
+    let count = |sign| feed.diff.lines().filter(|line| line.starts_with(sign)).count();
+    html! {
+        details open[is_open] {
+            summary { code { (feed.path) } span.badges { (parts::badge(Tone::Good, format!("+{}", count('+')))) (parts::badge(Tone::Bad, format!("−{}", count('-')))) } }
+            pre.diff tabindex="0" {
+                @for line in feed.diff.lines().take(DIFF_LINES) {
+                    @match line.chars().next() { Some('+') => ins { (line) }, Some('-') => del { (line) }, _ => span { (line) } }
+                }
+                @if feed.diff.lines().count() > DIFF_LINES { span { "… the command line's --dry-run prints the rest" } }
+            }
+        }
+    }
+}
+
+fn blockers(plan: &Plan, asked: &Query) -> Markup {
+    let passes = Vec::from_iter(
+        PASSES
+            .iter()
+            .filter(|(codes, ..)| plan.blockers.iter().any(|blocker| codes.contains(&&*blocker.code))),
+    );
+    html! {
+        section.stack { h2 { "Blocked" }
+            @for (index, blocker) in plan.blockers.iter().enumerate() {
+                @let is_last_with_hint = plan.blockers[index + 1..].iter().all(|later| later.hint != blocker.hint);
+                (parts::problem(&Problem { hint: blocker.hint.clone().filter(|_| is_last_with_hint), ..blocker.clone() }))
+            }
+            @if !passes.is_empty() && asked.get("action") != Some("approve") {
+                details.card { summary { "Go ahead all the same" }
+                    form.stack action="/plan" {
+                        (parts::hidden(asked))
+                        @for (_, name, label) in passes {
+                            @if label.ends_with("because") { (parts::field(label, name, "This goes into the history", asked)) } @else { label.check { input type="checkbox" name=(name); (label) } }
+                        }
+                        div.actions { button { "Plan again" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Markup {
+    let plan = &preview.plan;
+    let label = match action {
+        "approve" => "Approve",
+        "cancel" => "Cancel the proposal",
+        _ if plan.approvals > 0 => "Ask for approval",
+        _ if asked.get("at").is_some() => "Schedule",
+        "halt" => "Halt now",
+        "rollback" => "Roll back",
+        "promote" => "Promote",
+        "resume" => "Resume",
+        "retire" => "Retire",
+        _ => "Change the rollout",
+    };
+    let is_retreat = matches!(action, "halt" | "rollback");
+    html! {
+        @if plan.events.is_empty() { p.notice.good { "There is nothing to change." } }
+        @else if !visit.is_manager() { p.notice.plain { "You can read plans. Running one takes the role manager." } }
+        @else {
+            form.card.confirm method="post" action="/plan" {
+                (parts::hidden(&asked.clone().with("digest", preview.digest).with("csrf", &visit.csrf)))
+                (parts::field("Reason (optional)", "reason", "This goes into the history", &visit.query))
+                div.actions {
+                    button.primary.danger[is_retreat] { (label) }
+                    @if let Some(id) = asked.get("proposal").filter(|_| action == "approve") { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &id)])) { "Cancel it" } }
+                }
+                @if plan.approvals > 0 && action != "approve" { small { "It takes effect once " (plan.approvals) " other manager(s) have approved this very plan." } }
+            }
+        }
+    }
+}
+
+pub(super) fn page(
+    visit: &Visit,
+    action: &str,
+    preview: &Preview,
+    is_stale: bool,
+    refusal: Option<&Problem>,
+) -> Page {
+    let (plan, asked) = (&preview.plan, visit.query.without(&["digest", "reason"]));
+    let feeds = Vec::from_iter(preview.feeds.iter().filter(|feed| !feed.path.starts_with("/download/")));
+    let back = html! { @if matches!(action, "promote" | "rollback") { a.button href=(asked.at(&format!("/{action}"))) { "Edit" } } };
+    let body = html! {
+        div.stack.narrow {
+            div.heading { div { p.muted { "Plan" } h1.sentence { (plan.summary) } } div.actions { (back) } }
+            @if is_stale { div.notice.warning role="alert" { strong { "The plan changed while you were reading it, so nothing was run." } p { "This is the new one." } } }
+            @if let Some(problem) = refusal.filter(|problem| !plan.blockers.contains(problem)) { (parts::problem(problem)) }
+            @if !plan.changes.is_empty() { ul.card.items { @for change in &plan.changes {
+                li.row { span { strong { (change.component) } small { (Platform::describe(&change.platforms)) } } span { (offer(&change.from, change.from_percent)) " → " strong { (offer(&change.to, change.percent)) } @if change.from == change.to && change.percent == Some(Percent::ALL) { " for everyone" } } }
+            } } }
+            // A halt is for a phone at night, so its button comes before the reading.
+            @if action == "halt" { (confirm(visit, action, preview, &asked)) }
+            @if let Some(impact) = &preview.impact {
+                dl.figures {
+                    @for (count, what) in [(impact.installs, "known installs"), (impact.moved, "moved"), (impact.stranded, "stranded"), (impact.exposed, "exposed to skew")] {
+                        div.card { dt { (what) } dd { @if impact.estimated && count > 0 { "≈" } (parts::number(count)) } }
+                    }
+                }
+            }
+            @if !plan.blockers.is_empty() { (blockers(plan, &asked)) }
+            @for waiver in &plan.waivers { p.notice.warning { strong { "Accepted: " } (waiver.message) @if let Some(reason) = &waiver.reason { " (" (reason) ")" } } }
+            @if !plan.notes.is_empty() { section { h2 { "Good to know" } ul.card.items { @for note in &plan.notes { li { (note) } } } } }
+            @if plan.blockers.is_empty() {
+                @if !feeds.is_empty() { section { h2 { "Feeds that change" } div.card.items { @for feed in &feeds { (diff(feed, feeds.len() == 1)) } } } }
+                @if action != "halt" { (confirm(visit, action, preview, &asked)) }
+            }
+        }
+    };
+    Page::new("/", &plan.summary, body)
+}
+
+pub(super) fn unapprovable(visit: &Visit, proposal: &Proposal, why: &Problem) -> Page {
+    let body = html! {
+        div.stack.narrow {
+            div.heading { div { p.muted { "Proposal " (proposal.id) ", by " (proposal.proposer.person) } h1.sentence { (proposal.summary) } } }
+            @if let Some(reason) = &proposal.reason { p.card.notes { (reason) } }
+            p.notice.warning { (why.message) }
+            @if visit.is_manager() { div.actions { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &proposal.id)])) { "Cancel it" } } }
+        }
+    };
+    Page::new("/", &proposal.summary, body)
+}

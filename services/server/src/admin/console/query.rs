@@ -1,0 +1,63 @@
+//! A query or a form, as a browser sends it: a blank field means nothing.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use flotilla_workflows::{Problem, Result};
+use jiff::Timestamp;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Query(pub(super) Vec<(String, String)>);
+
+impl Query {
+    pub(super) fn parse(bytes: &[u8]) -> Self {
+        let pairs =
+            form_urlencoded::parse(bytes).map(|(name, value)| (name.into_owned(), value.trim().to_owned()));
+        Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    pub(super) fn all(&self, name: &str) -> Vec<&str> {
+        self.0.iter().filter(|(own, _)| own == name).map(|(_, value)| value.as_str()).collect()
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).pop()
+    }
+
+    pub(super) fn parsed_all<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
+        self.all(name)
+            .into_iter()
+            .map(|text| text.parse().map_err(|cause| Problem::input("bad_input", format!("{name}: {cause}"))))
+            .collect()
+    }
+
+    pub(super) fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.parsed_all(name)?.pop())
+    }
+
+    pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+        self.parsed(name)?.ok_or_else(|| Problem::input("bad_input", format!("this page needs {name}")))
+    }
+
+    /// The console shows and takes every time in UTC.
+    pub(super) fn time(&self, name: &str) -> Result<Option<Timestamp>> {
+        Ok(self.parsed(name)?.and_then(|time| jiff::tz::TimeZone::UTC.to_timestamp(time).ok()))
+    }
+
+    pub(super) fn without(&self, names: &[&str]) -> Self {
+        Self(self.0.iter().filter(|(name, _)| !names.contains(&name.as_str())).cloned().collect())
+    }
+
+    pub(super) fn with(mut self, name: &str, value: impl Display) -> Self {
+        self.0.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    pub(super) fn at(&self, path: &str) -> String {
+        format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish())
+    }
+}
+
+pub(super) fn link(path: &str, pairs: &[(&str, &dyn Display)]) -> String {
+    pairs.iter().fold(Query::default(), |query, (name, value)| query.with(name, value)).at(path)
+}

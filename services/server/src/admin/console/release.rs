@@ -1,0 +1,212 @@
+//! Releases and candidates.
+
+use flotilla_compat::{Name, Platform, ReleaseId};
+use flotilla_control::api::GetCandidate;
+use flotilla_workflows::{Candidate, Custody, File, LaneResult, Result, State, Status};
+use maud::{Markup, html};
+
+use super::parts::{self, Tone, badge, table};
+use super::query::link;
+use super::{Answer, Page, Visit};
+
+const PAGE: usize = 50;
+const CANDIDATES_SHOWN: usize = 8;
+
+/// Where a release stands on each channel that has offered it.
+fn standing(state: &State, id: &ReleaseId) -> Markup {
+    let mut badges: Vec<Markup> = Vec::new();
+    for channel in &state.config().channels {
+        for track in
+            Platform::ALL.iter().filter_map(|platform| state.track(channel, &id.component, *platform))
+        {
+            let Some(offering) = track.offering(&id.version) else { continue };
+            let (tone, words) = match offering.status() {
+                Status::Halted => (Tone::Warning, "halted".to_owned()),
+                Status::Withdrawn => (Tone::Bad, "withdrawn".to_owned()),
+                Status::Live if track.rolling() == Some(offering) => {
+                    (Tone::Active, offering.share.percent.to_string())
+                }
+                Status::Live if track.baseline() == Some(offering) => (Tone::Good, "live".to_owned()),
+                Status::Live => (Tone::Plain, "superseded".to_owned()),
+            };
+            badges.push(badge(tone, format!("{channel}: {words}")));
+        }
+    }
+    badges.dedup_by(|a, b| a.0 == b.0);
+    html! { span.badges { @if badges.is_empty() { (badge(Tone::Plain, "Staged")) } @for one in badges { (one) } } }
+}
+
+fn gate(candidate: &Candidate) -> Markup {
+    match candidate.gate {
+        Some(_) => badge(Tone::Good, "Gate passed"),
+        None => badge(Tone::Warning, "Gate not passed"),
+    }
+}
+
+fn candidates<'a>(all: impl Iterator<Item = &'a Candidate>) -> Markup {
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|one| std::cmp::Reverse(one.opened_at));
+    let rows = html! {
+        @for one in all.iter().take(CANDIDATES_SHOWN) {
+            tr {
+                td { a.version href=(link("/candidate", &[("id", &one.id)])) { (one.id) } }
+                td { span.badges { @for id in &one.identity.releases { (parts::release(id)) } } }
+                td { (one.attestations.len()) " of " (one.identity.lanes.len()) }
+                td { (gate(one)) }
+            }
+        }
+    };
+    html! { @if !all.is_empty() { section { h2 { "Candidates" } (table("Candidates", &["Candidate", "Releases", "Lanes", "Gate"], rows)) } } }
+}
+
+pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
+    let (state, query) = (visit.control.state(), &visit.query);
+    let (component, skip): (Option<Name>, usize) =
+        (query.parsed("component")?, query.parsed("skip")?.unwrap_or(0));
+    let is_meant = |id: &ReleaseId| {
+        component.as_ref().is_none_or(|name| id.component == *name)
+            && query.get("version").is_none_or(|part| id.version.as_str().contains(part))
+    };
+    let mut releases = Vec::from_iter(state.all_releases().filter(|release| is_meant(&release.id)));
+    releases.sort_by(|a, b| (b.staged_at, &b.id).cmp(&(a.staged_at, &a.id)));
+    let rows = html! {
+        @for release in releases.iter().skip(skip).take(PAGE) {
+            tr { td { (parts::release(&release.id)) } td { (standing(state, &release.id)) } td.muted { (release.contract) } td.muted { (parts::time(release.staged_at)) } }
+        }
+    };
+    let page = |skip: usize| query.without(&["skip"]).with("skip", skip).at("/releases");
+    let body = html! {
+        (parts::heading("Releases", html! { (parts::number(releases.len() as u64)) ", newest first" }, html! {}))
+        form.filters {
+            (parts::select("Component", "component", Some("All"), state.config().components.keys(), &query.all("component")))
+            (parts::field("Version", "version", "1.2", query))
+            button { "Filter" }
+        }
+        @if releases.is_empty() {
+            (parts::empty("No release matches", html! { "Releases appear here once they are staged, with " code { "flotilla stage" } "." }))
+        } @else { (table("Releases", &["Release", "Where", "Contract", "Staged"], rows)) }
+        div.actions {
+            @if skip > 0 { a.button href=(page(skip.saturating_sub(PAGE))) { "Newer" } }
+            @if skip.saturating_add(PAGE) < releases.len() { a.button href=(page(skip + PAGE)) { "Older" } }
+        }
+        (candidates(state.candidates().filter(|one| one.identity.releases.iter().any(is_meant))))
+    };
+    Ok(Page::new("/releases", "Releases", body).into())
+}
+
+fn file(file: &File) -> Markup {
+    let details = &file.details;
+    html! {
+        li {
+            div.row { strong { (file.public_name()) } span.badges {
+                (badge(Tone::Plain, file.platform))
+                @if file.role != flotilla_workflows::Role::Update { (badge(Tone::Plain, format!("{:?}", file.role).to_lowercase())) }
+                @match file.outside.as_ref().map(|outside| outside.custody) {
+                    Some(Custody::Verified) => (badge(Tone::Good, "Imported and verified")),
+                    Some(Custody::Page) => (badge(Tone::Plain, "Only a page")),
+                    Some(_) => (badge(Tone::Warning, "Imported, unverified")),
+                    None => {}
+                }
+            } }
+            dl {
+                @if let Some(url) = file.elsewhere() { dt { "Address" } dd { code { (url) } } }
+                @if let Some(size) = file.known_size() { dt { "Size" } dd { (parts::number(size)) " bytes" } }
+                @if let Some(digest) = file.known_sha256() { dt { "SHA-256" } dd { code { (digest) } } }
+                @for signature in file.signatures().flatten() { dt { "Ed25519" } dd { code { (signature) } } }
+                @if file.name.has_extension("crx") { dt { "Signature" } dd { "CRX3, inside the file" } }
+                @if let Some(build) = &details.build { dt { "Build" } dd { (build) } }
+                @if let Some(os) = &details.min_os { dt { "Oldest OS" } dd { (os) } }
+                @if !details.health_check.is_empty() { dt { "Health check" } dd { code { (details.health_check.join(" ")) } } }
+                @if !details.app.is_empty() { dt { "For Sparkle" } dd { code { (serde_json::json!(details.app)) } } }
+            }
+        }
+    }
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let state = visit.control.state();
+    let release = state.release(&visit.query.required("id")?)?;
+    let id = &release.id;
+    let is_on = |channel| {
+        Platform::ALL.iter().any(|platform| {
+            state
+                .track(channel, &id.component, *platform)
+                .is_some_and(|track| track.offering(&id.version).is_some())
+        })
+    };
+    let next = state.config().channels.iter().find(|channel| !is_on(channel)).filter(|_| visit.is_manager());
+    let actions = html! {
+        a.button href=(link("/history", &[("component", &id.component)])) { "History" }
+        @if let Some(channel) = next { a.button.primary href=(link("/promote", &[("channel", channel), ("release", id)])) { "Promote to " (channel) } }
+    };
+    let body = html! {
+        (parts::heading(format!("{} {}", id.component, id.version), html! { (standing(state, id)) " Staged " (parts::time(release.staged_at)) }, actions))
+        @if let Some(original) = &release.restores { p.notice.active { "This is a rescue. It holds the code of " (parts::version(&id.component, original)) "." } }
+        @if release.expired { p.notice.warning { "Its files have been collected as garbage, so it cannot be offered again." } }
+        div.columns {
+            section.card {
+                h2 { "Contract" }
+                @if release.contract.is_empty() { p.muted { "It asks nothing of the other components." } } @else {
+                    ul.lines { @for term in release.contract.to_string().split("; ") { li { code { (term) } } } }
+                }
+            }
+            section.card {
+                h2 { "Notes" }
+                @match &release.notes {
+                    Some(notes) => { p.notes { (notes.source) } @if !notes.translations.is_empty() { p.muted { "Also in " (flotilla_compat::listed(notes.translations.keys())) } } }
+                    None => p.muted { "It has none." }
+                }
+            }
+        }
+        section { h2 { "Files" } ul.card.items { @for one in &release.files { (file(one)) } } }
+        (candidates(state.candidates().filter(|one| one.identity.releases.contains(id))))
+    };
+    Ok(Page::new("/releases", id, body).into())
+}
+
+pub(super) fn candidate(visit: &mut Visit) -> Result<Answer> {
+    let found = visit.call(GetCandidate { candidate: visit.query.required("id")? })?;
+    let failures =
+        found.gate.is_none().then(|| visit.control.gate_outlook(&found.id, &visit.author)).transpose()?;
+    let first = visit
+        .control
+        .state()
+        .config()
+        .channels
+        .first()
+        .filter(|_| visit.is_manager() && found.gate.is_some());
+    let actions = html! { @if let Some(channel) = first { a.button.primary href=(link("/promote", &[("channel", channel), ("candidate", &found.id)])) { "Promote" } } };
+    let body = html! {
+        (parts::heading(format!("Candidate {}", found.id), html! { (gate(&found)) " Opened " (parts::time(found.opened_at)) }, actions))
+        @match (&found.gate, failures.flatten()) {
+            (Some(passed), _) => p.notice.good { "Every lane agreed and every file verified, in " a href=(link("/entry", &[("seq", &passed.entry)])) { "entry " (passed.entry) } "." },
+            (_, Some(failure)) => (parts::problem(&failure)),
+            _ => p.notice.active { "The evidence is complete. To verify the files, run " code { "flotilla candidate gate " (found.id) } },
+        }
+        section.card {
+            h2 { "Identity" }
+            dl {
+                dt { "Commit" } dd { code { (found.identity.commit) } }
+                @if let Some(digest) = found.identity.resources { dt { "Resources" } dd { code { (digest) } } }
+                dt { "Releases" } dd { span.badges { @for id in &found.identity.releases { (parts::release(id)) } } }
+            }
+        }
+        section { h2 { "Lanes" } ul.card.items {
+            @for (lane, needed) in &found.identity.lanes { li {
+                @let attestation = found.attestations.get(lane);
+                div.row { strong { (lane) } @match attestation.map(|one| one.evidence.result) {
+                    Some(LaneResult::Success) => (badge(Tone::Good, "Succeeded")),
+                    Some(LaneResult::Failure) => (badge(Tone::Bad, "Failed")),
+                    None => (badge(Tone::Warning, "Has not attested")),
+                } }
+                @if let Some(one) = attestation { dl {
+                    dt { "By" } dd { (one.actor) }
+                    dt { "OS signing" } dd { (one.evidence.os_signing) " (needs at least: " (needed) ")" }
+                    @for (tool, version) in &one.evidence.toolchain { dt { (tool) } dd { (version) } }
+                    @for built in &one.evidence.files { dt { "File" } dd { (built.name) br; code { (built.sha256) } } }
+                } }
+            } }
+        } }
+    };
+    Ok(Page::new("/releases", &found.id, body).into())
+}

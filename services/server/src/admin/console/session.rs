@@ -1,0 +1,114 @@
+//! Signing in and out, and telling our own forms from forged ones.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, Method, Uri, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use flotilla_control::SESSION_LIFE;
+use flotilla_signing::{Digest, TokenSecret};
+use flotilla_workflows::{Problem, Result};
+use headers::HeaderMapExt;
+
+use super::{Plane, Query, Setting, Visit, blocking, shell};
+use crate::error::Failure;
+
+const COOKIE: &str = "flotilla-session";
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn forged() -> Problem {
+    Problem::refused("forbidden", "that form did not come from this console, or is from an earlier session")
+        .hint("load the page again")
+}
+
+/// Another port of this host is the same site to a cookie, so `SameSite` alone is not enough.
+fn check_origin(headers: &HeaderMap) -> Result<()> {
+    let is_ours = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+        (Some(site), _) => matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) == text(headers, "host"),
+        (None, None) => true,
+    };
+    if is_ours { Ok(()) } else { Err(forged()) }
+}
+
+pub(super) fn visit(
+    plane: Arc<Plane>,
+    method: &Method,
+    uri: &Uri,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Result<Visit> {
+    let cookies = headers.typed_get::<headers::Cookie>();
+    let session = cookies
+        .as_ref()
+        .and_then(|cookies| cookies.get(COOKIE))
+        .ok_or_else(|| Problem::unauthenticated(""))?;
+    let control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
+    let (author, is_post) = (control.session_holder(session)?, method == Method::POST);
+    let query = Query::parse(if is_post { body } else { uri.query().unwrap_or_default().as_bytes() });
+    let csrf = Digest::of(format!("csrf {session}")).to_string();
+    if is_post {
+        check_origin(headers)?;
+        // By digest, so that the time of the comparison tells nothing.
+        query.get("csrf").filter(|sent| Digest::of(sent) == Digest::of(&csrf)).ok_or_else(forged)?;
+    }
+    Ok(Visit { plane, control, author, query: query.without(&["csrf"]), is_post, csrf })
+}
+
+fn with_cookie(headers: &HeaderMap, value: &str, seconds: i64, place: &str) -> Response {
+    let is_tls = text(headers, "origin").is_some_and(|origin| origin.starts_with("https:"))
+        || text(headers, "x-forwarded-proto") == Some("https");
+    let cookie = format!(
+        "{COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{}",
+        if is_tls { "; Secure" } else { "" }
+    );
+    ([(header::SET_COOKIE, cookie)], Redirect::to(place)).into_response()
+}
+
+async fn enter(plane: Arc<Plane>, headers: HeaderMap, form: Query) -> Response {
+    let is_here = |path: &&str| {
+        path.starts_with('/')
+            && !path.starts_with("//")
+            && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+    };
+    let back = form.get("back").filter(is_here).unwrap_or("/").to_owned();
+    let place = back.clone();
+    let work = move || {
+        check_origin(&headers)?;
+        let secret = form.get("token").and_then(TokenSecret::parse).ok_or_else(|| {
+            Problem::unauthenticated("that is not a Flotilla token, which starts with flt_")
+        })?;
+        let mut control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
+        let author = control
+            .state()
+            .holder(secret.digest(), jiff::Timestamp::now())
+            .map_err(|problem| Problem { hint: None, ..problem })?;
+        control.note_use(&author)?;
+        tracing::info!(actor = author.actor, "signed in to the console");
+        Ok(with_cookie(&headers, &control.open_session(secret.digest())?, SESSION_LIFE.as_secs(), &place))
+    };
+    blocking(work).await.unwrap_or_else(|problem| shell::signed_out(Some(problem), &back))
+}
+
+pub(super) async fn sign_in(State(plane): State<Arc<Plane>>, headers: HeaderMap, body: Bytes) -> Response {
+    enter(plane, headers, Query::parse(&body)).await
+}
+
+/// A real token must never be in a URL, where proxies log it.
+pub(super) async fn follow_link(State(plane): State<Arc<Plane>>, uri: Uri) -> Response {
+    match uri.query().filter(|_| plane.setting == Setting::Demo) {
+        Some(query) => enter(plane, HeaderMap::new(), Query::parse(query.as_bytes())).await,
+        None => shell::signed_out(None, "/"),
+    }
+}
+
+pub(super) async fn sign_out(headers: HeaderMap) -> Response {
+    check_origin(&headers).map_or_else(
+        |problem| shell::signed_out(Some(problem), "/"),
+        |()| with_cookie(&headers, "", 0, "/sign-in"),
+    )
+}

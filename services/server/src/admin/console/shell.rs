@@ -1,0 +1,102 @@
+//! What is around every page.
+
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use flotilla_workflows::Problem;
+use maud::{DOCTYPE, Markup, html};
+
+use super::{Visit, parts};
+use crate::error::Failure;
+
+const SECTIONS: [(&str, &str); 6] = [
+    ("/", "Overview"),
+    ("/releases", "Releases"),
+    ("/rollout", "Rollouts"),
+    ("/matrix", "Matrix"),
+    ("/explain", "Explain"),
+    ("/history", "History"),
+];
+
+pub(super) struct Page {
+    pub(super) status: StatusCode,
+    title: String,
+    /// The path of the section that it is in.
+    section: &'static str,
+    body: Markup,
+}
+
+fn document(title: &str, body: Markup) -> Html<String> {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                link rel="stylesheet" href="/console.css";
+                link rel="icon" href="/icon.svg";
+            }
+            body { (body) }
+        }
+    };
+    Html(page.into_string())
+}
+
+impl Page {
+    pub(super) fn new(section: &'static str, title: impl ToString, body: Markup) -> Self {
+        Self { status: StatusCode::OK, title: title.to_string(), section, body }
+    }
+
+    pub(super) fn failed(problem: Problem) -> Self {
+        let body = html! {
+            (parts::heading("That did not work", html! {}, html! {}))
+            (parts::problem(&problem))
+            p { a.button href="/" { "Back to the overview" } }
+        };
+        Self { status: Failure::admin(problem).0, ..Self::new("", "That did not work", body) }
+    }
+
+    pub(super) fn render(self, visit: &Visit) -> Response {
+        let product = &visit.control.state().config().product;
+        let body = html! {
+            a.skip href="#main" { "Skip to the page" }
+            header.top {
+                a.brand href="/" { img src="/icon.svg" alt="" width="26" height="26"; span { (product) } }
+                nav aria-label="Sections" {
+                    @for (path, name) in SECTIONS {
+                        a href=(path) aria-current=[(path == self.section).then_some("page")] { (name) }
+                    }
+                }
+                form.who method="post" action="/sign-out" {
+                    span { (visit.author.actor) " " small { (visit.author.grant.role) } }
+                    button.quiet { "Sign out" }
+                }
+            }
+            @if visit.is_demo() { p.demo { "This is a demo. The product is a sample, and all fleet traffic is simulated." } }
+            main #main { (self.body) }
+        };
+        (self.status, document(&format!("{} · {product}", self.title), body)).into_response()
+    }
+}
+
+/// It names nothing of the product.
+pub(super) fn signed_out(problem: Option<Problem>, back: &str) -> Response {
+    let body = html! {
+        main.gate {
+            img src="/icon.svg" alt="" width="44" height="44";
+            h1 { "Sign in to Flotilla" }
+            @if let Some(problem) = problem.as_ref().filter(|problem| !problem.message.is_empty()) { (parts::problem(problem)) }
+            form.card.stack method="post" action="/sign-in" {
+                input type="hidden" name="back" value=(back);
+                label { "Your token" input type="password" name="token" placeholder="flt_…" autocomplete="current-password" required autofocus; }
+                button.primary { "Sign in" }
+            }
+            p.muted { "An admin makes one with" br; code { "flotilla token create NAME --role manager" } }
+        }
+    };
+    (
+        problem.map_or(StatusCode::OK, |problem| Failure::admin(problem).0),
+        document("Sign in · Flotilla", body),
+    )
+        .into_response()
+}
