@@ -19,6 +19,7 @@ def item(version: str, url: str | None = None, os: str | None = None, **terms: s
 
 
 FEEDS = {
+    "a tie across channels": (MACS, [item("2", "beta.zip", channel="beta"), item("2")]),
     "ties": (MACS, [item("1.0.0-beta.1"), item("1.0.0-beta.2"), item("1.0")]),
     "one name for many builds": (MACS, [item(build, shortVersionString="1") for build in ["7", "9", "8"]]),
     "odd versions": (
@@ -39,17 +40,12 @@ FEEDS = {
 }
 
 
-TIE_ACROSS_CHANNELS = pytest.param(
-    MACS,
-    [item("2", "beta.zip", channel="beta"), item("2")],
-    id="a tie across channels",
-    marks=pytest.mark.xfail(strict=True, reason="items of other channels are served last, so they lose ties"),
-)
+
 
 
 @pytest.mark.parametrize(
     ("readers", "items"),
-    [*(pytest.param(*feed, id=name) for name, feed in FEEDS.items()), TIE_ACROSS_CHANNELS],
+    [pytest.param(*feed, id=name) for name, feed in FEEDS.items()],
 )
 def test_clients_pick_what_they_picked(binary, tmp_path, readers, items):
     feed = tmp_path / "appcast.xml"

@@ -126,8 +126,6 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
             }
         }
         Some(checks) => {
-            let install = asked.poll.install_cookie.iter();
-            cookies.extend(install.map(|value| cookie(asked, INSTALL_COOKIE, value, COOKIE_SECONDS)));
             for (id, installed) in checks {
                 let Some((_, name, _)) = extensions(asked.catalogue).find(|(known, ..)| known == id) else {
                     xml.empty("app", &[("appid", &id.to_string()), ("status", "error-unknownApplication")]);
@@ -144,12 +142,19 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
     Some(Reply { body: xml.finish(), cookies })
 }
 
-fn is_own_path(asked: &Asked) -> bool {
-    !asked.feed.path.starts_with("/feeds/")
+impl crate::Site {
+    /// The `Set-Cookie` value that tells this install from others, if the poll is an extension check.
+    pub fn install_cookie(&self, feed: &Feed, poll: &crate::Poll) -> Option<String> {
+        Some(cookie(self, feed, INSTALL_COOKIE, poll.install_cookie.as_ref()?, COOKIE_SECONDS))
+    }
 }
 
-fn cookie(asked: &Asked, name: &str, value: &str, seconds: u32) -> String {
-    let (base, folder) = (asked.catalogue.base_url.path(), if is_own_path(asked) { "/" } else { "/feeds/" });
+fn is_own_path(feed: &Feed) -> bool {
+    !feed.path.starts_with("/feeds/")
+}
+
+fn cookie(site: &crate::Site, feed: &Feed, name: &str, value: &str, seconds: u32) -> String {
+    let (base, folder) = (site.base_url().path(), if is_own_path(feed) { "/" } else { "/feeds/" });
     format!("{name}={value}; Path={base}{folder}; Max-Age={seconds}; HttpOnly; SameSite=Lax")
 }
 
@@ -160,9 +165,9 @@ fn home_channel<'a>(
     is_installed: bool,
 ) -> (&'a Catalogue, Option<String>) {
     let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
-    let cookie = |channel: &str, seconds| Some(cookie(asked, &name, channel, seconds));
+    let cookie = |channel: &str, seconds| Some(cookie(asked.site, asked.feed, &name, channel, seconds));
     // Browsers that were built for these paths choose their channel themselves.
-    if is_own_path(asked) {
+    if is_own_path(asked.feed) {
         return (polled, None);
     }
     if polled.channel != polled.default_channel {

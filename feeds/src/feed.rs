@@ -138,7 +138,7 @@ pub struct Answer {
 pub struct Reply {
     /// Empty for 204, which a static site cannot say.
     pub body: String,
-    /// `Set-Cookie` values.
+    /// `Set-Cookie` values, but for [`Site::install_cookie`].
     pub cookies: Vec<String>,
 }
 

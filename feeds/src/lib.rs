@@ -32,7 +32,7 @@ pub use diff::{FeedDiff, diff};
 pub use explain::{Decision, Explained, Judged, Reason};
 pub use feed::{Answer, Feed, Reply, abilities};
 pub use own_paths::check_paths;
-pub use poll::Poll;
+pub use poll::{Likeness, Poll};
 pub use read::{Checked, Pick, Reader, check, decode_feed, read_import};
 pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
 pub use signed::Unsigned;

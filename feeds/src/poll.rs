@@ -1,8 +1,10 @@
 //! What a request for a feed says about its client.
 
+use std::hash::{Hash, Hasher};
+
 use flotilla_compat::{CHROMIUM, Platform, ReleaseId, Version};
 use flotilla_signing::{Digest, ExtensionId};
-use flotilla_workflows::{Client, Cohort, InstallKey, Network, Problem, Result};
+use flotilla_workflows::{Client, Cohort, InstallKey, Network, Problem, Result, Rollouts};
 
 /// Its value is two halves of 16 hex digits. The first places the install in rollouts, and the
 /// whole tells it from others.
@@ -11,6 +13,20 @@ const HALF: usize = 16;
 
 const MAX_QUERY_BYTES: usize = 16 * 1024;
 const MAX_HAVE: usize = 100;
+const KEYS: [&str; 12] = [
+    "x",
+    "id",
+    "have",
+    "os",
+    "arch",
+    "prodversion",
+    "platform",
+    "channel",
+    "pin",
+    "target",
+    "current_version",
+    "bundle_type",
+];
 
 /// A parsed query. The default is a client that says nothing, which is what a static file serves.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -28,7 +44,7 @@ pub struct Poll {
     pub(crate) endpoint: crate::tauri::Endpoint,
     /// The URL was set by a policy, so no cookie may steer the poll to another channel.
     pub(crate) pinned: bool,
-    /// The `Cookie` header, kept only for extension checks.
+    /// The cookies that hold an extension on a channel, kept only for extension checks.
     pub(crate) cookies: String,
 }
 
@@ -46,7 +62,12 @@ impl Poll {
         }
         let mut poll = Self::default();
         let (mut os, mut arch) = (None, None);
-        for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+        // Most of what Chromium sends is not ours, and decoding it would take longer than answering.
+        let is_read =
+            |pair: &&str| pair.split('=').next().is_some_and(|key| KEYS.contains(&key) || key.contains('%'));
+        for (key, value) in
+            query.split('&').filter(is_read).filter_map(|pair| form_urlencoded::parse(pair.as_bytes()).next())
+        {
             match &*key {
                 "platform" => poll.client.platform = Some(value.parse()?),
                 "have" => {
@@ -85,12 +106,18 @@ impl Poll {
             let reported =
                 os.zip(arch).and_then(|(os, arch)| format!("{os}-{arch}").parse::<Platform>().ok());
             poll.client.platform = poll.client.platform.or(reported);
-            poll.cookies = cookies.to_owned();
+            let ours = cookies
+                .split(';')
+                .map(str::trim)
+                .filter(|pair| pair.starts_with("flotilla-") && !pair.starts_with(INSTALL_COOKIE));
+            poll.cookies = Vec::from_iter(ours).join(";");
         }
         let is_ours =
             |value: &&str| value.len() == 2 * HALF && value.bytes().all(|byte| byte.is_ascii_hexdigit());
-        poll.install_cookie =
-            poll.cookie(INSTALL_COOKIE).filter(is_ours).filter(|_| poll.install.is_none()).map(str::to_owned);
+        poll.install_cookie = cookie(cookies, INSTALL_COOKIE)
+            .filter(is_ours)
+            .filter(|_| poll.install.is_none() && poll.extensions.is_some())
+            .map(str::to_owned);
         let placing =
             poll.install_cookie.as_ref().map_or(poll.install, |value| InstallKey::of(&value[..HALF]));
         poll.client.cohort = placing.map_or(Cohort::Unknown, Cohort::Key);
@@ -126,17 +153,12 @@ impl Poll {
     }
 
     pub(crate) fn cookie(&self, name: &str) -> Option<&str> {
-        self.cookies
-            .split(';')
-            .filter_map(|pair| pair.trim().split_once('='))
-            .find(|(key, _)| *key == name)
-            .map(|(_, value)| value)
+        cookie(&self.cookies, name)
     }
 
     fn add_extension(&mut self, check: &str) {
-        let field = |name| {
-            form_urlencoded::parse(check.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value)
-        };
+        // Neither an id nor a version has a character that needs escaping.
+        let field = |name| check.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
         let asked = self.extensions.get_or_insert_default();
         let Some(id) = field("id").and_then(|id| id.parse().ok()) else { return };
         // A first install reports 0.0.0.0.
@@ -149,5 +171,48 @@ impl Poll {
     /// Whether the answer may differ from the one that everyone gets.
     pub fn is_personal(&self) -> bool {
         self.extensions.is_some() || self.endpoint.target.is_some() || self.client != Client::default()
+    }
+}
+
+fn cookie<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+    header
+        .split(';')
+        .filter_map(|pair| pair.trim().split_once('='))
+        .find(|(key, _)| *key == name)
+        .map(|(_, value)| value)
+}
+
+/// All of a poll that its answer depends on. Under one state, polls that are alike get the same bytes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Likeness(Vec<u8>);
+
+/// `Hash` writes different bytes for different values, so keeping them all gives a compact, exact key.
+struct Transcript(Vec<u8>);
+
+impl Hasher for Transcript {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        Digest::of(&self.0).leading_u64()
+    }
+}
+
+impl Likeness {
+    /// `None` for a poll that must be answered by itself.
+    pub fn of(poll: &Poll, rollouts: &Rollouts) -> Option<Self> {
+        // Every field is named, so that a new one cannot be forgotten here.
+        let Poll { client, install: _, install_cookie: _, channel, extensions, endpoint, pinned, cookies } =
+            poll;
+        let mut transcript = Transcript(Vec::with_capacity(384));
+        client.hash_alike(rollouts, &mut transcript)?;
+        (channel, extensions, endpoint, pinned, cookies).hash(&mut transcript);
+        Some(Self(transcript.0))
+    }
+
+    /// How much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.0.capacity()
     }
 }

@@ -75,6 +75,10 @@ impl Site {
         self.catalogues.get(channel)
     }
 
+    pub fn rollouts(&self) -> flotilla_workflows::Rollouts {
+        flotilla_workflows::Rollouts::of(self.catalogues.values())
+    }
+
     pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
         self.feeds.values()
     }
@@ -143,6 +147,26 @@ impl Site {
 
     /// Every file ever promoted, by path. A withdrawn one stays: its URL was promised to be immutable.
     pub fn artifacts(&self) -> BTreeMap<String, Artifact> {
+        self.artifacts_where(|_| true)
+    }
+
+    /// The promoted file at a standard path, found without listing them all.
+    pub fn artifact_at(&self, path: &str) -> Option<Artifact> {
+        let mut parts = path.strip_prefix("/artifacts/")?.split('/');
+        let (name, version) = (parts.next()?, parts.next()?.parse().ok()?);
+        self.catalogues.values().filter_map(|catalogue| catalogue.components.get(name)).find_map(|listing| {
+            let release = listing.release(&version).filter(|release| !release.expired)?;
+            let offerings =
+                listing.platforms.iter().filter_map(|platform| listing.track(*platform)?.offering(&version));
+            let mut files =
+                offerings.flat_map(|offering| &offering.files).filter_map(|file| release.file(file));
+            files
+                .find(|file| file.elsewhere().is_none() && artifact_path(&release.id, file) == path)
+                .map(|file| self.artifact(&release.id, file))
+        })
+    }
+
+    pub fn artifacts_where(&self, is_wanted: impl Fn(&File) -> bool) -> BTreeMap<String, Artifact> {
         let mut artifacts = BTreeMap::new();
         for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
             let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
@@ -155,7 +179,7 @@ impl Site {
                     .files
                     .iter()
                     .filter_map(|file| release.file(file))
-                    .filter(|file| file.elsewhere().is_none())
+                    .filter(|file| file.elsewhere().is_none() && is_wanted(file))
                 {
                     artifacts
                         .entry(artifact_path(&release.id, file))

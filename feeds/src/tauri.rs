@@ -10,7 +10,7 @@ use crate::{Feed, Reply};
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
 /// What a poll's query says, if the app's endpoint has Tauri's variables in it.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Endpoint {
     pub(crate) target: Option<String>,
     pub(crate) current_version: Option<flotilla_compat::Version>,

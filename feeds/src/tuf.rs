@@ -55,8 +55,23 @@ pub struct Targets {
 
 impl Site {
     pub fn targets(&self) -> Targets {
-        let mut targets = Targets { catalogues: BTreeMap::new(), files: BTreeMap::new() };
-        for catalogue in self.catalogues.values().map(Catalogue::abridged) {
+        let abridged = self.abridged();
+        // A catalogue holds no map with a non-text key, which is the only way that this can fail.
+        let text =
+            |catalogue| serde_json::to_string(&Stored { format: FORMAT, catalogue }).unwrap_or_default();
+        Targets {
+            catalogues: abridged.iter().map(|one| (one.channel.clone(), text(one))).collect(),
+            files: self.target_files(&abridged),
+        }
+    }
+
+    fn abridged(&self) -> Vec<Catalogue> {
+        self.catalogues.values().map(Catalogue::abridged).collect()
+    }
+
+    fn target_files(&self, abridged: &[Catalogue]) -> BTreeMap<String, Artifact> {
+        let mut files = BTreeMap::new();
+        for catalogue in abridged {
             for listing in catalogue.components.values() {
                 let offerings = listing
                     .platforms
@@ -71,25 +86,20 @@ impl Site {
                         .filter_map(|file| release.file(file))
                         .filter(|file| file.role != Role::Delta)
                     {
-                        targets
-                            .files
+                        files
                             .entry(file_target(&release.id, file))
                             .or_insert_with(|| self.artifact(&release.id, file));
                     }
                 }
             }
-            // A catalogue holds no map with a non-text key, which is the only way that this can fail.
-            let text =
-                serde_json::to_string(&Stored { format: FORMAT, catalogue: &catalogue }).unwrap_or_default();
-            targets.catalogues.insert(catalogue.channel, text);
         }
-        targets
+        files
     }
 
     /// The blobs under `/tuf/`, by path: the files on offer, and those of the newest few editions.
     pub fn tuf_files(&self, editions: usize) -> BTreeMap<String, Artifact> {
         let mut files = BTreeMap::new();
-        for (name, artifact) in self.targets().files {
+        for (name, artifact) in self.target_files(&self.abridged()) {
             let path = target_path(&name, Blob { sha256: artifact.sha256, size: artifact.size });
             files.insert(path.clone(), Artifact { path, ..artifact });
         }

@@ -11,6 +11,8 @@ use sha2::{Digest as _, Sha256};
 use crate::Error;
 
 const CHUNK_BYTES: usize = 256 * 1024;
+/// Up to this many, a thread costs more than it saves.
+const SHORT_CHUNKS: usize = 16;
 
 /// A SHA-256 digest, written in lower-case hex.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -19,7 +21,7 @@ pub struct Digest([u8; 32]);
 
 /// The digest that electron-updater checks.
 pub fn sha512_base64(from: impl Read) -> io::Result<String> {
-    let mut hash = sha2::Sha512::new();
+    let mut hash = crate::sha512::Sha512::new();
     copy_hashed(from, |chunk| {
         hash.update(chunk);
         Ok(())
@@ -46,23 +48,29 @@ impl Digest {
 }
 
 /// Passes a stream to `sink` in chunks, and returns the digest and size of exactly what was passed.
+/// A long stream is hashed on a second thread.
 pub fn copy_hashed(
     mut from: impl Read,
     mut sink: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<(Digest, u64)> {
-    let (mut hash, mut size, mut chunk) = (Sha256::new(), 0, vec![0; CHUNK_BYTES]);
-    loop {
-        match from.read(&mut chunk) {
-            Ok(0) => return Ok((Digest(hash.finalize().into()), size)),
-            Ok(count) => {
-                hash.update(&chunk[..count]);
-                sink(&chunk[..count])?;
-                size += count as u64;
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
+    let (mut hash, mut size) = (Sha256::new(), 0);
+    let mut next = || {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        from.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
+        size += chunk.len() as u64;
+        (!chunk.is_empty()).then(|| sink(&chunk).map(|()| chunk)).transpose()
+    };
+    let mut chunks = std::iter::from_fn(|| next().transpose()).fuse().peekable();
+    chunks.by_ref().take(SHORT_CHUNKS).try_for_each(|chunk| chunk.map(|chunk| hash.update(chunk)))?;
+    if chunks.peek().is_some() {
+        let (sender, receiver) = std::sync::mpsc::sync_channel::<Vec<u8>>(4);
+        std::thread::scope(|scope| {
+            std::thread::Builder::new()
+                .spawn_scoped(scope, || receiver.into_iter().for_each(|chunk| hash.update(chunk)))?;
+            chunks.try_for_each(move |chunk| sender.send(chunk?).map_err(io::Error::other))
+        })?;
     }
+    Ok((Digest(hash.finalize().into()), size))
 }
 
 /// A stream that fails, instead of ending, unless it had the expected digest.

@@ -11,10 +11,11 @@ use ed25519_dalek::hazmat::{ExpandedSecretKey, raw_sign, raw_sign_byupdate};
 use ed25519_dalek::{SignatureError, VerifyingKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha512};
+use sha2::Digest as _;
 use zeroize::Zeroizing;
 
 use crate::digest::string_conversions;
+use crate::sha512::Sha512;
 use crate::{Digest, Error, ExtensionId, copy_hashed};
 
 /// A private Ed25519 key.

@@ -12,6 +12,7 @@ mod error;
 mod minisign;
 mod progress;
 mod secret;
+mod sha512;
 
 pub use crx::{Crx, crx_header, verify_crx};
 pub use crx_key::{CrxKey, ExtensionId};

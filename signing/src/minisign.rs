@@ -39,17 +39,23 @@ impl EdKey {
             .ok()
             .and_then(|bytes| String::from_utf8(bytes).ok());
         let text = Zeroizing::new(unwrapped.unwrap_or_else(|| text.trim().to_owned()));
-        let boxed = || minisign::SecretKeyBox::from(text.to_string());
-        text.starts_with(HEAD).then(|| {
-            let key = boxed()
-                .into_unencrypted_secret_key()
-                .or_else(|_| boxed().into_secret_key(Some(password.to_owned())));
-            let bytes = Zeroizing::new(
-                key.map_err(|cause| {
-                    Error::malformed(format!("it cannot be opened as a minisign secret key: {cause}"))
-                })?
-                .to_bytes(),
+        let open = || {
+            let stored = Zeroizing::new(
+                BASE64.decode(text.lines().nth(1).unwrap_or_default().trim()).unwrap_or_default(),
             );
+            let key = minisign::SecretKey::from_bytes(&stored).map_err(|_| {
+                "it is not a minisign secret key; a .pub file is only the public half".to_owned()
+            })?;
+            // minisign leaves out the checksum of a key with no password, which the library would miss.
+            match key.is_encrypted() {
+                true => minisign::SecretKeyBox::from(text.to_string())
+                    .into_secret_key(Some(password.to_owned()))
+                    .map_err(|cause| cause.to_string()),
+                false => Ok(key),
+            }
+        };
+        text.starts_with(HEAD).then(|| {
+            let bytes = Zeroizing::new(open().map_err(Error::malformed)?.to_bytes());
             // After 54 bytes about the encryption come the id, the seed and the public key.
             Self::from_bytes(Zeroizing::new([&bytes[62..126], &bytes[54..62]].concat()))
         })

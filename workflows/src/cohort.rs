@@ -9,7 +9,7 @@ use crate::{Offering, Percent, Withheld};
 pub const OWN_GROUPS: u8 = 7;
 
 /// Stands for an install's id, which cannot be read back from it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct InstallKey(pub(crate) u64);
 
 impl InstallKey {
@@ -30,7 +30,7 @@ impl InstallKey {
 
 /// What places a client in or out of a rollout. There is never a draw per poll: polling again and
 /// again would then reach everyone.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cohort {
     #[default]
@@ -72,5 +72,31 @@ mod tests {
     #[test]
     fn an_id_keeps_its_place_in_every_version_of_flotilla() {
         assert_eq!(InstallKey::of(" Install-1 ").map(|key| key.place(7)), Some(Percent(8944)));
+    }
+}
+
+/// The rollouts under way. An install's key matters to an answer only by which of them it is inside.
+#[derive(Debug, Clone, Default)]
+pub struct Rollouts(Vec<(u64, Percent)>);
+
+impl Rollouts {
+    pub fn of<'a>(catalogues: impl IntoIterator<Item = &'a crate::Catalogue>) -> Self {
+        let tracks = catalogues
+            .into_iter()
+            .flat_map(|catalogue| catalogue.components.values())
+            .flat_map(|listing| listing.tracks.values());
+        let all = std::collections::BTreeSet::from_iter(
+            tracks.filter_map(|track| track.rolling()).map(|one| (one.cohort, one.share.percent)),
+        );
+        Self(all.into_iter().collect())
+    }
+
+    /// A bit for each. `None` if there are too many.
+    pub(crate) fn inside(&self, key: InstallKey) -> Option<u64> {
+        (self.0.len() <= 64).then(|| {
+            self.0
+                .iter()
+                .fold(0, |bits, (cohort, percent)| bits << 1 | u64::from(key.place(*cohort) < *percent))
+        })
     }
 }

@@ -48,7 +48,7 @@ pub use candidate::{
     Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, OsSigning, Passed, STATEMENT_TYPE,
 };
 pub use catalogue::{Catalogue, Listing};
-pub use cohort::{Cohort, InstallKey, OWN_GROUPS};
+pub use cohort::{Cohort, InstallKey, OWN_GROUPS, Rollouts};
 pub use config::{BaseUrl, Component, Config, Kind};
 pub use event::{Entry, Event, Move, Step, Waiver};
 pub use file::{Details, File, FileName, FileRef, Role};

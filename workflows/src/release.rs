@@ -48,7 +48,7 @@ impl Release {
     }
 
     /// The files that serve a platform: the most specific update payload first, if there is one.
-    pub fn files_for(&self, platform: Platform) -> Vec<&File> {
+    pub(crate) fn files_for(&self, platform: Platform) -> Vec<&File> {
         let mut files: Vec<&File> = self.files.iter().filter(|file| file.platform.serves(platform)).collect();
         files.sort_by_key(|file| (file.role, file.platform, &file.name));
         files

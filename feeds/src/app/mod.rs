@@ -57,7 +57,7 @@ fn render(asked: &Asked) -> Option<Reply> {
     for offered in asked.offered(&client) {
         if let Some(outside) = offered.payload.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
             imported.push((
-                (Reverse(offered.offering.promoted), outside.position),
+                (Reverse(offered.release.staged_at), outside.position),
                 item::imported(asked, offered, outside),
             ));
             continue;
@@ -70,12 +70,18 @@ fn render(asked: &Asked) -> Option<Reply> {
             listed.push(offered);
         }
     }
+
+    if matches!(asked.feed.window, Window::All | Window::UpTo(_)) && asked.feed.key.unwrap_or(0) == 0 {
+        let opt_ins = asked
+            .listing
+            .opt_ins(platform)
+            .filter_map(|(release, file)| Some((release.staged_at, file.outside.as_ref()?)));
+        imported.extend(
+            opt_ins.map(|(at, outside)| ((Reverse(at), outside.position), item::of(outside.item.clone()))),
+        );
+    }
     // Every imported item stays, in its old order, so that clients pick what they picked before.
     imported.sort_by_key(|(order, _)| *order);
     imported.iter().for_each(|(_, item)| xml.element(item));
-    if matches!(asked.feed.window, Window::All | Window::UpTo(_)) && asked.feed.key.unwrap_or(0) == 0 {
-        let opt_ins = asked.listing.opt_ins(platform).filter_map(|(_, file)| file.outside.as_ref());
-        opt_ins.for_each(|outside| xml.element(&item::of(outside.item.clone())));
-    }
     Some(xml.finish().into())
 }

@@ -54,16 +54,10 @@ fn for_windows(item: &Item, odd: &mut Oddities) -> Vec<Element> {
 }
 
 /// Where an item goes. One file serves both Macs.
-fn targets(
-    item: &Item,
-    into: &Destination,
-    feed_os: Option<Os>,
-    odd: &mut Oddities,
-) -> Vec<(Target, Platform)> {
+fn targets(item: &Item, into: &Destination, odd: &mut Oddities) -> Vec<(Target, Platform)> {
     let has = |os| into.platforms.iter().any(|platform| platform.os() == os);
     let is_one_system = into.platforms.iter().all(|platform| platform.os() == into.platforms[0].os());
-    let guess = if item.enclosures().next().is_none() { feed_os } else { item.likely_os() }
-        .filter(|os| has(*os) || !is_one_system);
+    let guess = item.likely_os.filter(|os| has(*os) || !is_one_system || item.os_by_name().is_some());
     let guess = guess.filter(|_| !(into.is_chosen && is_one_system));
     let is_meant = |platform: &Platform| {
         item.enclosure_for(*platform).is_some_and(|one| {
@@ -74,9 +68,9 @@ fn targets(
     let mut found = Vec::from_iter(
         into.platforms.iter().copied().filter(is_meant).map(|platform| (Target::Only(platform), platform)),
     );
-    if item.likely_os() == Some(Os::Windows) && guess.is_some() {
+    if let Some(os) = guess.filter(|_| item.os_by_name() != Some(Os::Macos) && has(Os::Windows)) {
         odd.add(
-            "no sparkle:os, so taken for Windows by its file's name; --platform decides otherwise",
+            format!("no sparkle:os, so taken to be for {} only; --platform decides otherwise", os.as_str()),
             item.label(),
         );
     }
@@ -87,13 +81,6 @@ fn targets(
 }
 
 pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> Result<Vec<Imported>> {
-    let is_for_mac = |item: &Item| {
-        item.enclosure_for(Platform::MacosArm64).flatten().is_some() && item.likely_os() != Some(Os::Windows)
-    };
-    let feed_os = items
-        .iter()
-        .any(|item| item.enclosures().next().is_some())
-        .then(|| if items.iter().any(is_for_mac) { Os::Macos } else { Os::Windows });
     let (mut files, mut builds) = (Vec::new(), BTreeSet::new());
     for (position, item) in items.iter().enumerate() {
         let (Some(build), None) = (item.build(), item.fault()) else {
@@ -106,7 +93,7 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             );
             continue;
         };
-        let targets = targets(item, into, feed_os, odd);
+        let targets = targets(item, into, odd);
         if targets.is_empty() {
             odd.add(
                 format!(

@@ -116,7 +116,7 @@ fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut O
     let has_files_for = |platform: &Platform| {
         items.iter().any(|item| {
             item.enclosure_for(*platform).flatten().is_some()
-                && item.likely_os().is_none_or(|os| os == platform.os())
+                && item.likely_os.is_none_or(|os| os == platform.os())
         })
     };
     let updaters = Platform::ALL.iter().copied().filter(|platform| platform.os() != Os::Linux);
@@ -133,14 +133,13 @@ fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut O
             Some(fault) => odd.add(format!("WinSparkle skips an item that {fault}"), item.label()),
             None => item.note_oddities(odd),
         }
-        if item.build().is_some()
-            && !builds.insert((item.build(), item.likely_os(), item.stated("sparkle:os")))
+        if item.build().is_some() && !builds.insert((item.build(), item.likely_os, item.stated("sparkle:os")))
         {
             odd.add("the version repeats, and clients take the first that fits", item.label());
         }
         if has(Os::Windows)
             && item.enclosure_for(Platform::WindowsX64).is_some()
-            && item.likely_os() != Some(Os::Macos)
+            && item.likely_os != Some(Os::Macos)
         {
             let is_doubled =
                 item.text(VERSION).is_some() && item.enclosures().any(|one| one.attribute(VERSION).is_some());
@@ -161,7 +160,7 @@ fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut O
                 .filter(|(is_so, _)| *is_so)
                 .for_each(|(_, what)| faults.add(what, item.label()));
         }
-        if has(Os::Windows) && has(Os::Macos) && item.likely_os().is_some() {
+        if has(Os::Windows) && has(Os::Macos) && item.likely_os.is_some() {
             odd.add("no sparkle:os, so clients on both systems take it", item.label());
         }
     }

@@ -50,8 +50,21 @@ pub fn decode_feed(bytes: &[u8]) -> Result<String> {
 impl Document {
     pub(super) fn parse(text: &str, url: Option<&str>, odd: &mut Oddities) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
+        let staged_instead = |whose| {
+            Problem::input(
+                "wrong_kind",
+                format!("this is {whose} feed, which is neither imported nor checked"),
+            )
+            .hint("it names one release: stage and promote that")
+        };
+        if text.starts_with("version:") {
+            return Err(staged_instead("an Electron"));
+        }
         if text.trim_start().starts_with('{') {
             let json: serde_json::Value = serde_json::from_str(text).map_err(unreadable)?;
+            if json["platforms"].is_object() || json["signature"].is_string() {
+                return Err(staged_instead("a Tauri"));
+            }
             return match json["extensions"].as_object() {
                 Some(extensions) => Ok(Self::Extensions(extensions.keys().cloned().collect())),
                 None => cli::Manifest::read(text).map(Self::Cli),
@@ -106,10 +119,9 @@ impl Document {
                         odd,
                     )
                 };
-                Ok(Self::Appcast {
-                    items: nodes.map(item).collect(),
-                    is_signed: text.contains("<!-- sparkle-signatures:"),
-                })
+                let mut items = Vec::from_iter(nodes.map(item));
+                super::item::guess_systems(&mut items);
+                Ok(Self::Appcast { items, is_signed: text.contains("<!-- sparkle-signatures:") })
             }
             other => {
                 let at = document.text_pos_at(root.range().start);

@@ -16,6 +16,29 @@ pub(super) const SHORT_VERSION: &str = "sparkle:shortVersionString";
 pub(super) struct Item {
     pub(super) elements: Vec<Element>,
     line: usize,
+    /// The system that an item which names none is probably for.
+    pub(super) likely_os: Option<Os>,
+}
+
+/// An item whose file's name says nothing is for the Mac. Where the rest of its feed shows only
+/// Windows, it is for both, since both clients take it.
+pub(super) fn guess_systems(items: &mut [Item]) {
+    let has = |os| {
+        items.iter().any(|item| {
+            item.os_by_name() == Some(os)
+                || item.enclosures().any(|one| {
+                    one.attribute("sparkle:os").is_some_and(|named| named.starts_with(os.as_str()))
+                })
+        })
+    };
+    let has_deltas = items.iter().any(|item| item.all("sparkle:deltas").next().is_some());
+    let usual = (!has(Os::Windows) || has(Os::Macos) || has_deltas).then_some(Os::Macos);
+    for item in items
+        .iter_mut()
+        .filter(|item| item.enclosures().next().is_none_or(|one| one.attribute("sparkle:os").is_none()))
+    {
+        item.likely_os = item.os_by_name().or(usual);
+    }
 }
 
 /// Makes a URL absolute, if it can be. Returns false for one that no client would follow.
@@ -49,7 +72,7 @@ impl Item {
         {
             settle(url, base, &mut relative);
         }
-        let item = Self { elements, line };
+        let item = Self { elements, line, likely_os: None };
         if item.elements.len() < count {
             odd.add("a link that is not http(s) is dropped, as Sparkle does", item.label());
         }
@@ -116,7 +139,10 @@ impl Item {
     /// Why Sparkle would reject the whole feed, and other clients the item.
     pub(super) fn fault(&self) -> Option<&'static str> {
         let enclosure = self.enclosures().next();
-        let installation = enclosure.and_then(|one| one.attribute("sparkle:installationType"));
+        let is_for_mac =
+            self.likely_os != Some(Os::Windows) && self.enclosure_for(Platform::MacosArm64).is_some();
+        let installation =
+            enclosure.filter(|_| is_for_mac).and_then(|one| one.attribute("sparkle:installationType"));
         if self.build().is_none() {
             Some("has no version")
         } else if enclosure.is_none() && self.text("link").is_none() {
@@ -158,15 +184,17 @@ impl Item {
         found.filter(|one| one.attribute("sparkle:deltaFrom").is_none()).map(Some)
     }
 
-    /// The system that an item which names none is probably for.
-    pub(super) fn likely_os(&self) -> Option<Os> {
+    pub(super) fn os_by_name(&self) -> Option<Os> {
         let untagged = self.enclosures().next().filter(|one| one.attribute("sparkle:os").is_none())?;
         let path = untagged.attribute("url")?.split(['?', '#']).next()?.to_lowercase();
-        Some(if [".exe", ".msi", ".msix", ".msixbundle"].iter().any(|end| path.ends_with(end)) {
-            Os::Windows
-        } else {
-            Os::Macos
-        })
+        let systems = [
+            (Os::Windows, ".exe .msi .msix .msixbundle"),
+            (Os::Macos, ".dmg pkg .aar .tar .tgz .tbz .gz .bz2 .xz"),
+        ];
+        systems
+            .into_iter()
+            .find(|(_, endings)| endings.split(' ').any(|end| path.ends_with(end)))
+            .map(|(os, _)| os)
     }
 
     pub(super) fn note_oddities(&self, odd: &mut Oddities) {

@@ -88,13 +88,19 @@ fn destination<'a>(
         .flat_map(|(_, standard)| standard.split('/').filter_map(|part| part.parse().ok()))
         .chain(request.scope.platforms.iter().copied())
         .collect();
-    let platforms = Vec::from_iter(
-        component
-            .platforms
-            .iter()
-            .copied()
-            .filter(|platform| chosen.is_empty() || chosen.iter().any(|target| target.serves(*platform))),
-    );
+    // A platform with no path of its own reads that of the other processor.
+    let has_path = |platform: &Platform| {
+        component.paths.values().any(|standard| standard.contains(&format!("/{platform}/")))
+    };
+    let is_meant = |platform: &Platform| {
+        let shares = |target: &Target| {
+            request.scope.platforms.is_empty()
+                && !has_path(platform)
+                && target.platforms().any(|other| other.os() == platform.os())
+        };
+        chosen.is_empty() || chosen.iter().any(|target| target.serves(*platform) || shares(target))
+    };
+    let platforms = Vec::from_iter(component.platforms.iter().copied().filter(is_meant));
     Ok((Destination { name, platforms, is_chosen: !chosen.is_empty() }, component.kind))
 }
 
@@ -121,7 +127,12 @@ pub fn read_import(state: &State, request: &mut Import) -> Result<()> {
                         Platform::describe(&into.platforms)
                     ),
                 );
-                return Err(problem.hint("see what it holds with: flotilla check FEED"));
+                let causes =
+                    odd.into_lines().into_iter().map(|line| Problem::input("oddity", line)).collect();
+                return Err(Problem {
+                    causes,
+                    ..problem.hint("see what it holds with: flotilla check FEED")
+                });
             }
             files
         }

@@ -92,3 +92,34 @@ fn explain_and_the_served_feed_always_agree() {
     let expected = "baseline fallback halted in_cohort misfit no_cohort_key no_open_group not_on_platform outside_cohort overtaken phased stepping_stone withdrawn";
     assert_eq!(Vec::from_iter(codes).join(" "), expected, "the cases no longer reach every reason");
 }
+
+#[test]
+fn polls_that_are_alike_get_the_same_answer() {
+    let mut shared = 0;
+    for seed in 0..40 {
+        let random = &mut Rng::with_seed(seed);
+        let product = history(random);
+        let (site, extension) = (
+            Site::new(&product.state).unwrap(),
+            product.state.key(&"crx".parse().unwrap()).unwrap().extension_id().to_string(),
+        );
+        for feed in site.feeds() {
+            let (query, mut first) = (query(random, &extension), std::collections::HashMap::new());
+            for id in 0..12 {
+                let poll = Poll::parse(&format!("{query}&id={id}"), "").unwrap();
+                let (likeness, reply) = (
+                    flotilla_feeds::Likeness::of(&poll, &site.rollouts()).unwrap(),
+                    site.render(feed, &poll),
+                );
+                shared += usize::from(first.contains_key(&likeness));
+                assert_eq!(
+                    *first.entry(likeness).or_insert(reply.clone()),
+                    reply,
+                    "seed {seed}: {}?{query}",
+                    feed.path
+                );
+            }
+        }
+    }
+    assert!(shared > 1000, "only {shared} polls were like another");
+}

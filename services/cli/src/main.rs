@@ -19,6 +19,9 @@ use flotilla_workflows::Problem;
 use crate::cli::Cli;
 use crate::ui::Ui;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let wants_json = std::env::args_os().any(|argument| argument == "--json");
     let (ui, result) = match Cli::try_parse() {

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, header};
 use flotilla_compat::Version;
 use flotilla_feeds::{Poll, Site};
 use flotilla_store::{CountWriter, Store};
-use flotilla_workflows::fleet::{Served, Tally};
+use flotilla_workflows::fleet::{Poller, Served, Tally};
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
@@ -53,23 +53,19 @@ impl Counter {
 
     pub(crate) fn poll(&self, site: &Site, poll: &Poll, served: &[Served], headers: &HeaderMap) {
         let (now, said) = (Timestamp::now(), version_in_agent(headers));
-        for one in served {
-            let guessed = said
-                .clone()
-                .filter(|_| one.installed.is_none())
-                .map(|version| Served { installed: Some(version), ..one.clone() });
-            if let Some(catalogue) = site.catalogue(one.channel.as_str()) {
-                self.count(|tally| {
-                    tally.poll(
-                        catalogue,
-                        guessed.as_ref().unwrap_or(one),
-                        &poll.client.have,
-                        poll.install,
-                        now,
-                    )
-                });
+        let poller = Poller {
+            have: &poll.client.have,
+            install: poll.install,
+            cohort: poll.client.cohort,
+            said: said.as_ref(),
+        };
+        self.count(|tally| {
+            for together in served.chunk_by(|a, b| a.channel == b.channel) {
+                site.catalogue(together[0].channel.as_str())
+                    .into_iter()
+                    .for_each(|catalogue| tally.poll(catalogue, together, poller, now));
             }
-        }
+        });
     }
 
     fn flush(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -15,11 +16,15 @@ use headers::{AcceptRanges, ContentLength, ContentRange, ETag, HeaderMapExt, IfN
 use tokio::task::spawn_blocking;
 
 use crate::error::Failure;
-use crate::view::etag;
 
 /// What electron-updater asks for at most.
 const MAX_RANGES: usize = 1000;
-const CHUNK_BYTES: u64 = 256 * 1024;
+/// A download holds one chunk in memory, so chunks shrink as downloads grow in number.
+const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 32 << 10..=512 << 10;
+const SHARED_BYTES: usize = 32 << 20;
+
+/// Each download under way holds a clone.
+static DOWNLOADS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 pub(crate) fn is_unchanged(request: &HeaderMap, etag: Option<&ETag>) -> bool {
     request
@@ -73,7 +78,7 @@ pub(crate) async fn send(
     method: &Method,
     request: &HeaderMap,
 ) -> Result<Response, Failure> {
-    let (etag, size) = (etag(artifact.sha256), artifact.size);
+    let (etag, size) = (format!("\"{}\"", artifact.sha256).parse::<ETag>().ok(), artifact.size);
     let mut response = [(header::CONTENT_TYPE, artifact.content_type)].into_response();
     response.headers_mut().typed_insert(AcceptRanges::bytes());
     let range = match wanted(request, etag.as_ref(), size) {
@@ -173,12 +178,17 @@ fn multipart(blobs: &Blobs, artifact: &Artifact, ranges: Vec<Range<u64>>) -> Res
 
 /// Reads a chunk only when the client is ready for it, so a slow client holds no thread.
 fn body(stream: Stream) -> Body {
-    Body::from_stream(futures_util::stream::try_unfold(stream, |mut stream| async {
-        let read = move || {
-            let mut chunk = Vec::with_capacity(CHUNK_BYTES as usize);
-            stream.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
-            io::Result::Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), stream)))
-        };
-        spawn_blocking(read).await?
-    }))
+    Body::from_stream(futures_util::stream::try_unfold(
+        (stream, Arc::clone(&DOWNLOADS)),
+        |(mut stream, count)| async {
+            let read = move || {
+                let size = (SHARED_BYTES / Arc::strong_count(&count))
+                    .clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end());
+                let mut chunk = Vec::with_capacity(size);
+                stream.by_ref().take(size as u64).read_to_end(&mut chunk)?;
+                io::Result::Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), (stream, count))))
+            };
+            spawn_blocking(read).await?
+        },
+    ))
 }

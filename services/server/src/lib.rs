@@ -4,6 +4,7 @@
 //! and never writes to the ledger. The admin plane holds the keys, and answers only those with a token.
 
 mod admin;
+mod answers;
 mod counter;
 mod download;
 mod error;
@@ -17,7 +18,7 @@ mod resolve;
 mod view;
 
 pub use admin::{Setting, admin_router};
-pub use listen::{serve, shutdown_signal};
+pub use listen::{Plane, serve, shutdown_signal};
 pub use metrics::metrics_router;
-pub use public::public_router;
+
 pub use replica::{Counting, Downloads, Replica};

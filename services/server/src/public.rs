@@ -1,16 +1,17 @@
 //! The public plane: feeds, files, download aliases and health.
 
+use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
-use axum::http::{Method, StatusCode, Uri, header};
+use axum::http::request::Parts;
+use axum::http::{Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-
-use flotilla_feeds::FEED_CACHE;
+use flotilla_feeds::{Artifact, FEED_CACHE};
 use flotilla_workflows::Network;
+use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
@@ -18,21 +19,15 @@ use crate::error::Failure;
 use crate::view::View;
 use crate::{Downloads, Replica, download, poll, report};
 
-pub fn public_router(replica: Arc<Replica>) -> Router {
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready))
-        // Paths come from the ledger, so they are looked up rather than routed.
-        .fallback(get(answer).post(answer))
-        .with_state(replica)
-}
+/// The kind of route, for the metrics, and its reply.
+type Routed = (&'static str, Result<Response, Failure>);
 
 /// A replica that cannot follow the ledger is stale but still ready: were it taken out of service,
 /// an outage of the store would take out every replica at once. A monitor can ask `?strict`.
-async fn ready(State(replica): State<Arc<Replica>>, uri: Uri) -> Response {
+fn ready(replica: &Replica, head: &Parts) -> Response {
     let health = replica.health();
     let is_stale = health.fault.is_some();
-    let status = if is_stale && uri.query() == Some("strict") {
+    let status = if is_stale && head.uri.query() == Some("strict") {
         StatusCode::SERVICE_UNAVAILABLE
     } else {
         StatusCode::OK
@@ -41,9 +36,16 @@ async fn ready(State(replica): State<Arc<Replica>>, uri: Uri) -> Response {
     (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }
 
-async fn answer(State(replica): State<Arc<Replica>>, request: axum::extract::Request) -> Response {
-    let (start, (head, body)) = (std::time::Instant::now(), request.into_parts());
-    let (route, response) = route(&replica, &head, body).await;
+pub(crate) async fn answer(replica: Arc<Replica>, peer: IpAddr, request: Request<Incoming>) -> Response {
+    let (start, (head, body), view) =
+        (std::time::Instant::now(), request.into_parts(), replica.view.load_full());
+    let is_read = head.method == Method::GET || head.method == Method::HEAD;
+    let (route, response) =
+        match paths(&view, &head).find_map(|path| view.feeds.get(&*path)).filter(|_| is_read) {
+            Some(prepared) => ("feed", poll::answer(&replica, &view, prepared, peer, &head)),
+            // Boxed, so that polls do not pay for moving all that the other routes hold.
+            None => Box::pin(route(&replica, &view, peer, &head, body)).await,
+        };
     let response = response.into_response();
     replica.metrics.answered(route, response.status(), start.elapsed());
     // The query is left out: it can hold an install's id.
@@ -51,33 +53,25 @@ async fn answer(State(replica): State<Arc<Replica>>, request: axum::extract::Req
     response
 }
 
+/// A proxy may or may not have removed the path of the base URL.
+fn paths<'a>(view: &View, head: &'a Parts) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
+    let (whole, base) = (head.uri.path(), view.site.base_url().path());
+    let rest = whole.strip_prefix(base).filter(|_| !base.is_empty());
+    rest.into_iter().chain([whole]).map(|path| percent_decode_str(path).decode_utf8_lossy())
+}
+
 fn redirect(url: &str) -> Response {
     (StatusCode::FOUND, [(header::LOCATION, url), (header::CACHE_CONTROL, FEED_CACHE)]).into_response()
 }
 
-/// Returns the kind of route too, for the metrics.
-async fn route(
-    replica: &Arc<Replica>,
-    head: &axum::http::request::Parts,
-    body: Body,
-) -> (&'static str, Result<Response, Failure>) {
-    let axum::http::request::Parts { method, uri, headers, .. } = head;
-    let view = replica.view.load_full();
-    let decoded = percent_decode_str(uri.path()).decode_utf8_lossy();
-    // A proxy may or may not have removed the path of the base URL.
-    let paths = [
-        uri.path()
-            .strip_prefix(view.site.base_url().path())
-            .map(|rest| percent_decode_str(rest).decode_utf8_lossy()),
-        Some(decoded),
-    ];
-    let is_report = paths.iter().flatten().any(|path| path == "/v1/report");
-    match (is_report, method == Method::POST) {
-        (true, true) => {
-            let sender = poll::forwarded(&view, head).or(poll::peer(head).map(Network::of_client));
-            return ("report", report::take(replica, &view, sender, body).await);
+async fn route(replica: &Replica, view: &Arc<View>, peer: IpAddr, head: &Parts, body: Incoming) -> Routed {
+    let is_report = paths(view, head).any(|path| path == "/v1/report");
+    match (is_report, &head.method) {
+        (true, &Method::POST) => {
+            let sender = poll::forwarded(view, peer, head).unwrap_or(Network::of_client(peer));
+            return ("report", report::take(replica, view, Some(sender), Body::new(body)).await);
         }
-        (false, false) => {}
+        (false, &Method::GET | &Method::HEAD) => {}
         _ => {
             return (
                 "other",
@@ -89,48 +83,55 @@ async fn route(
             );
         }
     }
-    for path in paths.iter().flatten() {
-        if let Some(prepared) = view.feeds.get(&**path) {
-            return ("feed", poll::answer(replica, &view, prepared, head));
+    for path in Vec::from_iter(paths(view, head)) {
+        match &*path {
+            "/healthz" => return ("health", Ok("ok\n".into_response())),
+            "/readyz" => return ("health", Ok(ready(replica, head))),
+            "/v1/resolve" => return ("resolve", crate::resolve::answer(replica, view, peer, head).await),
+            _ => {}
         }
-        if let Some(document) = view.signed.get(&**path) {
+        if let Some(document) = view.signed.get(&*path) {
             let mut response =
-                ([(header::CONTENT_TYPE, "application/json")], document.body.clone()).into_response();
+                ([(header::CONTENT_TYPE, "application/json")], document.clone()).into_response();
             download::set_caching(&mut response, None, FEED_CACHE);
             return ("tuf", Ok(response));
         }
-        if path == "/v1/resolve" {
-            return ("resolve", crate::resolve::answer(Arc::clone(replica), view, head).await);
+        if let Some(artifact) = view.other_files.get(&*path).cloned().or_else(|| view.site.artifact_at(&path))
+        {
+            return ("artifact", file(replica, &artifact, head).await);
         }
-        if let Some(artifact) = view.artifacts.get(&**path) {
-            let response = match &replica.downloads {
-                // The site may be a moment behind the metadata that this replica serves.
-                Downloads::Redirect(site) if artifact.release.is_some() => {
-                    Ok(redirect(&flotilla_feeds::url_of(site, path)))
-                }
-                _ => download::send(&replica.blobs, artifact, method, headers).await,
-            };
-            // A download that is resumed, or fetched in pieces, starts only once.
-            let is_start =
-                headers.get(header::RANGE).is_none_or(|range| range.as_bytes().starts_with(b"bytes=0-"));
-            let is_sent = method == Method::GET
-                && response.as_ref().is_ok_and(|response| response.status() != StatusCode::NOT_MODIFIED);
-            if let Some((counter, release)) =
-                replica.counter.as_ref().zip(artifact.release.as_ref()).filter(|_| is_start && is_sent)
-            {
-                counter.count(|tally| tally.download(release));
-            }
-            return ("artifact", response);
-        }
-        if let Some(artifact) = view.aliases.get(&**path).or_else(|| alias(&view, path)) {
+        if let Some(artifact) = view.aliases.get(&*path).or_else(|| alias(view, &path)) {
             return ("alias", Ok(redirect(&artifact.url)));
         }
     }
     ("other", Err(Failure::not_found("nothing is published at this path")))
 }
 
+async fn file(
+    replica: &Replica,
+    artifact: &Artifact,
+    Parts { method, headers, .. }: &Parts,
+) -> Result<Response, Failure> {
+    let response = match &replica.downloads {
+        // The site may be a moment behind the metadata that this replica serves.
+        Downloads::Redirect(site) if artifact.release.is_some() => {
+            redirect(&flotilla_feeds::url_of(site, &artifact.path))
+        }
+        _ => download::send(&replica.blobs, artifact, method, headers).await?,
+    };
+    // A download that is resumed, or fetched in pieces, starts only once.
+    let is_start = headers.get(header::RANGE).is_none_or(|range| range.as_bytes().starts_with(b"bytes=0-"));
+    let is_sent = method == Method::GET && response.status() != StatusCode::NOT_MODIFIED;
+    if let Some((counter, release)) =
+        replica.counter.as_ref().zip(artifact.release.as_ref()).filter(|_| is_start && is_sent)
+    {
+        counter.count(|tally| tally.download(release));
+    }
+    Ok(response)
+}
+
 /// People and scripts type these, so the platform may be in any known spelling.
-fn alias<'a>(view: &'a View, path: &str) -> Option<&'a flotilla_feeds::Artifact> {
+fn alias<'a>(view: &'a View, path: &str) -> Option<&'a Artifact> {
     let (folder, last) = path.rsplit_once('/')?;
     let (platform, extension) = last.split_at(last.find('.').unwrap_or(last.len()));
     let platform: flotilla_compat::Platform = platform.parse().ok()?;

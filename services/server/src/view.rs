@@ -1,71 +1,59 @@
 //! One state, laid out for answering requests.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use bytes::Bytes;
+use axum::body::Bytes;
 use flotilla_feeds::{Artifact, Feed, Poll, Site};
-use flotilla_signing::Digest;
-use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Catalogue, Network, Result, State};
-use headers::ETag;
+use flotilla_workflows::{Catalogue, Network, Result, Rollouts, State};
 
-use crate::counter::one_each;
+use crate::answers::{self, Answers, Finished};
 
 /// Swapped whole, so that no client sees some feeds of one state and some of the next.
 pub(crate) struct View {
     pub(crate) entry: u64,
     pub(crate) site: Site,
     pub(crate) feeds: HashMap<String, Prepared>,
+    pub(crate) rollouts: Rollouts,
+    pub(crate) answers: Answers,
     /// The TUF metadata that the ledger itself holds.
-    pub(crate) signed: HashMap<String, Document>,
+    pub(crate) signed: HashMap<String, Bytes>,
     pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) cohort_by_address: bool,
-    pub(crate) artifacts: BTreeMap<String, Artifact>,
     pub(crate) aliases: BTreeMap<String, Artifact>,
+    /// The files under `/tuf/`, and those with paths of their own. The rest are found by their path.
+    pub(crate) other_files: BTreeMap<String, Artifact>,
 }
 
 /// A feed, with the answer for a client that says nothing about itself.
 pub(crate) struct Prepared {
+    pub(crate) number: usize,
     pub(crate) feed: Feed,
-    pub(crate) document: Option<Document>,
-    pub(crate) served: Vec<Served>,
+    pub(crate) plain: Arc<Finished>,
     /// Whether a client's place in a cohort can change the answer.
     pub(crate) is_rolling: bool,
-}
-
-#[derive(Clone)]
-pub(crate) struct Document {
-    pub(crate) body: Bytes,
-    pub(crate) etag: Option<ETag>,
-}
-
-/// Made from the contents alone, so that every replica gives the same one.
-pub(crate) fn etag(digest: Digest) -> Option<ETag> {
-    format!("\"{digest}\"").parse().ok()
-}
-
-impl From<String> for Document {
-    fn from(body: String) -> Self {
-        Self { etag: etag(Digest::of(&body)), body: body.into() }
-    }
 }
 
 impl View {
     pub(crate) fn new(state: &State) -> Result<Self> {
         let site = Site::new(state)?;
-        let prepared = |feed: &Feed| {
-            let answer = site.answer(feed, &Poll::default());
-            Prepared {
-                feed: feed.clone(),
-                document: answer.reply.map(|reply| reply.body.into()),
-                served: one_each(answer.served),
-                is_rolling: site.catalogue(feed.channel.as_str()).is_some_and(Catalogue::has_rollout),
-            }
+        let prepared = |(number, feed): (usize, &Feed)| {
+            let is_rolling = site.catalogue(feed.channel.as_str()).is_some_and(Catalogue::has_rollout);
+            (
+                feed.path.clone(),
+                Prepared {
+                    number,
+                    feed: feed.clone(),
+                    plain: Arc::new(site.answer(feed, &Poll::default()).into()),
+                    is_rolling,
+                },
+            )
         };
-        let feeds = site.feeds().map(|feed| (feed.path.clone(), prepared(feed))).collect();
         Ok(Self {
             entry: state.seq(),
-            feeds,
+            feeds: site.feeds().enumerate().map(prepared).collect(),
+            rollouts: site.rollouts(),
+            answers: answers::empty(),
             trusted_proxies: state.config().trusted_proxies.clone(),
             cohort_by_address: state.config().cohort_by_address,
             signed: site
@@ -73,8 +61,12 @@ impl View {
                 .into_iter()
                 .map(|document| (document.path, document.body.into()))
                 .collect(),
-            artifacts: site.artifacts().into_iter().chain(site.tuf_files(usize::MAX)).collect(),
             aliases: site.aliases(),
+            other_files: site
+                .artifacts_where(|file| file.path.is_some())
+                .into_iter()
+                .chain(site.tuf_files(usize::MAX))
+                .collect(),
             site,
         })
     }

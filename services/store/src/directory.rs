@@ -114,7 +114,14 @@ impl ObjectStore for Directory {
 
     fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>> {
         let mut keys = Vec::new();
-        for found in walkdir::WalkDir::new(self.root.join(prefix)) {
+        // In a long ledger nearly every name is too low, and is passed over before a key is made of it.
+        let floor = after.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('/')).unwrap_or_default();
+        let is_wanted = |found: &walkdir::DirEntry| {
+            found.depth() != 1
+                || found.file_type().is_dir()
+                || found.file_name() > std::ffi::OsStr::new(floor)
+        };
+        for found in walkdir::WalkDir::new(self.root.join(prefix)).into_iter().filter_entry(is_wanted) {
             let found =
                 unless_missing(found.map_err(io::Error::from)).map_err(self.failed("list", prefix))?;
             let Some(file) = found.filter(|found| !found.file_type().is_dir()) else { continue };

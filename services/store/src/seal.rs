@@ -48,8 +48,13 @@ impl<'a> Seal<'a> {
             format: u32,
         }
         let unreadable = |cause| damaged(format!("it is not readable: {cause}"));
-        match serde_json::from_slice::<Versioned>(bytes).map_err(unreadable)?.format {
-            FORMAT => serde_json::from_slice(bytes).map_err(unreadable),
+        let seal = serde_json::from_slice::<Self>(bytes);
+        let format = seal
+            .as_ref()
+            .map(|seal| seal.format)
+            .or_else(|_| serde_json::from_slice(bytes).map(|Versioned { format }| format));
+        match format.map_err(unreadable)? {
+            FORMAT => seal.map_err(unreadable),
             other => Err(too_new(format!("format {other}; this one reads format {FORMAT}"))),
         }
     }

@@ -66,3 +66,14 @@ fn a_private_key_never_shows_in_debug_output_or_errors() {
     assert!(!format!("{key:?}").contains(&secret[..20]));
     assert!(!EdKey::import(&secret[..40]).unwrap_err().to_string().contains(&secret[..20]));
 }
+
+#[test]
+fn a_stream_is_hashed_alike_on_one_thread_and_on_two() {
+    for size in [0, 1, (4 << 20) - 1, 4 << 20, (4 << 20) + 1, 9 << 20] {
+        let (bytes, mut passed) = (Vec::from_iter((0..size).map(|at: u32| (at % 251) as u8)), Vec::new());
+        let found =
+            flotilla_signing::copy_hashed(&bytes[..], |chunk| std::io::Write::write_all(&mut passed, chunk));
+        assert_eq!(found.unwrap(), (flotilla_signing::Digest::of(&bytes), size.into()));
+        assert!(passed == bytes);
+    }
+}

@@ -13,4 +13,4 @@ mod trial;
 pub use adoption::{Adoption, Combination, Reach, ReleaseAdoption};
 pub use alarm::{Alarm, Rate, Sign, Symptom};
 pub use impact::Impact;
-pub use tally::{Outcome, Report, Served, Tally};
+pub use tally::{Outcome, Poller, Report, Served, Tally};

@@ -50,8 +50,12 @@ impl<T: Merge> Sample<T> {
         self.0.last_key_value().filter(|_| self.0.len() >= KEPT).map(|(key, _)| *key)
     }
 
+    pub(super) fn admits(&self, key: InstallKey) -> bool {
+        self.limit().is_none_or(|limit| key <= limit)
+    }
+
     pub(super) fn add(&mut self, key: InstallKey, record: impl FnOnce() -> T) {
-        if self.limit().is_none_or(|limit| key <= limit) {
+        if self.admits(key) {
             merge_at(&mut self.0, key, record());
             if self.0.len() > KEPT {
                 self.0.pop_last();

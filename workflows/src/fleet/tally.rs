@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::{Merge, Sample};
 use super::trial::{Trace, Trial, round_of};
-use crate::{Catalogue, Client, InstallKey, Problem, Result, Status};
+use crate::{Catalogue, Client, Cohort, InstallKey, Problem, Result, Status};
 
 pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
 /// How many of a component's newest releases keep their samples.
@@ -61,6 +61,23 @@ pub struct Served {
     /// The version of the component that the client said it runs.
     pub installed: Option<Version>,
     pub offer: Option<Version>,
+}
+
+/// Who polled. One answer may have been made for another install that is alike.
+#[derive(Debug, Clone, Copy)]
+pub struct Poller<'a> {
+    /// All that it said it runs.
+    pub have: &'a BTreeMap<Name, Version>,
+    pub install: Option<InstallKey>,
+    pub cohort: Cohort,
+    /// The version in its user agent.
+    pub said: Option<&'a Version>,
+}
+
+impl<'a> Poller<'a> {
+    fn runs(self, served: &'a Served) -> Option<&'a Version> {
+        served.installed.as_ref().or(self.said)
+    }
 }
 
 /// What a client says of an update that it tried. Anyone can send one.
@@ -125,19 +142,25 @@ impl ChannelTally {
     }
 
     /// Only the highest release ever offered is on trial.
-    fn trace(&mut self, catalogue: &Catalogue, served: &Served, install: InstallKey, now: i64) -> Option<()> {
-        let Served { component, client, installed, offer, .. } = served;
+    fn trace(&mut self, catalogue: &Catalogue, served: &Served, poller: Poller, now: i64) -> Option<()> {
+        let (Served { component, client, offer, .. }, install, installed) =
+            (served, poller.install?, poller.runs(served));
         let listing = catalogue.components.get(component)?;
         let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
         let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
 
-        let has_it = installed.as_ref().is_some_and(|installed| *installed >= top.version);
-        let (behind, place) = ((installed.is_some() && !has_it).then_some(now), client.cohort.place(top));
-        let trace = || Trace { first: now, last: now, lacked_it: !has_it, behind, place };
+        let has_it = installed.is_some_and(|installed| *installed >= top.version);
+        let trace = || Trace {
+            first: now,
+            last: now,
+            lacked_it: !has_it,
+            behind: (installed.is_some() && !has_it).then_some(now),
+            place: poller.cohort.place(top),
+        };
         let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
         if has_it || offer.as_ref() == Some(&top.version) {
             trial.inside.add(install, trace);
-        } else if place >= Some(top.share.percent) {
+        } else if trial.outside.admits(install) && poller.cohort.place(top) >= Some(top.share.percent) {
             trial.outside.add(install, trace);
         }
         Some(())
@@ -153,41 +176,39 @@ impl Tally {
         self.channels.entry(catalogue.channel.clone()).or_default()
     }
 
-    /// Counts one answer. `have` is all that the client said it runs.
-    pub fn poll(
-        &mut self,
-        catalogue: &Catalogue,
-        served: &Served,
-        have: &BTreeMap<Name, Version>,
-        install: Option<InstallKey>,
-        now: Timestamp,
-    ) {
+    /// Counts one poll, with what it was told about each component.
+    pub fn poll(&mut self, catalogue: &Catalogue, served: &[Served], poller: Poller, now: Timestamp) {
         let (channel, now) = (self.channel(catalogue), now.as_second());
-        let Served { component, installed, offer, .. } = served;
-        if let Some(offer) = offer.as_ref().filter(|_| offer > installed) {
-            channel.offers.entry(ReleaseId::new(component, offer)).or_default().take_in(1);
+        for one in served {
+            let installed = poller.runs(one);
+            if let Some(offer) = one.offer.as_ref().filter(|offer| Some(*offer) > installed) {
+                channel.offers.entry(ReleaseId::new(&one.component, offer)).or_default().take_in(1);
+            }
+            // Only the ledger's own names become keys, so that no client can make a map grow.
+            if let Some(release) =
+                installed.and_then(|installed| catalogue.release(&one.component, installed))
+            {
+                channel.week(now).polls.entry(release.id.clone()).or_default().take_in(1);
+            }
+            channel.trace(catalogue, one, poller, now);
         }
-        // Only the ledger's own names become keys, so that no client can make a map grow.
-        if let Some(release) =
-            installed.as_ref().and_then(|installed| catalogue.release(component, installed))
-        {
-            channel.week(now).polls.entry(release.id.clone()).or_default().take_in(1);
-        }
-        let Some(install) = install else { return };
+        let Some(install) = poller.install else { return };
         channel.week(now).installs.add(install, || {
-            let named = have.iter().chain(installed.iter().map(|version| (component, version)));
+            let named = poller
+                .have
+                .iter()
+                .chain(served.iter().filter_map(|one| Some((&one.component, poller.runs(one)?))));
             let runs = named.filter(|(name, _)| catalogue.components.contains_key(*name));
             Install {
                 last: now,
-                platform: served.client.platform,
-                placed_by: match served.client.cohort {
-                    crate::Cohort::Key(key) if key != install => Some(key),
+                platform: served.iter().find_map(|one| one.client.platform),
+                placed_by: match poller.cohort {
+                    Cohort::Key(key) if key != install => Some(key),
                     _ => None,
                 },
                 runs: runs.map(|(name, version)| (name.clone(), (now, version.clone()))).collect(),
             }
         });
-        channel.trace(catalogue, served, install, now);
     }
 
     pub fn download(&mut self, release: &ReleaseId) {

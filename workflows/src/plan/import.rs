@@ -225,7 +225,13 @@ fn note_unverified(draft: &mut Draft) {
         .created
         .iter()
         .filter_map(|event| if let Event::FileAdded { file, .. } = event { Some(file) } else { None });
-    let urls = BTreeSet::from_iter(added.filter(|file| !file.is_page()).filter_map(File::elsewhere));
+    let urls = BTreeSet::from_iter(
+        added
+            .filter(|file| {
+                !file.is_page() && file.outside.as_ref().is_some_and(|outside| outside.opt_in.is_none())
+            })
+            .filter_map(File::elsewhere),
+    );
     let base = draft.before.base_url.to_string();
     let is_ours = |url: &&str| url.split('/').nth(2) == base.split('/').nth(2);
     let note = (!urls.is_empty()).then(|| {

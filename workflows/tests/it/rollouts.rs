@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{Contract, Version};
-use flotilla_workflows::fleet::{Outcome, Report, Served, Sign, Tally};
+use flotilla_workflows::fleet::{Outcome, Poller, Report, Served, Sign, Tally};
 use flotilla_workflows::plan::{Promote, Request, Resume, Rollout};
 use flotilla_workflows::{Client, Cohort, InstallKey, Policy, Step, offered};
 
@@ -188,7 +188,13 @@ fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
             installed: Some(version),
             offer: None,
         };
-        replicas[id % 2].poll(&catalogue, &served, &have, InstallKey::of(&id.to_string()), product.now);
+        let poller = Poller {
+            have: &have,
+            install: InstallKey::of(&id.to_string()),
+            cohort: served.client.cohort,
+            said: None,
+        };
+        replicas[id % 2].poll(&catalogue, &[served], poller, product.now);
     }
     let [mut sum, other] = replicas;
     sum.absorb(other, product.now);

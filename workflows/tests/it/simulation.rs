@@ -1,7 +1,7 @@
 //! A fleet that polls, updates and reports, under the real ramp, counts and halt.
 
 use flotilla_compat::{Contract, ReleaseId};
-use flotilla_workflows::fleet::{Outcome, Report, Served, Sign, Tally};
+use flotilla_workflows::fleet::{Outcome, Poller, Report, Served, Sign, Tally};
 use flotilla_workflows::plan::{Promote, Request, StepRamp};
 use flotilla_workflows::{Client, Cohort, InstallKey, Policy, offered};
 use jiff::Timestamp;
@@ -106,7 +106,13 @@ impl Fleet {
                 installed,
                 offer,
             };
-            tally.poll(&catalogue, &served, &served.client.have, install.key, product.now);
+            let poller = Poller {
+                have: &served.client.have,
+                install: install.key,
+                cohort: served.client.cohort,
+                said: None,
+            };
+            tally.poll(&catalogue, std::slice::from_ref(&served), poller, product.now);
             install.is_gone = random.f64() < CHURN;
             if install.has_tried || served.offer.as_ref() != Some(&new.version) {
                 continue;

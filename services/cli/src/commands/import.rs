@@ -17,7 +17,7 @@ pub(crate) struct Args {
     /// The channel whose clients read the feed
     #[arg(long)]
     channel: ChannelName,
-    /// The platform whose clients read it [repeatable; default: what each item says]
+    /// The platform whose clients read it [repeatable; default: by its own path, or else by each item]
     #[arg(long = "platform", value_name = "PLATFORM", value_delimiter = ',')]
     platforms: Vec<Target>,
     /// Bring the files into the store, verify them, and serve them from here

@@ -64,7 +64,14 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     }
     let rotated =
         if is_component { control.rotate_key(name, &author)? } else { control.rotate_ledger_key(&author)? };
-    cx.ui.say(format!("Done (entry {}). The new public key is {}\n", rotated.entry, rotated.public_key));
+    let is_tauri = control
+        .state()
+        .config()
+        .components
+        .get(name)
+        .is_some_and(|one| one.kind == flotilla_workflows::Kind::Tauri);
+    let shown = if is_tauri { rotated.public_key.for_tauri() } else { rotated.public_key.to_string() };
+    cx.ui.say(format!("Done (entry {}). The new public key is {shown}\n", rotated.entry));
     cx.ui.say(if is_component { bridge(name, &rotated) } else { LEDGER_STEPS.to_owned() });
     let mut report = document(rotated)?;
     report["changed"] = json!(true);
@@ -76,8 +83,8 @@ const LEDGER_STEPS: &str = "1. Give .flotilla/keys/ledger.key to every admin pla
 
 fn bridge(name: &Name, Rotated { feeds, old_key_file, .. }: &Rotated) -> String {
     format!(
-        "Installed clients trust only the old key, so they need a bridge release:
-1. Build {name} with the new public key (SUPublicEDKey, EdDSAPub) and its new feed:
+        "Installed clients that check signatures trust only the old key, so they need a bridge release:
+1. Build {name} with the new public key and its new feed:
      {}
 2. Stage and promote it as usual. It is signed with both keys, and appears in both feeds.
 3. While {} is here, every release is a bridge. Once you delete it, the old feeds stay at the last bridge for good.",

@@ -3,8 +3,7 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use flotilla_server::{
-    Counting, Downloads, Replica, Setting, admin_router, metrics_router, public_router, serve,
-    shutdown_signal,
+    Counting, Downloads, Plane, Replica, Setting, admin_router, metrics_router, serve, shutdown_signal,
 };
 use flotilla_signing::PublicKey;
 use flotilla_store::{Address, Credentials, Ledger};
@@ -95,6 +94,10 @@ pub(super) fn until_stopped(
     mut report: Value,
 ) -> Done {
     start_logging();
+    // Each connection is an open file, and the usual limit is only 1,024.
+    if let Err(cause) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!("cannot raise the limit on open files: {cause}");
+    }
     let ledger = open_ledger(cx, &args)?;
     let counting = if args.no_fleet_counts { Counting::Off } else { Counting::On };
     let replica = Replica::follow(
@@ -102,17 +105,22 @@ pub(super) fn until_stopped(
         args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect),
         counting,
     )?;
-    let mut planes = vec![("listen", "Serving", listener, public_router(replica.clone()))];
+    let mut planes = vec![("listen", "Serving", listener, Plane::Public(replica.clone()))];
     if let Some((listener, setting)) = admin {
         planes.push((
             "admin_listen",
             "Console and admin API",
             listener,
-            admin_router(&cx.settings()?, replica.clone(), setting)?,
+            Plane::Routed(admin_router(&cx.settings()?, replica.clone(), setting)?),
         ));
     }
     if let Some(address) = &args.metrics_listen {
-        planes.push(("metrics_listen", "Metrics", bind(address)?, metrics_router(replica.clone())));
+        planes.push((
+            "metrics_listen",
+            "Metrics",
+            bind(address)?,
+            Plane::Routed(metrics_router(replica.clone())),
+        ));
     }
     let serving = async {
         let mut running = tokio::task::JoinSet::new();
@@ -124,7 +132,8 @@ pub(super) fn until_stopped(
             cx.ui.say(format!("{label} on http://{address}"));
         }
         cx.ui.print_document(&report);
-        running.join_all().await.into_iter().collect::<std::io::Result<()>>()
+        running.join_all().await;
+        Ok(())
     };
     tokio::runtime::Runtime::new()
         .and_then(|runtime| runtime.block_on(serving))

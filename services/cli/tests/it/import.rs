@@ -11,7 +11,7 @@ pub(crate) fn appcast(items: &str) -> String {
     )
 }
 
-const UNTIDY: &str = r#"
+pub(crate) const UNTIDY: &str = r#"
 <item><pubDate>2020-01-02</pubDate><enclosure url="http://old.example/A_0.9.zip" sparkle:dsaSignature="MC0="/></item>
 <item><sparkle:version>40</sparkle:version><sparkle:shortVersionString>2.0 (final)</sparkle:shortVersionString>
   <sparkle:minimumSystemVersion>14.0</sparkle:minimumSystemVersion><sparkle:criticalUpdate sparkle:version="30"/>

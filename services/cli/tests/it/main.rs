@@ -15,6 +15,8 @@ mod console;
 mod desktop;
 mod extensions;
 mod feeds;
+mod frozen;
+mod fuzz;
 mod import;
 mod installer;
 mod keyless;

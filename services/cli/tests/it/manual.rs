@@ -17,7 +17,12 @@ fn follow(product: &Product, page: &str) -> usize {
             .args(["-c", &format!("flotilla() {{ \"$BINARY\" \"$@\"; }}; {line}")])
             .current_dir(product.path(""))
             .stdin(Stdio::null());
-        let run = Run::of(shell.env_clear().env("BINARY", env!("CARGO_BIN_EXE_flotilla")));
+        let run = Run::of(
+            shell
+                .env_clear()
+                .env("PATH", std::env::var_os("PATH").unwrap())
+                .env("BINARY", env!("CARGO_BIN_EXE_flotilla")),
+        );
         let run = run.exits(if shown.contains("error:") { 3 } else { 0 });
         for expected in shown.lines() {
             run.says(expected);
@@ -37,4 +42,34 @@ fn the_walk_through_of_a_breaking_change_works() {
         product.write(&format!("extension-{version}.zip"), packages::extension(version, "").unwrap());
     }
     assert_eq!(follow(&product, include_str!("../../../../docs/breaking-change.md")), 18);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_quick_start_works() {
+    assert_eq!(follow(&Product::empty(), include_str!("../../../../docs/quick-start.md")), 12);
+}
+
+#[test]
+fn the_release_in_the_readme_works() {
+    let product = Product::empty();
+    for name in ["mac.zip", "linux.zip", "win.zip"] {
+        product.write(name, packages::zip(&[("server", name)]).unwrap());
+    }
+    product.write("dist/manifest.json", r#"{"manifest_version": 3, "name": "Acme", "version": "2.0"}"#);
+    let mut feeds = Vec::new();
+    let mut server = None;
+    for line in
+        include_str!("../../../../README.md").lines().filter_map(|line| line.strip_prefix("flotilla "))
+    {
+        match line.split('#').next().unwrap().trim() {
+            "serve" => server = Some(product.serve()),
+            command => drop(product.ok(command)),
+        }
+        if let Some(server) = &server {
+            server.sync(&product);
+            feeds.push(server.text("/feeds/alpha/agent-server/appcast.xml").contains("1.5.0"));
+        }
+    }
+    assert_eq!(feeds, [true, false]);
 }

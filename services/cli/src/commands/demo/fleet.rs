@@ -1,12 +1,10 @@
 //! A simulated fleet, so that the demo's console has something to show.
 
-use std::collections::BTreeMap;
-
 use flotilla_compat::Platform;
 use flotilla_control::Control;
 use flotilla_signing::Digest;
 use flotilla_store::CountWriter;
-use flotilla_workflows::fleet::{Outcome, Report, Served, Tally};
+use flotilla_workflows::fleet::{Outcome, Poller, Report, Served, Tally};
 use flotilla_workflows::{Catalogue, Client, Cohort, InstallKey, Result, offered};
 use jiff::{SignedDuration, Timestamp};
 
@@ -44,7 +42,8 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
             installed: installed.cloned(),
             offer: Some(version.clone()),
         };
-        tally.poll(catalogue, &served, &BTreeMap::new(), key, at);
+        let poller = Poller { have: &client.have, install: key, cohort: client.cohort, said: None };
+        tally.poll(catalogue, std::slice::from_ref(&served), poller, at);
         if !is_late {
             let outcome = if has_failed { Outcome::Failed } else { Outcome::Installed };
             tally.report(

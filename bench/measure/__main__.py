@@ -1,0 +1,26 @@
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from . import history, serving, staging, strain
+from .rig import CLIENT_CORE, Rig
+
+PARTS = {
+    "polls": serving.polls,
+    "downloads": serving.downloads,
+    "promotions": strain.promotions,
+    "crowds": strain.crowds,
+    "staging": staging.staging,
+    "history": history.history,
+}
+
+build, *chosen = sys.argv[1:]
+if unknown := set(chosen) - set(PARTS):
+    sys.exit(f"there is no part named {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+os.sched_setaffinity(0, {CLIENT_CORE})
+for name in chosen or PARTS:
+    with tempfile.TemporaryDirectory(prefix="flotilla-bench-") as folder:
+        # nginx's worker runs as another user.
+        Path(folder).chmod(0o755)
+        PARTS[name](Rig(Path(build), Path(folder)))

@@ -1,0 +1,63 @@
+//! What the first release stored must open, whole, in every later one.
+//!
+//! Never make `fixtures/format-1.tar.gz` again. A new format gets a fixture of its own beside it.
+
+use std::fs;
+
+use flotilla_install::{Installer, Lock};
+use serde_json::{Value, json};
+
+use crate::support::Product;
+
+fn thawed() -> Product {
+    let (product, packed) = (Product::empty(), include_bytes!("fixtures/format-1.tar.gz"));
+    tar::Archive::new(flate2::read::GzDecoder::new(&packed[..])).unpack(product.path("")).unwrap();
+    product
+}
+
+/// Later releases may add fields.
+fn holds(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| holds(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+#[test]
+fn a_store_of_format_1_verifies_and_says_what_it_said() {
+    let product = thawed();
+    let verified = product.json("verify");
+    assert_eq!(
+        (&verified["trusted"], &verified["faults"], &product.json("fleet")["faults"]),
+        (&json!(true), &json!([]), &json!([]))
+    );
+    let answers: Value = serde_json::from_slice(&fs::read(product.path("answers.json")).unwrap()).unwrap();
+    assert!(answers.as_object().unwrap().len() > 10);
+    for (command, then) in answers.as_object().unwrap() {
+        assert!(holds(&product.json(command), then), "{command}");
+    }
+    // Its answers were signed ahead, so they must still come out as the very same bytes.
+    assert!(
+        product
+            .serve()
+            .text("/feeds/alpha/browser/macos-arm64/appcast.xml")
+            .contains("<!-- sparkle-signatures:")
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn an_installation_and_a_lock_file_of_format_1_open() {
+    let product = thawed();
+    let installer = Installer::new(product.path("machine"));
+    assert_eq!(
+        installer.lock().unwrap(),
+        Lock::parse(&fs::read_to_string(product.path("set.lock")).unwrap()).unwrap()
+    );
+    assert_eq!(installer.rollback().unwrap().changes[0].to, "1.0.0".parse().ok());
+}
