@@ -40,9 +40,6 @@ FEEDS = {
 }
 
 
-
-
-
 @pytest.mark.parametrize(
     ("readers", "items"),
     [pytest.param(*feed, id=name) for name, feed in FEEDS.items()],
