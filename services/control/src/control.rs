@@ -51,6 +51,11 @@ struct Committed {
     is_signed: bool,
 }
 
+/// gc may have no right to write blobs, and withdraws only what no client needs. The next signer catches up.
+fn wants_signing(request: &Request) -> bool {
+    request.is_public() && !matches!(request, Request::Expire(_))
+}
+
 fn standing(entry: Option<u64>) -> String {
     entry.map_or("the ledger needed no change".to_owned(), |entry| {
         format!("the change is committed as entry {entry}")
@@ -184,12 +189,11 @@ impl Control {
         author: &Author,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
-        // gc may run with no right to write blobs, and withdraws only what no client needs.
-        let (is_public, may_lag) = (request.is_public(), matches!(request, Request::Expire(_)));
+        let (is_public, wants_signing) = (request.is_public(), wants_signing(&request));
         let Committed { entry, plan, is_signed } =
             self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
         let is_public = is_public && plan.waiting.is_none();
-        let repaired = (is_public && !is_signed && !may_lag).then(|| self.sign_again(false)).transpose();
+        let repaired = (is_public && !is_signed && wants_signing).then(|| self.sign_again(false)).transpose();
         let published = if is_public { self.publish_after(entry, progress)? } else { None };
         repaired.map_err(|cause| {
             let message =
@@ -267,7 +271,7 @@ impl Control {
             let signer = self.keyring.require_ledger(self.state())?;
             // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
             prepared.save(self, progress)?;
-            let (now, is_seen) = (now(), prepared.request.is_public() && plan.waiting.is_none());
+            let (now, is_seen) = (now(), wants_signing(&prepared.request) && plan.waiting.is_none());
             let signed = if is_seen { self.sign(&plan, is_renewal, now) } else { Ok(Vec::new()) };
             // A retreat needs only the ledger key: the stock feeds must not wait for another.
             let can_lag = !plan.sends_more(self.state())
