@@ -220,5 +220,6 @@ def test_copy_moves_a_folder_store_to_s3_and_back(binary, tmp_path, s3):
     assert product.run("gc", "--keep=1", "--delete")["releases"] == ["app@1.0.0"]
     assert product.run("verify")["faults"] == []
 
-    assert move("back") == {"entry": 11, "entries": 11, "blobs": 3 + 2 * 6}
+    # gc signs no edition.
+    assert move("back") == {"entry": 11, "entries": 11, "blobs": 3 + 2 * 5}
     assert product.run("gc", "--keep=1")["releases"] == []
