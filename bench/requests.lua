@@ -13,6 +13,8 @@ function init(args)
     local headers = { ["User-Agent"] = "Acme/2.1.0 Sparkle/2.7.0", Cookie = cookie ~= "" and cookie or nil }
     requests[#requests + 1] = wrk.format("GET", path, headers)
   end
+  -- A short run does not get through them all, so each starts somewhere else.
+  position = os.time() * 7919 % #requests
   replies, destination = {}, args[2]
   if not destination then
     response = nil

@@ -12,8 +12,9 @@ from support.programs import free_port, is_listening, run, started, wait_for, wa
 from support.server import Server, serving
 
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
-SECONDS = 3
-ROUNDS = 3
+# A shared machine's speed drifts from second to second, so many short rounds compare better than a few long ones.
+SECONDS = 1
+ROUNDS = 21
 
 NGINX = """\
 daemon off; worker_processes 1; pid nginx.pid; error_log stderr;
@@ -63,9 +64,14 @@ def on_cores(*cores: int) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
+def spread(ratios: Sequence[float]) -> str:
+    """The median, and the middle half."""
+    low, median, high = statistics.quantiles(ratios, method="inclusive")
+    return f"{median:.2f} x ({low:.2f} to {high:.2f})"
+
+
 def ratio(pairs: Sequence[tuple[Load, Load]], figure: Callable[[Load], float]) -> str:
-    ratios = [figure(ours) / figure(theirs) for ours, theirs in pairs]
-    return f"{statistics.median(ratios):.2f} x ({min(ratios):.2f} to {max(ratios):.2f})"
+    return spread([figure(ours) / figure(theirs) for ours, theirs in pairs])
 
 
 def report(work: str, result: str) -> None:

@@ -2,14 +2,13 @@
 
 import os
 import random
-import statistics
 import time
 from collections.abc import Callable
 
 from support.programs import run
 
 from . import scene
-from .rig import CLIENT_CORE, SERVER_CORE, Rig, on_cores, report
+from .rig import CLIENT_CORE, SERVER_CORE, Rig, on_cores, report, spread
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -38,11 +37,7 @@ def staging(rig: Rig) -> None:
         )
 
     with on_cores(SERVER_CORE, CLIENT_CORE):
-        for version in range(1, 4):
+        for version in range(1, 6):
             once(version)
     product.run("verify")
-    spread, copy = f"{min(ratios):.2f} to {max(ratios):.2f}", statistics.median(copies)
-    report(
-        "Staging 1 GiB",
-        f"{statistics.median(ratios):.2f} x ({spread}) OpenSSL; one synced copy alone is {copy:.2f} x",
-    )
+    report("Staging 1 GiB", f"{spread(ratios)} OpenSSL; one synced copy alone is {spread(copies)}")

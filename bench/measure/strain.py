@@ -10,8 +10,10 @@ from xml.etree import ElementTree
 from support.programs import fetch
 
 from . import scene
-from .rig import ROUNDS, SECONDS, Load, Rig, ratio, report
+from .rig import Load, Rig, ratio, report
 
+# A round here must be long enough to hold several promotions.
+ROUNDS, SECONDS = 7, 3
 CONNECTIONS = 10_000
 IDS = 1_000_000
 
@@ -29,11 +31,11 @@ def promotions(rig: Rig) -> None:
 
     with rig.flotilla(product) as server:
         for turn in range(ROUNDS):
-            idle = rig.load(server, requests, replies)
+            idle = rig.load(server, requests, replies, seconds=SECONDS)
             # The writer shares a core with wrk, which is no help to the figure.
             writer = threading.Thread(target=promote, args=(staged[2 * SECONDS * turn :][: 2 * SECONDS],))
             writer.start()
-            pairs.append((rig.load(server, requests, replies), idle))
+            pairs.append((rig.load(server, requests, replies, seconds=SECONDS), idle))
             writer.join()
             seen |= set(replies.read_text().split("\0")[:-1])
     for body in seen:
@@ -62,14 +64,14 @@ def crowds(rig: Rig) -> None:
     openings = [b""] * 5 + [b"GET /feeds/stable HTTP/1.1\r\nHost: "] * 4 + [stalled]
     with rig.flotilla(product) as server, ExitStack() as crowd:
         requests = rig.requests([scene.APPCAST])
-        alone = rig.load(server, requests)
+        alone = rig.load(server, requests, seconds=SECONDS)
         for index in range(CONNECTIONS):
             one = crowd.enter_context(socket.socket())
             one.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
             one.connect(("127.0.0.1", int(server.url.rpartition(":")[2])))
             one.sendall(openings[index % len(openings)])
         time.sleep(3)
-        rate = rig.load(server, requests).rate() / alone.rate()
+        rate = rig.load(server, requests, seconds=SECONDS).rate() / alone.rate()
         report(
             f"{CONNECTIONS:,} idle or slow connections",
             f"polls at {rate:.2f} x; peak {server.peak_memory() >> 20} MiB",

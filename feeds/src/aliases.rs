@@ -47,18 +47,18 @@ impl Site {
         let Some(current) = offered(catalogue, name, &client).find(|one| is_file(one.payload)) else {
             return;
         };
-        let files = current.offering.files.iter().filter_map(|file| current.release.file(file));
+        let files = current.release.files_in(current.offering);
         // The update payload comes first, so it is the one that gets the bare path.
         for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download)) {
             let lower = file.name.as_str().to_lowercase();
-            let extension = lower.rfind(".tar.").or(lower.rfind('.')).map_or("", |dot| &lower[dot..]);
+            let extension = file.name.extension().to_lowercase();
             // An imported file has only its name to say so.
             let is_universal = file.platform == Target::MacosUniversal
                 || (Target::MacosUniversal.serves(platform) && lower.contains("universal"));
             for target in
                 [Target::Only(platform)].into_iter().chain(is_universal.then_some(Target::MacosUniversal))
             {
-                for ending in ["", extension] {
+                for ending in ["", &extension] {
                     let path = format!("/download/{}/{name}/{target}{ending}", catalogue.channel);
                     aliases.entry(path).or_insert_with(|| self.artifact(&current.release.id, file));
                 }

@@ -10,14 +10,14 @@ use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, Pl
 use serde_json::{Map, Value, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, XML};
-use crate::poll::INSTALL_COOKIE;
+use crate::gist::INSTALL_COOKIE;
 use crate::xml::Xml;
 use crate::{Feed, Reply, artifact_url};
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
-/// The longest that Chromium keeps a cookie. Every check renews it.
-const COOKIE_SECONDS: u32 = 400 * 24 * 60 * 60;
+/// 400 days, the longest that Chromium keeps a cookie. Every check renews it.
+const COOKIE_SECONDS: &str = "34560000";
 
 fn abilities(_: Platform) -> Abilities {
     let comparator = Some(Comparator::Chromium);
@@ -95,13 +95,7 @@ fn bundled_manifest(asked: &Asked) -> Option<Reply> {
 /// An id stays listed through a halt or rollback, because some browsers uninstall what is missing.
 fn extensions_json(asked: &Asked) -> Option<Reply> {
     let entry = json!({ "external_update_url": update_url(&asked.site.config, &asked.catalogue.channel) });
-    let ever_offered = |listing: &Listing| {
-        listing
-            .platforms
-            .iter()
-            .filter_map(|platform| listing.track(*platform))
-            .any(|track| !track.offerings().is_empty())
-    };
+    let ever_offered = |listing: &Listing| listing.tracks().any(|track| !track.offerings().is_empty());
     let listed = extensions(asked.catalogue)
         .filter(|(.., listing)| listing.given_id.is_some() || ever_offered(listing));
     let entries: Map<_, _> = listed.map(|(id, ..)| (id.to_string(), entry.clone())).collect();
@@ -144,8 +138,8 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
 
 impl crate::Site {
     /// The `Set-Cookie` value that tells this install from others, if the poll is an extension check.
-    pub fn install_cookie(&self, feed: &Feed, poll: &crate::Poll) -> Option<String> {
-        Some(cookie(self, feed, INSTALL_COOKIE, poll.install_cookie.as_ref()?, COOKIE_SECONDS))
+    pub fn install_cookie(&self, feed: &Feed, gist: &crate::Gist) -> Option<String> {
+        Some(cookie(self, feed, INSTALL_COOKIE, gist.install_cookie.as_ref()?, COOKIE_SECONDS))
     }
 }
 
@@ -153,9 +147,9 @@ fn is_own_path(feed: &Feed) -> bool {
     !feed.path.starts_with("/feeds/")
 }
 
-fn cookie(site: &crate::Site, feed: &Feed, name: &str, value: &str, seconds: u32) -> String {
+fn cookie(site: &crate::Site, feed: &Feed, name: &str, value: &str, seconds: &str) -> String {
     let (base, folder) = (site.base_url().path(), if is_own_path(feed) { "/" } else { "/feeds/" });
-    format!("{name}={value}; Path={base}{folder}; Max-Age={seconds}; HttpOnly; SameSite=Lax")
+    [name, "=", value, "; Path=", base, folder, "; Max-Age=", seconds, "; HttpOnly; SameSite=Lax"].concat()
 }
 
 /// The channel that this install belongs to, and the cookie that keeps or ends that.
@@ -176,7 +170,7 @@ fn home_channel<'a>(
     let Some(remembered) = asked.poll.cookie(&name) else { return (polled, None) };
     match asked.site.catalogue(remembered).filter(|_| is_installed && !asked.poll.pinned) {
         Some(home) => (home, cookie(remembered, COOKIE_SECONDS)),
-        None => (polled, cookie("", 0)),
+        None => (polled, cookie("", "0")),
     }
 }
 

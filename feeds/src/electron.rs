@@ -64,7 +64,7 @@ fn render(asked: &Asked) -> Option<Reply> {
     let (mut text, mut seen) =
         (format!("version: {}\nfiles:\n", quoted(newest.release.id.version.as_str())), Vec::new());
     for (_, offered) in &platforms {
-        let files = offered.offering.files.iter().filter_map(|file| offered.release.file(file));
+        let files = offered.release.files_in(offered.offering);
         for file in files.filter(|file| *file == offered.payload || file.role == Role::Download) {
             let Some(sha512) = file.details.sha512.as_ref().filter(|_| !seen.contains(&file)) else {
                 continue;

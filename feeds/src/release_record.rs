@@ -24,7 +24,7 @@ fn render(asked: &Asked) -> Option<Reply> {
     let ((newest, platforms), mut artifacts) =
         (asked.newest(asked.platforms().filter(|platform| platform.os() == os))?, Map::new());
     for (platform, offered) in platforms {
-        let files = offered.offering.files.iter().filter_map(|file| offered.release.file(file));
+        let files = offered.release.files_in(offered.offering);
         for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download) && !file.is_page())
         {
             let arch = match file.platform {

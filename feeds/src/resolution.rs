@@ -54,8 +54,7 @@ pub fn resolved(
     let describe = |Candidate { part, source }: &Candidate| {
         let offering = catalogue.track(part.name, platform).and_then(|track| track.offering(part.version));
         let release = catalogue.release(part.name, part.version).filter(|_| *source != Source::Bundled);
-        let file =
-            offering.zip(release).and_then(|(offering, release)| release.file(offering.files.first()?));
+        let file = offering.zip(release).and_then(|(offering, release)| release.payload_in(offering));
         ResolvedRelease {
             name: part.name.clone(),
             version: part.version.clone(),

@@ -169,17 +169,14 @@ impl Site {
     pub fn artifacts_where(&self, is_wanted: impl Fn(&File) -> bool) -> BTreeMap<String, Artifact> {
         let mut artifacts = BTreeMap::new();
         for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
-            let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
+            let tracks = listing.tracks();
             for offering in tracks.flat_map(|track| track.offerings()) {
                 let Some(release) = listing.release(&offering.version).filter(|release| !release.expired)
                 else {
                     continue;
                 };
-                for file in offering
-                    .files
-                    .iter()
-                    .filter_map(|file| release.file(file))
-                    .filter(|file| file.elsewhere().is_none() && is_wanted(file))
+                for file in
+                    release.files_in(offering).filter(|file| file.elsewhere().is_none() && is_wanted(file))
                 {
                     artifacts
                         .entry(artifact_path(&release.id, file))

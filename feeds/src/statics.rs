@@ -25,7 +25,7 @@ pub struct StaticFeed {
 
 /// The offering of a component that moved last.
 fn last_moved(listing: &Listing) -> Option<&Offering> {
-    let tracks = listing.platforms.iter().filter_map(|platform| listing.track(*platform));
+    let tracks = listing.tracks();
     tracks.flat_map(|track| track.offerings()).max_by_key(|offering| offering.since())
 }
 

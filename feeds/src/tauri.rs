@@ -45,12 +45,7 @@ fn bundle_type(file: &File) -> Option<&'static str> {
 
 /// The update payload, and then each other file that an install of its type updates from.
 fn entries(asked: &Asked, offered: Offered) -> Vec<(Option<&'static str>, Value)> {
-    let others = offered
-        .offering
-        .files
-        .iter()
-        .filter_map(|file| offered.release.file(file))
-        .filter(|file| file.role == Role::Download);
+    let others = offered.release.files_in(offered.offering).filter(|file| file.role == Role::Download);
     let typed = others.filter_map(|file| {
         Some((Some(bundle_type(file).filter(|kind| Some(*kind) != bundle_type(offered.payload))?), file))
     });

@@ -73,19 +73,10 @@ impl Site {
         let mut files = BTreeMap::new();
         for catalogue in abridged {
             for listing in catalogue.components.values() {
-                let offerings = listing
-                    .platforms
-                    .iter()
-                    .filter_map(|platform| listing.track(*platform))
-                    .flat_map(|track| track.offerings());
+                let offerings = listing.tracks().flat_map(|track| track.offerings());
                 for offering in offerings.filter(|offering| offering.status() == Status::Live) {
                     let Some(release) = listing.release(&offering.version) else { continue };
-                    for file in offering
-                        .files
-                        .iter()
-                        .filter_map(|file| release.file(file))
-                        .filter(|file| file.role != Role::Delta)
-                    {
+                    for file in release.files_in(offering).filter(|file| file.role != Role::Delta) {
                         files
                             .entry(file_target(&release.id, file))
                             .or_insert_with(|| self.artifact(&release.id, file));

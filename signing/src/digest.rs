@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::str::FromStr;
 
+use aws_lc_rs::digest::{Context, SHA256};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -37,6 +38,12 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Streams go to AWS-LC, which is dearer to start, but faster on a processor without SHA instructions.
+    fn finish(hash: Context) -> Self {
+        let digest = hash.finish();
+        Self(std::array::from_fn(|index| digest.as_ref()[index]))
+    }
+
     /// The first eight bytes, big-endian.
     pub fn leading_u64(&self) -> u64 {
         u64::from_be_bytes(std::array::from_fn(|index| self.0[index]))
@@ -53,7 +60,7 @@ pub fn copy_hashed(
     mut from: impl Read,
     mut sink: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<(Digest, u64)> {
-    let (mut hash, mut size) = (Sha256::new(), 0);
+    let (mut hash, mut size) = (Context::new(&SHA256), 0);
     let mut next = || {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         from.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
@@ -61,28 +68,28 @@ pub fn copy_hashed(
         (!chunk.is_empty()).then(|| sink(&chunk).map(|()| chunk)).transpose()
     };
     let mut chunks = std::iter::from_fn(|| next().transpose()).fuse().peekable();
-    chunks.by_ref().take(SHORT_CHUNKS).try_for_each(|chunk| chunk.map(|chunk| hash.update(chunk)))?;
+    chunks.by_ref().take(SHORT_CHUNKS).try_for_each(|chunk| chunk.map(|chunk| hash.update(&chunk)))?;
     if chunks.peek().is_some() {
         let (sender, receiver) = std::sync::mpsc::sync_channel::<Vec<u8>>(4);
         std::thread::scope(|scope| {
             std::thread::Builder::new()
-                .spawn_scoped(scope, || receiver.into_iter().for_each(|chunk| hash.update(chunk)))?;
+                .spawn_scoped(scope, || receiver.into_iter().for_each(|chunk| hash.update(&chunk)))?;
             chunks.try_for_each(move |chunk| sender.send(chunk?).map_err(io::Error::other))
         })?;
     }
-    Ok((Digest(hash.finalize().into()), size))
+    Ok((Digest::finish(hash), size))
 }
 
 /// A stream that fails, instead of ending, unless it had the expected digest.
 pub struct Checked<R> {
     stream: R,
-    hash: Sha256,
+    hash: Context,
     expected: Digest,
 }
 
 impl<R: Read> Checked<R> {
     pub fn new(stream: R, expected: Digest) -> Self {
-        Self { stream, hash: Sha256::new(), expected }
+        Self { stream, hash: Context::new(&SHA256), expected }
     }
 }
 
@@ -90,7 +97,7 @@ impl<R: Read> Read for Checked<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(into)?;
         self.hash.update(&into[..count]);
-        if count == 0 && !into.is_empty() && Digest(self.hash.clone().finalize().into()) != self.expected {
+        if count == 0 && !into.is_empty() && Digest::finish(self.hash.clone()) != self.expected {
             return Err(io::Error::other(format!("the source does not have the SHA-256 {}", self.expected)));
         }
         Ok(count)

@@ -13,7 +13,7 @@ use crate::{Digest, Error};
 pub struct TokenSecret(Zeroizing<String>);
 
 impl TokenSecret {
-    pub const PREFIX: &str = "flt_";
+    const PREFIX: &str = "flt_";
 
     pub fn generate() -> Result<Self, Error> {
         let mut bytes = Zeroizing::new([0; 32]);

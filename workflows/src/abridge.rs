@@ -61,7 +61,7 @@ impl Catalogue {
     pub fn abridged(&self) -> Self {
         let mut kept = BTreeSet::new();
         for (name, listing) in &self.components {
-            let per_track = listing.tracks.values().flat_map(|track| {
+            let per_track = listing.tracks().flat_map(|track| {
                 let offerings = track.offerings().iter().rev().enumerate();
                 let notable =
                     offerings.filter(|(rank, offering)| *rank < RECENT || offering.recall.is_some());

@@ -61,8 +61,7 @@ impl AppTerms {
     pub(crate) fn validate(&self) -> Result<()> {
         let bad = |message: String| Err(Problem::input("bad_input", message));
         let is_web = |link: &&String| {
-            url::Url::parse(link).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
-                && !link.contains(char::is_whitespace)
+            url::Url::parse(link).is_ok_and(|url| crate::is_web(&url)) && !link.contains(char::is_whitespace)
         };
         if let Some(link) =
             self.link.iter().chain(&self.full_notes_link).find(|link| !is_web(link) || link.len() > 4096)

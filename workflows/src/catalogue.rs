@@ -47,6 +47,10 @@ impl Listing {
         self.tracks.get(&platform).map(Arc::as_ref)
     }
 
+    pub fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.tracks.values().map(Arc::as_ref)
+    }
+
     pub fn release(&self, version: &Version) -> Option<&Release> {
         self.releases.get(version).map(Arc::as_ref)
     }
@@ -118,11 +122,8 @@ impl State {
             };
             components.insert(name.clone(), listing);
         }
-        let is_opt_in =
-            |id: &ReleaseId| self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version));
-        for release in
-            self.all_releases().filter(|release| self.was_promoted(&release.id) || is_opt_in(&release.id))
-        {
+
+        for release in self.all_releases().filter(|release| self.was_shown(&release.id)) {
             let bundled =
                 release.contract.bundles.iter().filter_map(|(name, v)| self.find(&ReleaseId::new(name, v)));
             for release in bundled.chain([release]) {

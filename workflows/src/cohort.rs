@@ -13,10 +13,14 @@ pub const OWN_GROUPS: u8 = 7;
 pub struct InstallKey(pub(crate) u64);
 
 impl InstallKey {
+    pub(crate) const HIGHEST: Self = Self(u64::MAX);
+
     /// Letter case and surrounding space do not count. `None` for a blank id.
     pub fn of(id: &str) -> Option<Self> {
-        let id = id.trim().to_lowercase();
-        (!id.is_empty()).then(|| Self(Digest::of(id).leading_u64()))
+        let id = Some(id.trim()).filter(|id| !id.is_empty())?;
+        let is_lower =
+            id.bytes().fold(true, |so_far, byte| so_far & byte.is_ascii() & !byte.is_ascii_uppercase());
+        Some(Self(if is_lower { Digest::of(id) } else { Digest::of(id.to_lowercase()) }.leading_u64()))
     }
 
     /// The install's place in the queue of one rollout. It is inside once the percentage passes that.
@@ -65,16 +69,6 @@ impl Cohort {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_id_keeps_its_place_in_every_version_of_flotilla() {
-        assert_eq!(InstallKey::of(" Install-1 ").map(|key| key.place(7)), Some(Percent(8944)));
-    }
-}
-
 /// The rollouts under way. An install's key matters to an answer only by which of them it is inside.
 #[derive(Debug, Clone, Default)]
 pub struct Rollouts(Vec<(u64, Percent)>);
@@ -84,19 +78,25 @@ impl Rollouts {
         let tracks = catalogues
             .into_iter()
             .flat_map(|catalogue| catalogue.components.values())
-            .flat_map(|listing| listing.tracks.values());
+            .flat_map(|listing| listing.tracks());
         let all = std::collections::BTreeSet::from_iter(
             tracks.filter_map(|track| track.rolling()).map(|one| (one.cohort, one.share.percent)),
         );
         Self(all.into_iter().collect())
     }
 
-    /// A bit for each. `None` if there are too many.
-    pub(crate) fn inside(&self, key: InstallKey) -> Option<u64> {
-        (self.0.len() <= 64).then(|| {
-            self.0
-                .iter()
-                .fold(0, |bits, (cohort, percent)| bits << 1 | u64::from(key.place(*cohort) < *percent))
-        })
+    /// Whether an install is inside each.
+    pub fn inside(&self, key: InstallKey) -> impl Iterator<Item = bool> {
+        self.0.iter().map(move |(cohort, percent)| key.place(*cohort) < *percent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_keeps_its_place_in_every_version_of_flotilla() {
+        assert_eq!(InstallKey::of(" Install-1 ").map(|key| key.place(7)), Some(Percent(8944)));
     }
 }

@@ -123,12 +123,17 @@ impl BaseUrl {
     }
 }
 
+/// Whether it is an http or https URL.
+pub fn is_web(url: &url::Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
 impl FromStr for BaseUrl {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let plain = |url: &url::Url| {
-            matches!(url.scheme(), "http" | "https")
+            is_web(url)
                 && url.username().is_empty()
                 && (url.password(), url.query(), url.fragment()) == (None, None, None)
                 && !url.path().contains(';')
@@ -140,7 +145,12 @@ impl FromStr for BaseUrl {
             .parse()
             .ok()
             .filter(plain)
-            .map(Self)
+            .map(|mut url| {
+                // Otherwise it would not equal itself once it has been stored.
+                let path = url.path().trim_end_matches('/').to_owned();
+                url.set_path(&path);
+                Self(url)
+            })
             .ok_or_else(|| ParseError::new(shown, "a base URL", expected))
     }
 }

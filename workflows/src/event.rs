@@ -43,6 +43,48 @@ pub struct Entry {
     pub events: Vec<Event>,
 }
 
+impl Entry {
+    /// Every `action` that this version writes.
+    pub const ACTIONS: &[&str] = &[
+        "promote",
+        "rollout",
+        "ramp",
+        "halt",
+        "resume",
+        "rollback",
+        "retire",
+        "propose",
+        "approve",
+        "cancel",
+        "void",
+        "stage",
+        "candidate",
+        "gate",
+        "import",
+        "record",
+        "apply",
+        "keys",
+        "token",
+        "renew",
+        "gc",
+        "init",
+    ];
+
+    /// Fails, with a suggestion, for an action that a person has mistyped.
+    pub fn check_action(typed: &str) -> crate::Result<()> {
+        let typed = typed.trim().to_lowercase();
+        match Self::ACTIONS.contains(&typed.as_str()) {
+            true => Ok(()),
+            false => Err(crate::Problem::unknown(
+                "unknown_action",
+                "action",
+                &typed,
+                Self::ACTIONS.iter().copied(),
+            )),
+        }
+    }
+}
+
 /// A rule that would have blocked a change, and was set aside on purpose.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

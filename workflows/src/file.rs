@@ -187,6 +187,11 @@ impl FileName {
         &self.0
     }
 
+    /// The ending as it is spelled, with its dot, like `.dmg` or `.tar.gz`. It may be empty.
+    pub fn extension(&self) -> &str {
+        self.0.to_ascii_lowercase().rfind(".tar.").or(self.0.rfind('.')).map_or("", |at| &self.0[at..])
+    }
+
     pub fn is_tar_gz(&self) -> bool {
         self.has_extension("tar.gz") || self.has_extension("tgz")
     }

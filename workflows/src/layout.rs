@@ -35,20 +35,18 @@ fn fill(template: &str, values: &[(&str, &str)]) -> String {
 impl Component {
     /// Where a new file is published, if not under `/artifacts/`.
     pub(crate) fn file_path(&self, id: &ReleaseId, file: &File) -> Option<String> {
-        let name = file.name.as_str();
         let (name, suffix) = match file.role {
-            Role::Update | Role::Download => (name, ""),
-            Role::Blockmap => (name.strip_suffix(".blockmap")?, ".blockmap"),
+            Role::Update | Role::Download => (file.name.clone(), ""),
+            Role::Blockmap => (file.name.as_str().strip_suffix(".blockmap")?.parse().ok()?, ".blockmap"),
             Role::Delta => return None,
         };
         let template = self.files.get(&file.platform).or(self.files.get(&Target::Any))?;
-        let extension =
-            name.to_ascii_lowercase().rfind(".tar.").or(name.rfind('.')).map_or("", |at| &name[at..]);
+
         let values = [
             ("version", id.version.as_str()),
             ("platform", &file.platform.to_string()),
-            ("name", name),
-            ("ext", extension),
+            ("name", name.as_str()),
+            ("ext", name.extension()),
         ];
         Some(fill(template, &values) + suffix)
     }

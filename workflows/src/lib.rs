@@ -49,7 +49,7 @@ pub use candidate::{
 };
 pub use catalogue::{Catalogue, Listing};
 pub use cohort::{Cohort, InstallKey, OWN_GROUPS, Rollouts};
-pub use config::{BaseUrl, Component, Config, Kind};
+pub use config::{BaseUrl, Component, Config, Kind, is_web};
 pub use event::{Entry, Event, Move, Step, Waiver};
 pub use file::{Details, File, FileName, FileRef, Role};
 pub use filter::Filter;

@@ -29,15 +29,6 @@ impl Client {
         Self { platform: Some(platform), ..self.clone() }
     }
 
-    /// Hashes all of the client that an offer depends on. `None` if that cannot be told.
-    pub fn hash_alike(&self, rollouts: &crate::Rollouts, into: &mut impl std::hash::Hasher) -> Option<()> {
-        let Self { platform, have, cohort, key } = self;
-        let placing =
-            if let Cohort::Key(install) = cohort { Ok(rollouts.inside(*install)?) } else { Err(cohort) };
-        std::hash::Hash::hash(&(platform, have, placing, key), into);
-        Some(())
-    }
-
     /// The same client, had it not said what it runs.
     pub(crate) fn silent(&self) -> Self {
         Self { platform: self.platform, have: BTreeMap::new(), cohort: self.cohort, key: self.key }
@@ -133,7 +124,7 @@ fn promoted<'a>(
         let mut releases = listing.releases.iter().rev();
         offerings.iter().rev().filter_map(move |offering| {
             let (_, release) = releases.find(|(version, _)| **version == offering.version)?;
-            let payload = release.file(offering.files.first()?)?;
+            let payload = release.payload_in(offering)?;
             Some((
                 listing,
                 Offered { release, offering, payload, open_groups: client.cohort.open_groups(offering) },

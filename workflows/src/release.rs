@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{File, FileRef, Kind, Role};
+use crate::{File, FileRef, Kind, Offering, Role};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,6 +57,16 @@ impl Release {
     /// What an updater on `platform` would download if the release were promoted now.
     pub fn payload(&self, platform: Platform) -> Option<&File> {
         self.files_for(platform).into_iter().find(|file| file.role == Role::Update)
+    }
+
+    /// The files that were promoted with it, the update payload first.
+    pub fn files_in<'a>(&'a self, offering: &'a Offering) -> impl Iterator<Item = &'a File> {
+        offering.files.iter().filter_map(|file| self.file(file))
+    }
+
+    /// What an updater downloads, as it was promoted.
+    pub fn payload_in(&self, offering: &Offering) -> Option<&File> {
+        self.file(offering.files.first()?)
     }
 
     pub fn file(&self, wanted: &FileRef) -> Option<&File> {

@@ -294,9 +294,15 @@ impl State {
     }
 
     /// A component's tracks on every channel and platform.
-    pub fn tracks(&self, component: &Name) -> impl Iterator<Item = &Track> {
+    pub(crate) fn tracks(&self, component: &Name) -> impl Iterator<Item = &Track> {
         let channels = self.channels.values().filter_map(|components| components.get(component));
         channels.flat_map(|tracks| tracks.values().map(Arc::as_ref))
+    }
+
+    /// Whether any channel has ever offered the release, or listed it for apps that opt in.
+    pub fn was_shown(&self, id: &ReleaseId) -> bool {
+        self.was_promoted(id)
+            || self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version))
     }
 
     /// Whether any channel has ever offered the release.

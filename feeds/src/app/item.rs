@@ -119,7 +119,7 @@ fn for_sparkle(asked: &Asked, offered: Offered) -> Vec<Element> {
                 .map(|(language, html)| Element::new("description", html).with("xml:lang", Some(language))),
         );
     }
-    let files = offered.offering.files.iter().filter_map(|file| offered.release.file(file));
+    let files = offered.release.files_in(offered.offering);
     let deltas = files.filter(|file| {
         file.role == Role::Delta
             && file.platform == offered.payload.platform

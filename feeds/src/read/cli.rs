@@ -38,7 +38,7 @@ impl Manifest {
             return Err(unreadable("a CLI manifest needs a semver version, and at least one asset"));
         }
         match manifest.assets.iter().find(|(_, asset)| {
-            !super::document::is_web(&asset.url)
+            !flotilla_workflows::is_web(&asset.url)
                 || !["zip", "tar.gz"].contains(&asset.archive_format.as_str())
         }) {
             Some((key, _)) => {

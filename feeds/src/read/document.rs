@@ -1,6 +1,6 @@
 //! From bytes to one of the documents that we know.
 
-use flotilla_workflows::{Element, Problem, Result};
+use flotilla_workflows::{Element, Problem, Result, is_web};
 use roxmltree::Node;
 use url::Url;
 
@@ -132,10 +132,6 @@ impl Document {
             }
         }
     }
-}
-
-pub(super) fn is_web(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
 }
 
 fn malformed(cause: &roxmltree::Error, text: &str) -> Problem {

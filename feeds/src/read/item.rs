@@ -1,12 +1,11 @@
 //! One item of somebody's appcast, as each client reads it.
 
 use flotilla_compat::{Os, Platform};
-use flotilla_workflows::Element;
+use flotilla_workflows::{Element, is_web};
 use jiff::Timestamp;
 use url::Url;
 
 use super::Oddities;
-use super::document::is_web;
 
 const LINKS: [&str; 3] = ["link", "sparkle:releaseNotesLink", "sparkle:fullReleaseNotesLink"];
 pub(super) const VERSION: &str = "sparkle:version";

@@ -26,7 +26,7 @@ fn check(app: Node, node: Node) -> Result<Check, &'static str> {
         app.attribute("appid").and_then(|id| id.parse().ok()).ok_or("its appid is not an extension id")?;
     let url = node
         .attribute("codebase")
-        .filter(|url| url.parse().is_ok_and(|url| super::document::is_web(&url)))
+        .filter(|url| url.parse().is_ok_and(|url| flotilla_workflows::is_web(&url)))
         .ok_or("its codebase is not an http(s) URL")?;
     let mut outside = Outside::at(url.to_owned());
     outside.extension_id = Some(id);

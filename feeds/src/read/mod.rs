@@ -7,6 +7,7 @@ mod cli;
 mod document;
 mod item;
 mod manifest;
+mod model;
 
 use std::collections::BTreeMap;
 

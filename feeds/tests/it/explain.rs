@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use flotilla_compat::{Contract, ReleaseId, Version};
-use flotilla_feeds::{Poll, Site};
+use flotilla_feeds::{Gist, Site};
 use serde_json::json;
 
 use crate::product::{PLATFORMS, Product};
@@ -68,14 +68,16 @@ fn explain_and_the_served_feed_always_agree() {
             site.feeds().filter(|feed| feed.path.ends_with(".xml") || feed.path.ends_with("manifest.json"))
         {
             for query in (0..12).map(|_| query(random, &extension)) {
-                let (poll, case) =
-                    (Poll::parse(&query, "").unwrap(), format!("seed {seed}: {}?{query}", feed.path));
+                let (poll, case) = (
+                    Gist::read(&query, []).unwrap().poll().unwrap(),
+                    format!("seed {seed}: {}?{query}", feed.path),
+                );
                 let (sent, explained) =
                     (site.render(feed, &poll).map(|reply| reply.body), site.explain(feed, &poll));
                 assert_eq!(explained.body, sent, "{case}");
 
                 let linked = linked(&sent.unwrap_or_default());
-                let is_check = feed.path.contains("update-manifest") && poll.is_extension_check();
+                let is_check = feed.path.contains("update-manifest") && query.contains("x=");
                 let updates = explained.decisions.iter().filter(|one| !is_check || one.offer > one.installed);
                 assert_eq!(linked.last(), updates.filter_map(|one| one.offer.as_ref()).max(), "{case}");
                 for version in &linked {
@@ -106,11 +108,9 @@ fn polls_that_are_alike_get_the_same_answer() {
         for feed in site.feeds() {
             let (query, mut first) = (query(random, &extension), std::collections::HashMap::new());
             for id in 0..12 {
-                let poll = Poll::parse(&format!("{query}&id={id}"), "").unwrap();
-                let (likeness, reply) = (
-                    flotilla_feeds::Likeness::of(&poll, &site.rollouts()).unwrap(),
-                    site.render(feed, &poll),
-                );
+                let gist = Gist::read(&format!("{query}&id={id}"), []).unwrap();
+                let (likeness, reply) =
+                    (gist.likeness(&site.rollouts()), site.render(feed, &gist.poll().unwrap()));
                 shared += usize::from(first.contains_key(&likeness));
                 assert_eq!(
                     *first.entry(likeness).or_insert(reply.clone()),

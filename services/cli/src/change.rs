@@ -45,6 +45,16 @@ pub(crate) struct When {
 }
 
 #[derive(Args)]
+pub(crate) struct Waivers {
+    /// Go ahead although some clients may pass through a set that does not work
+    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    pub(crate) accept_skew: Option<String>,
+    /// Go ahead although it is halted or withdrawn on the channel before this one
+    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    pub(crate) skip_order: Option<String>,
+}
+
+#[derive(Args)]
 #[group(multiple = false)]
 pub(crate) struct Reach {
     /// Offer it to this much of the fleet, like 10 or 0.5

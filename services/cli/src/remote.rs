@@ -31,8 +31,8 @@ fn variable(name: &str) -> Option<String> {
         .filter(|text| !text.is_empty())
 }
 
-/// The innermost cause, which is the one that says what happened.
-fn cause(error: reqwest::Error) -> String {
+/// The innermost cause, which is the one that says what happened. The URL may hold a secret, and is left out.
+pub(crate) fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()

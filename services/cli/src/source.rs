@@ -24,13 +24,8 @@ fn get(url: &str) -> Result<reqwest::blocking::Response> {
         .timeout(Duration::from_secs(60))
         .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
     let response = client.build().and_then(|client| client.get(url).send()?.error_for_status());
-    response.map_err(|cause| {
-        // A URL's query may hold a secret.
-        let cause = cause.without_url();
-        let root = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source())
-            .last()
-            .map(ToString::to_string);
-        Problem::environment("unreachable", format!("cannot fetch it: {}", root.unwrap_or_default()))
+    response.map_err(|error| {
+        Problem::environment("unreachable", format!("cannot fetch it: {}", crate::remote::cause(error)))
     })
 }
 
@@ -41,8 +36,7 @@ pub(crate) fn download(url: &str) -> Result<Box<dyn Read>> {
 impl Source {
     /// Its text, and its address or path.
     pub(crate) fn read(&self) -> Result<(String, String)> {
-        let url =
-            self.feed.parse().ok().filter(|url: &reqwest::Url| matches!(url.scheme(), "http" | "https"));
+        let url = self.feed.parse().ok().filter(flotilla_workflows::is_web);
         let unreadable = |cause| Problem::input("unreadable_file", format!("cannot read it: {cause}"));
         let read = || {
             let (stream, place): (Box<dyn Read>, _) = match &url {

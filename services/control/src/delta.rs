@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use flotilla_compat::ReleaseId;
 use flotilla_signing::{Checked, Counted};
-use flotilla_workflows::{File, Problem, Result, Role};
+use flotilla_workflows::{File, Problem, Result};
 
 use crate::package::{Package, Spool};
 use crate::{Control, Progress};
@@ -19,7 +19,7 @@ fn encode(old: &[u8], new: &Spool, progress: &dyn Progress) -> io::Result<std::f
     encoder.window_log((old.len() as u64 + new.size).next_power_of_two().ilog2())?;
     encoder.long_distance_matching(true)?;
     encoder.set_pledged_src_size(Some(new.size))?;
-    io::copy(&mut Counted(new.read()?, progress), &mut encoder)?;
+    io::copy(&mut Counted(new.read(), progress), &mut encoder)?;
     let mut file = encoder.finish()?;
     io::Seek::rewind(&mut file).map(|()| file)
 }
@@ -32,7 +32,7 @@ impl Control {
         file: &File,
         spool: &Spool,
         progress: &dyn Progress,
-    ) -> Result<Vec<(File, Package)>> {
+    ) -> Result<Vec<Package>> {
         let state = self.state();
         let count = state.config().component(&id.component)?.deltas.unwrap_or(DEFAULT_BASES);
         let earlier = state
@@ -41,7 +41,7 @@ impl Control {
             .filter(|old| old.id.version < id.version && !old.expired && state.was_promoted(&old.id));
         let bases =
             earlier.filter_map(|old| Some((&old.id, old.payload(file.platform.platforms().next()?)?)));
-        let mut deltas: Vec<(File, Package)> = Vec::new();
+        let mut deltas = Vec::new();
         for (from, base) in bases.take(count.into()).filter(|(_, base)| {
             base.elsewhere().is_none() && SIZES.contains(&base.size) && SIZES.contains(&file.size)
         }) {
@@ -57,16 +57,9 @@ impl Control {
             }
             let made = Spool::fill(encode(&old, spool, progress).map_err(Problem::io("make a delta"))?)?;
             if made.size * 10 <= file.size * 9 {
-                let mut delta = File::new(
-                    file.platform,
-                    Role::Delta,
-                    format!("from-{}.zst", from.version).parse()?,
-                    made.sha256,
-                    made.size,
-                );
+                let mut delta = Package::new(made, format!("from-{}.zst", from.version).parse()?);
                 delta.details.delta_base = Some(base.sha256);
-                let package = Package::new(made, delta.name.clone());
-                deltas.push((delta, package));
+                deltas.push(delta);
             }
         }
         Ok(deltas)

@@ -5,7 +5,7 @@ use flotilla_workflows::plan::{Request, Settle, StepRamp};
 use flotilla_workflows::{Author, Class, Result, TeamRole, Via};
 use jiff::Timestamp;
 
-use crate::control::Terms;
+use crate::commit::Terms;
 use crate::{Control, Outcome, Silent};
 
 impl Control {

@@ -92,20 +92,18 @@ impl Control {
             return Err(wrong("it is empty, or far longer than its feed says"));
         }
 
-        let (kind, contents) = (state.config().component(name)?.kind, || {
-            package.spool.read().map_err(Problem::io("read a temporary file"))
-        });
+        let kind = state.config().component(name)?.kind;
         let mut verdicts = Vec::from_iter(file.known_sha256().map(|digest| {
             (digest == package.spool.sha256, "it does not have the SHA-256 that its feed gives")
         }));
         if let Some((signature, key)) = file.signature.zip(state.keys(name).next())
-            && key.verify_stream(contents()?, &signature).is_err()
+            && key.verify_stream(package.spool.read(), &signature).is_err()
         {
             let problem = wrong(&format!("its signature does not verify under the key of {name}"));
             return Err(problem.hint(format!("first run: flotilla keys import {name} FILE; or to leave such files where they are, add --partial")));
         }
         if kind == Kind::Crx {
-            let id = verify_crx(contents()?).ok().map(|crx| crx.key.extension_id());
+            let id = verify_crx(package.spool.read()).ok().map(|crx| crx.key.extension_id());
             verdicts.push((
                 id.is_some() && id == file.outside.as_ref().and_then(|outside| outside.extension_id),
                 "it is not a sound CRX with that id",
@@ -117,7 +115,7 @@ impl Control {
         if kind == Kind::Cli {
             package = package::inspect_cli(package, progress)?;
         }
-        self.store_blob(&package, earlier.is_none(), progress)?;
+        package.store(&self.blobs, earlier.is_none(), progress)?;
 
         let mut fetched = File {
             sha256: package.spool.sha256,

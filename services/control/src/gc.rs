@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::control::Terms;
+use crate::commit::Terms;
 use crate::{Control, Silent};
 
 /// A blob younger than this may belong to a staging that has not committed yet.
@@ -63,20 +63,19 @@ impl Control {
         if found.deleted {
             self.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
             state = self.state().clone();
-            let kept = Site::new(&state)?.artifacts();
-            let expired = state.all_releases().filter(|release| release.expired);
-            let paths = expired.flat_map(|release| {
-                release.files.iter().map(|file| flotilla_feeds::artifact_path(&release.id, file))
-            });
-            self.publisher
-                .as_ref()
-                .map(|publisher| publisher.remove(paths.filter(|path| !kept.contains_key(path))))
-                .transpose()?;
         }
         let is_old = |stat: &Stat| Timestamp::now().duration_since(stat.modified) > GRACE;
         let in_use = state.blobs();
         if let Some(publisher) = &self.publisher {
             let site = Site::new(&state)?;
+            if found.deleted {
+                let (kept, expired) =
+                    (site.artifacts(), state.all_releases().filter(|release| release.expired));
+                let paths = expired.flat_map(|release| {
+                    release.files.iter().map(|file| flotilla_feeds::artifact_path(&release.id, file))
+                });
+                publisher.remove(paths.filter(|path| !kept.contains_key(path)))?;
+            }
             let documents = site.tuf_documents(usize::MAX).into_iter().map(|document| document.path);
             let served = BTreeSet::from_iter(site.tuf_files(usize::MAX).into_keys().chain(documents));
             for key in

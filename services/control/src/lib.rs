@@ -5,6 +5,7 @@
 
 pub mod api;
 mod backup;
+mod commit;
 mod contract_file;
 mod control;
 mod delta;
@@ -31,8 +32,9 @@ mod verify;
 mod webhook;
 
 pub use backup::copy_store;
+pub use commit::Outcome;
 pub use contract_file::read_contract;
-pub use control::{Control, Outcome, Preview};
+pub use control::{Control, Preview};
 pub use fetch::{Download, OnFailure};
 pub use flotilla_signing::{Progress, Silent};
 pub use gc::Collected;

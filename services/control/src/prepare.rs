@@ -39,7 +39,7 @@ impl Prepared {
 
     pub(crate) fn save(&self, control: &Control, progress: &dyn Progress) -> Result<()> {
         setup::save(&self.keys, &control.keyring)?;
-        self.packages.iter().try_for_each(|package| control.store_blob(package, true, progress))
+        self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress))
     }
 }
 

@@ -28,7 +28,7 @@ impl Control {
         // Each lost race is another writer's success.
         let entry = loop {
             self.ledger.catch_up()?;
-            if let Appended::Entry(entry) = self.ledger.rotate(&old, &new, author, crate::control::now())? {
+            if let Appended::Entry(entry) = self.ledger.rotate(&old, &new, author, crate::commit::now())? {
                 break entry;
             }
         };

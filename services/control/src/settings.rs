@@ -68,36 +68,21 @@ impl Settings {
             let problem = Problem::input("not_initialized", format!("there is no {} here", path.display()));
             return Err(problem.hint("run: flotilla init; or name one with --config"));
         }
+        let written: AsWritten = read_toml(path, "bad_config")?;
         let AsWritten {
-            product,
-            base_url,
-            store,
-            site,
-            purge,
-            instance_credentials,
-            ledger_key,
-            channels,
-            components,
-            capabilities,
-            policy,
-            trust,
-            trusted_proxies,
-            cohort_by_address,
-            webhooks,
-            max_upload_mib,
-            tuf,
-        } = read_toml(path, "bad_config")?;
+            store, site, purge, instance_credentials, ledger_key, webhooks, max_upload_mib, ..
+        } = written;
         let config = Config {
-            product,
-            base_url,
-            channels,
-            components,
-            capabilities,
-            policy,
-            trust,
-            trusted_proxies,
-            cohort_by_address,
-            tuf,
+            product: written.product,
+            base_url: written.base_url,
+            channels: written.channels,
+            components: written.components,
+            capabilities: written.capabilities,
+            policy: written.policy,
+            trust: written.trust,
+            trusted_proxies: written.trusted_proxies,
+            cohort_by_address: written.cohort_by_address,
+            tuf: written.tuf,
         };
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();

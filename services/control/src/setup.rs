@@ -53,15 +53,16 @@ impl Control {
         }
         let mut apply = Apply::new(settings.config.clone());
         let fresh = fill_in_keys(&mut apply, None, &keyring)?;
-        let (signer, now) = (keyring.ledger().held_or_made()?, crate::control::now());
+        let (signer, now) = (keyring.ledger().held_or_made()?, crate::commit::now());
         let mut plan = initialize(signer.public(), &apply)?;
         plan.check()?;
         save(&fresh, &keyring)?;
         plan.events.push(Event::RootSigned { root: first_root(&settings.config, &keyring, now)? });
         let state = State::begin(&plan.events, now)?;
-        let signing = Signing::of(&state, &Site::new(&state)?, &keyring, false, now)?;
+        let site = Site::new(&state)?;
+        let signing = Signing::of(&state, &site, &keyring, false, now)?;
         plan.events.extend(signing.map(|signing| signing.store(&Blobs::new(store.clone()))).transpose()?);
-        plan.events.extend(crate::signed_feeds::sign(&state, &Site::new(&state)?, &keyring)?);
+        plan.events.extend(crate::signed_feeds::sign(&state, &site, &keyring)?);
         let mut control = Self::new(Ledger::create(store, &plan, author, &signer, now)?, settings)?;
         control.publish_after(Some(1), &Silent)?;
         Ok(Some(control))

@@ -128,7 +128,7 @@ impl Control {
         let (state, config) = (self.state(), self.state().config());
         let site = Site::new(state)?;
         let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
-        let unpromoted = state.all_releases().filter(|release| !state.was_promoted(&release.id));
+        let unpromoted = state.all_releases().filter(|release| !state.was_shown(&release.id));
         Ok(Status {
             product: config.product.clone(),
             base_url: config.base_url.clone(),

@@ -46,7 +46,7 @@ struct Cursor {
 impl Webhook {
     fn wants(&self, entry: &Entry) -> bool {
         let actions = &self.settings.actions;
-        actions.is_empty() || actions.iter().any(|action| action.eq_ignore_ascii_case(&entry.action))
+        actions.is_empty() || actions.iter().any(|action| action.trim().eq_ignore_ascii_case(&entry.action))
     }
 
     fn delivery(&self, product: &str, entry: &Entry) -> Delivery<'_> {
@@ -66,11 +66,14 @@ impl Control {
     /// Fails if one of them lacks its secret.
     pub fn webhooks(&self) -> Result<Vec<Webhook>> {
         let load = |(name, settings): (&Name, &WebhookSettings)| {
-            if !matches!(settings.url.scheme(), "http" | "https") {
+            if !flotilla_workflows::is_web(&settings.url) {
                 return Err(Problem::input(
                     "bad_config",
                     format!("the url of webhook {name} must be http or https"),
                 ));
+            }
+            for action in &settings.actions {
+                Entry::check_action(action).map_err(|problem| problem.about(format!("webhook {name}")))?;
             }
             Ok(Webhook { name: name.clone(), settings: settings.clone(), key: self.keyring.webhook(name)? })
         };

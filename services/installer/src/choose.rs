@@ -16,7 +16,7 @@ fn promoted<'a>(
 ) -> Option<(Status, Vec<&'a File>)> {
     let offering = catalogue.track(&id.component, platform)?.offering(&id.version)?;
     let release = catalogue.release(&id.component, &id.version)?;
-    Some((offering.status(), offering.files.iter().filter_map(|file| release.file(file)).collect()))
+    Some((offering.status(), release.files_in(offering).collect()))
 }
 
 /// The deltas that lead to a release, smallest first.

@@ -37,6 +37,12 @@ fn holds(path: &Path, file: &File) -> bool {
         .is_ok_and(|found| found == (file.sha256, file.size))
 }
 
+/// Gives the innermost cause, which is the one that says what happened.
+pub(crate) fn unreachable(url: &str, error: &dyn std::error::Error) -> Problem {
+    let cause = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error);
+    Problem::environment("unreachable", format!("cannot fetch {url}: {cause}"))
+}
+
 fn length(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |found| found.len())
 }
@@ -114,10 +120,6 @@ impl<'a> Host<'a> {
 
     /// Continues `part`, up to one byte past `size`.
     fn fetch(&self, url: &str, part: &Path, size: u64) -> Result<()> {
-        let broken = |cause: &dyn std::error::Error| {
-            let cause = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause);
-            Problem::environment("unreachable", format!("cannot fetch {url}: {cause}"))
-        };
         let mut into =
             OpenOptions::new().create(true).append(true).open(part).map_err(failed("write", part))?;
         let (mut has, mut request) = (length(part), self.client.get(url));
@@ -129,7 +131,7 @@ impl<'a> Host<'a> {
         let response = request
             .send()
             .and_then(|response| response.error_for_status())
-            .map_err(|cause| broken(&cause))?;
+            .map_err(|cause| unreachable(url, &cause))?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
             has = fs::File::create(part).map(|_| 0).map_err(failed("write", part))?;
         }
@@ -145,7 +147,7 @@ impl<'a> Host<'a> {
                     received += count as u64;
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-                Err(cause) => return Err(broken(&cause)),
+                Err(cause) => return Err(unreachable(url, &cause)),
             }
         }
         Err(Problem::environment(

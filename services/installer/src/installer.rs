@@ -85,6 +85,25 @@ impl Installer {
     /// Installs the newest sound set. In a folder that has one, it updates, and keeps the new origin.
     pub fn install(&self, origin: Origin, options: &Options, progress: &dyn Progress) -> Result<Outcome> {
         let current = self.0.current()?;
+        if options.dry_run && self.0.memory()?.is_none() {
+            // Verifying needs a place to work in, and this folder is to stay as it is.
+            let elsewhere = tempfile::tempdir().map_err(Problem::io("make a temporary folder"))?;
+            let mut outcome = Self::new(elsewhere.path()).install_here(None, origin, options, progress)?;
+            for path in outcome.components.iter_mut().filter_map(|one| one.path.as_mut()) {
+                *path = self.0.0.join(path.strip_prefix(elsewhere.path()).unwrap_or(path));
+            }
+            return Ok(outcome);
+        }
+        self.install_here(current, origin, options, progress)
+    }
+
+    fn install_here(
+        &self,
+        current: Option<Set>,
+        origin: Origin,
+        options: &Options,
+        progress: &dyn Progress,
+    ) -> Result<Outcome> {
         let _busy = self.0.take()?;
         let mut memory = Memory::new(origin, self.0.memory()?)?;
         if let Some(set) = current.filter(|set| set.lock.platform != memory.platform) {

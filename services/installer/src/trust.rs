@@ -105,7 +105,7 @@ fn explain(error: &Error, base: &BaseUrl) -> Problem {
     let suspect = "nothing was changed; if it goes on, tell the publisher";
     let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     // What went wrong inside a download is wrapped as a failure of the transport.
-    match chain.clone().filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
+    match chain.filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
         Error::ExpiredMetadata { role, .. } => refused(
             "expired_metadata",
             format!("serves {role} metadata that has expired"),
@@ -130,10 +130,7 @@ fn explain(error: &Error, base: &BaseUrl) -> Problem {
         Error::Transport { source, url, .. } if source.kind() == TransportErrorKind::FileNotFound => {
             Problem::environment("not_found", format!("there is nothing at {url}")).hint("check the base URL")
         }
-        Error::Transport { url, .. } => Problem::environment(
-            "unreachable",
-            format!("cannot fetch {url}: {}", chain.last().unwrap_or(error)),
-        ),
+        Error::Transport { url, .. } => crate::host::unreachable(url.as_str(), error),
         other => refused("bad_metadata", format!("serves metadata that cannot be used: {other}"), suspect),
     }
 }

@@ -1,45 +1,23 @@
 //! Counting in memory, and handing the counts to the store away from any request.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use axum::http::{HeaderMap, header};
-use flotilla_compat::Version;
-use flotilla_feeds::{Poll, Site};
+use flotilla_feeds::Gist;
 use flotilla_store::{CountWriter, Store};
-use flotilla_workflows::fleet::{Poller, Served, Tally};
+use flotilla_workflows::fleet::{Batch, Poller, Tally};
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
 use crate::Replica;
+use crate::answers::Finished;
+use crate::view::View;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Counter {
-    seen: Mutex<Tally>,
+    seen: Mutex<Batch>,
     writer: Mutex<CountWriter>,
-}
-
-/// One question per component: a feed that all platforms share asks for each, but has one reader.
-pub(crate) fn one_each(served: Vec<Served>) -> Vec<Served> {
-    let mut by_component = BTreeMap::new();
-    for one in served {
-        by_component
-            .entry(one.component.clone())
-            .and_modify(|held: &mut Served| {
-                held.client.platform = None;
-                held.offer = held.offer.take().max(one.offer.clone());
-            })
-            .or_insert(one);
-    }
-    by_component.into_values().collect()
-}
-
-/// Sparkle and WinSparkle send `Name/VERSION Sparkle/...`. It is good enough to count by, not to decide by.
-fn version_in_agent(headers: &HeaderMap) -> Option<Version> {
-    let (app, _) = headers.get(header::USER_AGENT)?.to_str().ok()?.split_once("Sparkle/")?;
-    app.rsplit_once('/')?.1.split(' ').next()?.parse().ok()
 }
 
 impl Counter {
@@ -47,33 +25,36 @@ impl Counter {
         Self { seen: Mutex::default(), writer: Mutex::new(CountWriter::new(store)) }
     }
 
-    pub(crate) fn count<T>(&self, count: impl FnOnce(&mut Tally) -> T) -> T {
-        count(&mut self.seen.lock().unwrap_or_else(PoisonError::into_inner))
+    fn batch(&self) -> MutexGuard<'_, Batch> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn poll(&self, site: &Site, poll: &Poll, served: &[Served], headers: &HeaderMap) {
-        let (now, said) = (Timestamp::now(), version_in_agent(headers));
-        let poller = Poller {
-            have: &poll.client.have,
-            install: poll.install,
-            cohort: poll.client.cohort,
-            said: said.as_ref(),
-        };
-        self.count(|tally| {
-            for together in served.chunk_by(|a, b| a.channel == b.channel) {
-                site.catalogue(together[0].channel.as_str())
-                    .into_iter()
-                    .for_each(|catalogue| tally.poll(catalogue, together, poller, now));
-            }
-        });
+    pub(crate) fn count<T>(&self, count: impl FnOnce(&mut Tally) -> T) -> T {
+        count(self.batch().tally())
     }
 
     fn flush(&self) -> Result<()> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner).add(self.count(std::mem::take))
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        // Taken first, so that no poll waits while it is added up.
+        let batch = std::mem::take(&mut *self.batch());
+        writer.add(batch.finish())
     }
 }
 
 impl Replica {
+    pub(crate) fn count_poll(
+        &self,
+        view: &View,
+        gist: &Gist,
+        Finished { kind, have, served, .. }: &Finished,
+    ) {
+        if let Some(counter) = &self.counter {
+            let (poller, now) =
+                (Poller { have, install: gist.install(), cohort: gist.cohort(), served }, Timestamp::now());
+            counter.batch().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
+        }
+    }
+
     /// Hands the store what has been counted. Call it once more before the process ends.
     pub fn flush_counts(&self) -> Result<()> {
         self.counter.as_ref().map_or(Ok(()), Counter::flush)

@@ -5,6 +5,7 @@
 
 mod admin;
 mod answers;
+mod caching;
 mod counter;
 mod download;
 mod error;

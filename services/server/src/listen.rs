@@ -45,7 +45,7 @@ pub async fn serve(listener: TcpListener, plane: Plane, shutdown: impl Future<Ou
     match plane {
         Plane::Public(replica) => {
             accept(listener, shutdown, move |peer, request| {
-                crate::public::answer(Arc::clone(&replica), peer, request).map(Ok)
+                crate::public::answer(&replica, peer, request).map(Ok)
             })
             .await
         }

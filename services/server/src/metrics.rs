@@ -23,9 +23,13 @@ struct Answer {
     status: u16,
 }
 
+const POLL: Answer = Answer { route: "feed", status: 200 };
+
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Family<Answer, Counter>,
+    /// The one in `requests` that nearly every request adds to.
+    polls: Counter,
     latency: Histogram,
     entry: Gauge,
     stale: Gauge,
@@ -36,9 +40,11 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub(crate) fn new() -> Self {
+        let requests = Family::<_, Counter>::default();
         let mut all = Self {
             registry: Registry::with_prefix("flotilla"),
-            requests: Family::default(),
+            polls: requests.get_or_create_owned(&POLL),
+            requests,
             latency: Histogram::new(exponential_buckets(0.0001, 4.0, 9)),
             entry: Gauge::default(),
             stale: Gauge::default(),
@@ -62,7 +68,12 @@ impl Metrics {
     }
 
     pub(crate) fn answered(&self, route: &'static str, status: StatusCode, took: Duration) {
-        self.requests.get_or_create(&Answer { route, status: status.as_u16() }).inc();
+        let answer = Answer { route, status: status.as_u16() };
+        if answer == POLL {
+            self.polls.inc()
+        } else {
+            self.requests.get_or_create(&answer).inc()
+        };
         self.latency.observe(took.as_secs_f64());
     }
 }

@@ -1,21 +1,21 @@
 //! Answering a poll of a feed.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::http::request::Parts;
 use axum::http::{HeaderName, header};
 use axum::response::Response;
-use flotilla_feeds::{FEED_CACHE, Likeness, Poll};
+use flotilla_feeds::Gist;
 use flotilla_workflows::Network;
+use flotilla_workflows::fleet::Served;
+use memchr::memmem::Finder;
 
-use crate::Replica;
-use crate::answers::Finished;
+use crate::answers::{Document, Finished, Question};
 use crate::error::Failure;
 use crate::view::{Prepared, View};
-
-/// No shared cache may keep an answer made for one client.
-pub(crate) const PERSONAL_CACHE: &str = "private, no-cache";
+use crate::{Replica, caching};
 
 static STAGING_ID: HeaderName = HeaderName::from_static("x-user-staging-id");
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -35,24 +35,60 @@ pub(crate) fn forwarded(view: &View, peer: IpAddr, head: &Parts) -> Option<Netwo
 
 /// Reads a request, and places its client. An address is used only where `is_rolling`, so that
 /// feeds stay cacheable at other times.
-pub(crate) fn read(view: &View, peer: IpAddr, head: &Parts, is_rolling: bool) -> Result<Poll, Failure> {
-    let cookies = Vec::from_iter(values(head, &header::COOKIE)).join("; ");
-    let mut poll = Poll::parse(head.uri.query().unwrap_or_default(), &cookies)?;
-    values(head, &STAGING_ID).for_each(|id| poll.identify(id));
-    let by_address = view.cohort_by_address && (is_rolling || poll.is_extension_check());
-    poll.place(by_address.then(|| forwarded(view, peer, head)).flatten(), || {
-        Some([getrandom::u64().ok()?, getrandom::u64().ok()?])
-    });
-    Ok(poll)
+pub(crate) fn read(view: &View, peer: IpAddr, head: &Parts, is_rolling: bool) -> Result<Gist, Failure> {
+    let mut gist = Gist::read(head.uri.query().unwrap_or_default(), values(head, &header::COOKIE))?;
+    if gist.install().is_none() {
+        values(head, &STAGING_ID).for_each(|id| gist.identify(id));
+        let by_address = view.cohort_by_address && (is_rolling || gist.is_extension_check());
+        gist.place(by_address.then(|| forwarded(view, peer, head)).flatten(), || {
+            Some([getrandom::u64().ok()?, getrandom::u64().ok()?])
+        });
+    }
+    Ok(gist)
 }
 
-fn personal(view: &View, prepared: &Prepared, poll: &Poll) -> Arc<Finished> {
-    let question = Likeness::of(poll, &view.rollouts).map(|likeness| (Some(prepared.number), likeness));
-    question.as_ref().and_then(|question| view.answers.get(question)).unwrap_or_else(|| {
-        let finished = Arc::new(Finished::from(view.site.answer(&prepared.feed, poll)));
-        question.into_iter().for_each(|question| view.answers.insert(question, Arc::clone(&finished)));
-        finished
-    })
+/// Sparkle and WinSparkle send `Name/VERSION Sparkle/...`. It is good enough to count by, not to decide by.
+fn version_in_agent(head: &Parts) -> Option<&[u8]> {
+    static SPARKLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("Sparkle/"));
+    let agent = head.headers.get(header::USER_AGENT)?.as_bytes();
+    let app = &agent[..SPARKLE.find(agent)?];
+    app[memchr::memrchr(b'/', app)? + 1..].split(|byte| !byte.is_ascii_graphic()).next()
+}
+
+/// One question per component: a feed that all platforms share asks for each, but has one reader.
+pub(crate) fn one_each(served: Vec<Served>) -> Vec<Served> {
+    let mut by_component = BTreeMap::new();
+    for one in served {
+        by_component
+            .entry(one.component.clone())
+            .and_modify(|held: &mut Served| {
+                held.client.platform = None;
+                held.offer = held.offer.take().max(one.offer.clone());
+            })
+            .or_insert(one);
+    }
+    by_component.into_values().collect()
+}
+
+fn work_out(view: &View, prepared: &Prepared, gist: &Gist, said: &[u8]) -> Result<Finished, Failure> {
+    let poll = gist.poll()?;
+    let (document, mut served) = if poll.is_personal() {
+        let answer = view.site.answer(&prepared.feed, &poll);
+        (answer.reply.and_then(Document::new), one_each(answer.served))
+    } else {
+        prepared.plain.clone()
+    };
+    let said = String::from_utf8_lossy(said).parse().ok();
+    served.iter_mut().filter(|one| one.installed.is_none()).for_each(|one| one.installed.clone_from(&said));
+    // A cache would hand the plain answer to clients that their address places inside the rollout.
+    let is_private = poll.is_personal() || (view.cohort_by_address && prepared.is_rolling);
+    Ok(Finished::new(
+        document,
+        prepared.feed.content_type,
+        if is_private { caching::PRIVATE } else { caching::FEED },
+        poll.client.have,
+        served,
+    ))
 }
 
 pub(crate) fn answer(
@@ -62,21 +98,23 @@ pub(crate) fn answer(
     peer: IpAddr,
     head: &Parts,
 ) -> Result<Response, Failure> {
-    let poll = read(view, peer, head, prepared.is_rolling)?;
-    let own = poll.is_personal().then(|| personal(view, prepared, &poll));
-    // A cache would hand the plain answer to clients that their address places inside the rollout.
-    let cache = if own.is_some() || (view.cohort_by_address && prepared.is_rolling) {
-        PERSONAL_CACHE
-    } else {
-        FEED_CACHE
+    let (gist, said) =
+        (read(view, peer, head, prepared.is_rolling)?, version_in_agent(head).unwrap_or_default());
+    let mut question = Question { feed: Some(prepared.number), likeness: gist.likeness(&view.rollouts) };
+    // That version is printable, and a likeness ends in a byte that is not.
+    question.likeness.extend_from_slice(said);
+    let finished = match view.answers.get(&question) {
+        Some(known) => known,
+        None => {
+            let found = Arc::new(work_out(view, prepared, &gist, said)?);
+            view.answers.insert(question, Arc::clone(&found));
+            found
+        }
     };
-    let finished = own.as_ref().unwrap_or(&prepared.plain);
-    if let Some(counter) = &replica.counter {
-        counter.poll(&view.site, &poll, &finished.served, &head.headers);
-    }
-    let mut response = finished.response(&head.headers, prepared.feed.content_type, cache)?;
+    replica.count_poll(view, &gist, &finished);
+    let mut response = finished.response(&head.headers)?;
     if let Some(cookie) =
-        view.site.install_cookie(&prepared.feed, &poll).and_then(|cookie| cookie.try_into().ok())
+        view.site.install_cookie(&prepared.feed, &gist).and_then(|cookie| cookie.try_into().ok())
     {
         response.headers_mut().append(header::SET_COOKIE, cookie);
     }

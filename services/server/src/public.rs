@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
+use arc_swap::Guard;
 use axum::Json;
 use axum::body::Body;
 use axum::http::request::Parts;
@@ -11,13 +13,14 @@ use axum::http::{Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flotilla_feeds::{Artifact, FEED_CACHE};
 use flotilla_workflows::Network;
+use futures_util::future::Either;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::error::Failure;
 use crate::view::View;
-use crate::{Downloads, Replica, download, poll, report};
+use crate::{Downloads, Replica, caching, download, poll, report};
 
 /// The kind of route, for the metrics, and its reply.
 type Routed = (&'static str, Result<Response, Failure>);
@@ -36,17 +39,27 @@ fn ready(replica: &Replica, head: &Parts) -> Response {
     (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }
 
-pub(crate) async fn answer(replica: Arc<Replica>, peer: IpAddr, request: Request<Incoming>) -> Response {
-    let (start, (head, body), view) =
-        (std::time::Instant::now(), request.into_parts(), replica.view.load_full());
+/// A poll is answered on the spot, and so pays for nothing that the other routes need.
+pub(crate) fn answer(
+    replica: &Arc<Replica>,
+    peer: IpAddr,
+    request: Request<Incoming>,
+) -> impl Future<Output = Response> + use<> {
+    let (start, (head, body), view) = (Instant::now(), request.into_parts(), replica.view.load());
     let is_read = head.method == Method::GET || head.method == Method::HEAD;
-    let (route, response) =
-        match paths(&view, &head).find_map(|path| view.feeds.get(&*path)).filter(|_| is_read) {
-            Some(prepared) => ("feed", poll::answer(&replica, &view, prepared, peer, &head)),
-            // Boxed, so that polls do not pay for moving all that the other routes hold.
-            None => Box::pin(route(&replica, &view, peer, &head, body)).await,
-        };
-    let response = response.into_response();
+    if let Some(prepared) = paths(&view, &head).find_map(|path| view.feeds.get(&*path)).filter(|_| is_read) {
+        let routed = ("feed", poll::answer(replica, &view, prepared, peer, &head));
+        return Either::Left(std::future::ready(conclude(replica, &head, start, routed)));
+    }
+    let (replica, view) = (Arc::clone(replica), Guard::into_inner(view));
+    Either::Right(Box::pin(async move {
+        let routed = route(&replica, &view, peer, &head, body).await;
+        conclude(&replica, &head, start, routed)
+    }))
+}
+
+fn conclude(replica: &Replica, head: &Parts, start: Instant, (route, response): Routed) -> Response {
+    let response = response.unwrap_or_else(Failure::into_response);
     replica.metrics.answered(route, response.status(), start.elapsed());
     // The query is left out: it can hold an install's id.
     tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
@@ -57,7 +70,9 @@ pub(crate) async fn answer(replica: Arc<Replica>, peer: IpAddr, request: Request
 fn paths<'a>(view: &View, head: &'a Parts) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
     let (whole, base) = (head.uri.path(), view.site.base_url().path());
     let rest = whole.strip_prefix(base).filter(|_| !base.is_empty());
-    rest.into_iter().chain([whole]).map(|path| percent_decode_str(path).decode_utf8_lossy())
+    rest.into_iter().chain([whole]).map(|path| {
+        if path.contains('%') { percent_decode_str(path).decode_utf8_lossy() } else { path.into() }
+    })
 }
 
 fn redirect(url: &str) -> Response {
@@ -93,7 +108,7 @@ async fn route(replica: &Replica, view: &Arc<View>, peer: IpAddr, head: &Parts, 
         if let Some(document) = view.signed.get(&*path) {
             let mut response =
                 ([(header::CONTENT_TYPE, "application/json")], document.clone()).into_response();
-            download::set_caching(&mut response, None, FEED_CACHE);
+            caching::set(response.headers_mut(), caching::FEED, None);
             return ("tuf", Ok(response));
         }
         if let Some(artifact) = view.other_files.get(&*path).cloned().or_else(|| view.site.artifact_at(&path))

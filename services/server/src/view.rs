@@ -1,19 +1,19 @@
 //! One state, laid out for answering requests.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use axum::body::Bytes;
 use flotilla_feeds::{Artifact, Feed, Poll, Site};
+use flotilla_workflows::fleet::Served;
 use flotilla_workflows::{Catalogue, Network, Result, Rollouts, State};
 
-use crate::answers::{self, Answers, Finished};
+use crate::answers::{self, Answers, Document};
 
 /// Swapped whole, so that no client sees some feeds of one state and some of the next.
 pub(crate) struct View {
     pub(crate) entry: u64,
     pub(crate) site: Site,
-    pub(crate) feeds: HashMap<String, Prepared>,
+    pub(crate) feeds: foldhash::HashMap<String, Prepared>,
     pub(crate) rollouts: Rollouts,
     pub(crate) answers: Answers,
     /// The TUF metadata that the ledger itself holds.
@@ -29,7 +29,8 @@ pub(crate) struct View {
 pub(crate) struct Prepared {
     pub(crate) number: usize,
     pub(crate) feed: Feed,
-    pub(crate) plain: Arc<Finished>,
+
+    pub(crate) plain: (Option<Document>, Vec<Served>),
     /// Whether a client's place in a cohort can change the answer.
     pub(crate) is_rolling: bool,
 }
@@ -38,13 +39,15 @@ impl View {
     pub(crate) fn new(state: &State) -> Result<Self> {
         let site = Site::new(state)?;
         let prepared = |(number, feed): (usize, &Feed)| {
+            let plain = site.answer(feed, &Poll::default());
             let is_rolling = site.catalogue(feed.channel.as_str()).is_some_and(Catalogue::has_rollout);
             (
                 feed.path.clone(),
                 Prepared {
                     number,
                     feed: feed.clone(),
-                    plain: Arc::new(site.answer(feed, &Poll::default()).into()),
+
+                    plain: (plain.reply.and_then(Document::new), crate::poll::one_each(plain.served)),
                     is_rolling,
                 },
             )

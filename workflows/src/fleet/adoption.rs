@@ -99,11 +99,8 @@ impl Tally {
         let mut shown: BTreeSet<ReleaseId> =
             running.keys().chain(polls().flat_map(BTreeMap::keys)).cloned().collect();
         for (name, listing) in &catalogue.components {
-            let current = listing
-                .tracks
-                .values()
-                .flat_map(|track| [track.baseline(), track.offerings().last()])
-                .flatten();
+            let current =
+                listing.tracks().flat_map(|track| [track.baseline(), track.offerings().last()]).flatten();
             shown.extend(current.map(|offering| ReleaseId::new(name, &offering.version)));
         }
         let describe = |id: &ReleaseId| {

@@ -152,8 +152,7 @@ impl Tally {
         let failed = Rate::of(&trial.reports, |outcome| Some(*outcome == Outcome::Failed));
         let is_live = |version| {
             listing
-                .tracks
-                .values()
+                .tracks()
                 .any(|track| track.offering(version).is_some_and(|one| one.status() == Status::Live))
         };
         let earlier = trials
@@ -170,7 +169,7 @@ impl Tally {
         ];
 
         // Polls are traced only while it is on offer, so at any other time everyone would seem silent.
-        let newest = listing.tracks.values().filter_map(|track| track.offerings().last());
+        let newest = listing.tracks().filter_map(|track| track.offerings().last());
         let on_offer = newest.filter(|one| one.version == id.version && one.status() == Status::Live);
         if let Some(percent) = on_offer.map(|one| one.share.percent).max() {
             let cutoff = now.as_second() - patience.max(usual_gap(trial, percent, now));
@@ -194,7 +193,7 @@ impl Tally {
     pub fn alarms(&self, catalogue: &Catalogue, policy: &Policy, now: Timestamp) -> Vec<Alarm> {
         let alarm = |(name, listing): (_, &crate::Listing)| {
             let limit = policy.halt_failure_percent?;
-            let newest = || listing.tracks.values().filter_map(|track| track.offerings().last());
+            let newest = || listing.tracks().filter_map(|track| track.offerings().last());
             let highest = newest().map(|offering| &offering.version).max()?;
             newest().find(|offering| offering.version == *highest && offering.status() == Status::Live)?;
             let release = ReleaseId::new(name, highest);

@@ -62,7 +62,7 @@ fn effects([before, after]: [&Catalogue; 2], client: &Client, name: &Name, runni
         catalogue
             .components
             .get(name)
-            .is_some_and(|own| own.tracks.values().all(|track| !track.field().contains(running)))
+            .is_some_and(|own| own.tracks().all(|track| !track.field().contains(running)))
     };
     let is_left =
         new.is_none() && ((is_abandoned(after) && !is_abandoned(before)) || (fresh.is_some() && !is_exposed));

@@ -5,6 +5,7 @@
 
 mod adoption;
 mod alarm;
+mod batch;
 mod impact;
 mod sample;
 mod tally;
@@ -12,5 +13,6 @@ mod trial;
 
 pub use adoption::{Adoption, Combination, Reach, ReleaseAdoption};
 pub use alarm::{Alarm, Rate, Sign, Symptom};
+pub use batch::{Batch, Poller, Served};
 pub use impact::Impact;
-pub use tally::{Outcome, Poller, Report, Served, Tally};
+pub use tally::{Outcome, Report, Tally};

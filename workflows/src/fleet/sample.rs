@@ -50,17 +50,16 @@ impl<T: Merge> Sample<T> {
         self.0.last_key_value().filter(|_| self.0.len() >= KEPT).map(|(key, _)| *key)
     }
 
-    pub(super) fn admits(&self, key: InstallKey) -> bool {
-        self.limit().is_none_or(|limit| key <= limit)
-    }
-
-    pub(super) fn add(&mut self, key: InstallKey, record: impl FnOnce() -> T) {
-        if self.admits(key) {
+    /// Returns a key above which none will ever get in.
+    pub(super) fn add(&mut self, key: InstallKey, record: impl FnOnce() -> T) -> InstallKey {
+        let limit = self.limit().unwrap_or(InstallKey::HIGHEST);
+        if key <= limit {
             merge_at(&mut self.0, key, record());
             if self.0.len() > KEPT {
                 self.0.pop_last();
             }
         }
+        limit
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (InstallKey, &T)> {
@@ -76,6 +75,8 @@ impl<T: Merge> Sample<T> {
 
 impl<T: Merge> Merge for Sample<T> {
     fn take_in(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(key, record)| self.add(key, || record));
+        for (key, record) in other.0 {
+            self.add(key, || record);
+        }
     }
 }

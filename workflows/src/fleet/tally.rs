@@ -1,4 +1,4 @@
-//! Counting polls, downloads and reports.
+//! The counts of polls, downloads and reports, as they are stored and added up.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::sample::{Merge, Sample};
-use super::trial::{Trace, Trial, round_of};
-use crate::{Catalogue, Client, Cohort, InstallKey, Problem, Result, Status};
+use super::trial::{Trial, round_of};
+use crate::{Catalogue, InstallKey, Problem, Result};
 
 pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
 /// How many of a component's newest releases keep their samples.
@@ -49,35 +49,6 @@ pub(super) struct Install {
     pub(super) placed_by: Option<InstallKey>,
     /// Each with the time at which it was last named.
     pub(super) runs: BTreeMap<Name, (i64, Version)>,
-}
-
-/// What one poll was told about one component.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Served {
-    pub channel: ChannelName,
-    pub component: Name,
-    /// As [`offer`](crate::offer) was asked about it.
-    pub client: Client,
-    /// The version of the component that the client said it runs.
-    pub installed: Option<Version>,
-    pub offer: Option<Version>,
-}
-
-/// Who polled. One answer may have been made for another install that is alike.
-#[derive(Debug, Clone, Copy)]
-pub struct Poller<'a> {
-    /// All that it said it runs.
-    pub have: &'a BTreeMap<Name, Version>,
-    pub install: Option<InstallKey>,
-    pub cohort: Cohort,
-    /// The version in its user agent.
-    pub said: Option<&'a Version>,
-}
-
-impl<'a> Poller<'a> {
-    fn runs(self, served: &'a Served) -> Option<&'a Version> {
-        served.installed.as_ref().or(self.said)
-    }
 }
 
 /// What a client says of an update that it tried. Anyone can send one.
@@ -130,40 +101,15 @@ impl Merge for ChannelTally {
 }
 
 impl ChannelTally {
-    fn week(&mut self, now: i64) -> &mut Week {
+    pub(super) fn week(&mut self, now: i64) -> &mut Week {
         self.weeks.entry(now / WEEK).or_default()
     }
 
     /// `None` if the release has since gone into another round.
-    fn trial(&mut self, release: ReleaseId, round: u64) -> Option<&mut Trial> {
+    pub(super) fn trial(&mut self, release: ReleaseId, round: u64) -> Option<&mut Trial> {
         let trial = self.trials.entry(release).or_default();
         trial.take_in(Trial { round, ..Trial::default() });
         (trial.round == round).then_some(trial)
-    }
-
-    /// Only the highest release ever offered is on trial.
-    fn trace(&mut self, catalogue: &Catalogue, served: &Served, poller: Poller, now: i64) -> Option<()> {
-        let (Served { component, client, offer, .. }, install, installed) =
-            (served, poller.install?, poller.runs(served));
-        let listing = catalogue.components.get(component)?;
-        let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
-        let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
-
-        let has_it = installed.is_some_and(|installed| *installed >= top.version);
-        let trace = || Trace {
-            first: now,
-            last: now,
-            lacked_it: !has_it,
-            behind: (installed.is_some() && !has_it).then_some(now),
-            place: poller.cohort.place(top),
-        };
-        let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
-        if has_it || offer.as_ref() == Some(&top.version) {
-            trial.inside.add(install, trace);
-        } else if trial.outside.admits(install) && poller.cohort.place(top) >= Some(top.share.percent) {
-            trial.outside.add(install, trace);
-        }
-        Some(())
     }
 }
 
@@ -172,43 +118,8 @@ impl Tally {
         self.channels.is_empty() && self.downloads.is_empty()
     }
 
-    fn channel(&mut self, catalogue: &Catalogue) -> &mut ChannelTally {
-        self.channels.entry(catalogue.channel.clone()).or_default()
-    }
-
-    /// Counts one poll, with what it was told about each component.
-    pub fn poll(&mut self, catalogue: &Catalogue, served: &[Served], poller: Poller, now: Timestamp) {
-        let (channel, now) = (self.channel(catalogue), now.as_second());
-        for one in served {
-            let installed = poller.runs(one);
-            if let Some(offer) = one.offer.as_ref().filter(|offer| Some(*offer) > installed) {
-                channel.offers.entry(ReleaseId::new(&one.component, offer)).or_default().take_in(1);
-            }
-            // Only the ledger's own names become keys, so that no client can make a map grow.
-            if let Some(release) =
-                installed.and_then(|installed| catalogue.release(&one.component, installed))
-            {
-                channel.week(now).polls.entry(release.id.clone()).or_default().take_in(1);
-            }
-            channel.trace(catalogue, one, poller, now);
-        }
-        let Some(install) = poller.install else { return };
-        channel.week(now).installs.add(install, || {
-            let named = poller
-                .have
-                .iter()
-                .chain(served.iter().filter_map(|one| Some((&one.component, poller.runs(one)?))));
-            let runs = named.filter(|(name, _)| catalogue.components.contains_key(*name));
-            Install {
-                last: now,
-                platform: served.iter().find_map(|one| one.client.platform),
-                placed_by: match poller.cohort {
-                    Cohort::Key(key) if key != install => Some(key),
-                    _ => None,
-                },
-                runs: runs.map(|(name, version)| (name.clone(), (now, version.clone()))).collect(),
-            }
-        });
+    pub(super) fn channel(&mut self, name: &ChannelName) -> &mut ChannelTally {
+        self.channels.entry(name.clone()).or_default()
     }
 
     pub fn download(&mut self, release: &ReleaseId) {
@@ -230,7 +141,7 @@ impl Tally {
         };
         let (release, round) = release.zip(round).ok_or_else(unknown)?;
 
-        let (channel, now) = (self.channel(catalogue), now.as_second());
+        let (channel, now) = (self.channel(&catalogue.channel), now.as_second());
         if let Some(trial) = channel.trial(release.id.clone(), round) {
             trial.reports.add(install, || *outcome);
         }

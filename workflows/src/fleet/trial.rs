@@ -21,7 +21,7 @@ pub(super) struct Trial {
 
 /// The round that a release is in on a channel, if it was ever offered there.
 pub(super) fn round_of(listing: &Listing, version: &flotilla_compat::Version) -> Option<u64> {
-    listing.tracks.values().filter_map(|track| track.offering(version)).map(|offering| offering.round).max()
+    listing.tracks().filter_map(|track| track.offering(version)).map(|offering| offering.round).max()
 }
 
 /// One install's polls. Times are Unix seconds.

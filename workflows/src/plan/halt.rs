@@ -183,7 +183,7 @@ pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
     for (id, platform, offering) in select(&draft, &request.components, last_halted)? {
         match offering.status() {
             Status::Halted => {
-                super::promote::check_order(&mut draft, &id, platform, None)?;
+                super::order::check(&mut draft, &id, platform, None)?;
                 draft.push(&id, platform, Step::Resume);
             }
             Status::Live => {}

@@ -15,8 +15,10 @@ mod gate;
 mod guard;
 mod halt;
 mod import;
+mod order;
 mod promote;
 mod record;
+mod request;
 mod rescue;
 mod retire;
 mod rollback;
@@ -43,6 +45,7 @@ pub use halt::{Halt, Resume, Selector};
 pub use import::{Import, Imported};
 pub use promote::Promote;
 pub use record::Record;
+pub use request::{Request, plan};
 pub use rescue::Repack;
 pub use retire::{Retire, Versions};
 pub use rollback::Rollback;
@@ -51,66 +54,8 @@ pub use stage::Stage;
 pub use token::{IssueToken, RevokeToken};
 
 use crate::{
-    Approval, Author, Clients, Entry, Event, Identity, Move, Percent, Problem, Result, State, Waiting, Waiver,
+    Approval, Author, Clients, Entry, Event, Move, Percent, Problem, Result, State, Waiting, Waiver,
 };
-
-/// Something that a person or a pipeline asks for.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "action", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Request {
-    Apply(Apply),
-    SetKey(SetKey),
-    RotateKey(SetKey),
-    SetRoot(crate::TufRoot),
-    /// Changes nothing but the signed documents, which whoever holds the keys adds to the plan.
-    Renew,
-    Stage(Stage),
-    Import(Import),
-    Promote(Promote),
-    Rollout(Rollout),
-    StepRamp(StepRamp),
-    Halt(Halt),
-    HaltOnAlarm(crate::fleet::Alarm),
-    Resume(Resume),
-    Rollback(Rollback),
-    Retire(Retire),
-    Record(Record),
-    Expire(Expire),
-    OpenCandidate(Identity),
-    Attest(Attest),
-    Gate(Gate),
-    Approve(Approve),
-    Cancel(Cancel),
-    Settle(Settle),
-    IssueToken(IssueToken),
-    RevokeToken(RevokeToken),
-    /// Records that an admin token has been used.
-    NoteAdminToken,
-}
-
-impl Request {
-    /// Whether it may be scheduled for later.
-    pub fn can_wait(&self) -> bool {
-        matches!(self, Self::Promote(_) | Self::Rollout(_) | Self::Resume(_) | Self::Apply(_))
-    }
-
-    /// Whether it can change what a client sees.
-    pub fn is_public(&self) -> bool {
-        use Request::*;
-        !matches!(
-            self,
-            Stage(_)
-                | OpenCandidate(_)
-                | Attest(_)
-                | Gate(_)
-                | Cancel(_)
-                | IssueToken(_)
-                | RevokeToken(_)
-                | NoteAdminToken
-        )
-    }
-}
 
 /// What a plan is made from, besides the request.
 #[derive(Debug, Clone, Copy)]
@@ -167,46 +112,9 @@ pub struct Change {
     pub percent: Option<Percent>,
 }
 
-/// Plans a request against the present state. Whether its author may ask for it is for [`submit`].
-pub fn plan(world: World, request: &Request) -> Result<Plan> {
-    let mut plan = match request {
-        Request::Approve(request) => return approval::approve(world, request),
-        Request::Settle(request) => return approval::settle(world, request),
-        Request::Cancel(request) => approval::cancel(world, request),
-        Request::OpenCandidate(request) => candidate::open(world.state, request),
-        Request::Attest(request) => candidate::attest(world, request),
-        Request::Gate(request) => gate::plan(world.state, request),
-        Request::IssueToken(request) => token::issue(world, request),
-        Request::RevokeToken(request) => token::revoke(world.state, request),
-        Request::NoteAdminToken => Ok(token::note_admin(world.state)),
-        Request::Apply(request) => configure::apply(world.state, request),
-        Request::SetKey(request) => configure::set_key(world.state, request),
-        Request::RotateKey(request) => rotate::component(world.state, request),
-        Request::SetRoot(root) => Ok(rotate::set_root(world.state, root)),
-        Request::Renew => Ok(Plan::new("renew", "renew the signed metadata".into())),
-        Request::Stage(request) => stage::plan(world, request),
-        Request::Import(request) => import::plan(world, request),
-        Request::Promote(request) => promote::plan(world, request),
-        Request::Rollout(request) => rollout::plan(world, request),
-        Request::StepRamp(request) => rollout::step(world, request),
-        Request::Halt(request) => halt::halt(world, request),
-        Request::HaltOnAlarm(alarm) => halt::on_alarm(world, alarm),
-        Request::Resume(request) => halt::resume(world, request),
-        Request::Retire(request) => retire::plan(world, request),
-        Request::Expire(request) => expire::plan(world.state, request),
-        Request::Record(request) => record::plan(world, request),
-        Request::Rollback(request) => rollback::plan(world, request),
-    }?;
-    plan.waivers
-        .iter()
-        .filter_map(|waiver| waiver.reason.as_deref())
-        .try_for_each(|reason| crate::checked_reason(reason).map(drop))?;
-    guard::apply(world, request, &mut plan)?;
-    Ok(plan)
-}
-
 impl Plan {
     fn new(action: &str, summary: String) -> Self {
+        debug_assert!(Entry::ACTIONS.contains(&action));
         Self { action: action.to_owned(), summary, ..Self::default() }
     }
 

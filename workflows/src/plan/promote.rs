@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Pass, Plan, Scope, World, advance, gate};
+use super::{Pass, Plan, Scope, World, advance, gate, order};
 use crate::{File, Label, Offering, Percent, Problem, Ramp, Release, Result, Share, Status, Step, Track};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -159,7 +159,7 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
         );
     }
 
-    check_order(draft, id, platform, Some(&files))?;
+    order::check(draft, id, platform, Some(&files))?;
     if let Some(earlier) =
         track.and_then(|track| track.offering(&id.version)).filter(|o| o.status() != Status::Live)
     {
@@ -217,53 +217,6 @@ fn polls_us(config: &crate::Config, url: &str) -> bool {
             config.components.values().find_map(|component| component.paths.get(&format!("/{path}")));
         standard.map_or(path, String::as_str).split('/').any(|part| part == channel.as_str())
     })
-}
-
-/// Blocks a release that is not live on the channel before. `files` is what a promotion would
-/// offer; a resumption offers nothing new, so only a halt or rollback there counts against it.
-pub(super) fn check_order(
-    draft: &mut Draft,
-    id: &ReleaseId,
-    platform: Platform,
-    files: Option<&[crate::FileRef]>,
-) -> Result<()> {
-    let state = draft.world.state;
-    let Some(earlier) = state.config().channels_before(&draft.scope.channel)?.last() else { return Ok(()) };
-    let there = state.track(earlier, &id.component, platform).and_then(|track| track.offering(&id.version));
-    let what = match there.map(Offering::status) {
-        Some(Status::Live) if there.zip(files).is_some_and(|(there, files)| there.files != files) => {
-            "has files that have not been on"
-        }
-        Some(Status::Live) if files.is_some() && there.is_some_and(|there| there.share.percent.0 == 0) => {
-            "is at 0% on"
-        }
-        Some(Status::Live) => {
-            if let Some(there) = there.filter(|there| there.is_partial()) {
-                draft.note(platform, format!("{id} has reached only {} of {earlier}", there.share.percent));
-            }
-            let soak = state.config().policy(&draft.scope.channel).soak;
-            let ripe =
-                there.filter(|_| files.is_some() && !soak.is_zero()).map(|there| soak.after(there.live_at));
-            if let Some(ripe) = ripe.filter(|ripe| *ripe > draft.world.now) {
-                let hint = format!(
-                    "wait until {ripe:.0}, or schedule it with --at; or for a hotfix, add --skip-order REASON"
-                );
-                draft.block(
-                    platform,
-                    Problem::refused("soak", format!("{id} has not been on {earlier} for {soak} yet"))
-                        .hint(hint),
-                );
-            }
-            return Ok(());
-        }
-        None if files.is_none() => return Ok(()),
-        Some(Status::Halted) => "is halted on",
-        Some(Status::Withdrawn) => "was withdrawn from",
-        None => "has not been on",
-    };
-    let hint = format!("run: flotilla promote {earlier} {id}; or for a hotfix, add --skip-order REASON");
-    draft.block(platform, Problem::refused("channel_order", format!("{id} {what} {earlier}")).hint(hint));
-    Ok(())
 }
 
 /// Why clients would not take the release, if they would not.

@@ -36,7 +36,7 @@ pub(super) fn plan(World { state, now, .. }: World, request: &Record) -> Result<
         Some(Finding::Tested { link }) => {
             let is_plain =
                 !link.contains(|c: char| c.is_whitespace() || c.is_control() || "<>\"\\".contains(c));
-            if !is_plain || !url::Url::parse(link).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+            if !is_plain || !url::Url::parse(link).is_ok_and(|url| crate::is_web(&url)) {
                 return Err(Problem::input(
                     "bad_input",
                     "the link must be an http or https URL, such as that of the test run",

@@ -50,8 +50,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
         };
         let bad: Vec<&Offering> = above.filter(is_meant).collect();
         let highest = listing
-            .tracks
-            .values()
+            .tracks()
             .filter_map(|track| track.offerings().last())
             .map(|offering| &offering.version)
             .max();
@@ -62,7 +61,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
 
         let good = track.baseline().and_then(|baseline| {
             let release = listing.release(&baseline.version)?;
-            Some((release, release.file(baseline.files.first()?)?))
+            Some((release, release.payload_in(baseline)?))
         });
         match good.filter(|(_, file)| {
             file.elsewhere().is_none() && (draft.world.clients)(listing.kind, platform).can_be_repacked

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Pass, Plan, Scope, World, advance};
+use super::{Pass, Plan, Scope, World, advance, order};
 use crate::{
     Catalogue, OWN_GROUPS, Offering, Percent, PlacedBy, Problem, Ramp, Release, Result, Share, State, Step,
 };
@@ -126,29 +126,9 @@ pub(super) fn roll(
         draft.note(platform, format!("clients that already updated to {id} stay on it"));
     }
     if share.widens(offering.share.percent) {
-        check_not_stopped_before(draft, id, platform, offering);
+        order::check_not_stopped(draft, id, platform, offering);
     }
     draft.push(id, platform, Step::Roll(share.clone()));
-}
-
-/// Blocks a release that the channel before has stopped since its share here last changed.
-fn check_not_stopped_before(draft: &mut Draft, id: &ReleaseId, platform: Platform, here: &Offering) {
-    let state = draft.world.state;
-    let Some(earlier) = state.config().channels_before(&draft.scope.channel).ok().and_then(<[_]>::last)
-    else {
-        return;
-    };
-    let there = state.track(earlier, &id.component, platform).and_then(|track| track.offering(&id.version));
-    if let Some(there) =
-        there.filter(|there| there.status() != crate::Status::Live && there.since() > here.since())
-    {
-        let problem =
-            Problem::refused("channel_order", format!("entry {} stopped {id} on {earlier}", there.since()));
-        draft.block(
-            platform,
-            problem.hint("halt it here too; or to go on, run flotilla rollout with --skip-order REASON"),
-        );
-    }
 }
 
 pub(super) fn step(world: World, request: &StepRamp) -> Result<Plan> {
@@ -163,7 +143,7 @@ pub(super) fn step(world: World, request: &StepRamp) -> Result<Plan> {
             }
             moved.insert(format!("{name}@{} to {}", offering.version, next.percent));
             let id = ReleaseId::new(name, &offering.version);
-            check_not_stopped_before(&mut draft, &id, platform, offering);
+            order::check_not_stopped(&mut draft, &id, platform, offering);
             draft.push(&id, platform, Step::Roll(next));
         }
     }

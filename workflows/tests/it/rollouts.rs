@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{Contract, Version};
-use flotilla_workflows::fleet::{Outcome, Poller, Report, Served, Sign, Tally};
+use flotilla_workflows::fleet::{Batch, Outcome, Poller, Report, Served, Sign, Tally};
 use flotilla_workflows::plan::{Promote, Request, Resume, Rollout};
 use flotilla_workflows::{Client, Cohort, InstallKey, Policy, Step, offered};
 
@@ -174,6 +174,39 @@ fn an_install_counts_once_on_however_many_replicas_and_old_evidence_does_not_out
 }
 
 #[test]
+fn polls_that_are_counted_by_kind_come_to_the_same_tally_as_one_by_one() {
+    let mut product = Product::released();
+    product.commit(promote("c00@1.1.0", "10"));
+    let (catalogue, mut batch, mut tally) = (product.catalogue(), Batch::default(), Tally::default());
+    let (name, mut random) = (parsed("c00"), fastrand::Rng::with_seed(1));
+    // The sample inside the rollout fills long after the others, and installs come back.
+    for second in 0..60_000 {
+        let (install, runs) = (InstallKey::of(&random.u32(..40_000).to_string()), random.u64(..40).min(2));
+        let mut client = Client::default().on(PLATFORM);
+        client.cohort = Cohort::Key(install.unwrap());
+        let offer = offered(&catalogue, &name, &client).next().unwrap().release.id.version.clone();
+        let (kind, now) = (2 * runs + offer.numbers()[1], jiff::Timestamp::from_second(second).unwrap());
+        let installed = ["1.1.0", "", "1.0.0"][runs as usize].parse().ok();
+        let served = [Served {
+            channel: stable().channel,
+            component: name.clone(),
+            client,
+            installed,
+            offer: Some(offer),
+        }];
+        let poller = Poller {
+            have: &served[0].client.have,
+            install,
+            cohort: served[0].client.cohort,
+            served: &served,
+        };
+        batch.poll(kind, poller, |_| Some(&catalogue), now);
+        tally.poll(&catalogue, poller, now);
+    }
+    assert!(batch.finish() == tally);
+}
+
+#[test]
 fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
     let product = Product::released();
     let (catalogue, mut replicas) = (product.catalogue(), [Tally::default(), Tally::default()]);
@@ -192,9 +225,9 @@ fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
             have: &have,
             install: InstallKey::of(&id.to_string()),
             cohort: served.client.cohort,
-            said: None,
+            served: &[served],
         };
-        replicas[id % 2].poll(&catalogue, &[served], poller, product.now);
+        replicas[id % 2].poll(&catalogue, poller, product.now);
     }
     let [mut sum, other] = replicas;
     sum.absorb(other, product.now);

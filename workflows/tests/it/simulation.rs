@@ -110,9 +110,9 @@ impl Fleet {
                 have: &served.client.have,
                 install: install.key,
                 cohort: served.client.cohort,
-                said: None,
+                served: std::slice::from_ref(&served),
             };
-            tally.poll(&catalogue, std::slice::from_ref(&served), poller, product.now);
+            tally.poll(&catalogue, poller, product.now);
             install.is_gone = random.f64() < CHURN;
             if install.has_tried || served.offer.as_ref() != Some(&new.version) {
                 continue;

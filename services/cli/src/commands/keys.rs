@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use flotilla_compat::Name;
-use flotilla_control::{KeyList, Replace};
+use flotilla_control::{Control, KeyList, Outcome, Replace};
 use serde_json::json;
 
 use crate::context::Context;
@@ -29,30 +29,30 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(cx: &Context, command: Command) -> Done {
-    if matches!(command, Command::List) {
-        let list = cx.call(flotilla_control::api::ListKeys {})?;
-        cx.ui.say(text(&list));
-        return document(list);
+    match command {
+        Command::List => show(cx, cx.call(flotilla_control::api::ListKeys {})?),
+        Command::Rotate(args) => super::rotate::run(cx, args),
+        Command::Generate { component, replace } => {
+            let replace = if replace { Replace::IfUnused } else { Replace::Never };
+            set(cx, |control| control.generate_key(&component, replace, &cx.author()))
+        }
+        Command::Import { component, file } => {
+            set(cx, |control| control.import_key(&component, &file, &cx.author()))
+        }
     }
+}
+
+fn show(cx: &Context, list: KeyList) -> Done {
+    cx.ui.say(text(&list));
+    document(list)
+}
+
+fn set(cx: &Context, change: impl FnOnce(&mut Control) -> flotilla_workflows::Result<Outcome>) -> Done {
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
-    let outcome = match command {
-        Command::List => None,
-        Command::Rotate(args) => return super::rotate::run(cx, args),
-        Command::Generate { component, replace } => Some(control.generate_key(
-            &component,
-            if replace { Replace::IfUnused } else { Replace::Never },
-            &cx.author(),
-        )?),
-        Command::Import { component, file } => Some(control.import_key(&component, &file, &cx.author())?),
-    };
-    let list = control.keys();
-    cx.ui.say(text(&list));
-    let mut report = document(list)?;
-    if let Some(outcome) = outcome {
-        report["changed"] = json!(outcome.entry.is_some());
-        report["entry"] = json!(outcome.entry);
-    }
+    let entry = change(&mut control)?.entry;
+    let mut report = show(cx, control.keys())?;
+    (report["changed"], report["entry"]) = (json!(entry.is_some()), json!(entry));
     Ok(report)
 }
 

@@ -39,6 +39,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if role != Some(TufRole::Root) && (args.threshold.is_some() || !args.public_keys.is_empty()) {
         return Err(Problem::input("usage", "--public-key and --threshold are for tuf-root").into());
     }
+    let mut change = RootChange::default();
+    (change.role, change.keys, change.threshold) = (role, args.public_keys, args.threshold);
+    change.check()?;
     cx.ui.say(match role {
         Some(role) => format!("Plan: sign a new root that gives the TUF {role} role to new keys, and retires the present ones."),
         None if is_component => {
@@ -58,8 +61,6 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     }
     cx.agree("Go ahead?")?;
     if role.is_some() {
-        let mut change = RootChange::default();
-        (change.role, change.keys, change.threshold) = (role, args.public_keys, args.threshold);
         return root::change(cx, &change, args.signers);
     }
     let rotated =

@@ -34,6 +34,8 @@ fn new_releases_appear_at_browseros_paths_on_a_server_and_on_a_site() {
     release(&product, "cli@0.2.0", "--file linux-x64=cli.tar.gz");
     release(&product, "onboarding@1.0.0", "--file server.zip");
 
+    release(&product, "agent-server-resources@0.0.7", "--file macos-x64=server.zip");
+
     let server = product.serve();
     let feeds = [
         ("/appcast.xml", "/releases/browseros/0.50.5/macos/BrowserOS_v0.50.5_universal.dmg"),
@@ -60,6 +62,7 @@ fn new_releases_appear_at_browseros_paths_on_a_server_and_on_a_site() {
         "/download/BrowserOS.AppImage",
         "/cli/latest/browseros-cli_0.2.0_linux_amd64.tar.gz",
         "/app-onboard/prod-resources/latest/browseros-app-onboard-resources.zip",
+        "/artifacts/server/latest/browseros-server-resources-darwin-x64.zip",
     ];
     for path in aliases {
         assert_eq!(

@@ -11,7 +11,7 @@ pub(crate) fn appcast(items: &str) -> String {
     )
 }
 
-pub(crate) const UNTIDY: &str = r#"
+const UNTIDY: &str = r#"
 <item><pubDate>2020-01-02</pubDate><enclosure url="http://old.example/A_0.9.zip" sparkle:dsaSignature="MC0="/></item>
 <item><sparkle:version>40</sparkle:version><sparkle:shortVersionString>2.0 (final)</sparkle:shortVersionString>
   <sparkle:minimumSystemVersion>14.0</sparkle:minimumSystemVersion><sparkle:criticalUpdate sparkle:version="30"/>
@@ -88,6 +88,7 @@ fn an_item_of_another_sparkle_channel_reaches_nobody_else_and_can_be_halted() {
     let server = product.serve();
     assert!(!server.get("/download/stable/browser/macos-arm64").header("location").contains("beta"));
     assert!(!server.text("/v1/resolve?channel=stable&platform=macos-arm64").contains("beta"));
+    assert_eq!(product.json("status")["staged"], serde_json::json!([]));
     product.ok("halt stable browser@10.0.0-b1");
     product.unchanged(0, IMPORT);
     server.sync(&product);

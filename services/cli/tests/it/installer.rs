@@ -21,7 +21,12 @@ fn five_components_are_installed_from_a_static_site_and_switch_together() {
     let cdn = Cdn::of(&product);
     let mut machine = Machine::new(&product, &cdn.url);
     machine.origin.platform = "linux-x64".parse().ok();
+    let mut options = Options::default();
+    options.dry_run = true;
+    let planned = machine.installer.install(machine.origin.clone(), &options, &Silent).unwrap();
+    assert_eq!(fs::read_dir(machine.path("")).unwrap().count(), 0);
     assert_eq!(machine.install().unwrap().changes.len(), 5);
+    assert!(planned.components.iter().all(|one| one.path.as_ref().unwrap().is_dir()));
     assert_eq!(
         std::process::Command::new(machine.path("current/cli/acme")).output().unwrap().stdout,
         b"cli 1.0.0\n"

@@ -21,6 +21,9 @@ fn offline_root_keys_change_the_root_only_at_their_threshold() {
     let (product, _cdn, machine) = Product::installed();
     let [a, b, c] =
         ["a", "b", "c"].map(|name| product.ok(&format!("root keygen {name}.key")).out.trim().to_owned());
+    product
+        .unchanged(2, &format!("keys rotate tuf-root --public-key {a} --threshold 2 --dry-run"))
+        .says("threshold of 2");
     let keys = format!("--public-key {a} --public-key {b} --public-key {c} --threshold 2");
     product.ok(&format!("keys rotate tuf-root {keys} --root-key a.key --root-key c.key"));
 

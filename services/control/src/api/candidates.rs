@@ -6,7 +6,7 @@ use flotilla_workflows::{Author, Candidate, Identity, Label, Result, STATEMENT_T
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::control::Terms;
+use crate::commit::Terms;
 use crate::{Control, Progress, Silent};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Method, Operation, Route};
-use crate::control::Terms;
+use crate::commit::Terms;
 use crate::{Control, Outcome, Preview, Progress};
 
 /// A request that has a plan worth reading.

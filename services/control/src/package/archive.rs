@@ -1,13 +1,12 @@
 //! Reading archives without trusting them.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read};
 
 use flotilla_signing::Counted;
 use flotilla_workflows::{Problem, Result};
 use zip::ZipArchive;
 
-use super::spool::scratch_failed;
+use super::spool::Reader;
 use super::{Spool, bad_package};
 use crate::Progress;
 use crate::text::read_limited;
@@ -17,7 +16,7 @@ pub(super) const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
 /// A zip whose every entry unpacks to what it claims.
 pub(super) struct Zip<'a> {
-    pub(super) archive: ZipArchive<BufReader<&'a File>>,
+    pub(super) archive: ZipArchive<BufReader<Reader<'a>>>,
     /// The entries that are not folders.
     pub(super) files: Vec<String>,
 }
@@ -41,8 +40,7 @@ fn check_path(path: &str) -> Result<()> {
 /// Opens a zip, which may follow a CRX header, and checks every entry's path and checksum.
 pub(super) fn checked_zip<'a>(spool: &'a Spool, progress: &dyn Progress) -> Result<Zip<'a>> {
     let broken = |cause: zip::result::ZipError| damaged("zip", cause);
-    let mut archive =
-        ZipArchive::new(BufReader::new(spool.read().map_err(scratch_failed)?)).map_err(broken)?;
+    let mut archive = ZipArchive::new(BufReader::new(spool.read())).map_err(broken)?;
     let mut total = 0u64;
     for index in 0..archive.len() {
         total = total.saturating_add(archive.by_index_data(index).map_err(broken)?.size());
@@ -88,7 +86,7 @@ pub(super) fn walk_tar_gz(
 ) -> Result<()> {
     let broken = |cause: io::Error| damaged("tar.gz", cause);
     progress.begin("checking the archive", spool.size);
-    let compressed = Counted(spool.read().map_err(scratch_failed)?, progress);
+    let compressed = Counted(spool.read(), progress);
     let mut archive =
         tar::Archive::new(flate2::read::MultiGzDecoder::new(compressed).take(MAX_UNPACKED_BYTES));
     for entry in archive.entries().map_err(broken)? {

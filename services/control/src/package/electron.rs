@@ -34,13 +34,8 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         archive::checked_zip(&package.spool, progress)?;
     }
     progress.begin(&format!("hashing {}", package.name), package.spool.size);
-    package.details.sha512 = Some(
-        package
-            .spool
-            .read()
-            .and_then(|file| sha512_base64(Counted(file, progress)))
-            .map_err(scratch_failed)?,
-    );
+    package.details.sha512 =
+        Some(sha512_base64(Counted(package.spool.read(), progress)).map_err(scratch_failed)?);
     package.details.min_os = input.min_os.clone();
     if package.name.has_extension("AppImage") {
         package.details.blockmap_size = embedded_size(&package.spool);
@@ -61,7 +56,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
 
 /// electron-builder appends a deflated blockmap to an AppImage, and then its length.
 fn embedded_size(spool: &Spool) -> Option<u64> {
-    let (mut file, mut length) = (spool.read().ok()?, [0; 4]);
+    let (mut file, mut length) = (spool.read(), [0; 4]);
     file.seek(SeekFrom::End(-4)).and_then(|_| file.read_exact(&mut length)).ok()?;
     let size = u32::from_be_bytes(length);
     file.seek(SeekFrom::End(-4 - i64::from(size))).ok()?;
@@ -75,7 +70,7 @@ fn embedded_size(spool: &Spool) -> Option<u64> {
 fn blockmap(spool: &Spool, progress: &dyn Progress) -> io::Result<Vec<u8>> {
     progress.begin("making a blockmap", spool.size);
     let (mut checksums, mut sizes) = (Vec::new(), Vec::new());
-    for chunk in fastcdc::v2020::StreamCDC::new(Counted(spool.read()?, progress), 8 << 10, 16 << 10, 32 << 10)
+    for chunk in fastcdc::v2020::StreamCDC::new(Counted(spool.read(), progress), 8 << 10, 16 << 10, 32 << 10)
     {
         let chunk = chunk?;
         checksums.push(format!("{:.32}", Digest::of(&chunk.data)));

@@ -15,7 +15,8 @@ use std::fs::File;
 use std::path::Path;
 
 use flotilla_compat::{Name, Os, Version};
-use flotilla_signing::{EdKey, PublicKey};
+use flotilla_signing::{Counted, EdKey, PublicKey, copy_hashed};
+use flotilla_store::Blobs;
 use flotilla_workflows::{Component, Details, FileName, Kind, Problem, Result, Role, State};
 
 use crate::keyring::Keyring;
@@ -76,6 +77,17 @@ impl Package {
             remarks: Vec::new(),
             derived: Vec::new(),
         }
+    }
+
+    /// A file that is already recorded is written only if its blob is lost or damaged.
+    pub(crate) fn store(&self, blobs: &Blobs, is_new: bool, progress: &dyn Progress) -> Result<()> {
+        let Spool { sha256, size, .. } = self.spool;
+        let stored = || copy_hashed(blobs.open(sha256, None).ok()?, |_| Ok(())).ok();
+        if !is_new && stored() == Some((sha256, size)) {
+            return Ok(());
+        }
+        progress.begin(&format!("storing {}", self.name), size);
+        blobs.put(sha256, &mut Counted(self.spool.read(), progress), size)
     }
 
     /// Takes a private copy of the file as it is.

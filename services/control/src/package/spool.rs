@@ -1,8 +1,9 @@
 //! A private copy of a file, so that what is checked, signed and stored is one set of bytes.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use flotilla_signing::{Counted, Digest, copy_hashed};
 use flotilla_workflows::{Problem, Result};
@@ -14,7 +15,7 @@ pub(crate) const MAX_FILE_BYTES: u64 = 64 << 30;
 
 /// The file has no name, so no other process can open it, and a crash leaves nothing behind.
 pub(crate) struct Spool {
-    file: File,
+    file: Mutex<File>,
     pub(crate) sha256: Digest,
     pub(crate) size: u64,
 }
@@ -29,9 +30,10 @@ pub(super) fn not_a_file() -> Problem {
 }
 
 impl Spool {
-    pub(super) fn into_file(mut self) -> Result<(File, u64)> {
-        self.file.rewind().map_err(scratch_failed)?;
-        Ok((self.file, self.size))
+    pub(super) fn into_file(self) -> Result<(File, u64)> {
+        let mut file = self.file.into_inner().map_err(scratch_failed)?;
+        file.rewind().map_err(scratch_failed)?;
+        Ok((file, self.size))
     }
 
     pub(super) fn copy(path: &Path, progress: &dyn Progress) -> Result<Self> {
@@ -66,12 +68,36 @@ impl Spool {
         let (sha256, size) = copied.map_err(|cause| {
             if is_write { scratch_failed(cause) } else { Problem::io("read it to its end")(cause) }
         })?;
-        Ok(Self { file, sha256, size })
+        Ok(Self { file: file.into(), sha256, size })
     }
 
-    /// The contents from the start. Readers share one position, so use one at a time.
-    pub(crate) fn read(&self) -> io::Result<&File> {
-        (&self.file).rewind()?;
-        Ok(&self.file)
+    pub(crate) fn read(&self) -> Reader<'_> {
+        Reader { file: &self.file, at: 0 }
+    }
+}
+
+/// A spool's contents. Each reader has a position of its own.
+pub(crate) struct Reader<'a> {
+    file: &'a Mutex<File>,
+    at: u64,
+}
+
+impl Reader<'_> {
+    fn with_file<T>(&self, work: impl FnOnce(&mut File) -> io::Result<T>) -> io::Result<T> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.at))?;
+        work(&mut file)
+    }
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.with_file(|file| file.read(into)).inspect(|count| self.at += *count as u64)
+    }
+}
+
+impl Seek for Reader<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.with_file(|file| file.seek(to)).inspect(|at| self.at = *at)
     }
 }

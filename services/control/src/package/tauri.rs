@@ -41,9 +41,5 @@ pub(super) fn sign(
 ) -> Result<String> {
     progress.begin(&format!("signing {} for Tauri", package.name), package.spool.size);
     let comment = format!("file:{}\tversion:{version}", package.name);
-    package
-        .spool
-        .read()
-        .and_then(|file| key.sign_for_tauri(Counted(file, progress), &comment))
-        .map_err(scratch_failed)
+    key.sign_for_tauri(Counted(package.spool.read(), progress), &comment).map_err(scratch_failed)
 }

@@ -141,18 +141,18 @@ impl RootDraft {
         self.0.signed.version.get()
     }
 
-    pub fn expires(&self) -> Timestamp {
+    pub(super) fn expires(&self) -> Timestamp {
         Timestamp::from_second(self.0.signed.expires.as_second()).unwrap_or(Timestamp::MAX)
     }
 
-    pub fn keys(&self, role: TufRole) -> Vec<PublicKey> {
+    pub(super) fn keys(&self, role: TufRole) -> Vec<PublicKey> {
         let raw = self.0.signed.keys(role.kind()).filter_map(|key| {
             if let Key::Ed25519 { keyval, .. } = key { Some(&keyval.public) } else { None }
         });
         raw.filter_map(|bytes| PublicKey::ed25519_from(bytes)).collect()
     }
 
-    pub fn threshold(&self, role: TufRole) -> u64 {
+    pub(super) fn threshold(&self, role: TufRole) -> u64 {
         self.0.signed.roles.get(&role.kind()).map_or(u64::MAX, |holders| holders.threshold.get())
     }
 

@@ -25,6 +25,21 @@ pub struct RootChange {
     pub threshold: Option<u64>,
 }
 
+impl RootChange {
+    /// Fails if no root could have these keys and this threshold.
+    pub fn check(&self) -> Result<()> {
+        if self.role != Some(TufRole::Root) && (!self.keys.is_empty() || self.threshold.is_some()) {
+            return Err(Problem::input("bad_input", "only the root role has several keys and a threshold"));
+        }
+        let keys = if self.keys.is_empty() { vec![EdKey::generate()?.public()] } else { self.keys.clone() };
+        RootDraft::new(1, Timestamp::now(), |_| self.holders(&keys)).map(drop)
+    }
+
+    fn holders(&self, keys: &[PublicKey]) -> (Vec<PublicKey>, u64) {
+        (keys.to_vec(), self.threshold.unwrap_or(keys.len() as u64 / 2 + 1))
+    }
+}
+
 pub fn read_root_key(path: &Path) -> Result<EdKey> {
     EdKey::import(&Zeroizing::new(crate::text::read_text(path, MAX_KEY_BYTES)?))
         .map_err(|cause| Problem::from(cause).about(path.display()))
@@ -64,14 +79,12 @@ impl Control {
     /// The next root, signed by the root keys in the key folder and by those of `offline`.
     pub fn draft_root(&self, change: &RootChange, offline: &[EdKey]) -> Result<RootDraft> {
         let (present, mut keys) = (self.root()?, change.keys.clone());
-        if change.role != Some(TufRole::Root) && (!keys.is_empty() || change.threshold.is_some()) {
-            return Err(Problem::input("bad_input", "only the root role has several keys and a threshold"));
-        }
+        change.check()?;
         if let Some(role) = change.role.filter(|_| keys.is_empty()) {
             keys.push(self.keyring.tuf(role).make_spare()?.public());
         }
         let holders = |role| match change.role == Some(role) {
-            true => (keys.clone(), change.threshold.unwrap_or(keys.len() as u64 / 2 + 1)),
+            true => change.holders(&keys),
             false => (present.keys(role), present.threshold(role)),
         };
         let mut next = RootDraft::new(

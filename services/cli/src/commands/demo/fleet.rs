@@ -42,8 +42,13 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
             installed: installed.cloned(),
             offer: Some(version.clone()),
         };
-        let poller = Poller { have: &client.have, install: key, cohort: client.cohort, said: None };
-        tally.poll(catalogue, std::slice::from_ref(&served), poller, at);
+        let poller = Poller {
+            have: &client.have,
+            install: key,
+            cohort: client.cohort,
+            served: std::slice::from_ref(&served),
+        };
+        tally.poll(catalogue, poller, at);
         if !is_late {
             let outcome = if has_failed { Outcome::Failed } else { Outcome::Installed };
             tally.report(

@@ -40,7 +40,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
     let source =
         if input.path.is_dir() { pack::folder(&input.path)? } else { Spool::copy(&input.path, progress)? };
     let mut magic = Vec::new();
-    source.read().and_then(|file| file.take(4).read_to_end(&mut magic)).map_err(scratch_failed)?;
+    source.read().take(4).read_to_end(&mut magic).map_err(scratch_failed)?;
     let is_signed = magic == b"Cr24";
     if is_signed {
         check_signature(inspection, &source)?;
@@ -61,7 +61,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
             return Err(bad_package(what)
                 .hint(format!("set update_url to {ours} before signing, or stage the folder or zip")));
         }
-        (false, true) => Some(sign(inspection, source.read().map_err(scratch_failed)?)?),
+        (false, true) => Some(sign(inspection, source.read())?),
         (false, false) => {
             remarks.extend(found.map(|url| format!("the update_url {url} was replaced with {ours}")));
             Some(sign(inspection, &pack::with_manifest(&mut zip, &manifest.with("update_url", &ours))?)?)
@@ -122,7 +122,7 @@ fn check_secrets(zip: &mut super::archive::Zip) -> Result<Vec<String>> {
 }
 
 fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {
-    let crx = verify_crx(source.read().map_err(scratch_failed)?).map_err(|cause| match cause {
+    let crx = verify_crx(source.read()).map_err(|cause| match cause {
         Error::BadSignature => {
             bad_package("its signature does not match its contents: it was changed after it was signed")
         }
@@ -142,12 +142,12 @@ fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {
     Ok(())
 }
 
-fn sign(inspection: &Inspection, mut zip: &std::fs::File) -> Result<Spool> {
+fn sign(inspection: &Inspection, mut zip: impl Read + Seek) -> Result<Spool> {
     let Secret::Crx(key) = inspection.keyring.signer(inspection.state, inspection.component)? else {
         return Err(Problem::refused("wrong_key", "an extension needs an RSA key"));
     };
     zip.rewind().map_err(scratch_failed)?;
-    let header = crx_header(&key, zip)?;
+    let header = crx_header(&key, &mut zip)?;
     zip.rewind().map_err(scratch_failed)?;
     Spool::fill(header.as_slice().chain(zip))
 }

@@ -10,11 +10,6 @@ use super::{Answer, Page, Visit};
 const PAGE: usize = 50;
 /// How many entries one page reads at most, however few of them match.
 const SEARCHED: u64 = 2000;
-const ACTIONS: [&str; 14] = [
-    "promote", "rollout", "ramp", "halt", "resume", "rollback", "retire", "propose", "approve", "stage",
-    "import", "record", "apply", "keys",
-];
-
 pub(super) fn particulars(entry: &Entry) -> Markup {
     html! { dl {
         dt { "By" } dd { (entry.actor) }
@@ -74,7 +69,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         form.filters {
             (parts::select("Channel", "channel", Some("All"), &state.config().channels, &query.all("channel")))
             (parts::select("Component", "component", Some("All"), state.config().components.keys(), &query.all("component")))
-            (parts::select("Action", "action", Some("All"), ACTIONS, &query.all("action")))
+            (parts::select("Action", "action", Some("All"), Entry::ACTIONS, &query.all("action")))
             (parts::field("Person", "actor", "Anyone", query))
             (parts::time_field("From", "since", query))
             (parts::time_field("Until", "until", query))

@@ -1,0 +1,227 @@
+//! A request, cut down to who sent it and what an answer can depend on.
+//!
+//! Every poll goes through this, and only one of a new kind goes on to be parsed.
+
+use std::borrow::Cow;
+
+use flotilla_signing::Digest;
+use flotilla_workflows::{Cohort, InstallKey, Network, Problem, Result, Rollouts};
+
+use crate::Poll;
+
+/// Its value is two halves of 16 hex digits. The first places the install in rollouts, and the
+/// whole tells it from others.
+pub(crate) const INSTALL_COOKIE: &str = "flotilla-install";
+const HALF: usize = 16;
+const MAX_QUERY_BYTES: usize = 16 * 1024;
+
+#[derive(Debug, Clone, Default)]
+pub struct Gist {
+    /// The pairs that [`Poll`] reads, still encoded.
+    query: String,
+    /// The cookies that hold an extension on a channel.
+    cookies: String,
+    is_extension_check: bool,
+    install: Option<InstallKey>,
+    cohort: Cohort,
+    /// The value of the install cookie to set or renew.
+    pub(crate) install_cookie: Option<String>,
+}
+
+fn decoded(pair: &str) -> (Cow<'_, str>, Cow<'_, str>) {
+    form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default()
+}
+
+/// `str::split`, several times as fast.
+fn pieces(text: &str, joint: u8) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    memchr::memchr_iter(joint, text.as_bytes())
+        .chain([text.len()])
+        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+}
+
+/// Whether a field of an `x=` value could be `id` or `v`, once it is decoded.
+fn may_be_read(field: &str) -> bool {
+    matches!(field.as_bytes(), [b'v' | b'%', ..] | [b'i', b'd' | b'%', ..])
+}
+
+impl Gist {
+    /// Reads a query string and the `Cookie` headers. Whatever stock updaters add is left out.
+    pub fn read<'a>(query: &str, cookies: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        if query.len() > MAX_QUERY_BYTES {
+            return Err(Problem::input(
+                "too_large",
+                format!("the query is longer than {MAX_QUERY_BYTES} bytes"),
+            ));
+        }
+        let mut gist = Self { query: String::with_capacity(query.len()), ..Self::default() };
+        for pair in pieces(query, b'&') {
+            let (key, value) =
+                pair.split_at(pair.bytes().position(|byte| byte == b'=').unwrap_or(pair.len()));
+            let value = value.get(1..).unwrap_or_default();
+            let key = if key.bytes().any(|byte| byte == b'%') { decoded(key).0 } else { key.into() };
+            match &*key {
+                "id" if memchr::memchr2(b'%', b'+', value.as_bytes()).is_some() => {
+                    gist.install = InstallKey::of(&decoded(pair).1)
+                }
+                "id" => gist.install = InstallKey::of(value),
+                "x" => gist.add_check(value),
+                key if Poll::reads(key) => gist.query.extend([pair, "&"]),
+                _ => {}
+            }
+        }
+        gist.cohort = gist.install.map_or(Cohort::Unknown, Cohort::Key);
+        if gist.is_extension_check {
+            cookies
+                .into_iter()
+                .flat_map(|line| pieces(line, b';'))
+                .for_each(|pair| gist.add_cookie(pair.trim()));
+        }
+        Ok(gist)
+    }
+
+    /// A check also counts the days since the last one, which would make most checks unlike.
+    fn add_check(&mut self, value: &str) {
+        self.is_extension_check = true;
+        self.query.push_str("x=");
+        // Its fields are joined by `%26`.
+        let escapes = memchr::memchr_iter(b'%', value.as_bytes());
+        let ends = escapes.filter(|at| value.as_bytes()[*at..].starts_with(b"%26")).map(|at| at + 3);
+        let mut start = 0;
+        for end in ends.chain([value.len()]) {
+            let field = &value[std::mem::replace(&mut start, end)..end];
+            if may_be_read(field) {
+                self.query.push_str(field);
+            }
+        }
+        self.query.push('&');
+    }
+
+    fn add_cookie(&mut self, pair: &str) {
+        let is_ours = |value: &str| {
+            value.len() == 2 * HALF
+                && value.bytes().fold(true, |so_far, byte| so_far & byte.is_ascii_hexdigit())
+        };
+        match pair.strip_prefix(INSTALL_COOKIE).and_then(|rest| rest.strip_prefix('=')) {
+            Some(value) if self.install.is_none() && is_ours(value) => {
+                self.cohort = InstallKey::of(&value[..HALF]).map_or(Cohort::Unknown, Cohort::Key);
+                (self.install, self.install_cookie) = (InstallKey::of(value), Some(value.to_owned()));
+            }
+            None if pair.starts_with("flotilla-") => self.cookies.extend([pair, ";"]),
+            _ => {}
+        }
+    }
+
+    /// Takes an id that came in a header, unless the query had one.
+    pub fn identify(&mut self, id: &str) {
+        if let Some(key) = InstallKey::of(id).filter(|_| self.install.is_none()) {
+            (self.install, self.cohort) = (Some(key), Cohort::Key(key));
+        }
+    }
+
+    /// Places a client that sent no id by its address, if one is given, and makes a cookie for a
+    /// browser that has none. A new cookie counts only once it has come back.
+    pub fn place(&mut self, address: Option<Network>, random: impl FnOnce() -> Option<[u64; 2]>) {
+        if self.install.is_some() {
+            return;
+        }
+        // The cookie carries on the address's place, so that no browser gets two draws.
+        let placing = address.map(|address| Digest::of(address.to_string()).leading_u64());
+        if let Some(key) = placing.and_then(|placing| InstallKey::of(&format!("{placing:016x}"))) {
+            self.cohort = Cohort::Key(key);
+        }
+        let fresh = self.is_extension_check.then(random).flatten();
+        self.install_cookie =
+            fresh.map(|[first, second]| format!("{:016x}{second:016x}", placing.unwrap_or(first)));
+    }
+
+    pub fn is_extension_check(&self) -> bool {
+        self.is_extension_check
+    }
+
+    /// What the client is counted as. An address is never that: many may share one.
+    pub fn install(&self) -> Option<InstallKey> {
+        self.install
+    }
+
+    pub fn cohort(&self) -> Cohort {
+        self.cohort
+    }
+
+    /// Fails if one of our own parameters is malformed.
+    pub fn poll(&self) -> Result<Poll> {
+        Poll::parse(&self.query, &self.cookies, self.cohort)
+    }
+
+    /// All that [`Gist::poll`] is made from, with the install's key reduced to the rollouts that it
+    /// is inside. Under one state, polls with equal likenesses get the same answer.
+    pub fn likeness(&self, rollouts: &Rollouts) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.query.len() + self.cookies.len() + 32);
+        // No text holds this byte.
+        for text in [&self.query, &self.cookies] {
+            bytes.extend_from_slice(text.as_bytes());
+            bytes.push(0xff);
+        }
+        if let Cohort::Key(key) = self.cohort {
+            bytes.extend(rollouts.inside(key).map(u8::from).chain([2]));
+        }
+        bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_left_out_of_a_query_never_changes_how_it_is_read() {
+        let id = "a".repeat(32);
+        let pieces = [
+            "&",
+            "&x=",
+            "&x=",
+            "&%78=",
+            "&x",
+            "%26",
+            "%26",
+            "%26",
+            "%",
+            "%2",
+            "+",
+            "=",
+            "%3D",
+            "%3d",
+            "id%3D",
+            "id=",
+            "%69d%3D",
+            "i%64%3d",
+            &id,
+            "v%3D",
+            "%76=",
+            "1.2",
+            "uc",
+            "ping%3Dr",
+            "&have=a@1",
+            "&h%61ve=b@2",
+            "&pin",
+            "&os=mac&arch=arm64",
+            "&prodversion=",
+            "&channel=",
+            "&target=linux",
+            "&lang=",
+        ];
+        let check = format!("x=id%3D{id}%26");
+        let mut versions = 0;
+        for seed in 0..20_000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let rest = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]);
+            let query = String::from_iter([check.as_str()].into_iter().filter(|_| seed % 2 == 0).chain(rest));
+            let gist = Gist::read(&query, []).unwrap();
+            let whole = Poll::parse(&query, "", gist.cohort);
+            assert_eq!(gist.poll(), whole, "{query}");
+            versions +=
+                whole.iter().flat_map(|poll| poll.extensions.iter().flatten()).flat_map(|(_, v)| v).count();
+        }
+        assert!(versions > 3, "only {versions} checks named a version");
+    }
+}

@@ -1,0 +1,219 @@
+//! Staging: inspect, sign, store, record. Nothing is written until every file has passed.
+
+mod request;
+mod sign;
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{ReleaseId, Target, Version};
+use flotilla_signing::EdKey;
+use flotilla_workflows::plan::{Plan, Request, Stage};
+use flotilla_workflows::{
+    AppTerms, Audience, Author, Custody, Event, File, Kind, Outside, Problem, Result, Role,
+};
+pub use request::{StageFile, Staged, Staging};
+
+use crate::package::{self, Inspection, Package};
+use crate::{Control, Progress};
+
+const NO_BRIDGE: &str =
+    "an earlier key is not on this machine, so the feeds of that key will not offer this release";
+
+/// A file that has passed, and the keys that are to sign it.
+struct Piece {
+    file: File,
+    package: Package,
+    keys: Vec<Option<EdKey>>,
+}
+
+impl Piece {
+    fn new(platform: Target, role: Role, package: Package, keys: Vec<Option<EdKey>>) -> Self {
+        let Package { spool, name, details, .. } = &package;
+        let file = File {
+            details: details.clone(),
+            ..File::new(platform, role, name.clone(), spool.sha256, spool.size)
+        };
+        Self { file, package, keys }
+    }
+}
+
+/// Shows several tasks that run at once as the one that has begun.
+struct Together<'a>(&'a dyn Progress);
+
+impl Progress for Together<'_> {
+    fn begin(&self, _: &str, _: u64) {}
+
+    fn advance(&self, bytes: u64) {
+        self.0.advance(bytes);
+    }
+}
+
+impl Control {
+    pub(crate) fn stage(
+        &mut self,
+        staging: &Staging,
+        author: &Author,
+        progress: &dyn Progress,
+    ) -> Result<Staged> {
+        author.grant.check_component(&staging.component)?;
+        let inspection = Inspection::new(self, &staging.component, progress)?;
+        let notes = crate::notes::render_all(staging.notes.as_ref(), &staging.translations)?;
+        if inspection.kind != Kind::App && !staging.app.is_empty() {
+            let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
+            return Err(Problem::input("bad_input", message));
+        }
+        if !staging.dry_run {
+            self.keyring.require_ledger(self.state())?;
+        }
+
+        let mut remarks = Vec::new();
+        let (release, pieces) = self.pieces(staging, &inspection, &mut remarks)?;
+        let mut files = Vec::from_iter(pieces.iter().map(|piece| piece.file.clone()));
+        if files.is_empty() {
+            files.push(page(
+                &staging.app,
+                self.state().config().component(&release.component)?.build_of(&release.version),
+            )?);
+        }
+        let (contract, restores) = (staging.contract.clone(), staging.restores.clone());
+        let mut request =
+            Stage { release: release.clone(), contract, notes, files, key: inspection.key.clone(), restores };
+
+        // No rule looks at a signature, so a refusal comes before the slow part.
+        let plan = self.plan(&Request::Stage(request.clone()), author)?;
+        plan.check()?;
+        self.sign_and_store(&mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
+        remarks.extend(plan.notes);
+        let mut staged = Staged {
+            release,
+            changed: !plan.events.is_empty(),
+            entry: None,
+            files: request.files.clone(),
+            notes: remarks,
+        };
+        if !staging.dry_run {
+            staged.entry = self.commit(Request::Stage(request), Default::default(), author, progress)?.entry;
+            staged.changed = staged.entry.is_some();
+        }
+        Ok(staged)
+    }
+
+    /// The files that were given, then those made from them, then the deltas.
+    fn pieces(
+        &self,
+        staging: &Staging,
+        inspection: &Inspection,
+        remarks: &mut Vec<String>,
+    ) -> Result<(ReleaseId, Vec<Piece>)> {
+        let inspect = |file: &StageFile| {
+            package::inspect(inspection, file).map_err(|problem| problem.about(file.label()))
+        };
+        let packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
+        remarks.extend(packages.iter().flat_map(|package| package.remarks.clone()));
+        let name = &staging.component;
+        let release = ReleaseId::new(name, &settle_version(staging, inspection.kind, &packages, remarks)?);
+
+        let (mut pieces, mut made) = (Vec::new(), Vec::new());
+        for (input, mut package) in staging.files.iter().zip(packages) {
+            let keys = self.signers(name, input.platform)?;
+            package::complete(inspection, &mut package, input.role, &release.version, &keys)
+                .map_err(|problem| problem.about(input.label()))?;
+            if input.role == Role::Update {
+                package.details.app = staging.app.clone();
+            }
+            for (role, derived) in std::mem::take(&mut package.derived) {
+                made.push(Piece::new(input.platform, role, derived, self.signers(name, input.platform)?));
+            }
+            pieces.push(Piece::new(input.platform, input.role, package, keys));
+        }
+        remarks.extend(
+            pieces.iter().any(|piece| piece.keys.iter().any(Option::is_none)).then(|| NO_BRIDGE.to_owned()),
+        );
+
+        let is_held = |file: &File| {
+            self.state().find(&release).is_some_and(|held| held.file(&file.reference()).is_some())
+        };
+        for Piece { file, package, .. } in &pieces {
+            if file.role == Role::Update && !is_held(file) && !staging.dry_run {
+                let deltas = self.deltas(&release, file, &package.spool, inspection.progress)?;
+                made.extend(
+                    deltas.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
+                );
+            }
+        }
+        pieces.extend(made);
+        Ok((release, pieces))
+    }
+
+    /// Signs `files`, which are those of `pieces`, while another thread stores the blobs of `plan`.
+    fn sign_and_store(
+        &self,
+        files: &mut [File],
+        pieces: &[Piece],
+        plan: Option<&Plan>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let passes =
+            |piece: &Piece| 2 * piece.keys.iter().flatten().count() as u64 + u64::from(plan.is_some());
+        let task = if plan.is_some() { "signing and storing" } else { "signing" };
+        progress.begin(task, pieces.iter().map(|piece| passes(piece) * piece.file.size).sum());
+        let (blobs, progress) = (&self.blobs, &Together(progress));
+        let store = || {
+            let (Some(plan), mut seen) = (plan, BTreeSet::new()) else { return Ok(()) };
+            pieces.iter().filter(|piece| seen.insert(piece.file.sha256)).try_for_each(|piece| {
+                let adds = |event: &Event| matches!(event, Event::FileAdded { file, .. } if file.sha256 == piece.file.sha256);
+                piece.package.store(blobs, plan.events.iter().any(adds), progress)
+            })
+        };
+        std::thread::scope(|scope| {
+            let storing = std::thread::Builder::new()
+                .spawn_scoped(scope, store)
+                .map_err(Problem::io("start a thread"))?;
+            for (file, Piece { package, keys, .. }) in files.iter_mut().zip(pieces) {
+                sign::sign(file, &package.spool, keys, progress)?;
+            }
+            storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+}
+
+/// What stands for the file of an update that only sends people to a page.
+fn page(terms: &AppTerms, build: Option<String>) -> Result<File> {
+    let mut outside = Outside::at(terms.link.clone().unwrap_or_default());
+    outside.custody = Custody::Page;
+    let mut file =
+        File::new(Target::Any, Role::Update, "page".parse()?, flotilla_signing::Digest::UNKNOWN, 0);
+    (file.outside, file.details.app, file.details.build) = (Some(outside.into()), terms.clone(), build);
+    Ok(file)
+}
+
+/// The declared version, checked against what the packages say; or theirs, if none was declared.
+fn settle_version(
+    staging: &Staging,
+    kind: Kind,
+    packages: &[Package],
+    remarks: &mut Vec<String>,
+) -> Result<Version> {
+    let name = &staging.component;
+    if packages.is_empty() && staging.app.informational != Some(Audience::Everyone) {
+        return Err(
+            Problem::input("bad_input", "there is no file to stage").hint("add --file [PLATFORM=]PATH")
+        );
+    }
+    let stated = || packages.iter().filter_map(|package| Some((&package.name, package.version.as_ref()?)));
+    let Some(version) = staging.version.as_ref().or(stated().next().map(|(_, version)| version)) else {
+        return Err(Problem::input("bad_input", "the files do not state a version")
+            .hint(format!("write {name}@VERSION")));
+    };
+    for (file, own) in stated().filter(|(_, own)| *own != version) {
+        let message = format!("{file} says that it is version {own}, not {version}");
+        // An app's own version is only for display, and on a Mac it cannot carry a pre-release.
+        if kind != Kind::App || staging.version.is_none() {
+            return Err(Problem::input("version_mismatch", message)
+                .hint("correct the package, or the version that you gave"));
+        }
+        remarks.extend((own.numbers() != version.numbers()).then_some(message));
+    }
+    // Chromium is told the version in the package's own spelling, which it is sure to read.
+    Ok(stated().find(|_| kind == Kind::Crx).map_or(version, |(_, own)| own).clone())
+}

@@ -1,0 +1,187 @@
+//! Counting polls, at a cost that does not grow with what each one names.
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{ChannelName, Name, ReleaseId, Version};
+use jiff::Timestamp;
+
+use super::sample::Merge;
+use super::tally::{ChannelTally, Install, Tally};
+use super::trial::{Trace, round_of};
+use crate::{Catalogue, Client, Cohort, InstallKey, Status};
+
+/// How many kinds of poll are told apart before their counts go into the tally.
+const MAX_KINDS: usize = 1 << 15;
+
+/// What one poll was told about one component.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Served {
+    pub channel: ChannelName,
+    pub component: Name,
+    /// As [`offer`](crate::offer) was asked about it.
+    pub client: Client,
+    /// The version of the component that the client said it runs.
+    pub installed: Option<Version>,
+    pub offer: Option<Version>,
+}
+
+/// One poll. Its answer may have been made for another install that is alike.
+#[derive(Debug, Clone, Copy)]
+pub struct Poller<'a> {
+    /// All that it said it runs.
+    pub have: &'a BTreeMap<Name, Version>,
+    pub install: Option<InstallKey>,
+    pub cohort: Cohort,
+    pub served: &'a [Served],
+}
+
+/// A tally while it is being taken.
+#[derive(Debug, Default)]
+pub struct Batch {
+    tally: Tally,
+    kinds: foldhash::HashMap<u64, Kind>,
+}
+
+/// Polls that count alike.
+#[derive(Debug)]
+struct Kind {
+    marks: Vec<Mark>,
+    first: Timestamp,
+    times: u64,
+    /// No sample that these polls belong in has room for a higher key.
+    limit: InstallKey,
+}
+
+/// What each poll of a kind adds one to. Only the ledger's own names are here, so no client can make a map grow.
+#[derive(Debug)]
+enum Mark {
+    Offered(ChannelName, ReleaseId),
+    Runs(ChannelName, ReleaseId),
+}
+
+fn marks(catalogue: &Catalogue, served: &Served) -> impl Iterator<Item = Mark> + use<> {
+    let Served { channel, component, installed, offer, .. } = served;
+    let offer = offer.as_ref().filter(|_| offer > installed);
+    let runs = installed.as_ref().and_then(|installed| catalogue.release(component, installed));
+    let offer = offer.map(|offer| Mark::Offered(channel.clone(), ReleaseId::new(component, offer)));
+    offer.into_iter().chain(runs.map(|release| Mark::Runs(channel.clone(), release.id.clone())))
+}
+
+impl Batch {
+    /// Counts one poll. Polls may share a `kind` if they differ only in which install sent them,
+    /// and are inside the same rollouts. `catalogue` finds a channel as the poll was answered from it.
+    pub fn poll<'a>(
+        &mut self,
+        kind: u64,
+        poller: Poller,
+        catalogue: impl Fn(&ChannelName) -> Option<&'a Catalogue>,
+        now: Timestamp,
+    ) {
+        if self.kinds.len() >= MAX_KINDS {
+            self.settle();
+        }
+        let kind = self.kinds.entry(kind).or_insert_with(|| {
+            let each = poller.served.iter().filter_map(|one| Some(marks(catalogue(&one.channel)?, one)));
+            Kind { marks: each.flatten().collect(), first: now, times: 0, limit: InstallKey::HIGHEST }
+        });
+        kind.times += 1;
+        if let Some(install) = poller.install.filter(|install| *install <= kind.limit) {
+            let limits = poller.served.chunk_by(|a, b| a.channel == b.channel).filter_map(|served| {
+                let catalogue = catalogue(&served[0].channel)?;
+                Some(self.tally.channel(&catalogue.channel).sample(
+                    catalogue,
+                    install,
+                    Poller { served, ..poller },
+                    now.as_second(),
+                ))
+            });
+            kind.limit = limits.max().unwrap_or(kind.limit);
+        }
+    }
+
+    fn settle(&mut self) {
+        for (_, Kind { marks, first, times, .. }) in self.kinds.drain() {
+            for mark in marks {
+                let count = match mark {
+                    Mark::Offered(channel, id) => self.tally.channel(&channel).offers.entry(id),
+                    Mark::Runs(channel, id) => {
+                        self.tally.channel(&channel).week(first.as_second()).polls.entry(id)
+                    }
+                };
+                count.or_default().take_in(times);
+            }
+        }
+    }
+
+    /// For downloads and reports, which go straight in.
+    pub fn tally(&mut self) -> &mut Tally {
+        &mut self.tally
+    }
+
+    pub fn finish(mut self) -> Tally {
+        self.settle();
+        self.tally
+    }
+}
+
+impl ChannelTally {
+    /// Offers an install to each sample that it belongs in. Returns the highest key that one of them still takes.
+    fn sample(&mut self, catalogue: &Catalogue, install: InstallKey, poller: Poller, now: i64) -> InstallKey {
+        let traced = poller
+            .served
+            .iter()
+            .filter_map(|one| self.trace(catalogue, one, install, poller.cohort, now))
+            .max();
+        let counted = self.week(now).installs.add(install, || {
+            let checked =
+                poller.served.iter().filter_map(|one| Some((&one.component, one.installed.as_ref()?)));
+            let runs = poller
+                .have
+                .iter()
+                .chain(checked)
+                .filter(|(name, _)| catalogue.components.contains_key(*name));
+            Install {
+                last: now,
+                platform: poller.served.iter().find_map(|one| one.client.platform),
+                placed_by: match poller.cohort {
+                    Cohort::Key(key) if key != install => Some(key),
+                    _ => None,
+                },
+                runs: runs.map(|(name, version)| (name.clone(), (now, version.clone()))).collect(),
+            }
+        });
+        traced.map_or(counted, |traced| traced.max(counted))
+    }
+
+    /// Only the highest release ever offered is on trial.
+    fn trace(
+        &mut self,
+        catalogue: &Catalogue,
+        served: &Served,
+        install: InstallKey,
+        cohort: Cohort,
+        now: i64,
+    ) -> Option<InstallKey> {
+        let Served { component, client, installed, offer, .. } = served;
+        let listing = catalogue.components.get(component)?;
+        let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
+        let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
+        let (has_it, place) = (installed.as_ref() >= Some(&top.version), cohort.place(top));
+        let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
+        let sample = match has_it || offer.as_ref() == Some(&top.version) {
+            true => &mut trial.inside,
+            false => (place >= Some(top.share.percent)).then_some(&mut trial.outside)?,
+        };
+        let behind = (installed.is_some() && !has_it).then_some(now);
+        Some(sample.add(install, || Trace { first: now, last: now, lacked_it: !has_it, behind, place }))
+    }
+}
+
+impl Tally {
+    /// Counts one poll of one channel by itself.
+    pub fn poll(&mut self, catalogue: &Catalogue, poller: Poller, now: Timestamp) {
+        let mut batch = Batch { tally: std::mem::take(self), ..Batch::default() };
+        batch.poll(0, poller, |_| Some(catalogue), now);
+        *self = batch.finish();
+    }
+}
