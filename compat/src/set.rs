@@ -78,6 +78,7 @@ impl fmt::Display for Rule {
 
 /// A rule that a set breaks.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Violation {
     pub release: ReleaseId,
     pub rule: Rule,

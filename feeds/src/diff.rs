@@ -10,6 +10,7 @@ use crate::{Poll, Site};
 
 /// One feed or download alias that changes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct FeedDiff {
     pub path: String,
     /// Whether the path answered before the change.

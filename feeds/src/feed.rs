@@ -51,7 +51,8 @@ fn protocol(kind: Kind) -> Protocol {
         Kind::Cli => cli::PROTOCOL,
         Kind::Electron => crate::electron::PROTOCOL,
         Kind::Tauri => crate::tauri::PROTOCOL,
-        Kind::Resource => Protocol {
+        // A resource has no feed.
+        _ => Protocol {
             abilities: |_| Abilities { client: "a build", ..NO_UPDATER },
             feeds: |_, _, _| Vec::new(),
         },

@@ -119,6 +119,7 @@ impl Grant {
 /// A token, without its secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Token {
     pub name: Label,
     pub person: Label,

@@ -113,6 +113,7 @@ pub struct Built {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Attestation {
     pub evidence: Evidence,
     pub actor: String,
@@ -121,6 +122,7 @@ pub struct Attestation {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Candidate {
     pub id: Label,
     pub identity: Identity,
@@ -134,6 +136,7 @@ pub struct Candidate {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Passed {
     pub entry: u64,
     #[schemars(with = "String")]

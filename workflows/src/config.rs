@@ -12,6 +12,7 @@ use crate::{Network, Policy, Problem, Result, Trust};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Config {
     pub product: String,
     pub base_url: BaseUrl,
@@ -37,6 +38,7 @@ pub struct Config {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Component {
     pub kind: Kind,
     #[serde(default = "every_platform", deserialize_with = "platform_list")]
@@ -79,6 +81,7 @@ fn platform_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Platform>, D:
 
 /// What a component is, which picks its package checks and its feeds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     App,
     Crx,
@@ -164,6 +167,22 @@ impl fmt::Display for BaseUrl {
 serde_as_text!(BaseUrl);
 
 impl Config {
+    /// With no component yet, and every option at its default.
+    pub fn new(product: String, base_url: BaseUrl, channels: Vec<ChannelName>) -> Self {
+        Self {
+            product,
+            base_url,
+            channels,
+            components: BTreeMap::new(),
+            capabilities: BTreeSet::new(),
+            policy: BTreeMap::new(),
+            trust: Vec::new(),
+            trusted_proxies: Vec::new(),
+            cohort_by_address: false,
+            tuf: crate::Lifetimes::default(),
+        }
+    }
+
     /// Checks what the types alone cannot.
     pub fn validate(&self) -> Result<()> {
         let bad = |message: String| Err(Problem::input("bad_config", message));

@@ -20,6 +20,7 @@ use crate::{
 /// One change, whole or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Entry {
     /// Counts from 1.
     pub seq: u64,
@@ -88,6 +89,7 @@ impl Entry {
 /// A rule that would have blocked a change, and was set aside on purpose.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Waiver {
     pub code: String,
     pub message: String,

@@ -13,6 +13,7 @@ use crate::Custody;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct File {
     pub platform: Target,
     pub role: Role,

@@ -32,6 +32,7 @@ serde_as_text!(ProposalId);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Proposal {
     pub id: ProposalId,
     pub summary: String,
@@ -54,6 +55,7 @@ pub struct Proposal {
 /// A person, and the token that they used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Party {
     pub person: String,
     pub token: Option<Digest>,
@@ -71,6 +73,7 @@ words!(End, "how a proposal ends", Done = "done", Void = "void", Cancelled = "ca
 /// Who stood behind a change that was proposed first.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Approval {
     pub proposal: ProposalId,
     pub proposed_by: String,

@@ -9,6 +9,7 @@ use crate::{File, FileRef, Kind, Offering, Role};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Release {
     pub id: ReleaseId,
     /// The kind that its files were checked as.
@@ -26,8 +27,9 @@ pub struct Release {
 }
 
 /// Release notes as they were written, and as the safe HTML that clients are shown.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Notes {
     pub source: String,
     pub html: String,

@@ -117,13 +117,9 @@ impl Control {
         }
         package.store(&self.blobs, earlier.is_none(), progress)?;
 
-        let mut fetched = File {
-            sha256: package.spool.sha256,
-            size: package.spool.size,
-            path: self.own_path(url),
-            details: package.details,
-            ..file.clone()
-        };
+        let mut fetched = file.clone();
+        (fetched.sha256, fetched.size) = (package.spool.sha256, package.spool.size);
+        (fetched.path, fetched.details) = (self.own_path(url), package.details);
         let custody = if verdicts.is_empty() && file.signature.is_none() {
             Custody::Fetched
         } else {

@@ -14,6 +14,7 @@ const MAX_NOTES_BYTES: u64 = 256 * 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum NotesFormat {
     Text,
     Markdown,
@@ -67,11 +68,9 @@ impl NotesFile {
                 html::push_html(&mut page, events);
             }
         }
-        Ok((!source.is_empty()).then(|| Notes {
-            source: source.to_owned(),
-            html: ammonia::clean(&page).trim().to_owned(),
-            translations: BTreeMap::new(),
-        }))
+        let mut notes = Notes::default();
+        (notes.source, notes.html) = (source.to_owned(), ammonia::clean(&page).trim().to_owned());
+        Ok((!source.is_empty()).then_some(notes))
     }
 }
 

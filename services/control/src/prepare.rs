@@ -52,14 +52,10 @@ impl Control {
             let made = package::repack(&inspection, &self.blobs, &wanted.source, &wanted.rescue.version);
             let package =
                 made.map_err(|problem| problem.about(format!("cannot pack the rescue {}", wanted.rescue)))?;
-            let file = File {
-                name: package.name.clone(),
-                sha256: package.spool.sha256,
-                size: package.spool.size,
-                path: None,
-                outside: None,
-                ..wanted.source
-            };
+            let File { platform, role, details, .. } = wanted.source;
+            let mut file =
+                File::new(platform, role, package.name.clone(), package.spool.sha256, package.spool.size);
+            file.details = details;
             rollback.repacked.insert(wanted.rescue, file);
             packages.push(package);
         }

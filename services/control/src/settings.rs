@@ -72,18 +72,11 @@ impl Settings {
         let AsWritten {
             store, site, purge, instance_credentials, ledger_key, webhooks, max_upload_mib, ..
         } = written;
-        let config = Config {
-            product: written.product,
-            base_url: written.base_url,
-            channels: written.channels,
-            components: written.components,
-            capabilities: written.capabilities,
-            policy: written.policy,
-            trust: written.trust,
-            trusted_proxies: written.trusted_proxies,
-            cohort_by_address: written.cohort_by_address,
-            tuf: written.tuf,
-        };
+        let mut config = Config::new(written.product, written.base_url, written.channels);
+        (config.components, config.capabilities) = (written.components, written.capabilities);
+        (config.policy, config.trust, config.tuf) = (written.policy, written.trust, written.tuf);
+        (config.trusted_proxies, config.cohort_by_address) =
+            (written.trusted_proxies, written.cohort_by_address);
         config.validate().map_err(|problem| problem.about(path.display()))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let address =

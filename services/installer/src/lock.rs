@@ -66,8 +66,9 @@ impl Package {
     }
 
     pub(crate) fn file(&self) -> File {
-        let path = self.path.clone().filter(|path| flotilla_workflows::is_usable_path(path));
-        File { path, ..File::new(self.platform, Role::Update, self.name.clone(), self.sha256, self.size) }
+        let mut file = File::new(self.platform, Role::Update, self.name.clone(), self.sha256, self.size);
+        file.path = self.path.clone().filter(|path| flotilla_workflows::is_usable_path(path));
+        file
     }
 }
 

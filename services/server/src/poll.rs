@@ -52,7 +52,7 @@ fn version_in_agent(head: &Parts) -> Option<&[u8]> {
     static SPARKLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("Sparkle/"));
     let agent = head.headers.get(header::USER_AGENT)?.as_bytes();
     let app = &agent[..SPARKLE.find(agent)?];
-    app[memchr::memrchr(b'/', app)? + 1..].split(|byte| !byte.is_ascii_graphic()).next()
+    app[memchr::memrchr(b'/', app)? + 1..].split(|byte| *byte == b' ').next()
 }
 
 /// One question per component: a feed that all platforms share asks for each, but has one reader.
@@ -101,7 +101,7 @@ pub(crate) fn answer(
     let (gist, said) =
         (read(view, peer, head, prepared.is_rolling)?, version_in_agent(head).unwrap_or_default());
     let mut question = Question { feed: Some(prepared.number), likeness: gist.likeness(&view.rollouts) };
-    // That version is printable, and a likeness ends in a byte that is not.
+    // A header holds none of the control bytes that a likeness may end in.
     question.likeness.extend_from_slice(said);
     let finished = match view.answers.get(&question) {
         Some(known) => known,

@@ -34,8 +34,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             let (release, is_crx) = (id(index)?, component.kind == Kind::Crx);
             let file = |target: Target| -> Result<File, Box<dyn Error>> {
                 let name = format!("{name}-{}-{target}.zip", release.version);
-                let file = File::new(target, Role::Update, name.parse()?, Digest::of(&name), 1 << 20);
-                Ok(File { signature: (!is_crx).then(|| key.sign(name.as_bytes())), ..file })
+                let mut file = File::new(target, Role::Update, name.parse()?, Digest::of(&name), 1 << 20);
+                file.signature = (!is_crx).then(|| key.sign(name.as_bytes()));
+                Ok(file)
             };
             let targets = if is_crx {
                 vec![Target::Any]

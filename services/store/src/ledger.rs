@@ -74,21 +74,7 @@ fn sealed_entry(
     let mut id = [0; 16];
     getrandom::fill(&mut id).map_err(Problem::io("get random bytes"))?;
 
-    let entry = Entry {
-        seq,
-        prev,
-        id: hex::encode(id),
-        at,
-        actor: author.actor.clone(),
-        via: author.via.clone(),
-        approval: plan.approval.clone(),
-        action: plan.action.clone(),
-        summary: plan.summary.clone(),
-        reason: author.reason.clone(),
-        waivers: plan.waivers.clone(),
-        events: plan.events.clone(),
-    };
-    let bytes = seal(KIND, &entry, key)?;
+    let bytes = seal(KIND, &plan.entry(seq, prev, hex::encode(id), author, at), key)?;
     if bytes.len() as u64 > MAX_ENTRY_BYTES {
         return Err(Problem::input(
             "too_large",

@@ -133,6 +133,13 @@ impl Plan {
         self.bound.unwrap_or_else(|| Digest::of(serde_json::to_vec(&agreed).unwrap_or_default()))
     }
 
+    /// What the ledger records of it. `id` is random, and `prev` the digest of the entry before.
+    pub fn entry(&self, seq: u64, prev: Option<Digest>, id: String, author: &Author, at: Timestamp) -> Entry {
+        let Self { action, summary, waivers, events, approval, .. } = self.clone();
+        let Author { actor, via, reason, .. } = author.clone();
+        Entry { seq, prev, id, at, actor, via, action, summary, reason, waivers, approval, events }
+    }
+
     /// As much of the plan behind an entry as the ledger keeps, for answering a retry.
     pub fn of_entry(state: &State, entry: Entry) -> Self {
         let proposal = entry.events.iter().find_map(|event| match event {

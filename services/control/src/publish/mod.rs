@@ -29,6 +29,7 @@ pub(crate) struct Publisher {
 /// How much of the site to doubt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Depth {
     /// Check every feed and alias, and that every file is there.
     Feeds,

@@ -29,10 +29,8 @@ struct Piece {
 impl Piece {
     fn new(platform: Target, role: Role, package: Package, keys: Vec<Option<EdKey>>) -> Self {
         let Package { spool, name, details, .. } = &package;
-        let file = File {
-            details: details.clone(),
-            ..File::new(platform, role, name.clone(), spool.sha256, spool.size)
-        };
+        let mut file = File::new(platform, role, name.clone(), spool.sha256, spool.size);
+        file.details = details.clone();
         Self { file, package, keys }
     }
 }

@@ -199,6 +199,7 @@ pub(super) fn candidate(visit: &mut Visit) -> Result<Answer> {
                     Some(LaneResult::Failure) => (badge(Tone::Bad, "Failed")),
                     None => (badge(Tone::Warning, "Has not attested")),
                 } }
+                @if attestation.is_none() { p.muted { "OS signing needs at least: " (needed) } }
                 @if let Some(one) = attestation { dl {
                     dt { "By" } dd { (one.actor) }
                     dt { "OS signing" } dd { (one.evidence.os_signing) " (needs at least: " (needed) ")" }
