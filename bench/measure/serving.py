@@ -36,7 +36,7 @@ def polls(rig: Rig) -> None:
         for work, make in scene.clients(product, 200_000).items():
             lines = make()
             requests = rig.requests(lines)
-            rig.load(server, requests, seconds=2)
+            rig.load(server, requests, seconds=5)
             replies = sorted((checked_reply(product, server.url, line) for line in lines[-CHECKED:]), key=len)
             typical = replies[len(replies) // 2]
             with rig.nginx(lines[0].partition("?")[0], typical) as nginx:

@@ -53,12 +53,11 @@ pub(crate) fn check(bytes: &[u8]) -> bool {
         assert_eq!(client.compare(first, second), client.compare(second, first).map(|order| order.reverse()));
     }
     let Some((range, version)) = stored::<Range>(first).zip(stored::<Version>(second)) else { return false };
-    if let Ok(theirs) = version.as_str().parse::<semver::Version>() {
-        assert_eq!(
-            range.matches(&version),
-            range.to_string().parse::<semver::VersionReq>().unwrap().matches(&theirs),
-            "Cargo differs"
-        );
+    let cargo: semver::VersionReq = range.to_string().parse().unwrap();
+    // Cargo takes 1.2.5-b to be outside `=1.2`, even in `=1.2, >=1.2.5-a`. Our ranges are intervals, with no holes.
+    let is_comparable = !version.is_pre_release() || cargo.comparators.iter().all(|one| one.patch.is_some());
+    if let Some(theirs) = version.as_str().parse().ok().filter(|_| is_comparable) {
+        assert_eq!(range.matches(&version), cargo.matches(&theirs), "Cargo differs");
     }
     true
 }

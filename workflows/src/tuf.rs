@@ -101,7 +101,7 @@ impl Tuf {
         self.editions().flat_map(|edition| edition.catalogues.values().copied().chain([edition.targets]))
     }
 
-    /// Whether two thirds of the newest edition's life remain no more, or its life was shortened.
+    /// Whether a third of the newest edition's life has passed, or its life was shortened.
     pub fn is_due(&self, lifetimes: &Lifetimes, now: Timestamp) -> bool {
         let life = lifetimes.expires.seconds();
         self.editions.front().is_some_and(|edition| {

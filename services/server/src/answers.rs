@@ -103,11 +103,12 @@ pub(crate) struct ByBytes;
 
 impl Weighter<Question, Arc<Finished>> for ByBytes {
     fn weight(&self, question: &Question, answer: &Arc<Finished>) -> u64 {
-        let (sent, named) = (answer.document.as_ref().map_or(0, |sent| sent.body.len()), answer.have.len());
-        (768 + 2 * question.likeness.capacity()
-            + sent
-            + 192 * named
-            + answer.served.len() * (128 + 64 * named)) as u64
+        // The numbers are estimates of what a map and each of its entries take.
+        let map = |have: &BTreeMap<Name, Version>| if have.is_empty() { 0 } else { 320 + 32 * have.len() };
+        let served: usize = answer.served.iter().map(|one| 128 + map(&one.client.have)).sum();
+        let sent = answer.document.as_ref().map_or(0, |sent| sent.body.len() + 192 * sent.cookies.len());
+        (512 + 2 * question.likeness.capacity() + sent + served + map(&answer.have) + 128 * answer.have.len())
+            as u64
     }
 }
 
