@@ -12,7 +12,7 @@ from support.programs import free_port, is_listening, run, started, wait_for, wa
 from support.server import Server, serving
 
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
-# A shared machine's speed drifts from second to second, so many short rounds compare better than a few long ones.
+# A shared machine's speed drifts by the second, so many short rounds compare better than a few long ones.
 SECONDS = 1
 ROUNDS = 21
 
