@@ -32,7 +32,7 @@ fn decoded(pair: &str) -> (Cow<'_, str>, Cow<'_, str>) {
     form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default()
 }
 
-/// `str::split`, several times as fast.
+/// `str::split`, searching with vector instructions.
 fn pieces(text: &str, joint: u8) -> impl Iterator<Item = &str> {
     let mut start = 0;
     memchr::memchr_iter(joint, text.as_bytes())

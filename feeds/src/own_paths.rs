@@ -25,8 +25,7 @@ pub(crate) fn feeds(config: &Config, listing: &Listing, standard: &[Feed]) -> Ve
             feeds.push(Feed { path: own.clone(), ..feed.clone() });
             continue;
         }
-        let tracks = listing.tracks();
-        let live = tracks.flat_map(|track| {
+        let live = listing.tracks().flat_map(|track| {
             track.offerings().iter().rev().filter(|one| one.status() == Status::Live).take(VERSIONS)
         });
         for version in BTreeSet::from_iter(live.map(|offering| &offering.version)) {

@@ -157,10 +157,8 @@ impl Site {
         let (name, version) = (parts.next()?, parts.next()?.parse().ok()?);
         self.catalogues.values().filter_map(|catalogue| catalogue.components.get(name)).find_map(|listing| {
             let release = listing.release(&version).filter(|release| !release.expired)?;
-            let offerings =
-                listing.platforms.iter().filter_map(|platform| listing.track(*platform)?.offering(&version));
-            let mut files =
-                offerings.flat_map(|offering| &offering.files).filter_map(|file| release.file(file));
+            let offerings = listing.tracks().filter_map(|track| track.offering(&version));
+            let mut files = offerings.flat_map(|offering| release.files_in(offering));
             files
                 .find(|file| file.elsewhere().is_none() && artifact_path(&release.id, file) == path)
                 .map(|file| self.artifact(&release.id, file))
@@ -170,8 +168,7 @@ impl Site {
     pub fn artifacts_where(&self, is_wanted: impl Fn(&File) -> bool) -> BTreeMap<String, Artifact> {
         let mut artifacts = BTreeMap::new();
         for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
-            let tracks = listing.tracks();
-            for offering in tracks.flat_map(|track| track.offerings()) {
+            for offering in listing.tracks().flat_map(|track| track.offerings()) {
                 let Some(release) = listing.release(&offering.version).filter(|release| !release.expired)
                 else {
                     continue;

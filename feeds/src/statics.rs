@@ -25,8 +25,7 @@ pub struct StaticFeed {
 
 /// The offering of a component that moved last.
 fn last_moved(listing: &Listing) -> Option<&Offering> {
-    let tracks = listing.tracks();
-    tracks.flat_map(|track| track.offerings()).max_by_key(|offering| offering.since())
+    listing.tracks().flat_map(|track| track.offerings()).max_by_key(|offering| offering.since())
 }
 
 /// How long a chain of requirements hangs from each component's last moved release.

@@ -177,7 +177,7 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
         );
     }
     let payload_of = |offering: &Offering| {
-        state.find(&ReleaseId::new(&id.component, &offering.version))?.file(offering.files.first()?)
+        state.find(&ReleaseId::new(&id.component, &offering.version))?.payload_in(offering)
     };
     let highest_other = offerings.iter().rev().find(|offering| offering.version != id.version);
     let rival = highest_other.and_then(|offering| Some((offering, payload_of(offering)?)));
