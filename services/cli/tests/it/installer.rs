@@ -101,6 +101,21 @@ fn a_check_that_hangs_is_ended_and_retry_forgets_it() {
 }
 
 #[test]
+fn what_a_failed_check_started_ends_with_it() {
+    let (product, _cdn, machine) = Product::installed();
+    let mut options = Options::default();
+    options.health_timeout = std::time::Duration::from_secs(2);
+    for (version, ending, cause) in [("1.1.0", "wait", "did not end"), ("1.2.0", "exit 1", "ended with")] {
+        // The lock is held for as long as any process that inherited it lives.
+        let held = machine.path(version);
+        let script = format!("exec 9>{}; flock 9; sleep 600 & {ending}", held.display());
+        product.ship_script(&format!("agent-server@{version}"), &script, "");
+        assert!(machine.installer.update(&options, &Silent).unwrap_err().message.contains(cause));
+        eventually("its child ended", || fs::File::open(&held).unwrap().try_lock().is_ok());
+    }
+}
+
+#[test]
 fn a_rollback_needs_no_host_and_is_not_undone_by_the_next_update() {
     let (product, cdn, machine) = Product::installed();
     assert_eq!(machine.installer.rollback().unwrap_err().code, "no_previous_set");
