@@ -32,6 +32,7 @@ HEADERS = {
     "feeds/stable/cli/install.sh": ("text/x-shellscript; charset=utf-8", FEED),
     "feeds/stable/cli/manifest.json": ("application/json", FEED),
     "feeds/stable/cli/version.txt": (TEXT, FEED),
+    "feeds/stable/desk/latest-linux.yml": ("text/yaml; charset=utf-8", FEED),
     "feeds/stable/extensions.json": ("application/json", FEED),
     "feeds/stable/update-manifest.xml": (XML, FEED),
     "tuf/1.root.json": ("application/json", FEED),
@@ -39,7 +40,7 @@ HEADERS = {
     "tuf/1.targets.json": ("application/json", FILE),
     "tuf/timestamp.json": ("application/json", FEED),
 }
-KINDS = {"app": "app", "cli": "cli", "extension": "crx"}
+KINDS = {"app": "app", "cli": "cli", "desk": "electron", "extension": "crx"}
 
 
 @pytest.fixture
@@ -64,9 +65,9 @@ def release_everything(product):
     cli = packages.archive(product.folder / "cli.tar.gz", "cli", packages.program("1.0.0"))
     # Large enough to go up in parts.
     app = packages.app_image(product.folder, "app@1.0.0", 9 << 20)
-    product.run(
-        "promote", "stable", product.stage("app@1.0.0", app), product.stage("cli@1.0.0", {"linux-x64": cli})
-    )
+    desk = packages.app_image(product.folder, "desk@1.0.0")
+    files = {"app@1.0.0": app, "cli@1.0.0": {"linux-x64": cli}, "desk@1.0.0": {"linux-x64": desk}}
+    product.run("promote", "stable", *(product.stage(release, file) for release, file in files.items()))
 
 
 def headers_under(url):
