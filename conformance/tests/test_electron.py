@@ -111,3 +111,22 @@ def test_its_staging_id_places_it_where_explain_says_and_a_halt_stops_the_update
     assert update(product, "nsis", tmp_path / "outside", outside)["offered"] is None
     product.change("halt", "stable")
     assert update(product, "nsis", tmp_path / "halted", inside)["offered"] is None
+
+
+def test_an_x64_app_is_never_sent_an_installer_that_only_arm_is_offered(binary, tmp_path):
+    layout = 'channels = ["stable"]\n[components.desk]\nkind = "electron"\n'
+    with served(
+        binary, tmp_path / "product", layout + 'platforms = ["windows-x64", "windows-arm64"]'
+    ) as product:
+        for version in ["1.0.0", "1.1.0"]:
+            files = {
+                f"windows-{arch}": product.folder / f"Desk-{version}-{arch}.exe" for arch in ["x64", "arm64"]
+            }
+            for file in files.values():
+                file.write_bytes(installer(version) + file.name.encode())
+            product.change("promote", "stable", product.stage(f"desk@{version}", files))
+        assert update(product, "nsis", tmp_path / "both")["offered"] == "1.1.0"
+
+        product.change("halt", "stable", "--platform=windows-x64")
+
+        assert update(product, "nsis", tmp_path / "halted")["offered"] is None

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use flotilla_compat::{Comparator, Name, Platform, Version};
-use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, PlacedBy};
+use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, PlacedBy, Sharing};
 
 use crate::feed::{Asked, Protocol, XML};
 use crate::{Feed, Reply, appcast};
@@ -18,7 +18,7 @@ fn abilities(_: Platform) -> Abilities {
     Abilities {
         client: "the bundle updater",
         comparator,
-        newest_only: true,
+        sharing: Sharing::Newest,
         placed_by: PlacedBy::Nothing,
         ..crate::feed::NO_UPDATER
     }

@@ -6,7 +6,7 @@
 
 use flotilla_compat::{CHROMIUM, ChannelName, Comparator, Name, Platform, Version};
 use flotilla_signing::ExtensionId;
-use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, PlacedBy};
+use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, PlacedBy, Sharing};
 use serde_json::{Map, Value, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, XML};
@@ -26,7 +26,7 @@ fn abilities(_: Platform) -> Abilities {
         comparator,
         reports_version: true,
         reports: &[CHROMIUM],
-        newest_only: false,
+        sharing: Sharing::Apart,
         placed_by: PlacedBy::Cookie,
         can_be_repacked: true,
     }

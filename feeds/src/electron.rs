@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, Listing, PlacedBy, Role};
+use flotilla_workflows::{Abilities, Catalogue, Listing, PlacedBy, Role, Sharing};
 
 use crate::feed::{self, Asked, NO_UPDATER, Protocol};
 use crate::{Feed, Reply};
@@ -12,11 +12,10 @@ use crate::{Feed, Reply};
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
 fn abilities(platform: Platform) -> Abilities {
-    let (comparator, newest_only) = (Some(Comparator::Semver), platform.os() != Os::Linux);
     Abilities {
         client: "electron-updater",
-        comparator,
-        newest_only,
+        comparator: Some(Comparator::Semver),
+        sharing: if platform.os() == Os::Linux { Sharing::Apart } else { Sharing::Common },
         placed_by: PlacedBy::Header,
         ..NO_UPDATER
     }
@@ -54,7 +53,7 @@ fn quoted(text: &str) -> String {
 fn render(asked: &Asked) -> Option<Reply> {
     let own = file_name(asked.feed.platform?);
     let Some((newest, mut platforms)) =
-        asked.newest(asked.platforms().filter(|platform| file_name(*platform) == own))
+        asked.common(asked.platforms().filter(|platform| file_name(*platform) == own))
     else {
         // A 404 would reach the app as an error.
         return Some("version: \"0.0.0\"\nfiles: []\n".to_owned().into());

@@ -5,7 +5,7 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, Version};
 use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Catalogue, Cohort, OWN_GROUPS, Offered, Problem, Result, Withheld, offer};
+use flotilla_workflows::{Catalogue, Cohort, OWN_GROUPS, Offered, Problem, Result, Sharing, Withheld, offer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ pub struct Decision {
     /// `None` if the client did not say, so that only what is offered everywhere is safe.
     pub platform: Option<Platform>,
     pub installed: Option<Version>,
-    /// The newest release that it may take.
+    /// The newest release that the feed offers it.
     pub offer: Option<Version>,
     /// Newest first, down to a few below the offer.
     pub releases: Vec<Judged>,
@@ -147,9 +147,16 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
             break;
         }
     }
-    let offer = releases.iter().find(|release| release.allowed).map(|release| release.version.clone());
-
-    let mut notes = Vec::new();
+    let (offer, mut notes) = (served.offer.clone(), Vec::new());
+    if let Some(best) =
+        releases.iter().find(|release| release.allowed).filter(|best| Some(&best.version) > offer.as_ref())
+    {
+        let why = match feed.is_for_one_version() {
+            true => "is for another version",
+            false => "names only what both processors are offered, unless it is polled with ?platform=",
+        };
+        notes.push(format!("it may take {}, but this feed {why}", best.version));
+    }
     if *channel != feed.channel {
         notes.push(format!("its cookie keeps it on {channel}"));
     }
@@ -161,10 +168,10 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
     }
     if let Some((reader, newest)) =
         listing.zip(platform).map(|(listing, platform)| abilities(listing.kind, platform)).zip(newest)
-        && reader.newest_only
+        && reader.sharing == Sharing::Newest
         && offer.as_ref().is_some_and(|offer| offer < newest)
     {
-        notes.push(format!("{} reads only the newest release in this reply, {newest}, so it gets nothing unless it polls with ?platform=", reader.client));
+        notes.push(format!("{} reads only the newest release in this reply, {newest}, so it gets nothing unless its poll names its platform, as ?platform= does", reader.client));
     }
     if client.cohort == Cohort::OwnGroups
         && releases.iter().flat_map(|release| &release.reasons).any(|reason| reason.code == "phased")

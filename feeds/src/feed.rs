@@ -4,7 +4,9 @@ use std::cell::RefCell;
 
 use flotilla_compat::{Name, Os, Platform, Version};
 use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, Offered, PlacedBy, offered};
+use flotilla_workflows::{
+    Abilities, Catalogue, Client, Config, Kind, Listing, Offered, PlacedBy, Sharing, offered,
+};
 
 use crate::{Poll, Site, app, bundle, chromium, cli};
 
@@ -65,7 +67,7 @@ pub(crate) const NO_UPDATER: Abilities = Abilities {
     comparator: None,
     reports_version: false,
     reports: &[],
-    newest_only: false,
+    sharing: Sharing::Apart,
     placed_by: PlacedBy::Never,
     can_be_repacked: false,
 };
@@ -237,6 +239,31 @@ impl<'a> Asked<'a> {
             current.iter().map(|(_, offered)| *offered).max_by_key(|offered| &offered.release.id.version)?;
         current.retain(|(_, offered)| offered.release.id == newest.release.id);
         Some((newest, current))
+    }
+
+    /// Like [`Asked::newest`], but the newest that every one of them may take. A platform to which
+    /// nothing was ever promoted has no installs, and holds nobody back.
+    pub(crate) fn common(
+        &self,
+        platforms: impl Iterator<Item = Platform>,
+    ) -> Option<(Offered<'a>, Vec<(Platform, Offered<'a>)>)> {
+        let (name, on) = (&self.feed.component, |platform| self.poll.client.on(platform));
+        let platforms = Vec::from_iter(platforms);
+        let used = Vec::from_iter(
+            platforms.iter().filter(|one| self.listing.has_offered(**one)).map(|one| on(*one)),
+        );
+        let versions = |client| offered(self.catalogue, name, client).map(|one| &one.release.id.version);
+        let is_common = |version: &&Version| {
+            self.feed.window.shows(version)
+                && used.iter().all(|client| versions(client).any(|own| own == *version))
+        };
+        let common = used.first().and_then(|first| versions(first).find(is_common));
+        let current = Vec::from_iter(platforms.into_iter().filter_map(|platform| {
+            let found = self.offered(&on(platform)).find(|one| Some(&one.release.id.version) == common);
+            self.served.borrow_mut().last_mut()?.offer = found.map(|one| one.release.id.version.clone());
+            Some((platform, found?))
+        }));
+        Some((current.first()?.1, current))
     }
 
     /// The platforms that a feed shared by all of them should show to this poll.

@@ -99,7 +99,13 @@ impl Site {
             .and_then(|rest| self.feed(rest))
             .or_else(|| self.feed(&path));
         found.ok_or_else(|| {
-            Problem::unknown("unknown_feed", "feed", &path, self.feeds.keys().map(String::as_str))
+            let problem =
+                Problem::unknown("unknown_feed", "feed", &path, self.feeds.keys().map(String::as_str));
+            match path.ends_with("/v1/resolve") {
+                true => problem
+                    .hint("ask the resolver: flotilla resolve CHANNEL --platform P --have NAME@VERSION"),
+                false => problem,
+            }
         })
     }
 

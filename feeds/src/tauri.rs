@@ -1,7 +1,7 @@
 //! Tauri's updater: the static form for all platforms, or the dynamic one for a client that names its own.
 
 use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy, Role};
+use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy, Role, Sharing};
 use serde_json::{Map, Value, json};
 
 use crate::feed::{self, Asked, JSON, NO_UPDATER, Protocol};
@@ -21,7 +21,7 @@ fn abilities(_: Platform) -> Abilities {
     Abilities {
         client: "Tauri's updater",
         comparator: Some(Comparator::Semver),
-        newest_only: true,
+        sharing: Sharing::Newest,
         placed_by: PlacedBy::Nothing,
         ..NO_UPDATER
     }

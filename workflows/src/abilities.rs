@@ -14,12 +14,24 @@ pub struct Abilities {
     pub reports_version: bool,
     /// The capabilities whose version every poll reports.
     pub reports: &'static [&'static str],
-    /// Whether all platforms share one feed, and read only its newest release.
-    pub newest_only: bool,
+    pub sharing: Sharing,
     /// What places it in a rollout when its poll has no `id`.
     pub placed_by: PlacedBy,
     /// Whether the version is only a label on the package, so that old code can be given a new one.
     pub can_be_repacked: bool,
+}
+
+/// What a platform gets from a feed that others read too, when its poll does not name it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sharing {
+    /// Its own offer, whatever the others have.
+    Apart,
+    /// Its offer only if no platform has a newer one.
+    Newest,
+    /// The newest release that both processors of its system are offered, since it would take
+    /// the other's file for lack of its own.
+    Common,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

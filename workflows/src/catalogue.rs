@@ -51,6 +51,11 @@ impl Listing {
         self.tracks.values().map(Arc::as_ref)
     }
 
+    /// Whether the channel ever promoted a release for a platform.
+    pub fn has_offered(&self, platform: Platform) -> bool {
+        self.track(platform).is_some_and(|track| !track.offerings().is_empty())
+    }
+
     pub fn release(&self, version: &Version) -> Option<&Release> {
         self.releases.get(version).map(Arc::as_ref)
     }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Event, Proposal, State};
+use crate::{Entry, Event, Proposal, Result, State};
 
 /// Every condition that is given must hold.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -64,6 +64,18 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
 }
 
 impl Filter {
+    /// Fails, with a suggestion, for a name that no entry can have. One that was removed from the config passes.
+    pub fn check(&self, state: &State) -> Result<()> {
+        if let Some(channel) = self.channel.as_ref().filter(|channel| !state.channels.contains_key(*channel))
+        {
+            state.config().channels_before(channel)?;
+        }
+        if let Some(component) = self.component.as_ref().filter(|component| state.key(component).is_none()) {
+            state.config().component(component)?;
+        }
+        self.action.as_deref().map_or(Ok(()), Entry::check_action)
+    }
+
     /// Whether an entry meets the conditions on its contents. `before` and `limit` are the reader's.
     pub fn accepts(&self, state: &State, entry: &Entry) -> bool {
         let is = |text: &str, wanted: &str| text.to_lowercase() == wanted.trim().to_lowercase();

@@ -18,7 +18,7 @@ pub struct Incident {
     /// The entry that opened it.
     pub entry: u64,
     /// The good code, if the channel has any.
-    pub restore: Option<Version>,
+    pub restores: Option<Version>,
     /// The lowest version to rebuild that as.
     pub rebuild_as: Version,
     /// For an app, the build that the new one must outrank.
@@ -48,7 +48,7 @@ impl Catalogue {
                     release: release.id.clone(),
                     platforms: vec![platform],
                     entry: recall.entry,
-                    restore: track.baseline().map(|baseline| baseline.version.clone()),
+                    restores: track.baseline().map(|baseline| baseline.version.clone()),
                     rebuild_as: recall.rebuild_as.clone(),
                     above_build: release
                         .payload(platform)
@@ -72,7 +72,7 @@ impl fmt::Display for Incident {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { release, rebuild_as, channel, .. } = self;
         let code = self
-            .restore
+            .restores
             .as_ref()
             .map_or("working code".to_owned(), |version| format!("the code of {version}"));
         let build = self
@@ -81,7 +81,7 @@ impl fmt::Display for Incident {
             .map(|build| format!(", with a build above {build}"))
             .unwrap_or_default();
         let flag = self
-            .restore
+            .restores
             .as_ref()
             .map(|version| format!("; stage it with --restores {version}"))
             .unwrap_or_default();

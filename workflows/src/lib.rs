@@ -41,7 +41,7 @@ mod track;
 mod trust;
 mod tuf;
 
-pub use abilities::{Abilities, Clients, PlacedBy};
+pub use abilities::{Abilities, Clients, PlacedBy, Sharing};
 pub use access::{Author, Grant, Label, TeamRole, Token, Via, checked_reason};
 pub use app_terms::{AppTerms, Audience};
 pub use candidate::{

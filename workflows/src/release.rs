@@ -61,6 +61,11 @@ impl Release {
         self.files_for(platform).into_iter().find(|file| file.role == Role::Update)
     }
 
+    /// The build of its item, if it was imported from an appcast. It outlasts edits of that item.
+    pub(crate) fn imported_build(&self, platform: Platform) -> Option<&String> {
+        self.payload(platform).filter(|file| file.outside.is_some())?.details.build.as_ref()
+    }
+
     /// The files that were promoted with it, the update payload first.
     pub fn files_in<'a>(&'a self, offering: &'a Offering) -> impl Iterator<Item = &'a File> {
         offering.files.iter().filter_map(|file| self.file(file))

@@ -169,6 +169,18 @@ impl Track {
         above_top.filter(|offering| offering.status() == Status::Halted)
     }
 
+    /// Whether a higher release has taken its place since it was last stopped.
+    pub(crate) fn has_replaced(&self, offering: &Offering) -> bool {
+        let mut higher = self.offerings.iter().rev().take_while(|other| other.version > offering.version);
+        higher.any(|other| other.status() != Status::Withdrawn && other.promoted > offering.since())
+    }
+
+    /// [`Track::halted`], and then the halted fallbacks and stepping stones that nothing has replaced.
+    pub fn standing_halts(&self) -> impl Iterator<Item = &Offering> {
+        let below_top = self.offerings.iter().rev().skip_while(|offering| offering.status() != Status::Live);
+        self.halted().chain(below_top.filter(|one| one.status() == Status::Halted && !self.has_replaced(one)))
+    }
+
     pub fn field(&self) -> &BTreeSet<Version> {
         &self.field
     }
@@ -185,7 +197,11 @@ impl Track {
     }
 
     fn position(&self, version: &Version) -> Result<usize, usize> {
-        self.offerings.binary_search_by(|offering| offering.version.cmp(version))
+        // Counting a poll asks for the newest, and must not slow down as the history grows.
+        match self.offerings.last() {
+            Some(newest) if newest.version == *version => Ok(self.offerings.len() - 1),
+            _ => self.offerings.binary_search_by(|offering| offering.version.cmp(version)),
+        }
     }
 
     /// Replays one step. Returns `None` if it names a release that was never offered here.

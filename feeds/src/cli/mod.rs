@@ -3,7 +3,7 @@
 mod scripts;
 
 use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, PlacedBy};
+use flotilla_workflows::{Abilities, Catalogue, File, Listing, PlacedBy, Sharing};
 use serde_json::{Map, json};
 
 use crate::feed::{self, Asked, JSON, Protocol, TEXT};
@@ -16,7 +16,7 @@ fn abilities(_: Platform) -> Abilities {
     Abilities {
         client: "the CLI's updater",
         comparator,
-        newest_only: true,
+        sharing: Sharing::Newest,
         placed_by: PlacedBy::Nothing,
         ..feed::NO_UPDATER
     }

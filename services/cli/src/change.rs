@@ -130,8 +130,8 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
         (None, Some(entry)) => format!("Done: {} (entry {entry}).", outcome.plan.summary),
         (None, None) => "Nothing to change.".to_owned(),
     });
-    if let Some(published) = outcome.published.as_ref().filter(|published| !published.changed.is_empty()) {
-        cx.ui.say(format!("Published {} path(s) to the site.", published.changed.len()));
+    if let Some(published) = outcome.published.as_ref().filter(|published| !published.paths.is_empty()) {
+        cx.ui.say(format!("Published {} path(s) to the site.", published.paths.len()));
     }
     preview.plan = outcome.plan;
     let mut report = report(&preview, outcome.entry);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use flotilla_workflows::BaseUrl;
 
 use crate::commands::{
@@ -52,6 +52,15 @@ pub(crate) struct Global {
     /// On the store, make a change that needs approval without it; the log shows this
     #[arg(long, global = true, value_name = "REASON", value_parser = reason)]
     pub(crate) break_glass: Option<String>,
+}
+
+/// A CI system sets a variable that nobody defined to nothing.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty =
+        |arg: &clap::Arg| arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
+        .mut_subcommands(without_empty_variables)
 }
 
 /// Parses text that goes into the log.
@@ -162,6 +171,10 @@ enum Command {
 }
 
 impl Cli {
+    pub(crate) fn read() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&without_empty_variables(Self::command()).try_get_matches()?)
+    }
+
     pub(crate) fn run(self, ui: &Ui) -> Done {
         let cx = &Context::new(self.global, ui);
         match self.command {

@@ -68,11 +68,13 @@ impl<'a> Context<'a> {
     pub(crate) fn control(&self) -> Result<Control> {
         let settings = self.settings()?;
         let control = Control::open(&settings)?;
-        if settings.config != *control.state().config() {
-            self.ui.warn(format!(
+        match settings.config() {
+            Ok(config) if config == control.state().config() => {}
+            Ok(_) => self.ui.warn(format!(
                 "{} differs from the config in the ledger; to record it, run: flotilla apply",
                 self.global.config.display()
-            ));
+            )),
+            Err(mistake) => self.ui.warn(format!("going by the config in the ledger, because of {mistake}")),
         }
         Ok(control)
     }

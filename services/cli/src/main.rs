@@ -13,7 +13,6 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use flotilla_workflows::Problem;
 
 use crate::cli::Cli;
@@ -24,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let wants_json = std::env::args_os().any(|argument| argument == "--json");
-    let (ui, result) = match Cli::try_parse() {
+    let (ui, result) = match Cli::read() {
         Ok(cli) => {
             let ui = Ui::new(cli.global.json);
             let result = cli.run(&ui);

@@ -43,7 +43,7 @@ fn step(ledger: &mut Ledger, at: Timestamp) -> Result<Option<Entry>> {
 impl Control {
     /// The entries that match, oldest first.
     pub(crate) fn log(&self, filter: &Filter) -> Result<Vec<Entry>> {
-        filter.action.as_deref().map(Entry::check_action).transpose()?;
+        filter.check(self.state())?;
         let (state, mut entries) = (self.state(), Vec::new());
         for seq in (1..filter.before.unwrap_or(u64::MAX).min(state.seq() + 1)).rev() {
             if filter.limit == Some(entries.len() as u64) {

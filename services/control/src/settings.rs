@@ -45,11 +45,21 @@ struct AsWritten {
     tuf: flotilla_workflows::Lifetimes,
 }
 
+impl AsWritten {
+    /// The plain keys alone, among which are the places of the store and the site.
+    fn without_sections(path: &Path) -> Option<Self> {
+        let mut table: toml::Table = read_toml(path, "bad_config").ok()?;
+        table.retain(|key, _| !["components", "policy", "trust", "tuf", "webhooks"].contains(&key));
+        table.try_into().ok()
+    }
+}
+
 const DEFAULT_UPLOAD_MIB: u32 = 16 * 1024;
 
 #[derive(Clone)]
 pub struct Settings {
-    pub config: Config,
+    /// Its mistake stops only what needs it, since the rest goes by the ledger: a halt must not wait for a typo.
+    config: Result<Config>,
     /// The most that one staging may send to the admin plane.
     pub max_upload_bytes: u64,
     pub(crate) webhooks: BTreeMap<Name, WebhookSettings>,
@@ -68,7 +78,10 @@ impl Settings {
             let problem = Problem::input("not_initialized", format!("there is no {} here", path.display()));
             return Err(problem.hint("run: flotilla init; or name one with --config"));
         }
-        let written: AsWritten = read_toml(path, "bad_config")?;
+        let (written, mistake) = match read_toml(path, "bad_config") {
+            Ok(written) => (written, Ok(())),
+            Err(mistake) => (AsWritten::without_sections(path).ok_or(mistake.clone())?, Err(mistake)),
+        };
         let AsWritten {
             store, site, purge, instance_credentials, ledger_key, webhooks, max_upload_mib, ..
         } = written;
@@ -77,7 +90,9 @@ impl Settings {
         (config.policy, config.trust, config.tuf) = (written.policy, written.trust, written.tuf);
         (config.trusted_proxies, config.cohort_by_address) =
             (written.trusted_proxies, written.cohort_by_address);
-        config.validate().map_err(|problem| problem.about(path.display()))?;
+        let is_valid =
+            mistake.and_then(|()| config.validate().map_err(|problem| problem.about(path.display())));
+        let config = is_valid.map(|()| config);
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let address =
             |text: &str| Address::parse(text, &folder).map_err(|problem| problem.about(path.display()));
@@ -102,6 +117,11 @@ impl Settings {
         let credentials = if instance_credentials { Credentials::Instance } else { Credentials::Given };
         let max_upload_bytes = u64::from(max_upload_mib.unwrap_or(DEFAULT_UPLOAD_MIB)) << 20;
         Ok(Self { config, max_upload_bytes, webhooks, folder, store, site, purge, credentials, ledger_key })
+    }
+
+    /// The config as the file has it, which may not have been recorded.
+    pub fn config(&self) -> Result<&Config> {
+        self.config.as_ref().map_err(Problem::clone)
     }
 
     pub fn store(&self) -> Result<Store> {

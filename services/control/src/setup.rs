@@ -39,7 +39,7 @@ pub(crate) fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &K
 impl Control {
     /// Makes the missing keys and writes the first entry. `None` if there already is a ledger.
     pub fn init(settings: &Settings, author: &Author) -> Result<Option<Self>> {
-        let (store, keyring) = (settings.store()?, settings.keyring());
+        let (config, store, keyring) = (settings.config()?, settings.store()?, settings.keyring());
         if Ledger::exists(&store)? {
             return Ok(None);
         }
@@ -51,13 +51,13 @@ impl Control {
             return Err(Problem::refused("wrong_key", message)
                 .hint("check the store's address, or remove ledger_key to start anew"));
         }
-        let mut apply = Apply::new(settings.config.clone());
+        let mut apply = Apply::new(config.clone());
         let fresh = fill_in_keys(&mut apply, None, &keyring)?;
         let (signer, now) = (keyring.ledger().held_or_made()?, crate::commit::now());
         let mut plan = initialize(signer.public(), &apply)?;
         plan.check()?;
         save(&fresh, &keyring)?;
-        plan.events.push(Event::RootSigned { root: first_root(&settings.config, &keyring, now)? });
+        plan.events.push(Event::RootSigned { root: first_root(config, &keyring, now)? });
         let state = State::begin(&plan.events, now)?;
         let site = Site::new(&state)?;
         let signing = Signing::of(&state, &site, &keyring, false, now)?;

@@ -157,7 +157,7 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
             let track = listing.track(platform);
             let version = track.and_then(|track| track.baseline()).map(|offering| offering.version.clone());
             let halted: Vec<_> =
-                track.iter().flat_map(|track| track.halted()).map(|o| o.version.clone()).collect();
+                track.iter().flat_map(|track| track.standing_halts()).map(|o| o.version.clone()).collect();
             let field: Vec<_> = track.iter().flat_map(|track| track.field()).cloned().collect();
             let rollout = track
                 .and_then(|track| track.rolling())

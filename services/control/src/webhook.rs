@@ -65,6 +65,8 @@ impl Webhook {
 impl Control {
     /// Fails if one of them lacks its secret.
     pub fn webhooks(&self) -> Result<Vec<Webhook>> {
+        // A mistake in the file may have cost it its webhooks.
+        self.settings.config()?;
         let load = |(name, settings): (&Name, &WebhookSettings)| {
             if !flotilla_workflows::is_web(&settings.url) {
                 return Err(Problem::input(

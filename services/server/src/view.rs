@@ -29,7 +29,6 @@ pub(crate) struct View {
 pub(crate) struct Prepared {
     pub(crate) number: usize,
     pub(crate) feed: Feed,
-
     pub(crate) plain: (Option<Document>, Vec<Served>),
     /// Whether a client's place in a cohort can change the answer.
     pub(crate) is_rolling: bool,
@@ -46,7 +45,6 @@ impl View {
                 Prepared {
                     number,
                     feed: feed.clone(),
-
                     plain: (plain.reply.and_then(Document::new), crate::poll::one_each(plain.served)),
                     is_rolling,
                 },

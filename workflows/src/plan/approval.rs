@@ -54,7 +54,12 @@ pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<
             "this change needs {} approval(s), and on the store nobody can prove who they are",
             plan.approvals
         );
-        let hint = "propose it with --server; or in an emergency, run it now with --break-glass REASON";
+        let hint = match request {
+            Request::Import(import) if !import.fetched.is_empty() => {
+                "propose it with --server and without --fetch; once it is approved, fetch here"
+            }
+            _ => "propose it with --server; or in an emergency, run it now with --break-glass REASON",
+        };
         let reason = world.author.break_glass.as_deref().filter(|_| at.is_none());
         plan.break_glass(Problem::refused("needs_approval", message).hint(hint), Pass::reason(reason));
         return Ok(plan);

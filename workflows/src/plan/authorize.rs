@@ -34,10 +34,11 @@ pub(super) fn check_scope(state: &State, grant: &Grant, request: &Request, plan:
     let of_candidate =
         |id| state.candidate(id).map(|found| found.identity.releases.iter().map(|id| &id.component));
     let components: Vec<&Name> = match request {
-        Halt(halt) if !halt.components.is_empty() => {
-            halt.components.iter().map(|named| &named.component).collect()
+        Halt(super::Halt { components, .. }) | Rollback(super::Rollback { components, .. })
+            if !components.is_empty() =>
+        {
+            components.iter().map(|named| &named.component).collect()
         }
-        Rollback(rollback) if !rollback.components.is_empty() => rollback.components.iter().collect(),
         Promote(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Rollout(_) | Import(_) => moved(),
         Stage(stage) => vec![&stage.release.component],
         OpenCandidate(identity) => identity.releases.iter().map(|id| &id.component).collect(),

@@ -5,20 +5,30 @@ use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation
 use super::draft::Draft;
 use crate::{Catalogue, Client, Result, Status, Step, offered};
 
+/// What becomes of an overtaken rollout once nothing above it is live.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Overtaken {
+    StaysEnded,
+    GoesOn,
+}
+
 /// Takes `step` (halt or withdraw) on further releases until the draft breaks no rule that held
 /// before, and says what clients are left with. Returns the channel as it ends.
-pub(super) fn settle(draft: &mut Draft, step: &Step) -> Result<Catalogue> {
+pub(super) fn settle(draft: &mut Draft, step: &Step, overtaken: Overtaken) -> Result<Catalogue> {
     let mut channel = draft.after()?;
     let verb = if *step == Step::Halt { "halts" } else { "withdraws" };
     let mut dragged = Vec::new();
     for platform in draft.touched_platforms() {
         let old = draft.before.violations(platform);
-        while let Some(violation) = channel.violations(platform).into_iter().find(|new| !old.contains(new))
-            && let Some(culprit) = culprit(&channel, &violation, platform)
-        {
-            draft.note(platform, format!("also {verb} {culprit}: {violation}"));
-            take(draft, &mut channel, &culprit, platform, step);
-            dragged.push(culprit);
+        let next = |before: &Catalogue, channel: &Catalogue| {
+            let revived = revived(before, channel, platform).filter(|_| overtaken == Overtaken::StaysEnded);
+            let revived = revived.map(|id| (id, "its rollout ended when it was overtaken".to_owned()));
+            revived.or_else(|| culprits(&old, channel, platform).next())
+        };
+        while let Some((id, why)) = next(&draft.before, &channel) {
+            draft.note(platform, format!("also {verb} {id}: {why}"));
+            take(draft, &mut channel, &id, platform, step);
+            dragged.push(id);
         }
         for (fallback, need) in stranded_fallbacks(&draft.before, &channel, platform) {
             draft.note(
@@ -28,23 +38,87 @@ pub(super) fn settle(draft: &mut Draft, step: &Step) -> Result<Catalogue> {
             take(draft, &mut channel, &fallback, platform, step);
             dragged.push(fallback);
         }
+        if *step == Step::Withdraw {
+            dragged.extend(withdraw_halted(draft, &mut channel, platform));
+        }
     }
     // Where a release is not judged, it shares the fate that it met everywhere that it is.
     for id in dragged {
-        let is_live = |platform: &Platform| {
-            let offering =
-                channel.track(&id.component, *platform).and_then(|track| track.offering(&id.version));
-            offering.is_some_and(|offering| offering.status() == Status::Live)
-        };
-        let left: Vec<Platform> = Platform::ALL.iter().copied().filter(is_live).collect();
-        if left.iter().all(|platform| !channel.judges(&id, *platform)) {
-            left.into_iter().for_each(|platform| take(draft, &mut channel, &id, platform, step));
+        let (judged, others): (Vec<Platform>, Vec<Platform>) =
+            Platform::ALL.iter().partition(|platform| channel.judges(&id, **platform));
+        if judged.iter().any(|platform| status(&channel, &id, *platform) == Some(Status::Live)) {
+            continue;
+        }
+        for platform in others {
+            if let (Some(Status::Live), _) | (Some(Status::Halted), Step::Withdraw) =
+                (status(&channel, &id, platform), step)
+            {
+                take(draft, &mut channel, &id, platform, step);
+            }
         }
     }
     let after = draft.enter_field()?;
-    note_consequences(draft, &after, step);
-    note_exposed(draft, &after);
+    super::aftermath::note(draft, &after, step);
     Ok(after)
+}
+
+fn status(channel: &Catalogue, id: &ReleaseId, platform: Platform) -> Option<Status> {
+    Some(channel.track(&id.component, platform)?.offering(&id.version)?.status())
+}
+
+/// A rollout that had been overtaken, and that would now go on.
+fn revived(before: &Catalogue, after: &Catalogue, platform: Platform) -> Option<ReleaseId> {
+    let had_ended = |id: &&ReleaseId| {
+        let track = before.track(&id.component, platform);
+        track.is_some_and(|track| track.offering(&id.version).is_some_and(|one| track.has_overtaken(one)))
+    };
+    after.rolling(platform).map(|(release, _)| &release.id).find(had_ended).cloned()
+}
+
+/// Withdraws the halted releases that would have been withdrawn too, had they been live. So a
+/// rollback after a halt ends as it would have without one, and a rescue finds all of them.
+fn withdraw_halted(draft: &mut Draft, channel: &mut Catalogue, platform: Platform) -> Vec<ReleaseId> {
+    let state = draft.world.state;
+    let halted_in = |side: &Catalogue| {
+        let each =
+            side.components.iter().filter_map(|(name, listing)| Some((name, listing.track(platform)?)));
+        Vec::from_iter(
+            each.flat_map(|(name, track)| track.halted().map(|one| ReleaseId::new(name, &one.version))),
+        )
+    };
+    let resumed = |side: &Catalogue, ids: &[ReleaseId]| {
+        let mut supposed = side.clone();
+        ids.iter()
+            .filter_map(|id| state.find(id))
+            .for_each(|one| supposed.suppose(one, platform, &Step::Resume));
+        supposed
+    };
+    let (earlier, mut halted) = (halted_in(&draft.before), halted_in(channel));
+    halted.retain(|id| earlier.contains(id) || status(&draft.before, id, platform) == Some(Status::Live));
+    if halted.is_empty() {
+        return halted;
+    }
+    let (old, mut taken) = (resumed(&draft.before, &earlier).violations(platform), Vec::new());
+    let next = |channel: &Catalogue, halted: &[ReleaseId]| {
+        culprits(&old, &resumed(channel, halted), platform).find(|(id, _)| halted.contains(id))
+    };
+    while let Some((id, why)) = next(channel, &halted) {
+        draft.note(platform, format!("also withdraws {id}, which is halted: {why}"));
+        take(draft, channel, &id, platform, &Step::Withdraw);
+        halted.retain(|other| *other != id);
+        taken.push(id);
+    }
+    taken
+}
+
+/// For each violation that is not among `old`, the release to stop and the reason.
+fn culprits(
+    old: &[Violation],
+    channel: &Catalogue,
+    platform: Platform,
+) -> impl Iterator<Item = (ReleaseId, String)> {
+    let new = channel.violations(platform).into_iter().filter(|new| !old.contains(new));
+    new.filter_map(move |violation| Some((culprit(channel, &violation, platform)?, violation.to_string())))
 }
 
 /// Of the releases on offer that bring the two sides of a violation, the one promoted last: the set was
@@ -92,57 +166,5 @@ fn take(draft: &mut Draft, channel: &mut Catalogue, id: &ReleaseId, platform: Pl
     draft.push(id, platform, step.clone());
     if let Some(release) = draft.world.state.find(id) {
         channel.suppose(release, platform, step);
-    }
-}
-
-/// Skew never blocks a retreat, but it is listed.
-fn note_exposed(draft: &mut Draft, after: &Catalogue) {
-    for platform in draft.touched_platforms() {
-        let moved = draft.moves.iter().filter(|one| one.platform == platform).map(|one| one.release.clone());
-        let is_affected = |id: &ReleaseId| {
-            draft.moves.iter().any(|one| one.platform == platform && one.release.component == id.component)
-        };
-        let restored = after.heads(platform).map(|(release, _)| release.id.clone()).filter(is_affected);
-        let hazards = super::skew::hazards(
-            draft.world,
-            after,
-            platform,
-            &after.field(platform),
-            &moved.chain(restored).collect(),
-        );
-        for hazard in hazards {
-            draft.note(platform, format!("left exposed: {}", hazard.describe(after)));
-        }
-    }
-}
-
-fn note_consequences(draft: &mut Draft, after: &Catalogue, step: &Step) {
-    for one in draft.moves.clone() {
-        let ReleaseId { component, version } = &one.release;
-        if one.step == Step::Enter {
-            draft.note(one.platform, format!("{} was retired, and is in the field again", one.release));
-        } else if one.step == *step {
-            if after.track(component, one.platform).is_some_and(|track| track.top().is_none()) {
-                draft.note(
-                    one.platform,
-                    format!("{component} has no earlier release, so its feed will be empty"),
-                );
-            }
-            for (carrier, _) in after.heads(one.platform) {
-                if carrier.contract.bundles.get(component) == Some(version) {
-                    draft.note(one.platform, format!("{} still ships inside {}", one.release, carrier.id));
-                }
-            }
-        }
-    }
-}
-
-/// Says that stopping a release moves nobody off it, and what does.
-pub(super) fn note_stayers(draft: &mut Draft, step: &Step, remedy: &str) {
-    let stopped = draft.moved(|taken| taken == step);
-    if !stopped.is_empty() {
-        draft.plan.notes.push(format!(
-            "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; {remedy}"
-        ));
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ByPlatform, Change, Pass, Plan, World, located};
-use crate::{Catalogue, Event, Move, Offering, Problem, Result, Step, Track};
+use crate::{Catalogue, Event, Move, Offering, Problem, Result, Sharing, Step, Track};
 
 /// Where a change applies.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -208,9 +208,11 @@ impl<'a> Draft<'a> {
     pub(super) fn finish(mut self, after: &Catalogue, summary: String) -> Plan {
         self.note_shadowed_platforms(after);
         let offering = self.moves.iter().filter(|one| matches!(one.step, Step::Promote(_) | Step::Resume));
-        self.blockers.extend(offering.filter_map(|one| {
+        let expired = offering.filter_map(|one| {
             Some((super::expire::refusal(self.world.state.find(&one.release)?)?, one.platform))
-        }));
+        });
+        // First, since no hint of another blocker can help.
+        self.blockers.splice(..0, expired);
         let mut plan = std::mem::take(&mut self.plan);
         plan.summary = summary;
         plan.changes = changes(&self.before, after);
@@ -228,7 +230,7 @@ impl<'a> Draft<'a> {
         plan
     }
 
-    /// Where platforms share a feed and read only its newest release, one that lags gets nothing.
+    /// Where platforms share a feed, one that lags gets nothing, or holds the others back.
     fn note_shadowed_platforms(&mut self, after: &Catalogue) {
         for (name, listing) in &after.components {
             let baseline = |platform| {
@@ -246,10 +248,25 @@ impl<'a> Draft<'a> {
                         "{name}@{newest} is not offered here, so a static site, which cannot tell platforms apart, offers it nowhere"
                     );
                     self.note(platform, note);
-                } else if abilities.newest_only && baseline(platform).is_some_and(|own| own < newest) {
+                } else if abilities.sharing == Sharing::Common {
+                    let same_system = listing.platforms.iter().filter(|other| other.os() == platform.os());
+                    if let Some(own) = baseline(platform)
+                        && let Some(other) = same_system
+                            .filter(|other| listing.has_offered(**other))
+                            .find(|other| baseline(**other) < Some(own))
+                    {
+                        let note = format!(
+                            "{} shares its feed with {other}, which is not offered {name}@{own}, so here it gets that only if it polls with ?platform=",
+                            abilities.client
+                        );
+                        self.note(platform, note);
+                    }
+                } else if abilities.sharing == Sharing::Newest
+                    && baseline(platform).is_some_and(|own| own < newest)
+                {
                     let client = abilities.client;
                     let note = format!(
-                        "{client} reads only the newest release in its feed, {name}@{newest}, so here it gets no update unless it polls with ?platform="
+                        "{client} reads only the newest release in its feed, {name}@{newest}, so here it gets no update unless its poll names its platform, as ?platform= does"
                     );
                     self.note(platform, note);
                 }

@@ -24,9 +24,9 @@ pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &m
         if let Some(end) = window.ends(now)? {
             let why = window.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
             let problem = Problem::refused(FROZEN, format!("{channel} is frozen until {end:.0}{why}"));
-            plan.blockers.push(
-                problem.hint(format!("schedule it with --at {end:.0}, or lift the freeze in flotilla.toml")),
-            );
+            let later =
+                if request.can_wait() { format!("schedule it with --at {end:.0}") } else { "wait".into() };
+            plan.blockers.push(problem.hint(format!("{later}, or lift the freeze in flotilla.toml")));
         }
     }
     Ok(())

@@ -1,45 +1,15 @@
 //! Halting a release, and resuming it.
 
-use std::fmt;
-use std::str::FromStr;
-
-use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, serde_as_text};
+use flotilla_compat::{Name, ReleaseId, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cascade::{self, Overtaken};
 use super::draft::Draft;
-use super::{Pass, Plan, Scope, World, advance, cascade};
+use super::selector::select;
+use super::{Pass, Plan, Scope, Selector, World, advance, aftermath};
 use crate::fleet::Alarm;
 use crate::{Event, Offering, Problem, Result, Status, Step};
-
-/// A component, or one release of it: `COMPONENT[@VERSION]`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Selector {
-    pub component: Name,
-    pub version: Option<Version>,
-}
-
-impl FromStr for Selector {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        Ok(match text.split_once('@') {
-            Some((component, version)) => {
-                Self { component: component.parse()?, version: Some(version.parse()?) }
-            }
-            None => Self { component: text.parse()?, version: None },
-        })
-    }
-}
-
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.component)?;
-        self.version.iter().try_for_each(|version| write!(f, "@{version}"))
-    }
-}
-
-serde_as_text!(Selector);
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,7 +25,7 @@ pub struct Halt {
 #[non_exhaustive]
 pub struct Resume {
     pub scope: Scope,
-    /// Empty for everything that is halted.
+    /// Empty for the newest halted release of each component, and what was halted with it.
     #[serde(default)]
     pub components: Vec<Selector>,
     /// Why skew is acceptable.
@@ -68,35 +38,6 @@ impl Resume {
     pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
         Self { scope, components, accept_skew: None, skip_order: None }
     }
-}
-
-type Picked<'a> = Vec<(ReleaseId, Platform, &'a Offering)>;
-
-/// The offerings that the selectors name. `by_default` picks where no version is given.
-fn select<'a>(
-    draft: &Draft<'a>,
-    selectors: &[Selector],
-    by_default: impl Fn(Option<&Name>) -> Result<Picked<'a>>,
-) -> Result<Picked<'a>> {
-    let mut picked = if selectors.is_empty() { by_default(None)? } else { Vec::new() };
-    for Selector { component, version } in selectors {
-        let Some(version) = version else {
-            picked.extend(by_default(Some(component))?);
-            continue;
-        };
-        let id = &draft.world.state.release(&ReleaseId::new(component, version))?.id;
-        let tracks = draft.tracks(Some(component))?.into_iter();
-        let found: Picked =
-            tracks.filter_map(|(_, p, track)| Some((id.clone(), p, track.offering(version)?))).collect();
-        if found.is_empty() {
-            return Err(Problem::input(
-                "not_promoted",
-                format!("{id} was never promoted to {}", draft.scope.channel),
-            ));
-        }
-        picked.extend(found);
-    }
-    Ok(picked)
 }
 
 pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
@@ -125,7 +66,12 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
         draft.push(id, *platform, Step::Unlist);
     }
     if picked.is_empty() && unlisted.is_empty() {
-        draft.plan.notes.push("nothing is being offered, so there is nothing to halt".into());
+        let what = if selectors.is_empty() {
+            "nothing".to_owned()
+        } else {
+            format!("no release of {}", listed(&selectors))
+        };
+        draft.plan.notes.push(format!("{what} is being offered, so there is nothing to halt"));
     }
     for (id, platform, offering) in picked {
         match offering.status() {
@@ -134,8 +80,8 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
             Status::Withdrawn => draft.note(platform, format!("{id} is already withdrawn")),
         }
     }
-    let after = cascade::settle(&mut draft, &Step::Halt)?;
-    cascade::note_stayers(&mut draft, &Step::Halt, "a higher version, or rollback --rescue, moves them");
+    let after = cascade::settle(&mut draft, &Step::Halt, Overtaken::StaysEnded)?;
+    aftermath::note_stayers(&mut draft, &Step::Halt, "a higher version, or rollback --rescue, moves them");
     let summary = draft.summary("halt", &Step::Halt);
     Ok(draft.finish(&after, summary))
 }
@@ -170,10 +116,9 @@ pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
     let last_halted = |component: Option<&Name>| {
         let mut picked = Vec::new();
         for (name, platform, track) in draft.tracks(component)? {
-            let together = track
-                .offerings()
-                .iter()
-                .filter(|o| o.status() == Status::Halted && halts.contains(&o.since()));
+            let together = track.offerings().iter().filter(|o| {
+                o.status() == Status::Halted && halts.contains(&o.since()) && !track.has_replaced(o)
+            });
             picked.extend(
                 together.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)),
             );
@@ -198,8 +143,8 @@ pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
     }
     let after = advance::check(&mut draft)?;
     for (name, platform, _) in draft.tracks(None)? {
-        if let Some(offering) = after.track(name, platform).and_then(|track| track.halted().next()) {
-            draft.note(platform, format!("{name}@{} stays halted", offering.version));
+        if let Some(offering) = after.track(name, platform).and_then(|track| track.standing_halts().next()) {
+            draft.note(platform, format!("{name}@{} stays halted; to resume it, name it", offering.version));
         }
     }
     let summary = draft.summary("resume", &Step::Resume);

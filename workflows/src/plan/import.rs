@@ -4,13 +4,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, listed};
+use flotilla_compat::{Contract, Name, ReleaseId, Version, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::{Pass, Plan, Scope, World, advance, stage};
-use crate::{Custody, Event, File, Kind, Outside, Result, Role, Status, Step};
+use crate::{Custody, Event, File, Kind, Outside, Result, Role, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -99,15 +99,12 @@ pub(super) fn plan(world: World, request: &Import) -> Result<Plan> {
     draft.waive("skew", Pass::reason(request.accept_skew.as_deref()));
     draft.plan.notes.clone_from(&request.oddities);
     let mut taking = Taking { draft, request, files: BTreeMap::new() };
-    let mut listed_now = BTreeSet::new();
+    let mut items = Vec::new();
     for imported in &request.files {
-        if let Some((id, file)) = taking.record(imported)? {
-            taking.offer(&id, &file)?;
-            listed_now.insert(id);
-        }
+        items.extend(taking.record(imported)?);
     }
     let mut draft = taking.draft;
-    withdraw_edited(&mut draft, request, &listed_now)?;
+    super::mirror::offer(&mut draft, &items)?;
     let after = advance::check(&mut draft)?;
     note_unverified(&mut draft);
 
@@ -200,24 +197,6 @@ impl Taking<'_> {
         )));
         Ok(None)
     }
-
-    fn offer(&mut self, id: &ReleaseId, file: &File) -> Result<()> {
-        let (draft, is_opt_in) =
-            (&mut self.draft, file.outside.as_ref().is_some_and(|outside| outside.opt_in.is_some()));
-        for platform in
-            draft.platforms(&id.component)?.into_iter().filter(|platform| file.platform.serves(*platform))
-        {
-            let track = draft.world.state.track(&draft.scope.channel, &id.component, platform);
-            match track.and_then(|track| track.offering(&id.version)).map(|offering| offering.status()) {
-                Some(Status::Live) => {}
-                Some(_) => draft.note(platform, format!("{id} was stopped here, and stays so")),
-                None if !is_opt_in => draft.push(id, platform, Step::Promote(vec![file.reference()])),
-                None if track.is_some_and(|track| track.opt_ins.contains_key(&id.version)) => {}
-                None => draft.push(id, platform, Step::List(file.reference())),
-            }
-        }
-        Ok(())
-    }
 }
 
 fn note_unverified(draft: &mut Draft) {
@@ -239,47 +218,4 @@ fn note_unverified(draft: &mut Draft) {
     });
     let ours = urls.into_iter().any(|url| is_ours(&url)).then(|| "some are on this service's own host: once DNS points here, they answer only if fetched, or if the site is their old bucket".to_owned());
     draft.plan.notes.extend(note.into_iter().chain(ours));
-}
-
-/// An item that its publisher has edited since an earlier import is a new release, and the old one goes.
-fn withdraw_edited(draft: &mut Draft, request: &Import, listed_now: &BTreeSet<ReleaseId>) -> Result<()> {
-    let Some(name) = &request.component else { return Ok(()) };
-    let builds: BTreeSet<(Platform, &String)> = request
-        .files
-        .iter()
-        .flat_map(|one| {
-            one.file
-                .platform
-                .platforms()
-                .filter_map(|platform| Some((platform, one.file.details.build.as_ref()?)))
-        })
-        .collect();
-    for (_, platform, track) in draft.tracks(Some(name))? {
-        let live = track
-            .live()
-            .filter_map(|offering| Some((&offering.version, offering.files.first()?, Step::Withdraw)));
-        let opt_ins =
-            track.opt_ins.iter().filter_map(|(version, file)| Some((version, file.as_ref()?, Step::Unlist)));
-        for (version, file, step) in live.chain(opt_ins) {
-            let id = ReleaseId::new(name, version);
-            let file = draft
-                .world
-                .state
-                .find(&id)
-                .and_then(|release| release.file(file))
-                .filter(|file| file.outside.is_some());
-            if file
-                .and_then(|file| file.details.build.as_ref())
-                .is_some_and(|build| builds.contains(&(platform, build)))
-                && !listed_now.contains(&id)
-            {
-                draft.note(
-                    platform,
-                    format!("the item of {id} has been edited since it was imported, so it is replaced"),
-                );
-                draft.push(&id, platform, step);
-            }
-        }
-    }
-    Ok(())
 }

@@ -4,6 +4,7 @@
 //! which lists every blocker, not only the first.
 
 mod advance;
+mod aftermath;
 mod approval;
 mod authorize;
 mod candidate;
@@ -15,6 +16,7 @@ mod gate;
 mod guard;
 mod halt;
 mod import;
+mod mirror;
 mod order;
 mod promote;
 mod record;
@@ -24,6 +26,7 @@ mod retire;
 mod rollback;
 mod rollout;
 mod rotate;
+mod selector;
 mod sequence;
 mod skew;
 mod stage;
@@ -41,7 +44,7 @@ pub use configure::{Apply, SetKey, initialize};
 pub use draft::Scope;
 pub use expire::Expire;
 pub use gate::Gate;
-pub use halt::{Halt, Resume, Selector};
+pub use halt::{Halt, Resume};
 pub use import::{Import, Imported};
 pub use promote::Promote;
 pub use record::Record;
@@ -50,6 +53,7 @@ pub use rescue::Repack;
 pub use retire::{Retire, Versions};
 pub use rollback::Rollback;
 pub use rollout::{Rollout, StepRamp};
+pub use selector::Selector;
 pub use stage::Stage;
 pub use token::{IssueToken, RevokeToken};
 

@@ -52,15 +52,21 @@ pub(super) fn check(
     Ok(())
 }
 
-/// Blocks a release that the channel before has stopped since its share here last changed.
-pub(super) fn check_not_stopped(draft: &mut Draft, id: &ReleaseId, platform: Platform, here: &Offering) {
+/// Blocks a release that is stopped on the channel before, unless that was so by the entry `accepted`.
+pub(super) fn check_not_stopped(
+    draft: &mut Draft,
+    id: &ReleaseId,
+    platform: Platform,
+    accepted: Option<u64>,
+) {
     let state = draft.world.state;
     let Some(earlier) = state.config().channels_before(&draft.scope.channel).ok().and_then(<[_]>::last)
     else {
         return;
     };
     let there = state.track(earlier, &id.component, platform).and_then(|track| track.offering(&id.version));
-    if let Some(there) = there.filter(|there| there.status() != Status::Live && there.since() > here.since())
+    if let Some(there) =
+        there.filter(|there| there.status() != Status::Live && Some(there.since()) > accepted)
     {
         let problem =
             Problem::refused("channel_order", format!("entry {} stopped {id} on {earlier}", there.since()));

@@ -144,7 +144,7 @@ pub(super) fn carry_out(
             .map(|one| one.release.clone()),
     );
     for incident in after.incidents().into_iter().filter(|incident| recalled.contains(&incident.release)) {
-        if let Some(lower) = &incident.restore {
+        if let Some(lower) = &incident.restores {
             draft.note_once(&format!(
                 "flotilla-install is told to go down from {} to {lower}",
                 incident.release

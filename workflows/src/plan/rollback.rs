@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Name, ReleaseId};
+use flotilla_compat::{Name, Platform, ReleaseId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cascade::{self, Overtaken};
 use super::draft::Draft;
-use super::{Plan, Repack, Scope, World, cascade, rescue};
-use crate::{Catalogue, File, Offering, Percent, Problem, Result, Share, Status, Step};
+use super::selector::select;
+use super::{Plan, Repack, Scope, Selector, World, aftermath, rescue};
+use crate::{Catalogue, File, Offering, Percent, Problem, Release, Result, Share, Status, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -17,7 +19,7 @@ pub struct Rollback {
     pub scope: Scope,
     /// Empty for the whole channel.
     #[serde(default)]
-    pub components: Vec<Name>,
+    pub components: Vec<Selector>,
     /// Return to the state just after this entry, instead of undoing the latest promotion.
     pub to: Option<u64>,
     /// Also move the clients that already updated.
@@ -30,7 +32,7 @@ pub struct Rollback {
 }
 
 impl Rollback {
-    pub fn new(scope: Scope, components: Vec<Name>) -> Self {
+    pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
         Self { scope, components, to: None, rescue: false, repacked: BTreeMap::new() }
     }
 
@@ -44,14 +46,19 @@ fn withdraw<'a>(world: World<'a>, request: &'a Rollback) -> Result<(Draft<'a>, C
     let mut draft = Draft::new(world, "rollback", &request.scope)?;
     // A rescue may follow the plain rollback, so it also covers the entries that did this one's work.
     let mut entries = BTreeSet::from([world.state.seq() + 1]);
-    let named = request.components.iter().map(Some);
-    for component in named.chain(request.components.is_empty().then_some(None)) {
-        entries.extend(match request.to {
-            Some(entry) => return_to(&mut draft, component, entry)?,
-            None => undo_latest(&mut draft, component, request.rescue)?,
+    for selector in Selector::each(&request.components) {
+        entries.extend(match (request.to, selector) {
+            (None, _) => undo(&mut draft, selector, request.rescue)?,
+            (Some(_), Some(named @ Selector { version: Some(_), .. })) => {
+                let problem =
+                    Problem::input("bad_input", format!("{named} and --to both say how far to go back"));
+                return Err(problem.hint("leave out the version, or --to"));
+            }
+            (Some(entry), _) => return_to(&mut draft, selector.map(|named| &named.component), entry)?,
         });
     }
-    let after = cascade::settle(&mut draft, &Step::Withdraw)?;
+    let overtaken = if request.to.is_some() { Overtaken::GoesOn } else { Overtaken::StaysEnded };
+    let after = cascade::settle(&mut draft, &Step::Withdraw, overtaken)?;
     let repacks = if request.rescue { rescue::survey(&mut draft, &after, &entries)? } else { Vec::new() };
     Ok((draft, after, repacks))
 }
@@ -61,7 +68,7 @@ pub(super) fn plan(world: World, request: &Rollback) -> Result<Plan> {
     if request.rescue {
         after = rescue::carry_out(&mut draft, repacks, &request.repacked)?;
     } else {
-        cascade::note_stayers(&mut draft, &Step::Withdraw, "--rescue moves them");
+        aftermath::note_stayers(&mut draft, &Step::Withdraw, "--rescue moves them");
     }
 
     let (mut summary, mut steps) = match request.to {
@@ -84,16 +91,24 @@ pub(super) fn plan(world: World, request: &Rollback) -> Result<Plan> {
     Ok(draft.finish(&after, summary))
 }
 
-/// Returns the entries that have withdrawn some of it already.
-fn undo_latest(draft: &mut Draft, component: Option<&Name>, is_rescue: bool) -> Result<Vec<u64>> {
-    // A withdrawn release still counts as the latest, and a rescue does not, so that a retried
+/// Whether a rollback made it. A rebuild also restores older code, but a person promoted that.
+fn is_repack(world: World, release: &Release) -> bool {
+    let is_packed_here = |platform: &Platform| (world.clients)(release.kind, *platform).can_be_repacked;
+    release.restores.is_some() && Platform::ALL.iter().any(is_packed_here)
+}
+
+/// Withdraws a release, or the latest promotion. Returns the entries that have withdrawn some of it already.
+fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Result<Vec<u64>> {
+    // A withdrawn release still counts as the latest, and a repack does not, so that a retried
     // command goes no further back.
-    let state = draft.world.state;
-    let latest = draft.latest_promotion(component, |name, offering| {
-        state.find(&ReleaseId::new(name, &offering.version)).is_some_and(|release| release.restores.is_none())
-    })?;
+    let world = draft.world;
+    let counts = |name: &Name, offering: &Offering| {
+        world.state.find(&ReleaseId::new(name, &offering.version)).is_some_and(|one| !is_repack(world, one))
+    };
+    let named = selector.map_or(&[][..], std::slice::from_ref);
+    let latest = select(draft, named, |component| draft.latest_promotion(component, counts))?;
     if latest.is_empty() {
-        let what = component.map_or("nothing has been".to_owned(), |name| format!("{name} has never been"));
+        let what = selector.map_or("nothing has been".to_owned(), |name| format!("{name} has never been"));
         draft.plan.notes.push(format!("{what} promoted to {}", draft.scope.channel));
     }
     let mut done = Vec::new();
@@ -138,7 +153,7 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
             // A fallback whose files are gone is no reason to refuse; the baseline's loss is.
             let is_lost = Some(offering) != baseline_then && release.expired;
             let restores_it =
-                then.is_none() && release.restores.is_some() && release.restores.as_ref() == code_then;
+                then.is_none() && is_repack(draft.world, release) && release.restores.as_ref() == code_then;
             if is_lost || restores_it {
                 continue;
             }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Pass, Plan, Scope, World, advance, order};
+use super::{Pass, Plan, Scope, Selector, World, advance, order};
 use crate::{
     Catalogue, OWN_GROUPS, Offering, Percent, PlacedBy, Problem, Ramp, Release, Result, Share, State, Step,
 };
@@ -20,7 +20,7 @@ pub struct Rollout {
     pub scope: Scope,
     /// Empty for everything that is rolling out.
     #[serde(default)]
-    pub components: Vec<Name>,
+    pub components: Vec<Selector>,
     pub percent: Option<Percent>,
     /// In place of `percent`, like `10:6h,50:1d,100`.
     pub ramp: Option<Ramp>,
@@ -31,7 +31,7 @@ pub struct Rollout {
 }
 
 impl Rollout {
-    pub fn new(scope: Scope, components: Vec<Name>) -> Self {
+    pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
         Self { scope, components, percent: None, ramp: None, accept_skew: None, skip_order: None }
     }
 }
@@ -74,23 +74,27 @@ pub(super) fn plan(world: World, request: &Rollout) -> Result<Plan> {
 
     draft.waive("channel_order", Pass::reason(request.skip_order.as_deref()));
     let mut widens = false;
-    for component in request.components.iter().map(Some).chain(request.components.is_empty().then_some(None))
-    {
-        let tracks = draft.tracks(component)?;
-        let rolling = Vec::from_iter(
-            tracks.iter().filter_map(|(name, platform, track)| Some((*name, *platform, track.rolling()?))),
-        );
+    for selector in Selector::each(&request.components) {
+        let tracks = draft.tracks(selector.map(|named| &named.component))?;
+        let version = selector.and_then(|named| named.version.as_ref());
+        let is_meant = |offering: &&Offering| version.is_none_or(|version| *version == offering.version);
+        let rolling = Vec::from_iter(tracks.iter().filter_map(|(name, platform, track)| {
+            Some((*name, *platform, track.rolling().filter(is_meant)?))
+        }));
         if rolling.is_empty() {
             let (what, channel) = (
-                component.map_or("nothing is".to_owned(), |name| format!("{name} is not")),
+                selector.map_or("nothing is".to_owned(), |name| format!("{name} is not")),
                 &request.scope.channel,
             );
             let problem = Problem::refused("no_rollout", format!("{what} rolling out on {channel}"));
-            if tracks.iter().any(|(.., track)| track.halted().next().is_some()) {
+            let has_ended = tracks
+                .iter()
+                .any(|(.., track)| version.is_none() || track.baseline().filter(is_meant).is_some());
+            if tracks.iter().any(|(.., track)| track.halted().any(|one| is_meant(&one))) {
                 draft.plan.blockers.push(
                     problem.hint(format!("what is halted must first be resumed: flotilla resume {channel}")),
                 );
-            } else if share.percent < Percent::ALL || tracks.is_empty() {
+            } else if share.percent < Percent::ALL || !has_ended {
                 draft
                     .plan
                     .blockers
@@ -126,7 +130,7 @@ pub(super) fn roll(
         draft.note(platform, format!("clients that already updated to {id} stay on it"));
     }
     if share.widens(offering.share.percent) {
-        order::check_not_stopped(draft, id, platform, offering);
+        order::check_not_stopped(draft, id, platform, None);
     }
     draft.push(id, platform, Step::Roll(share.clone()));
 }
@@ -143,7 +147,8 @@ pub(super) fn step(world: World, request: &StepRamp) -> Result<Plan> {
             }
             moved.insert(format!("{name}@{} to {}", offering.version, next.percent));
             let id = ReleaseId::new(name, &offering.version);
-            order::check_not_stopped(&mut draft, &id, platform, offering);
+            // Only a change that passed or waived this check can set a ramp going.
+            order::check_not_stopped(&mut draft, &id, platform, Some(offering.since()));
             draft.push(&id, platform, Step::Roll(next));
         }
     }
@@ -189,21 +194,20 @@ pub(super) fn check(draft: &mut Draft, after: &Catalogue, platform: Platform, mo
                 );
             }
         }
+        let second = after.track(&id.component, platform).and_then(|track| track.live().nth(1));
+        let second = second
+            .filter(|other| other.is_partial())
+            .map(|other| ReleaseId::new(&id.component, &other.version));
+        if let Some(second) = second.filter(|second| moving.contains(id) || moving.contains(second)) {
+            let earlier = if moving.contains(id) { &second } else { id };
+            let problem = Problem::refused(
+                "rollout_in_progress",
+                format!("{earlier} is still rolling out on {channel}"),
+            );
+            draft.block(platform, problem.hint("finish it, halt it or roll it back first"));
+        }
         if !moving.contains(id) {
             continue;
-        }
-
-        if let Some(other) = after
-            .track(&id.component, platform)
-            .and_then(|track| track.live().nth(1))
-            .filter(|other| other.is_partial())
-        {
-            let message = format!("{}@{} is still rolling out on {channel}", id.component, other.version);
-            draft.block(
-                platform,
-                Problem::refused("rollout_in_progress", message)
-                    .hint("finish it, halt it or roll it back first"),
-            );
         }
         let together = listed(
             rolling

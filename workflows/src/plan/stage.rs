@@ -81,6 +81,14 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
         }
         let displaced = || existing.and_then(|release| displaced_payload(state, release, file));
         match files.iter().copied().find(|held| takes_same_place(held, file)).or_else(displaced) {
+            Some(held)
+                if held.sha256 != file.sha256
+                    && request.files.iter().any(|given| std::ptr::eq(given, held)) =>
+            {
+                let message = format!("{} and {} are both given for {}", held.name, file.name, file.platform);
+                return Err(Problem::input("bad_input", message)
+                    .hint("give each its own platform, or add the other with --download"));
+            }
             Some(held) => plan.blockers.extend(difference(id, held, file)),
             None => {
                 files.push(file);

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Pass, Plan, World};
-use crate::{Event, Grant, Label, Period, Problem, Result, State, TeamRole, Token, Via};
+use crate::{Author, Event, Grant, Label, Period, Problem, Result, State, TeamRole, Token, Via};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +30,11 @@ pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToke
     if grant.role == TeamRole::Admin && grant.check_unscoped().is_err() {
         return Err(Problem::input("bad_input", "an admin can issue any token, so it cannot have a scope")
             .hint("make it a manager"));
+    }
+    if person.as_str().eq_ignore_ascii_case(&Author::timer().actor) {
+        let problem =
+            Problem::input("bad_input", format!("in the log, {person} stands for the admin plane itself"));
+        return Err(problem.hint("name someone else with --person"));
     }
     if expires_in.is_zero() {
         return Err(Problem::input("bad_input", "a token must last for at least a second"));

@@ -4,5 +4,6 @@ mod product;
 
 mod fleet;
 mod resolver;
+mod retreats;
 mod rollouts;
 mod simulation;

@@ -29,7 +29,7 @@ fn silent(_: Kind, _: Platform) -> Abilities {
         comparator: Some(Comparator::Semver),
         reports_version: false,
         reports: &[],
-        newest_only: false,
+        sharing: flotilla_workflows::Sharing::Apart,
         placed_by: flotilla_workflows::PlacedBy::Nothing,
         can_be_repacked: false,
     }

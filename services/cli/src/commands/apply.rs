@@ -16,7 +16,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let mut apply = Apply::new(cx.edited_settings()?.config);
+    let mut apply = Apply::new(cx.edited_settings()?.config()?.clone());
     apply.allow_removal = args.allow_removal;
     change::run_at(cx, apply, args.when, &args.review, Consent::AskIfSeen)
 }

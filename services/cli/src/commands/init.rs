@@ -39,7 +39,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         );
         fs::write(path, head + body).map_err(Problem::io(format!("write {}", path.display())))?;
         // What we have just written is ours to take back, if the flags made it invalid.
-        cx.settings().inspect_err(|_| drop(fs::remove_file(path)))?;
+        cx.settings()
+            .and_then(|settings| settings.config().map(drop))
+            .inspect_err(|_| drop(fs::remove_file(path)))?;
         cx.ui.say(format!(
             "Wrote {} with {components}. After editing it, run: flotilla apply",
             path.display()

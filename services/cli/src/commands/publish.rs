@@ -13,16 +13,12 @@ pub(crate) struct Args {
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let published = cx.call(Publish { overwrite: args.overwrite })?;
-    published.changed.iter().for_each(|path| cx.ui.say(path));
+    published.paths.iter().for_each(|path| cx.ui.say(path));
     published
         .renewed
         .iter()
         .for_each(|entry| cx.ui.say(format!("Signed the metadata anew (entry {entry}).")));
-    cx.ui.say(format!(
-        "Entry {} is published; {} path(s) changed.",
-        published.entry,
-        published.changed.len()
-    ));
+    cx.ui.say(format!("Entry {} is published; {} path(s) changed.", published.entry, published.paths.len()));
     published.expiries.iter().flat_map(|expiry| &expiry.warning).for_each(|warning| cx.ui.warn(warning));
     // cron looks only at the exit code.
     match published.expiries.iter().find(|expiry| expiry.at <= jiff::Timestamp::now()) {

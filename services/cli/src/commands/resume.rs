@@ -8,7 +8,7 @@ use crate::ui::Done;
 pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
-    /// What to resume [default: everything that is halted]
+    /// What to resume [default: the newest halted release of each component, and what was halted with it]
     #[arg(value_name = "COMPONENT[@VERSION]")]
     components: Vec<Selector>,
     #[command(flatten)]

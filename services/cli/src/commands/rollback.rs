@@ -1,5 +1,4 @@
-use flotilla_compat::Name;
-use flotilla_workflows::plan::Rollback;
+use flotilla_workflows::plan::{Rollback, Selector};
 
 use crate::change::{self, Consent, Review, Where};
 use crate::context::Context;
@@ -9,9 +8,9 @@ use crate::ui::Done;
 pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
-    /// Whose latest promotion to withdraw [default: the channel's]
-    #[arg(value_name = "COMPONENT")]
-    components: Vec<Name>,
+    /// What to withdraw: a release, or a component's latest promotion [default: the channel's]
+    #[arg(value_name = "COMPONENT[@VERSION]")]
+    components: Vec<Selector>,
     /// Return to the state just after this ledger entry
     #[arg(long, value_name = "ENTRY")]
     to: Option<u64>,

@@ -1,5 +1,4 @@
-use flotilla_compat::Name;
-use flotilla_workflows::plan::Rollout;
+use flotilla_workflows::plan::{Rollout, Selector};
 
 use crate::change::{self, Consent, Reach, Review, Waivers, When, Where};
 use crate::context::Context;
@@ -10,9 +9,9 @@ use crate::ui::Done;
 pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
-    /// Whose rollout to move [default: all that are rolling out]
-    #[arg(value_name = "COMPONENT")]
-    components: Vec<Name>,
+    /// Whose rollout to move; with a version, only if that is the one [default: all that are rolling out]
+    #[arg(value_name = "COMPONENT[@VERSION]")]
+    components: Vec<Selector>,
     #[command(flatten)]
     reach: Reach,
     #[command(flatten)]

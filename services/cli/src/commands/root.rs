@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use flotilla_control::api::GetRoot;
-use flotilla_control::{Control, RootChange, RootDraft, make_root_key, read_root_key};
+use flotilla_control::{Control, RootChange, RootDraft, TufRole, make_root_key, read_root_key};
 use flotilla_workflows::{Problem, Result};
 use serde_json::json;
 
@@ -58,7 +58,16 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
             let mut root = RootDraft::read(&draft)?;
             cx.ui.say(&root);
             cx.agree("Sign it?")?;
-            keys.iter().try_for_each(|path| root.sign(&read_root_key(path)?))?;
+            for path in &keys {
+                let key = read_root_key(path)?;
+                if !root.keys(TufRole::Root).contains(&key.public()) {
+                    cx.ui.warn(format!(
+                        "{} is not a key of this root, so it counts only if it is one of the root before",
+                        path.display()
+                    ));
+                }
+                root.sign(&key)?;
+            }
             save(&draft, &root)?;
             cx.ui.say(format!("Signed. Where the store is, run: flotilla root submit {}", draft.display()));
             Ok(json!({ "draft": draft }))

@@ -24,6 +24,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .restores
         .iter()
         .for_each(|original| cx.ui.say(format!("\nIt is a rescue, and holds the code of {original}.")));
+    if release.expired {
+        cx.ui.say("\nIt has expired: gc removed its files, and it cannot be offered again.");
+    }
     if let Some(notes) = &release.notes {
         cx.ui.say(format!("\n{}", notes.source));
     }

@@ -89,7 +89,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         None => cx.call(staging)?,
     };
     let release = &staged.release;
-    cx.ui.say(match (staged.entry, staged.changed) {
+    cx.ui.say(match (staged.entry, staged.new) {
         (Some(entry), _) => {
             format!("Staged {release} (entry {entry}). No client sees it until it is promoted.")
         }

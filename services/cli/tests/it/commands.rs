@@ -90,3 +90,19 @@ fn the_demo_tells_its_story_and_serves_every_feed_that_it_prints() {
     }
     assert_eq!(server.extension_versions("/feeds/stable/update-manifest.xml"), ["1.0.0"]);
 }
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let product = Product::new();
+    let mut status = product.command("status");
+    crate::support::Run::of(status.env("FLOTILLA_SERVER", "").env("FLOTILLA_CONFIG", ""))
+        .exits(0)
+        .says("ledger entry 1");
+}
+
+#[test]
+fn nobody_can_take_the_name_of_the_admin_plane() {
+    let product = Product::new();
+    product.unchanged(2, "token create Flotilla --role manager").says("stands for the admin plane");
+    product.ok("token create flotilla --role manager --person ann");
+}

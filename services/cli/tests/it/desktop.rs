@@ -59,6 +59,33 @@ fn electron_is_placed_by_its_staging_id_and_obeys_halts_and_contracts() {
 }
 
 #[test]
+fn electron_names_only_a_release_that_both_processors_of_a_system_are_offered() {
+    let product = Product::new();
+    product.configure("[components.desk]\nkind = 'electron'\nplatforms = ['windows-x64', 'windows-arm64']");
+    product.ok("apply");
+    let server = product.serve();
+    let named = |query: &str| {
+        server.sync(&product);
+        server.text(&format!("/feeds/alpha/desk/latest.yml{query}")).split('"').nth(1).unwrap().to_owned()
+    };
+    for (version, platform) in [("1.0.0", "x64"), ("1.0.0", "arm64"), ("1.1.0", "arm64"), ("1.1.0", "x64")] {
+        product.write("Desk.exe", format!("{version} {platform}"));
+        product.ok(&format!("stage desk@{version} --file windows-{platform}=Desk.exe"));
+    }
+    product.ok("promote alpha desk@1.0.0 --platform windows-x64");
+    assert_eq!(named(""), "1.0.0");
+    product.ok("promote alpha desk@1.0.0");
+    product.ok("promote alpha desk@1.1.0 --platform windows-arm64").says("shares its feed with windows-x64");
+    assert_eq!([named(""), named("?platform=windows-arm64")], ["1.0.0", "1.1.0"]);
+    product.ok("explain alpha desk --platform windows-arm64").says("offered 1.1.0");
+    product.ok("explain /feeds/alpha/desk/latest.yml").says("it may take 1.1.0, but this feed names only");
+    product.ok("promote alpha desk@1.1.0");
+    assert_eq!(named(""), "1.1.0");
+    product.ok("halt alpha desk --platform windows-arm64");
+    assert_eq!([named(""), named("?platform=windows-x64")], ["1.0.0", "1.1.0"]);
+}
+
+#[test]
 fn several_ranges_come_back_in_the_order_asked_and_never_multiply_a_file() {
     let product = with("electron");
     stage(&product, "1.0.0", "");

@@ -131,6 +131,50 @@ fn an_edited_item_replaces_itself_and_a_halted_one_stays_halted() {
     );
 }
 
+/// Imports a feed whose items have these builds and titles, and returns what was printed.
+fn import_titled(product: &Product, items: &[(u8, &str)]) -> crate::support::Run {
+    let item = |(build, title): &(u8, &str)| {
+        format!(
+            r#"<item><title>{title}</title><enclosure url="https://old.example/{build}.zip" sparkle:version="{build}"/></item>"#
+        )
+    };
+    product.write("feed.xml", appcast(&String::from_iter(items.iter().map(item))));
+    product.ok(IMPORT)
+}
+
+fn titles(product: &Product) -> String {
+    product.save_feed("macos-arm64");
+    xml_values(&std::fs::read_to_string(product.path("ours.xml")).unwrap(), "title", None)[1..].join(" ")
+}
+
+#[test]
+fn no_edit_of_an_item_undoes_a_halt_or_a_rollback_of_its_build() {
+    for stop in ["halt stable browser@2", "rollback stable browser@2 --rescue"] {
+        for edits_before in 1..=3 {
+            let (product, edits) = (Product::new(), ["a", "b", "c", "d"]);
+            edits[..edits_before]
+                .iter()
+                .for_each(|title| drop(import_titled(&product, &[(2, title), (1, "old")])));
+            product.ok(stop);
+            for title in edits {
+                import_titled(&product, &[(2, title), (1, "old")]).says("stays so");
+                assert_eq!(titles(&product), "old", "{stop}, after {edits_before}, then {title}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_edit_can_be_undone_and_a_pulled_item_is_pointed_out() {
+    let product = Product::new();
+    for title in ["a", "b", "a", "b"] {
+        import_titled(&product, &[(2, title), (1, "old")]);
+        assert_eq!(titles(&product), format!("{title} old"));
+    }
+    import_titled(&product, &[(1, "old")]).says("is no longer in the feed, but is still offered here");
+    assert!(!import_titled(&product, &[(2, "b")]).out.contains("no longer"));
+}
+
 #[test]
 fn a_feed_is_the_same_however_it_was_saved() {
     let (product, clean) = (Product::new(), appcast(&UNTIDY.replace("Neu", "Grüße")));

@@ -25,6 +25,7 @@ mod manual;
 mod mistakes;
 mod releasing;
 mod rescue;
+mod retreats;
 mod rollouts;
 mod rotation;
 mod serving;

@@ -196,3 +196,31 @@ fn resuming_follows_the_channel_order_too() {
     product.ok("resume stable --skip-order 'alpha only'");
     product.ok("promote alpha cli@1.0.0").says("was stopped here by entry 6");
 }
+
+#[test]
+fn a_dry_staging_changes_nothing_and_says_whether_it_would() {
+    let product = Product::new();
+    let line = product.staging_all("cli@1.0.0");
+    for (flags, changed, new) in [("--dry-run", false, true), ("", true, true), ("--dry-run", false, false)] {
+        let staged = product.json(&format!("{line} {flags}"));
+        assert_eq!([&staged["changed"], &staged["new"]], [changed, new]);
+    }
+    product.write("a.dmg", "a");
+    product.write("b.dmg", "b");
+    product.unchanged(2, "stage browser@1.0 --file a.dmg b.dmg").says("are both given for any");
+}
+
+#[test]
+fn the_log_refuses_a_mistyped_name_but_not_a_removed_one() {
+    let product = Product::new();
+    product.run("log --channel alhpa").exits(2).says("did you mean alpha?");
+    product.run("log --component clii").exits(2).says("did you mean cli?");
+    let config = std::fs::read_to_string(product.path("flotilla.toml")).unwrap();
+    product.ship("cli@1.0.0", "");
+    product.write(
+        "flotilla.toml",
+        config.replace("components.cli", "components.tool").replace("\"alpha\"", "\"beta\""),
+    );
+    product.ok("apply --allow-removal");
+    product.ok("log --channel alpha --component cli").says("promote cli@1.0.0 to alpha");
+}

@@ -47,6 +47,7 @@ fn replicas_and_explain_agree_on_a_cohort_and_no_shared_cache_may_keep_it() {
     product.ok("rollout alpha cli --percent 100");
     one.sync(&product);
     assert_eq!(one.text(CLI), "1.1.0");
+    product.run("explain /v1/resolve?channel=alpha").exits(2).says("flotilla resolve CHANNEL");
     product
         .ok(&format!("explain alpha cli --platform linux-x64 --at {then}"))
         .says("offered 1.0.0")
@@ -195,5 +196,10 @@ fn a_rollout_does_not_widen_once_the_channel_before_has_stopped_the_release() {
     product.ok("halt alpha");
     product.unchanged(3, "rollout stable --percent 50").says("stopped cli@1.0.0 on alpha");
     product.unchanged(3, "promote stable cli@1.0.0");
+    let narrowed = product.json("rollout stable --percent 5")["entry"].clone();
+    product.unchanged(3, "rollout stable --percent 100").says("stopped cli@1.0.0 on alpha");
+    product.ok("halt stable");
+    product.ok(&format!("rollback stable --to {narrowed}"));
+    product.unchanged(3, "rollout stable --ramp 5:1h,100").says("stopped cli@1.0.0 on alpha");
     product.ok("rollout stable --percent 50 --skip-order 'alpha only'");
 }

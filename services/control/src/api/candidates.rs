@@ -13,6 +13,7 @@ use crate::{Control, Progress, Silent};
 #[non_exhaustive]
 pub struct CandidateReply {
     pub candidate: Label,
+    pub changed: bool,
     /// The entry written, or `None` if there was nothing to change.
     pub entry: Option<u64>,
     pub notes: Vec<String>,
@@ -22,7 +23,13 @@ pub struct CandidateReply {
 fn change(control: &mut Control, id: &Label, request: Request, author: &Author) -> Result<CandidateReply> {
     let outcome = control.commit(request, Terms::default(), author, &Silent)?;
     let record = control.state().candidate(id)?.clone();
-    Ok(CandidateReply { candidate: id.clone(), entry: outcome.entry, notes: outcome.plan.notes, record })
+    Ok(CandidateReply {
+        candidate: id.clone(),
+        changed: outcome.entry.is_some(),
+        entry: outcome.entry,
+        notes: outcome.plan.notes,
+        record,
+    })
 }
 
 operation!(Identity => CandidateReply, Post "candidates/open", Stager, "Open a candidate, or find it again", |identity, control, author, _| {

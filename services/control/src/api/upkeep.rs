@@ -26,7 +26,7 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
     let mut published = control.publish(depth, progress)?.unwrap_or_default();
     published.renewed = control.renew()?;
     if published.renewed.is_some() {
-        published.changed.extend(control.publish(Depth::Feeds, progress)?.unwrap_or_default().changed);
+        published.paths.extend(control.publish(Depth::Feeds, progress)?.unwrap_or_default().paths);
     }
     (published.entry, published.expiries) = (control.state().seq(), control.expiries());
     Ok(published)

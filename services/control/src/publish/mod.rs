@@ -45,7 +45,7 @@ pub struct Published {
     /// The entry that the site shows.
     pub entry: u64,
     /// The paths written or deleted.
-    pub changed: BTreeSet<String>,
+    pub paths: BTreeSet<String>,
     /// For `publish`, the entry that renewed the signed metadata, and when that expires.
     pub renewed: Option<u64>,
     pub expiries: Vec<crate::Expiry>,
@@ -140,7 +140,7 @@ impl Publisher {
                 purge.run(&ledger.state().config().base_url, &unpurged.chain(&changed).collect())?;
             }
             if last.replace(&self.site, ledger.checkpoint(), paths)? == Written::Yes && is_newest(ledger)? {
-                return Ok(Published { entry, changed, ..Published::default() });
+                return Ok(Published { entry, paths: changed, ..Published::default() });
             }
         }
         Err(Problem::environment(

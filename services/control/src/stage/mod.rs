@@ -84,14 +84,15 @@ impl Control {
         remarks.extend(plan.notes);
         let mut staged = Staged {
             release,
-            changed: !plan.events.is_empty(),
+            changed: false,
+            new: !plan.events.is_empty(),
             entry: None,
             files: request.files.clone(),
             notes: remarks,
         };
         if !staging.dry_run {
             staged.entry = self.commit(Request::Stage(request), Default::default(), author, progress)?.entry;
-            staged.changed = staged.entry.is_some();
+            (staged.changed, staged.new) = (staged.entry.is_some(), staged.entry.is_some());
         }
         Ok(staged)
     }

@@ -61,8 +61,10 @@ pub struct StageFile {
 #[non_exhaustive]
 pub struct Staged {
     pub release: ReleaseId,
-    /// Whether anything was new.
+    /// Never true of a dry run.
     pub changed: bool,
+    /// Whether the store lacked any of it.
+    pub new: bool,
     pub entry: Option<u64>,
     pub files: Vec<File>,
     pub notes: Vec<String>,

@@ -145,7 +145,7 @@ impl RootDraft {
         Timestamp::from_second(self.0.signed.expires.as_second()).unwrap_or(Timestamp::MAX)
     }
 
-    pub(super) fn keys(&self, role: TufRole) -> Vec<PublicKey> {
+    pub fn keys(&self, role: TufRole) -> Vec<PublicKey> {
         let raw = self.0.signed.keys(role.kind()).filter_map(|key| {
             if let Key::Ed25519 { keyval, .. } = key { Some(&keyval.public) } else { None }
         });

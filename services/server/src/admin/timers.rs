@@ -137,11 +137,11 @@ fn publish() -> impl FnMut(&mut Control) -> Result<()> {
         };
         if last.is_none_or(is_due) {
             if let Some(published) =
-                control.publish(Depth::Feeds, &Silent)?.filter(|published| !published.changed.is_empty())
+                control.publish(Depth::Feeds, &Silent)?.filter(|published| !published.paths.is_empty())
             {
                 tracing::info!(
                     entry = published.entry,
-                    paths = published.changed.len(),
+                    paths = published.paths.len(),
                     "brought the site up to date"
                 );
             }

@@ -1,0 +1,142 @@
+//! Halts, resumptions and rollbacks that follow one another.
+
+use serde_json::{Value, json};
+
+use crate::support::Product;
+
+fn track(product: &Product, component: &str) -> Value {
+    let rows = product.json("status")["channels"][0]["components"].as_array().unwrap().clone();
+    rows.into_iter().find(|row| row["name"] == component).unwrap()
+}
+
+#[test]
+fn a_rebuild_that_a_person_promoted_is_rolled_back_like_any_release() {
+    for names_entry in [false, true] {
+        let product = Product::new();
+        product.ship("agent-server@1.0.0", "");
+        product.ship("agent-server@1.1.0", "");
+        product.ok("rollback alpha --rescue");
+        let before = product.ship("cli@1.0.0", "");
+        product.ship("agent-server@1.1.1", "--restores 1.0.0");
+        product.ok(&if names_entry {
+            format!("rollback alpha --to {before}")
+        } else {
+            "rollback alpha".into()
+        });
+        assert_eq!([product.on_alpha("agent-server"), product.on_alpha("cli")], ["1.0.0", "1.0.0"]);
+    }
+}
+
+#[test]
+fn a_rescue_reaches_what_depends_on_the_release_whatever_halts_came_before() {
+    let halts: [&[&str]; 3] = [
+        &[],
+        &["halt alpha agent-server"],
+        &["halt alpha agent-server --platform windows-x64", "resume alpha agent-server"],
+    ];
+    for lines in halts {
+        let product = Product::new();
+        for release in
+            ["agent-server@1.0.0", "extension@1.0", "cli@1.0.0", "neo-server@1.0.0", "agent-server@1.5.0"]
+        {
+            product.ship(release, "");
+        }
+        product.stage("extension@2.0", "--requires 'agent-server >=1.5'");
+        product.stage("cli@2.0.0", "--requires 'extension >=2'");
+        product.ok("promote alpha extension@2.0 cli@2.0.0 --accept-skew test");
+        product.ship("neo-server@1.1.0", "");
+        product.ok("halt alpha neo-server");
+        lines.iter().for_each(|line| drop(product.ok(line)));
+
+        product.ok("rollback alpha agent-server --rescue");
+        for platform in ["linux-x64", "windows-x64", "linux-arm64"] {
+            assert_eq!(product.offered("alpha", "extension", platform), "2.0.0.1", "{lines:?} on {platform}");
+        }
+        product.unchanged(3, "resume alpha cli@2.0.0").says("rolled back, not halted");
+        assert_eq!(track(&product, "neo-server")["halted"], json!(["1.1.0"]));
+    }
+}
+
+#[test]
+fn an_overtaken_rollout_stays_ended_unless_a_rollback_names_its_entry() {
+    for retreat in ["halt", "rollback"] {
+        let product = Product::new();
+        product.ship("cli@1.1.0", "");
+        product.stage("cli@1.2.0", "");
+        let rolling = product.json("promote alpha cli@1.2.0 --percent 20")["entry"].clone();
+        let hotfix = product.ship("cli@1.2.1", "");
+
+        product.ok(&format!("{retreat} alpha")).says("cli@1.2.0: its rollout ended when it was overtaken");
+        assert_eq!(track(&product, "cli")["rollout"], Value::Null);
+        product.unchanged(0, &format!("{retreat} alpha"));
+
+        product.ok(&format!("rollback alpha --to {hotfix}"));
+        product.ok(&format!("rollback alpha --to {rolling}"));
+        assert_eq!(track(&product, "cli")["rollout"]["version"], "1.2.0");
+    }
+}
+
+#[test]
+fn resuming_does_not_revive_a_release_that_a_later_one_replaced() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    ["cli@1.1.0", "cli@1.1.1", "extension@1.0"].iter().for_each(|release| product.stage(release, ""));
+    product.ok("promote alpha cli@1.1.0 extension@1.0 --percent 20");
+    product.ok("halt alpha");
+    product.ok("promote alpha cli@1.1.1 --percent 5");
+    product.ok("resume alpha").says("Done: resume extension@1.0 on");
+    product.unchanged(3, "resume alpha cli@1.1.0").says("cli@1.1.1 is still rolling out");
+}
+
+#[test]
+fn a_halted_stepping_stone_is_shown_with_whom_it_cuts_off() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ship("cli@1.5.0", "");
+    product.stage("cli@2.0.0", "--upgrade-from '>=1.5'");
+    product.ok("promote alpha cli@2.0.0 --accept-skew test");
+    product.ok("halt alpha cli@1.5.0").says("clients on 1.0.0 can no longer reach");
+    assert_eq!(track(&product, "cli")["halted"], json!(["1.5.0"]));
+    product.unchanged(0, "resume alpha").says("cli@1.5.0 stays halted");
+    product.ok("resume alpha cli@1.5.0");
+    assert_eq!(track(&product, "cli")["halted"], json!([]));
+}
+
+#[test]
+fn a_script_that_names_versions_can_be_retried_whatever_has_happened_since() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ship("cli@1.1.0", "");
+    product.ok("halt alpha cli@1.1.0");
+    product.ok("rollback alpha cli@1.1.0");
+    product.stage("cli@1.2.0", "");
+    product.ok("promote alpha cli@1.2.0 --percent 10");
+    product.unchanged(0, "halt alpha cli@1.1.0");
+    product.unchanged(0, "rollback alpha cli@1.1.0");
+    product.unchanged(3, "rollout alpha cli@1.1.0 --percent 100").says("cli@1.1.0 is not rolling out");
+    product.unchanged(2, "rollback alpha cli@1.2.0 --to 1").says("both say how far");
+    product.ok("rollout alpha cli@1.2.0 --percent 100");
+    product.unchanged(0, "rollout alpha cli@1.2.0 --percent 100");
+}
+
+#[test]
+fn a_mistake_in_an_unrecorded_section_of_the_config_does_not_stop_a_halt() {
+    for mistake in ["health_chek = 'x'", "[policy.stabel]\napprovals = 1", "[webhooks.chat]\nuri = 'x'"] {
+        let product = Product::new();
+        product.ship("cli@1.0.0", "");
+        product.configure(mistake);
+        product.ok("halt alpha").says("going by the config in the ledger, because of flotilla.toml");
+        assert_eq!(product.on_alpha("cli"), "-");
+        for line in ["apply", "init", "serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0"] {
+            product.unchanged(2, line).says("flotilla.toml");
+        }
+    }
+}
+
+#[test]
+fn a_misspelt_place_stops_every_command() {
+    let product = Product::new();
+    let config = std::fs::read_to_string(product.path("flotilla.toml")).unwrap();
+    product.write("flotilla.toml", format!("sight = 'public'\n{config}"));
+    product.unchanged(2, "halt alpha").says("sight");
+}

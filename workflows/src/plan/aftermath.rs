@@ -1,0 +1,78 @@
+//! What a halt or a rollback leaves clients with. None of it blocks one.
+
+use flotilla_compat::{ReleaseId, Version, listed};
+
+use super::draft::Draft;
+use crate::{Catalogue, Move, Step};
+
+pub(super) fn note(draft: &mut Draft, after: &Catalogue, step: &Step) {
+    note_consequences(draft, after, step);
+    note_exposed(draft, after);
+}
+
+fn note_exposed(draft: &mut Draft, after: &Catalogue) {
+    for platform in draft.touched_platforms() {
+        let moved = draft.moves.iter().filter(|one| one.platform == platform).map(|one| one.release.clone());
+        let is_affected = |id: &ReleaseId| {
+            draft.moves.iter().any(|one| one.platform == platform && one.release.component == id.component)
+        };
+        let restored = after.heads(platform).map(|(release, _)| release.id.clone()).filter(is_affected);
+        let hazards = super::skew::hazards(
+            draft.world,
+            after,
+            platform,
+            &after.field(platform),
+            &moved.chain(restored).collect(),
+        );
+        for hazard in hazards {
+            draft.note(platform, format!("left exposed: {}", hazard.describe(after)));
+        }
+    }
+}
+
+fn note_consequences(draft: &mut Draft, after: &Catalogue, step: &Step) {
+    for one in draft.moves.clone() {
+        let ReleaseId { component, version } = &one.release;
+        if one.step == Step::Enter {
+            draft.note(one.platform, format!("{} was retired, and is in the field again", one.release));
+        } else if one.step == *step {
+            if after.track(component, one.platform).is_some_and(|track| track.top().is_none()) {
+                draft.note(
+                    one.platform,
+                    format!("{component} has no other live release, so its feed will be empty"),
+                );
+            }
+            if let Some(versions) = cut_off(&draft.before, after, &one) {
+                let (stone, versions) = (&one.release, listed(versions));
+                draft.note(one.platform, format!("{stone} is a stepping stone, so clients on {versions} can no longer reach the newest release"));
+            }
+            for (carrier, _) in after.heads(one.platform) {
+                if carrier.contract.bundles.get(component) == Some(version) {
+                    draft.note(one.platform, format!("{} still ships inside {}", one.release, carrier.id));
+                }
+            }
+        }
+    }
+}
+
+/// Says that stopping a release moves nobody off it, and what does.
+pub(super) fn note_stayers(draft: &mut Draft, step: &Step, remedy: &str) {
+    let stopped = draft.moved(|taken| taken == step);
+    if !stopped.is_empty() {
+        draft.plan.notes.push(format!(
+            "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; {remedy}"
+        ));
+    }
+}
+
+/// The versions in the field from which a release below the top was the only way up.
+fn cut_off<'a>(before: &Catalogue, after: &'a Catalogue, one: &Move) -> Option<Vec<&'a Version>> {
+    let [old, new] = [before, after].map(|side| side.components.get(&one.release.component));
+    let (old, track) = (old?, after.track(&one.release.component, one.platform)?);
+    let top = Some(&track.top()?.version).filter(|top| **top > one.release.version)?;
+    let is_cut_off = |from: &&Version| {
+        old.path(one.platform, from).any(|stone| *stone == one.release.version)
+            && new.and_then(|new| new.path(one.platform, from).last()) != Some(top)
+    };
+    Some(Vec::from_iter(track.field().iter().filter(is_cut_off))).filter(|found| !found.is_empty())
+}

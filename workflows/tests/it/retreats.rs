@@ -1,0 +1,98 @@
+//! What holds of a halt and of a rollback, after any history.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use flotilla_compat::{Contract, Platform, ReleaseId};
+use flotilla_workflows::plan::Request;
+use flotilla_workflows::{Offering, Track};
+use serde_json::{Value, json};
+
+use crate::product::{PLATFORM, Product, parsed};
+
+const PLATFORMS: [Platform; 2] = [PLATFORM, Platform::WindowsX64];
+
+fn request(action: &str, mut fields: Value) -> Request {
+    fields["action"] = action.into();
+    fields["scope"]["channel"] = "stable".into();
+    serde_json::from_value(fields).unwrap()
+}
+
+/// The product after these, each of which no rule may block.
+fn after(product: &Product, requests: &[&Request]) -> Product {
+    let mut next = Product { state: product.state.clone(), now: product.now };
+    for request in requests {
+        let plan = next.plan(request);
+        plan.check().unwrap();
+        next.record(&plan.events);
+    }
+    next
+}
+
+fn each(product: &Product, pick: impl Fn(&Track) -> Option<&Offering>) -> BTreeSet<(Platform, ReleaseId)> {
+    let catalogue = product.catalogue();
+    let tracks = catalogue.components.keys().flat_map(|name| PLATFORMS.map(|platform| (name, platform)));
+    tracks
+        .filter_map(|(name, p)| Some((p, ReleaseId::new(name, &pick(catalogue.track(name, p)?)?.version))))
+        .collect()
+}
+
+fn take_a_step(product: &mut Product, random: &mut Rng, step: usize) {
+    let [name, other] = [(); 2].map(|()| format!("c0{}", random.u8(..3)));
+    let (scope, percent) = (
+        json!({ "platforms": Vec::from_iter(PLATFORMS.get(random.usize(..8))) }),
+        random.choice([10, 100, 100]),
+    );
+    let request = match random.u8(..10) {
+        0 => request("halt", json!({ "scope": scope, "components": [name] })),
+        1 => request("resume", json!({ "scope": scope, "accept_skew": "test" })),
+        2 => request("rollback", json!({ "scope": scope, "components": [name] })),
+        3 => request("rollout", json!({ "scope": scope, "percent": 100, "accept_skew": "test" })),
+        _ => {
+            let release = parsed(format!("{name}@1.{step}.0"));
+            let needs = (name != other)
+                .then(|| parsed(format!("{other} >=1.{}", step.saturating_sub(random.usize(..8)))));
+            product.stage(&release, Contract { requires: Vec::from_iter(needs), ..Contract::default() });
+            request(
+                "promote",
+                json!({ "scope": scope, "releases": [release], "percent": percent, "accept_skew": "test" }),
+            )
+        }
+    };
+    let plan = product.plan(&request);
+    if plan.blockers.is_empty() {
+        product.record(&plan.events);
+    }
+}
+
+#[test]
+fn a_retreat_ends_sound_starts_no_rollout_and_is_the_same_after_a_halt() {
+    let (mut revivals, mut dependants) = (0, 0);
+    for seed in 0..60 {
+        let (random, mut product) = (&mut Rng::with_seed(seed), Product::new(3, &PLATFORMS));
+        for step in 0..25 {
+            take_a_step(&mut product, random, step);
+            let Some((_, top)) = random.choice(each(&product, Track::top)) else { continue };
+            let [halt, rollback] =
+                ["halt", "rollback"].map(|action| request(action, json!({ "components": [top] })));
+            let (case, plain) = (format!("seed {seed}, step {step}, {top}"), after(&product, &[&rollback]));
+            for (requests, is_rollback) in
+                [(&[&halt][..], false), (&[&rollback], true), (&[&halt, &rollback], true)]
+            {
+                let ended = after(&product, requests);
+                assert!(PLATFORMS.iter().all(|p| ended.catalogue().violations(*p).is_empty()), "{case}");
+                assert!(each(&ended, Track::rolling).is_subset(&each(&product, Track::rolling)), "{case}");
+                assert_eq!(each(&ended, Track::top), each(&plain, Track::top), "{case}");
+                assert!(requests.iter().all(|again| ended.plan(again).events.is_empty()), "{case}");
+                let halted = each(&ended, |track| track.halted().next());
+                assert!(!is_rollback || halted.iter().all(|(_, id)| *id != top), "{case}");
+            }
+            let says = |product: &Product, words| {
+                usize::from(product.plan(&rollback).notes.iter().any(|note| note.contains(words)))
+            };
+            revivals += says(&product, "overtaken");
+            dependants += says(&after(&product, &[&halt]), "which is halted");
+        }
+    }
+    assert!(revivals > 10 && dependants > 10, "the cases have only {revivals} and {dependants}");
+}
