@@ -130,7 +130,14 @@ impl Site {
         let mut poll = poll.clone();
         let id = crate::chromium::id_of(listing);
         poll.extensions = id.map(|id| vec![(id, poll.client.have.get(component).cloned())]);
-        Ok(self.explain(&feed, &poll))
+        // A stock updater reads a shared feed without naming its platform.
+        let unnamed = poll
+            .client
+            .platform
+            .take_if(|platform| abilities(listing.kind, *platform).sharing != Sharing::Apart);
+        let mut explained = self.explain(&feed, &poll);
+        explained.decisions.retain(|one| unnamed.is_none() || one.platform == unnamed);
+        Ok(explained)
     }
 }
 

@@ -86,6 +86,11 @@ impl Offering {
         self.history.iter().rev().find(|(at, ..)| *at <= seq).map(|(_, status, percent)| (*status, *percent))
     }
 
+    /// Whether an entry after `seq` halted or withdrew it, whatever came of it since.
+    pub(crate) fn was_stopped_after(&self, seq: u64) -> bool {
+        self.history.iter().any(|(at, status, _)| *at > seq && *status != Status::Live)
+    }
+
     fn new(version: &Version, seq: u64, at: Timestamp) -> Self {
         Self {
             version: version.clone(),

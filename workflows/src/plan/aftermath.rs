@@ -48,7 +48,7 @@ fn note_consequences(draft: &mut Draft, after: &Catalogue, step: &Step) {
             }
             for (carrier, _) in after.heads(one.platform) {
                 if carrier.contract.bundles.get(component) == Some(version) {
-                    draft.note(one.platform, format!("{} still ships inside {}", one.release, carrier.id));
+                    draft.note(one.platform, format!("{} still ships inside {}, and no rescue takes clients off it until that is stopped too", one.release, carrier.id));
                 }
             }
         }

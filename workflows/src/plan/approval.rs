@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::guard::FROZEN;
 use super::{Pass, Plan, Request, World, authorize, plan};
-use crate::{Approval, Author, End, Event, Party, Problem, Proposal, ProposalId, Result, Via, Waiting};
+use crate::{
+    Approval, Author, End, Event, Move, Party, Problem, Proposal, ProposalId, Result, Step, Via, Waiting,
+};
 
 const MAX_OPEN: usize = 100;
 
@@ -136,6 +138,19 @@ fn replan(world: World, proposal: &Proposal) -> Result<(Request, Plan), &'static
         .map_err(|_| "another version of Flotilla made it")?;
     let same = plan(world.at(proposal.at), &request).ok().filter(|plan| plan.digest() == proposal.digest);
     let plan = same.ok_or("its plan has changed since it was proposed")?;
+    // Doing it by hand and then undoing that leaves the same plan, but not the same intent.
+    let was_stopped = |one: &Move| {
+        let track = plan
+            .channel
+            .as_ref()
+            .and_then(|channel| world.state.track(channel, &one.release.component, one.platform));
+        let offering = track.and_then(|track| track.offering(&one.release.version));
+        matches!(one.step, Step::Promote(_) | Step::Resume | Step::Roll(_))
+            && offering.is_some_and(|offering| offering.was_stopped_after(proposal.id.0))
+    };
+    if plan.moves().any(was_stopped) {
+        return Err("a release that it offers has been stopped since it was proposed");
+    }
     Ok((request, Plan { bound: Some(proposal.digest), ..plan }))
 }
 

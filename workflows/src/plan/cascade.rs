@@ -5,27 +5,28 @@ use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation
 use super::draft::Draft;
 use crate::{Catalogue, Client, Result, Status, Step, offered};
 
-/// What becomes of an overtaken rollout once nothing above it is live.
+/// Which releases go with one that is stopped, besides those that cannot work without it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Overtaken {
-    StaysEnded,
-    GoesOn,
+pub(super) enum Kin {
+    /// The rollout that it overtook, and the rescues that hold its code.
+    GoToo,
+    /// None, since the request says how each of them is to stand.
+    AreSettled,
 }
 
 /// Takes `step` (halt or withdraw) on further releases until the draft breaks no rule that held
 /// before, and says what clients are left with. Returns the channel as it ends.
-pub(super) fn settle(draft: &mut Draft, step: &Step, overtaken: Overtaken) -> Result<Catalogue> {
+pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalogue> {
     let mut channel = draft.after()?;
     let verb = if *step == Step::Halt { "halts" } else { "withdraws" };
     let mut dragged = Vec::new();
     for platform in draft.touched_platforms() {
         let old = draft.before.violations(platform);
-        let next = |before: &Catalogue, channel: &Catalogue| {
-            let revived = revived(before, channel, platform).filter(|_| overtaken == Overtaken::StaysEnded);
-            let revived = revived.map(|id| (id, "its rollout ended when it was overtaken".to_owned()));
-            revived.or_else(|| culprits(&old, channel, platform).next())
+        let next = |draft: &Draft, channel: &Catalogue| {
+            let related = (kin == Kin::GoToo).then(|| next_of_kin(draft, channel, platform, step)).flatten();
+            related.or_else(|| culprits(&old, channel, platform).next())
         };
-        while let Some((id, why)) = next(&draft.before, &channel) {
+        while let Some((id, why)) = next(draft, &channel) {
             draft.note(platform, format!("also {verb} {id}: {why}"));
             take(draft, &mut channel, &id, platform, step);
             dragged.push(id);
@@ -50,9 +51,7 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, overtaken: Overtaken) -> Re
             continue;
         }
         for platform in others {
-            if let (Some(Status::Live), _) | (Some(Status::Halted), Step::Withdraw) =
-                (status(&channel, &id, platform), step)
-            {
+            if status(&channel, &id, platform).is_some_and(|status| can_take(status, step)) {
                 take(draft, &mut channel, &id, platform, step);
             }
         }
@@ -66,13 +65,35 @@ fn status(channel: &Catalogue, id: &ReleaseId, platform: Platform) -> Option<Sta
     Some(channel.track(&id.component, platform)?.offering(&id.version)?.status())
 }
 
-/// A rollout that had been overtaken, and that would now go on.
-fn revived(before: &Catalogue, after: &Catalogue, platform: Platform) -> Option<ReleaseId> {
-    let had_ended = |id: &&ReleaseId| {
-        let track = before.track(&id.component, platform);
-        track.is_some_and(|track| track.offering(&id.version).is_some_and(|one| track.has_overtaken(one)))
-    };
-    after.rolling(platform).map(|(release, _)| &release.id).find(had_ended).cloned()
+fn can_take(status: Status, step: &Step) -> bool {
+    matches!((status, step), (Status::Live, _) | (Status::Halted, Step::Withdraw))
+}
+
+/// A release that goes with one which the draft stops, and the reason.
+fn next_of_kin(
+    draft: &Draft,
+    channel: &Catalogue,
+    platform: Platform,
+    step: &Step,
+) -> Option<(ReleaseId, String)> {
+    draft.moves.iter().filter(|one| one.platform == platform && one.step == *step).find_map(|one| {
+        let ReleaseId { component, version } = &one.release;
+        let (before, track) = (draft.before.track(component, platform)?, channel.track(component, platform)?);
+        let stopped = before.offering(version)?;
+        track.offerings().iter().rev().filter(|other| can_take(other.status(), step)).find_map(|other| {
+            let release = channel.release(component, &other.version)?;
+            let goes_on = track.rolling() == Some(other) && before.has_overtaken(other);
+            let was_halted_with_it = (other.status(), other.since()) == (Status::Halted, stopped.since());
+            let why = if release.restores.as_ref() == Some(version) {
+                format!("it holds the code of {version}")
+            } else if goes_on || (was_halted_with_it && other.is_partial() && other.version < *version) {
+                "its rollout ended when it was overtaken".to_owned()
+            } else {
+                return None;
+            };
+            Some((release.id.clone(), why))
+        })
+    })
 }
 
 /// Withdraws the halted releases that would have been withdrawn too, had they been live. So a

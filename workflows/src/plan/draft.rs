@@ -251,9 +251,12 @@ impl<'a> Draft<'a> {
                 } else if abilities.sharing == Sharing::Common {
                     let same_system = listing.platforms.iter().filter(|other| other.os() == platform.os());
                     if let Some(own) = baseline(platform)
-                        && let Some(other) = same_system
-                            .filter(|other| listing.has_offered(**other))
-                            .find(|other| baseline(**other) < Some(own))
+                        && let Some(other) =
+                            same_system.filter(|other| listing.has_offered(**other)).find(|other| {
+                                !listing.track(**other).is_some_and(|track| {
+                                    track.live().any(|one| one.version == *own && !one.is_partial())
+                                })
+                            })
                     {
                         let note = format!(
                             "{} shares its feed with {other}, which is not offered {name}@{own}, so here it gets that only if it polls with ?platform=",

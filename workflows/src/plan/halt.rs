@@ -4,7 +4,7 @@ use flotilla_compat::{Name, ReleaseId, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cascade::{self, Overtaken};
+use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
 use super::{Pass, Plan, Scope, Selector, World, advance, aftermath};
@@ -80,7 +80,7 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
             Status::Withdrawn => draft.note(platform, format!("{id} is already withdrawn")),
         }
     }
-    let after = cascade::settle(&mut draft, &Step::Halt, Overtaken::StaysEnded)?;
+    let after = cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
     aftermath::note_stayers(&mut draft, &Step::Halt, "a higher version, or rollback --rescue, moves them");
     let summary = draft.summary("halt", &Step::Halt);
     Ok(draft.finish(&after, summary))

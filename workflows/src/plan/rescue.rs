@@ -44,11 +44,16 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
         let (Some(listing), Some(track)) = (after.components.get(name), after.track(name, platform)) else {
             continue;
         };
-        let above = track.offerings().iter().rev().take_while(|offering| offering.status() != Status::Live);
         let is_meant = |offering: &&Offering| {
             offering.status() == Status::Withdrawn && entries.contains(&offering.since())
         };
-        let bad: Vec<&Offering> = above.filter(is_meant).collect();
+        let baseline = track.baseline().map(|baseline| &baseline.version);
+        let (bad, below): (Vec<&Offering>, Vec<&Offering>) =
+            track.offerings().iter().rev().filter(is_meant).partition(|one| Some(&one.version) > baseline);
+        if let Some((baseline, one)) = baseline.zip(below.first()).filter(|_| bad.is_empty()) {
+            let version = &one.version;
+            draft.note(platform, format!("{name}@{version} gets no rescue, since {baseline} is offered above it; clients that cannot run that stay where they are"));
+        }
         let highest = listing
             .tracks()
             .filter_map(|track| track.offerings().last())
@@ -66,6 +71,20 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
         match good.filter(|(_, file)| {
             file.elsewhere().is_none() && (draft.world.clients)(listing.kind, platform).can_be_repacked
         }) {
+            Some(_)
+                if let Some(rolling) =
+                    track.rolling().filter(|one| bad.iter().any(|bad| bad.version < one.version)) =>
+            {
+                let (id, channel) = (ReleaseId::new(name, &rolling.version), &after.channel);
+                let problem = Problem::refused(
+                    "rollout_in_progress",
+                    format!("a rescue would have to outrank {id}, which is rolling out"),
+                );
+                draft.block(
+                    platform,
+                    problem.hint(format!("take that to 100%, or first run: flotilla halt {channel} {id}")),
+                );
+            }
             Some((original, source)) => {
                 match repacks.iter_mut().find(|known| known.original.id == original.id) {
                     Some(known) => known.platforms.push(platform),

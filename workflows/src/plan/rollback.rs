@@ -6,7 +6,7 @@ use flotilla_compat::{Name, Platform, ReleaseId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cascade::{self, Overtaken};
+use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
 use super::{Plan, Repack, Scope, Selector, World, aftermath, rescue};
@@ -57,8 +57,8 @@ fn withdraw<'a>(world: World<'a>, request: &'a Rollback) -> Result<(Draft<'a>, C
             (Some(entry), _) => return_to(&mut draft, selector.map(|named| &named.component), entry)?,
         });
     }
-    let overtaken = if request.to.is_some() { Overtaken::GoesOn } else { Overtaken::StaysEnded };
-    let after = cascade::settle(&mut draft, &Step::Withdraw, overtaken)?;
+    let kin = if request.to.is_some() { Kin::AreSettled } else { Kin::GoToo };
+    let after = cascade::settle(&mut draft, &Step::Withdraw, kin)?;
     let repacks = if request.rescue { rescue::survey(&mut draft, &after, &entries)? } else { Vec::new() };
     Ok((draft, after, repacks))
 }
@@ -99,11 +99,12 @@ fn is_repack(world: World, release: &Release) -> bool {
 
 /// Withdraws a release, or the latest promotion. Returns the entries that have withdrawn some of it already.
 fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Result<Vec<u64>> {
-    // A withdrawn release still counts as the latest, and a repack does not, so that a retried
+    // A withdrawn release still counts as the latest, and a live repack does not, so that a retried
     // command goes no further back.
     let world = draft.world;
     let counts = |name: &Name, offering: &Offering| {
-        world.state.find(&ReleaseId::new(name, &offering.version)).is_some_and(|one| !is_repack(world, one))
+        let release = world.state.find(&ReleaseId::new(name, &offering.version));
+        offering.status() != Status::Live || release.is_some_and(|one| !is_repack(world, one))
     };
     let named = selector.map_or(&[][..], std::slice::from_ref);
     let latest = select(draft, named, |component| draft.latest_promotion(component, counts))?;

@@ -77,12 +77,14 @@ fn electron_names_only_a_release_that_both_processors_of_a_system_are_offered() 
     product.ok("promote alpha desk@1.0.0");
     product.ok("promote alpha desk@1.1.0 --platform windows-arm64").says("shares its feed with windows-x64");
     assert_eq!([named(""), named("?platform=windows-arm64")], ["1.0.0", "1.1.0"]);
-    product.ok("explain alpha desk --platform windows-arm64").says("offered 1.1.0");
+    product.ok("explain alpha desk --platform windows-arm64").says("windows-arm64: offered 1.0.0");
     product.ok("explain /feeds/alpha/desk/latest.yml").says("it may take 1.1.0, but this feed names only");
     product.ok("promote alpha desk@1.1.0");
     assert_eq!(named(""), "1.1.0");
     product.ok("halt alpha desk --platform windows-arm64");
     assert_eq!([named(""), named("?platform=windows-x64")], ["1.0.0", "1.1.0"]);
+    product.ok("halt alpha desk@1.0.0 --platform windows-x64").says("which is not offered desk@1.0.0");
+    assert_eq!(named(""), "0.0.0");
 }
 
 #[test]

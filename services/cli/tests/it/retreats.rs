@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Product;
+use crate::support::{Product, Team, eventually};
 
 fn track(product: &Product, component: &str) -> Value {
     let rows = product.json("status")["channels"][0]["components"].as_array().unwrap().clone();
@@ -70,6 +70,9 @@ fn an_overtaken_rollout_stays_ended_unless_a_rollback_names_its_entry() {
         assert_eq!(track(&product, "cli")["rollout"], Value::Null);
         product.unchanged(0, &format!("{retreat} alpha"));
 
+        product.ok("rollback alpha");
+        assert_eq!(track(&product, "cli")["halted"], json!([]));
+
         product.ok(&format!("rollback alpha --to {hotfix}"));
         product.ok(&format!("rollback alpha --to {rolling}"));
         assert_eq!(track(&product, "cli")["rollout"]["version"], "1.2.0");
@@ -117,6 +120,60 @@ fn a_script_that_names_versions_can_be_retried_whatever_has_happened_since() {
     product.unchanged(2, "rollback alpha cli@1.2.0 --to 1").says("both say how far");
     product.ok("rollout alpha cli@1.2.0 --percent 100");
     product.unchanged(0, "rollout alpha cli@1.2.0 --percent 100");
+}
+
+#[test]
+fn a_rescue_under_a_higher_rollout_recalls_what_it_can_and_refuses_the_rest() {
+    let product = Product::new();
+    for release in ["extension@1.0", "cli@1.0.0", "extension@1.1", "cli@1.1.0"] {
+        product.ship(release, "");
+    }
+    ["extension@1.2", "cli@1.2.0"].iter().for_each(|release| product.stage(release, ""));
+    product.ok("promote alpha extension@1.2 cli@1.2.0 --percent 1");
+
+    product.ok("rollback alpha cli@1.1.0 --rescue");
+    let outside = product.json("resolve alpha --platform linux-x64 --have cli@1.1.0");
+    assert_eq!(outside["steps"][0][0]["version"], "1.0.0");
+    product.unchanged(3, "rollback alpha extension@1.1 --rescue").says("flotilla halt alpha extension@1.2");
+    product.ok("rollout alpha extension --percent 100");
+    product.ok("rollback alpha extension@1.1 --rescue").says("gets no rescue, since 1.2 is offered above it");
+}
+
+#[test]
+fn a_rescue_is_stopped_with_the_release_whose_code_it_holds() {
+    let product = Product::new();
+    for release in ["extension@1.0", "extension@1.1", "extension@1.2"] {
+        product.ship(release, "");
+    }
+    product.ok("rollback alpha --rescue");
+    product.ok("halt alpha extension@1.1").says("also halts extension@1.2.0.1: it holds the code of 1.1");
+    assert_eq!(product.on_alpha("extension"), "1.0");
+    product.ok("rollback alpha extension@1.1 --rescue").says("extension@1.2.0.2 holds the code of 1.0");
+    product.unchanged(0, "rollback alpha extension@1.1 --rescue");
+    assert_eq!(track(&product, "extension")["halted"], json!([]));
+}
+
+#[test]
+fn a_rollback_withdraws_the_rescue_that_was_just_halted() {
+    let product = Product::new();
+    for release in ["extension@1.0", "extension@1.1", "cli@1.0.0"] {
+        product.ship(release, "");
+    }
+    product.ok("rollback alpha extension --rescue");
+    product.ok("halt alpha");
+    product.ok("rollback alpha").says("Done: roll back extension@1.1.0.1 on");
+    product.unchanged(0, "rollback alpha");
+}
+
+#[test]
+fn a_scheduled_change_never_offers_a_release_that_was_stopped_meanwhile() {
+    let product = Product::new();
+    product.stage("cli@1.0.0", "");
+    product.ok("promote alpha cli@1.0.0 --at 1h");
+    product.ok("promote alpha cli@1.0.0");
+    product.ok("rollback alpha");
+    let _plane = Team::plane(&product);
+    eventually("it is void", || product.ok("log").out.contains("has been stopped since it was proposed"));
 }
 
 #[test]
