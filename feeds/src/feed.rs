@@ -241,17 +241,16 @@ impl<'a> Asked<'a> {
         Some((newest, current))
     }
 
-    /// Like [`Asked::newest`], but the newest that every one of them may take. A platform to which
-    /// nothing was ever promoted has no installs, and holds nobody back.
+    /// Like [`Asked::newest`], but the newest that every one of them may take. A platform that
+    /// the channel does not ship for holds nobody back.
     pub(crate) fn common(
         &self,
         platforms: impl Iterator<Item = Platform>,
     ) -> Option<(Offered<'a>, Vec<(Platform, Offered<'a>)>)> {
         let (name, on) = (&self.feed.component, |platform| self.poll.client.on(platform));
         let platforms = Vec::from_iter(platforms);
-        let used = Vec::from_iter(
-            platforms.iter().filter(|one| self.listing.has_offered(**one)).map(|one| on(*one)),
-        );
+        let used =
+            Vec::from_iter(platforms.iter().filter(|one| self.listing.ships_for(**one)).map(|one| on(*one)));
         let versions = |client| offered(self.catalogue, name, client).map(|one| &one.release.id.version);
         let is_common = |version: &&Version| {
             self.feed.window.shows(version)

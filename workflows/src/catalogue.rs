@@ -51,9 +51,9 @@ impl Listing {
         self.tracks.values().map(Arc::as_ref)
     }
 
-    /// Whether the channel ever promoted a release for a platform.
-    pub fn has_offered(&self, platform: Platform) -> bool {
-        self.track(platform).is_some_and(|track| !track.offerings().is_empty())
+    /// Whether the channel has a release for a platform, live or halted.
+    pub fn ships_for(&self, platform: Platform) -> bool {
+        self.track(platform).is_some_and(|track| track.top().is_some() || track.halted().next().is_some())
     }
 
     pub fn release(&self, version: &Version) -> Option<&Release> {

@@ -61,7 +61,13 @@ impl Release {
         self.files_for(platform).into_iter().find(|file| file.role == Role::Update)
     }
 
-    /// The build of its item, if it was imported from an appcast. It outlasts edits of that item.
+    /// Whether it was imported from an appcast item of this build, however that is spelt.
+    pub(crate) fn is_imported_as(&self, platform: Platform, build: &str) -> bool {
+        let is_equal =
+            |own: &String| own == build || own.parse::<Version>().is_ok_and(|own| build.parse() == Ok(own));
+        self.imported_build(platform).is_some_and(is_equal)
+    }
+
     pub(crate) fn imported_build(&self, platform: Platform) -> Option<&String> {
         self.payload(platform).filter(|file| file.outside.is_some())?.details.build.as_ref()
     }

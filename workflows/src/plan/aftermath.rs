@@ -3,7 +3,7 @@
 use flotilla_compat::{ReleaseId, Version, listed};
 
 use super::draft::Draft;
-use crate::{Catalogue, Move, Step};
+use crate::{Catalogue, Move, Step, Track};
 
 pub(super) fn note(draft: &mut Draft, after: &Catalogue, step: &Step) {
     note_consequences(draft, after, step);
@@ -40,6 +40,19 @@ fn note_consequences(draft: &mut Draft, after: &Catalogue, step: &Step) {
                 draft.note(
                     one.platform,
                     format!("{component} has no other live release, so its feed will be empty"),
+                );
+            }
+            if after
+                .track(component, one.platform)
+                .and_then(Track::baseline)
+                .is_some_and(|baseline| baseline.version > *version)
+            {
+                draft.note(
+                    one.platform,
+                    format!(
+                        "{} is a fallback here, which clients that can run nothing newer lose",
+                        one.release
+                    ),
                 );
             }
             if let Some(versions) = cut_off(&draft.before, after, &one) {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{Name, listed};
+use flotilla_compat::{Name, Platform, listed};
 use flotilla_signing::PublicKey;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Pass, Plan};
+use super::{ByPlatform, Pass, Plan, located};
 use crate::{Config, Event, Kind, Problem, Result, State};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -108,6 +108,7 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
     }
     check_extension_ids(&mut plan, new, |name| request.keys.get(name).or(state.key(name)));
     check_removals(&mut plan, state, request);
+    note_returns(&mut plan, state, new);
 
     let moves_update_url = old.base_url != new.base_url || old.default_channel() != new.default_channel();
     let staged_extension = |(name, component): (&Name, &crate::Component)| {
@@ -164,6 +165,31 @@ fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
                 strand(format!("{channel} would stop serving {name} to installed clients on {stranded}"));
             }
         }
+    }
+}
+
+/// What was removed comes back as it stood, untouched by the halts and rollbacks since.
+fn note_returns(plan: &mut Plan, state: &State, new: &Config) {
+    let old = state.config();
+    for (channel, (name, component)) in
+        new.channels.iter().flat_map(|channel| new.components.iter().map(move |one| (channel, one)))
+    {
+        let was_served = |platform: &Platform| {
+            old.channels.contains(channel)
+                && old.components.get(name).is_some_and(|was| was.platforms.contains(platform))
+        };
+        let returning = component.platforms.iter().copied().filter(|platform| !was_served(platform));
+        let tops: ByPlatform<_> = returning
+            .filter_map(|platform| Some((&state.track(channel, name, platform)?.top()?.version, platform)))
+            .collect();
+        plan.notes.extend(tops.0.iter().map(|(version, platforms)| {
+            located(
+                &format!(
+                    "{channel} offers {name}@{version} again, even if it has been stopped elsewhere since"
+                ),
+                platforms,
+            )
+        }));
     }
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ByPlatform, Change, Pass, Plan, World, located};
-use crate::{Catalogue, Event, Move, Offering, Problem, Result, Sharing, Step, Track};
+use crate::{Catalogue, Event, Move, Offering, Problem, Result, Step, Track};
 
 /// Where a change applies.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -206,7 +206,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn finish(mut self, after: &Catalogue, summary: String) -> Plan {
-        self.note_shadowed_platforms(after);
+        super::sharing::note(&mut self, after);
         let offering = self.moves.iter().filter(|one| matches!(one.step, Step::Promote(_) | Step::Resume));
         let expired = offering.filter_map(|one| {
             Some((super::expire::refusal(self.world.state.find(&one.release)?)?, one.platform))
@@ -228,53 +228,6 @@ impl<'a> Draft<'a> {
         let notes = self.notes.into_iter().collect::<ByPlatform<_>>().0;
         plan.notes.extend(notes.iter().map(|(note, platforms)| located(note, platforms)));
         plan
-    }
-
-    /// Where platforms share a feed, one that lags gets nothing, or holds the others back.
-    fn note_shadowed_platforms(&mut self, after: &Catalogue) {
-        for (name, listing) in &after.components {
-            let baseline = |platform| {
-                listing.track(platform).and_then(Track::baseline).map(|offering| &offering.version)
-            };
-            let newest = listing.platforms.iter().filter_map(|platform| baseline(*platform)).max();
-            let Some(newest) = newest.filter(|_| self.moves.iter().any(|one| one.release.component == *name))
-            else {
-                continue;
-            };
-            for &platform in &listing.platforms {
-                let abilities = (self.world.clients)(listing.kind, platform);
-                if abilities.reports_version && baseline(platform) != Some(newest) {
-                    let note = format!(
-                        "{name}@{newest} is not offered here, so a static site, which cannot tell platforms apart, offers it nowhere"
-                    );
-                    self.note(platform, note);
-                } else if abilities.sharing == Sharing::Common {
-                    let same_system = listing.platforms.iter().filter(|other| other.os() == platform.os());
-                    if let Some(own) = baseline(platform)
-                        && let Some(other) =
-                            same_system.filter(|other| listing.has_offered(**other)).find(|other| {
-                                !listing.track(**other).is_some_and(|track| {
-                                    track.live().any(|one| one.version == *own && !one.is_partial())
-                                })
-                            })
-                    {
-                        let note = format!(
-                            "{} shares its feed with {other}, which is not offered {name}@{own}, so here it gets that only if it polls with ?platform=",
-                            abilities.client
-                        );
-                        self.note(platform, note);
-                    }
-                } else if abilities.sharing == Sharing::Newest
-                    && baseline(platform).is_some_and(|own| own < newest)
-                {
-                    let client = abilities.client;
-                    let note = format!(
-                        "{client} reads only the newest release in its feed, {name}@{newest}, so here it gets no update unless its poll names its platform, as ?platform= does"
-                    );
-                    self.note(platform, note);
-                }
-            }
-        }
     }
 }
 

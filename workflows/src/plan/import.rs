@@ -107,6 +107,7 @@ pub(super) fn plan(world: World, request: &Import) -> Result<Plan> {
     super::mirror::offer(&mut draft, &items)?;
     let after = advance::check(&mut draft)?;
     note_unverified(&mut draft);
+    note_unproven_key(&mut draft);
 
     let moved = draft.moved(|step| matches!(step, Step::Promote(_) | Step::List(_)));
     let fetched = draft.created.iter().filter(|event| matches!(event, Event::FileFetched { .. })).count();
@@ -197,6 +198,20 @@ impl Taking<'_> {
         )));
         Ok(None)
     }
+}
+
+/// The key that `init` made would sign the next release, and no installed client would take that.
+fn note_unproven_key(draft: &mut Draft) {
+    let state = draft.world.state;
+    let unproven = draft.created.iter().find_map(|event| match event {
+        Event::FileAdded { release, file } if file.signature.is_some() && file.elsewhere().is_some() => {
+            Some(&release.component).filter(|name| !state.has_used_key(name))
+        }
+        _ => None,
+    });
+    draft.plan.notes.extend(unproven.map(|name| {
+        format!("nothing has shown that {name} has the key that signed this feed, and it cannot be replaced once a release is staged; see: flotilla keys list")
+    }));
 }
 
 fn note_unverified(draft: &mut Draft) {

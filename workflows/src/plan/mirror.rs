@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Name, Platform, ReleaseId, Version};
 
 use super::draft::Draft;
-use crate::{File, Result, Status, Step, Track};
+use crate::{File, Release, Result, Status, Step, Track};
 
 /// `items` are the feed's, each with the release that holds it.
 pub(super) fn offer(draft: &mut Draft, items: &[(ReleaseId, File)]) -> Result<()> {
@@ -37,15 +37,20 @@ fn standings(track: &Track) -> impl Iterator<Item = (&Version, Status)> {
 fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, items: &[&(ReleaseId, File)]) {
     let (state, listed) = (draft.world.state, BTreeSet::from_iter(items.iter().map(|(id, _)| &id.version)));
     let unlisted = standings(track).filter(|(version, _)| !listed.contains(version));
-    let unlisted = Vec::from_iter(unlisted.filter_map(|(version, status)| {
-        let release = state.find(&ReleaseId::new(name, version))?;
-        Some((&release.id, release.imported_build(platform)?, status))
-    }));
+    let unlisted = Vec::from_iter(
+        unlisted.filter_map(|(version, status)| Some((state.find(&ReleaseId::new(name, version))?, status))),
+    );
     for (id, file) in items {
+        let is_earlier = |release: &Release| {
+            file.details.build.as_ref().is_some_and(|build| release.is_imported_as(platform, build))
+        };
         let earlier = Vec::from_iter(
-            unlisted.iter().filter(|(_, build, _)| Some(*build) == file.details.build.as_ref()),
+            unlisted
+                .iter()
+                .filter(|(release, _)| is_earlier(release))
+                .map(|(release, status)| (&release.id, *status)),
         );
-        let some_is = |wanted| earlier.iter().any(|(.., status)| *status == wanted);
+        let some_is = |wanted| earlier.iter().any(|(_, status)| *status == wanted);
         let inherits_offer = some_is(Status::Live) && !some_is(Status::Halted);
         let is_opt_in = file.outside.as_ref().is_some_and(|outside| outside.opt_in.is_some());
         let step =
@@ -58,7 +63,7 @@ fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, i
                 .note(platform, format!("{id} is an edited item whose build was stopped here, and stays so")),
             Some(_) => draft.note(platform, format!("{id} was stopped here, and stays so")),
         }
-        for (old, ..) in earlier.iter().filter(|(.., status)| *status == Status::Live) {
+        for (old, _) in earlier.iter().filter(|(_, status)| *status == Status::Live) {
             draft.note(
                 platform,
                 format!("the item of {old} has been edited since it was imported, so it is replaced"),

@@ -28,6 +28,7 @@ mod rollout;
 mod rotate;
 mod selector;
 mod sequence;
+mod sharing;
 mod skew;
 mod stage;
 mod token;

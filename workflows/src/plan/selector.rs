@@ -6,7 +6,7 @@ use std::str::FromStr;
 use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, serde_as_text};
 
 use super::draft::Draft;
-use crate::{Offering, Problem, Result, State, Status, Track};
+use crate::{Offering, Problem, Result, Status};
 
 /// A component, or one release of it: `COMPONENT[@VERSION]`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,15 +58,10 @@ pub(super) fn select<'a>(
             picked.extend(by_default(Some(component))?);
             continue;
         };
-        let state = draft.world.state;
-        let id = &state.release(&ReleaseId::new(component, version))?.id;
+        let id = &draft.world.state.release(&ReleaseId::new(component, version))?.id;
         let tracks = draft.tracks(Some(component))?.into_iter();
-        let in_force = |(_, platform, track): (_, Platform, &'a Track)| {
-            let named = track.offering(version)?;
-            let offering = successor(state, component, platform, track, named).unwrap_or(named);
-            Some((ReleaseId::new(component, &offering.version), platform, offering))
-        };
-        let found: Picked = tracks.filter_map(in_force).collect();
+        let found: Picked =
+            tracks.filter_map(|(_, p, track)| Some((id.clone(), p, track.offering(version)?))).collect();
         if found.is_empty() {
             return Err(Problem::input(
                 "not_promoted",
@@ -75,21 +70,21 @@ pub(super) fn select<'a>(
         }
         picked.extend(found);
     }
-    Ok(picked)
+    let whole = |one: (ReleaseId, Platform, &'a Offering)| {
+        of_one_build(draft, &one.0, one.1).unwrap_or_else(|| vec![one])
+    };
+    Ok(picked.into_iter().flat_map(whole).collect())
 }
 
-/// The edited item that an import put in the place of `named`. People go on using the first name.
-fn successor<'a>(
-    state: &State,
-    component: &Name,
-    platform: Platform,
-    track: &'a Track,
-    named: &Offering,
-) -> Option<&'a Offering> {
-    let build =
-        |one: &Offering| state.find(&ReleaseId::new(component, &one.version))?.imported_build(platform);
-    let own = build(named).filter(|_| named.status() == Status::Withdrawn)?;
-    let later =
-        track.offerings().iter().filter(|one| one.promoted >= named.since() && build(one) == Some(own));
-    later.max_by_key(|one| one.promoted)
+/// An imported build may be several releases: an item for each processor, or an item and its edits.
+/// They move together, since people know them by one version.
+fn of_one_build<'a>(draft: &Draft<'a>, id: &ReleaseId, platform: Platform) -> Option<Picked<'a>> {
+    let state = draft.world.state;
+    let build = state.find(id)?.imported_build(platform)?;
+    let offerings = state.track(&draft.scope.channel, &id.component, platform)?.offerings().iter();
+    let (withdrawn, rest): (Picked, Picked) = offerings
+        .map(|offering| (ReleaseId::new(&id.component, &offering.version), platform, offering))
+        .filter(|(other, ..)| state.find(other).is_some_and(|other| other.is_imported_as(platform, build)))
+        .partition(|(.., offering)| offering.status() == Status::Withdrawn);
+    Some(if rest.is_empty() { withdrawn } else { rest })
 }

@@ -128,3 +128,32 @@ fn a_candidate_shows_what_its_gate_still_lacks() {
         "{page}"
     );
 }
+
+#[test]
+fn roll_back_is_for_the_release_and_the_platforms_of_its_card() {
+    let team = Team::new("");
+    team.ship("cli@1.0.0");
+    team.ship("cli@1.1.0");
+    team.ok("alice", "rollback alpha --platform windows-x64");
+    let alice = Browser::of(&team, "alice");
+    let cards = alice.get("/rollout?channel=alpha&component=cli").text().replace("&amp;", "&");
+    let links = cards
+        .split("href=\"")
+        .filter_map(|rest| rest.split('"').next())
+        .filter(|link| link.contains("action=rollback"));
+    let chosen = |link| {
+        let form = alice.get(link).text();
+        Vec::from_iter(form.split("<option selected>").skip(1).map(|rest| rest.split('<').next().unwrap()))
+            .join(" ")
+    };
+    assert_eq!(
+        Vec::from_iter(links.map(chosen)),
+        ["cli@1.1.0 macos-arm64,linux-x64", "cli@1.0.0 windows-x64"]
+    );
+    let form = alice.form("action=rollback&channel=alpha&component=cli@1.1.0&platform=macos-arm64,linux-x64");
+    alice.post(&form, &[]);
+    assert_eq!(
+        ["macos-arm64", "linux-x64"].map(|one| team.product.offered("alpha", "cli", one)),
+        ["1.0.0"; 2]
+    );
+}

@@ -165,6 +165,39 @@ fn no_edit_of_an_item_undoes_a_halt_or_a_rollback_of_its_build() {
 }
 
 #[test]
+fn the_items_of_one_build_stop_and_resume_together_however_it_is_spelt() {
+    let product = Product::new();
+    let import = |builds: [&str; 2]| {
+        let item = |(build, title): (&&str, &str)| {
+            format!(
+                r#"<item><title>{title}</title><enclosure url="https://old.example/{title}.zip" sparkle:version="{build}"/></item>"#
+            )
+        };
+        product.write("feed.xml", appcast(&String::from_iter(builds.iter().zip(["arm", "intel"]).map(item))));
+        product.ok(IMPORT)
+    };
+    import(["1.2", "1.2"]);
+    for halt in ["halt stable", "halt stable browser@1.2"] {
+        product.ok("resume stable");
+        assert_eq!(titles(&product), "arm intel");
+        product.ok(halt);
+        assert_eq!(titles(&product), "");
+    }
+    import(["1.2.0", "1.2.0"]).says("stays so");
+    assert_eq!(titles(&product), "");
+}
+
+#[test]
+fn a_signed_feed_that_is_not_fetched_comes_with_a_warning_about_the_key() {
+    let (product, signature) = (Product::new(), EdKey::generate().unwrap().sign(b"app"));
+    let item = format!(
+        r#"<item><enclosure url="https://old.example/1.zip" sparkle:version="1" sparkle:edSignature="{signature}"/></item>"#
+    );
+    product.write("feed.xml", appcast(&item));
+    product.ok(IMPORT).says("nothing has shown that browser has the key");
+}
+
+#[test]
 fn an_edit_can_be_undone_and_a_pulled_item_is_pointed_out() {
     let product = Product::new();
     for title in ["a", "b", "a", "b"] {

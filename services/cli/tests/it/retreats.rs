@@ -197,3 +197,32 @@ fn a_misspelt_place_stops_every_command() {
     product.write("flotilla.toml", format!("sight = 'public'\n{config}"));
     product.unchanged(2, "halt alpha").says("sight");
 }
+
+#[test]
+fn a_plan_says_when_a_processor_reads_the_appcast_of_the_other() {
+    let product = Product::new();
+    product.configure("[components.app]\nkind = 'app'\nplatforms = ['macos-arm64', 'macos-x64']\npaths.'/a.xml' = '/feeds/alpha/app/macos-arm64/appcast.xml'");
+    product.ok("apply");
+    ["both", "arm", "intel"].iter().for_each(|name| product.write(&format!("{name}.dmg"), name));
+    product.ok("stage app@1.0 --file macos-universal=both.dmg");
+    assert!(!product.ok("promote alpha app@1.0").out.contains("apps that poll"));
+    product.ok("halt alpha --platform macos-x64").says("so they are offered both.dmg of app@1.0 [macos-x64]");
+    product.ok("stage app@1.1 --file macos-arm64=arm.dmg macos-x64=intel.dmg");
+    product.ok("promote alpha app@1.1").says("so they are offered arm.dmg of app@1.1 [macos-x64]");
+}
+
+#[test]
+fn a_plan_names_the_platforms_that_lose_a_fallback_or_that_come_back() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ship("cli@1.1.0", "");
+    product.ok("halt alpha --platform windows-x64");
+    product.ok("halt alpha cli@1.0.0").says("that can run nothing newer lose [macos-arm64, linux-x64]");
+
+    let config = std::fs::read_to_string(product.path("flotilla.toml")).unwrap();
+    product.write("flotilla.toml", config.replace("\"linux-x64\", ", ""));
+    product.ok("apply --allow-removal");
+    product.ok("halt alpha cli@1.1.0");
+    product.write("flotilla.toml", config);
+    product.ok("apply").says("alpha offers cli@1.1.0 again");
+}

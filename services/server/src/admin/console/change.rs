@@ -14,12 +14,8 @@ fn reason(query: &Query, name: &str) -> Result<Option<String>> {
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let query = visit.query.clone();
-    let scope = || {
-        Ok::<_, Problem>(Scope {
-            channel: query.required("channel")?,
-            platforms: query.parsed_all("platform")?,
-        })
-    };
+    let scope =
+        || Ok::<_, Problem>(Scope { channel: query.required("channel")?, platforms: query.platforms()? });
     let (accept_skew, skip_order, is_on) =
         (reason(&query, "accept_skew")?, reason(&query, "skip_order")?, |name| query.get(name).is_some());
     let (percent, ramp) = (query.parsed("percent")?, query.parsed("ramp")?);

@@ -1,12 +1,26 @@
 //! Choosing what to promote or roll back. Both lead to a plan, and change nothing.
 
-use flotilla_compat::{Platform, ReleaseId};
+use flotilla_compat::{Name, Platform, ReleaseId};
 use flotilla_workflows::Result;
-use maud::html;
+use maud::{Markup, html};
 
+use super::query::Query;
 use super::{Answer, Page, Visit, parts};
 
 const VERSIONS_SHOWN: usize = 30;
+
+/// The platforms that a link came with stay one choice.
+fn platforms(query: &Query) -> Markup {
+    let chosen = query.all("platform").join(",");
+    let several = chosen.contains(',').then(|| chosen.clone());
+    parts::select(
+        "Platform",
+        "platform",
+        Some("All"),
+        several.into_iter().chain(Platform::ALL.iter().map(Platform::to_string)),
+        &[&chosen],
+    )
+}
 
 pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
     let (channel, state, query) = (visit.channel()?, visit.control.state(), &visit.query);
@@ -39,7 +53,7 @@ pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
                 div.fields {
                     (parts::field("Percent of the fleet", "percent", "100", query))
                     (parts::field("Or a ramp", "ramp", "1:1h,10:6h,50:1d,100", query))
-                    (parts::select("Platform", "platform", Some("All"), Platform::ALL, &query.all("platform")))
+                    (platforms(query))
                     (parts::time_field("Not before", "at", query))
                 }
             }
@@ -51,6 +65,7 @@ pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
 
 pub(super) fn rollback(visit: &mut Visit) -> Result<Answer> {
     let (channel, config, query) = (visit.channel()?, visit.control.state().config(), &visit.query);
+    let pinned = query.all("component").into_iter().filter(|named| named.contains('@'));
     let body = html! {
         (parts::heading("Roll back", html! { "Withdraw a promotion, and what depends on it. Nothing changes until you have read the plan." }, parts::channel_tabs("/rollback", query, &config.channels, &channel)))
         form.stack.narrow action="/plan" {
@@ -59,8 +74,8 @@ pub(super) fn rollback(visit: &mut Visit) -> Result<Answer> {
             fieldset.card {
                 legend { "What leaves " (channel) }
                 div.fields {
-                    (parts::select("Component", "component", Some("The latest promotion"), config.components.keys(), &query.all("component")))
-                    (parts::select("Platform", "platform", Some("All"), Platform::ALL, &query.all("platform")))
+                    (parts::select("Component", "component", Some("The latest promotion"), pinned.chain(config.components.keys().map(Name::as_str)), &query.all("component")))
+                    (platforms(query))
                     (parts::field("Further back, to just after entry", "to", "A number from the history", query))
                 }
                 label.check { input type="checkbox" name="rescue" checked[query.get("rescue").is_some()]; span { "Rescue" small { "Also move the clients that already updated. Otherwise they stay where they are." } } }

@@ -31,6 +31,15 @@ impl Query {
             .collect()
     }
 
+    /// One choice of a form may stand for several, joined by commas.
+    pub(super) fn platforms(&self) -> Result<Vec<flotilla_compat::Target>> {
+        self.all("platform")
+            .into_iter()
+            .flat_map(|text| text.split(','))
+            .map(|text| Ok(text.parse()?))
+            .collect()
+    }
+
     pub(super) fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         Ok(self.parsed_all(name)?.pop())
     }

@@ -69,7 +69,7 @@ fn controls(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split:
                     }
                 }
                 @if visit.is_manager() { div.actions {
-                    @if top.is_some() || !track.halted.is_empty() { a.button href=(asking("rollback", name).at("/rollback")) { "Roll back" } }
+                    @if let Some(version) = top.max(track.halted.first()) { a.button href=(asking("rollback", &ReleaseId::new(name, version)).at("/rollback")) { "Roll back" } }
                     @if let Some(version) = top { (parts::halt_button(channel, name, version)) }
                 } }
             }
