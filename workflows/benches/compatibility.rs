@@ -1,4 +1,4 @@
-//! Resolving and checking a promotion, over 20 components of 500 releases each.
+//! Resolving, and planning promotions and halts, over 20 components of 500 releases each.
 #![allow(clippy::unwrap_used)]
 
 #[path = "../tests/it/product.rs"]
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use flotilla_compat::{Contract, Platform, ReleaseId};
-use flotilla_workflows::plan::{Promote, Request};
+use flotilla_workflows::plan::{Halt, Promote, Request};
 use flotilla_workflows::{Step, resolve};
 use product::{PLATFORM, Product, parsed, stable};
 
@@ -73,6 +73,15 @@ fn main() {
         measure(what, 5, yardstick, || {
             assert!(product.plan(&request).blockers.iter().any(|blocker| blocker.code == "skew"))
         });
+    }
+
+    for (what, count, least_stopped) in [
+        ("plan a halt of one release", 1, 1),
+        ("plan a halt of one component's last 100", 100, 50 * COMPONENTS),
+    ] {
+        let named = (RELEASES - count..RELEASES).map(|n| parsed(release(COMPONENTS - 1, n).to_string()));
+        let halt = Request::Halt(Halt { scope: stable(), components: named.collect() });
+        measure(what, 3, yardstick, || assert!(product.plan(&halt).moves().count() >= 3 * least_stopped));
     }
 
     let mut resolving = |what: &str, product: &Product, newest_installed: usize| {

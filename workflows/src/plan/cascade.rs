@@ -3,7 +3,7 @@
 use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation};
 
 use super::draft::Draft;
-use crate::{Catalogue, Client, Result, Status, Step, offered};
+use crate::{Catalogue, Client, Move, Offering, Result, Status, Step, offered};
 
 /// Which releases go with one that is stopped, besides those that cannot work without it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,14 +22,25 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalog
     let mut dragged = Vec::new();
     for platform in draft.touched_platforms() {
         let old = draft.before.violations(platform);
-        let next = |draft: &Draft, channel: &Catalogue| {
-            let related = (kin == Kin::GoToo).then(|| next_of_kin(draft, channel, platform, step)).flatten();
-            related.or_else(|| culprits(&old, channel, platform).next())
-        };
-        while let Some((id, why)) = next(draft, &channel) {
-            draft.note(platform, format!("also {verb} {id}: {why}"));
-            take(draft, &mut channel, &id, platform, step);
-            dragged.push(id);
+        // The moves are a queue: each is searched for kin once, and may add further ones.
+        let mut searched = 0;
+        loop {
+            let found = match draft.moves.get(searched) {
+                Some(one) if kin == Kin::GoToo && one.platform == platform && one.step == *step => {
+                    kin_of(one, &draft.before, &channel).unwrap_or_default()
+                }
+                Some(_) => Vec::new(),
+                None => match culprits(&old, &channel, platform).next() {
+                    Some(culprit) => vec![culprit],
+                    None => break,
+                },
+            };
+            searched = draft.moves.len().min(searched + 1);
+            for (id, why) in found {
+                draft.note(platform, format!("also {verb} {id}: {why}"));
+                take(draft, &mut channel, &id, platform, step);
+                dragged.push(id);
+            }
         }
         for (fallback, need) in stranded_fallbacks(&draft.before, &channel, platform) {
             draft.note(
@@ -69,31 +80,29 @@ fn can_take(status: Status, step: &Step) -> bool {
     matches!((status, step), (Status::Live, _) | (Status::Halted, Step::Withdraw))
 }
 
-/// A release that goes with one which the draft stops, and the reason.
-fn next_of_kin(
-    draft: &Draft,
-    channel: &Catalogue,
-    platform: Platform,
-    step: &Step,
-) -> Option<(ReleaseId, String)> {
-    draft.moves.iter().filter(|one| one.platform == platform && one.step == *step).find_map(|one| {
-        let ReleaseId { component, version } = &one.release;
-        let (before, track) = (draft.before.track(component, platform)?, channel.track(component, platform)?);
-        let stopped = before.offering(version)?;
-        track.offerings().iter().rev().filter(|other| can_take(other.status(), step)).find_map(|other| {
-            let release = channel.release(component, &other.version)?;
-            let goes_on = track.rolling() == Some(other) && before.has_overtaken(other);
-            let was_halted_with_it = (other.status(), other.since()) == (Status::Halted, stopped.since());
-            let why = if release.restores.as_ref() == Some(version) {
-                format!("it holds the code of {version}")
-            } else if goes_on || (was_halted_with_it && other.is_partial() && other.version < *version) {
-                "its rollout ended when it was overtaken".to_owned()
-            } else {
-                return None;
-            };
-            Some((release.id.clone(), why))
-        })
-    })
+/// The releases that go with one which is being stopped, each with the reason.
+fn kin_of(one: &Move, before: &Catalogue, channel: &Catalogue) -> Option<Vec<(ReleaseId, String)>> {
+    let ReleaseId { component, version } = &one.release;
+    let (before, track) = (before.track(component, one.platform)?, channel.track(component, one.platform)?);
+    let stopped = before.offering(version)?;
+    let revived = track.rolling().filter(|rolling| before.has_overtaken(rolling));
+    let why = |other: &Offering| {
+        let was_halted_with_it = (other.status(), other.since()) == (Status::Halted, stopped.since());
+        if other.version > *version {
+            let restores = channel.release(component, &other.version)?.restores.as_ref();
+            (restores == Some(version)).then(|| format!("it holds the code of {version}"))
+        } else {
+            (other.is_partial() && (revived == Some(other) || was_halted_with_it))
+                .then(|| "its rollout ended when it was overtaken".to_owned())
+        }
+    };
+    let others = track.offerings().iter().filter(|other| can_take(other.status(), &one.step));
+    Some(
+        others
+            .filter_map(|other| Some((why(other)?, other)))
+            .map(|(why, other)| (ReleaseId::new(component, &other.version), why))
+            .collect(),
+    )
 }
 
 /// Withdraws the halted releases that would have been withdrawn too, had they been live. So a
@@ -120,13 +129,12 @@ fn withdraw_halted(draft: &mut Draft, channel: &mut Catalogue, platform: Platfor
         return halted;
     }
     let (old, mut taken) = (resumed(&draft.before, &earlier).violations(platform), Vec::new());
-    let next = |channel: &Catalogue, halted: &[ReleaseId]| {
-        culprits(&old, &resumed(channel, halted), platform).find(|(id, _)| halted.contains(id))
-    };
-    while let Some((id, why)) = next(channel, &halted) {
+    let mut supposed = resumed(channel, &halted);
+    let next = |supposed: &Catalogue| culprits(&old, supposed, platform).find(|(id, _)| halted.contains(id));
+    while let Some((id, why)) = next(&supposed) {
         draft.note(platform, format!("also withdraws {id}, which is halted: {why}"));
         take(draft, channel, &id, platform, &Step::Withdraw);
-        halted.retain(|other| *other != id);
+        take(draft, &mut supposed, &id, platform, &Step::Withdraw);
         taken.push(id);
     }
     taken
