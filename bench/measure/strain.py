@@ -2,11 +2,12 @@
 
 import resource
 import socket
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from xml.etree import ElementTree
 
+from support.product import Product
 from support.programs import fetch
 
 from . import scene
@@ -19,24 +20,33 @@ IDS = 1_000_000
 
 
 def promotions(rig: Rig) -> None:
-    product = scene.release(scene.empty(rig))
+    # The writer shares a core with wrk. Promoting in a twin that nobody serves shows what that alone costs.
+    product, twin = (scene.release(scene.empty(rig, name)) for name in ("product", "twin"))
     path, replies = "/feeds/alpha/browser/macos-arm64/appcast.xml", rig.folder / "replies"
-    staged = [scene.stage(product, "browser", f"2.{minor}.0") for minor in range(4, 4 + 2 * ROUNDS * SECONDS)]
-    requests, pairs, seen = rig.requests([path]), [], set()
+    versions = [f"2.{minor}.0" for minor in range(4, 4 + 2 * ROUNDS * SECONDS)]
+    for version in versions:
+        scene.stage(product, "browser", version)
+        scene.stage(twin, "browser", version)
+    requests, against_idle, against_twin, seen = rig.requests([path]), [], [], set()
 
-    def promote(releases: list[str]) -> None:
-        for release in releases:
+    def promote(where: Product, turn: int) -> None:
+        for version in versions[2 * SECONDS * turn :][: 2 * SECONDS]:
             time.sleep(0.35)
-            product.run("promote", "alpha", release, "--accept-skew=benchmark")
+            where.run("promote", "alpha", f"browser@{version}", "--accept-skew=benchmark")
 
-    with rig.flotilla(product) as server:
+    with rig.flotilla(product) as server, ThreadPoolExecutor(1) as writer:
+
+        def while_promoting(where: Product, turn: int) -> Load:
+            writing = writer.submit(promote, where, turn)
+            load = rig.load(server, requests, replies, seconds=SECONDS)
+            writing.result()
+            return load
+
         for turn in range(ROUNDS):
             idle = rig.load(server, requests, replies, seconds=SECONDS)
-            # The writer shares a core with wrk, which is no help to the figure.
-            writer = threading.Thread(target=promote, args=(staged[2 * SECONDS * turn :][: 2 * SECONDS],))
-            writer.start()
-            pairs.append((rig.load(server, requests, replies, seconds=SECONDS), idle))
-            writer.join()
+            elsewhere, here = while_promoting(twin, turn), while_promoting(product, turn)
+            against_idle.append((here, idle))
+            against_twin.append((here, elsewhere))
             seen |= set(replies.read_text().split("\0")[:-1])
     for body in seen:
         minors = [
@@ -46,10 +56,11 @@ def promotions(rig: Rig) -> None:
         ]
         if minors != [minors[0] - back for back in range(3)]:
             raise AssertionError(f"a torn feed: {body}")
-    p99 = ratio(pairs, lambda one: one.p99_ms)
+    p99, own = (ratio(pairs, lambda one: one.p99_ms) for pairs in (against_idle, against_twin))
     report(
-        f"Polls during {len(staged)} promotions",
-        f"p99 {p99} idle; no error; all {len(seen)} distinct feeds whole",
+        f"Polls during {len(versions)} promotions",
+        f"p99 {p99} idle, and {own} with the writer at work on another store; "
+        f"no error; all {len(seen)} distinct feeds whole",
     )
 
 
