@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Set};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Set, Violation};
 
 use super::draft::Draft;
 use super::{rollout, sequence, skew};
@@ -35,10 +35,7 @@ pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
             &entering.filter(is_stone).chain(&moving).cloned().collect(),
         );
 
-        let broken = |violation| {
-            Problem::refused("broken_set", format!("{} would be broken: {violation}", after.channel))
-        };
-        let mut problems: Vec<Problem> = after.violations(platform).into_iter().map(broken).collect();
+        let mut problems = Vec::from_iter(after.violations(platform).iter().map(|one| broken(&after, one)));
         if problems.is_empty() {
             let hazards = skew::hazards(draft.world, &after, platform, &field, &new);
             problems.extend(hazards.iter().map(|hazard| Problem::refused("skew", hazard.describe(&after))));
@@ -63,6 +60,10 @@ pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
     Ok(after)
 }
 
+pub(super) fn broken(after: &Catalogue, violation: &Violation) -> Problem {
+    Problem::refused("broken_set", format!("{} would be broken: {violation}", after.channel))
+}
+
 /// The pairs in `set`, with one of `new` in them, that the channel wants tested and that are not.
 pub(super) fn untested(
     state: &crate::State,
@@ -85,17 +86,18 @@ pub(super) fn untested(
 /// Says where the checks cannot see.
 fn note_blind_spots(draft: &mut Draft, after: &Catalogue, platform: Platform, moving: &BTreeSet<ReleaseId>) {
     for id in moving {
-        for (name, version) in after
-            .release(&id.component, &id.version)
-            .into_iter()
-            .flat_map(|release| &release.contract.bundles)
-        {
+        let carried = after.release(&id.component, &id.version).into_iter().flat_map(|release| {
+            let bundled = release.contract.bundles.iter().map(|(name, version)| ("bundles", name, version));
+            bundled
+                .chain(release.restores.iter().map(|version| ("holds the code of", &id.component, version)))
+        });
+        for (how, name, version) in carried {
             let there = after.track(name, platform).and_then(|track| track.offering(version));
             if let Some(stopped) = there.filter(|offering| offering.status() != crate::Status::Live) {
                 draft.note(
                     platform,
                     format!(
-                        "{id} bundles {name}@{version}, which entry {} stopped, and so ships it again",
+                        "{id} {how} {name}@{version}, which entry {} stopped, and so ships it again",
                         stopped.since()
                     ),
                 );

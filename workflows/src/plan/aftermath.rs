@@ -1,6 +1,6 @@
 //! What a halt or a rollback leaves clients with. None of it blocks one.
 
-use flotilla_compat::{ReleaseId, Version, listed};
+use flotilla_compat::{Platform, ReleaseId, Version, listed};
 
 use super::draft::Draft;
 use crate::{Catalogue, Move, Step, Track};
@@ -75,6 +75,23 @@ pub(super) fn note_stayers(draft: &mut Draft, step: &Step, remedy: &str) {
         draft.plan.notes.push(format!(
             "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; {remedy}"
         ));
+    }
+}
+
+/// Names the live releases that hold the code of a stopped one. A repeated command leaves them alone.
+pub(super) fn note_holders(draft: &mut Draft, stopped: &ReleaseId, platform: Platform) {
+    let (state, name) = (draft.world.state, &stopped.component);
+    let live = state.track(&draft.scope.channel, name, platform).into_iter().flat_map(Track::live);
+    let releases = live.filter_map(|offering| state.find(&ReleaseId::new(name, &offering.version)));
+    for holder in releases.filter(|release| release.restores.as_ref() == Some(&stopped.version)) {
+        let id = &holder.id;
+        draft.note(
+            platform,
+            format!(
+                "{id} holds the code of {}, and is still offered; to stop it too, name it",
+                stopped.version
+            ),
+        );
     }
 }
 

@@ -1,9 +1,11 @@
 //! Keeps a channel sound while releases are taken off it.
 
+use std::collections::BTreeMap;
+
 use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation};
 
 use super::draft::Draft;
-use crate::{Catalogue, Client, Move, Offering, Result, Status, Step, offered};
+use crate::{Catalogue, Client, Move, Offering, Result, Status, Step, Track, offered};
 
 /// Which releases go with one that is stopped, besides those that cannot work without it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +32,7 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalog
                     kin_of(one, &draft.before, &channel).unwrap_or_default()
                 }
                 Some(_) => Vec::new(),
-                None => match culprits(&old, &channel, platform).next() {
+                None => match culprits(|one| old.contains(one), &channel, platform).next() {
                     Some(culprit) => vec![culprit],
                     None => break,
                 },
@@ -51,7 +53,7 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalog
             dragged.push(fallback);
         }
         if *step == Step::Withdraw {
-            dragged.extend(withdraw_halted(draft, &mut channel, platform));
+            dragged.extend(withdraw_halted(draft, &mut channel, platform, kin));
         }
     }
     // Where a release is not judged, it shares the fate that it met everywhere that it is.
@@ -107,46 +109,80 @@ fn kin_of(one: &Move, before: &Catalogue, channel: &Catalogue) -> Option<Vec<(Re
 
 /// Withdraws the halted releases that would have been withdrawn too, had they been live. So a
 /// rollback after a halt ends as it would have without one, and a rescue finds all of them.
-fn withdraw_halted(draft: &mut Draft, channel: &mut Catalogue, platform: Platform) -> Vec<ReleaseId> {
-    let state = draft.world.state;
-    let halted_in = |side: &Catalogue| {
-        let each =
-            side.components.iter().filter_map(|(name, listing)| Some((name, listing.track(platform)?)));
-        Vec::from_iter(
-            each.flat_map(|(name, track)| track.halted().map(|one| ReleaseId::new(name, &one.version))),
-        )
-    };
-    let resumed = |side: &Catalogue, ids: &[ReleaseId]| {
-        let mut supposed = side.clone();
-        ids.iter()
-            .filter_map(|id| state.find(id))
-            .for_each(|one| supposed.suppose(one, platform, &Step::Resume));
-        supposed
-    };
-    let (earlier, mut halted) = (halted_in(&draft.before), halted_in(channel));
-    halted.retain(|id| earlier.contains(id) || status(&draft.before, id, platform) == Some(Status::Live));
-    if halted.is_empty() {
-        return halted;
+fn withdraw_halted(
+    draft: &mut Draft,
+    channel: &mut Catalogue,
+    platform: Platform,
+    kin: Kin,
+) -> Vec<ReleaseId> {
+    // Each halt is undone alone: what another one stopped is no help to its releases.
+    let mut halts: BTreeMap<Option<u64>, Vec<ReleaseId>> = BTreeMap::new();
+    for (name, listing) in &channel.components {
+        for one in listing.track(platform).into_iter().flat_map(halted_above_baseline) {
+            let (id, old) = (ReleaseId::new(name, &one.version), draft.before.track(name, platform));
+            if old.is_some_and(|old| {
+                halted_above_baseline(old).chain(old.live()).any(|same| same.version == one.version)
+            }) {
+                halts.entry((kin == Kin::GoToo).then(|| one.since())).or_default().push(id);
+            }
+        }
     }
-    let (old, mut taken) = (resumed(&draft.before, &earlier).violations(platform), Vec::new());
-    let mut supposed = resumed(channel, &halted);
-    let next = |supposed: &Catalogue| culprits(&old, supposed, platform).find(|(id, _)| halted.contains(id));
-    while let Some((id, why)) = next(&supposed) {
-        draft.note(platform, format!("also withdraws {id}, which is halted: {why}"));
-        take(draft, channel, &id, platform, &Step::Withdraw);
-        take(draft, &mut supposed, &id, platform, &Step::Withdraw);
-        taken.push(id);
+    let mut taken = Vec::new();
+    loop {
+        let count = taken.len();
+        for halted in halts.values() {
+            let withdrawn =
+                draft.moves.iter().filter(|one| one.platform == platform && one.step == Step::Withdraw);
+            let as_it_was = halted.iter().chain(withdrawn.map(|one| &one.release));
+            let old = resumed(draft, &draft.before, as_it_was, platform).violations(platform);
+            let is_old = |new: &Violation| {
+                old.iter().any(|old| (&old.release, &old.rule) == (&new.release, &new.rule))
+            };
+            let mut supposed = resumed(draft, channel, halted.iter(), platform);
+            let next = |supposed: &Catalogue| {
+                culprits(is_old, supposed, platform).find(|(id, _)| halted.contains(id))
+            };
+            while let Some((id, why)) = next(&supposed) {
+                draft.note(platform, format!("also withdraws {id}, which is halted: {why}"));
+                take(draft, channel, &id, platform, &Step::Withdraw);
+                take(draft, &mut supposed, &id, platform, &Step::Withdraw);
+                taken.push(id);
+            }
+        }
+        if taken.len() == count {
+            return taken;
+        }
     }
-    taken
 }
 
-/// For each violation that is not among `old`, the release to stop and the reason.
+/// What some clients would end on if it were resumed, even under a rollout.
+fn halted_above_baseline(track: &Track) -> impl Iterator<Item = &Offering> {
+    let baseline = track.baseline().map(|baseline| &baseline.version);
+    let above = track.offerings().iter().rev().take_while(move |one| Some(&one.version) > baseline);
+    above.filter(|one| one.status() == Status::Halted)
+}
+
+/// A copy of `side`, in which those of `ids` that are halted are live.
+fn resumed<'a>(
+    draft: &Draft,
+    side: &Catalogue,
+    ids: impl Iterator<Item = &'a ReleaseId>,
+    platform: Platform,
+) -> Catalogue {
+    let mut supposed = side.clone();
+    ids.filter(|id| status(side, id, platform) == Some(Status::Halted))
+        .filter_map(|id| draft.world.state.find(id))
+        .for_each(|one| supposed.suppose(one, platform, &Step::Resume));
+    supposed
+}
+
+/// For each violation that is new, the release to stop and the reason.
 fn culprits(
-    old: &[Violation],
+    is_old: impl Fn(&Violation) -> bool,
     channel: &Catalogue,
     platform: Platform,
 ) -> impl Iterator<Item = (ReleaseId, String)> {
-    let new = channel.violations(platform).into_iter().filter(|new| !old.contains(new));
+    let new = channel.violations(platform).into_iter().filter(move |one| !is_old(one));
     new.filter_map(move |violation| Some((culprit(channel, &violation, platform)?, violation.to_string())))
 }
 

@@ -74,11 +74,16 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
         draft.plan.notes.push(format!("{what} is being offered, so there is nothing to halt"));
     }
     for (id, platform, offering) in picked {
-        match offering.status() {
-            Status::Live => draft.push(&id, platform, Step::Halt),
-            Status::Halted => draft.note(platform, format!("{id} is already halted")),
-            Status::Withdrawn => draft.note(platform, format!("{id} is already withdrawn")),
-        }
+        let stopped = match offering.status() {
+            Status::Live => {
+                draft.push(&id, platform, Step::Halt);
+                continue;
+            }
+            Status::Halted => "halted",
+            Status::Withdrawn => "withdrawn",
+        };
+        draft.note(platform, format!("{id} is already {stopped}"));
+        aftermath::note_holders(&mut draft, &id, platform);
     }
     let after = cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
     aftermath::note_stayers(&mut draft, &Step::Halt, "a higher version, or rollback --rescue, moves them");

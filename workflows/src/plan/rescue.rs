@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version};
+use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, Violation};
 
 use super::draft::Draft;
-use crate::{Catalogue, Event, File, Offering, Problem, Release, Result, State, Status, Step};
+use crate::{
+    Catalogue, Event, File, Listing, Offering, Problem, Release, Result, State, Status, Step, Track,
+};
 
 /// A package to make: the code of one release, under a higher version.
 #[derive(Debug, Clone)]
@@ -71,19 +73,23 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
         match good.filter(|(_, file)| {
             file.elsewhere().is_none() && (draft.world.clients)(listing.kind, platform).can_be_repacked
         }) {
-            Some(_)
-                if let Some(rolling) =
-                    track.rolling().filter(|one| bad.iter().any(|bad| bad.version < one.version)) =>
-            {
+            Some(_) if let Some(earlier) = stopped_rescue(listing, track, &bad) => {
+                let (id, channel) = (ReleaseId::new(name, &earlier.version), &after.channel);
+                let verb = if earlier.status() == Status::Halted { "resume" } else { "promote" };
+                draft.note(platform, format!("its rescue, {id}, was stopped by entry {}, and no other is made; to offer it again, run: flotilla {verb} {channel} {id}", earlier.since()));
+            }
+            Some(_) if let Some(rolling) = track.rolling() => {
                 let (id, channel) = (ReleaseId::new(name, &rolling.version), &after.channel);
                 let problem = Problem::refused(
                     "rollout_in_progress",
                     format!("a rescue would have to outrank {id}, which is rolling out"),
                 );
-                draft.block(
-                    platform,
-                    problem.hint(format!("take that to 100%, or first run: flotilla halt {channel} {id}")),
-                );
+                let hint = if bad.iter().any(|bad| bad.version > rolling.version) {
+                    "go back to before that rollout began, or leave out --rescue".to_owned()
+                } else {
+                    format!("take that to 100%, or first run: flotilla halt {channel} {id}")
+                };
+                draft.block(platform, problem.hint(hint));
             }
             Some((original, source)) => {
                 match repacks.iter_mut().find(|known| known.original.id == original.id) {
@@ -115,6 +121,15 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
     Ok(repacks)
 }
 
+/// A repack that was stopped after all of `bad` were withdrawn. Making another would undo that.
+fn stopped_rescue<'a>(listing: &Listing, track: &'a Track, bad: &[&Offering]) -> Option<&'a Offering> {
+    track.offerings().iter().rfind(|one| {
+        one.status() != Status::Live
+            && bad.iter().all(|bad| one.version > bad.version && one.since() > bad.since())
+            && listing.release(&one.version).is_some_and(|release| release.restores.is_some())
+    })
+}
+
 /// The terms of the original, except that clients may also come from above it.
 pub(super) fn contract_of(original: &Release) -> Result<Contract> {
     let lowest = original.contract.upgrade_from.as_ref().and_then(|range| range.minimum());
@@ -127,6 +142,7 @@ pub(super) fn contract_of(original: &Release) -> Result<Contract> {
 /// Offers each re-packed release to everyone, and says what is left to do for the rest.
 pub(super) fn carry_out(
     draft: &mut Draft,
+    withdrawn: &Catalogue,
     repacks: Vec<Repack>,
     made: &BTreeMap<ReleaseId, File>,
 ) -> Result<Catalogue> {
@@ -155,6 +171,15 @@ pub(super) fn carry_out(
         note_passed_over(draft, &rescue.component, &original.id.version, &rescue.version);
     }
     let after = draft.after()?;
+    // A rescue also outranks what a live release bundles, and the rest may need that.
+    for platform in draft.touched_platforms() {
+        let old = withdrawn.violations(platform);
+        let is_new = |new: &&Violation| old.iter().all(|old| old.rule != new.rule);
+        for violation in after.violations(platform).iter().filter(is_new) {
+            let hint = format!("roll back {} with it, or leave out --rescue", violation.release);
+            draft.block(platform, super::advance::broken(&after, violation).hint(hint));
+        }
+    }
     let recalled = Vec::from_iter(
         draft
             .moves

@@ -66,7 +66,7 @@ fn withdraw<'a>(world: World<'a>, request: &'a Rollback) -> Result<(Draft<'a>, C
 pub(super) fn plan(world: World, request: &Rollback) -> Result<Plan> {
     let (mut draft, mut after, repacks) = withdraw(world, request)?;
     if request.rescue {
-        after = rescue::carry_out(&mut draft, repacks, &request.repacked)?;
+        after = rescue::carry_out(&mut draft, &after, repacks, &request.repacked)?;
     } else {
         aftermath::note_stayers(&mut draft, &Step::Withdraw, "--rescue moves them");
     }
@@ -119,6 +119,7 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Resu
             continue;
         }
         done.push(offering.since());
+        aftermath::note_holders(draft, &id, platform);
         if !is_rescue {
             draft.note(
                 platform,
@@ -146,7 +147,15 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
             .offerings()
             .iter()
             .rfind(|offering| offering.after(entry) == Some((Status::Live, Percent::ALL)));
-        let code_then = baseline_then.and_then(release).map(|release| release.part().seen_as);
+        let top_then = track
+            .offerings()
+            .iter()
+            .rfind(|offering| matches!(offering.after(entry), Some((Status::Live, _))));
+        // A later repack of that baseline may stay, unless it would hide the rollout above it.
+        let code_then = baseline_then
+            .filter(|_| top_then == baseline_then)
+            .and_then(release)
+            .map(|one| one.part().seen_as);
         for (offering, release) in
             track.offerings().iter().filter_map(|offering| Some((offering, release(offering)?)))
         {

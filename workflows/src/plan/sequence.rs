@@ -7,7 +7,7 @@ use flotilla_compat::{Name, Part, Platform, ReleaseId, Rule, Set, Version, Viola
 use super::draft::Draft;
 use super::skew::{self, Hazard};
 use super::{Versions, World};
-use crate::{Catalogue, Step};
+use crate::{Catalogue, Step, Track};
 
 /// How many of a component's staged releases are tried as the missing piece.
 const MAX_TRIED: usize = 50;
@@ -63,10 +63,7 @@ pub(super) fn advice(
             && baseline.is_none_or(|(own, _)| !is_needed(own.part()))
     };
     if let Some((release, _)) = after.rolling(platform).find(|(release, _)| is_unfinished(release)) {
-        return format!(
-            "first finish the rollout of {}: flotilla rollout {} {} --percent 100",
-            release.id, after.channel, release.id.component
-        );
+        return finish_first(after, &release.id);
     }
 
     let mut goal = Baselines::of(world, after, platform);
@@ -92,6 +89,15 @@ pub(super) fn advice(
     }
 
     let mut now = Baselines::of(world, &draft.before, platform);
+    // A rollout that is to be finished counts only from its own step on.
+    for (rolling, _) in draft.before.rolling(platform).filter(|(one, _)| requested.contains(&one.id)) {
+        let name = &rolling.id.component;
+        let baseline = draft.before.track(name, platform).and_then(Track::baseline);
+        match baseline.and_then(|baseline| world.state.part(name, &baseline.version)) {
+            Some(part) => now = now.with(part),
+            None => drop(now.parts.remove(name)),
+        }
+    }
     let mut field = draft.before.field(platform);
     // Each step changes the paths that older clients take.
     let mut so_far = draft.before.clone();
@@ -156,6 +162,9 @@ pub(super) fn advice(
         let (stuck, clearable): (Vec<_>, Vec<_>) =
             skew::hazards(world, after, platform, &field, &new).into_iter().partition(is_stuck);
         for mut hazard in clearable {
+            if let Some(advice) = behind_rollout(&draft.before, &so_far, platform, &hazard, part) {
+                return advice;
+            }
             let present: BTreeSet<&Version> =
                 field.releases(&hazard.component).map(|held| held.version).collect();
             hazard.versions.retain(|version| present.contains(version));
@@ -195,6 +204,37 @@ pub(super) fn advice(
         "ship it in this order, retiring only once clients have moved on:{}",
         numbered.collect::<String>()
     )
+}
+
+fn finish_first(channel: &Catalogue, id: &ReleaseId) -> String {
+    format!(
+        "first finish the rollout of {id}: flotilla rollout {} {} --percent 100",
+        channel.channel, id.component
+    )
+}
+
+/// What to do if `part` must not meet a baseline that cannot be retired until its rollout ends.
+fn behind_rollout(
+    before: &Catalogue,
+    channel: &Catalogue,
+    platform: Platform,
+    hazard: &Hazard,
+    part: Part,
+) -> Option<String> {
+    let track = channel.track(&hazard.component, platform)?;
+    let rolling = channel.part(&hazard.component, &track.rolling()?.version)?;
+    track.baseline().filter(|baseline| hazard.versions.contains(&baseline.version))?;
+    let own = before.baselines(platform).find(|(release, _)| release.id.component == *part.name);
+    let waits =
+        |required| part.satisfies(required) && own.is_none_or(|(own, _)| !own.part().satisfies(required));
+    Some(if rolling.contract.requires.iter().any(waits) {
+        format!(
+            "no safe order exists, so finish both rollouts at once: flotilla rollout {} {} {} --percent 100 --accept-skew REASON",
+            channel.channel, rolling.name, part.name
+        )
+    } else {
+        finish_first(channel, &rolling.id())
+    })
 }
 
 /// The command that offers `part`, after those that the channel's other rules ask for.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use flotilla_compat::{Contract, Platform, ReleaseId};
 use flotilla_workflows::plan::Request;
-use flotilla_workflows::{Offering, Track};
+use flotilla_workflows::{Offering, Status, Step, Track};
 use serde_json::{Value, json};
 
 use crate::product::{PLATFORM, Product, parsed};
@@ -95,4 +95,32 @@ fn a_retreat_ends_sound_starts_no_rollout_and_is_the_same_after_a_halt() {
         }
     }
     assert!(revivals > 10 && dependants > 10, "the cases have only {revivals} and {dependants}");
+}
+
+#[test]
+fn a_rollback_of_any_release_withdraws_no_less_after_a_halt_of_it() {
+    let mut with_dependants = 0;
+    for seed in 0..100 {
+        let (random, mut product) = (&mut Rng::with_seed(seed), Product::new(3, &PLATFORMS));
+        for step in 0..25 {
+            take_a_step(&mut product, random, step);
+            let pick = [Track::top, Track::baseline][random.usize(..2)];
+            let Some((_, one)) = random.choice(each(&product, pick)) else { continue };
+            let [halt, rollback] =
+                ["halt", "rollback"].map(|action| request(action, json!({ "components": [one] })));
+            let ended = after(&product, &[&halt, &rollback]).catalogue();
+            let plan = product.plan(&rollback);
+            // Only what clients end on is rescued, and so only that must be found again.
+            let heads = [Track::top, Track::baseline].map(|pick| each(&product, pick));
+            for taken in plan.moves().filter(|taken| taken.step == Step::Withdraw) {
+                let (id, platform) = (&taken.release, taken.platform);
+                if heads.iter().any(|heads| heads.contains(&(platform, id.clone()))) {
+                    let there = ended.track(&id.component, platform).unwrap().offering(&id.version).unwrap();
+                    assert_eq!(there.status(), Status::Withdrawn, "seed {seed}, step {step}, {one}: {id}");
+                    with_dependants += usize::from(id.component != one.component);
+                }
+            }
+        }
+    }
+    assert!(with_dependants > 50, "the cases have only {with_dependants}");
 }

@@ -226,3 +226,110 @@ fn a_plan_names_the_platforms_that_lose_a_fallback_or_that_come_back() {
     product.write("flotilla.toml", config);
     product.ok("apply").says("alpha offers cli@1.1.0 again");
 }
+
+/// Release 1.0 of a server and of an extension on alpha, and 1.1 of both staged. Each extension needs
+/// the server of its own number, by `relation`.
+fn pair(relation: &str) -> Product {
+    let product = Product::new();
+    for number in ["1.0", "1.1"] {
+        product.stage(&format!("agent-server@{number}"), "");
+        product
+            .stage(&format!("extension@{number}"), &format!("--requires 'agent-server {relation}{number}'"));
+    }
+    product.ok("promote alpha agent-server@1.0 extension@1.0");
+    product
+}
+
+const BOTH: &str = "promote alpha agent-server@1.1 extension@1.1 --accept-skew test";
+
+#[test]
+fn a_rescue_reaches_a_halted_dependant_that_only_a_rollout_or_another_halt_would_satisfy() {
+    for (percent, halts) in [(10, &["1.1"][..]), (100, &["1.1", "1.2"])] {
+        let product = pair(">=");
+        product.ok(BOTH);
+        product.stage("agent-server@1.2", "");
+        product.ok(&format!("promote alpha agent-server@1.2 --percent {percent}"));
+        halts.iter().for_each(|version| drop(product.ok(&format!("halt alpha agent-server@{version}"))));
+        product.ok(&format!("rollback alpha agent-server@{} --rescue", halts[halts.len() - 1]));
+        assert_eq!(product.on_alpha("extension"), "1.1.0.1", "at {percent}%");
+    }
+}
+
+#[test]
+fn returning_to_a_rollout_withdraws_the_rescue_that_would_hide_it() {
+    for relation in ["=", ">="] {
+        let product = pair(relation);
+        let entry = product.json(&format!("{BOTH} --percent 50"))["entry"].clone();
+        product.ok("rollback alpha --rescue");
+        product.unchanged(3, &format!("rollback alpha --to {entry} --rescue")).says("leave out --rescue");
+        product.ok(&format!("rollback alpha --to {entry}")).says("withdraw extension@1.1.0.1");
+        assert_eq!(track(&product, "extension")["rollout"]["version"], "1.1");
+        product.unchanged(0, &format!("rollback alpha --to {entry}"));
+    }
+}
+
+#[test]
+fn a_rescue_that_would_break_the_channel_is_refused() {
+    let product = pair(">=");
+    product.ok(BOTH);
+    product.stage("browser@2.0", "--bundles extension@1.1 --requires 'extension >=1.1'");
+    product.ok("promote alpha browser@2.0 --accept-skew test");
+    product.unchanged(3, "rollback alpha extension@1.1 --rescue").says("roll back browser@2.0 with it");
+    product.ok("rollback alpha extension@1.1 browser@2.0 --rescue");
+    assert_eq!(product.on_alpha("extension"), "1.1.0.1");
+}
+
+#[test]
+fn a_repeated_rescue_does_not_replace_one_that_was_stopped() {
+    for (stop, undo) in [("halt", "resume"), ("rollback", "promote")] {
+        let product = pair(">=");
+        product.ok(BOTH);
+        product.ok("rollback alpha extension@1.1 --rescue");
+        product.ok(&format!("{stop} alpha extension@1.1.0.1"));
+        let way_back = format!("{undo} alpha extension@1.1.0.1");
+        product.unchanged(0, "rollback alpha extension@1.1 --rescue").says(&way_back);
+        product.ok(&way_back);
+        assert_eq!(product.on_alpha("extension"), "1.1.0.1");
+    }
+}
+
+#[test]
+fn plans_say_when_a_rebuild_offers_stopped_code() {
+    for stop in ["halt alpha cli@1.1.0", "rollback alpha cli@1.1.0"] {
+        let product = Product::new();
+        product.ship("cli@1.0.0", "");
+        product.ship("cli@1.1.0", "");
+        product.stage("cli@1.2.1", "--restores 1.1.0");
+        product.ok(stop);
+        product.ok("promote alpha cli@1.2.1").says("cli@1.2.1 holds the code of cli@1.1.0, which entry");
+        product.unchanged(0, stop).says("cli@1.2.1 holds the code of 1.1.0");
+    }
+}
+
+#[test]
+fn the_advice_for_finishing_rollouts_can_be_followed() {
+    let product = pair("=");
+    product.ok(&format!("{BOTH} --percent 50"));
+    let together = "rollout alpha extension agent-server --percent 100 --accept-skew REASON";
+    product.unchanged(3, "rollout alpha agent-server --percent 100").says(together);
+    product.unchanged(3, "rollout alpha --percent 100").says("no safe order exists");
+    product.ok(together);
+
+    let product = pair("=");
+    product.stage("extension@1.2", "--requires 'agent-server >=1.0'");
+    product.ok("promote alpha extension@1.2 --percent 50");
+    product.unchanged(3, "promote alpha agent-server@1.1").says("first finish the rollout of extension@1.2");
+
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ship("agent-server@1.0", "");
+    product.stage("cli@1.1.0", "");
+    product.stage("agent-server@1.1", "--requires 'cli >=1.1'");
+    product.ok("promote alpha cli@1.1.0 agent-server@1.1 --percent 50 --accept-skew test");
+    let refusal = product.unchanged(3, "rollout alpha --percent 100");
+    let steps = ["promote alpha cli@1.1.0", "retire alpha 'cli <1.1'", "promote alpha agent-server@1.1"];
+    for (number, step) in (1..).zip(steps) {
+        refusal.says(&format!("{number}. flotilla {step}"));
+        product.ok(step);
+    }
+}
