@@ -91,6 +91,11 @@ impl Offering {
         self.history.iter().any(|(at, status, _)| *at > seq && *status != Status::Live)
     }
 
+    /// Whether entry `seq`, or a later one, made it live or changed its share.
+    pub(crate) fn was_offered_from(&self, seq: u64) -> bool {
+        self.history.iter().any(|(at, status, _)| *at >= seq && *status == Status::Live)
+    }
+
     fn new(version: &Version, seq: u64, at: Timestamp) -> Self {
         Self {
             version: version.clone(),

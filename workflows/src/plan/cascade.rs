@@ -1,19 +1,26 @@
 //! Keeps a channel sound while releases are taken off it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{CHROMIUM, Constraint, Name, Platform, ReleaseId, Violation};
 
+use super::Selector;
 use super::draft::Draft;
 use crate::{Catalogue, Client, Move, Offering, Result, Status, Step, Track, offered};
 
 /// Which releases go with one that is stopped, besides those that cannot work without it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kin {
+#[derive(Clone, Copy)]
+pub(super) enum Kin<'a> {
     /// The rollout that it overtook, and the rescues that hold its code.
     GoToo,
-    /// None, since the request says how each of them is to stand.
-    AreSettled,
+    /// None, since the request says how each release of these components is to stand. Empty for all.
+    AreSettled(&'a [Selector]),
+}
+
+impl Kin<'_> {
+    fn settles(self, component: &Name) -> bool {
+        matches!(self, Self::AreSettled(named) if named.is_empty() || named.iter().any(|one| one.component == *component))
+    }
 }
 
 /// Takes `step` (halt or withdraw) on further releases until the draft breaks no rule that held
@@ -28,7 +35,7 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalog
         let mut searched = 0;
         loop {
             let found = match draft.moves.get(searched) {
-                Some(one) if kin == Kin::GoToo && one.platform == platform && one.step == *step => {
+                Some(one) if matches!(kin, Kin::GoToo) && one.platform == platform && one.step == *step => {
                     kin_of(one, &draft.before, &channel).unwrap_or_default()
                 }
                 Some(_) => Vec::new(),
@@ -44,7 +51,8 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalog
                 dragged.push(id);
             }
         }
-        for (fallback, need) in stranded_fallbacks(&draft.before, &channel, platform) {
+        let stranded = stranded_fallbacks(&draft.before, &channel, platform);
+        for (fallback, need) in stranded.into_iter().filter(|(id, _)| !kin.settles(&id.component)) {
             draft.note(
                 platform,
                 format!("also {verb} {fallback}, which older clients fall back to: it needs {need}"),
@@ -116,16 +124,16 @@ fn withdraw_halted(
     kin: Kin,
 ) -> Vec<ReleaseId> {
     // Each halt is undone alone: what another one stopped is no help to its releases.
-    let mut halts: BTreeMap<Option<u64>, Vec<ReleaseId>> = BTreeMap::new();
+    let mut halts: BTreeMap<u64, Vec<ReleaseId>> = BTreeMap::new();
+    let mut open = BTreeSet::new();
     for (name, listing) in &channel.components {
         for one in listing.track(platform).into_iter().flat_map(halted_above_baseline) {
-            let (id, old) = (ReleaseId::new(name, &one.version), draft.before.track(name, platform));
-            if old.is_some_and(|old| {
-                halted_above_baseline(old).chain(old.live()).any(|same| same.version == one.version)
-            }) {
-                halts.entry((kin == Kin::GoToo).then(|| one.since())).or_default().push(id);
-            }
+            halts.entry(one.since()).or_default().push(ReleaseId::new(name, &one.version));
         }
+        let old = draft.before.track(name, platform).filter(|_| !kin.settles(name));
+        open.extend(
+            old.into_iter().flat_map(halted_above_baseline).map(|one| ReleaseId::new(name, &one.version)),
+        );
     }
     let mut taken = Vec::new();
     loop {
@@ -140,7 +148,7 @@ fn withdraw_halted(
             };
             let mut supposed = resumed(draft, channel, halted.iter(), platform);
             let next = |supposed: &Catalogue| {
-                culprits(is_old, supposed, platform).find(|(id, _)| halted.contains(id))
+                culprits(is_old, supposed, platform).find(|(id, _)| halted.contains(id) && open.contains(id))
             };
             while let Some((id, why)) = next(&supposed) {
                 draft.note(platform, format!("also withdraws {id}, which is halted: {why}"));

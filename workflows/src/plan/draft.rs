@@ -92,11 +92,11 @@ impl<'a> Draft<'a> {
     pub(super) fn latest_promotion(
         &self,
         component: Option<&Name>,
-        counts: impl Fn(&Name, &Offering) -> bool,
+        counts: impl Fn(&Name, &Track, &Offering) -> bool,
     ) -> Result<Vec<(ReleaseId, Platform, &'a Offering)>> {
         let mut found = Vec::new();
         for (name, platform, track) in self.tracks(component)? {
-            let newest = track.offerings().iter().rev().find(|offering| counts(name, offering));
+            let newest = track.offerings().iter().rev().find(|offering| counts(name, track, offering));
             found
                 .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
         }

@@ -43,8 +43,9 @@ impl Resume {
 pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
     let mut draft = Draft::new(world, "halt", &request.scope)?;
     // A halted release still counts as the latest, so that halting twice goes no further back.
-    let latest =
-        |component: Option<&Name>| draft.latest_promotion(component, |_, o| o.status() != Status::Withdrawn);
+    let latest = |component: Option<&Name>| {
+        draft.latest_promotion(component, |_, _, o| o.status() != Status::Withdrawn)
+    };
     let mut unlisted = Vec::new();
     let mut selectors = Vec::new();
     for selector in &request.components {
@@ -139,10 +140,15 @@ pub(super) fn resume(world: World, request: &Resume) -> Result<Plan> {
             Status::Live => {}
             Status::Withdrawn => {
                 let problem = Problem::refused("withdrawn", format!("{id} was rolled back, not halted"));
-                draft.block(
-                    platform,
-                    problem.hint(format!("run: flotilla promote {} {id}", request.scope.channel)),
-                );
+                let (channel, track) = (&request.scope.channel, draft.before.track(&id.component, platform));
+                let hint = if track.and_then(|track| track.offerings().last()) == Some(offering) {
+                    format!("run: flotilla promote {channel} {id}")
+                } else {
+                    format!(
+                        "a higher version has been offered, so run: flotilla rollback {channel} --to ENTRY (see: flotilla log)"
+                    )
+                };
+                draft.block(platform, problem.hint(hint));
             }
         }
     }

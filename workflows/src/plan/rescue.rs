@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, Violation};
+use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, Violation, listed};
 
 use super::draft::Draft;
 use crate::{
@@ -42,6 +42,7 @@ fn first_unused(state: &State, top: &ReleaseId, index: usize, taken: &[Repack]) 
 /// Recalls what cannot be re-packed, and returns what can. `entries` are those whose withdrawals count.
 pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u64>) -> Result<Vec<Repack>> {
     let (state, mut repacks) = (draft.world.state, Vec::<Repack>::new());
+    let mut has_found = false;
     for (name, platform, _) in draft.tracks(None)? {
         let (Some(listing), Some(track)) = (after.components.get(name), after.track(name, platform)) else {
             continue;
@@ -52,6 +53,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
         let baseline = track.baseline().map(|baseline| &baseline.version);
         let (bad, below): (Vec<&Offering>, Vec<&Offering>) =
             track.offerings().iter().rev().filter(is_meant).partition(|one| Some(&one.version) > baseline);
+        has_found |= bad.len() + below.len() > 0;
         if let Some((baseline, one)) = baseline.zip(below.first()).filter(|_| bad.is_empty()) {
             let version = &one.version;
             draft.note(platform, format!("{name}@{version} gets no rescue, since {baseline} is offered above it; clients that cannot run that stay where they are"));
@@ -84,7 +86,12 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
                     "rollout_in_progress",
                     format!("a rescue would have to outrank {id}, which is rolling out"),
                 );
-                let hint = if bad.iter().any(|bad| bad.version > rolling.version) {
+                let hint = if draft
+                    .before
+                    .track(name, platform)
+                    .and_then(Track::rolling)
+                    .is_none_or(|old| old.version != rolling.version)
+                {
                     "go back to before that rollout began, or leave out --rescue".to_owned()
                 } else {
                     format!("take that to 100%, or first run: flotilla halt {channel} {id}")
@@ -118,6 +125,9 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
             }
         }
     }
+    if !has_found {
+        draft.note_once("this withdraws nothing, so it rescues nobody; name the bad release, or an entry before its promotion");
+    }
     Ok(repacks)
 }
 
@@ -146,6 +156,7 @@ pub(super) fn carry_out(
     repacks: Vec<Repack>,
     made: &BTreeMap<ReleaseId, File>,
 ) -> Result<Catalogue> {
+    let repacked = BTreeSet::from_iter(repacks.iter().map(|repack| repack.rescue.component.clone()));
     for Repack { rescue, original, platforms, .. } in repacks {
         let lacking = || {
             Problem::refused(
@@ -176,7 +187,11 @@ pub(super) fn carry_out(
         let old = withdrawn.violations(platform);
         let is_new = |new: &&Violation| old.iter().all(|old| old.rule != new.rule);
         for violation in after.violations(platform).iter().filter(is_new) {
-            let hint = format!("roll back {} with it, or leave out --rescue", violation.release);
+            let carries =
+                |release: &&Release| release.contract.bundles.keys().any(|name| repacked.contains(name));
+            let carriers = after.heads(platform).map(|(release, _)| release).filter(carries);
+            let hint =
+                format!("roll back {} with it, or leave out --rescue", listed(carriers.map(|one| &one.id)));
             draft.block(platform, super::advance::broken(&after, violation).hint(hint));
         }
     }

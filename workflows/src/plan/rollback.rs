@@ -10,7 +10,7 @@ use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
 use super::{Plan, Repack, Scope, Selector, World, aftermath, rescue};
-use crate::{Catalogue, File, Offering, Percent, Problem, Release, Result, Share, Status, Step};
+use crate::{Catalogue, File, Offering, Percent, Problem, Release, Result, Share, Status, Step, Track};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +57,7 @@ fn withdraw<'a>(world: World<'a>, request: &'a Rollback) -> Result<(Draft<'a>, C
             (Some(entry), _) => return_to(&mut draft, selector.map(|named| &named.component), entry)?,
         });
     }
-    let kin = if request.to.is_some() { Kin::AreSettled } else { Kin::GoToo };
+    let kin = if request.to.is_some() { Kin::AreSettled(&request.components) } else { Kin::GoToo };
     let after = cascade::settle(&mut draft, &Step::Withdraw, kin)?;
     let repacks = if request.rescue { rescue::survey(&mut draft, &after, &entries)? } else { Vec::new() };
     Ok((draft, after, repacks))
@@ -100,11 +100,17 @@ fn is_repack(world: World, release: &Release) -> bool {
 /// Withdraws a release, or the latest promotion. Returns the entries that have withdrawn some of it already.
 fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Result<Vec<u64>> {
     // A withdrawn release still counts as the latest, and a live repack does not, so that a retried
-    // command goes no further back.
+    // command goes no further back. Nor does a repack that made way for a lower release.
     let world = draft.world;
-    let counts = |name: &Name, offering: &Offering| {
+    let counts = |name: &Name, track: &Track, offering: &Offering| {
         let release = world.state.find(&ReleaseId::new(name, &offering.version));
-        offering.status() != Status::Live || release.is_some_and(|one| !is_repack(world, one))
+        let has_made_way = || {
+            let mut lower = track.offerings().iter().take_while(|other| other.version < offering.version);
+            offering.status() == Status::Withdrawn
+                && lower.any(|other| other.was_offered_from(offering.since()))
+        };
+        release.is_some_and(|one| !is_repack(world, one))
+            || (offering.status() != Status::Live && !has_made_way())
     };
     let named = selector.map_or(&[][..], std::slice::from_ref);
     let latest = select(draft, named, |component| draft.latest_promotion(component, counts))?;

@@ -53,8 +53,9 @@ pub(super) fn advice(
     let world = draft.world;
     let mut pending: Vec<Part> =
         requested.iter().filter_map(|id| world.state.part(&id.component, &id.version)).collect();
+    let arriving = Set::running(pending.iter().copied(), |name, version| world.state.part(name, version));
     let is_needed = |other: Part| {
-        pending.iter().any(|part| part.contract.requires.iter().any(|required| other.satisfies(required)))
+        arriving.parts().any(|part| part.contract.requires.iter().any(|required| other.satisfies(required)))
     };
     let is_unfinished = |release: &crate::Release| {
         let baseline = after.baselines(platform).find(|(own, _)| own.id.component == release.id.component);

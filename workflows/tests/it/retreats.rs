@@ -124,3 +124,35 @@ fn a_rollback_of_any_release_withdraws_no_less_after_a_halt_of_it() {
     }
     assert!(with_dependants > 50, "the cases have only {with_dependants}");
 }
+
+#[test]
+fn returning_to_an_entry_gives_every_release_the_standing_that_it_had() {
+    let standing = |product: &Product| {
+        let mut found = Vec::new();
+        for (name, listing) in &product.catalogue().components {
+            for (platform, track) in PLATFORMS.iter().filter_map(|p| Some((p, listing.track(*p)?))) {
+                let live = track.offerings().iter().filter(|one| one.status() == Status::Live);
+                found.extend(
+                    live.map(|one| (ReleaseId::new(name, &one.version), *platform, one.share.percent)),
+                );
+            }
+        }
+        found
+    };
+    for seed in 0..100 {
+        let (random, mut product) = (&mut Rng::with_seed(seed), Product::new(3, &PLATFORMS));
+        let mut earlier = Vec::new();
+        for step in 0..25 {
+            earlier.push((product.state.seq(), standing(&product)));
+            take_a_step(&mut product, random, step);
+            let (entry, then) = &earlier[random.usize(..earlier.len())];
+            let back = request("rollback", json!({ "to": entry }));
+            let ended = after(&product, &[&back]);
+            assert_eq!(standing(&ended), *then, "seed {seed}, step {step}, entry {entry}");
+            assert!(ended.plan(&back).events.is_empty(), "seed {seed}, step {step}, entry {entry}");
+            if random.u8(..8) == 0 {
+                product = ended;
+            }
+        }
+    }
+}

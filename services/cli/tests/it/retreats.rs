@@ -333,3 +333,56 @@ fn the_advice_for_finishing_rollouts_can_be_followed() {
         product.ok(step);
     }
 }
+
+#[test]
+fn a_rollback_takes_the_release_for_which_a_rescue_made_way() {
+    for percent in [30, 100] {
+        let product = pair(">=");
+        let entry = product.json(&format!("{BOTH} --percent {percent}"))["entry"].clone();
+        product.ok("rollback alpha --rescue");
+        product.ok(&format!("rollback alpha --to {entry}"));
+        product.ok("rollback alpha --rescue").says("extension@1.1.0.2 holds the code of 1.0");
+        assert_eq!(product.on_alpha("agent-server"), "1.0");
+        product.unchanged(0, "rollback alpha --rescue");
+    }
+}
+
+#[test]
+fn returning_to_an_entry_keeps_its_fallbacks() {
+    let product = pair("=");
+    let back = format!("rollback alpha --to {}", product.json(BOTH)["entry"]);
+    product.ok("halt alpha");
+    product.ok(&back);
+    product.unchanged(0, &back);
+    product.ok("halt alpha");
+    assert_eq!(product.on_alpha("extension"), "1.0");
+}
+
+#[test]
+fn a_rollback_leaves_an_earlier_halt_that_can_still_be_resumed() {
+    for names_entry in [false, true] {
+        let product = pair(">=");
+        product.ok(BOTH);
+        let to_halt = format!("rollback alpha --to {}", product.json("halt alpha")["entry"]);
+        product.unchanged(0, &format!("{to_halt} --rescue")).says("it rescues nobody");
+        product.stage("agent-server@1.2", "");
+        product.ok("promote alpha agent-server@1.2 --accept-skew test");
+        product.ok(if names_entry { &to_halt } else { "rollback alpha agent-server@1.2" });
+        product.ok("resume alpha extension@1.1 agent-server@1.1 --accept-skew test");
+    }
+}
+
+#[test]
+fn hints_name_what_stands_in_the_way_of_a_bundle_or_a_resumption() {
+    let product = pair("=");
+    let entry = product.json(&format!("{BOTH} --percent 30"))["entry"].clone();
+    product.stage("browser@2.0", "--bundles extension@1.1");
+    product.unchanged(3, "promote alpha browser@2.0").says("first finish the rollout of agent-server@1.1");
+    product.ok("rollout alpha --percent 100 --accept-skew test");
+    product.ok("promote alpha browser@2.0 --accept-skew test");
+    product.unchanged(3, "rollback alpha extension --rescue").says("roll back browser@2.0 with it");
+    product.ok("rollback alpha extension browser --rescue");
+    product.unchanged(3, "resume alpha extension@1.1").says("flotilla rollback alpha --to ENTRY");
+    product.ok(&format!("rollback alpha --to {entry}"));
+    assert_eq!(track(&product, "extension")["rollout"]["version"], "1.1");
+}
