@@ -243,3 +243,10 @@ pub enum Step {
     List(FileRef),
     Unlist,
 }
+
+impl Step {
+    /// Whether it offers the release, or sets who is offered it.
+    pub(crate) fn offers(&self) -> bool {
+        matches!(self, Self::Promote(_) | Self::Resume | Self::Roll(_))
+    }
+}

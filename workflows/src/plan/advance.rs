@@ -13,9 +13,7 @@ use crate::{Catalogue, Finding, Problem, Result, Step};
 pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
     let after = draft.enter_field()?;
     for platform in draft.touched_platforms() {
-        let moves = draft.moves.iter().filter(|one| {
-            one.platform == platform && matches!(one.step, Step::Promote(_) | Step::Resume | Step::Roll(_))
-        });
+        let moves = draft.moves.iter().filter(|one| one.platform == platform && one.step.offers());
         let moving: BTreeSet<ReleaseId> = moves.map(|one| one.release.clone()).collect();
         let mut field = draft.before.field(platform);
         let entering = draft

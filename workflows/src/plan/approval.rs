@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guard::FROZEN;
 use super::{Pass, Plan, Request, World, authorize, plan};
-use crate::{
-    Approval, Author, End, Event, Move, Party, Problem, Proposal, ProposalId, Result, Step, Via, Waiting,
-};
+use crate::{Approval, Author, End, Event, Move, Party, Problem, Proposal, ProposalId, Result, Via, Waiting};
 
 const MAX_OPEN: usize = 100;
 
@@ -145,8 +143,7 @@ fn replan(world: World, proposal: &Proposal) -> Result<(Request, Plan), &'static
             .as_ref()
             .and_then(|channel| world.state.track(channel, &one.release.component, one.platform));
         let offering = track.and_then(|track| track.offering(&one.release.version));
-        matches!(one.step, Step::Promote(_) | Step::Resume | Step::Roll(_))
-            && offering.is_some_and(|offering| offering.was_stopped_after(proposal.id.0))
+        one.step.offers() && offering.is_some_and(|offering| offering.was_stopped_after(proposal.id.0))
     };
     if plan.moves().any(was_stopped) {
         return Err("a release that it offers has been stopped since it was proposed");

@@ -135,6 +135,7 @@ fn withdraw_halted(
             old.into_iter().flat_map(halted_above_baseline).map(|one| ReleaseId::new(name, &one.version)),
         );
     }
+    halts.retain(|_, halted| halted.iter().any(|id| open.contains(id)));
     let mut taken = Vec::new();
     loop {
         let count = taken.len();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, Violation, listed};
+use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, listed};
 
 use super::draft::Draft;
 use crate::{
@@ -182,19 +182,7 @@ pub(super) fn carry_out(
         note_passed_over(draft, &rescue.component, &original.id.version, &rescue.version);
     }
     let after = draft.after()?;
-    // A rescue also outranks what a live release bundles, and the rest may need that.
-    for platform in draft.touched_platforms() {
-        let old = withdrawn.violations(platform);
-        let is_new = |new: &&Violation| old.iter().all(|old| old.rule != new.rule);
-        for violation in after.violations(platform).iter().filter(is_new) {
-            let carries =
-                |release: &&Release| release.contract.bundles.keys().any(|name| repacked.contains(name));
-            let carriers = after.heads(platform).map(|(release, _)| release).filter(carries);
-            let hint =
-                format!("roll back {} with it, or leave out --rescue", listed(carriers.map(|one| &one.id)));
-            draft.block(platform, super::advance::broken(&after, violation).hint(hint));
-        }
-    }
+    block_breakage(draft, withdrawn, &after, &repacked);
     let recalled = Vec::from_iter(
         draft
             .moves
@@ -212,6 +200,22 @@ pub(super) fn carry_out(
         draft.plan.notes.push(incident.to_string());
     }
     Ok(after)
+}
+
+/// A rescue also outranks what a live release bundles, and the rest may need that.
+fn block_breakage(draft: &mut Draft, withdrawn: &Catalogue, after: &Catalogue, repacked: &BTreeSet<Name>) {
+    let carries = |release: &&Release| release.contract.bundles.keys().any(|name| repacked.contains(name));
+    for platform in draft.touched_platforms() {
+        let carriers = after.heads(platform).map(|(release, _)| release).filter(carries);
+        let hint =
+            format!("roll back {} with it, or leave out --rescue", listed(carriers.map(|one| &one.id)));
+        let old = withdrawn.violations(platform);
+        for violation in
+            after.violations(platform).iter().filter(|new| old.iter().all(|old| old.rule != new.rule))
+        {
+            draft.block(platform, super::advance::broken(after, violation).hint(hint.clone()));
+        }
+    }
 }
 
 /// Staged releases that the rescue leaves unable to be promoted here.

@@ -100,7 +100,7 @@ fn is_repack(world: World, release: &Release) -> bool {
 /// Withdraws a release, or the latest promotion. Returns the entries that have withdrawn some of it already.
 fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Result<Vec<u64>> {
     // A withdrawn release still counts as the latest, and a live repack does not, so that a retried
-    // command goes no further back. Nor does a repack that made way for a lower release.
+    // command goes no further back. A repack that made way for a lower release does not count either.
     let world = draft.world;
     let counts = |name: &Name, track: &Track, offering: &Offering| {
         let release = world.state.find(&ReleaseId::new(name, &offering.version));

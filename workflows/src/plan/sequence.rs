@@ -7,7 +7,7 @@ use flotilla_compat::{Name, Part, Platform, ReleaseId, Rule, Set, Version, Viola
 use super::draft::Draft;
 use super::skew::{self, Hazard};
 use super::{Versions, World};
-use crate::{Catalogue, Step, Track};
+use crate::{Catalogue, Step};
 
 /// How many of a component's staged releases are tried as the missing piece.
 const MAX_TRIED: usize = 50;
@@ -21,8 +21,21 @@ struct Baselines<'a> {
 
 impl<'a> Baselines<'a> {
     fn of(world: World<'a>, catalogue: &Catalogue, platform: Platform) -> Self {
+        Self::short_of(world, catalogue, platform, &BTreeSet::new())
+    }
+
+    /// The same, but a rollout of one of `unfinished` does not count yet.
+    fn short_of(
+        world: World<'a>,
+        catalogue: &Catalogue,
+        platform: Platform,
+        unfinished: &BTreeSet<ReleaseId>,
+    ) -> Self {
         let parts = catalogue
-            .each(platform, |_, track| track.top())
+            .each(platform, |name, track| match track.top() {
+                Some(top) if unfinished.contains(&ReleaseId::new(name, &top.version)) => track.baseline(),
+                top => top,
+            })
             .filter_map(|(release, _)| world.state.find(&release.id))
             .map(|r| r.part());
         Self { world, parts: parts.map(|part| (part.name, part)).collect() }
@@ -89,16 +102,7 @@ pub(super) fn advice(
         pending.push(missing);
     }
 
-    let mut now = Baselines::of(world, &draft.before, platform);
-    // A rollout that is to be finished counts only from its own step on.
-    for (rolling, _) in draft.before.rolling(platform).filter(|(one, _)| requested.contains(&one.id)) {
-        let name = &rolling.id.component;
-        let baseline = draft.before.track(name, platform).and_then(Track::baseline);
-        match baseline.and_then(|baseline| world.state.part(name, &baseline.version)) {
-            Some(part) => now = now.with(part),
-            None => drop(now.parts.remove(name)),
-        }
-    }
+    let mut now = Baselines::short_of(world, &draft.before, platform, requested);
     let mut field = draft.before.field(platform);
     // Each step changes the paths that older clients take.
     let mut so_far = draft.before.clone();
