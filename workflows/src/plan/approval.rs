@@ -158,7 +158,7 @@ fn void(id: ProposalId, why: &str) -> Problem {
 
 fn over(id: ProposalId, end: End) -> Problem {
     match end {
-        End::Void => void(id, "its plan has changed, or its proposer's token was revoked"),
+        End::Void => void(id, "`flotilla log --action void` says why"),
         _ => Problem::refused("proposal_ended", format!("{id} is already {end}")),
     }
 }

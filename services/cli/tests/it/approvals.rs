@@ -10,6 +10,14 @@ fn guarded(approvals: u8) -> Team {
     team
 }
 
+/// Waits until the plane has ended a void proposal, which it does by itself, and returns its reason.
+fn voided(team: &Team) -> String {
+    let summary =
+        || team.json("guest", "log --action void")["entries"][0]["summary"].as_str().map(String::from);
+    eventually("the proposal was ended", || summary().is_some());
+    summary().unwrap()
+}
+
 const PROMOTE: &str = "promote stable cli@1.0.0";
 
 #[test]
@@ -80,11 +88,10 @@ fn an_approval_after_the_plan_changed_is_refused_but_unrelated_changes_do_not_co
     team.ship("browser@1.0.0");
     team.ok("bob", &format!("approve {old}"));
     team.run("bob", &format!("approve {new}")).exits(3).says("is void");
-    eventually("the proposal was ended", || {
-        team.json("guest", "proposals --all")["proposals"][1]["end"] == "void"
-    });
+    assert!(voided(&team).contains("its plan has changed"));
+    assert_eq!(team.json("guest", "proposals --all")["proposals"][1]["end"], "void");
     team.ok("alice", "rollback stable");
-    team.refused("bob", &format!("approve {new}"), "plan_changed");
+    team.refused("bob", &format!("approve {new}"), "plan_changed").says("log --action void");
 }
 
 #[test]
@@ -95,7 +102,8 @@ fn revoking_a_token_takes_back_what_it_proposed_and_approved() {
     team.ok("root", "token revoke bob");
     team.propose("carol", &approve);
     team.ok("root", "token revoke alice");
-    team.run("root", &approve).exits(3).says("revoked");
+    team.run("root", &approve).exits(3).says("is void");
+    assert!(voided(&team).contains("was revoked"));
     let proposal = team.propose("carol", PROMOTE);
     team.ok("carol", &format!("cancel {proposal}"));
     team.refused("root", &format!("approve {proposal}"), "proposal_ended");

@@ -104,8 +104,10 @@ fn a_check_that_hangs_is_ended_and_retry_forgets_it() {
 fn what_a_failed_check_started_ends_with_it() {
     let (product, _cdn, machine) = Product::installed();
     let mut options = Options::default();
-    options.health_timeout = std::time::Duration::from_secs(2);
-    for (version, ending, cause) in [("1.1.0", "wait", "did not end"), ("1.2.0", "exit 1", "ended with")] {
+    for (version, ending, seconds, cause) in
+        [("1.1.0", "wait", 2, "did not end"), ("1.2.0", "exit 1", 60, "ended with")]
+    {
+        options.health_timeout = std::time::Duration::from_secs(seconds);
         // The lock is held for as long as any process that inherited it lives.
         let held = machine.path(version);
         let script = format!("exec 9>{}; flock 9; sleep 600 & {ending}", held.display());

@@ -28,7 +28,14 @@ fn changes_are_delivered_signed_and_in_order_through_failures_and_a_restart() {
     drop(server);
     product.ok("halt alpha");
     let _server = Team::plane(&product);
-    eventually("both were delivered", || receiver.heard().len() == 4);
+    // A delivery that the restart cut short is repeated, so their number is open.
+    eventually("the halt was delivered", || {
+        receiver
+            .heard()
+            .iter()
+            .skip(3)
+            .any(|heard| String::from_utf8_lossy(&heard.body).contains("halt cli@"))
+    });
 
     let mut told = Vec::new();
     for heard in receiver.heard() {

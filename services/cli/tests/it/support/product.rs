@@ -111,6 +111,10 @@ impl Product {
     pub(crate) fn store(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         fn walk(folder: &Path, into: &mut BTreeMap<PathBuf, Vec<u8>>) {
             for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
+                // A running server makes and removes files in these by itself.
+                if path.ends_with("fleet") || path.ends_with(".tmp") {
+                    continue;
+                }
                 if path.is_dir() {
                     walk(&path, into)
                 } else {
@@ -120,10 +124,6 @@ impl Product {
         }
         let mut files = BTreeMap::new();
         walk(&self.path(".flotilla/store"), &mut files);
-        // A running server writes these by itself.
-        files.retain(|path, _| {
-            ["fleet", ".tmp"].iter().all(|folder| !path.parent().unwrap().ends_with(folder))
-        });
         files
     }
 

@@ -74,6 +74,7 @@ impl Team {
     }
 
     /// The command must be refused with this error code, and leave the ledger as it was.
+    /// The plane writes entries too, so first wait for any that it has cause to write.
     #[track_caller]
     pub(crate) fn refused(&self, who: &str, line: &str, code: &str) -> Run {
         let before = self.product.json("status")["entry"].clone();
