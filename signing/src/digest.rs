@@ -49,7 +49,7 @@ impl Digest {
         u64::from_be_bytes(std::array::from_fn(|index| self.0[index]))
     }
 
-    pub fn as_bytes(&self) -> &[u8; 32] {
+    pub(crate) fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }
 }

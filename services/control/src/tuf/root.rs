@@ -72,7 +72,7 @@ pub(crate) fn first_root(config: &Config, keyring: &Keyring, now: Timestamp) -> 
 }
 
 impl Control {
-    pub fn root(&self) -> Result<RootDraft> {
+    pub(crate) fn root(&self) -> Result<RootDraft> {
         RootDraft::parse(self.state().tuf().roots().last().map_or("", |root| &root.text))
     }
 
