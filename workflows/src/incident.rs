@@ -6,7 +6,7 @@ use flotilla_compat::{ChannelName, Platform, ReleaseId, Version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalogue, Offering, Track};
+use crate::{Catalogue, Listing, Offering, Status, Track, successor};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -33,27 +33,46 @@ fn recalled(track: &Track) -> Option<&Offering> {
     suspects.find(|offering| offering.recall.is_some() && track.field().contains(&offering.version))
 }
 
+/// What a rebuild must outrank, if more has been offered since `asked` was asked for. A rebuild that is
+/// on its way does not count.
+fn offered_since<'a>(listing: &'a Listing, asked: &Version) -> Option<&'a Offering> {
+    let is_on_its_way = |one: &&Offering| {
+        let is_rebuild = listing.release(&one.version).is_some_and(|release| release.restores.is_some());
+        one.status() == Status::Live && (is_rebuild || one.version == *asked)
+    };
+    let later = listing.tracks().filter_map(|track| {
+        let mut above = track.offerings().iter().rev().take_while(|one| one.version >= *asked);
+        above.find(|one| !is_on_its_way(one))
+    });
+    later.max_by_key(|one| &one.version)
+}
+
 impl Catalogue {
     pub fn incidents(&self) -> Vec<Incident> {
         let mut incidents: Vec<Incident> = Vec::new();
         for &platform in Platform::ALL {
             for (release, offering) in self.each(platform, |_, track| recalled(track)) {
-                let (Some(recall), Some(track)) =
-                    (&offering.recall, self.track(&release.id.component, platform))
+                let name = &release.id.component;
+                let (Some(recall), Some(listing), Some(track)) =
+                    (&offering.recall, self.components.get(name), self.track(name, platform))
                 else {
                     continue;
                 };
+                let later = offered_since(listing, &recall.rebuild_as);
+                let rebuild_as = later.and_then(|one| successor::for_rebuild(&one.version).next());
+                let highest = later.and_then(|one| listing.release(&one.version));
+                let highest = highest.filter(|one| one.payload(platform).is_some()).unwrap_or(release);
                 let found = Incident {
                     channel: self.channel.clone(),
                     release: release.id.clone(),
                     platforms: vec![platform],
                     entry: recall.entry,
                     restores: track.baseline().map(|baseline| baseline.version.clone()),
-                    rebuild_as: recall.rebuild_as.clone(),
-                    above_build: release
+                    rebuild_as: rebuild_as.unwrap_or_else(|| recall.rebuild_as.clone()),
+                    above_build: highest
                         .payload(platform)
                         .and_then(|file| file.details.build.clone())
-                        .filter(|build| build != release.id.version.as_str()),
+                        .filter(|build| build != highest.id.version.as_str()),
                 };
                 match incidents
                     .iter_mut()

@@ -36,6 +36,7 @@ mod release;
 mod resolve;
 mod rollout;
 mod state;
+mod successor;
 mod team;
 mod track;
 mod trust;

@@ -88,7 +88,7 @@ pub struct Approval {
 pub struct Waiting {
     pub proposal: ProposalId,
     /// How many more people must approve.
-    pub approvals: u8,
+    pub approvals_missing: u8,
     #[schemars(with = "Option<String>")]
     pub at: Option<Timestamp>,
 }

@@ -106,7 +106,7 @@ pub(crate) fn run_at(
     };
     // There is no point in asking about a change that the store is sure to refuse.
     let lacks_approval =
-        preview.plan.approvals > 0 && cx.global.server.is_none() && cx.global.break_glass.is_none();
+        preview.plan.approvals_needed > 0 && cx.global.server.is_none() && cx.global.break_glass.is_none();
     if is_asked && !lacks_approval && !cx.global.yes && !preview.plan.events.is_empty() {
         if ui.is_json() && ui.can_ask() {
             ui.tell(&text);
@@ -120,11 +120,14 @@ pub(crate) fn run_at(
 
 fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     let waiting = outcome.plan.waiting;
+    if let Some(entry) = outcome.rolled_back {
+        cx.ui.say(format!("Rolled back (entry {entry}); only the rescue waits."));
+    }
     cx.ui.say(match (waiting, outcome.entry) {
-        (Some(Waiting { proposal, approvals: 0, at: Some(at), .. }), _) => {
+        (Some(Waiting { proposal, approvals_missing: 0, at: Some(at), .. }), _) => {
             format!("Scheduled as {proposal} for {at:.0}; an admin plane carries it out.")
         }
-        (Some(Waiting { proposal, approvals, .. }), _) => {
+        (Some(Waiting { proposal, approvals_missing: approvals, .. }), _) => {
             format!("{proposal} waits for {approvals} approval(s). Another manager runs: flotilla approve {proposal}")
         }
         (None, Some(entry)) => format!("Done: {} (entry {entry}).", outcome.plan.summary),
@@ -137,8 +140,9 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     let mut report = report(&preview, outcome.entry);
     report["changed"] = json!(outcome.entry.is_some() && waiting.is_none());
     report["published"] = json!(outcome.published);
+    report["rolled_back"] = json!(outcome.rolled_back);
     report["proposal"] = json!(outcome.proposal);
-    if waiting.is_some_and(|waiting| waiting.approvals > 0) {
+    if waiting.is_some_and(|waiting| waiting.approvals_missing > 0) {
         Err(Failed::waiting(report))
     } else {
         Ok(report)
@@ -157,7 +161,7 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
             [
                 c.component.to_string(),
                 shown(&c.from, c.from_percent),
-                shown(&c.to, c.percent),
+                shown(&c.to, c.to_percent),
                 Platform::describe(&c.platforms),
             ]
         });
@@ -180,7 +184,8 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
         let hint = blocker.hint.clone().filter(|_| blocker.hint != plan.blockers[0].hint);
         Problem { hint, ..blocker.clone() }.described("blocked")
     });
-    let approvals = (plan.approvals > 0).then(|| format!("note: this needs {} approval(s)", plan.approvals));
+    let approvals = (plan.approvals_needed > 0)
+        .then(|| format!("note: this needs {} approval(s)", plan.approvals_needed));
     let impact = preview.impact.iter().map(|impact| format!("fleet: {impact}"));
     let remarks: Vec<String> = impact.chain(waivers).chain(notes).chain(approvals).chain(blockers).collect();
     sections.extend((!remarks.is_empty()).then(|| remarks.join("\n")));

@@ -6,12 +6,13 @@ use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Set, Violation};
 
 use super::draft::Draft;
 use super::{rollout, sequence, skew};
-use crate::{Catalogue, Finding, Problem, Result, Step};
+use crate::{Catalogue, Finding, Incident, Problem, Result, Step};
 
 /// Blocks the draft if it ends on a broken set, causes skew, or lacks a test that the channel
 /// demands. Returns the channel as it ends.
 pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
     let after = draft.enter_field()?;
+    let (mut checked, mut refused) = (Vec::new(), Vec::new());
     for platform in draft.touched_platforms() {
         let moves = draft.moves.iter().filter(|one| one.platform == platform && one.step.offers());
         let moving: BTreeSet<ReleaseId> = moves.map(|one| one.release.clone()).collect();
@@ -38,9 +39,23 @@ pub(super) fn check(draft: &mut Draft) -> Result<Catalogue> {
             let hazards = skew::hazards(draft.world, &after, platform, &field, &new);
             problems.extend(hazards.iter().map(|hazard| Problem::refused("skew", hazard.describe(&after))));
         }
-        let advice = (!problems.is_empty()).then(|| sequence::advice(draft, &after, platform, &moving));
+        refused.extend((!problems.is_empty()).then(|| (platform, moving.clone())));
+        checked.push((platform, moving, new, problems));
+    }
+    let advice = sequence::advise(draft, &after, &refused);
+    for (platform, moving, new, problems) in checked {
+        let is_awaited = |id: &ReleaseId| {
+            let is_about =
+                |one: &Incident| one.release.component == id.component && one.platforms.contains(&platform);
+            draft.before.incidents().iter().any(is_about)
+        };
+        let is_urgent = !problems.is_empty() && moving.iter().any(is_awaited);
         for problem in problems {
-            draft.block(platform, Problem { hint: advice.clone(), ..problem });
+            let mut hint = advice.get(&platform).cloned().unwrap_or_default();
+            if is_urgent && problem.code == "skew" && !hint.contains("--accept-skew") {
+                hint.insert_str(0, "clients on the recalled release are waiting for this; to ship it now, add --accept-skew REASON; or else, ");
+            }
+            draft.block(platform, problem.hint(hint));
         }
         for [a, b] in untested(draft.world.state, &after.channel, &after.end_set(platform), &new) {
             let problem = Problem::refused(

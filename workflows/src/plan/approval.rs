@@ -1,11 +1,12 @@
 //! Proposing a change, approving it, and carrying it out.
 
+use flotilla_compat::Platform;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guard::FROZEN;
-use super::{Pass, Plan, Request, World, authorize, plan};
+use super::{Pass, Plan, Request, Rollback, World, authorize, plan};
 use crate::{Approval, Author, End, Event, Move, Party, Problem, Proposal, ProposalId, Result, Via, Waiting};
 
 const MAX_OPEN: usize = 100;
@@ -49,14 +50,17 @@ pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<
         return Ok(plan);
     }
     plan.bound = Some(plan.digest());
-    if plan.approvals > 0 && world.author.via == Via::Store {
+    if plan.approvals_needed > 0 && world.author.via == Via::Store {
         let message = format!(
             "this change needs {} approval(s), and on the store nobody can prove who they are",
-            plan.approvals
+            plan.approvals_needed
         );
         let hint = match request {
             Request::Import(import) if !import.fetched.is_empty() => {
                 "propose it with --server and without --fetch; once it is approved, fetch here"
+            }
+            Request::Rollback(Rollback { rescue: true, to: None, .. }) => {
+                "without --rescue it needs none; propose the rescue with --server, or in an emergency, run it now with --break-glass REASON"
             }
             _ => "propose it with --server; or in an emergency, run it now with --break-glass REASON",
         };
@@ -64,7 +68,7 @@ pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<
         plan.break_glass(Problem::refused("needs_approval", message).hint(hint), Pass::reason(reason));
         return Ok(plan);
     }
-    if plan.approvals == 0 && at.is_none() { Ok(plan) } else { propose(world, request, at, plan) }
+    if plan.approvals_needed == 0 && at.is_none() { Ok(plan) } else { propose(world, request, at, plan) }
 }
 
 fn propose(
@@ -77,8 +81,11 @@ fn propose(
     plan.deferred = std::mem::take(&mut plan.events);
     let is_same = |open: &&Proposal| open.digest == digest && open.at == at && open.proposer == party(author);
     if let Some(open) = state.open_proposals().find(is_same) {
-        plan.waiting =
-            Some(Waiting { proposal: open.id, approvals: missing(plan.approvals, open.approvals.len()), at });
+        plan.waiting = Some(Waiting {
+            proposal: open.id,
+            approvals_missing: missing(plan.approvals_needed, open.approvals.len()),
+            at,
+        });
         return Ok(plan);
     }
     if state.open_proposals().count() >= MAX_OPEN {
@@ -93,11 +100,11 @@ fn propose(
         proposer: party(author),
         reason: author.reason.clone(),
         at,
-        needed: plan.approvals,
+        needed: plan.approvals_needed,
         approvals: Vec::new(),
         end: None,
     };
-    plan.waiting = Some(Waiting { proposal: proposal.id, approvals: plan.approvals, at });
+    plan.waiting = Some(Waiting { proposal: proposal.id, approvals_missing: plan.approvals_needed, at });
     plan.retitle("propose", &proposal);
     plan.events.push(Event::Proposed { proposal: proposal.into() });
     Ok(plan)
@@ -127,7 +134,7 @@ impl Plan {
 }
 
 /// The proposed request and its plan, or why the proposal is void.
-fn replan(world: World, proposal: &Proposal) -> Result<(Request, Plan), &'static str> {
+pub(super) fn replan(world: World, proposal: &Proposal) -> Result<(Request, Plan), &'static str> {
     if proposal.proposer.token.and_then(|sha256| world.state.token(sha256)).is_some_and(|token| token.revoked)
     {
         return Err("the token that proposed it was revoked");
@@ -138,12 +145,12 @@ fn replan(world: World, proposal: &Proposal) -> Result<(Request, Plan), &'static
     let plan = same.ok_or("its plan has changed since it was proposed")?;
     // Doing it by hand and then undoing that leaves the same plan, but not the same intent.
     let was_stopped = |one: &Move| {
-        let track = plan
-            .channel
-            .as_ref()
-            .and_then(|channel| world.state.track(channel, &one.release.component, one.platform));
-        let offering = track.and_then(|track| track.offering(&one.release.version));
-        one.step.offers() && offering.is_some_and(|offering| offering.was_stopped_after(proposal.id.0))
+        let on = |platform: &Platform| {
+            let track = world.state.track(plan.channel.as_ref()?, &one.release.component, *platform)?;
+            track.offering(&one.release.version)
+        };
+        one.step.offers()
+            && Platform::ALL.iter().filter_map(on).any(|offering| offering.was_stopped_after(proposal.id.0))
     };
     if plan.moves().any(was_stopped) {
         return Err("a release that it offers has been stopped since it was proposed");
@@ -158,7 +165,7 @@ fn void(id: ProposalId, why: &str) -> Problem {
 
 fn over(id: ProposalId, end: End) -> Problem {
     match end {
-        End::Void => void(id, "`flotilla log --action void` says why"),
+        End::Void => void(id, "`flotilla log` says why"),
         _ => Problem::refused("proposal_ended", format!("{id} is already {end}")),
     }
 }
@@ -211,7 +218,7 @@ pub(super) fn approve(world: World, request: &Approve) -> Result<Plan> {
     let (proposed, mut plan) = replan(world, proposal).map_err(|why| void(proposal.id, why))?;
     authorize::check_scope(world.state, &author.grant, &proposed, &plan)?;
     let new = (!is_repeat).then(|| party(author));
-    let approvals = missing(plan.approvals, proposal.approvals.len() + usize::from(new.is_some()));
+    let approvals = missing(plan.approvals_needed, proposal.approvals.len() + usize::from(new.is_some()));
     let why = proposal.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     plan.notes.push(format!("proposed by {}{why}", proposal.proposer.person));
 
@@ -223,7 +230,7 @@ pub(super) fn approve(world: World, request: &Approve) -> Result<Plan> {
     plan.blockers.retain(|blocker| blocker.code != FROZEN);
     plan.deferred = std::mem::take(&mut plan.events);
     plan.events.extend(new.map(|by| Event::Approved { proposal: proposal.id, by }));
-    plan.waiting = Some(Waiting { proposal: proposal.id, approvals, at });
+    plan.waiting = Some(Waiting { proposal: proposal.id, approvals_missing: approvals, at });
     plan.retitle("approve", proposal);
     Ok(plan)
 }
@@ -251,7 +258,7 @@ pub(super) fn settle(world: World, request: &Settle) -> Result<Plan> {
     let is_due = |plan: &Plan| {
         proposal.end.is_none()
             && proposal.at.is_some_and(|at| at <= world.now)
-            && missing(plan.approvals, proposal.approvals.len()) == 0
+            && missing(plan.approvals_needed, proposal.approvals.len()) == 0
     };
     let why = match replan(world, proposal) {
         Ok((_, plan)) if !is_due(&plan) => return Ok(Plan::default()),

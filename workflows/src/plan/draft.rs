@@ -214,7 +214,11 @@ impl<'a> Draft<'a> {
         // First, since no hint of another blocker can help.
         self.blockers.splice(..0, expired);
         let mut plan = std::mem::take(&mut self.plan);
-        plan.summary = summary;
+        let voided = plan.events.iter().filter_map(|event| match event {
+            Event::ProposalEnded { proposal, .. } => Some(format!("; void {proposal}")),
+            _ => None,
+        });
+        plan.summary = summary + &voided.collect::<String>();
         plan.changes = changes(&self.before, after);
         plan.events.extend(self.events());
         for (problem, platforms) in self.blockers.into_iter().collect::<ByPlatform<_>>().0 {
@@ -246,8 +250,8 @@ fn changes(before: &Catalogue, after: &Catalogue) -> Vec<Change> {
     let moved: ByPlatform<_> =
         tracks.filter_map(|(name, platform)| Some(((name, ends(name, platform)?), platform))).collect();
     let change = |((name, [from, to]), platforms): ((&Name, [Option<_>; 2]), _)| {
-        let ((from, from_percent), (to, percent)) = (from.unzip(), to.unzip());
-        Change { component: name.clone(), platforms, from, from_percent, to, percent }
+        let ((from, from_percent), (to, to_percent)) = (from.unzip(), to.unzip());
+        Change { component: name.clone(), platforms, from, from_percent, to, to_percent }
     };
     moved.0.into_iter().map(change).collect()
 }

@@ -11,7 +11,7 @@ pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &m
     if let Request::Apply(apply) = request {
         let loosened =
             config.policy.iter().filter(|(channel, _)| config.is_loosened_by(&apply.config, channel));
-        plan.approvals = loosened.map(|(_, policy)| policy.approvals).max().unwrap_or(0);
+        plan.approvals_needed = loosened.map(|(_, policy)| policy.approvals).max().unwrap_or(0);
     }
     let Some(channel) = &plan.channel else { return Ok(()) };
     if !plan.sends_more(state) {
@@ -19,7 +19,7 @@ pub(super) fn apply(World { state, now, .. }: World, request: &Request, plan: &m
     }
     let policy = config.policy(channel);
     // A ramp's steps were approved with the ramp.
-    plan.approvals = if matches!(request, Request::StepRamp(_)) { 0 } else { policy.approvals };
+    plan.approvals_needed = if matches!(request, Request::StepRamp(_)) { 0 } else { policy.approvals };
     for window in policy.freeze.iter().filter(|_| !matches!(request, Request::Rollback(_))) {
         if let Some(end) = window.ends(now)? {
             let why = window.why.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
-use super::{Pass, Plan, Scope, Selector, World, advance, aftermath};
+use super::{Pass, Plan, Scope, Selector, World, advance, aftermath, pending};
 use crate::fleet::Alarm;
 use crate::{Event, Offering, Problem, Result, Status, Step};
 
@@ -61,8 +61,9 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
     let picked = if selectors.is_empty() && !unlisted.is_empty() {
         Vec::new()
     } else {
-        select(&draft, &selectors, latest)?
+        select(&draft, &selectors, latest).map_err(|problem| pending::hinted(&draft, &selectors, problem))?
     };
+    pending::void_returns(&mut draft, &picked);
     for (id, platform, _) in unlisted.iter().filter(|(.., is_listed)| *is_listed) {
         draft.push(id, *platform, Step::Unlist);
     }

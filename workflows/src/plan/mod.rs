@@ -16,8 +16,10 @@ mod gate;
 mod guard;
 mod halt;
 mod import;
+mod meanwhile;
 mod mirror;
 mod order;
+mod pending;
 mod promote;
 mod record;
 mod request;
@@ -47,6 +49,7 @@ pub use expire::Expire;
 pub use gate::Gate;
 pub use halt::{Halt, Resume};
 pub use import::{Import, Imported};
+pub use meanwhile::retreat_before;
 pub use promote::Promote;
 pub use record::Record;
 pub use request::{Request, plan};
@@ -94,7 +97,7 @@ pub struct Plan {
     /// What the ledger entry would hold. Empty when there is nothing to do.
     pub events: Vec<Event>,
     /// How many people other than the proposer must agree.
-    pub approvals: u8,
+    pub approvals_needed: u8,
     /// Set if the entry only proposes or approves the change.
     pub waiting: Option<Waiting>,
     /// What a later entry will hold, once the waiting is over.
@@ -108,13 +111,25 @@ pub struct Plan {
 
 /// What is offered before and after, on the platforms where it moves alike.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Change {
     pub component: Name,
     pub platforms: Vec<Platform>,
     pub from: Option<Version>,
     pub from_percent: Option<Percent>,
     pub to: Option<Version>,
-    pub percent: Option<Percent>,
+    pub to_percent: Option<Percent>,
+}
+
+/// A [`Change`] as digests cover it. Stored proposals hold such digests, so this form is fixed.
+#[derive(Serialize)]
+struct AgreedChange<'a> {
+    component: &'a Name,
+    platforms: &'a [Platform],
+    from: &'a Option<Version>,
+    from_percent: &'a Option<Percent>,
+    to: &'a Option<Version>,
+    percent: &'a Option<Percent>,
 }
 
 impl Plan {
@@ -133,7 +148,11 @@ impl Plan {
         let blockers = Vec::from_iter(blockers.map(|blocker| &blocker.message));
         // Likewise, a soak that was waived may run out while the change waits.
         let waivers = Vec::from_iter(self.waivers.iter().filter(|waiver| waiver.code != "soak"));
-        let agreed = (&self.action, events, &self.changes, blockers, waivers);
+        let changes = Vec::from_iter(self.changes.iter().map(|change| {
+            let Change { component, platforms, from, from_percent, to, to_percent: percent } = change;
+            AgreedChange { component, platforms, from, from_percent, to, percent }
+        }));
+        let agreed = (&self.action, events, changes, blockers, waivers);
         // These types hold no map with a non-text key, which is the only way that this can fail.
         self.bound.unwrap_or_else(|| Digest::of(serde_json::to_vec(&agreed).unwrap_or_default()))
     }
@@ -154,7 +173,7 @@ impl Plan {
         });
         let waiting = proposal.filter(|proposal| proposal.end.is_none()).map(|open| Waiting {
             proposal: open.id,
-            approvals: approval::missing(open.needed, open.approvals.len()),
+            approvals_missing: approval::missing(open.needed, open.approvals.len()),
             at: open.at,
         });
         let Entry { action, summary, waivers, events, approval, .. } = entry;

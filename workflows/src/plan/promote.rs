@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Platform, ReleaseId, listed};
+use flotilla_compat::{Platform, ReleaseId, Version, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -147,10 +147,7 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
             "is_rescue",
             format!("{id} is a rescue made elsewhere, and holds the code of {original}"),
         );
-        draft.block(
-            platform,
-            problem.hint(format!("for one here, run: flotilla rollback {} --rescue", draft.scope.channel)),
-        );
+        draft.block(platform, problem.hint(rescue_here(draft, id, original, offerings)));
     }
     if let Some(other) = track.and_then(Track::rolling).filter(|other| other.version < id.version) {
         draft.note(
@@ -208,6 +205,23 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
         draft.push(id, platform, Step::Roll(share.clone()));
     }
     Ok(())
+}
+
+/// What to do in place of promoting `rescue`, on a channel with these offerings.
+fn rescue_here(draft: &Draft, rescue: &ReleaseId, original: &Version, offerings: &[Offering]) -> String {
+    let (name, channel) = (&rescue.component, &draft.scope.channel);
+    let is_bad = |version: &&Version| {
+        let mut everywhere = draft.world.state.tracks(name).filter_map(|track| track.offering(version));
+        original < *version
+            && **version < rescue.version
+            && everywhere.any(|one| one.status() == Status::Withdrawn)
+    };
+    let bad = offerings.iter().map(|one| &one.version).filter(is_bad);
+    let bad: String = bad.map(|version| format!(" {name}@{version}")).collect();
+    match bad.is_empty() {
+        true => format!("{channel} never offered the release that it replaces, and needs no rescue from it"),
+        false => format!("for one here, run: flotilla rollback {channel}{bad} --rescue"),
+    }
 }
 
 fn polls_us(config: &crate::Config, url: &str) -> bool {

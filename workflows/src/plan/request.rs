@@ -103,5 +103,6 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         .filter_map(|waiver| waiver.reason.as_deref())
         .try_for_each(|reason| crate::checked_reason(reason).map(drop))?;
     guard::apply(world, request, &mut plan)?;
+    super::meanwhile::note(world, request, &mut plan);
     Ok(plan)
 }

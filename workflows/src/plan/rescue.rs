@@ -7,6 +7,7 @@ use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, listed};
 use super::draft::Draft;
 use crate::{
     Catalogue, Event, File, Listing, Offering, Problem, Release, Result, State, Status, Step, Track,
+    successor,
 };
 
 /// A package to make: the code of one release, under a higher version.
@@ -19,24 +20,17 @@ pub struct Repack {
     platforms: Vec<Platform>,
 }
 
-/// The lowest version above `top`, by its `index`th number, that no release has or is about to have.
-fn first_unused(state: &State, top: &ReleaseId, index: usize, taken: &[Repack]) -> Result<ReleaseId> {
-    let mut numbers = top.version.numbers();
-    // A pre-release is followed by its own release.
-    let mut raise = !top.version.is_pre_release();
-    loop {
-        // Clients compare 32-bit numbers, so one that is full carries over.
-        let index = (0..=index).rfind(|at| numbers[*at] < u32::MAX.into());
-        let index =
-            index.ok_or_else(|| Problem::refused("not_newer", format!("no version is left above {top}")))?;
-        numbers[index] += u64::from(std::mem::replace(&mut raise, true));
-        numbers[index + 1..].fill(0);
-        let text = Vec::from_iter(numbers[..index.max(2) + 1].iter().map(u64::to_string)).join(".");
-        let id = ReleaseId::new(&top.component, &text.parse()?);
-        if state.find(&id).is_none() && taken.iter().all(|repack| repack.rescue != id) {
-            return Ok(id);
-        }
-    }
+/// The first of `versions` that no release has or is about to have.
+fn first_unused(
+    state: &State,
+    top: &ReleaseId,
+    versions: impl Iterator<Item = Version>,
+    taken: &[Repack],
+) -> Result<ReleaseId> {
+    versions
+        .map(|version| ReleaseId::new(&top.component, &version))
+        .find(|id| state.find(id).is_none() && taken.iter().all(|repack| repack.rescue != *id))
+        .ok_or_else(|| Problem::refused("not_newer", format!("no version is left above {top}")))
 }
 
 /// Recalls what cannot be re-packed, and returns what can. `entries` are those whose withdrawals count.
@@ -99,10 +93,21 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
                 draft.block(platform, problem.hint(hint));
             }
             Some((original, source)) => {
+                let lowest = bad.iter().filter_map(|one| listing.release(&one.version)?.payload_in(one));
+                let lowest = lowest.map(|file| &file.details.min_chromium).min();
+                if let Some(minimum) = source
+                    .details
+                    .min_chromium
+                    .as_ref()
+                    .filter(|_| Some(&source.details.min_chromium) > lowest)
+                {
+                    draft.note(platform, format!("{} needs Chromium {minimum} or newer, and so does its rescue; older ones stay on the withdrawn release", original.id));
+                }
                 match repacks.iter_mut().find(|known| known.original.id == original.id) {
                     Some(known) => known.platforms.push(platform),
                     None => {
-                        let rescue = first_unused(state, &top, 3, &repacks)?;
+                        let rescue =
+                            first_unused(state, &top, successor::for_repack(&top.version), &repacks)?;
                         repacks.push(Repack {
                             rescue,
                             source: source.clone(),
@@ -114,7 +119,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
             }
             None => {
                 let rebuild_as =
-                    first_unused(state, &top, if top.version.numbers()[3] > 0 { 3 } else { 2 }, &[])?.version;
+                    first_unused(state, &top, successor::for_rebuild(&top.version), &[])?.version;
                 for offering in bad.into_iter().filter(|offering| offering.recall.is_none()) {
                     draft.push(
                         &ReleaseId::new(name, &offering.version),
@@ -207,13 +212,18 @@ fn block_breakage(draft: &mut Draft, withdrawn: &Catalogue, after: &Catalogue, r
     let carries = |release: &&Release| release.contract.bundles.keys().any(|name| repacked.contains(name));
     for platform in draft.touched_platforms() {
         let carriers = after.heads(platform).map(|(release, _)| release).filter(carries);
-        let hint =
-            format!("roll back {} with it, or leave out --rescue", listed(carriers.map(|one| &one.id)));
+        let carriers = listed(carriers.map(|one| &one.id));
         let old = withdrawn.violations(platform);
         for violation in
             after.violations(platform).iter().filter(|new| old.iter().all(|old| old.rule != new.rule))
         {
-            draft.block(platform, super::advance::broken(after, violation).hint(hint.clone()));
+            let sides = violation.found.iter().chain([&violation.release]);
+            let others = listed(sides.filter(|id| !repacked.contains(&id.component)));
+            let hint = match [&carriers, &others].into_iter().find(|names| !names.is_empty()) {
+                Some(names) => format!("roll back {names} with it, or leave out --rescue"),
+                None => "go further back with --to ENTRY, or leave out --rescue".to_owned(),
+            };
+            draft.block(platform, super::advance::broken(after, violation).hint(hint));
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
-use super::{Plan, Repack, Scope, Selector, World, aftermath, rescue};
+use super::{Plan, Repack, Scope, Selector, World, aftermath, pending, rescue};
 use crate::{Catalogue, File, Offering, Percent, Problem, Release, Result, Share, Status, Step, Track};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -113,7 +113,12 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Resu
             || (offering.status() != Status::Live && !has_made_way())
     };
     let named = selector.map_or(&[][..], std::slice::from_ref);
-    let latest = select(draft, named, |component| draft.latest_promotion(component, counts))?;
+    let latest = select(draft, named, |component| draft.latest_promotion(component, counts))
+        .map_err(|problem| pending::hinted(draft, named, problem))?;
+    // A rescue may be proposed itself, and its plan must not hang on other proposals.
+    if !is_rescue {
+        pending::void_returns(draft, &latest);
+    }
     if latest.is_empty() {
         let what = selector.map_or("nothing has been".to_owned(), |name| format!("{name} has never been"));
         draft.plan.notes.push(format!("{what} promoted to {}", draft.scope.channel));

@@ -6,7 +6,7 @@ use flotilla_compat::{Name, Part, Platform, ReleaseId, Rule, Set, Version, Viola
 
 use super::draft::Draft;
 use super::skew::{self, Hazard};
-use super::{Versions, World};
+use super::{ByPlatform, Versions, World};
 use crate::{Catalogue, Step};
 
 /// How many of a component's staged releases are tried as the missing piece.
@@ -56,12 +56,36 @@ impl<'a> Baselines<'a> {
     }
 }
 
-/// What to do instead, on one platform, of moving `requested` at once.
-pub(super) fn advice(
+/// What to do instead of moving those releases at once, on each platform where that is refused.
+/// Where the platforms need different commands, the commands name their platforms.
+pub(super) fn advise(
+    draft: &Draft,
+    after: &Catalogue,
+    refused: &[(Platform, BTreeSet<ReleaseId>)],
+) -> BTreeMap<Platform, String> {
+    let scope: String = draft.scope.platforms.iter().map(|target| format!(" --platform {target}")).collect();
+    let each = refused
+        .iter()
+        .map(|(platform, ids)| ((advice(draft, after, *platform, ids, &scope), ids), *platform));
+    let groups = ByPlatform::from_iter(each).0;
+    let mut found = BTreeMap::new();
+    for ((text, ids), platforms) in &groups {
+        let only =
+            format!(" --platform {}", Vec::from_iter(platforms.iter().map(Platform::to_string)).join(","));
+        let is_alone = groups.iter().all(|((other, _), _)| other == text);
+        let text = if is_alone { text.clone() } else { advice(draft, after, platforms[0], ids, &only) };
+        found.extend(platforms.iter().map(|platform| (*platform, text.clone())));
+    }
+    found
+}
+
+/// The advice for one platform. Each command gets the flags in `only`.
+fn advice(
     draft: &Draft,
     after: &Catalogue,
     platform: Platform,
     requested: &BTreeSet<ReleaseId>,
+    only: &str,
 ) -> String {
     let world = draft.world;
     let mut pending: Vec<Part> =
@@ -92,6 +116,12 @@ pub(super) fn advice(
                         draft.scope.channel, violation.release
                     )
                 }
+                _ if let Some(id) = halted_piece(draft, platform, &goal, requested) => {
+                    format!(
+                        "it works with {id}, which is halted; stage and promote a release in its place, or first run: flotilla resume {} {id}{only}",
+                        draft.scope.channel
+                    )
+                }
                 Rule::Requires(required) if requested.contains(&violation.release) => {
                     format!("first stage and promote a release that gives {required}")
                 }
@@ -107,7 +137,6 @@ pub(super) fn advice(
     // Each step changes the paths that older clients take.
     let mut so_far = draft.before.clone();
     let (channel, mut commands) = (&draft.scope.channel, Vec::new());
-    let only = draft.scope.platforms.iter().map(|target| format!(" --platform {target}")).collect::<String>();
     while !pending.is_empty() {
         let can_follow = |now: &Baselines, part: Part| {
             now.parts
@@ -201,7 +230,7 @@ pub(super) fn advice(
                 hazard.component
             );
         }
-        commands.extend(commands_to_offer(draft, platform, &now, part, &only));
+        commands.extend(commands_to_offer(draft, platform, &now, part, only));
         now = now.with(part);
     }
     let numbered = commands.iter().zip(1..).map(|(command, number)| format!("\n  {number}. {command}"));
@@ -347,6 +376,22 @@ fn missing_piece<'a>(
             !state.was_promoted(&part.id()),
         )
     })
+}
+
+/// A halted release, of a component that is not being moved, with which `goal` breaks fewer rules.
+fn halted_piece<'a>(
+    draft: &Draft<'a>,
+    platform: Platform,
+    goal: &Baselines<'a>,
+    requested: &BTreeSet<ReleaseId>,
+) -> Option<ReleaseId> {
+    let (state, count) = (draft.world.state, goal.violations().len());
+    let others =
+        draft.before.components.iter().filter(|(name, _)| requested.iter().all(|id| id.component != **name));
+    let mut halted = others.filter_map(|(name, listing)| Some((name, listing.track(platform)?))).flat_map(
+        |(name, track)| track.halted().take(MAX_TRIED).filter_map(move |one| state.part(name, &one.version)),
+    );
+    halted.find(|part| goal.with(*part).violations().len() < count).map(|part| part.id())
 }
 
 /// No pending release works with the baselines of the others.

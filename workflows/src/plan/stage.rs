@@ -128,7 +128,9 @@ fn restored<'a>(state: &'a State, request: &Stage, is_repacked: bool) -> Result<
             "bad_input",
             format!("{} needs no rebuild: a rescue packs the good code again", id.component),
         );
-        return Err(problem.hint("run: flotilla rollback CHANNEL --rescue"));
+        return Err(
+            problem.hint(format!("run: flotilla rollback CHANNEL {}@BAD_VERSION --rescue", id.component))
+        );
     }
     if *version >= id.version {
         return Err(Problem::input(

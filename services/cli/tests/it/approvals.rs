@@ -91,7 +91,7 @@ fn an_approval_after_the_plan_changed_is_refused_but_unrelated_changes_do_not_co
     assert!(voided(&team).contains("its plan has changed"));
     assert_eq!(team.json("guest", "proposals --all")["proposals"][1]["end"], "void");
     team.ok("alice", "rollback stable");
-    team.refused("bob", &format!("approve {new}"), "plan_changed").says("log --action void");
+    team.refused("bob", &format!("approve {new}"), "plan_changed").says("`flotilla log` says why");
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn polling(url: &str) -> Vec<u8> {
 }
 
 impl Product {
-    fn ship_extension(&self, version: &str, more: &str) -> crate::support::Run {
+    pub(crate) fn ship_extension(&self, version: &str, more: &str) -> crate::support::Run {
         self.write("e.zip", extension(version, more).unwrap());
         self.ok("stage extension --file e.zip");
         self.ok(&format!("promote alpha extension@{version}"))

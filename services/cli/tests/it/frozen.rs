@@ -61,3 +61,11 @@ fn an_installation_and_a_lock_file_of_format_1_open() {
     );
     assert_eq!(installer.rollback().unwrap().changes[0].to, "1.0.0".parse().ok());
 }
+
+#[test]
+fn a_proposal_of_format_1_is_still_bound_to_the_same_plan() {
+    let product = thawed();
+    let proposal = &product.json("proposals")["proposals"][0];
+    let line = format!("promote stable electron@1.1.0 --at {} --dry-run", proposal["at"].as_str().unwrap());
+    assert_eq!(product.json(&line)["plan"]["digest"], proposal["digest"]);
+}

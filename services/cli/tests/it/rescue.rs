@@ -25,7 +25,10 @@ fn an_extension_is_rescued_once_with_the_old_code_under_a_higher_version() {
     assert!(text.contains(r#""version": "1.1.0.1""#) && text.contains("Acme 1.0'"), "{text}");
 
     product.unchanged(3, &product.staging_all("extension@1.1.0.1")).says("taken by a rescue");
-    product.unchanged(3, "promote stable extension@1.1.0.1").says("a rescue made elsewhere");
+    product
+        .unchanged(3, "promote stable extension@1.1.0.1")
+        .says("a rescue made elsewhere")
+        .says("needs no rescue");
     product.ship("extension@1.1.1", "");
     product.ok("verify");
 }
@@ -87,8 +90,121 @@ fn a_rebuild_is_taken_for_the_release_that_it_restores() {
     product.stage("agent-server@2.0.1", "--restores 1.0.0");
     product.stage("cli@2.0.1", "--restores 1.0.0");
     product.unchanged(3, &format!("{} --restores 2.0.0", product.staging_all("cli@2.0.1")));
+    product.unchanged(3, "promote alpha agent-server@2.0.1 cli@2.0.1").says("--accept-skew REASON");
     product.ok("promote alpha agent-server@2.0.1 cli@2.0.1 --accept-skew test");
     assert_eq!(product.json("status")["incidents"], serde_json::json!([]));
     product.stage("neo-server@1.0.0", "--requires 'agent-server >=2'");
     product.unchanged(3, "promote alpha neo-server@1.0.0").says("would be broken");
+}
+
+/// Stable needs an approval, and offers extension 1.0 to everyone and 1.1 on a ramp. Returns that entry too.
+fn ramping() -> (Team, u64) {
+    let (team, mut entry) = (Team::new("[policy.stable]\napprovals = 1"), 0);
+    for (release, flags) in [("extension@1.0", ""), ("extension@1.1", "--ramp 10:1h,100")] {
+        team.ship(release);
+        let proposal = team.propose("alice", &format!("promote stable {release} {flags}"));
+        entry = team.json("bob", &format!("approve {proposal}"))["entry"].as_u64().unwrap();
+    }
+    (team, entry)
+}
+
+fn rolling_on_stable(team: &Team) -> serde_json::Value {
+    let rows = team.json("guest", "status")["channels"][1]["components"].as_array().unwrap().clone();
+    rows.into_iter().find(|row| row["name"] == "extension").unwrap()["rollout"]["version"].clone()
+}
+
+#[test]
+fn a_rescue_that_waits_for_approval_withdraws_the_bad_release_at_once() {
+    let (team, entry) = ramping();
+    for line in
+        ["rollback stable extension --rescue", &format!("rollback stable --to {} --rescue", entry - 1)]
+    {
+        team.ok("alice", &format!("{line} --dry-run")).says("withdraws extension@1.1 at once");
+    }
+    team.product.unchanged(3, "rollback stable --rescue").says("without --rescue it needs none");
+    assert_eq!(rolling_on_stable(&team), "1.1");
+
+    let asked = team.run("alice", "rollback stable extension --rescue --json").exits(4).json();
+    let withdrawal = &team.json("guest", "log --action rollback")["entries"][0];
+    assert_eq!((&asked["rolled_back"], &withdrawal["actor"]), (&withdrawal["seq"], &"alice".into()));
+    assert_eq!((rolling_on_stable(&team), team.on_stable("extension")), (().into(), "1.0".into()));
+
+    // Asking again, or stopping it again, leaves the proposal as it is.
+    team.ok("carol", "halt stable extension@1.1");
+    team.ok("carol", "rollback stable extension");
+    let proposal = team.propose("alice", "rollback stable extension --rescue");
+    assert_eq!(asked["proposal"], proposal);
+    team.ok("bob", &format!("approve {proposal}"));
+    assert_eq!(team.on_stable("extension"), "1.1.0.1");
+}
+
+#[test]
+fn a_return_that_needs_approval_itself_says_what_stays_on_offer() {
+    let (team, entry) = ramping();
+    team.ok("alice", "rollback stable");
+    team.ship("extension@1.2");
+    team.ok("bob", &format!("approve {}", team.propose("alice", "promote stable extension@1.2")));
+    team.run("alice", &format!("rollback stable --to {entry}"))
+        .exits(4)
+        .says("goes on offering extension@1.2");
+    assert_eq!(team.on_stable("extension"), "1.2");
+}
+
+#[test]
+fn the_hint_for_a_rescue_on_another_channel_names_the_bad_release() {
+    let product = Product::new();
+    for release in ["extension@1.0", "extension@1.1", "cli@1.0.0"] {
+        product.ship(release, "");
+        product.ok(&format!("promote stable {release}"));
+    }
+    product.ok("rollback alpha extension --rescue");
+    let advice = "rollback stable extension@1.1 --rescue";
+    product.unchanged(3, "promote stable extension@1.1.0.1").says(advice);
+    product.ok(advice);
+    let offered = ["extension", "cli"].map(|name| product.offered("stable", name, "linux-x64"));
+    assert_eq!(offered, ["1.1.0.2", "1.0.0"]);
+}
+
+#[test]
+fn a_rescue_says_which_browsers_it_cannot_reach() {
+    for (bad, is_said) in [("", true), ("110", true), ("120", false), ("130", false)] {
+        let product = Product::new();
+        let needs = |minimum: &str| match minimum {
+            "" => String::new(),
+            _ => format!(r#", "minimum_chrome_version": "{minimum}""#),
+        };
+        product.ship_extension("1.0", &needs("120"));
+        product.ship_extension("1.1", &needs(bad));
+        let plan = product.ok("rollback alpha --rescue").out;
+        assert_eq!(plan.contains("needs Chromium 120 or newer, and so does its rescue"), is_said, "{plan}");
+    }
+}
+
+#[test]
+fn an_incident_asks_for_a_version_above_all_that_was_offered_since() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ship("cli@1.1.0", "");
+    product.ok("rollback alpha --rescue");
+    for (release, stop, next) in [("cli@1.1.1", "halt", "1.1.2"), ("cli@1.2.0", "rollback", "1.2.1")] {
+        product.ship(release, "");
+        product.ok(&format!("{stop} alpha {release}"));
+        assert_eq!(product.json("status")["incidents"][0]["rebuild_as"], next);
+    }
+    product.ship("cli@1.2.1", "--restores 1.0.0");
+    assert_eq!(product.json("status")["incidents"], serde_json::json!([]));
+}
+
+#[test]
+fn a_rebuild_that_is_refused_for_skew_says_how_to_ship_it_now() {
+    let product = Product::new();
+    product.ship("agent-server@1.0.0", "");
+    product.ship("agent-server@1.1.0", "");
+    product.ship("cli@1.0.0", "");
+    product.stage("cli@1.1.0", "--requires 'agent-server >=1.1'");
+    product.ok("promote alpha cli@1.1.0 --accept-skew test");
+    product.ok("rollback alpha agent-server --rescue");
+    product.stage("agent-server@1.1.1", "--restores 1.0.0");
+    product.unchanged(3, "promote alpha agent-server@1.1.1").says("to ship it now, add --accept-skew REASON");
+    product.ok("promote alpha agent-server@1.1.1 --accept-skew incident");
 }

@@ -177,6 +177,47 @@ fn a_scheduled_change_never_offers_a_release_that_was_stopped_meanwhile() {
 }
 
 #[test]
+fn stopping_a_stopped_release_again_voids_what_would_bring_it_back() {
+    for (stop, undo) in [("halt", "resume"), ("halt", "promote"), ("rollback", "promote")] {
+        let product = Product::new();
+        product.ship("cli@1.0.0", "");
+        product.stage("agent-server@1.0", "");
+        let stop = format!("{stop} alpha cli@1.0.0");
+        product.ok(&stop);
+        let other = product.json("promote alpha agent-server@1.0 --at 1h")["proposal"].clone();
+        let back = product.json(&format!("{undo} alpha cli@1.0.0 --at 1h"))["proposal"].clone();
+        product.ok(&stop).says(&format!("void {}", back.as_str().unwrap()));
+        let open = product.json("proposals")["proposals"].as_array().unwrap().clone();
+        assert_eq!(Vec::from_iter(open.iter().map(|one| &one["id"])), [&other]);
+        product.unchanged(0, &stop);
+    }
+}
+
+#[test]
+fn a_halt_on_one_platform_voids_the_promotion_to_another() {
+    let product = Product::new();
+    product.stage("cli@1.0.0", "");
+    product.ok("promote alpha cli@1.0.0 --platform linux-x64");
+    product.ok("promote alpha cli@1.0.0 --platform windows-x64 --at 1h");
+    product.ok("halt alpha cli@1.0.0");
+    let _plane = Team::plane(&product);
+    eventually("it is void", || product.ok("log").out.contains("has been stopped since it was proposed"));
+}
+
+#[test]
+fn stopping_what_is_only_scheduled_names_the_proposal() {
+    let product = Product::new();
+    product.stage("cli@1.0.0", "");
+    let proposal = product.json("promote alpha cli@1.0.0 --at 1h")["proposal"].clone();
+    let cancel = format!("cancel {}", proposal.as_str().unwrap());
+    for stop in ["halt", "rollback"] {
+        product.unchanged(2, &format!("{stop} alpha cli@1.0.0")).says(&cancel);
+        assert!(!product.unchanged(2, &format!("{stop} stable cli@1.0.0")).err.contains(&cancel));
+    }
+    product.ok(&cancel);
+}
+
+#[test]
 fn a_mistake_in_an_unrecorded_section_of_the_config_does_not_stop_a_halt() {
     for mistake in ["health_chek = 'x'", "[policy.stabel]\napprovals = 1", "[webhooks.chat]\nuri = 'x'"] {
         let product = Product::new();
@@ -385,4 +426,28 @@ fn hints_name_what_stands_in_the_way_of_a_bundle_or_a_resumption() {
     product.unchanged(3, "resume alpha extension@1.1").says("flotilla rollback alpha --to ENTRY");
     product.ok(&format!("rollback alpha --to {entry}"));
     assert_eq!(track(&product, "extension")["rollout"]["version"], "1.1");
+}
+
+#[test]
+fn a_rescue_of_code_that_is_known_to_be_bad_names_the_other_side() {
+    let product = pair(">=");
+    product.ok(BOTH);
+    product.ok("rollback alpha");
+    product.ok("record bad agent-server@1.0 extension@1.0 --reason crashes");
+    product.unchanged(3, "rollback alpha --rescue").says("roll back agent-server@1.0 with it");
+}
+
+#[test]
+fn advice_names_its_platforms_where_they_differ() {
+    let product = pair(">=");
+    product.ok("promote alpha agent-server@1.1");
+    product.ok("halt alpha agent-server@1.1 --platform windows-x64");
+    let refusal = product.unchanged(3, "promote alpha extension@1.1");
+    let here = "--platform macos-arm64,linux-x64";
+    let retire = format!("retire alpha 'agent-server <1.1' {here}");
+    let resume = "resume alpha agent-server@1.1 --platform windows-x64".to_owned();
+    for step in [retire, format!("promote alpha extension@1.1 {here}"), resume] {
+        refusal.says(&format!("flotilla {step}"));
+        product.ok(&step);
+    }
 }

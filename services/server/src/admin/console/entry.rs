@@ -113,7 +113,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             @if let Some(waiting) = plan.waiting {
                 div.notice.active role="status" {
                     strong { "No client sees this yet." }
-                    p { @if waiting.approvals > 0 { "It waits for " (waiting.approvals) " approval(s). " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
+                    p { @if waiting.approvals_missing > 0 { "It waits for " (waiting.approvals_missing) " approval(s). " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
                         a href=(link("/plan", &[("action", &"approve"), ("proposal", &waiting.proposal)])) { "Link for a reviewer" } }
                 }
             } @else if is_done && plan.moves().next().is_some() { (confirmation(visit, &plan, &entry)?) }

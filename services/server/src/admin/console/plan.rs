@@ -75,7 +75,7 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
     let label = match action {
         "approve" => "Approve",
         "cancel" => "Cancel the proposal",
-        _ if plan.approvals > 0 => "Ask for approval",
+        _ if plan.approvals_needed > 0 => "Ask for approval",
         _ if asked.get("at").is_some() => "Schedule",
         "halt" => "Halt now",
         "rollback" => "Roll back",
@@ -96,7 +96,7 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
                     button.primary.danger[is_retreat] { (label) }
                     @if let Some(id) = asked.get("proposal").filter(|_| action == "approve") { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &id)])) { "Cancel it" } }
                 }
-                @if plan.approvals > 0 && action != "approve" { small { "It takes effect once " (plan.approvals) " other manager(s) have approved this very plan." } }
+                @if plan.approvals_needed > 0 && action != "approve" { small { "It takes effect once " (plan.approvals_needed) " other manager(s) have approved this very plan." } }
             }
         }
     }
@@ -118,7 +118,7 @@ pub(super) fn page(
             @if is_stale { div.notice.warning role="alert" { strong { "The plan changed while you were reading it, so nothing was run." } p { "This is the new one." } } }
             @if let Some(problem) = refusal.filter(|problem| !plan.blockers.contains(problem)) { (parts::problem(problem)) }
             @if !plan.changes.is_empty() { ul.card.items { @for change in &plan.changes {
-                li.row { span { strong { (change.component) } small { (Platform::describe(&change.platforms)) } } span { (offer(&change.from, change.from_percent)) " → " strong { (offer(&change.to, change.percent)) } @if change.from == change.to && change.percent == Some(Percent::ALL) { " for everyone" } } }
+                li.row { span { strong { (change.component) } small { (Platform::describe(&change.platforms)) } } span { (offer(&change.from, change.from_percent)) " → " strong { (offer(&change.to, change.to_percent)) } @if change.from == change.to && change.to_percent == Some(Percent::ALL) { " for everyone" } } }
             } } }
             // A halt is for a phone at night, so its button comes before the reading.
             @if action == "halt" { (confirm(visit, action, preview, &asked)) }
