@@ -71,6 +71,13 @@ impl Entry {
         "init",
     ];
 
+    /// Whether it counts as the action that a person has typed. A rollback may also propose its rescue.
+    pub fn is_action(&self, typed: &str) -> bool {
+        let is = |action: &str| typed.trim().eq_ignore_ascii_case(action);
+        is(&self.action)
+            || (is("propose") && self.events.iter().any(|event| matches!(event, Event::Proposed { .. })))
+    }
+
     /// Fails, with a suggestion, for an action that a person has mistyped.
     pub fn check_action(typed: &str) -> crate::Result<()> {
         let typed = typed.trim().to_lowercase();

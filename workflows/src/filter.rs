@@ -86,7 +86,7 @@ impl Filter {
         let events = || entry.events.iter();
         self.since.is_none_or(|since| entry.at >= since)
             && self.until.is_none_or(|until| entry.at <= until)
-            && self.action.as_ref().is_none_or(|action| is(&entry.action, action))
+            && self.action.as_ref().is_none_or(|action| entry.is_action(action))
             && self.actor.as_ref().is_none_or(|actor| people.any(|person| is(person, actor)))
             && self
                 .channel

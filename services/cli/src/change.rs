@@ -119,8 +119,8 @@ pub(crate) fn run_at(
 }
 
 fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
-    let waiting = outcome.plan.waiting;
-    if let Some(entry) = outcome.rolled_back {
+    let (waiting, takes_effect) = (outcome.plan.waiting, outcome.plan.takes_effect());
+    if let Some(entry) = outcome.entry.filter(|_| outcome.plan.withdraws_at_once) {
         cx.ui.say(format!("Rolled back (entry {entry}); only the rescue waits."));
     }
     cx.ui.say(match (waiting, outcome.entry) {
@@ -138,9 +138,8 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     }
     preview.plan = outcome.plan;
     let mut report = report(&preview, outcome.entry);
-    report["changed"] = json!(outcome.entry.is_some() && waiting.is_none());
+    report["changed"] = json!(outcome.entry.is_some() && takes_effect);
     report["published"] = json!(outcome.published);
-    report["rolled_back"] = json!(outcome.rolled_back);
     report["proposal"] = json!(outcome.proposal);
     if waiting.is_some_and(|waiting| waiting.approvals_missing > 0) {
         Err(Failed::waiting(report))

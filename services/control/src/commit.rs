@@ -3,7 +3,7 @@
 use flotilla_feeds::Site;
 use flotilla_signing::Digest;
 use flotilla_store::Appended;
-use flotilla_workflows::plan::{Plan, Request, retreat_before, submit};
+use flotilla_workflows::plan::{Plan, Request, submit};
 use flotilla_workflows::{Author, Event, Problem, ProposalId, Result, Step};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -50,8 +50,6 @@ pub struct Outcome {
     pub entry: Option<u64>,
     /// Set if the change still waits, for approvals or for its time.
     pub proposal: Option<ProposalId>,
-    /// The entry that withdrew the bad releases at once, if their rescue waits for approval.
-    pub rolled_back: Option<u64>,
     /// What was done to the site, if there is one.
     pub published: Option<Published>,
     pub plan: Plan,
@@ -93,12 +91,11 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<Outcome> {
         let (is_public, wants_signing) = (request.is_public(), wants_signing(&request));
-        let prepared = Prepared::new(request, self, author)?;
-        let retreat = self.retreat(&prepared.request, terms, author, progress)?;
-        // What is left of the agreed plan is only proposed, and whoever approves it reads it anew.
-        let terms = if retreat.is_some() { Terms { agreed: None, ..terms } } else { terms };
-        let Committed { entry, plan, is_signed } = self.append(&prepared, terms, author, progress)?;
-        let is_public = is_public && plan.waiting.is_none();
+        // Even a rollback that only waits may be the repeat of one that failed to publish its withdrawal.
+        let is_rollback = matches!(request, Request::Rollback(_));
+        let Committed { entry, plan, is_signed } =
+            self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
+        let is_public = is_public && (plan.waiting.is_none() || is_rollback);
         let repaired = (is_public && !is_signed && wants_signing).then(|| self.sign_again(false)).transpose();
         let published = if is_public { self.publish_after(entry, progress)? } else { None };
         repaired.map_err(|cause| {
@@ -111,36 +108,7 @@ impl Control {
             // A snapshot only saves time, and the next writer tries again.
             drop(self.keyring.require_ledger(self.state()).and_then(|key| self.ledger.snapshot_if_due(&key)));
         }
-        let (rolled_back, earlier) = retreat.map(|done| (done.entry, done.published)).unwrap_or_default();
-        let (proposal, published) = (plan.waiting.map(|waiting| waiting.proposal), published.or(earlier));
-        Ok(Outcome { entry, proposal, rolled_back, published, plan })
-    }
-
-    /// Commits the part of a rescue that needs no approval, if the rest is about to wait for one.
-    fn retreat(
-        &mut self,
-        request: &Request,
-        terms: Terms,
-        author: &Author,
-        progress: &dyn Progress,
-    ) -> Result<Option<Outcome>> {
-        if !matches!(request, Request::Rollback(rollback) if rollback.rescue) {
-            return Ok(None);
-        }
-        self.ledger.catch_up()?;
-        if author.retry_key.is_some_and(|key| self.state().answer_to(key).is_some()) {
-            return Ok(None);
-        }
-        let whole = submit(self.world(author), request, terms.at)?;
-        let is_agreed = terms.agreed.is_none_or(|agreed| agreed == whole.digest());
-        let Some((plain, plan)) = retreat_before(self.world(author), request, &whole).filter(|_| is_agreed)
-        else {
-            return Ok(None);
-        };
-        // The key belongs to the proposal, which a retry must still make.
-        let mut author = author.clone();
-        author.retry_key = None;
-        self.commit(plain, Terms { agreed: Some(plan.digest()), at: None }, &author, progress).map(Some)
+        Ok(Outcome { entry, proposal: plan.waiting.map(|waiting| waiting.proposal), published, plan })
     }
 
     /// Commits new signed documents if they are stale, or with `renew`, if they are due. Returns the entry.
@@ -206,7 +174,7 @@ impl Control {
             let signer = self.keyring.require_ledger(self.state())?;
             // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
             prepared.save(self, progress)?;
-            let (now, is_seen) = (now(), wants_signing(&prepared.request) && plan.waiting.is_none());
+            let (now, is_seen) = (now(), wants_signing(&prepared.request) && plan.takes_effect());
             let signed = if is_seen { self.sign(&plan, is_renewal, now) } else { Ok(Vec::new()) };
             // A retreat needs only the ledger key: the stock feeds must not wait for another.
             let can_lag = !plan.sends_more(self.state())

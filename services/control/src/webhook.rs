@@ -46,7 +46,7 @@ struct Cursor {
 impl Webhook {
     fn wants(&self, entry: &Entry) -> bool {
         let actions = &self.settings.actions;
-        actions.is_empty() || actions.iter().any(|action| action.trim().eq_ignore_ascii_case(&entry.action))
+        actions.is_empty() || actions.iter().any(|action| entry.is_action(action))
     }
 
     fn delivery(&self, product: &str, entry: &Entry) -> Delivery<'_> {

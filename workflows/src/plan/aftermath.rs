@@ -1,5 +1,7 @@
 //! What a halt or a rollback leaves clients with. None of it blocks one.
 
+use std::collections::BTreeSet;
+
 use flotilla_compat::{Platform, ReleaseId, Version, listed};
 
 use super::draft::Draft;
@@ -11,11 +13,13 @@ pub(super) fn note(draft: &mut Draft, after: &Catalogue, step: &Step) {
 }
 
 fn note_exposed(draft: &mut Draft, after: &Catalogue) {
-    for platform in draft.touched_platforms() {
-        let moved = draft.moves.iter().filter(|one| one.platform == platform).map(|one| one.release.clone());
-        let is_affected = |id: &ReleaseId| {
-            draft.moves.iter().any(|one| one.platform == platform && one.release.component == id.component)
-        };
+    // A rescue that follows its rollback is read for approval, and must say this too.
+    let mut stopped = draft.plan.already_stopped.clone();
+    stopped.extend(draft.moves.iter().map(|one| (one.release.clone(), one.platform)));
+    for platform in BTreeSet::from_iter(stopped.iter().map(|(_, platform)| *platform)) {
+        let moved = stopped.iter().filter(|(_, on)| *on == platform).map(|(id, _)| id.clone());
+        let is_affected =
+            |id: &ReleaseId| stopped.iter().any(|(one, on)| *on == platform && one.component == id.component);
         let restored = after.heads(platform).map(|(release, _)| release.id.clone()).filter(is_affected);
         let hazards = super::skew::hazards(
             draft.world,

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guard::FROZEN;
+use super::meanwhile::{self, Split};
+use super::request::decide;
 use super::{Pass, Plan, Request, Rollback, World, authorize, plan};
 use crate::{Approval, Author, End, Event, Move, Party, Problem, Proposal, ProposalId, Result, Via, Waiting};
 
@@ -35,7 +37,8 @@ fn party(author: &Author) -> Party {
 }
 
 /// Plans what the ledger should record when the world's author asks for `request`: the change
-/// itself, or a proposal of it if it needs approvals or is not to happen before `at`.
+/// itself, or a proposal of it if it needs approvals or is not to happen before `at`. The
+/// withdrawal that a rescue begins with never waits.
 ///
 /// Either way the plan has the digest of the change itself.
 pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<Plan> {
@@ -71,14 +74,14 @@ pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<
     if plan.approvals_needed == 0 && at.is_none() { Ok(plan) } else { propose(world, request, at, plan) }
 }
 
-fn propose(
-    World { state, author, .. }: World,
-    request: &Request,
-    at: Option<Timestamp>,
-    mut plan: Plan,
-) -> Result<Plan> {
-    let digest = plan.digest();
-    plan.deferred = std::mem::take(&mut plan.events);
+fn propose(world: World, request: &Request, at: Option<Timestamp>, mut plan: Plan) -> Result<Plan> {
+    let (World { state, author, .. }, Split { at_once, request, rest }) =
+        (world, meanwhile::split(world, request, &plan)?);
+    let digest = rest.digest();
+    (plan.events, plan.deferred) = (at_once.events, rest.events);
+    if !plan.events.is_empty() {
+        plan.summary = at_once.summary;
+    }
     let is_same = |open: &&Proposal| open.digest == digest && open.at == at && open.proposer == party(author);
     if let Some(open) = state.open_proposals().find(is_same) {
         plan.waiting = Some(Waiting {
@@ -88,13 +91,14 @@ fn propose(
         });
         return Ok(plan);
     }
-    if state.open_proposals().count() >= MAX_OPEN {
+    // No number of proposals stands in the way of a withdrawal.
+    if state.open_proposals().count() >= MAX_OPEN && !plan.withdraws_at_once {
         return Err(Problem::refused("too_many", format!("{MAX_OPEN} proposals are open already"))
             .hint("cancel some"));
     }
     let proposal = Proposal {
         id: ProposalId(state.seq() + 1),
-        summary: plan.summary.clone(),
+        summary: rest.summary,
         request: serde_json::to_value(request).map_err(Problem::io("record the request"))?,
         digest,
         proposer: party(author),
@@ -105,7 +109,11 @@ fn propose(
         end: None,
     };
     plan.waiting = Some(Waiting { proposal: proposal.id, approvals_missing: plan.approvals_needed, at });
-    plan.retitle("propose", &proposal);
+    if plan.events.is_empty() {
+        plan.retitle("propose", &proposal);
+    } else {
+        plan.summary += &format!("; propose {}: {}", proposal.id, proposal.summary);
+    }
     plan.events.push(Event::Proposed { proposal: proposal.into() });
     Ok(plan)
 }
@@ -141,7 +149,7 @@ pub(super) fn replan(world: World, proposal: &Proposal) -> Result<(Request, Plan
     }
     let request = serde_json::from_value(proposal.request.clone())
         .map_err(|_| "another version of Flotilla made it")?;
-    let same = plan(world.at(proposal.at), &request).ok().filter(|plan| plan.digest() == proposal.digest);
+    let same = decide(world.at(proposal.at), &request).ok().filter(|plan| plan.digest() == proposal.digest);
     let plan = same.ok_or("its plan has changed since it was proposed")?;
     // Doing it by hand and then undoing that leaves the same plan, but not the same intent.
     let was_stopped = |one: &Move| {

@@ -214,11 +214,7 @@ impl<'a> Draft<'a> {
         // First, since no hint of another blocker can help.
         self.blockers.splice(..0, expired);
         let mut plan = std::mem::take(&mut self.plan);
-        let voided = plan.events.iter().filter_map(|event| match event {
-            Event::ProposalEnded { proposal, .. } => Some(format!("; void {proposal}")),
-            _ => None,
-        });
-        plan.summary = summary + &voided.collect::<String>();
+        plan.summary = summary;
         plan.changes = changes(&self.before, after);
         plan.events.extend(self.events());
         for (problem, platforms) in self.blockers.into_iter().collect::<ByPlatform<_>>().0 {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
-use super::{Pass, Plan, Scope, Selector, World, advance, aftermath, pending};
+use super::{Pass, Plan, Scope, Selector, World, advance, aftermath};
 use crate::fleet::Alarm;
 use crate::{Event, Offering, Problem, Result, Status, Step};
 
@@ -61,9 +61,8 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
     let picked = if selectors.is_empty() && !unlisted.is_empty() {
         Vec::new()
     } else {
-        select(&draft, &selectors, latest).map_err(|problem| pending::hinted(&draft, &selectors, problem))?
+        select(&draft, &selectors, latest)?
     };
-    pending::void_returns(&mut draft, &picked);
     for (id, platform, _) in unlisted.iter().filter(|(.., is_listed)| *is_listed) {
         draft.push(id, *platform, Step::Unlist);
     }
@@ -86,6 +85,7 @@ pub(super) fn halt(world: World, request: &Halt) -> Result<Plan> {
         };
         draft.note(platform, format!("{id} is already {stopped}"));
         aftermath::note_holders(&mut draft, &id, platform);
+        draft.plan.already_stopped.insert((id, platform));
     }
     let after = cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
     aftermath::note_stayers(&mut draft, &Step::Halt, "a higher version, or rollback --rescue, moves them");

@@ -1,45 +1,77 @@
-//! What happens to a bad release while its rollback waits for approval.
+//! A rollback that needs approval. What it stops must not spread while the rest of it waits.
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::listed;
+use flotilla_compat::{ReleaseId, listed};
 
-use super::{Plan, Request, Rollback, World, plan};
-use crate::{Move, Status, Step, Via};
+use super::request::decide;
+use super::{Plan, Request, Rollback, Selector, World, pending, plan};
+use crate::{Move, Result, Status, Step, Via};
 
-/// The plain rollback to commit before `request` is proposed, with its plan. A bad release must not
-/// spread while its rescue waits for approval.
-pub fn retreat_before(world: World, request: &Request, whole: &Plan) -> Option<(Request, Plan)> {
-    let Request::Rollback(rollback @ Rollback { rescue: true, .. }) = request else { return None };
-    if whole.approvals_needed == 0 || !whole.blockers.is_empty() || world.author.via == Via::Store {
-        return None;
-    }
-    let plain = Request::Rollback(Rollback {
-        to: rollback.to,
-        ..Rollback::new(rollback.scope.clone(), rollback.components.clone())
-    });
-    let plan = plan(world, &plain).ok()?;
-    let is_free = plan.approvals_needed == 0 && plan.blockers.is_empty();
-    (is_free && plan.moves().next().is_some()).then_some((plain, plan))
+/// A change that is about to be proposed, in two parts.
+pub(super) struct Split {
+    /// What the proposing entry does itself.
+    pub(super) at_once: Plan,
+    /// What the proposal asks for, and its plan once that entry is in.
+    pub(super) request: Request,
+    pub(super) rest: Plan,
 }
 
-/// Says what becomes of the live releases that a rollback stops, while it waits for approval.
-pub(super) fn note(world: World, request: &Request, plan: &mut Plan) {
-    let (Request::Rollback(_), Some(channel), 1..) = (request, &plan.channel, plan.approvals_needed) else {
-        return;
+pub(super) fn split(world: World, request: &Request, whole: &Plan) -> Result<Split> {
+    let Request::Rollback(rollback) = request else {
+        return Ok(Split { at_once: Plan::default(), request: request.clone(), rest: whole.clone() });
     };
+    let at_once = retreat(world, rollback).unwrap_or_else(|| {
+        let (channel, already_stopped) = (whole.channel.clone(), whole.already_stopped.clone());
+        let mut voiding = Plan { channel, already_stopped, ..Plan::default() };
+        pending::void_returns(world, &mut voiding);
+        voiding
+    });
+    let state = &world.state.with(&at_once.events, world.now)?;
+    let world = World { state, ..world };
+    let rest = decide(world, request)?;
+    // "The latest promotion" would come to mean another one, so the proposal names its releases.
+    let named = |(id, _): &(ReleaseId, _)| Selector {
+        component: id.component.clone(),
+        version: Some(id.version.clone()),
+    };
+    let mut components = Vec::from_iter(rest.already_stopped.iter().map(named));
+    components.dedup();
+    let named = Request::Rollback(Rollback { components, ..rollback.clone() });
+    let is_same =
+        rollback.to.is_none() && decide(world, &named).is_ok_and(|plan| plan.digest() == rest.digest());
+    Ok(Split { at_once, request: if is_same { named } else { request.clone() }, rest })
+}
+
+/// The plain rollback that a rescue begins with, if that moves something and needs no approval.
+fn retreat(world: World, rollback: &Rollback) -> Option<Plan> {
+    let plain =
+        Rollback { to: rollback.to, ..Rollback::new(rollback.scope.clone(), rollback.components.clone()) };
+    let plan = rollback.rescue.then(|| plan(world, &Request::Rollback(plain)))?.ok()?;
+    (plan.approvals_needed == 0 && plan.blockers.is_empty() && plan.moves().next().is_some()).then_some(plan)
+}
+
+/// Says what becomes of the releases that a rollback stops, while it waits for approval.
+pub(super) fn note(world: World, rollback: &Rollback, plan: &mut Plan) {
+    if plan.approvals_needed == 0 || world.author.via == Via::Store || !plan.blockers.is_empty() {
+        return;
+    }
+    let stops = |one: &&Move| matches!(one.step, Step::Withdraw | Step::Halt);
+    if let Some(first) = retreat(world, rollback) {
+        let stopped = listed(BTreeSet::from_iter(first.moves().filter(stops).map(|one| &one.release)));
+        plan.notes.push(format!("this withdraws {stopped} at once; only the rescue waits for approval"));
+        plan.withdraws_at_once = true;
+        return;
+    }
+    let channel = &rollback.scope.channel;
     let is_live = |one: &&Move| {
         let track = world.state.track(channel, &one.release.component, one.platform);
         let offering = track.and_then(|track| track.offering(&one.release.version));
         offering.is_some_and(|offering| offering.status() == Status::Live)
     };
-    let stopped = plan.moves().filter(|one| matches!(one.step, Step::Withdraw | Step::Halt)).filter(is_live);
-    let stopped = listed(BTreeSet::from_iter(stopped.map(|one| &one.release)));
-    if stopped.is_empty() || world.author.via == Via::Store || !plan.blockers.is_empty() {
-        return;
+    let live =
+        listed(BTreeSet::from_iter(plan.moves().filter(stops).filter(is_live).map(|one| &one.release)));
+    if !live.is_empty() {
+        plan.notes.push(format!("until it is approved, {channel} goes on offering {live}; a halt needs no approval, but voids this, so halt first"));
     }
-    plan.notes.push(match retreat_before(world, request, plan) {
-        Some(_) => format!("this withdraws {stopped} at once; only the rescue waits for approval"),
-        None => format!("until it is approved, {channel} goes on offering {stopped}; a halt needs no approval, but voids this, so halt first"),
-    });
 }

@@ -35,7 +35,9 @@ mod skew;
 mod stage;
 mod token;
 
-use flotilla_compat::{ChannelName, Name, Platform, Version};
+use std::collections::BTreeSet;
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_signing::Digest;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -49,7 +51,6 @@ pub use expire::Expire;
 pub use gate::Gate;
 pub use halt::{Halt, Resume};
 pub use import::{Import, Imported};
-pub use meanwhile::retreat_before;
 pub use promote::Promote;
 pub use record::Record;
 pub use request::{Request, plan};
@@ -62,7 +63,7 @@ pub use stage::Stage;
 pub use token::{IssueToken, RevokeToken};
 
 use crate::{
-    Approval, Author, Clients, Entry, Event, Move, Percent, Problem, Result, State, Waiting, Waiver,
+    Approval, Author, Clients, End, Entry, Event, Move, Percent, Problem, Result, State, Waiting, Waiver,
 };
 
 /// What a plan is made from, besides the request.
@@ -98,7 +99,9 @@ pub struct Plan {
     pub events: Vec<Event>,
     /// How many people other than the proposer must agree.
     pub approvals_needed: u8,
-    /// Set if the entry only proposes or approves the change.
+    /// Whether the releases that it stops are stopped at once, though the rest needs approval.
+    pub withdraws_at_once: bool,
+    /// Set if the entry proposes or approves the change, and does not yet carry it out.
     pub waiting: Option<Waiting>,
     /// What a later entry will hold, once the waiting is over.
     pub deferred: Vec<Event>,
@@ -107,6 +110,9 @@ pub struct Plan {
     /// The digest of the change itself, which proposing or approving it does not alter.
     #[serde(skip)]
     bound: Option<Digest>,
+    /// What a halt or a rollback would stop, were it not stopped already.
+    #[serde(skip)]
+    already_stopped: BTreeSet<(ReleaseId, Platform)>,
 }
 
 /// What is offered before and after, on the platforms where it moves alike.
@@ -143,7 +149,12 @@ impl Plan {
     pub fn digest(&self) -> Digest {
         // The key of a new component is random, and made only when the change is committed.
         let is_fresh_key = |event: &&Event| self.action == "apply" && matches!(event, Event::KeySet { .. });
-        let events = Vec::from_iter(self.events.iter().filter(|event| !is_fresh_key(event)));
+        // Which proposals a stop voids is up to other people.
+        let is_voiding = |event: &&Event| {
+            self.channel.is_some() && matches!(event, Event::ProposalEnded { end: End::Void, .. })
+        };
+        let events =
+            Vec::from_iter(self.events.iter().filter(|event| !is_fresh_key(event) && !is_voiding(event)));
         let blockers = self.blockers.iter().filter(|blocker| blocker.code != guard::FROZEN);
         let blockers = Vec::from_iter(blockers.map(|blocker| &blocker.message));
         // Likewise, a soak that was waived may run out while the change waits.
@@ -177,7 +188,18 @@ impl Plan {
             at: open.at,
         });
         let Entry { action, summary, waivers, events, approval, .. } = entry;
-        Self { action, summary, waivers, events, approval, waiting, ..Self::default() }
+        let approvals_needed = proposal.map_or(0, |proposal| proposal.needed);
+        let plan =
+            Self { action, summary, waivers, events, approval, approvals_needed, waiting, ..Self::default() };
+        Self {
+            withdraws_at_once: plan.approval.is_none() && proposal.is_some() && plan.moves().next().is_some(),
+            ..plan
+        }
+    }
+
+    /// Whether its entry does more than ask for a change, or agree to one.
+    pub fn takes_effect(&self) -> bool {
+        self.waiting.is_none() || self.withdraws_at_once
     }
 
     pub fn moves(&self) -> impl Iterator<Item = &Move> {

@@ -3,54 +3,51 @@
 //! Stopping a live release voids them by itself. A release that is stopped already, or that is only
 //! scheduled, leaves no such trace.
 
-use flotilla_compat::ReleaseId;
+use flotilla_compat::{ChannelName, ReleaseId};
 
-use super::draft::Draft;
-use super::selector::Picked;
-use super::{Request, Selector, approval};
-use crate::{End, Event, Move, Problem, Proposal, Status};
+use super::{Halt, Plan, Request, Rollback, World, approval};
+use crate::{End, Event, Problem, Proposal};
 
-/// The open proposals that would offer one of `releases` within the draft's scope.
-fn offering<'a>(draft: &Draft<'a>, releases: &[ReleaseId]) -> Vec<(&'a Proposal, ReleaseId)> {
-    // None of these comes back here when it is planned.
-    let may_offer = |request: &Request| match request {
-        Request::Promote(_) | Request::Resume(_) | Request::Import(_) => true,
-        Request::Rollback(rollback) => rollback.to.is_some(),
-        _ => false,
-    };
-    let is_meant = |one: &&Move| {
-        one.step.offers() && draft.scope.includes(one.platform) && releases.contains(&one.release)
-    };
-    let open = draft.world.state.open_proposals().filter(|_| !releases.is_empty());
+/// The open proposals that would offer one of `releases` on the channel, on any platform.
+fn offering<'a>(
+    world: World<'a>,
+    channel: Option<&ChannelName>,
+    releases: &[ReleaseId],
+) -> Vec<(&'a Proposal, ReleaseId)> {
+    let open = world.state.open_proposals().filter(|_| !releases.is_empty());
     open.filter_map(|proposal| {
-        serde_json::from_value(proposal.request.clone()).ok().filter(may_offer)?;
-        let (_, plan) = approval::replan(draft.world, proposal).ok()?;
-        let found = plan.moves().find(is_meant).filter(|_| plan.channel == draft.plan.channel)?;
-        Some((proposal, found.release.clone()))
+        let (_, plan) = approval::replan(world, proposal).ok()?;
+        let found = plan.moves().find(|one| one.step.offers() && releases.contains(&one.release))?;
+        (plan.channel.as_ref() == channel).then(|| (proposal, found.release.clone()))
     })
     .collect()
 }
 
-/// Voids the proposals that would bring back those of `picked` that are stopped already.
-pub(super) fn void_returns(draft: &mut Draft, picked: &Picked) {
-    let grant = &draft.world.author.grant;
-    let stopped = picked.iter().filter(|(id, _, offering)| {
-        offering.status() != Status::Live && grant.check_component(&id.component).is_ok()
-    });
-    for (proposal, id) in offering(draft, &Vec::from_iter(stopped.map(|(id, ..)| id.clone()))) {
-        let event = Event::ProposalEnded { proposal: proposal.id, end: End::Void };
-        if !draft.plan.events.contains(&event) {
-            draft.plan.events.push(event);
-            draft.plan.notes.push(format!("{} would offer {id} again, so this voids it", proposal.id));
-        }
+/// Voids the proposals that would bring back what the plan would stop, were it not stopped already.
+pub(super) fn void_returns(world: World, plan: &mut Plan) {
+    let stopped = plan.already_stopped.iter().map(|(id, _)| id.clone());
+    let stopped = stopped.filter(|id| world.author.grant.check_component(&id.component).is_ok());
+    for (Proposal { id, .. }, release) in offering(world, plan.channel.as_ref(), &Vec::from_iter(stopped)) {
+        plan.summary = match plan.events.is_empty() {
+            true => format!("void {id}"),
+            false => format!("{}; void {id}", plan.summary),
+        };
+        plan.events.push(Event::ProposalEnded { proposal: *id, end: End::Void });
+        plan.notes.push(format!("{id} would offer {release} again, so this voids it"));
     }
 }
 
 /// Points from the refusal to stop what was never promoted to the proposal that would promote it.
-pub(super) fn hinted(draft: &Draft, selectors: &[Selector], problem: Problem) -> Problem {
+pub(super) fn hinted(world: World, request: &Request, problem: Problem) -> Problem {
+    let (Request::Halt(Halt { scope, components }) | Request::Rollback(Rollback { scope, components, .. })) =
+        request
+    else {
+        return problem;
+    };
     let named =
-        selectors.iter().filter_map(|one| Some(ReleaseId::new(&one.component, one.version.as_ref()?)));
-    match offering(draft, &Vec::from_iter(named)).first().filter(|_| problem.code == "not_promoted") {
+        components.iter().filter_map(|one| Some(ReleaseId::new(&one.component, one.version.as_ref()?)));
+    let named = Vec::from_iter(named.filter(|_| problem.code == "not_promoted"));
+    match offering(world, Some(&scope.channel), &named).first() {
         Some((Proposal { id, .. }, release)) => {
             problem.hint(format!("{id} would offer {release}; to stop that, run: flotilla cancel {id}"))
         }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Apply, Approve, Attest, Cancel, Expire, Gate, Halt, Import, IssueToken, Plan, Promote, Record, Resume,
     Retire, RevokeToken, Rollback, Rollout, SetKey, Settle, Stage, StepRamp, World, approval, candidate,
-    configure, expire, gate, guard, halt, import, promote, record, retire, rollback, rollout, rotate, stage,
-    token,
+    configure, expire, gate, guard, halt, import, meanwhile, pending, promote, record, retire, rollback,
+    rollout, rotate, stage, token,
 };
 use crate::{Identity, Result};
 
@@ -70,6 +70,18 @@ impl Request {
 
 /// Plans a request against the present state. Whether its author may ask for it is for [`submit`](super::submit).
 pub fn plan(world: World, request: &Request) -> Result<Plan> {
+    let mut plan = decide(world, request).map_err(|problem| pending::hinted(world, request, problem))?;
+    if let Request::Halt(_) | Request::Rollback(_) = request {
+        pending::void_returns(world, &mut plan);
+    }
+    if let Request::Rollback(rollback) = request {
+        meanwhile::note(world, rollback, &mut plan);
+    }
+    Ok(plan)
+}
+
+/// The change itself, which no other proposal has a bearing on.
+pub(super) fn decide(world: World, request: &Request) -> Result<Plan> {
     let mut plan = match request {
         Request::Approve(request) => return approval::approve(world, request),
         Request::Settle(request) => return approval::settle(world, request),
@@ -103,6 +115,5 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
         .filter_map(|waiver| waiver.reason.as_deref())
         .try_for_each(|reason| crate::checked_reason(reason).map(drop))?;
     guard::apply(world, request, &mut plan)?;
-    super::meanwhile::note(world, request, &mut plan);
     Ok(plan)
 }

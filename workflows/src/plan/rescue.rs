@@ -88,7 +88,9 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
                 {
                     "go back to before that rollout began, or leave out --rescue".to_owned()
                 } else {
-                    format!("take that to 100%, or first run: flotilla halt {channel} {id}")
+                    format!(
+                        "to withdraw now, leave out --rescue; for a rescue, take that to 100%, or first run: flotilla halt {channel} {id}"
+                    )
                 };
                 draft.block(platform, problem.hint(hint));
             }

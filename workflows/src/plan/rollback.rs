@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Name, Platform, ReleaseId};
+use flotilla_compat::{Name, Platform, ReleaseId, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::selector::select;
-use super::{Plan, Repack, Scope, Selector, World, aftermath, pending, rescue};
+use super::{Plan, Repack, Scope, Selector, World, aftermath, rescue};
 use crate::{Catalogue, File, Offering, Percent, Problem, Release, Result, Share, Status, Step, Track};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,8 @@ pub(super) fn plan(world: World, request: &Rollback) -> Result<Plan> {
 
     let (mut summary, mut steps) = match request.to {
         None if draft.moved(|step| *step == Step::Withdraw).is_empty() && !draft.moves.is_empty() => {
-            (format!("finish the rollback on {}", request.scope.channel), Vec::new())
+            let begun = BTreeSet::from_iter(draft.plan.already_stopped.iter().map(|(id, _)| id));
+            (format!("finish the rollback of {} on {}", listed(begun), request.scope.channel), Vec::new())
         }
         None => (draft.summary("roll back", &Step::Withdraw), Vec::new()),
         Some(entry) => {
@@ -113,12 +114,7 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Resu
             || (offering.status() != Status::Live && !has_made_way())
     };
     let named = selector.map_or(&[][..], std::slice::from_ref);
-    let latest = select(draft, named, |component| draft.latest_promotion(component, counts))
-        .map_err(|problem| pending::hinted(draft, named, problem))?;
-    // A rescue may be proposed itself, and its plan must not hang on other proposals.
-    if !is_rescue {
-        pending::void_returns(draft, &latest);
-    }
+    let latest = select(draft, named, |component| draft.latest_promotion(component, counts))?;
     if latest.is_empty() {
         let what = selector.map_or("nothing has been".to_owned(), |name| format!("{name} has never been"));
         draft.plan.notes.push(format!("{what} promoted to {}", draft.scope.channel));
@@ -130,6 +126,7 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Resu
             continue;
         }
         done.push(offering.since());
+        draft.plan.already_stopped.insert((id.clone(), platform));
         aftermath::note_holders(draft, &id, platform);
         if !is_rescue {
             draft.note(
@@ -187,7 +184,11 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
                     );
                     draft.push(id, platform, Step::Resume);
                 }
-                (_, Status::Withdrawn) => done.extend(Some(offering.since()).filter(|since| *since > entry)),
+                (_, Status::Withdrawn) if offering.since() > entry => {
+                    done.push(offering.since());
+                    draft.plan.already_stopped.insert((id.clone(), platform));
+                }
+                (_, Status::Withdrawn) => {}
                 (Some(Status::Halted), _) => draft.push(id, platform, Step::Halt),
                 (Some(Status::Withdrawn) | None, _) => draft.push(id, platform, Step::Withdraw),
             }
@@ -199,5 +200,7 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
             }
         }
     }
+    let is_restored = |id: &ReleaseId| draft.moves.iter().any(|one| one.step.offers() && one.release == *id);
+    draft.plan.already_stopped.retain(|(id, _)| !is_restored(id));
     Ok(done)
 }

@@ -118,6 +118,19 @@ fn a_change_needs_our_own_form_the_right_and_the_plan_that_was_read() {
 }
 
 #[test]
+fn a_rescue_that_needs_approval_says_that_the_rollback_does_not_wait() {
+    let team = Team::new("[policy.stable]\napprovals = 1");
+    team.ship("cli@1.0.0");
+    team.ok("bob", &format!("approve {}", team.propose("alice", "promote stable cli@1.0.0")));
+    let (alice, query) = (Browser::of(&team, "alice"), "action=rollback&channel=stable&rescue=on");
+    assert!(alice.get(&format!("/plan?{query}")).text().contains("The rollback happens now"));
+    let done = alice.post(&alice.form(query), &[]);
+    let page = alice.get(done.header("location").trim_end_matches("&done=1")).text();
+    assert!(page.contains("The rollback is done, but no client sees the rescue yet"), "{page}");
+    assert_eq!(team.on_stable("cli"), "-");
+}
+
+#[test]
 fn a_candidate_shows_what_its_gate_still_lacks() {
     let team = Team::new("");
     let id = team.json("ci", &format!("candidate open cli@1.0.0 --commit {}", "a".repeat(40)))["candidate"]

@@ -126,7 +126,8 @@ fn a_rescue_that_waits_for_approval_withdraws_the_bad_release_at_once() {
 
     let asked = team.run("alice", "rollback stable extension --rescue --json").exits(4).json();
     let withdrawal = &team.json("guest", "log --action rollback")["entries"][0];
-    assert_eq!((&asked["rolled_back"], &withdrawal["actor"]), (&withdrawal["seq"], &"alice".into()));
+    assert_eq!((&asked["entry"], &asked["changed"]), (&withdrawal["seq"], &true.into()));
+    assert_eq!(&team.json("guest", "log --action propose --limit 1")["entries"][0], withdrawal);
     assert_eq!((rolling_on_stable(&team), team.on_stable("extension")), (().into(), "1.0".into()));
 
     // Asking again, or stopping it again, leaves the proposal as it is.
@@ -136,6 +137,65 @@ fn a_rescue_that_waits_for_approval_withdraws_the_bad_release_at_once() {
     assert_eq!(asked["proposal"], proposal);
     team.ok("bob", &format!("approve {proposal}"));
     assert_eq!(team.on_stable("extension"), "1.1.0.1");
+}
+
+#[test]
+fn a_proposed_rescue_names_its_release_and_outlives_other_promotions() {
+    for is_withdrawn in [false, true] {
+        let (team, _) = ramping();
+        if is_withdrawn {
+            team.ok("alice", "rollback stable");
+        }
+        let rescue = team.propose("alice", "rollback stable --rescue");
+        team.ship("cli@1.0.0");
+        team.ok("bob", &format!("approve {}", team.propose("alice", "promote stable cli@1.0.0")));
+        team.ok("bob", &format!("approve {rescue}")).says("finish the rollback of extension@1.1 on stable");
+        assert_eq!([team.on_stable("extension"), team.on_stable("cli")], ["1.1.0.1", "1.0.0"]);
+    }
+}
+
+#[test]
+fn a_proposed_rescue_voids_the_return_of_the_bad_release_at_once() {
+    for is_to_entry in [false, true] {
+        let (team, entry) = ramping();
+        team.ok("alice", "rollback stable");
+        let back = team.propose("bob", "promote stable extension@1.1");
+        let to = if is_to_entry { format!("--to {}", entry - 1) } else { String::new() };
+        let rescue = team.propose("alice", &format!("rollback stable --rescue {to}"));
+        team.refused("alice", &format!("approve {back}"), "plan_changed");
+        team.ok("bob", &format!("approve {rescue}"));
+        assert_eq!(team.on_stable("extension"), "1.1.0.1");
+    }
+}
+
+#[test]
+fn whoever_approves_a_rescue_reads_what_it_leaves_exposed() {
+    let (team, _) = ramping();
+    team.ok("bob", &format!("approve {}", team.propose("alice", "rollout stable extension --percent 100")));
+    team.ok("ci", &format!("{} --requires 'extension >=1.1'", team.desk.staging_all("cli@1.0.0")));
+    team.ok("alice", "promote alpha cli@1.0.0 --accept-skew test");
+    team.ok(
+        "bob",
+        &format!("approve {}", team.propose("alice", "promote stable cli@1.0.0 --accept-skew test")),
+    );
+    let rescue = team.propose("alice", "rollback stable extension --rescue");
+    team.ok("bob", &format!("approve {rescue} --dry-run")).says("left exposed: cli 1.0.0");
+}
+
+#[test]
+fn a_retried_request_for_a_rescue_is_told_of_the_withdrawal_too() {
+    let (team, _) = ramping();
+    let digest = &team.json("alice", "rollback stable --rescue --dry-run")["plan"]["digest"];
+    let body = serde_json::json!({ "scope": { "channel": "stable" }, "rescue": true, "digest": digest });
+    let ask = || {
+        let key = [("idempotency-key", "one")];
+        let reply =
+            team.send(Some("alice"), "POST", "/api/v1/rollback", &key, body.to_string().as_bytes()).json();
+        ["/entry", "/proposal", "/plan/approvals_needed", "/plan/withdraws_at_once"]
+            .map(|field| reply.pointer(field).unwrap().clone())
+    };
+    let first = ask();
+    assert_eq!((first[3].as_bool(), &ask()), (Some(true), &first));
 }
 
 #[test]

@@ -178,18 +178,23 @@ fn a_scheduled_change_never_offers_a_release_that_was_stopped_meanwhile() {
 
 #[test]
 fn stopping_a_stopped_release_again_voids_what_would_bring_it_back() {
-    for (stop, undo) in [("halt", "resume"), ("halt", "promote"), ("rollback", "promote")] {
+    for (stop, undo) in [
+        ("halt alpha cli@1.0.0", "resume"),
+        ("halt alpha cli@1.0.0", "promote"),
+        ("rollback alpha cli@1.0.0", "promote"),
+        ("rollback alpha cli@1.0.0 --rescue", "promote"),
+        ("rollback alpha --to 1", "promote"),
+    ] {
         let product = Product::new();
         product.ship("cli@1.0.0", "");
         product.stage("agent-server@1.0", "");
-        let stop = format!("{stop} alpha cli@1.0.0");
-        product.ok(&stop);
+        product.ok(stop);
         let other = product.json("promote alpha agent-server@1.0 --at 1h")["proposal"].clone();
         let back = product.json(&format!("{undo} alpha cli@1.0.0 --at 1h"))["proposal"].clone();
-        product.ok(&stop).says(&format!("void {}", back.as_str().unwrap()));
+        product.ok(stop).says(&format!("Done: void {}", back.as_str().unwrap()));
         let open = product.json("proposals")["proposals"].as_array().unwrap().clone();
         assert_eq!(Vec::from_iter(open.iter().map(|one| &one["id"])), [&other]);
-        product.unchanged(0, &stop);
+        product.unchanged(0, stop);
     }
 }
 
@@ -202,6 +207,16 @@ fn a_halt_on_one_platform_voids_the_promotion_to_another() {
     product.ok("halt alpha cli@1.0.0");
     let _plane = Team::plane(&product);
     eventually("it is void", || product.ok("log").out.contains("has been stopped since it was proposed"));
+}
+
+#[test]
+fn a_repeated_halt_on_one_platform_voids_the_resumption_on_another() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ok("halt alpha cli");
+    product.ok("resume alpha cli --platform linux-x64 --at 1h");
+    product.ok("halt alpha cli --platform windows-x64");
+    assert_eq!(product.json("proposals")["proposals"], serde_json::json!([]));
 }
 
 #[test]

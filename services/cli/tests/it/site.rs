@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Product, replace_in, xml_values};
+use crate::support::{Product, Team, replace_in, xml_values};
 
 impl Product {
     pub(crate) fn with_site(more: &str) -> Self {
@@ -74,6 +74,23 @@ fn a_failed_publication_says_that_the_commit_landed_and_repeating_it_finishes() 
     product.ok("status").says("the site lags");
     product.unchanged(0, "promote alpha cli@1.0.0").says("Published");
     assert_eq!(product.on_site("feeds/alpha/cli/version.txt").unwrap(), "1.0.0");
+}
+
+#[test]
+fn a_failed_publication_does_not_cost_a_rollback_its_rescue() {
+    let product = Product::with_site("");
+    product.ship("cli@1.0.0", "");
+    product.ship("cli@1.1.0", "");
+    product.configure("[policy.alpha]\napprovals = 1");
+    product.ok("apply");
+    fs::remove_dir_all(product.path("public")).unwrap();
+    product.write("public", "a file where the folder should be");
+    let team = Team::of(product);
+    team.run("alice", "rollback alpha --rescue").exits(1).says("publishing to the site failed");
+    let rescue = team.json("guest", "proposals")["proposals"][0]["id"].clone();
+    fs::remove_file(team.product.path("public")).unwrap();
+    assert_eq!(rescue, team.propose("alice", "rollback alpha --rescue"));
+    assert_eq!(team.product.on_site("feeds/alpha/cli/version.txt").unwrap(), "1.0.0");
 }
 
 #[test]

@@ -112,11 +112,12 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             div.heading { div { p.muted { "Entry " (seq) } h1.sentence { (entry.summary) } } }
             @if let Some(waiting) = plan.waiting {
                 div.notice.active role="status" {
-                    strong { "No client sees this yet." }
+                    strong { @if plan.withdraws_at_once { "The rollback is done, but no client sees the rescue yet." } @else { "No client sees this yet." } }
                     p { @if waiting.approvals_missing > 0 { "It waits for " (waiting.approvals_missing) " approval(s). " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
                         a href=(link("/plan", &[("action", &"approve"), ("proposal", &waiting.proposal)])) { "Link for a reviewer" } }
                 }
-            } @else if is_done && plan.moves().next().is_some() { (confirmation(visit, &plan, &entry)?) }
+            }
+            @if is_done && plan.moves().next().is_some() { (confirmation(visit, &plan, &entry)?) }
             div.card { (history::particulars(&entry)) }
             div.actions { a.button.primary href="/" { "Overview" } a.button href="/history" { "History" } }
             details.card { summary { "What the ledger holds" } pre tabindex="0" { (format!("{:.60000}", format!("{:#}", serde_json::json!(entry.events)))) } }

@@ -75,6 +75,7 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
     let label = match action {
         "approve" => "Approve",
         "cancel" => "Cancel the proposal",
+        _ if plan.withdraws_at_once => "Roll back, and ask for the rescue",
         _ if plan.approvals_needed > 0 => "Ask for approval",
         _ if asked.get("at").is_some() => "Schedule",
         "halt" => "Halt now",
@@ -96,7 +97,7 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
                     button.primary.danger[is_retreat] { (label) }
                     @if let Some(id) = asked.get("proposal").filter(|_| action == "approve") { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &id)])) { "Cancel it" } }
                 }
-                @if plan.approvals_needed > 0 && action != "approve" { small { "It takes effect once " (plan.approvals_needed) " other manager(s) have approved this very plan." } }
+                @if plan.approvals_needed > 0 && action != "approve" { small { @if plan.withdraws_at_once { "The rollback happens now. The rescue" } @else { "It" } " takes effect once " (plan.approvals_needed) " other manager(s) have approved this very plan." } }
             }
         }
     }
