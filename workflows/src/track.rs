@@ -182,7 +182,7 @@ impl Track {
     /// Whether a higher release has taken its place since it was last stopped.
     pub(crate) fn has_replaced(&self, offering: &Offering) -> bool {
         let mut higher = self.offerings.iter().rev().take_while(|other| other.version > offering.version);
-        higher.any(|other| other.status() != Status::Withdrawn && other.promoted > offering.since())
+        higher.any(|other| other.status() != Status::Withdrawn && other.promoted >= offering.since())
     }
 
     /// [`Track::halted`], and then the halted fallbacks and stepping stones that nothing has replaced.

@@ -109,10 +109,11 @@ fn propose(world: World, request: &Request, at: Option<Timestamp>, mut plan: Pla
         end: None,
     };
     plan.waiting = Some(Waiting { proposal: proposal.id, approvals_missing: plan.approvals_needed, at });
-    if plan.events.is_empty() {
-        plan.retitle("propose", &proposal);
-    } else {
-        plan.summary += &format!("; propose {}: {}", proposal.id, proposal.summary);
+    let first = if plan.events.is_empty() { String::new() } else { format!("{}; ", plan.summary) };
+    plan.retitle("propose", &proposal);
+    plan.summary.insert_str(0, &first);
+    if plan.withdraws_at_once {
+        plan.action = at_once.action;
     }
     plan.events.push(Event::Proposed { proposal: proposal.into() });
     Ok(plan)

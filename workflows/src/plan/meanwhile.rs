@@ -21,7 +21,7 @@ pub(super) fn split(world: World, request: &Request, whole: &Plan) -> Result<Spl
     let Request::Rollback(rollback) = request else {
         return Ok(Split { at_once: Plan::default(), request: request.clone(), rest: whole.clone() });
     };
-    let at_once = retreat(world, rollback).unwrap_or_else(|| {
+    let at_once = retreat(world, rollback, whole).unwrap_or_else(|| {
         let (channel, already_stopped) = (whole.channel.clone(), whole.already_stopped.clone());
         let mut voiding = Plan { channel, already_stopped, ..Plan::default() };
         pending::void_returns(world, &mut voiding);
@@ -43,12 +43,19 @@ pub(super) fn split(world: World, request: &Request, whole: &Plan) -> Result<Spl
     Ok(Split { at_once, request: if is_same { named } else { request.clone() }, rest })
 }
 
-/// The plain rollback that a rescue begins with, if that moves something and needs no approval.
-fn retreat(world: World, rollback: &Rollback) -> Option<Plan> {
+/// The plain rollback that a rescue begins with, if that moves something, needs no approval, and
+/// leaves all the rest of `whole` still to be planned.
+fn retreat(world: World, rollback: &Rollback, whole: &Plan) -> Option<Plan> {
     let plain =
         Rollback { to: rollback.to, ..Rollback::new(rollback.scope.clone(), rollback.components.clone()) };
-    let plan = rollback.rescue.then(|| plan(world, &Request::Rollback(plain)))?.ok()?;
-    (plan.approvals_needed == 0 && plan.blockers.is_empty() && plan.moves().next().is_some()).then_some(plan)
+    let first = rollback.rescue.then(|| plan(world, &Request::Rollback(plain)))?.ok()?;
+    if first.approvals_needed > 0 || !first.blockers.is_empty() || first.moves().next().is_none() {
+        return None;
+    }
+    let state = &world.state.with(&first.events, world.now).ok()?;
+    let rest = decide(World { state, ..world }, &Request::Rollback(rollback.clone())).ok()?;
+    let is_kept = |one: &Move| first.moves().chain(rest.moves()).any(|other| other == one);
+    whole.moves().all(is_kept).then_some(first)
 }
 
 /// Says what becomes of the releases that a rollback stops, while it waits for approval.
@@ -57,9 +64,9 @@ pub(super) fn note(world: World, rollback: &Rollback, plan: &mut Plan) {
         return;
     }
     let stops = |one: &&Move| matches!(one.step, Step::Withdraw | Step::Halt);
-    if let Some(first) = retreat(world, rollback) {
+    if let Some(first) = retreat(world, rollback, plan) {
         let stopped = listed(BTreeSet::from_iter(first.moves().filter(stops).map(|one| &one.release)));
-        plan.notes.push(format!("this withdraws {stopped} at once; only the rescue waits for approval"));
+        plan.notes.push(format!("this stops {stopped} at once; only the rescue waits for approval"));
         plan.withdraws_at_once = true;
         return;
     }

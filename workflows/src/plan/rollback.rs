@@ -138,7 +138,7 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>, is_rescue: bool) -> Resu
     Ok(done)
 }
 
-/// Returns the entries that have withdrawn some of it already.
+/// Returns the entries that have done some of it already.
 fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<Vec<u64>> {
     let (state, mut done) = (draft.world.state, Vec::new());
     let last = state.seq();
@@ -175,6 +175,7 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
             if is_lost || restores_it {
                 continue;
             }
+            let count = draft.moves.len();
             match (then.map(|(status, _)| status), offering.status()) {
                 (Some(Status::Live), Status::Live) | (Some(Status::Halted), Status::Halted) => {}
                 (Some(Status::Live), _) => {
@@ -185,7 +186,6 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
                     draft.push(id, platform, Step::Resume);
                 }
                 (_, Status::Withdrawn) if offering.since() > entry => {
-                    done.push(offering.since());
                     draft.plan.already_stopped.insert((id.clone(), platform));
                 }
                 (_, Status::Withdrawn) => {}
@@ -198,6 +198,8 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
             {
                 draft.push(id, platform, Step::Roll(Share::fixed(percent)));
             }
+            // The entry that put it back, even by a halt or a smaller share, may have withdrawn its dependants.
+            done.extend(Some(offering.since()).filter(|since| *since > entry && draft.moves.len() == count));
         }
     }
     let is_restored = |id: &ReleaseId| draft.moves.iter().any(|one| one.step.offers() && one.release == *id);

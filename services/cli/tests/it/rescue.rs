@@ -119,7 +119,7 @@ fn a_rescue_that_waits_for_approval_withdraws_the_bad_release_at_once() {
     for line in
         ["rollback stable extension --rescue", &format!("rollback stable --to {} --rescue", entry - 1)]
     {
-        team.ok("alice", &format!("{line} --dry-run")).says("withdraws extension@1.1 at once");
+        team.ok("alice", &format!("{line} --dry-run")).says("stops extension@1.1 at once");
     }
     team.product.unchanged(3, "rollback stable --rescue").says("without --rescue it needs none");
     assert_eq!(rolling_on_stable(&team), "1.1");
@@ -162,9 +162,35 @@ fn a_proposed_rescue_voids_the_return_of_the_bad_release_at_once() {
         let back = team.propose("bob", "promote stable extension@1.1");
         let to = if is_to_entry { format!("--to {}", entry - 1) } else { String::new() };
         let rescue = team.propose("alice", &format!("rollback stable --rescue {to}"));
+        assert_eq!(team.json("guest", "log --limit 1")["entries"][0]["action"], "propose");
         team.refused("alice", &format!("approve {back}"), "plan_changed");
         team.ok("bob", &format!("approve {rescue}"));
         assert_eq!(team.on_stable("extension"), "1.1.0.1");
+    }
+}
+
+#[test]
+fn a_rescue_finds_the_dependant_of_a_release_that_was_only_put_back() {
+    for (before, after) in [
+        ("rollout alpha agent-server --percent 10", "rollout alpha agent-server --percent 100"),
+        ("halt alpha agent-server", "promote alpha agent-server@1.1 --percent 100"),
+    ] {
+        let product = Product::new();
+        product.ship("extension@1.0", "");
+        product.ship("agent-server@1.0", "");
+        product.stage("agent-server@1.1", "");
+        product.ok("promote alpha agent-server@1.1 --percent 5");
+        let line = format!("rollback alpha agent-server --to {} --rescue", product.json(before)["entry"]);
+        product.ok(after);
+        product.stage("extension@1.1", "--requires 'agent-server >=1.1'");
+        product.ok("promote alpha extension@1.1 --accept-skew test");
+        product.configure("[policy.alpha]\napprovals = 1");
+        product.ok("apply");
+        let team = Team::of(product);
+        let rescue = team.propose("alice", &line);
+        assert_eq!(team.product.offered("alpha", "extension", "linux-x64"), "1.0");
+        team.ok("bob", &format!("approve {rescue}"));
+        assert_eq!(team.product.offered("alpha", "extension", "linux-x64"), "1.1.0.1");
     }
 }
 
