@@ -1,0 +1,1 @@
+//! The installer never deletes a file that it did not install.

@@ -1,0 +1,1 @@
+//! Staging refuses a package that holds a secret.
