@@ -39,6 +39,6 @@ pub use read::{Checked, Pick, Reader, check, decode_feed, read_import};
 pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
 pub use signed::Unsigned;
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
-pub use statics::StaticFeed;
-pub use tuf::{Targets, catalogue_target, read_catalogue};
+pub use statics::{StaticFeed, unmarked};
+pub use tuf::{Targets, catalogue_target, edition_paths, read_catalogue, target_copy_path};
 pub use urls::{artifact_path, artifact_url, url_of};

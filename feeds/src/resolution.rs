@@ -53,7 +53,9 @@ pub fn resolved(
 ) -> Result<Resolved> {
     let describe = |Candidate { part, source }: &Candidate| {
         let offering = catalogue.track(part.name, platform).and_then(|track| track.offering(part.version));
-        let release = catalogue.release(part.name, part.version).filter(|_| *source != Source::Bundled);
+        let release = catalogue
+            .release(part.name, part.version)
+            .filter(|release| *source != Source::Bundled && release.taken_down.is_none());
         let file = offering.zip(release).and_then(|(offering, release)| release.payload_in(offering));
         ResolvedRelease {
             name: part.name.clone(),

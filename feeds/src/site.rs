@@ -68,6 +68,13 @@ impl Site {
         })
     }
 
+    /// Like [`Site::new`], with none of the text that the team wrote for itself.
+    pub fn for_clients(state: &State) -> Result<Self> {
+        let mut site = Self::new(state)?;
+        site.catalogues.values_mut().for_each(Catalogue::hide_reasons);
+        Ok(site)
+    }
+
     pub fn base_url(&self) -> &BaseUrl {
         &self.config.base_url
     }
@@ -152,7 +159,7 @@ impl Site {
         }
     }
 
-    /// Every file ever promoted, by path. A withdrawn one stays: its URL was promised to be immutable.
+    /// Every file ever promoted, by path. A withdrawn one stays, unless it has expired or was taken down.
     pub fn artifacts(&self) -> BTreeMap<String, Artifact> {
         self.artifacts_where(|_| true)
     }
@@ -162,7 +169,7 @@ impl Site {
         let mut parts = path.strip_prefix("/artifacts/")?.split('/');
         let (name, version) = (parts.next()?, parts.next()?.parse().ok()?);
         self.catalogues.values().filter_map(|catalogue| catalogue.components.get(name)).find_map(|listing| {
-            let release = listing.release(&version).filter(|release| !release.expired)?;
+            let release = listing.release(&version).filter(|release| release.is_available())?;
             let offerings = listing.tracks().filter_map(|track| track.offering(&version));
             let mut files = offerings.flat_map(|offering| release.files_in(offering));
             files
@@ -175,7 +182,8 @@ impl Site {
         let mut artifacts = BTreeMap::new();
         for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
             for offering in listing.tracks().flat_map(|track| track.offerings()) {
-                let Some(release) = listing.release(&offering.version).filter(|release| !release.expired)
+                let Some(release) =
+                    listing.release(&offering.version).filter(|release| release.is_available())
                 else {
                     continue;
                 };

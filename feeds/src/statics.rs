@@ -61,6 +61,18 @@ fn mark(feed: &Feed, body: &str, entry: u64) -> String {
     }
 }
 
+/// The body of which `text` is the marked form. Text with no mark is its own body.
+pub fn unmarked(text: &str) -> String {
+    let without = |open: &str, close: &str| {
+        let (before, rest) = text.rsplit_once(open)?;
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(close)?;
+        Some(format!("{before}{after}"))
+    };
+    let marks =
+        [("<!-- ledger entry ", " -->\n"), ("\n  \"ledger_entry\": ", ","), ("# ledger entry ", "\n")];
+    marks.into_iter().find_map(|(open, close)| without(open, close)).unwrap_or_else(|| text.to_owned())
+}
+
 impl Site {
     /// What was stopped comes first, each before what it needed. Then comes what was offered, each
     /// after what it needs. So the files are a sound set at every moment where they can be.

@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, ReleaseId};
-use flotilla_workflows::{Blob, Catalogue, File, Problem, Result, Role, Status};
+use flotilla_signing::Digest;
+use flotilla_workflows::{Blob, Catalogue, Edition, File, Problem, Result, Role, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::feed::JSON;
@@ -44,6 +45,24 @@ fn target_path(name: &str, blob: Blob) -> String {
     format!("/tuf/targets/{}.{name}", blob.sha256)
 }
 
+/// Where the second copy of a file lies while it is on offer.
+pub fn target_copy_path(release: &ReleaseId, file: &File) -> String {
+    target_path(&file_target(release, file), Blob { sha256: file.sha256, size: file.size })
+}
+
+fn edition_blobs(edition: &Edition) -> impl Iterator<Item = (String, Blob)> {
+    let catalogues = edition.catalogues.iter();
+    let catalogues =
+        catalogues.map(|(channel, blob)| (target_path(&catalogue_target(channel), *blob), *blob));
+    catalogues.chain([(format!("/tuf/{}.targets.json", edition.version), edition.targets)])
+}
+
+/// The files of one edition that never change, each with its digest.
+pub fn edition_paths(edition: &Edition) -> impl Iterator<Item = (String, Digest)> {
+    let snapshot = (format!("/tuf/{}.snapshot.json", edition.version), Digest::of(&edition.snapshot));
+    edition_blobs(edition).map(|(path, blob)| (path, blob.sha256)).chain([snapshot])
+}
+
 /// What the targets of one state should be.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -63,6 +82,11 @@ impl Site {
             catalogues: abridged.iter().map(|one| (one.channel.clone(), text(one))).collect(),
             files: self.target_files(&abridged),
         }
+    }
+
+    /// Whether it is time to sign the metadata anew. A root that is due is signed along with it.
+    pub fn is_renewal_due(&self, now: jiff::Timestamp) -> bool {
+        self.tuf.is_due(&self.config.tuf, now)
     }
 
     fn abridged(&self) -> Vec<Catalogue> {
@@ -95,13 +119,7 @@ impl Site {
             files.insert(path.clone(), Artifact { path, ..artifact });
         }
         for edition in self.tuf.editions().take(editions) {
-            let catalogues = edition
-                .catalogues
-                .iter()
-                .map(|(channel, blob)| (target_path(&catalogue_target(channel), *blob), *blob));
-            for (path, Blob { sha256, size }) in
-                catalogues.chain([(format!("/tuf/{}.targets.json", edition.version), edition.targets)])
-            {
+            for (path, Blob { sha256, size }) in edition_blobs(edition) {
                 let url = crate::url_of(self.base_url(), &path);
                 files.insert(
                     path.clone(),

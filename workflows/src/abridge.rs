@@ -1,4 +1,4 @@
-//! The catalogue that installers download.
+//! The catalogue that installers download. It is public, so it holds only what its channel has offered.
 //!
 //! Installed programs parse it, and refuse fields that they do not know. So it is built from a list
 //! of what goes in, and that list cannot grow within one format.
@@ -6,31 +6,42 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use flotilla_compat::{Platform, ReleaseId, Version};
+use flotilla_compat::{Name, Platform, ReleaseId, Version};
+use flotilla_signing::Digest;
 
+use crate::state::Releases;
 use crate::{Catalogue, Details, File, Listing, Release, Role, Step, Track};
 
 /// How many of the newest releases of a component are listed, besides the older ones that matter.
 const RECENT: usize = 100;
 
-/// The live releases that take clients from further back than any newer one does.
-fn stones<'a>(listing: &'a Listing, track: &'a Track) -> impl Iterator<Item = &'a Version> {
-    let mut lowest: Option<Option<Version>> = None;
+/// The recent releases of a track, its stepping stones, and those that were recalled.
+fn notable<'a>(listing: &'a Listing, track: &'a Track) -> impl Iterator<Item = &'a Version> {
+    let ranked = track.offerings().iter().rev().enumerate();
+    let recent = ranked.filter(|(rank, offering)| *rank < RECENT || offering.recall.is_some());
     let whole = track.live().filter(|offering| !offering.is_partial());
-    whole.map(|offering| &offering.version).filter(move |version| {
-        if lowest == Some(None) {
-            return false;
-        }
-        let minimum =
-            listing.release(version).and_then(|release| release.contract.upgrade_from.as_ref()?.minimum());
-        lowest.as_ref().is_none_or(|lowest| minimum < *lowest).then(|| lowest = Some(minimum)).is_some()
+    recent.map(|(_, offering)| &offering.version).chain(listing.stones(whole.map(|one| &one.version)))
+}
+
+fn every_version<'a>(_: &'a Listing, track: &'a Track) -> impl Iterator<Item = &'a Version> {
+    track.offerings().iter().map(|offering| &offering.version)
+}
+
+/// The files of a release that the channel has offered, and that are still public.
+fn offered_files<'a>(listing: &'a Listing, release: &'a Release) -> impl Iterator<Item = &'a File> {
+    let offerings = Vec::from_iter(listing.tracks().filter_map(|track| track.offering(&release.id.version)));
+    release.files.iter().filter(move |file| {
+        let reference = file.reference();
+        offerings.iter().any(|offering| offering.files.contains(&reference)) && !release.is_taken_down(file)
     })
 }
 
-fn plain(release: &Release) -> Release {
+/// `bases` are the files that the channel has offered. The name of a delta gives away its base.
+fn plain(listing: &Listing, release: &Release, bases: &BTreeSet<Digest>) -> Release {
     let is_listed = |file: &&File| {
-        file.elsewhere().is_none()
-            && (matches!(file.role, Role::Update | Role::Download) || file.details.delta_base.is_some())
+        let is_whole = matches!(file.role, Role::Update | Role::Download);
+        let is_delta = file.details.delta_base.is_some_and(|base| bases.contains(&base));
+        file.elsewhere().is_none() && (is_whole || is_delta)
     };
     let file = |file: &File| {
         let Details { min_chromium, executable, health_check, delta_base, .. } = file.details.clone();
@@ -46,40 +57,79 @@ fn plain(release: &Release) -> Release {
         kind: release.kind,
         contract: release.contract.clone(),
         notes: None,
-        files: release.files.iter().filter(is_listed).map(file).collect(),
+        files: offered_files(listing, release).filter(is_listed).map(file).collect(),
         staged_at: jiff::Timestamp::UNIX_EPOCH,
-        expired: release.expired,
+        expired: !release.is_available(),
+        taken_down: None,
+        deltas_taken_down: Vec::new(),
         restores: release.restores.clone(),
     }
 }
 
+type Picked<'a> = BTreeSet<(&'a Name, &'a Version)>;
+
+fn abridged_listing(name: &Name, listing: &Listing, offered: &Picked, kept: &Picked) -> Listing {
+    let among = |picked: &Picked, version: &Version| picked.contains(&(name, version));
+    let own = || listing.releases.values().filter(|release| among(offered, &release.id.version));
+    let bases = own().flat_map(|release| offered_files(listing, release)).map(|file| file.sha256).collect();
+    let releases = own().filter(|release| among(kept, &release.id.version));
+    let releases: Releases =
+        releases.map(|one| (one.id.version.clone(), Arc::new(plain(listing, one, &bases)))).collect();
+    let tracks =
+        listing.tracks.iter().map(|(platform, track)| (*platform, Arc::new(track.abridged(&releases))));
+    Listing {
+        kind: listing.kind,
+        platforms: listing.platforms.clone(),
+        key: None,
+        earlier_keys: Vec::new(),
+        given_id: None,
+        capabilities: own().flat_map(|release| release.contract.provides.keys().cloned()).collect(),
+        tracks: tracks.collect(),
+        releases,
+    }
+}
+
 impl Catalogue {
-    /// A copy whose size does not grow with history: the recent releases, every stepping stone and
-    /// recalled release, and what those bundle. A file that is not in the store cannot be vouched
-    /// for, so it is left out, and its release is then offered to no installer.
-    #[must_use]
-    pub fn abridged(&self) -> Self {
-        let mut kept = BTreeSet::new();
+    /// The versions that `pick` finds on each track, and what those bundle.
+    fn picked<'a, I: Iterator<Item = &'a Version>>(
+        &'a self,
+        pick: fn(&'a Listing, &'a Track) -> I,
+    ) -> Picked<'a> {
+        let mut picked = BTreeSet::new();
         for (name, listing) in &self.components {
-            let per_track = listing.tracks().flat_map(|track| {
-                let offerings = track.offerings().iter().rev().enumerate();
-                let notable =
-                    offerings.filter(|(rank, offering)| *rank < RECENT || offering.recall.is_some());
-                notable.map(|(_, offering)| &offering.version).chain(stones(listing, track))
-            });
-            let versions = BTreeSet::from_iter(listing.releases.keys().rev().take(RECENT).chain(per_track));
-            for release in versions.into_iter().filter_map(|version| listing.release(version)) {
-                kept.extend(release.contract.bundles.iter().chain([(name, &release.id.version)]));
+            let versions = listing.tracks().flat_map(|track| pick(listing, track));
+            for release in versions.filter_map(|version| listing.release(version)) {
+                picked.insert((name, &release.id.version));
+                picked.extend(&release.contract.bundles);
             }
         }
-        let mut short = self.clone();
-        for (name, listing) in &mut short.components {
-            let is_kept = |version: &Version| kept.contains(&(name, version));
-            listing.releases.retain(|version, _| is_kept(version));
-            listing.releases.values_mut().for_each(|release| *release = Arc::new(plain(release)));
-            listing.tracks.values_mut().for_each(|track| *track = Arc::new(track.abridged(is_kept)));
-            (listing.key, listing.earlier_keys, listing.given_id) = (None, Vec::new(), None);
-        }
+        picked
+    }
+
+    /// A copy whose size does not grow with history. A file that is not in the store cannot be
+    /// vouched for, so it is left out, and its release is then offered to no installer.
+    #[must_use]
+    pub fn abridged(&self) -> Self {
+        let offered = self.picked(every_version);
+        let kept = self.picked(notable);
+        let listings = self.components.iter();
+        let components =
+            listings.map(|(name, listing)| (name.clone(), abridged_listing(name, listing, &offered, &kept)));
+
+        let was_offered = |id: &ReleaseId| offered.contains(&(&id.component, &id.version));
+        let mut bad = self.bad.clone();
+        bad.values_mut().for_each(|pairs| pairs.retain(|pair| was_offered(&pair.with)));
+        bad.retain(|id, pairs| was_offered(id) && !pairs.is_empty());
+
+        let mut short = Self {
+            product: self.product.clone(),
+            base_url: self.base_url.clone(),
+            channel: self.channel.clone(),
+            default_channel: self.default_channel.clone(),
+            components: components.collect(),
+            bad,
+        };
+        short.hide_reasons();
         short
     }
 

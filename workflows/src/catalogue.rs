@@ -1,4 +1,4 @@
-//! One channel, as clients may know it. Nothing that is only staged appears here.
+//! One channel, with all that bears on what it offers. Clients are sent only its abridged form.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::state::{Releases, Tracks};
 use crate::{BaseUrl, Kind, Offering, Release, Result, State, Step, Track};
+
+/// What clients are told of every pair that is known to be bad.
+const PUBLIC_REASON: &str = "so its publisher has found";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -100,6 +103,19 @@ impl Listing {
             .collect()
     }
 
+    /// Of `versions`, which come highest first, those that take clients from further back than any before.
+    pub(crate) fn stones<'a>(
+        &'a self,
+        mut versions: impl Iterator<Item = &'a Version>,
+    ) -> impl Iterator<Item = &'a Version> {
+        let minimum = |version| self.release(version)?.contract.upgrade_from.as_ref()?.minimum();
+        let first = versions.next();
+        std::iter::successors(first, move |above| {
+            let reach = minimum(*above)?;
+            versions.find(|version| minimum(*version).is_none_or(|own| own < reach))
+        })
+    }
+
     fn publish(&mut self, release: &Arc<Release>) {
         self.capabilities.extend(release.contract.provides.keys().cloned());
         self.releases.insert(release.id.version.clone(), Arc::clone(release));
@@ -151,6 +167,13 @@ impl State {
 impl Catalogue {
     pub fn release(&self, component: &Name, version: &Version) -> Option<&Release> {
         self.components.get(component)?.release(version)
+    }
+
+    /// Drops the text that the team wrote for itself, so that no answer to a client can quote it.
+    pub fn hide_reasons(&mut self) {
+        for pair in self.bad.values_mut().flatten() {
+            pair.why = PUBLIC_REASON.to_owned();
+        }
     }
 
     /// Takes a step in this copy alone, to see what would follow from it.

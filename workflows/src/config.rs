@@ -110,6 +110,16 @@ words!(
 pub struct BaseUrl(url::Url);
 
 impl BaseUrl {
+    /// Whether it names the machine of whoever asks it, as the starter's address does.
+    pub fn is_loopback(&self) -> bool {
+        match self.0.host() {
+            Some(url::Host::Domain(name)) => name == "localhost",
+            Some(url::Host::Ipv4(address)) => address.is_loopback(),
+            Some(url::Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        }
+    }
+
     /// The part after the host, or an empty string.
     pub fn path(&self) -> &str {
         self.0.path().trim_end_matches('/')

@@ -3,7 +3,7 @@
 //! Events record outcomes, never requests, so replaying them needs none of the rules that allowed
 //! them. Unknown fields are errors: a reader that skipped one could offer what was held back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId, Version};
 use flotilla_signing::{Digest, PublicKey};
@@ -53,6 +53,7 @@ impl Entry {
         "halt",
         "resume",
         "rollback",
+        "takedown",
         "retire",
         "propose",
         "approve",
@@ -115,6 +116,10 @@ pub enum Event {
     Configured {
         config: Config,
     },
+    /// Where the static site is, as a config file spells it. `None` if there is none any more.
+    SiteSet {
+        site: Option<String>,
+    },
     KeySet {
         component: Name,
         key: PublicKey,
@@ -173,6 +178,19 @@ pub enum Event {
     /// Frees the release's blobs for collection.
     Expired {
         release: ReleaseId,
+    },
+    /// `gc` is deleting these blobs, so no entry may name one. An empty set says that it has finished.
+    Sweeping {
+        blobs: BTreeSet<Digest>,
+    },
+    /// Ends public access to the release's files, for good.
+    TakenDown {
+        release: ReleaseId,
+    },
+    /// Ends public access to a delta from a release that is taken down.
+    DeltaTakenDown {
+        release: ReleaseId,
+        file: FileRef,
     },
     /// Replaces what was known of two releases. `None` forgets it.
     PairRecorded {

@@ -41,6 +41,7 @@ mod team;
 mod track;
 mod trust;
 mod tuf;
+mod update_url;
 
 pub use abilities::{Abilities, Clients, PlacedBy, Sharing};
 pub use access::{Author, Grant, Label, TeamRole, Token, Via, checked_reason};

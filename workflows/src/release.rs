@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{File, FileRef, Kind, Offering, Role};
+use crate::{File, FileRef, Kind, Offering, Problem, Role};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,12 @@ pub struct Release {
     pub staged_at: Timestamp,
     /// Its files were collected as garbage, so it can never be offered again.
     pub expired: bool,
+    /// The entry that took it down. Its files stay in the store, and are never public again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_down: Option<u64>,
+    /// Its deltas from releases that were taken down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) deltas_taken_down: Vec<FileRef>,
     /// Set for a rescue: the version whose code it holds, and that contracts take it for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restores: Option<Version>,
@@ -49,6 +55,33 @@ impl Release {
         }
     }
 
+    /// Whether its files may still be served, once it has been promoted.
+    pub fn is_available(&self) -> bool {
+        !self.expired && self.taken_down.is_none()
+    }
+
+    /// Whether a takedown has ended public access to one of its files.
+    pub fn is_taken_down(&self, file: &File) -> bool {
+        self.taken_down.is_some() || self.is_delta_taken_down(file)
+    }
+
+    fn is_delta_taken_down(&self, file: &File) -> bool {
+        self.deltas_taken_down.iter().any(|delta| delta.platform == file.platform && delta.name == file.name)
+    }
+
+    /// Why it can be neither offered nor staged again, if so.
+    pub(crate) fn unavailability(&self) -> Option<Problem> {
+        let id = &self.id;
+        let problem = match self.taken_down {
+            Some(entry) => Problem::refused("taken_down", format!("{id} was taken down by entry {entry}")),
+            None if self.expired => {
+                Problem::refused("expired", format!("the files of {id} were removed by gc"))
+            }
+            None => return None,
+        };
+        Some(problem.hint("use a later release, or stage the code under a new version"))
+    }
+
     /// The files that serve a platform: the most specific update payload first, if there is one.
     pub(crate) fn files_for(&self, platform: Platform) -> Vec<&File> {
         let mut files: Vec<&File> = self.files.iter().filter(|file| file.platform.serves(platform)).collect();
@@ -72,9 +105,13 @@ impl Release {
         self.payload(platform).filter(|file| file.outside.is_some())?.details.build.as_ref()
     }
 
-    /// The files that were promoted with it, the update payload first.
+    /// The files that were promoted with it, the update payload first, without deltas that were taken down.
     pub fn files_in<'a>(&'a self, offering: &'a Offering) -> impl Iterator<Item = &'a File> {
-        offering.files.iter().filter_map(|file| self.file(file))
+        offering
+            .files
+            .iter()
+            .filter_map(|file| self.file(file))
+            .filter(|file| !self.is_delta_taken_down(file))
     }
 
     /// What an updater downloads, as it was promoted.

@@ -34,6 +34,10 @@ pub struct State {
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
     pub(crate) knowledge: Arc<Knowledge>,
     pub(crate) team: Team,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    site: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    sweeping: Arc<BTreeSet<flotilla_signing::Digest>>,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -60,6 +64,8 @@ impl State {
             providers: BTreeMap::new(),
             knowledge: Arc::default(),
             team: Team::default(),
+            site: None,
+            sweeping: Arc::default(),
         };
         state.apply(rest, at)?;
         Ok(state)
@@ -88,6 +94,7 @@ impl State {
         match event {
             Event::Initialized { .. } => return None,
             Event::Configured { config } => self.config = Arc::new(config.clone()),
+            Event::SiteSet { site } => self.site = site.clone(),
             Event::KeySet { component, key } => {
                 self.keys.insert(component.clone(), key.clone());
             }
@@ -114,6 +121,8 @@ impl State {
                     files: Vec::new(),
                     staged_at: at,
                     expired: false,
+                    taken_down: None,
+                    deltas_taken_down: Vec::new(),
                     restores: restores.clone(),
                 };
                 for capability in contract.provides.keys() {
@@ -138,6 +147,11 @@ impl State {
             }
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
             Event::Expired { release } => self.release_mut(release)?.expired = true,
+            Event::Sweeping { blobs } => self.sweeping = Arc::new(blobs.clone()),
+            Event::TakenDown { release } => self.release_mut(release)?.taken_down = Some(self.seq),
+            Event::DeltaTakenDown { release, file } => {
+                self.release_mut(release)?.deltas_taken_down.push(file.clone());
+            }
             Event::PairRecorded { pair, finding } => {
                 let [these, those] = pair.each_ref().map(|id| self.with_same_code(id));
                 for pair in these.iter().flat_map(|a| those.iter().map(|b| [a.clone(), b.clone()])) {
@@ -176,6 +190,22 @@ impl State {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// The address of the static site, as the config file that recorded it spells it.
+    pub fn site(&self) -> Option<&str> {
+        self.site.as_deref()
+    }
+
+    /// The blobs that `gc` is deleting.
+    pub fn sweeping(&self) -> &BTreeSet<flotilla_signing::Digest> {
+        &self.sweeping
+    }
+
+    /// The same product, had no channel ever offered anything.
+    #[must_use]
+    pub fn without_offers(&self) -> Self {
+        Self { channels: BTreeMap::new(), ..self.clone() }
     }
 
     pub fn ledger_key(&self) -> &PublicKey {
@@ -253,6 +283,21 @@ impl State {
         let kept = self.all_releases().filter(|release| !release.expired);
         kept.flat_map(|release| {
             release.files.iter().filter(|file| file.elsewhere().is_none()).map(|file| (&release.id, file))
+        })
+    }
+
+    /// The files that were once public, and that a takedown has removed.
+    pub fn files_taken_down(&self) -> impl Iterator<Item = (&ReleaseId, &crate::File)> {
+        let is_affected =
+            |release: &&Arc<Release>| release.taken_down.is_some() || !release.deltas_taken_down.is_empty();
+        self.all_releases().filter(is_affected).flat_map(move |release| {
+            let was_offered = move |file: &&crate::File| {
+                let tracks = self.tracks(&release.id.component);
+                let mut offerings = tracks.filter_map(|track| track.offering(&release.id.version));
+                offerings.any(|offering| offering.files.contains(&file.reference()))
+            };
+            let removed = release.files.iter().filter(|file| release.is_taken_down(file));
+            removed.filter(was_offered).map(|file| (&release.id, file))
         })
     }
 

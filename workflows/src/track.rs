@@ -195,15 +195,22 @@ impl Track {
         &self.field
     }
 
-    /// What an installer needs of the kept versions. Reasons that people gave stay private.
-    pub(crate) fn abridged(&self, is_kept: impl Fn(&Version) -> bool) -> Self {
-        let plain = |offering: &Offering| Offering {
-            share: Share::fixed(offering.share.percent),
-            history: Vec::from_iter(offering.history.last().copied()),
-            ..offering.clone()
+    /// What an installer needs of the offerings of `listed`. Reasons that people gave stay private,
+    /// and so do the names of files that are not listed.
+    pub(crate) fn abridged(&self, listed: &crate::state::Releases) -> Self {
+        let plain = |offering: &Offering| {
+            let release = listed.get(&offering.version)?;
+            let is_listed = |file: &&FileRef| release.file(file).is_some();
+            // The first file is taken for the update payload, so no other may move up to its place.
+            let has_payload = offering.files.first().as_ref().is_some_and(is_listed);
+            Some(Offering {
+                files: offering.files.iter().filter(|file| has_payload && is_listed(file)).cloned().collect(),
+                share: Share::fixed(offering.share.percent),
+                history: Vec::from_iter(offering.history.last().copied()),
+                ..offering.clone()
+            })
         };
-        let kept = self.offerings.iter().filter(|offering| is_kept(&offering.version));
-        Self { offerings: kept.map(plain).collect(), ..Self::default() }
+        Self { offerings: self.offerings.iter().filter_map(plain).collect(), ..Self::default() }
     }
 
     fn position(&self, version: &Version) -> Result<usize, usize> {

@@ -111,6 +111,12 @@ impl Tuf {
         })
     }
 
+    /// From when the metadata counts as about to expire: half of an edition's life before it, or its root, does.
+    pub fn urgent_from(&self, lifetimes: &Lifetimes) -> Option<Timestamp> {
+        let expires = self.editions.front()?.expires.min(self.roots.last()?.expires);
+        expires.checked_sub(jiff::SignedDuration::from_secs(lifetimes.expires.seconds() / 2)).ok()
+    }
+
     /// Whether the root is in the last quarter of its life.
     pub fn is_root_due(&self, lifetimes: &Lifetimes, now: Timestamp) -> bool {
         let is_due = |root: &TufRoot| {

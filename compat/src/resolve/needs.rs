@@ -173,6 +173,10 @@ impl<'q, 'a> Needs<'q, 'a> {
                 self.first_not(c, |v| *v < pair.with.version),
                 self.first_not(c, |v| *v <= pair.with.version),
             );
+            // A partner that this client cannot get is no obstacle, and may be a release that nobody has seen.
+            if exactly == Picks::empty() {
+                continue;
+            }
             needs.push(Need {
                 ways: vec![vec![(c, exactly.complement())]],
                 why: Why::Rule(Rule::KnownBad(pair.clone())),

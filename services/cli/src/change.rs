@@ -136,10 +136,16 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     if let Some(published) = outcome.published.as_ref().filter(|published| !published.paths.is_empty()) {
         cx.ui.say(format!("Published {} path(s) to the site.", published.paths.len()));
     }
+    outcome.published.iter().for_each(|published| crate::site::tell_of_strangers(cx.ui, published));
+    outcome.new_keys.iter().for_each(|made| match &cx.global.server {
+        Some(_) => cx.ui.say(format!("On the server: {}", made.advice)),
+        None => cx.ui.say(&made.advice),
+    });
     preview.plan = outcome.plan;
     let mut report = report(&preview, outcome.entry);
     report["changed"] = json!(outcome.entry.is_some() && takes_effect);
     report["published"] = json!(outcome.published);
+    report["new_keys"] = json!(outcome.new_keys);
     report["proposal"] = json!(outcome.proposal);
     if waiting.is_some_and(|waiting| waiting.approvals_missing > 0) {
         Err(Failed::waiting(report))
@@ -158,7 +164,7 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
         };
         let rows = plan.changes.iter().map(|c| {
             [
-                c.component.to_string(),
+                c.channel.as_ref().map_or(c.component.to_string(), |on| format!("{} on {on}", c.component)),
                 shown(&c.from, c.from_percent),
                 shown(&c.to, c.to_percent),
                 Platform::describe(&c.platforms),

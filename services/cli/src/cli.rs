@@ -8,7 +8,7 @@ use flotilla_workflows::BaseUrl;
 use crate::commands::{
     apply, approve, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt,
     import, init, keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire,
-    rollback, rollout, root, serve, show, stage, status, token, verify,
+    rollback, rollout, root, serve, show, stage, status, takedown, token, verify,
 };
 use crate::context::Context;
 use crate::ui::{Done, Ui};
@@ -93,7 +93,7 @@ impl clap::builder::TypedValueParser for Server {
 enum Command {
     /// Take a sample product through a release, a refusal and a rollback, and serve it
     Demo(demo::Args),
-    /// Create flotilla.toml if it is missing, then the keys and the ledger
+    /// Create flotilla.toml if it is missing, then the keys and the ledger of a new product
     Init(init::Args),
     /// Record an edit of flotilla.toml
     Apply(apply::Args),
@@ -122,6 +122,8 @@ enum Command {
     Resume(resume::Args),
     /// Withdraw the latest promotion, and restore the set before it
     Rollback(rollback::Args),
+    /// Withdraw a release from every channel, and end public access to its files
+    Takedown(takedown::Args),
     /// Declare that no supported client runs some versions any more
     Retire(retire::Args),
     /// List the changes that wait for approval, or for their time
@@ -199,6 +201,7 @@ impl Cli {
             Command::Halt(args) => halt::run(cx, args),
             Command::Resume(args) => resume::run(cx, args),
             Command::Rollback(args) => rollback::run(cx, args),
+            Command::Takedown(args) => takedown::run(cx, args),
             Command::Retire(args) => retire::run(cx, args),
             Command::Record(command) => record::run(cx, command),
             Command::Matrix(args) => matrix::run(cx, args),

@@ -68,6 +68,11 @@ impl<'a> Context<'a> {
     pub(crate) fn control(&self) -> Result<Control> {
         let settings = self.settings()?;
         let control = Control::open(&settings)?;
+        self.warn_of_edits(&settings, &control);
+        Ok(control)
+    }
+
+    pub(crate) fn warn_of_edits(&self, settings: &Settings, control: &Control) {
         match settings.config() {
             Ok(config) if config == control.state().config() => {}
             Ok(_) => self.ui.warn(format!(
@@ -76,7 +81,6 @@ impl<'a> Context<'a> {
             )),
             Err(mistake) => self.ui.warn(format!("going by the config in the ledger, because of {mistake}")),
         }
-        Ok(control)
     }
 
     /// Reads the config in order to record it, so that an edit gets no warning.

@@ -7,6 +7,7 @@ mod commands;
 mod context;
 mod contract;
 mod remote;
+mod site;
 mod source;
 mod time;
 mod ui;

@@ -14,7 +14,7 @@ pub fn copy_store(
     progress: &dyn Progress,
 ) -> Result<Copied> {
     let (from, to) = (from.unwrap_or(&settings.store), to.unwrap_or(&settings.store));
-    if from == to || settings.site.as_ref().is_some_and(|site| site.contains(to)) {
+    if from == to || settings.site.as_ref().is_some_and(|(site, _)| site.contains(to)) {
         return Err(Problem::input(
             "bad_input",
             "the copy must go to another place than the source, and not into the public site",

@@ -4,14 +4,15 @@ use flotilla_feeds::Site;
 use flotilla_signing::Digest;
 use flotilla_store::Appended;
 use flotilla_workflows::plan::{Plan, Request, submit};
-use flotilla_workflows::{Author, Event, Problem, ProposalId, Result, Step};
+use flotilla_workflows::{Author, Event, Problem, ProposalId, Result, State};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::prepare::Prepared;
+use crate::publish::IN_THE_WAY;
 use crate::tuf::Signing;
-use crate::{Control, Depth, Progress, Published, Silent};
+use crate::{Control, NewKeys, Progress, Published, Silent};
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
 const MAX_RACES: u32 = 1000;
@@ -21,6 +22,8 @@ struct Committed {
     plan: Plan,
     /// Whether the signed documents are known to show the new state.
     is_signed: bool,
+    /// The state that the entry changed.
+    before: State,
 }
 
 /// gc may have no right to write blobs, and withdraws only what no client needs. The next signer catches up.
@@ -28,7 +31,7 @@ fn wants_signing(request: &Request) -> bool {
     request.is_public() && !matches!(request, Request::Expire(_))
 }
 
-fn standing(entry: Option<u64>) -> String {
+pub(crate) fn standing(entry: Option<u64>) -> String {
     entry.map_or("the ledger needed no change".to_owned(), |entry| {
         format!("the change is committed as entry {entry}")
     })
@@ -53,6 +56,9 @@ pub struct Outcome {
     /// What was done to the site, if there is one.
     pub published: Option<Published>,
     pub plan: Plan,
+    /// Set if the change made private keys.
+    #[serde(default)]
+    pub new_keys: Option<NewKeys>,
 }
 
 /// As the ledger records times.
@@ -62,25 +68,6 @@ pub(crate) fn now() -> Timestamp {
 }
 
 impl Control {
-    /// Publishes after `entry`. A failure says that the change itself stands.
-    pub(crate) fn publish_after(
-        &mut self,
-        entry: Option<u64>,
-        progress: &dyn Progress,
-    ) -> Result<Option<Published>> {
-        self.publish(Depth::Feeds, progress).map_err(|cause| {
-            let standing = standing(entry);
-            let problem = Problem::environment(
-                "publish_failed",
-                format!("{standing}, but publishing to the site failed: {cause}"),
-            );
-            problem.hint(format!(
-                "{}then run: flotilla publish",
-                cause.hint.map_or("mend that, ".to_owned(), |hint| hint + "; ")
-            ))
-        })
-    }
-
     /// Plans against the newest state and commits, again after each lost race. Then it publishes,
     /// even if there was nothing to commit, so that repeating a command finishes its job.
     pub(crate) fn commit(
@@ -90,14 +77,31 @@ impl Control {
         author: &Author,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
-        let (is_public, wants_signing) = (request.is_public(), wants_signing(&request));
+        let prepared = Prepared::new(request, self, author)?;
+        let done = self.commit_prepared(&prepared, terms, author, progress);
+        let new_keys = prepared.saved_keys(self);
+        match done {
+            Ok(outcome) => Ok(Outcome { new_keys, ..outcome }),
+            Err(problem) => Err(NewKeys::added_to(new_keys, problem)),
+        }
+    }
+
+    fn commit_prepared(
+        &mut self,
+        prepared: &Prepared,
+        terms: Terms,
+        author: &Author,
+        progress: &dyn Progress,
+    ) -> Result<Outcome> {
+        let request = &prepared.request;
+        let (is_public, wants_signing) = (request.is_public(), wants_signing(request));
         // Even a rollback that only waits may be the repeat of one that failed to publish its withdrawal.
         let is_rollback = matches!(request, Request::Rollback(_));
-        let Committed { entry, plan, is_signed } =
-            self.append(&Prepared::new(request, self, author)?, terms, author, progress)?;
+        let Committed { entry, plan, is_signed, before } = self.append(prepared, terms, author, progress)?;
         let is_public = is_public && (plan.waiting.is_none() || is_rollback);
         let repaired = (is_public && !is_signed && wants_signing).then(|| self.sign_again(false)).transpose();
-        let published = if is_public { self.publish_after(entry, progress)? } else { None };
+        let published =
+            if is_public { self.publish_after(entry, entry.and(Some(&before)), progress)? } else { None };
         repaired.map_err(|cause| {
             let message =
                 format!("{}, but /tuf/ or a signed feed does not show it yet: {cause}", standing(entry));
@@ -108,7 +112,8 @@ impl Control {
             // A snapshot only saves time, and the next writer tries again.
             drop(self.keyring.require_ledger(self.state()).and_then(|key| self.ledger.snapshot_if_due(&key)));
         }
-        Ok(Outcome { entry, proposal: plan.waiting.map(|waiting| waiting.proposal), published, plan })
+        let proposal = plan.waiting.map(|waiting| waiting.proposal);
+        Ok(Outcome { entry, proposal, published, plan, new_keys: None })
     }
 
     /// Commits new signed documents if they are stale, or with `renew`, if they are due. Returns the entry.
@@ -128,14 +133,22 @@ impl Control {
     }
 
     /// The events that name the documents which `plan` outdates, signed anew and stored.
-    fn sign(&self, plan: &Plan, renew: bool, now: Timestamp) -> Result<Vec<Event>> {
+    fn sign(&self, request: &Request, plan: &Plan, now: Timestamp) -> Result<Vec<Event>> {
         let after = self.state().with(&plan.events, now)?;
         let site = Site::new(&after)?;
-        let (feeds, tuf) = (
-            crate::signed_feeds::sign(&after, &site, &self.keyring)?,
-            Signing::of(&after, &site, &self.keyring, renew, now)?,
-        );
-        tuf.into_iter().map(|signing| signing.store(&self.blobs)).chain(feeds.map(Ok)).collect()
+        let feeds = crate::signed_feeds::sign(&after, &site, &self.keyring)?;
+        let tuf = Signing::of(&after, &site, &self.keyring, matches!(request, Request::Renew), now)?;
+        let events = Vec::from_iter(tuf.iter().map(|signing| signing.event.clone()).chain(feeds));
+
+        self.check_not_swept(&events)?;
+        if !matches!(request, Request::Renew) {
+            self.check_site_has_room(
+                request,
+                &self.state().with(&[&plan.events[..], &events].concat(), now)?,
+            )?;
+        }
+        tuf.iter().try_for_each(|signing| signing.store(&self.blobs))?;
+        Ok(events)
     }
 
     fn append(
@@ -149,17 +162,19 @@ impl Control {
         let mut checked = None;
         for _ in 0..MAX_RACES {
             self.ledger.catch_up()?;
+            let before = self.state().clone();
             if let Some(seq) = author.retry_key.and_then(|key| self.state().answer_to(key)) {
                 return Ok(Committed {
                     entry: Some(seq),
                     plan: Plan::of_entry(self.state(), self.ledger.entry(seq)?),
                     is_signed: false,
+                    before,
                 });
             }
             let plan = submit(self.world(author), &prepared.request, terms.at)?;
             plan.check()?;
             if plan.events.is_empty() && !is_renewal {
-                return Ok(Committed { entry: None, plan, is_signed: false });
+                return Ok(Committed { entry: None, plan, is_signed: false, before });
             }
             if terms.agreed.is_some_and(|agreed| agreed != plan.digest()) {
                 let problem = Problem::refused(
@@ -174,47 +189,26 @@ impl Control {
             let signer = self.keyring.require_ledger(self.state())?;
             // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
             prepared.save(self, progress)?;
+            self.check_not_swept(&plan.events)?;
+            self.check_added_files(&plan)?;
             let (now, is_seen) = (now(), wants_signing(&prepared.request) && plan.takes_effect());
-            let signed = if is_seen { self.sign(&plan, is_renewal, now) } else { Ok(Vec::new()) };
+            let signed = if is_seen { self.sign(&prepared.request, &plan, now) } else { Ok(Vec::new()) };
             // A retreat needs only the ledger key: the stock feeds must not wait for another.
             let can_lag = !plan.sends_more(self.state())
                 && !matches!(prepared.request, Request::Renew | Request::SetRoot(_));
+            let can_lag = can_lag && !signed.as_ref().is_err_and(|cause| cause.code == IN_THE_WAY);
             let (is_signed, mut whole) = (signed.is_ok(), plan.clone());
             whole.events.extend(if can_lag { signed.unwrap_or_default() } else { signed? });
             if whole.events.is_empty() {
-                return Ok(Committed { entry: None, plan, is_signed });
+                return Ok(Committed { entry: None, plan, is_signed, before });
             }
+            whole.events.extend(self.first_site(&whole.events));
             whole.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
             if let Appended::Entry(seq) = self.ledger.append(&whole, author, &signer, now)? {
-                return Ok(Committed { entry: Some(seq), plan, is_signed });
+                return Ok(Committed { entry: Some(seq), plan, is_signed, before });
             }
         }
         Err(Problem::environment("contended", format!("other writers came first {MAX_RACES} times"))
             .hint("try again"))
-    }
-
-    /// No feed may come to name a file that the store has lost. One that passed a gate is read
-    /// again, since the promise is that these very bytes ship.
-    fn check_promoted_files(&self, plan: &Plan, progress: &dyn Progress) -> Result<()> {
-        let mut seen = std::collections::BTreeSet::new();
-        for one in plan.moves() {
-            let (Step::Promote(files), Some(release)) = (&one.step, self.state().find(&one.release)) else {
-                continue;
-            };
-            let is_gated = self.state().candidates().any(|candidate| candidate.gated(&release.id).is_some());
-            for file in files
-                .iter()
-                .filter_map(|file| release.file(file))
-                .filter(|file| file.elsewhere().is_none() && seen.insert(file.sha256))
-            {
-                let checked = if is_gated {
-                    self.verify_file(&release.id, file, progress)
-                } else {
-                    self.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(&release.id))
-                };
-                checked?;
-            }
-        }
-        Ok(())
     }
 }

@@ -12,10 +12,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Settings;
 use crate::keyring::Keyring;
 use crate::prepare::Prepared;
 use crate::publish::Publisher;
-use crate::{Depth, Progress, Published, Settings};
 
 /// A product's store and keys, opened. A clone is cheap, and follows the ledger by itself.
 #[derive(Clone)]
@@ -72,14 +72,6 @@ impl Control {
     /// Fails unless this machine holds the ledger's private key.
     pub fn check_can_commit(&self) -> Result<()> {
         self.keyring.require_ledger(self.state()).map(drop)
-    }
-
-    /// Brings the site up to date. `None` if there is no site.
-    pub fn publish(&mut self, depth: Depth, progress: &dyn Progress) -> Result<Option<Published>> {
-        self.publisher
-            .as_ref()
-            .map(|publisher| publisher.publish(&mut self.ledger, depth, progress))
-            .transpose()
     }
 
     pub(crate) fn world<'a>(&'a self, author: &'a Author) -> World<'a> {

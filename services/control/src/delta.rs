@@ -38,7 +38,7 @@ impl Control {
         let earlier = state
             .releases(&id.component)
             .rev()
-            .filter(|old| old.id.version < id.version && !old.expired && state.was_promoted(&old.id));
+            .filter(|old| old.id.version < id.version && old.is_available() && state.was_promoted(&old.id));
         let bases =
             earlier.filter_map(|old| Some((&old.id, old.payload(file.platform.platforms().next()?)?)));
         let mut deltas = Vec::new();

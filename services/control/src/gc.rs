@@ -1,13 +1,14 @@
 //! Freeing what nothing needs any more.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use flotilla_compat::ReleaseId;
 use flotilla_feeds::Site;
 use flotilla_signing::Digest;
-use flotilla_store::{SCRATCH, Stat};
-use flotilla_workflows::plan::{Expire, Request};
-use flotilla_workflows::{Author, Event, Result};
+use flotilla_store::{SCRATCH, Stat, Store, is_own_scratch, time_in};
+use flotilla_workflows::plan::{self, Expire, Request};
+use flotilla_workflows::{Author, Event, Result, State};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ use crate::{Control, Silent};
 
 /// A blob younger than this may belong to a staging that has not committed yet.
 const GRACE: SignedDuration = SignedDuration::from_hours(24);
+/// One entry must hold their digests. The next run takes the rest.
+const MAX_BLOBS: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sweep {
@@ -36,19 +39,56 @@ pub struct Collected {
     pub bytes: u64,
 }
 
+/// Judges the age of a store's objects by that store's clock, which it asks once.
+struct Ages<'a> {
+    store: &'a Store,
+    now: OnceCell<Result<Timestamp>>,
+}
+
+impl<'a> Ages<'a> {
+    fn new(store: &'a Store) -> Self {
+        Self { store, now: OnceCell::new() }
+    }
+
+    /// The size of an object that is past its grace.
+    fn size_if_old(&self, stat: Option<Stat>) -> Result<Option<u64>> {
+        let Some(stat) = stat else { return Ok(None) };
+        let now = self.now.get_or_init(|| time_in(self.store)).clone()?;
+        Ok((now.duration_since(stat.modified) > GRACE).then_some(stat.size))
+    }
+
+    /// Lists those of `keys` that are old, and deletes them unless it is a dry run.
+    fn collect(&self, keys: Vec<String>, found: &mut Collected) -> Result<()> {
+        for key in keys {
+            let Some(size) = self.size_if_old(self.store.stat(&key)?)? else { continue };
+            if found.deleted {
+                self.store.delete(&key)?;
+            }
+            found.scratch.push(key);
+            found.bytes += size;
+        }
+        Ok(())
+    }
+}
+
+/// The request that expires old releases, but none that a feed lists, as it may for older systems.
+fn expiry(state: &State, keep: usize) -> Result<Request> {
+    let site = Site::new(state)?;
+    let (feeds, artifacts) = (site.static_feeds(), site.artifacts());
+    let named =
+        artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
+    Ok(Request::Expire(Expire {
+        keep,
+        spare: named.filter_map(|artifact| artifact.release.clone()).collect(),
+    }))
+}
+
 impl Control {
     /// Expires old releases, keeping `keep` rollback targets, and then deletes the blobs that no
     /// release needs. The ledger says so first, so that no feed can come to name what is deleted.
     pub(crate) fn collect(&mut self, keep: usize, sweep: Sweep, author: &Author) -> Result<Collected> {
         self.ledger.catch_up()?;
-        let site = Site::new(self.state())?;
-        let (feeds, artifacts) = (site.static_feeds(), site.artifacts());
-        let named =
-            artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
-        let request = Request::Expire(Expire {
-            keep,
-            spare: named.filter_map(|artifact| artifact.release.clone()).collect(),
-        });
+        let request = expiry(self.state(), keep)?;
         let plan = self.plan(&request, author)?;
         let expiring = plan.events.iter().filter_map(|event| {
             if let Event::Expired { release } = event { Some(release.clone()) } else { None }
@@ -64,46 +104,63 @@ impl Control {
             self.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
             state = self.state().clone();
         }
-        let is_old = |stat: &Stat| Timestamp::now().duration_since(stat.modified) > GRACE;
-        let in_use = state.blobs();
-        if let Some(publisher) = &self.publisher {
-            let site = Site::new(&state)?;
-            if found.deleted {
-                let (kept, expired) =
-                    (site.artifacts(), state.all_releases().filter(|release| release.expired));
-                let paths = expired.flat_map(|release| {
-                    release.files.iter().map(|file| flotilla_feeds::artifact_path(&release.id, file))
-                });
-                publisher.remove(paths.filter(|path| !kept.contains_key(path)))?;
-            }
-            let documents = site.tuf_documents(usize::MAX).into_iter().map(|document| document.path);
-            let served = BTreeSet::from_iter(site.tuf_files(usize::MAX).into_keys().chain(documents));
-            for key in
-                publisher.site.list("tuf", "")?.into_iter().filter(|key| !served.contains(&format!("/{key}")))
-            {
-                let Some(stat) = publisher.site.stat(&key)?.filter(is_old) else { continue };
-                found.deleted.then(|| publisher.site.delete(&key)).transpose()?;
-                found.scratch.push(key);
-                found.bytes += stat.size;
-            }
+        self.collect_site(&state, &mut found)?;
+
+        let store = self.ledger.store().clone();
+        let ages = Ages::new(&store);
+        let mut blobs = self.unused_blobs(&state, &ages)?;
+        if found.deleted {
+            blobs = self.delete_blobs(blobs, author)?;
         }
-        for digest in self.blobs.list()?.into_iter().filter(|digest| !in_use.contains_key(digest)) {
-            // Staging writes its blob afresh before it commits, so the age is read at the last moment.
-            let Some(stat) = self.blobs.stat(digest)?.filter(is_old) else { continue };
-            found.deleted.then(|| self.blobs.delete(digest)).transpose()?;
-            found.blobs.push(digest);
-            found.bytes += stat.size;
-        }
-        for store in
-            [self.ledger.store()].into_iter().chain(self.publisher.as_ref().map(|publisher| &publisher.site))
-        {
-            for key in store.list(SCRATCH, "")? {
-                let Some(stat) = store.stat(&key)?.filter(is_old) else { continue };
-                found.deleted.then(|| store.delete(&key)).transpose()?;
-                found.scratch.push(key);
-                found.bytes += stat.size;
-            }
-        }
+        found.bytes += blobs.values().sum::<u64>();
+        found.blobs = blobs.into_keys().collect();
+        ages.collect(store.list(SCRATCH, "")?, &mut found)?;
         Ok(found)
+    }
+
+    fn collect_site(&self, state: &State, found: &mut Collected) -> Result<()> {
+        let Some(publisher) = &self.publisher else { return Ok(()) };
+        if found.deleted {
+            publisher.expired_files(state)?.iter().try_for_each(|key| publisher.site.delete(key))?;
+        }
+        let mut keys = publisher.old_tuf_files(&self.ledger, state)?;
+        keys.extend(publisher.site.list(SCRATCH, "")?.into_iter().filter(|key| is_own_scratch(key)));
+        Ages::new(&publisher.site).collect(keys, found)
+    }
+
+    /// The old blobs that `state` does not name, with their sizes.
+    fn unused_blobs(&self, state: &State, ages: &Ages) -> Result<BTreeMap<Digest, u64>> {
+        let in_use = state.blobs();
+        let mut unused = BTreeMap::new();
+        for digest in self.blobs.list()?.into_iter().filter(|digest| !in_use.contains_key(digest)) {
+            unused.extend(ages.size_if_old(self.blobs.stat(digest)?)?.map(|size| (digest, size)));
+            if unused.len() == MAX_BLOBS {
+                break;
+            }
+        }
+        Ok(unused)
+    }
+
+    /// Deletes blobs between two entries that keep every other entry from naming them. Returns
+    /// those that it deleted: one that was named in the meantime stays.
+    fn delete_blobs(
+        &mut self,
+        blobs: BTreeMap<Digest, u64>,
+        author: &Author,
+    ) -> Result<BTreeMap<Digest, u64>> {
+        let announce = |control: &mut Self, blobs| {
+            control.commit(Request::Sweep(plan::Sweep { blobs }), Terms::default(), author, &Silent).map(drop)
+        };
+        announce(self, blobs.keys().copied().collect())?;
+        let mut deleted = BTreeMap::new();
+        for (digest, size) in blobs {
+            // Another run of gc may have ended the announcement.
+            self.refresh()?;
+            if self.state().sweeping().contains(&digest) {
+                self.blobs.delete(digest)?;
+                deleted.insert(digest, size);
+            }
+        }
+        announce(self, Default::default()).map(|()| deleted)
     }
 }

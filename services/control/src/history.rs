@@ -96,6 +96,7 @@ impl Control {
                         Event::Moved { .. }
                             | Event::Configured { .. }
                             | Event::KeySet { .. }
+                            | Event::DeltaTakenDown { .. }
                             | Event::PairRecorded { .. }
                     )
                 };

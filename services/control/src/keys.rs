@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::keyring::{MAX_KEY_BYTES, Secret};
 use crate::text::{read_text, unreadable};
-use crate::{Control, Outcome};
+use crate::{Control, NewKeys, Outcome};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -71,7 +71,8 @@ impl Control {
             return Err(problem.hint("to make another before its first release, add --replace"));
         }
         let secret = Secret::generate(kind)?;
-        self.set_key(name, secret.public(), Some(&secret), author)
+        let outcome = self.set_key(name, secret.public(), Some(&secret), author)?;
+        Ok(Outcome { new_keys: NewKeys::of([self.keyring.file_of(name, &secret)]), ..outcome })
     }
 
     /// Takes a private key, or for an extension that is signed elsewhere, one of its CRX files.

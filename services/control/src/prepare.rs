@@ -5,7 +5,7 @@ use flotilla_workflows::{Author, File, Result};
 
 use crate::package::{self, Inspection, Package};
 use crate::setup::{self, Fresh};
-use crate::{Control, Progress, Silent};
+use crate::{Control, NewKeys, Progress, Silent};
 
 /// A request, and what was made for it. That is saved only if it is committed.
 pub(crate) struct Prepared {
@@ -19,7 +19,8 @@ impl Prepared {
         let (mut keys, mut packages) = (Fresh::new(), Vec::new());
         match &mut request {
             Request::Apply(apply) => {
-                keys = setup::fill_in_keys(apply, Some(control.state()), &control.keyring)?
+                keys = setup::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
+                apply.site = control.site_to_apply();
             }
             Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
             Request::Rollback(rollback) => packages = control.repack(rollback, author)?,
@@ -35,6 +36,12 @@ impl Prepared {
             _ => {}
         }
         Ok(Self { request, keys, packages })
+    }
+
+    /// The keys that were made for the request, once they have been saved.
+    pub(crate) fn saved_keys(&self, control: &Control) -> Option<NewKeys> {
+        let files = self.keys.iter().map(|(name, secret)| control.keyring.file_of(name, secret));
+        NewKeys::of(files.filter(|file| file.exists()))
     }
 
     pub(crate) fn save(&self, control: &Control, progress: &dyn Progress) -> Result<()> {

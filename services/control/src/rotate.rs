@@ -8,7 +8,7 @@ use flotilla_workflows::plan::{Request, SetKey};
 use flotilla_workflows::{Author, Result};
 use serde::Serialize;
 
-use crate::{Control, Silent};
+use crate::{Control, NewKeys, Silent};
 
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -19,6 +19,7 @@ pub struct Rotated {
     pub old_key_file: std::path::PathBuf,
     /// The feeds for clients that trust the new key.
     pub feeds: Vec<String>,
+    pub new_keys: Option<NewKeys>,
 }
 
 impl Control {
@@ -38,6 +39,7 @@ impl Control {
             public_key: new.public(),
             old_key_file: place.spare(&old.public()),
             feeds: Vec::new(),
+            new_keys: NewKeys::of([place.file_of(&new.public())]),
         })
     }
 
@@ -58,8 +60,13 @@ impl Control {
             Default::default(),
             author,
             &Silent,
-        )?;
-        place.adopt(std::slice::from_ref(&key))?;
+        );
+        // The entry may have landed although publishing it failed.
+        if self.state().key(name) == Some(&key) {
+            place.adopt(std::slice::from_ref(&key))?;
+        }
+        let new_keys = NewKeys::of([place.file_of(&key)]);
+        let outcome = outcome.map_err(|problem| NewKeys::added_to(new_keys.clone(), problem))?;
         let (site, newest) = (Site::new(self.state())?, self.state().keys(name).count() - 1);
         let feeds = site.feeds().filter(|feed| feed.component == *name && feed.key == Some(newest));
         let feeds = feeds.map(|feed| format!("{}{}", site.base_url(), feed.path)).collect();
@@ -68,6 +75,7 @@ impl Control {
             public_key: key,
             old_key_file: place.spare(&old),
             feeds,
+            new_keys,
         })
     }
 }

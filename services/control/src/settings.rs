@@ -20,6 +20,7 @@ struct AsWritten {
     product: String,
     base_url: BaseUrl,
     store: Option<String>,
+    keys: Option<String>,
     site: Option<String>,
     purge: Option<String>,
     #[serde(default)]
@@ -64,12 +65,38 @@ pub struct Settings {
     pub max_upload_bytes: u64,
     pub(crate) webhooks: BTreeMap<Name, WebhookSettings>,
     /// The folder of the file. Relative paths in it start here.
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
+    pub(crate) file: PathBuf,
     pub(crate) store: Address,
-    pub(crate) site: Option<Address>,
+    /// The folder of the private keys.
+    pub keys: PathBuf,
+    /// Whether the file says where the store is, and where the keys are.
+    pub(crate) names_store: bool,
+    pub(crate) names_keys: bool,
+    /// With its address as the file spells it.
+    pub(crate) site: Option<(Address, String)>,
     purge: Option<String>,
     pub(crate) credentials: Credentials,
-    ledger_key: Option<PublicKey>,
+    pub(crate) ledger_key: Option<PublicKey>,
+}
+
+/// Reads an address in which a path starts from `folder`, or with `~/`, from the home folder.
+fn place(text: &str, folder: &Path) -> Result<Address> {
+    let Some(rest) = text.strip_prefix("~/") else { return Address::parse(text, folder) };
+    Address::parse(rest, &etcetera::home_dir().map_err(Problem::io("find the home folder"))?)
+}
+
+/// The site is public, and a store is copied about, so neither may hold what is more private than itself.
+fn check_apart(store: &Address, keys: &Path, site: Option<&Address>, file: &Path) -> Result<()> {
+    let [keys, config] = [keys, file].map(|path| Address::Folder(path.to_owned()));
+    let is_exposed =
+        site.is_some_and(|site| [store, &keys, &config].iter().any(|inner| site.contains(inner)));
+    if is_exposed || store.contains(&keys) {
+        let message = "the site may not hold the store or this file, and neither may hold the keys";
+        let problem = Problem::input("bad_config", message).about(file.display());
+        return Err(problem.hint("give each a folder or a prefix of its own"));
+    }
+    Ok(())
 }
 
 impl Settings {
@@ -83,7 +110,15 @@ impl Settings {
             Err(mistake) => (AsWritten::without_sections(path).ok_or(mistake.clone())?, Err(mistake)),
         };
         let AsWritten {
-            store, site, purge, instance_credentials, ledger_key, webhooks, max_upload_mib, ..
+            store,
+            keys,
+            site,
+            purge,
+            instance_credentials,
+            ledger_key,
+            webhooks,
+            max_upload_mib,
+            ..
         } = written;
         let mut config = Config::new(written.product, written.base_url, written.channels);
         (config.components, config.capabilities) = (written.components, written.capabilities);
@@ -94,29 +129,35 @@ impl Settings {
             mistake.and_then(|()| config.validate().map_err(|problem| problem.about(path.display())));
         let config = is_valid.map(|()| config);
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        let address =
-            |text: &str| Address::parse(text, &folder).map_err(|problem| problem.about(path.display()));
-        let (store, site) = (
-            address(store.as_deref().unwrap_or(".flotilla/store"))?,
-            site.as_deref().map(address).transpose()?,
-        );
-        let keys = address(".flotilla/keys")?;
-        if site.as_ref().is_some_and(|site| site.contains(&store) || site.contains(&keys))
-            || store.contains(&keys)
-        {
-            let problem = Problem::input(
-                "bad_config",
-                "the site may not hold the store, and neither may hold .flotilla/keys",
-            );
-            return Err(problem.about(path.display()).hint("give each a folder or a prefix of its own"));
-        }
+        let (names_store, names_keys) = (store.is_some(), keys.is_some());
+        let address = |text: &str| place(text, &folder).map_err(|problem| problem.about(path.display()));
+        let store = address(store.as_deref().unwrap_or(".flotilla/store"))?;
+        let site = site.map(|text| address(&text).map(|site| (site, text))).transpose()?;
+        let Address::Folder(keys) = address(keys.as_deref().unwrap_or(".flotilla/keys"))? else {
+            return Err(Problem::input("bad_config", "keys must be a folder").about(path.display()));
+        };
+        check_apart(&store, &keys, site.as_ref().map(|(site, _)| site), path)?;
         if purge.is_some() && site.is_none() {
             return Err(Problem::input("bad_config", "purge runs after publishing, but there is no site")
                 .about(path.display()));
         }
         let credentials = if instance_credentials { Credentials::Instance } else { Credentials::Given };
         let max_upload_bytes = u64::from(max_upload_mib.unwrap_or(DEFAULT_UPLOAD_MIB)) << 20;
-        Ok(Self { config, max_upload_bytes, webhooks, folder, store, site, purge, credentials, ledger_key })
+        Ok(Self {
+            config,
+            max_upload_bytes,
+            webhooks,
+            folder,
+            file: path.to_owned(),
+            store,
+            keys,
+            names_store,
+            names_keys,
+            site,
+            purge,
+            credentials,
+            ledger_key,
+        })
     }
 
     /// The config as the file has it, which may not have been recorded.
@@ -130,11 +171,17 @@ impl Settings {
 
     pub(crate) fn publisher(&self) -> Result<Option<Publisher>> {
         let purge = self.purge.clone().map(|command| Purge { command, folder: self.folder.clone() });
-        self.site.as_ref().map(|site| Ok(Publisher { site: site.open(self.credentials)?, purge })).transpose()
+        let Some((site, address)) = &self.site else { return Ok(None) };
+        Ok(Some(Publisher { site: site.open(self.credentials)?, address: address.clone(), purge }))
     }
 
     pub(crate) fn keyring(&self) -> Keyring {
-        Keyring::new(self.folder.join(".flotilla").join("keys"))
+        Keyring::new(self.keys.clone())
+    }
+
+    /// Whether this machine is meant to write. Its key may yet turn out not to be the ledger's.
+    pub fn holds_a_ledger_key(&self) -> bool {
+        self.keyring().ledger().held().is_ok_and(|key| key.is_some())
     }
 
     /// The key that the ledger must be signed with: the one written down, or else the public half

@@ -26,7 +26,7 @@ pub struct Status {
     pub proposals: Vec<Proposal>,
     /// Rescues that wait for a new build.
     pub incidents: Vec<Incident>,
-    /// What is wrong with the site, if there is one: it lags, or cannot be read.
+    /// What is wrong with the site, if there is one: it lags, cannot be read, or is not in this config.
     pub site_problem: Option<String>,
     /// Set while a change that was committed without the keys has yet to be signed.
     pub signing_problem: Option<String>,
@@ -110,7 +110,7 @@ impl Control {
                 (
                     at,
                     at.duration_since(now).as_secs() * 2 < lifetimes.expires.seconds(),
-                    "keep an admin plane running, or run from cron: flotilla publish",
+                    "keep flotilla serve running with the keys, or run from cron: flotilla publish",
                 )
             };
             let verb = if at <= now { "expired" } else { "expires" };
@@ -124,20 +124,26 @@ impl Control {
         TufRole::ALL.into_iter().filter_map(expiry).collect()
     }
 
+    fn site_problem(&self) -> Option<String> {
+        let lags = || self.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(self.state()));
+        match self.check_site_is_reached().and_then(|()| lags()) {
+            Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
+            Err(cause) => Some(cause.message),
+        }
+    }
+
     pub(crate) fn status(&self) -> Result<Status> {
         let (state, config) = (self.state(), self.state().config());
         let site = Site::new(state)?;
         let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
-        let unpromoted = state.all_releases().filter(|release| !state.was_shown(&release.id));
+        let unpromoted =
+            state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
         Ok(Status {
             product: config.product.clone(),
             base_url: config.base_url.clone(),
             entry: state.seq(),
             proposals: state.open_proposals().cloned().collect(),
-            site_problem: self.publisher.as_ref().and_then(|publisher| match publisher.lags(state) {
-                Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
-                Err(cause) => Some(cause.message),
-            }),
+            site_problem: self.site_problem(),
             signing_problem: self.signatures_lag(&site).then(|| {
                 "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish"
                     .to_owned()

@@ -1,7 +1,7 @@
 //! The HTTP planes.
 //!
-//! The public plane answers polls from memory and streams promoted files. It holds no private key,
-//! and never writes to the ledger. The admin plane holds the keys, and answers only those with a token.
+//! The public plane answers polls from memory and streams promoted files. It needs no private key,
+//! and no request to it writes to the ledger. The admin plane holds the keys, and answers only those with a token.
 
 mod admin;
 mod answers;
@@ -13,6 +13,8 @@ mod listen;
 mod metrics;
 mod poll;
 mod public;
+mod readiness;
+mod renewal;
 mod replica;
 mod report;
 mod resolve;
@@ -21,5 +23,5 @@ mod view;
 pub use admin::{Setting, admin_router};
 pub use listen::{Plane, serve, shutdown_signal};
 pub use metrics::metrics_router;
-
+pub use renewal::keep_renewing;
 pub use replica::{Counting, Downloads, Replica};

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arc_swap::Guard;
-use axum::Json;
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode, header};
@@ -16,28 +15,13 @@ use flotilla_workflows::Network;
 use futures_util::future::Either;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
-use serde_json::json;
 
 use crate::error::Failure;
 use crate::view::View;
-use crate::{Downloads, Replica, caching, download, poll, report};
+use crate::{Downloads, Replica, caching, download, poll, readiness, report};
 
 /// The kind of route, for the metrics, and its reply.
 type Routed = (&'static str, Result<Response, Failure>);
-
-/// A replica that cannot follow the ledger is stale but still ready: were it taken out of service,
-/// an outage of the store would take out every replica at once. A monitor can ask `?strict`.
-fn ready(replica: &Replica, head: &Parts) -> Response {
-    let health = replica.health();
-    let is_stale = health.fault.is_some();
-    let status = if is_stale && head.uri.query() == Some("strict") {
-        StatusCode::SERVICE_UNAVAILABLE
-    } else {
-        StatusCode::OK
-    };
-    let body = json!({ "status": if is_stale { "stale" } else { "ok" }, "entry": health.entry, "fault": health.fault });
-    (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
-}
 
 /// A poll is answered on the spot, and so pays for nothing that the other routes need.
 pub(crate) fn answer(
@@ -101,7 +85,7 @@ async fn route(replica: &Replica, view: &Arc<View>, peer: IpAddr, head: &Parts, 
     for path in Vec::from_iter(paths(view, head)) {
         match &*path {
             "/healthz" => return ("health", Ok("ok\n".into_response())),
-            "/readyz" => return ("health", Ok(ready(replica, head))),
+            "/readyz" => return ("health", Ok(readiness::answer(replica, head))),
             "/v1/resolve" => return ("resolve", crate::resolve::answer(replica, view, peer, head).await),
             _ => {}
         }

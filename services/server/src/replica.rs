@@ -1,5 +1,6 @@
 //! Following the ledger.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,9 @@ use crate::report::Limiter;
 use crate::view::View;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
-/// Every so many looks, the dearer check that no entry follows a gap, and that none has gone.
+/// Every so many looks, the check that the store still holds the last entry.
+const CONFIRM_EVERY: u32 = 4;
+/// Every so many looks, the dearer check that no entry follows a gap.
 const THOROUGH_EVERY: u32 = 40;
 /// A store that hangs gives no error for a long time, so silence counts as a fault too.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -45,6 +48,8 @@ pub struct Replica {
     /// Why the last look at the ledger failed, if it did.
     fault: ArcSwapOption<Problem>,
     followed: ArcSwap<Instant>,
+    /// Set by an admin plane that does not hold the ledger's present key.
+    pub(crate) is_key_stale: AtomicBool,
 }
 
 pub(crate) struct Health {
@@ -66,6 +71,7 @@ impl Replica {
             limiter: Limiter::new(),
             fault: ArcSwapOption::empty(),
             followed: ArcSwap::from_pointee(Instant::now()),
+            is_key_stale: AtomicBool::new(false),
         });
         counter::keep_flushing(&replica)?;
         let weak = Arc::downgrade(&replica);
@@ -86,7 +92,7 @@ impl Replica {
         }
     }
 
-    fn step(&self, ledger: &mut Ledger, is_thorough: bool) -> Result<()> {
+    fn step(&self, ledger: &mut Ledger, look: u32) -> Result<()> {
         let read = std::iter::from_fn(|| ledger.advance().transpose()).try_for_each(|entry| entry.map(drop));
         // The entries before a bad one are good, and one of them may be a halt.
         if ledger.state().seq() != self.view.load().entry {
@@ -94,9 +100,10 @@ impl Replica {
             tracing::info!(entry = ledger.state().seq(), "serving a new state");
         }
         read?;
-        if is_thorough {
-            ledger.confirm(&ledger.checkpoint(), "this replica")?;
+        if look == 0 || self.fault.load().is_some() {
             ledger.catch_up()?;
+        } else if look.is_multiple_of(CONFIRM_EVERY) {
+            ledger.confirm_end()?;
         }
         self.followed.store(Arc::new(Instant::now()));
         Ok(())
@@ -107,7 +114,7 @@ fn run(replica: &Weak<Replica>, mut ledger: Ledger) {
     for look in (0..THOROUGH_EVERY).cycle() {
         let Some(replica) = replica.upgrade() else { return };
         let earlier = replica.fault.load_full();
-        let fault = replica.step(&mut ledger, look == 0 || earlier.is_some()).err().map(Arc::new);
+        let fault = replica.step(&mut ledger, look).err().map(Arc::new);
         match &fault {
             Some(fault) => {
                 replica.metrics.follow_errors.get_or_create(&[("code", fault.code.to_string())]).inc();

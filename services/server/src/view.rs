@@ -6,6 +6,7 @@ use axum::body::Bytes;
 use flotilla_feeds::{Artifact, Feed, Poll, Site};
 use flotilla_workflows::fleet::Served;
 use flotilla_workflows::{Catalogue, Network, Result, Rollouts, State};
+use jiff::Timestamp;
 
 use crate::answers::{self, Answers, Document};
 
@@ -18,6 +19,8 @@ pub(crate) struct View {
     pub(crate) answers: Answers,
     /// The TUF metadata that the ledger itself holds.
     pub(crate) signed: HashMap<String, Bytes>,
+    /// From when that metadata is about to expire.
+    pub(crate) urgent_from: Option<Timestamp>,
     pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) cohort_by_address: bool,
     pub(crate) aliases: BTreeMap<String, Artifact>,
@@ -36,7 +39,7 @@ pub(crate) struct Prepared {
 
 impl View {
     pub(crate) fn new(state: &State) -> Result<Self> {
-        let site = Site::new(state)?;
+        let site = Site::for_clients(state)?;
         let prepared = |(number, feed): (usize, &Feed)| {
             let plain = site.answer(feed, &Poll::default());
             let is_rolling = site.catalogue(feed.channel.as_str()).is_some_and(Catalogue::has_rollout);
@@ -55,6 +58,7 @@ impl View {
             feeds: site.feeds().enumerate().map(prepared).collect(),
             rollouts: site.rollouts(),
             answers: answers::empty(),
+            urgent_from: state.tuf().urgent_from(&state.config().tuf),
             trusted_proxies: state.config().trusted_proxies.clone(),
             cohort_by_address: state.config().cohort_by_address,
             signed: site

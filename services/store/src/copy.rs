@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::ledger::{FOLDER, MAX_ENTRY_BYTES, numbered, numbers};
 use crate::seal::damaged;
-use crate::{Blobs, Ledger, Store, Stream, Written};
+use crate::{Blobs, Ledger, Replaced, Store, Stream, Written};
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 #[non_exhaustive]
@@ -53,6 +53,7 @@ pub fn copy<'a>(
             copied.blobs += 1;
         }
     }
+    Replaced::new(from.clone()).copy_to(to)?;
     for seq in (1..=last).filter(|seq| held.binary_search(seq).is_err()) {
         source.entry(seq)?;
         let bytes = entry(from, seq)?.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?;

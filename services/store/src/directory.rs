@@ -10,6 +10,7 @@ use flotilla_signing::{Digest, copy_hashed};
 use flotilla_workflows::{Problem, Result};
 use tempfile::NamedTempFile;
 
+use crate::scratch::WRITE_PREFIX;
 use crate::{Headers, ObjectStore, SCRATCH, Stat, Stream, Tag, Upload, Written};
 
 #[derive(Debug)]
@@ -24,7 +25,9 @@ impl Directory {
     }
 
     fn failed(&self, verb: &str, key: &str) -> impl Fn(io::Error) -> Problem + use<> {
-        Problem::io(format!("{verb} {}", self.root.join(key).display()))
+        let (root, path) = (self.root.clone(), self.root.join(key));
+        let failed = Problem::io(format!("{verb} {}", path.display()));
+        move |error| obstacle(&root, &path).unwrap_or_else(|| failed(error))
     }
 
     /// Writes and syncs a scratch file, has `place` give it its name, and syncs that name.
@@ -36,10 +39,14 @@ impl Directory {
         place: impl FnOnce(NamedTempFile, &Path) -> io::Result<T>,
     ) -> io::Result<T> {
         let (path, scratch) = (self.root.join(key), self.root.join(SCRATCH));
+        let folder = path.parent().unwrap_or(&self.root);
+        // Both are made now, so that a store which goes away during a long write is not made anew.
         make_folder(&scratch)?;
+        make_folder(folder)?;
         // Opened in the ordinary way so that the umask decides who may read it: a replica or a web
         // server usually runs as another user.
-        let file = tempfile::Builder::new().make_in(scratch, |path| File::create_new(path))?;
+        let file =
+            tempfile::Builder::new().prefix(WRITE_PREFIX).make_in(scratch, |path| File::create_new(path))?;
         let mut writer = BufWriter::with_capacity(1 << 20, file.as_file());
         if io::copy(from, &mut writer)? != size {
             return Err(io::Error::other(format!("the source does not hold {size} bytes")));
@@ -47,12 +54,21 @@ impl Directory {
         writer.flush()?;
         drop(writer);
         file.as_file().sync_all()?;
-        let folder = path.parent().unwrap_or(&self.root);
-        make_folder(folder)?;
         let placed = place(file, &path)?;
         sync_folder(folder)?;
         Ok(placed)
     }
+}
+
+/// A folder at `path`, or a file at one of the folders that lead to it from `root`.
+fn obstacle(root: &Path, path: &Path) -> Option<Problem> {
+    let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != root);
+    let message = match folders.find(|folder| folder.is_file()) {
+        Some(file) => format!("{} is a file, where Flotilla needs a folder", file.display()),
+        None if path.is_dir() => format!("{} is a folder, where Flotilla needs a file", path.display()),
+        None => return None,
+    };
+    Some(Problem::refused("in_the_way", message).hint("move it away"))
 }
 
 /// Like `create_dir_all`, but each new folder survives a power cut.
@@ -86,6 +102,9 @@ fn tag(digest: Digest) -> Tag {
 impl ObjectStore for Directory {
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>> {
         let opened = File::open(self.root.join(key)).and_then(|mut file| {
+            if file.metadata()?.is_dir() {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
             let range = range.unwrap_or(0..u64::MAX);
             file.seek(SeekFrom::Start(range.start))?;
             Ok(Box::new(file.take(range.end - range.start)) as Stream)
@@ -100,8 +119,8 @@ impl ObjectStore for Directory {
             .map(|(tag, bytes)| (bytes, tag)))
     }
 
-    fn holds(&self, key: &str, sha256: Digest) -> Result<bool> {
-        Ok(digest_of(&self.root.join(key)).map_err(self.failed("read", key))? == Some(sha256))
+    fn digest(&self, key: &str) -> Result<Option<Digest>> {
+        digest_of(&self.root.join(key)).map_err(self.failed("read", key))
     }
 
     fn stat(&self, key: &str) -> Result<Option<Stat>> {
@@ -122,8 +141,8 @@ impl ObjectStore for Directory {
                 || found.file_name() > std::ffi::OsStr::new(floor)
         };
         for found in walkdir::WalkDir::new(self.root.join(prefix)).into_iter().filter_entry(is_wanted) {
-            let found =
-                unless_missing(found.map_err(io::Error::from)).map_err(self.failed("list", prefix))?;
+            let found = unless_missing(found.map_err(io::Error::from))
+                .map_err(Problem::io(format!("list {}", self.root.join(prefix).display())))?;
             let Some(file) = found.filter(|found| !found.file_type().is_dir()) else { continue };
             let parts =
                 file.path().strip_prefix(&self.root).into_iter().flatten().map(|part| part.to_string_lossy());
@@ -146,7 +165,7 @@ impl ObjectStore for Directory {
                 };
             };
             // The system releases the lock if this process dies.
-            let lock = File::create(self.root.join(".lock"))?;
+            let lock = File::options().create(true).append(true).open(self.root.join(".lock"))?;
             lock.lock()?;
             if digest_of(path)?.map(tag).as_ref() != Some(expected) {
                 return Ok(Written::Conflict);
@@ -155,6 +174,14 @@ impl ObjectStore for Directory {
         };
         let size = bytes.len() as u64;
         self.write(key, &mut bytes, size, place).map_err(self.failed("write", key))
+    }
+
+    /// A failure is never seen through: a file that could not be synced may be there, and yet not last.
+    fn create(&self, key: &str, bytes: &[u8]) -> Result<Written> {
+        match self.write_if(key, None, bytes, Headers::PRIVATE)? {
+            Written::Conflict if self.digest(key)? == Some(Digest::of(bytes)) => Ok(Written::Yes),
+            written => Ok(written),
+        }
     }
 
     fn delete(&self, key: &str) -> Result<()> {

@@ -1,10 +1,13 @@
 //! The append-only, hash-chained, signed log, and the state that it folds into.
 
+use std::sync::Arc;
+
 use flotilla_signing::{Digest, EdKey, PublicKey};
 use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Author, Entry, Problem, Result, State};
 use jiff::Timestamp;
 
+use crate::anchored::Anchored;
 use crate::seal::{Seal, damaged, seal};
 use crate::succession::{self, KIND};
 use crate::{Checkpoint, Store, Written, snapshot};
@@ -15,7 +18,9 @@ pub(crate) const MAX_ENTRY_BYTES: u64 = 16 << 20;
 /// A verified view of a store's ledger, up to the last entry read.
 #[derive(Clone)]
 pub struct Ledger {
+    /// `anchor`, as a store.
     store: Store,
+    anchor: Arc<Anchored>,
     state: State,
     head: Digest,
     /// The entry of the newest snapshot known.
@@ -106,20 +111,16 @@ impl Ledger {
         if let Some(found) = readable.find(|found| ledger.hands_over_to(&found.state)) {
             let (witness, signer) =
                 (Checkpoint::new(found.state.seq(), found.head), found.state.ledger_key().clone());
-            let mut short = Self {
-                store: ledger.store.clone(),
-                state: found.state,
-                head: found.head,
-                snapshot: witness.entry,
-            };
+            let mut short =
+                Self { state: found.state, head: found.head, snapshot: witness.entry, ..ledger.clone() };
             short.confirm(&witness, "a snapshot")?;
-            short.catch_up()?;
+            short.read_to_end()?;
             // A key that has been replaced may have leaked, and then its snapshots prove nothing.
             if *short.state.ledger_key() == signer {
                 return succession::check_trusted(&short.state, trusted, &short.store).map(|()| short);
             }
         }
-        let read = ledger.catch_up();
+        let read = ledger.read_to_end();
         succession::check_trusted(&ledger.state, trusted, &ledger.store).and(read).map(|()| ledger)
     }
 
@@ -147,13 +148,15 @@ impl Ledger {
         let claimed: Entry = seal.peek().map_err(about_entry(1))?;
         let state = State::begin(&claimed.events, claimed.at)?;
         let (_, head) = checked(&bytes, 1, state.ledger_key_at(0))?;
-        Ok(Self { store, state, head, snapshot: 0 })
+        let anchor = Arc::new(Anchored::new(store, &bytes));
+        Ok(Self { store: anchor.clone(), anchor, state, head, snapshot: 0 })
     }
 
     pub fn state(&self) -> &State {
         &self.state
     }
 
+    /// It refuses every write once it no longer holds this ledger.
     pub fn store(&self) -> &Store {
         &self.store
     }
@@ -175,10 +178,22 @@ impl Ledger {
         Ok(entry)
     }
 
+    /// Fails unless the store still holds the last entry read. Otherwise it has gone, or was swapped
+    /// or restored, and its lack of new entries means nothing.
+    pub fn confirm_end(&self) -> Result<()> {
+        self.confirm(&self.checkpoint(), "this process").or_else(|lost| self.anchor.check().and(Err(lost)))
+    }
+
+    /// Makes sure that this is the store's newest state.
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.confirm_end()?;
+        self.read_to_end()
+    }
+
     /// Folds in every entry that follows, and fails if the ledger goes on after a gap.
     ///
     /// A writer that mistook a lost entry for the end would fill the gap and fork history.
-    pub fn catch_up(&mut self) -> Result<()> {
+    fn read_to_end(&mut self) -> Result<()> {
         while self.advance()?.is_some() {}
         let last = numbers(&self.store, FOLDER, self.state.seq())?.pop();
         while let Some(last) = last.filter(|last| self.state.seq() < *last) {
@@ -216,10 +231,13 @@ impl Ledger {
                 .hint("run the same command again; it does only what is still undone"),
             _ => cause,
         };
-        match self.store.create(&key(seq), &bytes).map_err(in_doubt)? {
-            Written::Yes => self.fold(&bytes).map(|_| Appended::Entry(seq)),
-            Written::Conflict => Ok(Appended::LostRace),
+        self.confirm_end()?;
+        if self.store.create(&key(seq), &bytes).map_err(in_doubt)? == Written::Conflict {
+            return Ok(Appended::LostRace);
         }
+        // The store may have changed just before the write, which then went nowhere that counts.
+        self.confirm_end().map_err(in_doubt)?;
+        self.fold(&bytes).map(|_| Appended::Entry(seq))
     }
 
     /// Hands the ledger from `old` to `new`, if the next slot is still free.

@@ -4,6 +4,7 @@
 //! This crate decides nothing about releases. Its calls block, and it never stores a private key.
 
 mod address;
+mod anchored;
 mod audit;
 mod blobs;
 mod copy;
@@ -11,7 +12,9 @@ mod counts;
 mod directory;
 mod ledger;
 mod object;
+mod replaced;
 mod s3;
+mod scratch;
 mod seal;
 mod snapshot;
 mod succession;
@@ -22,4 +25,6 @@ pub use blobs::Blobs;
 pub use copy::{Copied, copy};
 pub use counts::{CountWriter, read_counts};
 pub use ledger::{Appended, Ledger};
-pub use object::{Headers, ObjectStore, SCRATCH, Stat, Store, Stream, Tag, Upload, Written};
+pub use object::{Headers, ObjectStore, Stat, Store, Stream, Tag, Upload, Written};
+pub use replaced::Replaced;
+pub use scratch::{SCRATCH, is_own_scratch, time_in};

@@ -9,9 +9,6 @@ use flotilla_signing::Digest;
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
-/// The folder for writes in progress and probes. What is left there after a crash is garbage.
-pub const SCRATCH: &str = ".tmp";
-
 pub type Store = Arc<dyn ObjectStore>;
 pub type Stream = Box<dyn Read + Send>;
 
@@ -66,8 +63,8 @@ pub trait ObjectStore: Display + Send + Sync {
 
     fn stat(&self, key: &str) -> Result<Option<Stat>>;
 
-    /// Whether the object is what [`ObjectStore::put`] wrote with this digest, as cheaply as can be told.
-    fn holds(&self, key: &str, sha256: Digest) -> Result<bool>;
+    /// The SHA-256 of an object. It is read only if the store kept no note of that.
+    fn digest(&self, key: &str) -> Result<Option<Digest>>;
 
     /// The keys under the folder `prefix` that sort after `after`, in order.
     fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>>;
@@ -82,32 +79,12 @@ pub trait ObjectStore: Display + Send + Sync {
     /// Succeeds if there is no such object, too.
     fn delete(&self, key: &str) -> Result<()>;
 
+    /// Writes a private object only if the key is free. Finding these very bytes there counts as
+    /// success, so they must be bytes that no other writer would send.
+    fn create(&self, key: &str, bytes: &[u8]) -> Result<Written>;
+
     fn read(&self, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         self.open(key, None)?.map(|stream| read_limited(self, key, stream, limit)).transpose()
-    }
-
-    /// Writes a private object only if the key is free, and sees through a reply that was lost.
-    /// That takes `bytes` that no other writer would send.
-    fn create(&self, key: &str, bytes: &[u8]) -> Result<Written> {
-        let sent = self.write_if(key, None, bytes, Headers::PRIVATE);
-        if sent == Ok(Written::Yes) {
-            return sent;
-        }
-        let found = self.open(key, None).and_then(|stream| {
-            let mut head = Vec::new();
-            let read =
-                stream.map(|stream| stream.take(bytes.len() as u64 + 1).read_to_end(&mut head)).transpose();
-            Ok(read.map_err(Problem::io(format!("read {key} in {self}")))?.map(|_| head))
-        });
-        match (found, sent) {
-            (Ok(Some(found)), _) if found == bytes => Ok(Written::Yes),
-            (Ok(Some(_)), _) => Ok(Written::Conflict),
-            (_, Err(cause)) | (Err(cause), _) => Err(cause),
-            (Ok(None), Ok(_)) => Err(Problem::environment(
-                "io",
-                format!("{self} says that {key} is taken, but does not hold it"),
-            )),
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::guard::FROZEN;
 use super::meanwhile::{self, Split};
 use super::request::decide;
-use super::{Pass, Plan, Request, Rollback, World, authorize, plan};
+use super::{Pass, Plan, Request, Rollback, Takedown, World, authorize, plan};
 use crate::{Approval, Author, End, Event, Move, Party, Problem, Proposal, ProposalId, Result, Via, Waiting};
 
 const MAX_OPEN: usize = 100;
@@ -44,6 +44,9 @@ fn party(author: &Author) -> Party {
 pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<Plan> {
     let mut plan = plan(world.at(at), request)?;
     authorize::check(world, request, &plan)?;
+    if matches!(request, Request::Takedown(_)) {
+        Takedown::check_reason(world.author.reason.as_deref())?;
+    }
     if at.is_some_and(|at| at <= world.now) {
         let problem =
             Problem::input("bad_input", format!("that time has passed; it is {:.0} now", world.now));

@@ -18,10 +18,12 @@ fn role(request: &Request) -> TeamRole {
         Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
         Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Retire(_) | Record(_) | Approve(_)
-        | Cancel(_) => TeamRole::Manager,
+        | Cancel(_) | Takedown(_) | NoteSite(_) => TeamRole::Manager,
         // An import passes no gate, and may point clients anywhere.
-        Import(_) | Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | IssueToken(_)
-        | RevokeToken(_) | NoteAdminToken | Settle(_) | StepRamp(_) | HaltOnAlarm(_) => TeamRole::Admin,
+        Import(_) | Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | Sweep(_)
+        | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_) | StepRamp(_) | HaltOnAlarm(_) => {
+            TeamRole::Admin
+        }
     }
 }
 
@@ -52,9 +54,14 @@ pub(super) fn check_scope(state: &State, grant: &Grant, request: &Request, plan:
             let [a, b] = &record.pair;
             return grant.check_component(&a.component).or_else(|_| grant.check_component(&b.component));
         }
+        Takedown(takedown) => {
+            grant.check_every_channel()?;
+            vec![&takedown.release.component]
+        }
+        NoteSite(_) => return Ok(()),
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
-        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | IssueToken(_)
+        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | Sweep(_) | IssueToken(_)
         | RevokeToken(_) | NoteAdminToken | Settle(_) | StepRamp(_) | HaltOnAlarm(_) => {
             return grant.check_unscoped();
         }

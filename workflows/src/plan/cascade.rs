@@ -186,7 +186,7 @@ fn resumed<'a>(
 }
 
 /// For each violation that is new, the release to stop and the reason.
-fn culprits(
+pub(super) fn culprits(
     is_old: impl Fn(&Violation) -> bool,
     channel: &Catalogue,
     platform: Platform,

@@ -1,14 +1,14 @@
 //! Recording an edit of the config, and a component's key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Name, Platform, listed};
+use flotilla_compat::{Name, Platform, ReleaseId, listed};
 use flotilla_signing::PublicKey;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ByPlatform, Pass, Plan, located};
-use crate::{Config, Event, Kind, Problem, Result, State};
+use crate::{Config, Event, File, Kind, Problem, Result, State};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,14 +19,25 @@ pub struct Apply {
     #[schemars(skip)]
     #[serde(default)]
     pub keys: BTreeMap<Name, PublicKey>,
+    /// Set if the site is not the recorded one. Whoever publishes fills it in.
+    #[schemars(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<MoveSite>,
     /// Remove feeds that still offer something.
     #[serde(default)]
     pub allow_removal: bool,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MoveSite {
+    /// `None` to do without one.
+    pub to: Option<String>,
+}
+
 impl Apply {
     pub fn new(config: Config) -> Self {
-        Self { config, keys: BTreeMap::new(), allow_removal: false }
+        Self { config, keys: BTreeMap::new(), site: None, allow_removal: false }
     }
 }
 
@@ -45,8 +56,36 @@ pub fn initialize(ledger_key: PublicKey, request: &Apply) -> Result<Plan> {
     let key_set =
         |(name, key): (&Name, &PublicKey)| Event::KeySet { component: name.clone(), key: key.clone() };
     plan.events.extend(request.keys.iter().map(key_set));
+    plan.events.extend(request.site.clone().map(|site| Event::SiteSet { site: site.to }));
     check_extension_ids(&mut plan, &request.config, |name| request.keys.get(name));
     Ok(plan)
+}
+
+pub(super) fn note_site(state: &State, site: &str) -> Plan {
+    let mut plan = Plan::new("apply", "record the site".to_owned());
+    plan.events.extend(state.site().is_none().then(|| Event::SiteSet { site: Some(site.to_owned()) }));
+    plan
+}
+
+/// A site that is no longer written goes on offering what it offered, halted or not.
+fn move_site(plan: &mut Plan, state: &State, request: &Apply) {
+    let Some(MoveSite { to }) = request.site.as_ref().filter(|site| site.to.as_deref() != state.site())
+    else {
+        return;
+    };
+    plan.events.push(Event::SiteSet { site: to.clone() });
+    let Some(old) = state.site().filter(|_| !state.channels.is_empty()) else { return };
+    let message = format!("no change would reach the site at {old} any more, not even a halt");
+    match to {
+        Some(_) => plan.notes.push(format!("{message}; point base_url away from it")),
+        None => {
+            let hint = "put site back in the config; or if it is meant, add --allow-removal";
+            plan.block(
+                Problem::refused("strands_clients", message).hint(hint),
+                Pass::flag(request.allow_removal),
+            );
+        }
+    }
 }
 
 fn check_extension_ids<'a>(
@@ -67,14 +106,15 @@ fn check_extension_ids<'a>(
 pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
     let (old, new) = (state.config(), &request.config);
     new.validate()?;
-    let mut plan = Plan::new("apply", format!("apply config: {}", describe(old, new)));
+    let mut plan = Plan::new("apply", format!("apply config: {}", describe(state, request)));
+    move_site(&mut plan, state, request);
     if old != new {
         plan.events.push(Event::Configured { config: new.clone() });
         plan.notes.extend(
             new.channels
                 .iter()
                 .chain(&old.channels)
-                .collect::<std::collections::BTreeSet<_>>()
+                .collect::<BTreeSet<_>>()
                 .into_iter()
                 .flat_map(|channel| old.policy(channel).edits(&new.policy(channel), channel)),
         );
@@ -115,8 +155,8 @@ pub(super) fn apply(state: &State, request: &Apply) -> Result<Plan> {
         component.kind == Kind::Crx && state.releases(name).next().is_some()
     };
     if moves_update_url && old.components.iter().any(staged_extension) {
-        plan.notes
-            .push("extensions staged so far have the old update URL inside them, and keep polling it".into());
+        let note = "extensions staged so far have the old update URL inside them, and keep polling it; one whose address is no longer served cannot be promoted";
+        plan.notes.push(note.to_owned());
     }
     if old.base_url != new.base_url && !state.channels.is_empty() {
         plan.notes.push(format!("installed clients keep polling {}; keep it answering", old.base_url));
@@ -147,6 +187,11 @@ fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
         if was_offered && !dropped.is_empty() {
             strand(format!("clients of {name} would get no answer at {dropped}"));
         }
+        for id in cut_off_by_address(state, name, new) {
+            strand(format!(
+                "{id} is on offer and polls an address that would no longer be served, so its installs would never update"
+            ));
+        }
         if was_offered && component.signed_feed && now.is_some_and(|now| !now.signed_feed) {
             strand(format!("apps that require a signed feed would refuse those of {name}"));
         }
@@ -166,6 +211,20 @@ fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
             }
         }
     }
+}
+
+/// The extensions on offer that poll this machine, where no old host can be kept answering for them.
+fn cut_off_by_address<'a>(state: &'a State, name: &Name, new: &Config) -> BTreeSet<&'a ReleaseId> {
+    let old = state.config();
+    if !old.base_url.is_loopback() || new.base_url.is_loopback() {
+        return BTreeSet::new();
+    }
+    let tops =
+        state.tracks(name).filter_map(|track| state.find(&ReleaseId::new(name, &track.top()?.version)));
+    let polls_old = |file: &File| {
+        file.details.update_url.as_ref().is_some_and(|url| old.channel_polled_at(url).is_some())
+    };
+    tops.filter(|release| release.files.iter().any(polls_old)).map(|release| &release.id).collect()
 }
 
 /// What was removed comes back as it stood, untouched by the halts and rollbacks since.
@@ -193,11 +252,13 @@ fn note_returns(plan: &mut Plan, state: &State, new: &Config) {
     }
 }
 
-fn describe(old: &Config, new: &Config) -> String {
+fn describe(state: &State, request: &Apply) -> String {
+    let (old, new) = (state.config(), &request.config);
     let mut edits = Vec::new();
     for (changed, what) in [
         (old.product != new.product, "product"),
         (old.base_url != new.base_url, "base_url"),
+        (request.site.as_ref().is_some_and(|site| site.to.as_deref() != state.site()), "site"),
         (old.channels != new.channels, "channels"),
         (old.capabilities != new.capabilities, "capabilities"),
         (old.policy != new.policy, "policy"),

@@ -207,12 +207,14 @@ impl<'a> Draft<'a> {
 
     pub(super) fn finish(mut self, after: &Catalogue, summary: String) -> Plan {
         super::sharing::note(&mut self, after);
-        let offering = self.moves.iter().filter(|one| matches!(one.step, Step::Promote(_) | Step::Resume));
-        let expired = offering.filter_map(|one| {
-            Some((super::expire::refusal(self.world.state.find(&one.release)?)?, one.platform))
-        });
+        let offering = self
+            .moves
+            .iter()
+            .filter(|one| matches!(one.step, Step::Promote(_) | Step::Resume | Step::List(_)));
+        let unavailable = offering
+            .filter_map(|one| Some((self.world.state.find(&one.release)?.unavailability()?, one.platform)));
         // First, since no hint of another blocker can help.
-        self.blockers.splice(..0, expired);
+        self.blockers.splice(..0, unavailable);
         let mut plan = std::mem::take(&mut self.plan);
         plan.summary = summary;
         plan.changes = changes(&self.before, after);
@@ -247,7 +249,7 @@ fn changes(before: &Catalogue, after: &Catalogue) -> Vec<Change> {
         tracks.filter_map(|(name, platform)| Some(((name, ends(name, platform)?), platform))).collect();
     let change = |((name, [from, to]), platforms): ((&Name, [Option<_>; 2]), _)| {
         let ((from, from_percent), (to, to_percent)) = (from.unzip(), to.unzip());
-        Change { component: name.clone(), platforms, from, from_percent, to, to_percent }
+        Change { channel: None, component: name.clone(), platforms, from, from_percent, to, to_percent }
     };
     moved.0.into_iter().map(change).collect()
 }

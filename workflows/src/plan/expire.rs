@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Name, ReleaseId, Version, listed_briefly};
+use flotilla_compat::{ReleaseId, listed_briefly};
+use flotilla_signing::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
-use crate::{Event, Move, Problem, Release, Result, State, Status, Step};
+use super::{Plan, needed};
+use crate::{Event, Move, Problem, Result, State, Status, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,15 +18,11 @@ pub struct Expire {
     pub spare: BTreeSet<ReleaseId>,
 }
 
-/// The lowest version of a component that any channel still has a use for. Everything from there
-/// up stays: in the field or not, it may be a stepping stone, or be promoted further.
-fn lowest_needed<'a>(state: &'a State, component: &Name, keep: usize) -> Option<&'a Version> {
-    let per_track = state.tracks(component).flat_map(|track| {
-        let live = track.live().filter(|offering| !offering.is_partial());
-        let targets = live.take(keep.saturating_add(1)).chain(track.halted());
-        targets.map(|offering| &offering.version).chain(track.field().first())
-    });
-    per_track.min()
+/// Announces that these blobs are about to be deleted, or with none, that the deleting is over.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sweep {
+    pub blobs: BTreeSet<Digest>,
 }
 
 pub(super) fn plan(state: &State, request: &Expire) -> Result<Plan> {
@@ -33,14 +30,13 @@ pub(super) fn plan(state: &State, request: &Expire) -> Result<Plan> {
         return Err(Problem::input("bad_input", "at least one rollback target must be kept"));
     }
     let (mut plan, mut summaries) = (Plan::new("gc", String::new()), Vec::new());
+    let needed = needed::releases(state, request.keep, request.spare.clone())?;
     for name in state.config().components.keys() {
-        let lowest = lowest_needed(state, name, request.keep);
-        let old = state.releases(name).take_while(|release| Some(&release.id.version) < lowest);
-        let is_free = |id: &ReleaseId| state.was_promoted(id) && !request.spare.contains(id);
-        let ids: Vec<&ReleaseId> = old
-            .filter(|release| !release.expired)
+        // One that was taken down is evidence.
+        let available = state.releases(name).filter(|release| release.is_available());
+        let ids: Vec<&ReleaseId> = available
             .map(|release| &release.id)
-            .filter(|id| is_free(id))
+            .filter(|id| state.was_promoted(id) && !needed.contains(id))
             .collect();
         for (channel, components) in &state.channels {
             let mut moves = Vec::new();
@@ -64,8 +60,17 @@ pub(super) fn plan(state: &State, request: &Expire) -> Result<Plan> {
     Ok(plan)
 }
 
-/// Why an expired release can be neither offered nor staged again.
-pub(super) fn refusal(release: &Release) -> Option<Problem> {
-    let problem = || Problem::refused("expired", format!("the files of {} were removed by gc", release.id));
-    release.expired.then(|| problem().hint("use a later release, or stage the code under a new version"))
+/// The ledger orders this with every other entry, so a blob is either named or deleted, never both.
+pub(super) fn sweep(state: &State, request: &Sweep) -> Plan {
+    let named = state.blobs();
+    let blobs = BTreeSet::from_iter(request.blobs.iter().copied().filter(|blob| !named.contains_key(blob)));
+    let summary = match blobs.len() {
+        0 => "finish deleting unused blobs".to_owned(),
+        count => format!("begin to delete {count} unused blob(s)"),
+    };
+    let mut plan = Plan::new("gc", summary);
+    if blobs != *state.sweeping() {
+        plan.events.push(Event::Sweeping { blobs });
+    }
+    plan
 }

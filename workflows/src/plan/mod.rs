@@ -18,6 +18,7 @@ mod halt;
 mod import;
 mod meanwhile;
 mod mirror;
+mod needed;
 mod order;
 mod pending;
 mod promote;
@@ -33,6 +34,7 @@ mod sequence;
 mod sharing;
 mod skew;
 mod stage;
+mod takedown;
 mod token;
 
 use std::collections::BTreeSet;
@@ -45,9 +47,9 @@ use serde::{Deserialize, Serialize};
 
 pub use approval::{Approve, Cancel, Settle, submit};
 pub use candidate::Attest;
-pub use configure::{Apply, SetKey, initialize};
+pub use configure::{Apply, MoveSite, SetKey, initialize};
 pub use draft::Scope;
-pub use expire::Expire;
+pub use expire::{Expire, Sweep};
 pub use gate::Gate;
 pub use halt::{Halt, Resume};
 pub use import::{Import, Imported};
@@ -60,6 +62,7 @@ pub use rollback::Rollback;
 pub use rollout::{Rollout, StepRamp};
 pub use selector::Selector;
 pub use stage::Stage;
+pub use takedown::Takedown;
 pub use token::{IssueToken, RevokeToken};
 
 use crate::{
@@ -119,6 +122,9 @@ pub struct Plan {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Change {
+    /// Set in a plan that is about several channels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<ChannelName>,
     pub component: Name,
     pub platforms: Vec<Platform>,
     pub from: Option<Version>,
@@ -160,7 +166,7 @@ impl Plan {
         // Likewise, a soak that was waived may run out while the change waits.
         let waivers = Vec::from_iter(self.waivers.iter().filter(|waiver| waiver.code != "soak"));
         let changes = Vec::from_iter(self.changes.iter().map(|change| {
-            let Change { component, platforms, from, from_percent, to, to_percent: percent } = change;
+            let Change { component, platforms, from, from_percent, to, to_percent: percent, .. } = change;
             AgreedChange { component, platforms, from, from_percent, to, percent }
         }));
         let agreed = (&self.action, events, changes, blockers, waivers);

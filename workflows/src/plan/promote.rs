@@ -165,13 +165,14 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
             format!("{id} was stopped here by entry {}, and this offers it again", earlier.since()),
         );
     }
-    if let Some(url) = payload.details.update_url.as_ref().filter(|url| !polls_us(state.config(), url)) {
-        draft.note(
-            platform,
-            format!(
-                "{id} was staged under another base_url or default channel: its installs will poll {url}"
-            ),
-        );
+    check_update_url(draft, id, payload, platform);
+    for (name, version) in &release.contract.bundles {
+        if let Some(inner) = state.find(&ReleaseId::new(name, version)).filter(|one| one.taken_down.is_some())
+        {
+            let problem =
+                Problem::refused("taken_down", format!("{id} bundles {}, which was taken down", inner.id));
+            draft.block(platform, problem.hint(format!("stage a new version that bundles another {name}")));
+        }
     }
     let payload_of = |offering: &Offering| {
         state.find(&ReleaseId::new(&id.component, &offering.version))?.payload_in(offering)
@@ -224,13 +225,24 @@ fn rescue_here(draft: &Draft, rescue: &ReleaseId, original: &Version, offerings:
     }
 }
 
-fn polls_us(config: &crate::Config, url: &str) -> bool {
-    let path = url.strip_prefix(&format!("{}/", config.base_url));
-    path.zip(config.default_channel()).is_some_and(|(path, channel)| {
-        let standard =
-            config.components.values().find_map(|component| component.paths.get(&format!("/{path}")));
-        standard.map_or(path, String::as_str).split('/').any(|part| part == channel.as_str())
-    })
+/// An extension polls the address inside it from then on, wherever it was installed from.
+fn check_update_url(draft: &mut Draft, id: &ReleaseId, payload: &File, platform: Platform) {
+    let Some(url) = &payload.details.update_url else { return };
+    let config = draft.world.state.config();
+    match config.channel_polled_at(url) {
+        None => {
+            let message = format!(
+                "{id} polls {url}, which this product does not serve, so its installs would never update again"
+            );
+            let hint = "stage it again under a higher version, which gets the present address";
+            draft.block(platform, Problem::refused("wrong_update_url", message).hint(hint));
+        }
+        Some(channel) if Some(channel) != config.default_channel() => draft.note(
+            platform,
+            format!("{id} was staged under another default channel: its installs will poll {url}"),
+        ),
+        Some(_) => {}
+    }
 }
 
 /// Why clients would not take the release, if they would not.

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Apply, Approve, Attest, Cancel, Expire, Gate, Halt, Import, IssueToken, Plan, Promote, Record, Resume,
-    Retire, RevokeToken, Rollback, Rollout, SetKey, Settle, Stage, StepRamp, World, approval, candidate,
-    configure, expire, gate, guard, halt, import, meanwhile, pending, promote, record, retire, rollback,
-    rollout, rotate, stage, token,
+    Retire, RevokeToken, Rollback, Rollout, SetKey, Settle, Stage, StepRamp, Sweep, Takedown, World,
+    approval, candidate, configure, expire, gate, guard, halt, import, meanwhile, pending, promote, record,
+    retire, rollback, rollout, rotate, stage, takedown, token,
 };
-use crate::{Identity, Result};
+use crate::{Finding, Identity, Result};
 
 /// Something that a person or a pipeline asks for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,9 +30,13 @@ pub enum Request {
     HaltOnAlarm(crate::fleet::Alarm),
     Resume(Resume),
     Rollback(Rollback),
+    Takedown(Takedown),
     Retire(Retire),
     Record(Record),
     Expire(Expire),
+    Sweep(Sweep),
+    /// Records the first site of a product.
+    NoteSite(String),
     OpenCandidate(Identity),
     Attest(Attest),
     Gate(Gate),
@@ -54,9 +58,15 @@ impl Request {
     /// Whether it can change what a client sees.
     pub fn is_public(&self) -> bool {
         use Request::*;
+        if let Record(record) = self {
+            // Only what is known to be bad bears on what clients are offered.
+            return !matches!(record.finding, Some(Finding::Tested { .. }));
+        }
         !matches!(
             self,
             Stage(_)
+                | Sweep(_)
+                | NoteSite(_)
                 | OpenCandidate(_)
                 | Attest(_)
                 | Gate(_)
@@ -65,6 +75,11 @@ impl Request {
                 | RevokeToken(_)
                 | NoteAdminToken
         )
+    }
+
+    /// Whether it takes something away from clients, and so must be committed whatever state the site is in.
+    pub fn is_retreat(&self) -> bool {
+        matches!(self, Self::Halt(_) | Self::HaltOnAlarm(_) | Self::Rollback(_) | Self::Takedown(_))
     }
 }
 
@@ -107,6 +122,9 @@ pub(super) fn decide(world: World, request: &Request) -> Result<Plan> {
         Request::Resume(request) => halt::resume(world, request),
         Request::Retire(request) => retire::plan(world, request),
         Request::Expire(request) => expire::plan(world.state, request),
+        Request::Sweep(request) => Ok(expire::sweep(world.state, request)),
+        Request::NoteSite(site) => Ok(configure::note_site(world.state, site)),
+        Request::Takedown(request) => takedown::plan(world, request),
         Request::Record(request) => record::plan(world, request),
         Request::Rollback(request) => rollback::plan(world, request),
     }?;

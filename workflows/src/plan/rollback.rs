@@ -169,7 +169,7 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
         {
             let (id, then) = (&release.id, offering.after(entry));
             // A fallback whose files are gone is no reason to refuse; the baseline's loss is.
-            let is_lost = Some(offering) != baseline_then && release.expired;
+            let is_lost = Some(offering) != baseline_then && !release.is_available();
             let restores_it =
                 then.is_none() && is_repack(draft.world, release) && release.restores.as_ref() == code_then;
             if is_lost || restores_it {

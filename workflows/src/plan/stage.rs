@@ -45,7 +45,7 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut plan = Plan::new("stage", String::new());
 
-    plan.blockers.extend(existing.and_then(super::expire::refusal));
+    plan.blockers.extend(existing.and_then(Release::unavailability));
     match existing {
         None => plan.events.push(Event::ReleaseCreated {
             release: id.clone(),

@@ -4,9 +4,9 @@ use crate::change::{self, Consent, Review, When};
 use crate::context::Context;
 use crate::ui::Done;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Remove a channel, component or platform although clients are being served from it
+    /// Remove a channel, component, platform or the site although clients are being served from it
     #[arg(long)]
     allow_removal: bool,
     #[command(flatten)]

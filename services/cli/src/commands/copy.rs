@@ -20,12 +20,12 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.refuse_server("copy")?;
     let address = |text: Option<String>| text.map(|text| Address::parse(&text, Path::new(""))).transpose();
-    let copied =
-        copy_store(&cx.settings()?, address(args.from)?.as_ref(), address(args.to)?.as_ref(), cx.ui)?;
+    let settings = cx.settings()?;
+    let copied = copy_store(&settings, address(args.from)?.as_ref(), address(args.to)?.as_ref(), cx.ui)?;
     cx.ui.say(format!(
         "Copied {} entries and {} blobs. Both stores hold entry {}.",
         copied.entries, copied.blobs, copied.entry
     ));
-    cx.ui.say("Private keys are not in a store; keep .flotilla/keys safe separately.");
+    cx.ui.say(format!("Private keys are not in a store; keep {} safe separately.", settings.keys.display()));
     document(copied)
 }

@@ -1,12 +1,15 @@
 use std::fs;
+use std::io::Write;
 
-use flotilla_control::Control;
-use flotilla_workflows::{BaseUrl, Problem};
+use flotilla_control::{Control, Started, is_in_git_work_tree};
+use flotilla_workflows::{BaseUrl, Problem, Result};
 use serde_json::json;
 
-use super::{apply, keys};
+use super::keys;
 use crate::context::Context;
 use crate::ui::Done;
+
+const DEFAULT_STORE: &str = "store = \".flotilla/store\"        # or \"s3://bucket/prefix\"\n";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,43 +22,72 @@ pub(crate) struct Args {
     /// Start from the components and public paths of an existing product
     #[arg(long, value_parser = ["browseros"], ignore_case = true)]
     preset: Option<String>,
+    /// A folder or s3://bucket/prefix for the store, for a new config file [default: .flotilla/store, or in a git work tree, your data folder]
+    #[arg(long, value_name = "ADDRESS")]
+    store: Option<String>,
+    /// The folder for the private keys, for a new config file [default: beside the default store]
+    #[arg(long, value_name = "FOLDER")]
+    keys: Option<String>,
 }
 
-pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    cx.refuse_server("init")?;
+fn write_config(cx: &Context, args: &Args) -> Result<()> {
     let path = &cx.global.config;
     let (product, body, components) = match args.preset {
         Some(_) => ("BrowserOS", include_str!("browseros.toml"), "the components of BrowserOS"),
         None => ("acme", include_str!("starter.toml"), "five sample components"),
     };
-    if path.exists() && args.preset.is_some() {
-        cx.ui.warn(format!("{} exists, so --preset is not used", path.display()));
-    } else if !path.exists() {
-        // A JSON string is also a TOML string.
-        let head = format!(
-            "product = {}\nbase_url = {}\n",
-            json!(args.product.as_deref().unwrap_or(product)),
-            json!(args.base_url)
-        );
-        fs::write(path, head + body).map_err(Problem::io(format!("write {}", path.display())))?;
-        // What we have just written is ours to take back, if the flags made it invalid.
-        cx.settings()
-            .and_then(|settings| settings.config().map(drop))
-            .inspect_err(|_| drop(fs::remove_file(path)))?;
-        cx.ui.say(format!(
-            "Wrote {} with {components}. After editing it, run: flotilla apply",
-            path.display()
-        ));
+    let settings = [
+        ("product", Some(args.product.as_deref().unwrap_or(product).to_owned())),
+        ("base_url", Some(args.base_url.to_string())),
+        ("store", args.store.clone()),
+        ("keys", args.keys.clone()),
+    ];
+    // A JSON string is also a TOML string.
+    let lines = settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", json!(value?))));
+    let mut text = String::from_iter(lines);
+    if args.store.is_none() && !is_in_git_work_tree(path) {
+        text += DEFAULT_STORE;
     }
-    let Some(control) = Control::init(&cx.settings()?, &cx.author())? else {
-        return apply::run(cx, apply::Args::default());
-    };
-    let list = control.keys();
-    cx.ui.say(format!(
-        "Started the ledger of {}.\n\n{}\n",
-        control.state().config().product,
-        keys::text(&list)
-    ));
-    cx.ui.say("Back up .flotilla/keys: without those keys, installed clients can never be updated again.");
-    Ok(json!({ "changed": true, "entry": 1, "keys": list.keys, "ledger_key": list.ledger_key }))
+    let written = fs::File::create_new(path).and_then(|mut file| file.write_all((text + body).as_bytes()));
+    written.map_err(Problem::io(format!("write {}", path.display())))?;
+    // What we have just written is ours to take back, if the flags made it invalid.
+    cx.settings()
+        .and_then(|settings| settings.config().map(drop))
+        .inspect_err(|_| drop(fs::remove_file(path)))?;
+    cx.ui.say(format!("Wrote {} with {components}. After editing it, run: flotilla apply", path.display()));
+    Ok(())
+}
+
+pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    cx.refuse_server("init")?;
+    let path = &cx.global.config;
+    if !path.exists() {
+        write_config(cx, &args)?;
+    } else if args.preset.is_some() || args.store.is_some() || args.keys.is_some() {
+        cx.ui.warn(format!("{} exists, so the options for a new one are not used", path.display()));
+    }
+    let Started { control, is_new, new_keys, added, published, warnings } =
+        Control::init(path, &cx.author())?;
+    if !added.is_empty() {
+        cx.ui.say(format!("Added to {}:\n  {}", path.display(), added.join("\n  ")));
+    }
+
+    let (list, recorded) = (control.keys(), control.state().config());
+    let (product, table) = (&recorded.product, keys::text(&list));
+    cx.ui.say(match is_new {
+        true => format!("Started the ledger of {product}.\n\n{table}\n"),
+        false => format!("{product} has its ledger already, and it stays as it is.\n\n{table}"),
+    });
+    published.iter().for_each(|published| crate::site::tell_of_strangers(cx.ui, published));
+    new_keys.iter().for_each(|made| cx.ui.say(&made.advice));
+    warnings.iter().for_each(|warning| cx.ui.warn(warning));
+    cx.warn_of_edits(&cx.settings()?, &control);
+    Ok(json!({
+        "changed": is_new,
+        "entry": is_new.then_some(1),
+        "keys": list.keys,
+        "ledger_key": list.ledger_key,
+        "new_keys": new_keys,
+        "published": published,
+    }))
 }

@@ -50,8 +50,10 @@ fn show(cx: &Context, list: KeyList) -> Done {
 fn set(cx: &Context, change: impl FnOnce(&mut Control) -> flotilla_workflows::Result<Outcome>) -> Done {
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
-    let entry = change(&mut control)?.entry;
+    let Outcome { entry, new_keys, .. } = change(&mut control)?;
     let mut report = show(cx, control.keys())?;
+    new_keys.iter().for_each(|made| cx.ui.say(format!("\n{}", made.advice)));
+    report["new_keys"] = json!(new_keys);
     (report["changed"], report["entry"]) = (json!(entry.is_some()), json!(entry));
     Ok(report)
 }

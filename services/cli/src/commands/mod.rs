@@ -34,5 +34,6 @@ pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod stage;
 pub(crate) mod status;
+pub(crate) mod takedown;
 pub(crate) mod token;
 pub(crate) mod verify;

@@ -6,14 +6,17 @@ use crate::ui::{Done, Failed, document};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Overwrite a site that has seen entries which the ledger has lost
-    #[arg(long)]
-    overwrite: bool,
+    /// Take over these files on the site, which Flotilla did not write, and keep a copy of each. With no
+    /// PATH, take over all that are in the way, and overwrite a site that has seen entries which the ledger has lost
+    #[arg(long, value_name = "PATH", num_args = 0..)]
+    overwrite: Option<Vec<String>>,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let published = cx.call(Publish { overwrite: args.overwrite })?;
+    let overwrite = args.overwrite.is_some();
+    let published = cx.call(Publish { overwrite, paths: args.overwrite.unwrap_or_default() })?;
     published.paths.iter().for_each(|path| cx.ui.say(path));
+    crate::site::tell_of_strangers(cx.ui, &published);
     published
         .renewed
         .iter()

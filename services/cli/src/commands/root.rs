@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use flotilla_control::api::GetRoot;
-use flotilla_control::{Control, RootChange, RootDraft, TufRole, make_root_key, read_root_key};
+use flotilla_control::{Control, NewKeys, RootChange, RootDraft, TufRole, make_root_key, read_root_key};
 use flotilla_workflows::{Problem, Result};
 use serde_json::json;
 
@@ -37,7 +37,18 @@ pub(crate) struct Signers {
     draft: Option<PathBuf>,
 }
 
+/// It replaces only a draft: a slip of the hand could name a private key.
+fn check_is_free(path: &Path) -> Result<()> {
+    if path.exists() && RootDraft::read(path).is_err() {
+        let problem =
+            Problem::input("bad_input", format!("{} exists, and is not a draft of a root", path.display()));
+        return Err(problem.hint("name another file with --draft"));
+    }
+    Ok(())
+}
+
 fn save(path: &Path, root: &RootDraft) -> Result<()> {
+    check_is_free(path)?;
     std::fs::write(path, root.text()).map_err(Problem::io(format!("write {}", path.display())))
 }
 
@@ -52,7 +63,10 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         Command::Keygen { file } => {
             let key = make_root_key(&file)?;
             cx.ui.say(&key);
-            Ok(json!({ "public_key": key }))
+            // Scripts take the public key from standard output.
+            let new_keys = NewKeys::of([file]);
+            new_keys.iter().for_each(|made| cx.ui.tell(&made.advice));
+            Ok(json!({ "public_key": key, "new_keys": new_keys }))
         }
         Command::Sign { draft, keys } => {
             let mut root = RootDraft::read(&draft)?;
@@ -85,7 +99,7 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
 fn submit(cx: &Context, control: &mut Control, root: &RootDraft) -> Done {
     let entry = control.submit_root(root, &cx.author())?.entry;
     cx.ui.say(entry.map_or("Nothing to change.".to_owned(), |entry| {
-        format!("Done (entry {entry}). Installers follow by themselves; other machines that sign need any new key from .flotilla/keys.")
+        format!("Done (entry {entry}). Installers follow by themselves; other machines that sign need any new key from the key folder.")
     }));
     Ok(json!({ "changed": entry.is_some(), "entry": entry, "root": root.version() }))
 }
@@ -95,16 +109,24 @@ pub(super) fn change(cx: &Context, change: &RootChange, signers: Signers) -> Don
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
     let keys: Vec<_> = signers.keys.iter().map(|path| read_root_key(path)).collect::<Result<_>>()?;
+    signers.draft.as_deref().map_or(Ok(()), check_is_free)?;
     let root = control.draft_root(change, &keys)?;
     cx.ui.say(&root);
-    match submit(cx, &mut control, &root) {
+    let submitted = submit(cx, &mut control, &root);
+    let new_keys = control.keys_made_for(change, &root);
+    new_keys.iter().for_each(|made| cx.ui.say(&made.advice));
+    match submitted {
         Err(failed) if failed.problem().code == "needs_signatures" => {
             let path = signers.draft.unwrap_or_else(|| format!("{}.root.draft.json", root.version()).into());
             save(&path, &root)?;
             let (why, shown) = (failed.problem(), path.display());
             cx.ui.say(format!("Wrote {shown}: {why}. Take it to each holder, then bring it back:\n  flotilla root sign {shown} --root-key FILE\n  flotilla root submit {shown}"));
-            Err(Failed::waiting(json!({ "changed": false, "draft": path })))
+            Err(Failed::waiting(json!({ "changed": false, "draft": path, "new_keys": new_keys })))
         }
-        done => done,
+        Err(failed) => Err(NewKeys::added_to(new_keys, failed.problem().clone()).into()),
+        Ok(mut report) => {
+            report["new_keys"] = json!(new_keys);
+            Ok(report)
+        }
     }
 }

@@ -74,12 +74,13 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let shown = if is_tauri { rotated.public_key.for_tauri() } else { rotated.public_key.to_string() };
     cx.ui.say(format!("Done (entry {}). The new public key is {shown}\n", rotated.entry));
     cx.ui.say(if is_component { bridge(name, &rotated) } else { LEDGER_STEPS.to_owned() });
+    rotated.new_keys.iter().for_each(|made| cx.ui.say(format!("\n{}", made.advice)));
     let mut report = document(rotated)?;
     report["changed"] = json!(true);
     Ok(report)
 }
 
-const LEDGER_STEPS: &str = "1. Give .flotilla/keys/ledger.key to every admin plane and writer: without it they cannot even halt.
+const LEDGER_STEPS: &str = "1. Give the new ledger.key to every admin plane and writer: without it they cannot even halt.
 2. Replicas follow by themselves. If the old key may have leaked, pin them to the new one (ledger_key, --ledger-key).";
 
 fn bridge(name: &Name, Rotated { feeds, old_key_file, .. }: &Rotated) -> String {

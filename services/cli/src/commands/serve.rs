@@ -3,7 +3,8 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use flotilla_server::{
-    Counting, Downloads, Plane, Replica, Setting, admin_router, metrics_router, serve, shutdown_signal,
+    Counting, Downloads, Plane, Replica, Setting, admin_router, keep_renewing, metrics_router, serve,
+    shutdown_signal,
 };
 use flotilla_signing::PublicKey;
 use flotilla_store::{Address, Credentials, Ledger};
@@ -28,7 +29,7 @@ pub(crate) struct Args {
     /// Send downloads to the static site at this address, instead of streaming them
     #[arg(long, env = "FLOTILLA_REDIRECT_DOWNLOADS", value_name = "URL")]
     redirect_downloads: Option<BaseUrl>,
-    /// Count nothing and take no reports, and so never write to the store
+    /// Count nothing and take no reports; a server without keys then never writes to the store
     #[arg(long, env = "FLOTILLA_NO_FLEET_COUNTS")]
     no_fleet_counts: bool,
     /// Follow this folder or s3://bucket/prefix, with no config file
@@ -105,6 +106,10 @@ pub(super) fn until_stopped(
         args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect),
         counting,
     )?;
+    // An admin plane renews among its other duties.
+    if args.store.is_none() && admin.is_none() {
+        keep_renewing(cx.settings()?, &replica)?;
+    }
     let mut planes = vec![("listen", "Serving", listener, Plane::Public(replica.clone()))];
     if let Some((listener, setting)) = admin {
         planes.push((

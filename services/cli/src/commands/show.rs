@@ -24,6 +24,11 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .restores
         .iter()
         .for_each(|original| cx.ui.say(format!("\nIt is a rescue, and holds the code of {original}.")));
+    if let Some(entry) = release.taken_down {
+        cx.ui.say(format!(
+            "\nEntry {entry} took it down: its files are no longer public, and it cannot be offered again."
+        ));
+    }
     if release.expired {
         cx.ui.say("\nIt has expired: gc removed its files, and it cannot be offered again.");
     }

@@ -224,10 +224,10 @@ fn a_zip_may_not_carry_a_private_key_either() {
 }
 
 #[test]
-fn the_plan_says_when_a_package_polls_an_old_address() {
+fn the_plan_says_when_a_package_polls_another_channel_than_the_default() {
     let product = Product::new();
     product.stage("extension@1.0", "");
-    crate::support::replace_in(&product.path("flotilla.toml"), "updates.example", "cdn.example");
+    crate::support::replace_in(&product.path("flotilla.toml"), "\"stable\"]", "\"stable\", \"slow\"]");
     product.ok("apply");
     product.ok("promote alpha extension@1.0").says(&format!("will poll {UPDATE_URL}"));
 }

@@ -36,8 +36,8 @@ fn a_config_saved_on_windows_or_spelt_differently_is_the_same_config() {
 #[test]
 fn a_bad_config_names_the_line_and_the_cause() {
     for (from, to, words) in [
-        ("kind = \"crx\"", "kind = \"crz\"", "line 12: \"crz\" is not a kind"),
-        ("channels =", "chanels =", "line 5: unknown field `chanels`"),
+        ("kind = \"crx\"", "kind = \"crz\"", "line 13: \"crz\" is not a kind"),
+        ("channels =", "chanels =", "line 6: unknown field `chanels`"),
         ("\"alpha\", ", "\"stable\", ", "each only once"),
         ("https://", "https://user:hunter2@", "not a base URL"),
     ] {

@@ -112,13 +112,16 @@ fn verify_names_each_fault_of_the_site_and_publish_repairs_them() {
     let product = Product::with_site("");
     product.ship("extension@1.0", "");
     product.write("public/artifacts/extension/1.0/any/extension-1.0.crx", "swapped");
-    product.write("public/feeds/stable/cli/version.txt", "9.9.9");
+    product.ship("cli@1.0.0", "");
+    let halted = product.on_site("feeds/alpha/cli/version.txt").unwrap();
+    product.ok("halt alpha cli");
+    product.write("public/feeds/alpha/cli/version.txt", halted);
     fs::remove_file(product.path("public/feeds/alpha/extensions.json")).unwrap();
     let run = product.unchanged(1, "verify");
     run.says("extension-1.0.crx on the site is not")
         .says("version.txt should no longer")
         .says("extensions.json is missing");
-    product.ok("publish").says("3 path(s) changed");
+    product.ok("publish").says("3 path(s) changed").says("Took over /artifacts/extension/1.0");
     product.ok("verify");
 }
 

@@ -8,9 +8,11 @@ use serde_json::json;
 use crate::support::{Product, replace_in};
 
 impl Product {
-    fn age_files(&self) {
+    pub(crate) fn age_files(&self) {
         let scratch = fs::read_dir(self.path(".flotilla/store/.tmp")).into_iter().flatten();
-        for path in self.store().into_keys().chain(scratch.map(|entry| entry.unwrap().path())) {
+        let files = self.store().into_keys().chain(self.files_in("public").into_keys());
+        let site_scratch = fs::read_dir(self.path("public/.tmp")).into_iter().flatten();
+        for path in files.chain(scratch.chain(site_scratch).map(|entry| entry.unwrap().path())) {
             fs::File::open(path)
                 .unwrap()
                 .set_modified(SystemTime::now() - Duration::from_secs(2 * 86_400))
@@ -71,10 +73,10 @@ fn the_site_and_a_checkpoint_notice_a_lost_tail() {
 fn a_backup_is_incremental_restores_whole_and_never_mixes_histories() {
     let product = Product::new();
     product.ship("cli@1.0.0", "");
-    // Besides the files: the TUF targets and two catalogues, of which a promotion rewrites all three.
-    assert_eq!(product.json("copy --to backup"), json!({ "entry": 3, "entries": 3, "blobs": 3 + 3 + 3 }));
+    // Besides the files: the TUF targets and two catalogues, of which a promotion rewrites all but one.
+    assert_eq!(product.json("copy --to backup"), json!({ "entry": 3, "entries": 3, "blobs": 3 + 3 + 2 }));
     product.ship("extension@1.0", "");
-    assert_eq!(product.json("copy --to backup"), json!({ "entry": 5, "entries": 2, "blobs": 1 + 3 }));
+    assert_eq!(product.json("copy --to backup"), json!({ "entry": 5, "entries": 2, "blobs": 1 + 2 }));
     let whole = product.store();
     fs::remove_dir_all(product.path(".flotilla/store")).unwrap();
     product.ok("copy --from backup");

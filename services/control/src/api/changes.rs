@@ -3,6 +3,7 @@
 use flotilla_signing::Digest;
 use flotilla_workflows::plan::{
     Apply, Approve, Cancel, Halt, Import, Promote, Record, Request, Resume, Retire, Rollback, Rollout,
+    Takedown,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, TeamRole};
 use jiff::Timestamp;
@@ -42,6 +43,7 @@ actions! {
     Halt "halt" Manager "Stop offering releases now",
     Resume "resume" Manager "Offer halted releases again",
     Rollback "rollback" Manager "Withdraw a promotion",
+    Takedown "takedown" Manager "Withdraw a release everywhere, and end public access to its files",
     Retire "retire" Manager "Declare that no supported client runs some versions",
     Record "record" Stager "Record a pair as tested; as bad or unknown, a manager only",
     Approve "approve" Manager "Approve a proposal",

@@ -13,17 +13,27 @@ operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a rel
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Publish {
-    /// Overwrite a site that has seen entries which the ledger has lost. An admin only.
+    /// Take over files that Flotilla did not write, and keep a copy of each. Without `paths`, also
+    /// overwrite a site that has seen entries which the ledger has lost. An admin only.
     pub overwrite: bool,
+    /// With `overwrite`, take over only these files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 operation!(Publish => Published, Post "publish", Manager, "Renew what expires, and finish or repair the static site", |publish, control, author, progress| {
     if publish.overwrite {
         author.grant.check_role(flotilla_workflows::TeamRole::Admin)?;
     }
-    let depth = if publish.overwrite { Depth::Overwrite } else { Depth::Files };
+    let (depth, kept) = match control.publisher.as_ref().filter(|_| publish.overwrite) {
+        Some(site) if publish.paths.is_empty() => (Depth::Overwrite, site.take_over_all(&control.ledger)?),
+        Some(site) => (Depth::Files, site.take_over(&control.ledger, &publish.paths)?),
+        None => (Depth::Files, Default::default()),
+    };
     // The site comes first: it may show that the ledger has lost entries, and then nothing should be added.
     let mut published = control.publish(depth, progress)?.unwrap_or_default();
+    published.kept.extend(kept);
+    control.note_site(author)?;
     published.renewed = control.renew()?;
     if published.renewed.is_some() {
         published.paths.extend(control.publish(Depth::Feeds, progress)?.unwrap_or_default().paths);

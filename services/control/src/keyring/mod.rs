@@ -8,6 +8,7 @@ use flotilla_compat::Name;
 use flotilla_signing::{CrxKey, EdKey, PublicKey, WebhookKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
 use place::Place;
+pub(crate) use place::hide_from_git;
 
 use crate::tuf::TufRole;
 
@@ -110,6 +111,15 @@ impl Keyring {
             Some(secret) if state.key(name) == Some(&secret.public()) => Ok(secret),
             other => Err(place.lacking(other.is_some(), &what)),
         }
+    }
+
+    /// Where [`Keyring::save`] puts this key.
+    pub(crate) fn file_of(&self, name: &Name, secret: &Secret) -> PathBuf {
+        let kind = match secret {
+            Secret::Ed(_) => Kind::App,
+            Secret::Crx(_) => Kind::Crx,
+        };
+        self.of_component(name, kind).file
     }
 
     pub(crate) fn save(&self, name: &Name, secret: &Secret) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Where one key is kept: an environment variable, or a file that only its owner reads.
 
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flotilla_signing::{Digest, EdKey, PublicKey};
@@ -15,7 +15,7 @@ use crate::text::read_text;
 /// commas, and the file has others beside it, whose names add a fingerprint to its own.
 pub(crate) struct Place {
     pub(super) variable: String,
-    pub(super) file: PathBuf,
+    pub(crate) file: PathBuf,
 }
 
 fn import(text: &str) -> Result<EdKey> {
@@ -61,6 +61,11 @@ impl Place {
     /// Where a key lies while it is not, or no longer, the one in use.
     pub(crate) fn spare(&self, key: &PublicKey) -> PathBuf {
         self.file.with_added_extension(format!("{:.8}", Digest::of(key.as_bytes())))
+    }
+
+    /// The file that holds a key which was made here, whether or not it is in use yet.
+    pub(crate) fn file_of(&self, key: &PublicKey) -> PathBuf {
+        Some(self.spare(key)).filter(|spare| spare.exists()).unwrap_or_else(|| self.file.clone())
     }
 
     /// It is saved before anything is committed, so that the ledger never names a key that nobody holds.
@@ -123,6 +128,25 @@ impl Place {
     }
 }
 
+/// Keeps git from picking up a key folder, or anything in a `.flotilla` that holds `folder`.
+/// An ignore file that is there already is only added to.
+pub(crate) fn hide_from_git(folder: &Path) -> io::Result<()> {
+    let (folder, patterns) = match folder.parent().filter(|parent| parent.ends_with(".flotilla")) {
+        Some(own) => (own, "*\n"),
+        None => (folder, "*.key\n*.key.*\n*.pem\n*.pem.*\n"),
+    };
+    let mut file =
+        fs::File::options().create(true).read(true).append(true).open(folder.join(".gitignore"))?;
+    let mut present = Vec::new();
+    file.read_to_end(&mut present)?;
+    let present = String::from_utf8_lossy(&present);
+    if patterns.lines().all(|pattern| present.lines().any(|line| line == pattern)) {
+        return Ok(());
+    }
+    let line_end = if present.is_empty() || present.ends_with('\n') { "" } else { "\n" };
+    write!(file, "{line_end}{patterns}")
+}
+
 fn write(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || -> io::Result<()> {
@@ -131,7 +155,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(folder)?;
-        fs::write(folder.with_file_name(".gitignore"), "*\n")?;
+        hide_from_git(folder)?;
         // A temporary file is created with mode 0600.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;

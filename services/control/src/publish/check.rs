@@ -4,21 +4,31 @@ use flotilla_signing::{Counted, Digest, copy_hashed};
 use flotilla_store::Ledger;
 use flotilla_workflows::{Problem, Result, State};
 
-use super::{Publisher, Wanted, key, record};
+use super::owner::{Found, Owner};
+use super::record::{Last, Record};
+use super::wanted::Wanted;
+use super::{Publisher, key, leftovers};
 use crate::Progress;
+
+/// Whether the last publication left the path to someone else's file, and the next would too.
+fn is_left_alone(record: &Record, wanted: &Wanted, path: &str) -> bool {
+    record.is_finished() && !record.paths.contains_key(path) && wanted.is_placeholder(path)
+}
 
 impl Publisher {
     /// Whether the last finished publication shows something else than `state` does.
     pub(crate) fn lags(&self, state: &State) -> Result<bool> {
-        Ok(record::read(&self.site)?.paths() != Wanted::of(state)?.mutable())
+        let record = Last::read(&self.site)?.record;
+        let wanted = Wanted::of(state)?;
+        let shown = wanted.mutable.iter().filter(|(path, _)| !is_left_alone(&record, &wanted, path));
+        Ok(!shown.eq(&record.paths) || !wanted.taken_down.keys().eq(&record.taken_down))
     }
 
     /// Reads every byte of the site, and names each path that is missing, wrong or left over.
     pub(crate) fn faults(&self, ledger: &Ledger, progress: &dyn Progress) -> Result<Vec<Problem>> {
-        let (wanted, last) = (Wanted::of(ledger.state())?, record::read(&self.site)?);
-        let mut faults = Vec::from_iter(
-            last.record.as_ref().and_then(|seen| ledger.confirm(&seen.checkpoint, "the site").err()),
-        );
+        let wanted = Wanted::of(ledger.state())?;
+        let Last { checkpoint, record, .. } = Last::read(&self.site)?;
+        let mut faults = Vec::from_iter(checkpoint.and_then(|seen| ledger.confirm(&seen, "the site").err()));
         let fault = |path: &str, what: &str| {
             Problem::environment("site_differs", format!("{path} {what}")).hint("run: flotilla publish")
         };
@@ -33,14 +43,23 @@ impl Publisher {
                 .map(|stream| copy_hashed(Counted(stream, progress), |_| Ok(())));
             match found.transpose().map_err(Problem::io(format!("read {path} on the site")))? {
                 None => faults.push(fault(path, "is missing from the site")),
-                Some((digest, _)) if digest != expected => {
+                Some((digest, _)) if digest != expected && !is_left_alone(&record, &wanted, path) => {
                     faults.push(fault(path, "on the site is not what the ledger says"))
                 }
                 Some(_) => {}
             }
         }
-        let extra = self.unwanted(ledger.state(), &last.paths(), &wanted.mutable())?;
-        faults.extend(extra.iter().map(|path| fault(path, "should no longer be on the site")));
+        for path in leftovers(&self.site, &record, &wanted)? {
+            let found = Found::leftover(&self.site, &path)?;
+            if found.is_some_and(|found| found.owner(&record, &path, None) == Owner::Flotilla) {
+                faults.push(fault(&path, "should no longer be on the site"));
+            }
+        }
+        for (path, digest) in &wanted.taken_down {
+            if self.site.digest(key(path))? == Some(*digest) {
+                faults.push(fault(path, "was taken down, and is still on the site"));
+            }
+        }
         Ok(faults)
     }
 }

@@ -1,41 +1,55 @@
 //! The static site: feeds and promoted files at their URL paths, for a CDN with no server behind it.
+//!
+//! Other people's files may share the site. Flotilla deletes only what it can show that it wrote,
+//! and keeps a copy of anything else that it replaces.
 
 mod check;
+mod garbage;
+mod owner;
+mod pass;
 mod purge;
 mod record;
+mod survey;
+mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, Site, StaticFeed};
-use flotilla_signing::{Checked, Counted, Digest};
-use flotilla_store::{Blobs, Headers, Ledger, Store, Upload, Written};
-use flotilla_workflows::{Problem, Result, State};
+use flotilla_signing::Digest;
+use flotilla_store::{Ledger, Store, Written};
+use flotilla_workflows::{Event, Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Progress;
+pub(crate) use owner::IN_THE_WAY;
+use pass::{Pass, Skipped, Stop};
 pub(crate) use purge::Purge;
+use record::{Last, Record};
+pub(crate) use survey::Strangers;
+use wanted::Wanted;
 
 const MAX_FEED_BYTES: u64 = 64 << 20;
 /// Each further pass follows someone else's commit, and they publish too.
 const MAX_PASSES: u32 = 200;
+/// How far a site that has lost its record may lag, and its files still be known for ours.
+const STATES_RECALLED: usize = 16;
 
 #[derive(Clone)]
 pub(crate) struct Publisher {
     pub(crate) site: Store,
+    /// As the config file spells it.
+    pub(crate) address: String,
     pub(crate) purge: Option<Purge>,
 }
 
 /// How much of the site to doubt.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
-    /// Check every feed and alias, and that every file is there.
+    /// Check every feed and alias, every new file, and that every other file is there.
     Feeds,
     /// Also check that every file is the right one.
     Files,
-    /// Also overwrite a site that has seen entries which the ledger does not hold.
+    /// Also replace other people's files, and a site that has seen entries which the ledger does not hold.
     Overwrite,
 }
 
@@ -46,38 +60,15 @@ pub struct Published {
     pub entry: u64,
     /// The paths written or deleted.
     pub paths: BTreeSet<String>,
+    /// Files that Flotilla did not write and has taken over, each with the place of its copy.
+    #[serde(default)]
+    pub kept: BTreeMap<String, String>,
+    /// Files that Flotilla did not write, at paths where it has nothing to offer.
+    #[serde(default)]
+    pub left_alone: BTreeSet<String>,
     /// For `publish`, the entry that renewed the signed metadata, and when that expires.
     pub renewed: Option<u64>,
     pub expiries: Vec<crate::Expiry>,
-}
-
-/// What the site should hold for one state.
-struct Wanted {
-    feeds: Vec<StaticFeed>,
-    /// It names every file, so it comes after them.
-    tuf: Vec<StaticFeed>,
-    artifacts: BTreeMap<String, Artifact>,
-    aliases: BTreeMap<String, Artifact>,
-}
-
-impl Wanted {
-    fn of(state: &State) -> Result<Self> {
-        let site = Site::new(state)?;
-        let artifacts = site.artifacts().into_iter().chain(site.tuf_files(1)).collect();
-        Ok(Self {
-            feeds: site.static_feeds(),
-            tuf: site.tuf_documents(1),
-            artifacts,
-            aliases: site.aliases().into_iter().filter(|(_, artifact)| artifact.is_stored).collect(),
-        })
-    }
-
-    /// The paths whose contents can change, with what clients see there.
-    fn mutable(&self) -> BTreeMap<String, Digest> {
-        let feeds =
-            self.feeds.iter().chain(self.tuf.last()).map(|feed| (feed.path.clone(), Digest::of(&feed.body)));
-        feeds.chain(self.aliases.iter().map(|(path, artifact)| (path.clone(), artifact.sha256))).collect()
-    }
 }
 
 fn key(path: &str) -> &str {
@@ -97,50 +88,83 @@ fn present<'a>(site: &Store, paths: impl IntoIterator<Item = &'a String>) -> Res
     Ok(found)
 }
 
-/// One try at making the site match one state.
-struct Pass<'a> {
-    site: &'a Store,
-    blobs: Blobs,
-    progress: &'a dyn Progress,
-    changed: &'a mut BTreeSet<String>,
+/// The paths that once held a feed or an alias, that the state no longer has, and that hold something.
+fn leftovers(site: &Store, record: &Record, wanted: &Wanted) -> Result<Vec<String>> {
+    let mut paths = record.known_paths();
+    paths.retain(|path| !wanted.mutable.contains_key(*path) && !wanted.artifacts.contains_key(*path));
+    let present = present(site, paths.iter().copied())?;
+    Ok(paths.into_iter().filter(|path| present.contains(key(path))).cloned().collect())
+}
+
+/// The states that the last few promotions and retreats began from, oldest first. It replays the ledger.
+fn recent_states(ledger: &Ledger) -> Result<Vec<State>> {
+    let mut replay = Ledger::first(ledger.store().clone())?;
+    let mut states = Vec::new();
+    while replay.state().seq() < ledger.state().seq() {
+        let before = replay.state().clone();
+        let Some(entry) = replay.advance()? else { break };
+        if entry.events.iter().any(|event| matches!(event, Event::Moved { .. })) {
+            states.push(before);
+            states.drain(..states.len().saturating_sub(STATES_RECALLED));
+        }
+    }
+    Ok(states)
 }
 
 impl Publisher {
     /// Makes the site match the newest state. It looks at the ledger again after writing, and starts
     /// over until nothing is new, so a slow publisher cannot undo a halt.
+    ///
+    /// `before` is the state that the last change began from. A site that has lost its record is
+    /// recognised by that, or without it, more slowly, by the ledger's history.
     pub(crate) fn publish(
         &self,
         ledger: &mut Ledger,
+        before: Option<&State>,
         depth: Depth,
         progress: &dyn Progress,
     ) -> Result<Published> {
-        let mut changed = BTreeSet::new();
+        let mut done = Published::default();
         for _ in 0..MAX_PASSES {
-            let last = record::read(&self.site)?;
+            let last = Last::read(&self.site)?;
             ledger.catch_up()?;
-            if let Some(seen) = last.record.as_ref().filter(|_| depth != Depth::Overwrite) {
-                ledger.confirm(&seen.checkpoint, "the site")?;
+            if let Some(seen) = last.checkpoint.filter(|_| depth != Depth::Overwrite) {
+                ledger.confirm(&seen, "the site")?;
             }
-            let (entry, wanted) = (ledger.state().seq(), Wanted::of(ledger.state())?);
-            let paths = wanted.mutable();
-            let gone = self.unwanted(ledger.state(), &last.paths(), &paths)?;
+            let wanted = Wanted::of(ledger.state())?;
+            let Some(last) = self.claim(ledger, last, before, &wanted)? else { continue };
+            done.entry = ledger.state().seq();
+            done.left_alone.clear();
+            let (site, skipped) = (&self.site, Skipped::default());
             let mut pass = Pass {
-                site: &self.site,
-                blobs: Blobs::new(ledger.store().clone()),
+                site,
+                ledger,
+                wanted: &wanted,
+                last: &last,
+                depth,
                 progress,
-                changed: &mut changed,
+                done: &mut done,
+                skipped,
             };
-            if !pass.run(ledger, &wanted, &gone, depth)? {
-                continue;
+            match pass.run() {
+                Ok(()) => {}
+                Err(Stop::Overtaken) => continue,
+                Err(Stop::Failed(cause)) => return Err(cause),
             }
-            // What differs from the record was never purged, even if an earlier run wrote it.
-            let old = last.paths();
-            let unpurged = old.keys().chain(paths.keys()).filter(|path| old.get(*path) != paths.get(*path));
+            let skipped = pass.skipped;
+
+            let record = self.finished(&last.record, &wanted, &done);
             if let Some(purge) = &self.purge {
-                purge.run(&ledger.state().config().base_url, &unpurged.chain(&changed).collect())?;
+                purge.run(&ledger.state().config().base_url, &unpurged(&last.record, &record, &done))?;
             }
-            if last.replace(&self.site, ledger.checkpoint(), paths)? == Written::Yes && is_newest(ledger)? {
-                return Ok(Published { entry, paths: changed, ..Published::default() });
+            if !skipped.strangers.is_empty() {
+                return Err(owner::in_the_way(&self.site, &skipped.strangers));
+            }
+            skipped.obstacles.into_iter().try_for_each(Err)?;
+            if last.replace(&self.site, ledger.checkpoint(), &record)? == Written::Yes
+                && ledger.advance()?.is_none()
+            {
+                return Ok(done);
             }
         }
         Err(Problem::environment(
@@ -149,123 +173,59 @@ impl Publisher {
         ))
     }
 
-    /// The feeds and aliases on the site that are ours, and that the state no longer has.
-    fn unwanted(
+    /// Notes on the site what is about to be written there. `None` if another publisher got in between.
+    fn claim(
         &self,
-        state: &State,
-        recorded: &BTreeMap<String, Digest>,
-        wanted: &BTreeMap<String, Digest>,
-    ) -> Result<Vec<String>> {
-        let in_a_channel = |path: &str| {
-            let mut folders = state
-                .config()
-                .channels
-                .iter()
-                .flat_map(|channel| ["feeds", "download"].map(|top| format!("/{top}/{channel}/")));
-            folders.any(|folder| path.starts_with(&folder))
-        };
-        let (standard, left) = (
-            ["/feeds/", "/download/"].map(str::to_owned),
-            recorded.keys().filter(|path| !wanted.contains_key(*path)),
-        );
-        let paths =
-            present(&self.site, standard.iter().chain(left))?.into_iter().map(|key| format!("/{key}"));
-        Ok(paths
-            .filter(|path| !wanted.contains_key(path) && (recorded.contains_key(path) || in_a_channel(path)))
-            .collect())
+        ledger: &Ledger,
+        last: Last,
+        before: Option<&State>,
+        wanted: &Wanted,
+    ) -> Result<Option<Last>> {
+        let mut record = last.record.clone();
+        if last.checkpoint.is_none() {
+            let earlier = before.map_or_else(|| recent_states(ledger), |state| Ok(vec![state.clone()]))?;
+            for state in earlier {
+                record.claim(&Wanted::of(&state)?.mutable, state.seq());
+            }
+        }
+        record.claim(&wanted.mutable, wanted.state.seq());
+        if record == last.record {
+            return Ok(Some(last));
+        }
+        let checkpoint = last.checkpoint.unwrap_or(ledger.checkpoint());
+        // Either way, reading it back shows whose write came last.
+        let _written = last.replace(&self.site, checkpoint, &record)?;
+        Ok(Some(Last::read(&self.site)?)
+            .filter(|now| now.checkpoint == Some(checkpoint) && now.record == record))
     }
 
-    /// Deletes the files of expired releases.
-    pub(crate) fn remove(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        let paths = Vec::from_iter(paths);
-        let present = present(&self.site, &paths)?;
-        paths
-            .into_iter()
-            .filter(|path| present.contains(key(path)))
-            .try_for_each(|path| self.site.delete(key(&path)))
+    /// The record of a publication that has run to its end.
+    fn finished(&self, old: &Record, wanted: &Wanted, done: &Published) -> Record {
+        let mut record = old.clone();
+        record.drop_old_claims(&wanted.mutable, done.entry);
+        record.paths = wanted.mutable.clone();
+        record.paths.retain(|path, _| !done.left_alone.contains(path));
+        record.taken_down = wanted.taken_down.keys().cloned().collect();
+        if wanted.state.site().is_none_or(|recorded| recorded == self.address) {
+            record.known_as = Some(Digest::of(&self.address));
+        }
+        record
+    }
+
+    /// Whether this is the site that the ledger records as `address`.
+    pub(crate) fn is_known_as(&self, address: &str) -> Result<bool> {
+        Ok(self.address == address || Last::read(&self.site)?.record.known_as == Some(Digest::of(address)))
+    }
+
+    /// Whether any product has ever been published here.
+    pub(crate) fn is_in_use(&self) -> Result<bool> {
+        Ok(self.site.stat(record::KEY)?.is_some())
     }
 }
 
-fn is_newest(ledger: &mut Ledger) -> Result<bool> {
-    Ok(ledger.advance()?.is_none())
-}
-
-impl Pass<'_> {
-    /// Returns false if the state stopped being the newest, or another publisher got in between.
-    fn run(&mut self, ledger: &mut Ledger, wanted: &Wanted, gone: &[String], depth: Depth) -> Result<bool> {
-        let present = present(self.site, wanted.artifacts.keys())?;
-        let mut lacking = Vec::new();
-        for artifact in wanted.artifacts.values() {
-            let key = key(&artifact.path);
-            if !present.contains(key) || (depth >= Depth::Files && !self.site.holds(key, artifact.sha256)?) {
-                lacking.push(artifact);
-            }
-        }
-        for path in gone {
-            if !is_newest(ledger)? {
-                return Ok(false);
-            }
-            self.site.delete(key(path))?;
-            self.changed.insert(path.clone());
-        }
-        // Each feed waits only for the files that it names, so no upload delays a halt.
-        for feed in &wanted.feeds {
-            for artifact in
-                lacking.extract_if(.., |artifact| artifact.is_named_in(&feed.body)).collect::<Vec<_>>()
-            {
-                self.copy(&artifact.path, artifact)?;
-            }
-            if !self.write(ledger, feed)? {
-                return Ok(false);
-            }
-        }
-        lacking.into_iter().try_for_each(|artifact| self.copy(&artifact.path, artifact))?;
-        for document in &wanted.tuf {
-            if !self.write(ledger, document)? {
-                return Ok(false);
-            }
-        }
-        for (path, artifact) in &wanted.aliases {
-            if !self.site.holds(key(path), artifact.sha256)? {
-                if !is_newest(ledger)? {
-                    return Ok(false);
-                }
-                self.copy(path, artifact)?;
-            }
-        }
-        is_newest(ledger)
-    }
-
-    /// The order matters: read the tag, see that the state is still the newest, then write on that
-    /// tag. A publisher of any later state writes in between or afterwards, and wins either way.
-    fn write(&mut self, ledger: &mut Ledger, feed: &StaticFeed) -> Result<bool> {
-        let (old, tag) = self.site.read_tagged(key(&feed.path), MAX_FEED_BYTES)?.unzip();
-        if old.as_deref() == Some(feed.marked.as_bytes()) {
-            return Ok(true);
-        }
-        if !is_newest(ledger)? {
-            return Ok(false);
-        }
-        let headers =
-            Headers { content_type: feed.content_type, cache_control: FEED_CACHE, download_as: None };
-        self.changed.insert(feed.path.clone());
-        Ok(self.site.write_if(key(&feed.path), tag.as_ref(), feed.marked.as_bytes(), headers)?
-            == Written::Yes)
-    }
-
-    /// Copies a blob to its own path, or to an alias. A damaged one is never published.
-    fn copy(&mut self, path: &str, artifact: &Artifact) -> Result<()> {
-        let Artifact { sha256, size, content_type, .. } = *artifact;
-        let download_as = artifact.path.rsplit('/').next().filter(|_| path != artifact.path);
-        let headers = Headers {
-            content_type,
-            cache_control: if download_as.is_some() { FEED_CACHE } else { FILE_CACHE },
-            download_as,
-        };
-        self.progress.begin(&format!("publishing {path}"), size);
-        let from = &mut Checked::new(Counted(self.blobs.open(sha256, None)?, self.progress), sha256);
-        self.site.put(key(path), Upload { from, size, sha256, headers })?;
-        self.changed.insert(path.to_owned());
-        Ok(())
-    }
+/// What differs from the old record was never purged, even if an earlier run wrote it.
+fn unpurged<'a>(old: &'a Record, new: &'a Record, done: &'a Published) -> BTreeSet<&'a String> {
+    let all = old.paths.keys().chain(new.paths.keys());
+    let differing = all.filter(|path| old.paths.get(*path) != new.paths.get(*path));
+    differing.chain(new.taken_down.difference(&old.taken_down)).chain(&done.paths).collect()
 }

@@ -1,61 +1,119 @@
-//! The site's own note of the last publication that ran to its end.
+//! The site's own note of what Flotilla has written there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_signing::Digest;
 use flotilla_store::{Checkpoint, Headers, Store, Tag, Written};
 use flotilla_workflows::{Problem, Result};
 use serde::{Deserialize, Serialize};
 
-const KEY: &str = "flotilla-site.json";
+use super::MAX_FEED_BYTES;
 
-#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) const KEY: &str = "flotilla-site.json";
+/// A publisher that stalls may write what it claimed a few changes ago.
+const DIGESTS_CLAIMED: usize = 4;
+/// For how many entries a path that is no longer published stays claimed.
+const CLAIM_LIFE: u64 = 1000;
+
+/// Feeds and aliases by path, each with the digest of what clients see there.
+pub(super) type Contents = BTreeMap<String, Digest>;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
-    #[serde(flatten)]
-    pub(super) checkpoint: Checkpoint,
-    /// Each feed and alias, with the digest of what clients saw there.
-    paths: BTreeMap<String, Digest>,
+    /// As the last publication that ran to its end left them. Empty until there has been one.
+    pub(super) paths: Contents,
+    /// Noted before it is written, so that a publisher which dies leaves nothing that cannot be shown to be ours.
+    #[serde(default)]
+    claimed: BTreeMap<String, Claim>,
+    /// The files that a takedown has removed, once the CDN has been told.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) taken_down: BTreeSet<String>,
+    /// Of the site's address in the ledger, which another machine may spell differently.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) known_as: Option<Digest>,
 }
 
-/// The record as it was read.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Claim {
+    entry: u64,
+    /// Newest first.
+    digests: Vec<Digest>,
+}
+
+impl Record {
+    pub(super) fn is_finished(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
+    /// Whether Flotilla has put these contents at this path, or was about to.
+    pub(super) fn vouches_for(&self, path: &str, digest: Digest) -> bool {
+        self.paths.get(path) == Some(&digest)
+            || self.claimed.get(path).is_some_and(|claim| claim.digests.contains(&digest))
+    }
+
+    /// Every path that may hold a feed or an alias of ours.
+    pub(super) fn known_paths(&self) -> BTreeSet<&String> {
+        self.paths.keys().chain(self.claimed.keys()).collect()
+    }
+
+    pub(super) fn claim(&mut self, contents: &Contents, entry: u64) {
+        for (path, digest) in contents {
+            let claim = self.claimed.entry(path.clone()).or_default();
+            if claim.digests.first() != Some(digest) {
+                claim.digests.retain(|earlier| earlier != digest);
+                claim.digests.insert(0, *digest);
+                claim.digests.truncate(DIGESTS_CLAIMED);
+                claim.entry = entry;
+            }
+        }
+    }
+
+    pub(super) fn drop_old_claims(&mut self, wanted: &Contents, entry: u64) {
+        self.claimed.retain(|path, claim| {
+            wanted.contains_key(path)
+                || self.paths.contains_key(path)
+                || claim.entry.saturating_add(CLAIM_LIFE) > entry
+        });
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    #[serde(flatten)]
+    checkpoint: Checkpoint,
+    #[serde(flatten)]
+    record: Record,
+}
+
+/// The record as it was read. A site that has none has the empty one.
+#[derive(Default)]
 pub(super) struct Last {
-    pub(super) record: Option<Record>,
+    pub(super) checkpoint: Option<Checkpoint>,
+    pub(super) record: Record,
     tag: Option<Tag>,
 }
 
-pub(super) fn read(site: &Store) -> Result<Last> {
-    let (bytes, tag) = site.read_tagged(KEY, super::MAX_FEED_BYTES)?.unzip();
-    let unreadable = |cause| {
-        Problem::environment("site_damaged", format!("{KEY} in {site} is not readable: {cause}"))
-            .hint("delete it, and run: flotilla publish")
-    };
-    Ok(Last {
-        record: bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose().map_err(unreadable)?,
-        tag,
-    })
-}
-
 impl Last {
-    pub(super) fn paths(&self) -> BTreeMap<String, Digest> {
-        self.record.as_ref().map(|record| record.paths.clone()).unwrap_or_default()
+    pub(super) fn read(site: &Store) -> Result<Self> {
+        let Some((bytes, tag)) = site.read_tagged(KEY, MAX_FEED_BYTES)? else { return Ok(Self::default()) };
+        let Stored { checkpoint, record } = serde_json::from_slice(&bytes).map_err(|cause| {
+            Problem::environment("site_damaged", format!("{KEY} in {site} is not readable: {cause}"))
+                .hint("run: flotilla publish --overwrite")
+        })?;
+        Ok(Self { checkpoint: Some(checkpoint), record, tag: Some(tag) })
     }
 
-    pub(super) fn replace(
-        self,
-        site: &Store,
-        checkpoint: Checkpoint,
-        paths: BTreeMap<String, Digest>,
-    ) -> Result<Written> {
-        let record = Record { checkpoint, paths };
-        if self.record.as_ref() == Some(&record) {
+    /// The entry whose files have all been put on the site. 0 if there is none.
+    pub(super) fn finished_entry(&self) -> u64 {
+        self.checkpoint.filter(|_| self.record.is_finished()).map_or(0, |checkpoint| checkpoint.entry)
+    }
+
+    pub(super) fn replace(&self, site: &Store, checkpoint: Checkpoint, record: &Record) -> Result<Written> {
+        if self.checkpoint == Some(checkpoint) && self.record == *record {
             return Ok(Written::Yes);
         }
+        let text = format!("{:#}\n", serde_json::json!(Stored { checkpoint, record: record.clone() }));
         let headers = Headers { content_type: "application/json", ..Headers::PRIVATE };
-        site.write_if(
-            KEY,
-            self.tag.as_ref(),
-            format!("{:#}\n", serde_json::json!(record)).as_bytes(),
-            headers,
-        )
+        site.write_if(KEY, self.tag.as_ref(), text.as_bytes(), headers)
     }
 }

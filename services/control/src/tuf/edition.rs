@@ -110,11 +110,11 @@ impl Signing {
         Ok(Some(Self { event: Event::TufSigned { edition: edition.into() }, texts }))
     }
 
-    pub(crate) fn store(self, blobs: &Blobs) -> Result<Event> {
+    pub(crate) fn store(&self, blobs: &Blobs) -> Result<()> {
         for text in &self.texts {
             let Blob { sha256, size } = Blob::of(text);
             blobs.put(sha256, &mut text.as_bytes(), size)?;
         }
-        Ok(self.event)
+        Ok(())
     }
 }

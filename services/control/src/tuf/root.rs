@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 
 use super::{RootDraft, TufRole};
 use crate::keyring::{Keyring, MAX_KEY_BYTES};
-use crate::{Control, Outcome, Silent};
+use crate::{Control, NewKeys, Outcome, Silent};
 
 /// What the next root has that this one has not, besides a later expiry.
 #[derive(Debug, Default)]
@@ -104,6 +104,12 @@ impl Control {
         }
         offline.iter().try_for_each(|key| next.sign(key))?;
         Ok(next)
+    }
+
+    /// The key that [`Control::draft_root`] made for `next`, if it made one.
+    pub fn keys_made_for(&self, change: &RootChange, next: &RootDraft) -> Option<NewKeys> {
+        let role = change.role.filter(|_| change.keys.is_empty())?;
+        NewKeys::of(next.keys(role).iter().map(|key| self.keyring.tuf(role).file_of(key)))
     }
 
     /// Commits a root that has its signatures, with the other metadata signed anew under it.

@@ -7,7 +7,7 @@ use flotilla_control::api::{
 };
 use flotilla_workflows::plan::{
     Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, RevokeToken, Rollback,
-    Rollout,
+    Rollout, Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -40,6 +40,7 @@ pub(super) fn all() -> Table {
         .action::<Halt>()
         .action::<Resume>()
         .action::<Rollback>()
+        .action::<Takedown>()
         .action::<Retire>()
         .action::<Record>()
         .action::<Import>()

@@ -1,6 +1,7 @@
 //! The plane's own work. Each duty has a thread, so a slow site or receiver holds up nothing else.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flotilla_control::{Control, Delivery, Depth, Outcome, Silent, Webhook};
@@ -58,6 +59,16 @@ fn follow(plane: &Arc<Plane>) -> Result<()> {
     })
 }
 
+/// The ledger key may be rotated on another machine, and then this plane can commit nothing.
+fn watch_key(plane: &Arc<Plane>) -> Result<()> {
+    let replica = Arc::clone(&plane.replica);
+    every_tick(plane, "ledger key".into(), move |control| {
+        let checked = control.check_can_commit();
+        replica.is_key_stale.store(checked.is_err(), Ordering::Relaxed);
+        checked
+    })
+}
+
 pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     let control = plane.last_known();
     for hook in control.webhooks()? {
@@ -69,6 +80,7 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     every_tick(plane, "proposals".into(), proposals())?;
     every_tick(plane, "ramps".into(), paced(RAMP_PACE, |control| logged(control.step_ramps())))?;
     every_tick(plane, "alarms".into(), paced(ALARM_PACE, |control| logged(control.halt_on_alarms()?)))?;
+    watch_key(plane)?;
     every_tick(plane, "signing".into(), signing())?;
     every_tick(plane, "publish".into(), publish())
 }

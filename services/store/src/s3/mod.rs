@@ -13,13 +13,14 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::primitives::ByteStream;
 use bytes::{Buf, Bytes};
-use flotilla_signing::Digest;
+use flotilla_signing::{Digest, copy_hashed};
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
 use crate::object::read_limited;
-use crate::{Credentials, Headers, ObjectStore, SCRATCH, Stat, Stream, Tag, Upload, Written};
+use crate::scratch::probe_key;
+use crate::{Credentials, Headers, ObjectStore, Stat, Stream, Tag, Upload, Written};
 use request::Refusal;
 
 /// The user metadata in which `put` notes an object's digest. A multipart ETag says nothing of it.
@@ -87,7 +88,7 @@ impl Bucket {
         if self.is_probed.load(Ordering::Relaxed) {
             return Ok(());
         }
-        let key = format!("{SCRATCH}/probe-{:032x}", fastrand::u128(..));
+        let key = probe_key();
         let write = |expected, bytes| self.put_if(&key, expected, bytes, Headers::PRIVATE);
         // A conflict here can only be this same write, sent twice.
         let _created = write(None, b"first")?;
@@ -131,8 +132,16 @@ impl ObjectStore for Bucket {
         }))
     }
 
-    fn holds(&self, key: &str, sha256: Digest) -> Result<bool> {
-        Ok(self.head(key)?.and_then(|head| head.metadata?.remove(DIGEST)) == Some(sha256.to_string()))
+    fn digest(&self, key: &str) -> Result<Option<Digest>> {
+        let Some(head) = self.head(key)? else { return Ok(None) };
+        let noted = head.metadata().and_then(|metadata| metadata.get(DIGEST)?.parse().ok());
+        if noted.is_some() {
+            return Ok(noted);
+        }
+        let Some((body, _)) = self.get(key, None)? else { return Ok(None) };
+        let (digest, _) =
+            copy_hashed(body, |_| Ok(())).map_err(Problem::io(format!("read {key} in {self}")))?;
+        Ok(Some(digest))
     }
 
     fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>> {
@@ -162,6 +171,29 @@ impl ObjectStore for Bucket {
     fn delete(&self, key: &str) -> Result<()> {
         self.probe()?;
         self.remove(key)
+    }
+
+    /// A write whose reply was lost may have arrived, so after any doubt the key is read.
+    fn create(&self, key: &str, bytes: &[u8]) -> Result<Written> {
+        let sent = self.write_if(key, None, bytes, Headers::PRIVATE);
+        if sent == Ok(Written::Yes) {
+            return sent;
+        }
+        let found = self.open(key, None).and_then(|stream| {
+            let mut head = Vec::new();
+            let read =
+                stream.map(|stream| stream.take(bytes.len() as u64 + 1).read_to_end(&mut head)).transpose();
+            Ok(read.map_err(Problem::io(format!("read {key} in {self}")))?.map(|_| head))
+        });
+        match (found, sent) {
+            (Ok(Some(found)), _) if found == bytes => Ok(Written::Yes),
+            (Ok(Some(_)), _) => Ok(Written::Conflict),
+            (_, Err(cause)) | (Err(cause), _) => Err(cause),
+            (Ok(None), Ok(_)) => Err(Problem::environment(
+                "io",
+                format!("{self} says that {key} is taken, but does not hold it"),
+            )),
+        }
     }
 }
 

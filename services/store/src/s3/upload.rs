@@ -109,7 +109,7 @@ impl Bucket {
             .multipart_upload(parts.build());
         match self.write_request(|| finish.clone().customize().config_override(slow()).send()) {
             // The upload is gone if it was completed by a try whose reply was lost.
-            Err(refusal) if refusal.is_missing() && self.holds(key, upload.sha256)? => Ok(()),
+            Err(refusal) if refusal.is_missing() && self.digest(key)? == Some(upload.sha256) => Ok(()),
             other => other.map(drop).map_err(self.failed("write", key)),
         }
     }

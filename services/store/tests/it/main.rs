@@ -72,7 +72,7 @@ fn race(write: impl Fn(&[u8]) -> Written + Sync) -> Vec<u8> {
 
 fn nothing_is_there_at_first(store: &Store) {
     assert!(store.open("a/b", None).unwrap().is_none() && store.stat("a/b").unwrap().is_none());
-    assert!(store.read_tagged("a/b", 9).unwrap().is_none() && !store.holds("a/b", Digest::of("")).unwrap());
+    assert!(store.read_tagged("a/b", 9).unwrap().is_none() && store.digest("a/b").unwrap().is_none());
     assert!(store.list("a", "").unwrap().is_empty());
     store.delete("a/b").unwrap();
 }
@@ -87,6 +87,7 @@ fn a_repeated_create_knows_its_own_bytes(store: &Store) {
     let outcomes =
         ["mine", "mine", "min", "mine too"].map(|text| store.create("slot", text.as_bytes()).unwrap());
     assert_eq!(outcomes, [Written::Yes, Written::Yes, Written::Conflict, Written::Conflict]);
+    assert_eq!(store.digest("slot").unwrap(), Some(Digest::of("mine")));
     assert_eq!(store.read("slot", 3).unwrap_err().code, "too_large");
 }
 
@@ -102,7 +103,7 @@ fn a_large_stream_comes_back_whole_and_in_ranges(store: &Store) {
     let digest = Digest::of(&bytes);
     put(store, key, &bytes, digest, bytes.len()).unwrap();
     assert!(store.read(key, 1 << 30).unwrap().unwrap() == bytes);
-    assert!(store.holds(key, digest).unwrap() && !store.holds(key, Digest::of("")).unwrap());
+    assert_eq!(store.digest(key).unwrap(), Some(digest));
     assert_eq!(store.stat(key).unwrap().unwrap().size, bytes.len() as u64);
     let mut part = Vec::new();
     store.open(key, Some(8_388_600..8_388_620)).unwrap().unwrap().read_to_end(&mut part).unwrap();

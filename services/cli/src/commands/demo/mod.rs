@@ -121,7 +121,10 @@ impl Story<'_> {
     /// Returns the final status.
     fn tell(&self, base_url: &str) -> Done {
         self.heading("Set up a product of five components");
-        self.run(&format!("init --base-url {base_url}"))?;
+        // Sample keys have no place in the user's data folder.
+        let is_under_git = flotilla_control::is_in_git_work_tree(Path::new(CONFIG));
+        let places = if is_under_git { "--store .flotilla/store --keys .flotilla/keys" } else { "" };
+        self.run(&format!("init --base-url {base_url} {places}"))?;
 
         self.heading("Stage 1.0.0 of each, and promote them together");
         for component in ["browser", "agent-server", "neo-server", "cli"] {

@@ -45,6 +45,13 @@ impl Run {
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap()
     }
+
+    /// The arguments of the last command that it told a person to run.
+    #[track_caller]
+    pub(crate) fn hinted_command(&self) -> String {
+        let text = format!("{}{}", self.out, self.err);
+        text.rsplit_once("run: flotilla ").unwrap().1.lines().next().unwrap().to_owned()
+    }
 }
 
 impl Product {
@@ -109,6 +116,10 @@ impl Product {
     }
 
     pub(crate) fn store(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        self.files_in(".flotilla/store")
+    }
+
+    pub(crate) fn files_in(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
         fn walk(folder: &Path, into: &mut BTreeMap<PathBuf, Vec<u8>>) {
             for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
                 // A running server makes and removes files in these by itself.
@@ -123,7 +134,7 @@ impl Product {
             }
         }
         let mut files = BTreeMap::new();
-        walk(&self.path(".flotilla/store"), &mut files);
+        walk(&self.path(folder), &mut files);
         files
     }
 

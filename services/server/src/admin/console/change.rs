@@ -2,7 +2,9 @@
 
 use axum::http::StatusCode;
 use flotilla_control::api::{Action, Change, PlanOf};
-use flotilla_workflows::plan::{Approve, Cancel, Halt, Promote, Resume, Retire, Rollback, Rollout, Scope};
+use flotilla_workflows::plan::{
+    Approve, Cancel, Halt, Promote, Resume, Retire, Rollback, Rollout, Scope, Takedown,
+};
 use flotilla_workflows::{Problem, Result, checked_reason};
 
 use super::query::{Query, link};
@@ -44,6 +46,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             run(visit, one)
         }
         "halt" => run(visit, Halt { scope: scope()?, components: query.parsed_all("component")? }),
+        "takedown" => run(visit, Takedown { release: query.required("release")? }),
         "retire" => run(visit, Retire { scope: scope()?, versions: query.parsed_all("versions")? }),
         "cancel" => run(visit, Cancel { proposal: query.required("proposal")? }),
         "approve" => {

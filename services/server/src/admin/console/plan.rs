@@ -80,19 +80,21 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
         _ if asked.get("at").is_some() => "Schedule",
         "halt" => "Halt now",
         "rollback" => "Roll back",
+        "takedown" => "Take it down, for good",
         "promote" => "Promote",
         "resume" => "Resume",
         "retire" => "Retire",
         _ => "Change the rollout",
     };
-    let is_retreat = matches!(action, "halt" | "rollback");
+    let is_retreat = matches!(action, "halt" | "rollback" | "takedown");
     html! {
         @if plan.events.is_empty() { p.notice.good { "There is nothing to change." } }
         @else if !visit.is_manager() { p.notice.plain { "You can read plans. Running one takes the role manager." } }
         @else {
             form.card.confirm method="post" action="/plan" {
                 (parts::hidden(&asked.clone().with("digest", preview.digest).with("csrf", &visit.csrf)))
-                (parts::field("Reason (optional)", "reason", "This goes into the history", &visit.query))
+                @if action == "takedown" { label { "Reason" input name="reason" placeholder="This goes into the history" required; } }
+                @else { (parts::field("Reason (optional)", "reason", "This goes into the history", &visit.query)) }
                 div.actions {
                     button.primary.danger[is_retreat] { (label) }
                     @if let Some(id) = asked.get("proposal").filter(|_| action == "approve") { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &id)])) { "Cancel it" } }
@@ -119,7 +121,7 @@ pub(super) fn page(
             @if is_stale { div.notice.warning role="alert" { strong { "The plan changed while you were reading it, so nothing was run." } p { "This is the new one." } } }
             @if let Some(problem) = refusal.filter(|problem| !plan.blockers.contains(problem)) { (parts::problem(problem)) }
             @if !plan.changes.is_empty() { ul.card.items { @for change in &plan.changes {
-                li.row { span { strong { (change.component) } small { (Platform::describe(&change.platforms)) } } span { (offer(&change.from, change.from_percent)) " → " strong { (offer(&change.to, change.to_percent)) } @if change.from == change.to && change.to_percent == Some(Percent::ALL) { " for everyone" } } }
+                li.row { span { strong { (change.component) } small { @if let Some(channel) = &change.channel { (channel) ": " } (Platform::describe(&change.platforms)) } } span { (offer(&change.from, change.from_percent)) " → " strong { (offer(&change.to, change.to_percent)) } @if change.from == change.to && change.to_percent == Some(Percent::ALL) { " for everyone" } } }
             } } }
             // A halt is for a phone at night, so its button comes before the reading.
             @if action == "halt" { (confirm(visit, action, preview, &asked)) }

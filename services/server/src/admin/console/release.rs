@@ -14,6 +14,9 @@ const CANDIDATES_SHOWN: usize = 8;
 
 /// Where a release stands on each channel that has offered it.
 fn standing(state: &State, id: &ReleaseId) -> Markup {
+    if state.find(id).is_some_and(|release| release.taken_down.is_some()) {
+        return badge(Tone::Bad, "Taken down");
+    }
     let mut badges: Vec<Markup> = Vec::new();
     for channel in &state.config().channels {
         for track in
@@ -134,14 +137,21 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
                 .is_some_and(|track| track.offering(&id.version).is_some())
         })
     };
-    let next = state.config().channels.iter().find(|channel| !is_on(channel)).filter(|_| visit.is_manager());
+    let next = state
+        .config()
+        .channels
+        .iter()
+        .find(|channel| !is_on(channel))
+        .filter(|_| visit.is_manager() && release.is_available());
     let actions = html! {
         a.button href=(link("/history", &[("component", &id.component)])) { "History" }
+        @if visit.is_manager() && release.is_available() { a.button href=(link("/plan", &[("action", &"takedown"), ("release", id)])) { "Take down" } }
         @if let Some(channel) = next { a.button.primary href=(link("/promote", &[("channel", channel), ("release", id)])) { "Promote to " (channel) } }
     };
     let body = html! {
         (parts::heading(format!("{} {}", id.component, id.version), html! { (standing(state, id)) " Staged " (parts::time(release.staged_at)) }, actions))
         @if let Some(original) = &release.restores { p.notice.active { "This is a rescue. It holds the code of " (parts::version(&id.component, original)) "." } }
+        @if let Some(entry) = release.taken_down { p.notice.warning { "It was taken down by " a href=(link("/entry", &[("seq", &entry)])) { "entry " (entry) } ". Its files are no longer public, and it cannot be offered again." } }
         @if release.expired { p.notice.warning { "Its files have been collected as garbage, so it cannot be offered again." } }
         div.columns {
             section.card {

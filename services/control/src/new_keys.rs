@@ -1,0 +1,41 @@
+//! Telling people that a private key was made, since nobody else has it.
+
+use std::path::PathBuf;
+
+use flotilla_compat::listed;
+use flotilla_workflows::Problem;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct NewKeys {
+    /// On the machine that carried out the change.
+    pub files: Vec<PathBuf>,
+    pub advice: String,
+}
+
+impl NewKeys {
+    /// `None` if there are no files.
+    pub fn of(files: impl IntoIterator<Item = PathBuf>) -> Option<Self> {
+        let files = Vec::from_iter(files);
+        let advice = match files.as_slice() {
+            [] => return None,
+            [file] => format!(
+                "Made a new private key, {}. Back it up now: nobody can make it again, and clients may come to trust only that key.",
+                file.display()
+            ),
+            [first, ..] => format!(
+                "Made new private keys in {} ({}). Back up that folder now: without those keys, installed clients can never be updated again.",
+                first.parent().unwrap_or(first).display(),
+                listed(files.iter().filter_map(|file| file.file_name()).map(|name| name.display()))
+            ),
+        };
+        Some(Self { files, advice })
+    }
+
+    /// For a command that failed after it had made them.
+    pub fn added_to(made: Option<Self>, mut problem: Problem) -> Problem {
+        problem.causes.extend(made.map(|made| Problem::environment("new_keys", made.advice)));
+        problem
+    }
+}

@@ -1,0 +1,76 @@
+//! What the site should hold for one state.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{Platform, ReleaseId};
+use flotilla_feeds::{Artifact, Site, StaticFeed, artifact_path, target_copy_path};
+use flotilla_signing::Digest;
+use flotilla_workflows::{Result, State};
+
+use super::record::Contents;
+
+pub(super) struct Wanted {
+    pub(super) state: State,
+    pub(super) feeds: Vec<StaticFeed>,
+    /// It names every file, so it comes after them.
+    pub(super) tuf: Vec<StaticFeed>,
+    pub(super) artifacts: BTreeMap<String, Artifact>,
+    pub(super) aliases: BTreeMap<String, Artifact>,
+    /// The paths whose contents can change.
+    pub(super) mutable: Contents,
+    /// The files that must not be there.
+    pub(super) taken_down: Contents,
+    placeholders: OnceCell<Contents>,
+}
+
+fn bodies<'a>(feeds: impl IntoIterator<Item = &'a StaticFeed>) -> Contents {
+    feeds.into_iter().map(|feed| (feed.path.clone(), Digest::of(&feed.body))).collect()
+}
+
+impl Wanted {
+    pub(super) fn of(state: &State) -> Result<Self> {
+        let site = Site::for_clients(state)?;
+        let feeds = site.static_feeds();
+        let tuf = site.tuf_documents(1);
+        let artifacts = BTreeMap::from_iter(site.artifacts().into_iter().chain(site.tuf_files(1)));
+        let aliases = BTreeMap::from_iter(site.aliases().into_iter().filter(|(_, file)| file.is_stored));
+
+        let mut mutable = bodies(feeds.iter().chain(tuf.last()));
+        mutable.extend(aliases.iter().map(|(path, artifact)| (path.clone(), artifact.sha256)));
+        let mut taken_down = Contents::new();
+        for (release, file) in state.files_taken_down().filter(|(_, file)| file.elsewhere().is_none()) {
+            taken_down.insert(artifact_path(release, file), file.sha256);
+            taken_down.insert(target_copy_path(release, file), file.sha256);
+        }
+        taken_down.retain(|path, _| !artifacts.contains_key(path));
+        let state = state.clone();
+        Ok(Self { state, feeds, tuf, artifacts, aliases, mutable, taken_down, placeholders: OnceCell::new() })
+    }
+
+    /// Whether the feed at `path` says no more than it did before anything was promoted.
+    pub(super) fn is_placeholder(&self, path: &str) -> bool {
+        let placeholders = self.placeholders.get_or_init(|| {
+            let blank = Site::for_clients(&self.state.without_offers());
+            blank.map(|site| bodies(&site.static_feeds())).unwrap_or_default()
+        });
+        placeholders.get(path).is_some_and(|blank| self.mutable.get(path) == Some(blank))
+    }
+
+    /// The paths of the files that a site which shows `entry` may not have been given yet.
+    pub(super) fn files_since(&self, entry: u64) -> BTreeSet<&String> {
+        let is_newly_promoted = |id: &ReleaseId| {
+            let channels = self.state.config().channels.iter();
+            let places =
+                channels.flat_map(|channel| Platform::ALL.iter().map(move |platform| (channel, *platform)));
+            let tracks =
+                places.filter_map(|(channel, platform)| self.state.track(channel, &id.component, platform));
+            tracks.filter_map(|track| track.offering(&id.version)).any(|offering| offering.promoted > entry)
+        };
+        let is_newly_signed =
+            self.state.tuf().editions().next().is_some_and(|edition| edition.version > entry);
+        let is_new =
+            |artifact: &Artifact| artifact.release.as_ref().map_or(is_newly_signed, is_newly_promoted);
+        self.artifacts.iter().filter(|(_, artifact)| is_new(artifact)).map(|(path, _)| path).collect()
+    }
+}
