@@ -87,8 +87,7 @@ fn render(asked: &Asked) -> Option<Reply> {
             .map(|os| os.numbers())
             .map(|[major, minor, patch, _]| format!("minimumSystemVersion: \"{major}.{minor}.{patch}\"\n")),
     );
-    text.extend(
-        newest.release.notes.as_ref().map(|notes| format!("releaseNotes: {}\n", quoted(&notes.html))),
-    );
+    let notes = newest.release.notes.as_ref().map(crate::safe_notes);
+    text.extend(notes.map(|notes| format!("releaseNotes: {}\n", quoted(&notes.html))));
     Some(text.into())
 }

@@ -57,7 +57,7 @@ fn entries(asked: &Asked, offered: Offered) -> Vec<(Option<&'static str>, Value)
 }
 
 fn head(offered: Offered) -> Value {
-    let notes = offered.release.notes.as_ref().map_or("", |notes| &notes.source);
+    let notes = offered.release.notes.as_ref().map(crate::notes::for_any_view).unwrap_or_default();
     json!({ "version": offered.release.id.version, "notes": notes, "pub_date": feed::published_rfc3339(offered) })
 }
 

@@ -13,11 +13,13 @@ pub(crate) struct Xml {
 
 type Attributes<'a> = &'a [(&'a str, &'a str)];
 
-/// Drops the characters that XML 1.0 cannot carry even when escaped.
+/// Whether XML 1.0 cannot carry the character, even when escaped.
+pub(crate) fn is_illegal(c: char) -> bool {
+    (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
 fn legal(text: &str) -> Cow<'_, str> {
-    let illegal =
-        |c: char| (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}');
-    if text.contains(illegal) { text.replace(illegal, "").into() } else { text.into() }
+    if text.contains(is_illegal) { text.replace(is_illegal, "").into() } else { text.into() }
 }
 
 impl Xml {

@@ -4,14 +4,27 @@ use flotilla_compat::{Os, Platform, Version};
 use flotilla_workflows::{Audience, Element, Offered, Outside, Role};
 use jiff::SignedDuration;
 
-use crate::appcast;
 use crate::feed::Asked;
+use crate::notes::clean_imported;
+use crate::{appcast, safe_notes};
 
 /// Sparkle has no pause, only an interval between groups. With five years, time opens none of them.
 const PHASE: SignedDuration = SignedDuration::from_hours(5 * 365 * 24);
 
-pub(super) fn of(children: Vec<Element>) -> Element {
+fn of(children: Vec<Element>) -> Element {
     Element { children, ..Element::new("item", "") }
+}
+
+/// The elements of an imported item. The ledger keeps its notes as they were found.
+fn elements(outside: &Outside) -> Vec<Element> {
+    let mut item = outside.item.clone();
+    clean_imported(&mut item);
+    item
+}
+
+/// An imported item for the apps that opt into its Sparkle channel.
+pub(super) fn opt_in(outside: &Outside) -> Element {
+    of(elements(outside))
 }
 
 /// Holds back the groups that a rollout has not opened.
@@ -30,7 +43,8 @@ fn phase(item: &mut Vec<Element>, offered: Offered) {
 }
 
 pub(super) fn imported(asked: &Asked, offered: Offered, outside: &Outside) -> Element {
-    let (mut item, file) = (outside.item.clone(), offered.payload);
+    let mut item = elements(outside);
+    let file = offered.payload;
     for enclosure in
         item.iter_mut().filter(|one| file.elsewhere().is_none() && one.attribute("url") == Some(&outside.url))
     {
@@ -67,7 +81,8 @@ pub(super) fn own(asked: &Asked, offered: Offered, platform: Platform) -> Elemen
         item.extend(
             (terms.critical == Some(Audience::Everyone)).then(|| Element::new("sparkle:criticalUpdate", "")),
         );
-        item.extend(offered.release.notes.iter().map(|notes| Element::new("description", &notes.html)));
+        let notes = offered.release.notes.as_ref().map(safe_notes);
+        item.extend(notes.map(|notes| Element::new("description", &notes.html)));
     }
     phase(&mut item, offered);
     // WinSparkle knows an informational update only by its having no enclosure.
@@ -108,7 +123,7 @@ fn for_sparkle(asked: &Asked, offered: Offered) -> Vec<Element> {
         children: Vec::from_iter(who.below().map(|build| Element::new("sparkle:belowVersion", build))),
         ..Element::new("sparkle:informationalUpdate", "")
     }));
-    if let Some(notes) = &offered.release.notes {
+    if let Some(notes) = offered.release.notes.as_ref().map(safe_notes) {
         // The first is what a user of any other language gets.
         let language = (!notes.translations.is_empty()).then_some("en");
         item.push(Element::new("description", &notes.html).with("xml:lang", language));

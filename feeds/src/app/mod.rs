@@ -76,9 +76,8 @@ fn render(asked: &Asked) -> Option<Reply> {
             .listing
             .opt_ins(platform)
             .filter_map(|(release, file)| Some((release.staged_at, file.outside.as_ref()?)));
-        imported.extend(
-            opt_ins.map(|(at, outside)| ((Reverse(at), outside.position), item::of(outside.item.clone()))),
-        );
+        imported
+            .extend(opt_ins.map(|(at, outside)| ((Reverse(at), outside.position), item::opt_in(outside))));
     }
     // Every imported item stays, in its old order, so that clients pick what they picked before.
     imported.sort_by_key(|(order, _)| *order);

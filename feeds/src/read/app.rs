@@ -106,6 +106,9 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             continue;
         }
         item.note_oddities(odd);
+        if crate::notes::clean_imported(&mut item.elements.clone()) {
+            odd.add("the notes are served without their scripts, styles and hidden text", item.label());
+        }
         let shown = item.stated(SHORT_VERSION).unwrap_or(build);
         let version = version_like(shown)?;
         if shown.parse::<Version>().is_err() {

@@ -1,25 +1,17 @@
-//! Release notes, made safe for the web views that updaters show them in.
+//! Release notes, from the files that a staging brings.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use flotilla_feeds::NotesFormat;
+use flotilla_feeds::{render_notes, safe_notes};
 use flotilla_workflows::{Notes, Problem, Result};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::read_text;
 
 const MAX_NOTES_BYTES: u64 = 256 * 1024;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum NotesFormat {
-    Text,
-    Markdown,
-    Html,
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,29 +40,8 @@ impl NotesFile {
                 format!("the notes are larger than {} KiB", MAX_NOTES_BYTES / 1024),
             ));
         }
-        let source = self.text.trim_start_matches('\n').trim_end();
-        let mut page = String::new();
-        match self.format {
-            NotesFormat::Html => page.push_str(source),
-            NotesFormat::Text => {
-                let lines = source.lines().flat_map(|line| [Event::HardBreak, Event::Text(line.into())]);
-                html::push_html(&mut page, lines.skip(1));
-            }
-            NotesFormat::Markdown => {
-                // `Vec<T>` or `<script>` in Markdown is something that the author wants read.
-                let events = Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
-                    .map(|event| match event {
-                        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-                        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
-                        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
-                        other => other,
-                    });
-                html::push_html(&mut page, events);
-            }
-        }
-        let mut notes = Notes::default();
-        (notes.source, notes.html) = (source.to_owned(), ammonia::clean(&page).trim().to_owned());
-        Ok((!source.is_empty()).then_some(notes))
+        let notes = render_notes(self.format, &self.text);
+        Ok((!notes.source.is_empty()).then_some(notes))
     }
 }
 
@@ -100,4 +71,11 @@ pub(crate) fn render_all(
         notes.translations.extend(file.render()?.map(|rendered| (tag.replace('_', "-"), rendered.html)));
     }
     Ok(Some(notes))
+}
+
+/// The notes that a release holds, if they are served as `new` would be. Repeating a staging then
+/// changes nothing, even where the ledger holds hidden text that would not be stored today.
+pub(crate) fn held_or(new: Notes, held: Option<&Notes>) -> Notes {
+    let is_same = |held: &&Notes| *safe_notes(held) == new;
+    held.filter(is_same).cloned().unwrap_or(new)
 }

@@ -73,6 +73,8 @@ impl Control {
                 self.state().config().component(&release.component)?.build_of(&release.version),
             )?);
         }
+        let held_notes = self.state().find(&release).and_then(|held| held.notes.as_ref());
+        let notes = notes.map(|notes| crate::notes::held_or(notes, held_notes));
         let (contract, restores) = (staging.contract.clone(), staging.restores.clone());
         let mut request =
             Stage { release: release.clone(), contract, notes, files, key: inspection.key.clone(), restores };

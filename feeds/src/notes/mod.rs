@@ -1,0 +1,117 @@
+//! Release notes, as update dialogs get them: nothing in them runs, and nothing hidden comes along.
+//!
+//! Staging stores notes that are already safe. A ledger also holds older and imported ones, so every
+//! feed cleans what it serves. Signed feeds cover exact bytes, so clean notes must pass unchanged.
+
+mod html;
+mod markdown;
+mod tags;
+
+use std::borrow::Cow;
+
+use flotilla_workflows::{Element, Notes};
+use pulldown_cmark::Event;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NotesFormat {
+    Text,
+    Markdown,
+    Html,
+}
+
+/// What to store for notes that were written as `text`: all of it that a reader is meant to see.
+pub fn render_notes(format: NotesFormat, text: &str) -> Notes {
+    let mut notes = Notes::default();
+    notes.source = visible(format, trimmed(text));
+    notes.html = match format {
+        NotesFormat::Text => text_to_html(&notes.source),
+        NotesFormat::Markdown => html::sanitize(&markdown::to_html(&notes.source)),
+        NotesFormat::Html => html::sanitize(trimmed(text)),
+    };
+    notes
+}
+
+/// Stored notes as they would be stored today.
+pub fn safe_notes(stored: &Notes) -> Cow<'_, Notes> {
+    let mut notes = Cow::Borrowed(stored);
+    if !html::is_clean(&stored.source) || markdown::may_hide_text(&stored.source) {
+        let again = render_notes(format_of(stored), &stored.source);
+        if again.source != stored.source {
+            notes.to_mut().source = again.source;
+            notes.to_mut().html = again.html;
+        }
+    }
+    // Of a translation, only the HTML was kept.
+    for (language, page) in &stored.translations {
+        if let Some(page) = html::mended(page) {
+            notes.to_mut().translations.insert(language.clone(), page);
+        }
+    }
+    notes
+}
+
+/// The notes in their own format, for an app that may show them as text, as Markdown or as HTML.
+pub(crate) fn for_any_view(stored: &Notes) -> String {
+    let notes = safe_notes(stored);
+    let is_html = notes.source.contains('<') && format_of(stored) == NotesFormat::Html;
+    if is_html && html::is_clean(&notes.source) && !markdown::has_unsafe_links(&notes.source) {
+        return notes.source.clone();
+    }
+    markdown::inert(&notes.source)
+}
+
+/// Cleans the notes among the elements of an imported item. Returns whether anything changed.
+pub(crate) fn clean_imported(elements: &mut [Element]) -> bool {
+    let mut changed = false;
+    for element in elements {
+        changed |= clean_imported(&mut element.children);
+        if !element.name.ends_with("description") {
+            continue;
+        }
+        // WinSparkle and older Sparkles ignore the format, and show any notes as HTML.
+        let format = element.attribute("sparkle:format").map(str::to_ascii_lowercase);
+        let safe = match format.as_deref() {
+            Some("plain-text") => markdown::inert(&visible(NotesFormat::Text, &element.text)),
+            Some("markdown") => markdown::inert(&visible(NotesFormat::Markdown, &element.text)),
+            _ => visible(NotesFormat::Html, &element.text),
+        };
+        changed |= safe != element.text;
+        element.text = safe;
+    }
+    changed
+}
+
+fn trimmed(text: &str) -> &str {
+    text.trim_start_matches('\n').trim_end()
+}
+
+fn visible(format: NotesFormat, text: &str) -> String {
+    let kept = match format {
+        NotesFormat::Text => markdown::without_comments(text, &[]),
+        NotesFormat::Markdown => markdown::without_hidden_text(text),
+        NotesFormat::Html if html::is_clean(text) => text.to_owned(),
+        NotesFormat::Html => html::sanitize(text),
+    };
+    trimmed(&kept).to_owned()
+}
+
+fn text_to_html(text: &str) -> String {
+    let lines = text.lines().flat_map(|line| [Event::HardBreak, Event::Text(line.into())]);
+    let mut page = String::new();
+    pulldown_cmark::html::push_html(&mut page, lines.skip(1));
+    html::sanitize(&page)
+}
+
+/// The ledger does not record the format, but only one format turns this source into this HTML.
+fn format_of(notes: &Notes) -> NotesFormat {
+    if notes.html == notes.source || notes.html == ammonia::clean(&notes.source).trim() {
+        NotesFormat::Html
+    } else if notes.html == text_to_html(&notes.source) {
+        NotesFormat::Text
+    } else {
+        NotesFormat::Markdown
+    }
+}
