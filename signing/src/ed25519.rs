@@ -124,6 +124,21 @@ impl PublicKey {
         Some(Self(bytes.to_vec())).filter(Self::is_ed25519)
     }
 
+    /// The public half of an Ed25519 key, from its bytes in any form that [`EdKey::import`] reads.
+    pub fn of_private(bytes: &[u8]) -> Option<Self> {
+        EdKey::from_bytes(Zeroizing::new(bytes.to_vec())).ok().map(|key| key.public())
+    }
+
+    /// For an RSA key, its DER from the modulus on. The private key holds the same bytes.
+    pub fn rsa_modulus(&self) -> Option<&[u8]> {
+        // Three lengths come before it, and each takes a byte more from 2048 bits up.
+        match self.0[..] {
+            [0x30, 0x81, ..] if self.0.len() > 128 => self.0.get(25..),
+            [0x30, 0x82, ..] if self.0.len() > 128 => self.0.get(28..),
+            _ => None,
+        }
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

@@ -37,7 +37,7 @@ pub struct KeyInfo {
     pub can_sign: bool,
 }
 
-const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
+pub(crate) const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
 
 /// Whether a new key may take the place of the one in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

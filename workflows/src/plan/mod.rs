@@ -61,8 +61,8 @@ pub use retire::{Retire, Versions};
 pub use rollback::Rollback;
 pub use rollout::{Rollout, StepRamp};
 pub use selector::Selector;
-pub use stage::Stage;
 pub use takedown::Takedown;
+pub use stage::{FoundSecret, Owner, Stage};
 pub use token::{IssueToken, RevokeToken};
 
 use crate::{

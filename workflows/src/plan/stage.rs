@@ -1,7 +1,10 @@
 //! Staging: recording a release's files, which no client sees until it is promoted.
 
+mod secrets;
+
 use flotilla_compat::{CHROMIUM, Contract, ReleaseId, Target, listed};
 use flotilla_signing::PublicKey;
+pub use secrets::{FoundSecret, Owner};
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, World};
@@ -20,6 +23,12 @@ pub struct Stage {
     pub key: PublicKey,
     /// The version whose code was rebuilt, and that contracts should take it for.
     pub restores: Option<flotilla_compat::Version>,
+    /// The secrets in the files and the notes.
+    #[serde(default)]
+    pub secrets: Vec<FoundSecret>,
+    /// The paths of those that may be published, for the author's reason.
+    #[serde(default)]
+    pub allow_secrets: Vec<String>,
 }
 
 pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
@@ -45,6 +54,7 @@ pub(super) fn plan(world: World, request: &Stage) -> Result<Plan> {
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut plan = Plan::new("stage", String::new());
 
+    secrets::check(&mut plan, request, world.author)?;
     plan.blockers.extend(existing.and_then(Release::unavailability));
     match existing {
         None => plan.events.push(Event::ReleaseCreated {

@@ -40,6 +40,9 @@ pub(crate) struct Args {
     /// For a rescue: this is the code of VERSION, rebuilt, and contracts should take it for that
     #[arg(long, value_name = "VERSION")]
     restores: Option<flotilla_compat::Version>,
+    /// Publish this file although it holds a secret, with --reason; never a key of this product [repeatable]
+    #[arg(long = "allow-secret", value_name = "PATH_IN_PACKAGE", allow_hyphen_values = true)]
+    allow_secrets: Vec<String>,
     /// Check everything, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -82,7 +85,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
             return Err(Problem::input("bad_input", "--notes is given twice for one language").into());
         }
     }
-    (staging.restores, staging.dry_run) = (args.restores, args.dry_run);
+    staging.restores = args.restores;
+    staging.allow_secrets = args.allow_secrets;
+    staging.dry_run = args.dry_run;
 
     let staged = match cx.remote()? {
         Some(remote) => remote.stage(staging, cx.ui)?,

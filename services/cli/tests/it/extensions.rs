@@ -65,7 +65,9 @@ fn a_folder_is_packed_with_our_update_url_and_the_same_way_twice() {
     assert_eq!(archive.len(), 2);
 
     product.write("src/old.pem", &*CrxKey::generate().unwrap().export().unwrap());
-    product.unchanged(2, "stage extension --file src").says("private key in old.pem");
+    product
+        .unchanged(3, "stage extension --file src")
+        .says("old.pem in extension-1.0.crx holds a private key");
 }
 
 #[test]
@@ -219,7 +221,7 @@ fn a_zip_may_not_carry_a_private_key_either() {
     let manifest = ("manifest.json", r#"{"name": "A", "manifest_version": 3, "version": "1"}"#);
     product.write("key.zip", zip(&[manifest, ("extension.PEM", &key)]).unwrap());
     product.write("env.zip", zip(&[manifest, (".env", "x")]).unwrap());
-    product.unchanged(2, "stage extension --file key.zip").says("private key in extension.PEM");
+    product.unchanged(3, "stage extension --file key.zip").says("extension.PEM in extension-1.crx");
     product.ok("stage extension --file env.zip").says("hidden files: .env");
 }
 

@@ -73,3 +73,11 @@ fn the_release_in_the_readme_works() {
     }
     assert_eq!(feeds, [true, false]);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_page_about_secrets_works() {
+    let product = Product::new();
+    product.write("server.zip", packages::zip(&[("server", "1"), (".env", "PASSWORD=demo")]).unwrap());
+    assert_eq!(follow(&product, include_str!("../../../../docs/secrets.md")), 3);
+}

@@ -63,6 +63,14 @@ impl Keyring {
         }
     }
 
+    /// Every file in the key folder, in order of name.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut files = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_file()));
+        files.sort();
+        files
+    }
+
     pub(crate) fn ledger(&self) -> Place {
         self.place("ledger_key", "ledger.key")
     }

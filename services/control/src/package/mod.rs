@@ -7,6 +7,7 @@ mod cli;
 mod crx;
 mod electron;
 mod health;
+mod secrets;
 mod spool;
 mod tauri;
 
@@ -23,6 +24,7 @@ use crate::keyring::Keyring;
 use crate::{Control, Progress, StageFile};
 pub(crate) use cli::inspect as inspect_cli;
 pub(crate) use crx::repack;
+pub(crate) use secrets::SecretFinder;
 pub(crate) use spool::{MAX_FILE_BYTES, Spool};
 
 /// What a package is checked against.

@@ -1,6 +1,7 @@
 //! Staging: inspect, sign, store, record. Nothing is written until every file has passed.
 
 mod request;
+mod secrets;
 mod sign;
 
 use std::collections::BTreeSet;
@@ -73,11 +74,19 @@ impl Control {
                 self.state().config().component(&release.component)?.build_of(&release.version),
             )?);
         }
+        // The files that were made here hold nothing that the given ones do not.
+        let given = pieces.iter().take(staging.files.len()).map(|piece| &piece.package);
         let held_notes = self.state().find(&release).and_then(|held| held.notes.as_ref());
-        let notes = notes.map(|notes| crate::notes::held_or(notes, held_notes));
-        let (contract, restores) = (staging.contract.clone(), staging.restores.clone());
-        let mut request =
-            Stage { release: release.clone(), contract, notes, files, key: inspection.key.clone(), restores };
+        let mut request = Stage {
+            release: release.clone(),
+            contract: staging.contract.clone(),
+            notes: notes.map(|notes| crate::notes::held_or(notes, held_notes)),
+            files,
+            key: inspection.key.clone(),
+            restores: staging.restores.clone(),
+            secrets: secrets::find(&inspection, staging, given)?,
+            allow_secrets: staging.allow_secrets.clone(),
+        };
 
         // No rule looks at a signature, so a refusal comes before the slow part.
         let plan = self.plan(&Request::Stage(request.clone()), author)?;

@@ -29,6 +29,10 @@ pub struct Staging {
     pub app: AppTerms,
     /// The version whose code was rebuilt for a rescue. Contracts take the release for that one.
     pub restores: Option<Version>,
+    /// Paths inside the files, of secrets that may be published. It takes a `reason`, and never covers
+    /// one of the product's own keys.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_secrets: Vec<String>,
     /// Check everything, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -81,6 +85,7 @@ impl Staging {
             translations: Default::default(),
             app: AppTerms::default(),
             restores: None,
+            allow_secrets: Vec::new(),
             dry_run: false,
         }
     }

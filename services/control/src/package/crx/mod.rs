@@ -48,7 +48,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
 
     let mut zip = checked_zip(&source, progress)?;
     let mut manifest = Manifest::read(&mut zip)?;
-    let mut remarks = check_secrets(&mut zip)?;
+    let mut remarks = Vec::from_iter(remark_on_hidden_files(&zip.files));
     let found = manifest.update_url().map(str::to_owned);
     let polls_us =
         found.as_deref().is_some_and(|url| url.split('?').next() == Some(&ours) && !url.contains('#'));
@@ -97,28 +97,13 @@ pub(crate) fn repack(
     Ok(Package::new(crx, format!("{}-{version}.crx", inspection.component).parse()?))
 }
 
-/// Refuses a private key, with which anyone could ship code to every install, and remarks on
-/// hidden files, which only a zip can bring.
-fn check_secrets(zip: &mut super::archive::Zip) -> Result<Vec<String>> {
-    let files = zip.files.clone();
-    for path in
-        files.iter().filter(|path| [".pem", ".key"].iter().any(|end| path.to_lowercase().ends_with(end)))
-    {
-        let is_pem = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains("PRIVATE KEY-----");
-        if path.contains(".flotilla/") || zip.read(path).is_ok_and(is_pem) {
-            return Err(
-                bad_package(format!("it would publish the private key in {path}")).hint("take that file out")
-            );
-        }
-    }
+/// Only a zip can bring them, since they are left out of a folder.
+fn remark_on_hidden_files(files: &[String]) -> Option<String> {
     let hidden = files
         .iter()
         .filter(|path| path.split('/').any(|part| part.starts_with('.')) && !path.starts_with("__MACOSX/"));
     let hidden = flotilla_compat::listed_briefly(hidden);
-    Ok((!hidden.is_empty())
-        .then(|| format!("the package will publish hidden files: {hidden}"))
-        .into_iter()
-        .collect())
+    (!hidden.is_empty()).then(|| format!("the package will publish hidden files: {hidden}"))
 }
 
 fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {
