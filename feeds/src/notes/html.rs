@@ -25,11 +25,15 @@ static WRITTEN_TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"<(?<end>/?)(?<name>[a-z0-9]+)(?<attributes>(?: [a-z-]+="[^"]*")*)>"#));
 static HIDING_STYLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"display\s*:\s*none|visibility\s*:\s*(hidden|collapse)|(opacity|font-size)\s*:\s*0[a-z%]*\s*(;|!|$)",
+        r"display\s*:\s*none|visibility\s*:\s*(hidden|collapse)|(opacity|font-size)\s*:\s*0[a-z%]*\s*([;!}]|$)",
     )
 });
 static ACTIVE_STYLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"url|image|expression|behavior|position|/\*|[\\&@]"));
+static STYLE_SHEET: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"<style( type=["']text/css["'])?>(?<rules>[^<]*)</style>"#));
+static PAGE_FRAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"<!doctype html>|</?head>|<meta charset=["']?utf-8["']?\s*/?>"#));
 /// Code is matched too, so that a comment inside it is passed over.
 static SHOWN_COMMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)(?<code><code>.*?</code>)|&lt;!--.*?--&gt;"));
@@ -57,6 +61,18 @@ pub(super) fn is_clean(page: &str) -> bool {
                 && attributes(&tag).all(|(name, value)| is_harmless(&name, &value))
         })
     })
+}
+
+/// Like [`is_clean`], for a page that has a web view to itself, and so may have a head and style sheets.
+pub(super) fn is_clean_document(page: &str) -> bool {
+    let are_harmless = STYLE_SHEET.captures_iter(page.as_bytes()).all(|sheet| {
+        let rules = String::from_utf8_lossy(&sheet["rules"]).replace("@media", "");
+        is_harmless("style", &rules)
+    });
+    // A tag takes each sheet's place, so that what only looks like one, inside an attribute, does not pass.
+    let rest = STYLE_SHEET.replace_all(page.as_bytes(), b"<br>");
+    let rest = PAGE_FRAME.replace_all(&rest, b"<br>");
+    are_harmless && is_clean(&String::from_utf8_lossy(&rest))
 }
 
 /// A stored page whose source is lost, less the comments that were turned into text. `None` if it needs no change.

@@ -1,7 +1,7 @@
 //! Release notes, as update dialogs get them: nothing in them runs, and nothing hidden comes along.
 //!
-//! Staging stores notes that are already safe. A ledger also holds older and imported ones, so every
-//! feed cleans what it serves. Signed feeds cover exact bytes, so clean notes must pass unchanged.
+//! The ledger keeps notes as they were written or imported, for the team to read, so every feed cleans
+//! what it serves. Signed feeds cover exact bytes, so clean notes must pass unchanged.
 
 mod html;
 mod markdown;
@@ -22,8 +22,15 @@ pub enum NotesFormat {
     Html,
 }
 
-/// What to store for notes that were written as `text`: all of it that a reader is meant to see.
+/// What to store for notes that were written as `text`: that text, and its safe HTML.
 pub fn render_notes(format: NotesFormat, text: &str) -> Notes {
+    let mut notes = for_readers(format, text);
+    notes.source = trimmed(text).to_owned();
+    notes
+}
+
+/// All of `text` that a reader is meant to see, in its own format and as HTML.
+fn for_readers(format: NotesFormat, text: &str) -> Notes {
     let mut notes = Notes::default();
     notes.source = visible(format, trimmed(text));
     notes.html = match format {
@@ -34,11 +41,11 @@ pub fn render_notes(format: NotesFormat, text: &str) -> Notes {
     notes
 }
 
-/// Stored notes as they would be stored today.
+/// Stored notes, less all that a reader is not meant to see.
 pub fn safe_notes(stored: &Notes) -> Cow<'_, Notes> {
     let mut notes = Cow::Borrowed(stored);
     if !html::is_clean(&stored.source) || markdown::may_hide_text(&stored.source) {
-        let again = render_notes(format_of(stored), &stored.source);
+        let again = for_readers(format_of(stored), &stored.source);
         if again.source != stored.source {
             notes.to_mut().source = again.source;
             notes.to_mut().html = again.html;
@@ -76,6 +83,7 @@ pub(crate) fn clean_imported(elements: &mut [Element]) -> bool {
         let safe = match format.as_deref() {
             Some("plain-text") => markdown::inert(&visible(NotesFormat::Text, &element.text)),
             Some("markdown") => markdown::inert(&visible(NotesFormat::Markdown, &element.text)),
+            _ if html::is_clean_document(&element.text) => continue,
             _ => visible(NotesFormat::Html, &element.text),
         };
         changed |= safe != element.text;
@@ -105,12 +113,15 @@ fn text_to_html(text: &str) -> String {
     html::sanitize(&page)
 }
 
-/// The ledger does not record the format, but only one format turns this source into this HTML.
+/// The ledger does not record the format, but the stored HTML shows which one made it.
 fn format_of(notes: &Notes) -> NotesFormat {
-    if notes.html == notes.source || notes.html == ammonia::clean(&notes.source).trim() {
-        NotesFormat::Html
-    } else if notes.html == text_to_html(&notes.source) {
+    let Notes { source, html, .. } = notes;
+    let is_made_as = |format| *html == for_readers(format, source).html;
+    // The first release kept comments and titles, so its HTML for each format is the second case.
+    if is_made_as(NotesFormat::Text) || *html == text_to_html(source) {
         NotesFormat::Text
+    } else if is_made_as(NotesFormat::Html) || html == ammonia::clean(source).trim() {
+        NotesFormat::Html
     } else {
         NotesFormat::Markdown
     }

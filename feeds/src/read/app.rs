@@ -107,7 +107,7 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
         }
         item.note_oddities(odd);
         if crate::notes::clean_imported(&mut item.elements.clone()) {
-            odd.add("the notes are served without their scripts, styles and hidden text", item.label());
+            odd.add("the notes are served without their scripts and hidden text", item.label());
         }
         let shown = item.stated(SHORT_VERSION).unwrap_or(build);
         let version = version_like(shown)?;

@@ -41,7 +41,8 @@ impl NotesFile {
             ));
         }
         let notes = render_notes(self.format, &self.text);
-        Ok((!notes.source.is_empty()).then_some(notes))
+        let says_something = !safe_notes(&notes).source.is_empty();
+        Ok(says_something.then_some(notes))
     }
 }
 
@@ -71,11 +72,4 @@ pub(crate) fn render_all(
         notes.translations.extend(file.render()?.map(|rendered| (tag.replace('_', "-"), rendered.html)));
     }
     Ok(Some(notes))
-}
-
-/// The notes that a release holds, if they are served as `new` would be. Repeating a staging then
-/// changes nothing, even where the ledger holds hidden text that would not be stored today.
-pub(crate) fn held_or(new: Notes, held: Option<&Notes>) -> Notes {
-    let is_same = |held: &&Notes| *safe_notes(held) == new;
-    held.filter(is_same).cloned().unwrap_or(new)
 }

@@ -80,7 +80,7 @@ fn no_feed_carries_a_script_or_hidden_text_from_notes_of_any_format() {
             assert_safe(&served(&product, kind));
         }
     }
-    assert!(!product.ok("show app@1.0.0 --json").out.contains("HIDDEN"));
+    assert_eq!(product.json("show app@1.1.0")["notes"]["source"], notes[1].1);
 }
 
 #[test]
@@ -103,10 +103,12 @@ fn clean_notes_reach_tauri_as_they_were_written() {
 #[test]
 fn imported_notes_are_cleaned_and_clean_ones_are_left_alone() {
     let product = product();
-    let clean = "<H2 style='color: red'>Faster</H2><ul><li>One &amp; two</ul>";
+    let clean = "<!DOCTYPE html><style>h2 { font-size: 105% }</style><H2 style='color: red'>Faster</H2><ul><li>One &amp; two</ul>";
     let descriptions = [
         ("", clean),
         ("", "<!-- HIDDEN --><p onclick='HIDDEN()'>Faster</p><script>HIDDEN()</script>"),
+        ("", "<style>@import 'https://a.example/HIDDEN';</style>Faster"),
+        ("", "<a data-a='<style>' onclick='HIDDEN()' data-b='</style>'>Faster</a>"),
         (" sparkle:format='markdown'", "<!-- HIDDEN -->\n* Faster <script>a()</script>"),
         (" sparkle:format='plain-text'", "Faster <!-- HIDDEN --> <img src=x onerror=a()>"),
     ];
@@ -121,8 +123,8 @@ fn imported_notes_are_cleaned_and_clean_ones_are_left_alone() {
     product.unchanged(0, import);
 
     let notes = xml_values(&feed(&product, "app/windows-x64/appcast.xml"), "description", None);
-    assert_eq!((notes.len(), notes[1].as_str()), (5, clean));
-    notes[1..].iter().for_each(|notes| assert_safe(notes));
+    assert_eq!((notes.len(), notes[1].as_str()), (7, clean));
+    notes[2..].iter().for_each(|notes| assert_safe(notes));
 }
 
 /// The first release made this store. Its notes hold scripts and comments, and its macOS feed is signed.

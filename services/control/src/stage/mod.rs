@@ -76,11 +76,10 @@ impl Control {
         }
         // The files that were made here hold nothing that the given ones do not.
         let given = pieces.iter().take(staging.files.len()).map(|piece| &piece.package);
-        let held_notes = self.state().find(&release).and_then(|held| held.notes.as_ref());
         let mut request = Stage {
             release: release.clone(),
             contract: staging.contract.clone(),
-            notes: notes.map(|notes| crate::notes::held_or(notes, held_notes)),
+            notes,
             files,
             key: inspection.key.clone(),
             restores: staging.restores.clone(),

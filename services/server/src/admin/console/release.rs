@@ -162,7 +162,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             }
             section.card {
                 h2 { "Notes" }
-                @match release.notes.as_ref().map(flotilla_feeds::safe_notes) {
+                @match &release.notes {
                     Some(notes) => { p.notes { (notes.source) } @if !notes.translations.is_empty() { p.muted { "Also in " (flotilla_compat::listed(notes.translations.keys())) } } }
                     None => p.muted { "It has none." }
                 }
