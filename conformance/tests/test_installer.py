@@ -86,6 +86,34 @@ def test_install_update_status_path_and_rollback(machine, tmp_path):
     assert machine.running() == both("1.0.0")
 
 
+def test_what_an_app_wrote_is_kept_and_text_and_json_say_where(machine):
+    ship(machine.product, "1.0.0")
+    machine.run(*machine.installing())
+
+    def write_and_ship(version):
+        written = (machine.folder / "current/cli/app.db").resolve()
+        written.write_text(f"before {version}")
+        ship(machine.product, version)
+        return written
+
+    first = write_and_ship("1.1.0")
+    assert f"no longer under current, but in {first.parent} (app.db)" in machine.attempt("update").stdout
+
+    second = write_and_ship("1.2.0")
+    outcome = machine.run("update")
+    assert outcome["left_behind"] == [{"folder": str(second.parent), "files": [str(second)]}]
+    (kept,) = outcome["kept"]
+    assert [Path(file).read_text() for file in kept["files"]] == ["before 1.1.0"]
+
+    ship(machine.product, "1.3.0")
+    said = machine.attempt("update").stdout
+    older, newer = machine.run("status")["kept"]
+    assert older == kept["folder"]
+    assert f"is kept in {newer} (app.db)" in said
+    assert Path(newer, "app.db").read_text() == "before 1.2.0"
+    assert f"Kept for you: {newer}" in machine.attempt("status").stdout
+
+
 def test_each_failure_has_its_exit_code_and_changes_nothing(machine):
     product = machine.product
     for command in ["update", "status", "rollback", "lock"]:
@@ -161,11 +189,15 @@ def test_a_server_counts_what_the_installer_reports(product, tmp_path):
 
 
 def prepare(machine, action):
-    """Returns the command, and the sets before and after it. The update also has an old set to remove."""
+    """Returns the command, and the sets before and after it.
+
+    The update also has an old set to remove, with a file in it that an app wrote.
+    """
     ship(machine.product, "1.0.0")
     if action == "install":
         return machine.installing(), set(), both("1.0.0")
     machine.run(*machine.installing())
+    (machine.folder / "current/cli/app.db").write_text("rows")
     ship(machine.product, "1.1.0")
     machine.run("update")
     if action == "rollback":
@@ -214,6 +246,7 @@ def test_a_kill_before_any_change_to_a_file_leaves_the_old_set_or_the_new(
     assert machine.running() == new
     machine.run("update")
     finished = contents(folder)
+    assert action == "install" or any(path.name == "app.db" for path in finished)
     record_property("steps", len(steps))
 
     def kill_before(index, step):

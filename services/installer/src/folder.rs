@@ -1,9 +1,9 @@
 //! The layout of an installation.
 //!
-//! Nothing that `current` leads to is ever changed, and one rename replaces `current`. So a run
+//! Nothing that `current` leads to is ever replaced or deleted, and one rename replaces `current`. So a run
 //! that dies leaves only leftovers, which the next run sweeps away.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,13 +11,36 @@ use std::path::{Path, PathBuf};
 use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
 use flotilla_workflows::{Problem, Result};
+use serde::Serialize;
+use tempfile::TempDir;
 
 use crate::disk::{self, failed};
+use crate::inventory::{self, Inventory, Item};
 use crate::lock::{self, Lock, Package};
 use crate::memory::{self, Memory};
 
-/// Everything but `current` is in here, so that sweeping can never touch a file of the user's.
+/// Everything but `current` is in here. An app's files get in too, since `current` leads here.
 const OWN: &str = ".flotilla-install";
+const SET_FILE: &str = "set.json";
+/// Starts the name of a [`Folder::workspace`].
+pub(crate) const WORKSPACE_PREFIX: &str = ".tmp_work_";
+/// How much of its package's digest the name of a part ends in.
+const PART_DIGITS: usize = 16;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Place {
+    Sets,
+    /// Unpacked releases.
+    Parts,
+    /// What each part held when it was unpacked.
+    Inventories,
+    Cache,
+    Scratch,
+    /// Sets and parts that are being removed.
+    Retired,
+    /// What was in those and is not the installer's. Nothing is ever removed from here.
+    Kept,
+}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Folder(pub(crate) PathBuf);
@@ -29,16 +52,45 @@ pub(crate) struct Set {
     pub(crate) lock: Lock,
 }
 
-fn part_name(id: &ReleaseId, package: &Package) -> String {
-    format!("{}-{}-{:.16}", id.component, id.version, package.sha256)
+/// The lock that keeps other runs out of a folder.
+pub(crate) struct Busy(File);
+
+impl Drop for Busy {
+    /// Closing is not enough: a child that another thread is just starting shares the open file.
+    fn drop(&mut self) {
+        let _or_closing_ends_it = self.0.unlock();
+    }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+pub(crate) fn part_name(id: &ReleaseId, package: &Package) -> String {
+    format!("{}-{}-{:.PART_DIGITS$}", id.component, id.version, package.sha256)
+}
+
+/// An app that writes to `..` puts other names among the parts.
+pub(crate) fn is_part_name(name: &str) -> bool {
+    let is_digest =
+        |text: &str| text.len() == PART_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    name.rsplit_once('-').is_some_and(|(release, digest)| release.contains('-') && is_digest(digest))
+}
+
+/// The name and target of each link in a set's folder. Windows has none.
+fn links(lock: &Lock) -> impl Iterator<Item = (String, String)> {
+    let packages = lock.packages().filter(|_| !cfg!(windows));
+    packages
+        .map(|(id, package)| (id.component.to_string(), format!("../../parts/{}", part_name(&id, package))))
+}
+
+pub(crate) fn lock_in(set_path: &Path) -> Result<Option<Lock>> {
+    disk::read_json(&set_path.join(SET_FILE), lock::FORMAT)
+}
+
+/// What [`Folder::add`] put into a set's folder.
+pub(crate) fn set_inventory(set_path: &Path) -> Option<Inventory> {
+    let lock = lock_in(set_path).ok()??;
+    let mut items = BTreeMap::from_iter(links(&lock).map(|(name, target)| (name, Item::Link { target })));
+    let text = disk::json(&lock).ok()?;
+    items.insert(SET_FILE.to_owned(), Item::File { sha256: Digest::of(&text), size: text.len() as u64 });
+    Some(Inventory::new(items))
 }
 
 impl Folder {
@@ -46,32 +98,87 @@ impl Folder {
         self.0.join(OWN).join(name)
     }
 
-    pub(crate) fn scratch(&self) -> PathBuf {
-        self.own("tmp")
+    pub(crate) fn place(&self, place: Place) -> PathBuf {
+        self.own(match place {
+            Place::Sets => "sets",
+            Place::Parts => "parts",
+            Place::Inventories => "inventories",
+            Place::Cache => "cache",
+            Place::Scratch => "tmp",
+            Place::Retired => "retired",
+            Place::Kept => "kept",
+        })
+    }
+
+    /// A folder that is deleted whole, so no program may run in it, and `current` never leads to it.
+    pub(crate) fn workspace(&self) -> Result<TempDir> {
+        let scratch = self.place(Place::Scratch);
+        tempfile::Builder::new()
+            .prefix(WORKSPACE_PREFIX)
+            .tempdir_in(&scratch)
+            .map_err(failed("write in", &scratch))
+    }
+
+    fn replace_json(&self, path: &Path, value: &impl Serialize) -> Result<()> {
+        let workspace = self.workspace()?;
+        let next = workspace.path().join("next");
+        disk::write(&next, &disk::json(value)?)?;
+        disk::rename(&next, path)
+    }
+
+    fn inventory_path(&self, part: &str) -> PathBuf {
+        self.place(Place::Inventories).join(format!("{part}.json"))
+    }
+
+    pub(crate) fn has_inventory(&self, part: &str) -> bool {
+        disk::is_taken(&self.inventory_path(part))
+    }
+
+    /// `None` if it is missing, damaged or of a newer format.
+    pub(crate) fn inventory(&self, part: &str) -> Option<Inventory> {
+        disk::read_json(&self.inventory_path(part), inventory::FORMAT).ok()?
+    }
+
+    pub(crate) fn save_inventory(&self, part: &str, inventory: &Inventory) -> Result<()> {
+        self.replace_json(&self.inventory_path(part), inventory)
     }
 
     pub(crate) fn cached(&self, sha256: Digest) -> PathBuf {
-        self.own("cache").join(sha256.to_string())
+        self.place(Place::Cache).join(sha256.to_string())
     }
 
     /// Where a release is unpacked. Sets share it.
     pub(crate) fn part(&self, id: &ReleaseId, package: &Package) -> PathBuf {
-        self.own("parts").join(part_name(id, package))
+        self.place(Place::Parts).join(part_name(id, package))
+    }
+
+    /// A folder that has been emptied is as good as gone, unless its package held nothing.
+    pub(crate) fn has_part(&self, id: &ReleaseId, package: &Package) -> bool {
+        let part = self.part(id, package);
+        if fs::read_dir(&part).is_ok_and(|mut entries| entries.next().is_none()) {
+            return self
+                .inventory(&part_name(id, package))
+                .is_some_and(|held| held.missing(&part).is_empty());
+        }
+        part.exists()
     }
 
     pub(crate) fn set_path(&self, number: u64) -> PathBuf {
-        self.own("sets").join(number.to_string())
+        self.place(Place::Sets).join(number.to_string())
     }
 
     /// Keeps other runs out until the result is dropped, or this process dies.
-    pub(crate) fn take(&self) -> Result<File> {
-        for path in ["tmp", "cache", "parts", "sets"].map(|name| self.own(name)) {
-            fs::create_dir_all(&path).map_err(failed("create", &path))?;
+    pub(crate) fn take(&self) -> Result<Busy> {
+        for place in
+            [Place::Scratch, Place::Cache, Place::Parts, Place::Inventories, Place::Sets, Place::Retired]
+        {
+            disk::create_folder(&self.place(place))?;
         }
         let path = self.own("busy");
-        let file = File::create(&path).map_err(failed("create", &path))?;
+        let opened = File::options().write(true).create(true).truncate(false).open(&path);
+        let file = opened.map_err(failed("create", &path))?;
         match file.try_lock() {
-            Ok(()) => Ok(file),
+            Ok(()) => Ok(Busy(file)),
             Err(fs::TryLockError::Error(cause)) => Err(failed("lock", &path)(cause)),
             Err(fs::TryLockError::WouldBlock) => Err(Problem::environment(
                 "busy",
@@ -93,12 +200,11 @@ impl Folder {
     }
 
     pub(crate) fn remember(&self, memory: &Memory) -> Result<()> {
-        disk::replace_json(&self.own("state.json"), memory)
+        self.replace_json(&self.own("state.json"), memory)
     }
 
     fn set(&self, number: u64) -> Result<Option<Set>> {
-        Ok(disk::read_json(&self.set_path(number).join("set.json"), lock::FORMAT)?
-            .map(|lock| Set { number, lock }))
+        Ok(lock_in(&self.set_path(number))?.map(|lock| Set { number, lock }))
     }
 
     /// On Windows, where a link needs privileges, `current` is a text file that holds the path.
@@ -125,54 +231,40 @@ impl Folder {
 
     /// Lays out a set whose parts are all unpacked. Nobody sees it yet.
     pub(crate) fn add(&self, set: &Set) -> Result<()> {
-        let path = self.set_path(set.number);
-        fs::create_dir(&path).map_err(failed("create", &path))?;
-        for (id, package) in set.lock.packages().filter(|_| !cfg!(windows)) {
-            let link = path.join(id.component.as_str());
-            disk::symlink(Path::new("../../parts").join(part_name(&id, package)), &link)
-                .map_err(failed("create", &link))?;
+        let workspace = self.workspace()?;
+        let draft = workspace.path().join("set");
+        disk::create_folder(&draft)?;
+        for (name, target) in links(&set.lock) {
+            let link = draft.join(name);
+            disk::symlink(target, &link).map_err(failed("create", &link))?;
         }
-        disk::replace_json(&path.join("set.json"), &set.lock)?;
-        disk::sync_folder(&self.own("sets")).map_err(failed("write", &path))
+        disk::write(&draft.join(SET_FILE), &disk::json(&set.lock)?)?;
+        disk::sync_folder(&draft).map_err(failed("write", &draft))?;
+        disk::rename(&draft, &self.set_path(set.number))
+    }
+
+    /// Makes again the links of a set that someone has deleted.
+    pub(crate) fn relink(&self, set: &Set) -> Result<()> {
+        for (name, target) in links(&set.lock) {
+            let link = self.set_path(set.number).join(name);
+            if !disk::is_taken(&link) {
+                disk::symlink(target, &link).map_err(failed("create", &link))?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn switch_to(&self, set: &Set) -> Result<()> {
-        let (next, target) =
-            (self.scratch().join("current"), Path::new(OWN).join("sets").join(set.number.to_string()));
+        let workspace = self.workspace()?;
+        let next = workspace.path().join("current");
+        let target = Path::new(OWN).join("sets").join(set.number.to_string());
         if cfg!(windows) {
             disk::write(&next, target.to_string_lossy().as_bytes())?;
         } else {
             disk::symlink(target, &next).map_err(failed("create", &next))?;
         }
+        // A health check may have put something else in its place.
+        self.current()?;
         disk::rename(&next, &self.0.join("current"))
-    }
-
-    /// Removes all but the current set and the one before it. With `downloads`, also the downloads
-    /// that neither uses; otherwise they stay for the next try.
-    pub(crate) fn sweep(&self, downloads: bool) -> Result<()> {
-        let current = self.current()?;
-        let before = current.as_ref().map(|set| self.before(set)).transpose()?.flatten();
-        let mut kept = BTreeSet::new();
-        for set in current.iter().chain(&before) {
-            kept.insert(set.number.to_string());
-            kept.extend(
-                set.lock
-                    .packages()
-                    .flat_map(|(id, package)| [part_name(&id, package), package.sha256.to_string()]),
-            );
-        }
-        // Each goes by one rename, sets first, so that nothing is ever found half removed. What is
-        // in use on Windows cannot go, and waits for a later run.
-        let bin = tempfile::tempdir_in(self.scratch()).map_err(failed("write in", &self.scratch()))?;
-        let places = ["sets", "parts"].into_iter().chain(downloads.then_some("cache"));
-        for (name, path) in
-            places.flat_map(|place| entries(&self.own(place))).filter(|(name, _)| !kept.contains(name))
-        {
-            drop(fs::rename(path, bin.path().join(name)));
-        }
-        for (_, path) in entries(&self.scratch()) {
-            drop(fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path)));
-        }
-        Ok(())
     }
 }

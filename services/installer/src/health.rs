@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use flotilla_compat::ReleaseId;
 use flotilla_workflows::{Problem, Result};
 
-use crate::folder::{Folder, Set};
+use crate::folder::{Folder, Place, Set};
 use crate::lock::Package;
 
 const SHOWN_BYTES: u64 = 500;
@@ -40,7 +40,7 @@ pub(crate) fn check(
     let Some((program, arguments)) = package.health_check.split_first() else { return Ok(None) };
     let (part, failed) = (folder.part(id, package), Problem::io("run a health check"));
     // A file, not a pipe: a check may leave a child behind that keeps its output open.
-    let mut output = tempfile::tempfile_in(folder.scratch()).map_err(&failed)?;
+    let mut output = tempfile::tempfile_in(folder.place(Place::Scratch)).map_err(&failed)?;
     let mut command = Command::new(crate::unpack::inside(&part, program)?);
     command.args(arguments).current_dir(&part).stdin(Stdio::null());
     command.stdout(output.try_clone().map_err(&failed)?).stderr(output.try_clone().map_err(&failed)?);

@@ -31,7 +31,7 @@ pub(crate) struct Host<'a> {
     progress: &'a dyn Progress,
 }
 
-fn holds(path: &Path, file: &File) -> bool {
+pub(crate) fn holds(path: &Path, file: &File) -> bool {
     fs::File::open(path)
         .and_then(|found| copy_hashed(found, |_| Ok(())))
         .is_ok_and(|found| found == (file.sha256, file.size))
@@ -72,7 +72,8 @@ impl<'a> Host<'a> {
         let patch = fs::File::open(self.download(id, delta).ok()?).ok()?;
         let mut decoder = zstd::Decoder::with_ref_prefix(BufReader::new(patch), &old).ok()?;
         decoder.window_log_max(MAX_WINDOW_LOG).ok()?;
-        let made = self.folder.scratch().join("patched");
+        let workspace = self.folder.workspace().ok()?;
+        let made = workspace.path().join("patched");
         let mut into = fs::File::create(&made).ok()?;
         let found = copy_hashed(decoder.take(file.size), |chunk| into.write_all(chunk)).ok()?;
         drop(into);

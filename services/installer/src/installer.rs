@@ -8,12 +8,14 @@ use flotilla_signing::{Progress, Silent};
 use flotilla_workflows::{BaseUrl, Catalogue, Problem, Result, fleet};
 use serde::Serialize;
 
-use crate::choose;
-use crate::folder::{Folder, Set};
+use crate::folder::{Folder, Place, Set};
 use crate::host::Host;
+use crate::kept::{self, Kept};
 use crate::lock::{Change, Lock};
 use crate::memory::{Memory, Origin};
+use crate::sweep::Sweeper;
 use crate::switch::Switch;
+use crate::{choose, disk};
 
 /// More than the stepping stones of any one answer of the resolver.
 const MAX_SWITCHES: usize = 64;
@@ -50,6 +52,11 @@ pub struct Outcome {
     pub changes: Vec<Change>,
     /// The whole set that it ends on.
     pub components: Vec<Installed>,
+    /// An app's files that `current` no longer leads to. They move to `kept` when their set is removed.
+    pub left_behind: Vec<Kept>,
+    /// An app's files that this run moved out of what it removed. They stay there for good.
+    /// An error lists the same in its `causes`.
+    pub kept: Vec<Kept>,
     pub notes: Vec<String>,
 }
 
@@ -74,6 +81,9 @@ pub struct Status {
     pub previous: Vec<Installed>,
     /// The releases that updates pass over.
     pub bad: Vec<ReleaseId>,
+    /// The folder of each [`Kept`] that any run has set aside.
+    #[serde(serialize_with = "kept::paths_as_text")]
+    pub kept: Vec<PathBuf>,
 }
 
 impl Installer {
@@ -113,7 +123,7 @@ impl Installer {
         }
         // An origin that does not verify is not kept.
         let catalogue = self.refresh(&mut memory)?;
-        self.bring_up_to_date(memory, catalogue, options, progress)
+        self.sweeping(|sweeper| self.bring_up_to_date(memory, catalogue, options, sweeper, progress))
     }
 
     /// Moves to the newest sound set, which after a rescue may hold lower versions.
@@ -123,21 +133,24 @@ impl Installer {
         let mut memory = self.memory()?;
         let catalogue = self.refresh(&mut memory);
         self.0.remember(&memory)?;
-        self.bring_up_to_date(memory, catalogue?, options, progress)
+        self.sweeping(|sweeper| self.bring_up_to_date(memory, catalogue?, options, sweeper, progress))
     }
 
     /// Returns to the set before, and passes over the releases that it leaves. It needs no network.
     pub fn rollback(&self) -> Result<Outcome> {
         self.memory()?;
         let _busy = self.0.take()?;
-        self.0.sweep(false)?;
+        self.sweeping(|sweeper| self.go_back(sweeper))
+    }
+
+    fn go_back(&self, sweeper: &mut Sweeper) -> Result<Outcome> {
+        sweeper.sweep()?;
         let (mut memory, current) = (self.memory()?, self.installed()?);
         let before = self
             .0
             .before(&current)?
             .ok_or_else(|| Problem::refused("no_previous_set", "there is no earlier set to return to"))?;
-        if let Some((id, _)) = before.lock.packages().find(|(id, package)| !self.0.part(id, package).exists())
-        {
+        if let Some((id, _)) = before.lock.packages().find(|(id, package)| !self.0.has_part(id, package)) {
             return Err(Problem::refused("no_previous_set", format!("the files of {id} have been deleted"))
                 .hint("to fetch them again, update with a lock file"));
         }
@@ -148,12 +161,15 @@ impl Installer {
         });
         memory.bad.extend(left.iter().cloned());
         self.0.remember(&memory)?;
+        self.0.relink(&before)?;
         self.0.switch_to(&before)?;
         Host::new(&self.0, &memory, &Silent)?.report(&left, fleet::Outcome::Failed);
         Ok(Outcome {
             changed: true,
             changes: before.lock.changes_from(Some(&current.lock)),
             components: self.list(&before.lock),
+            left_behind: kept::left_behind(&self.0, &current, &before),
+            kept: Vec::new(),
             notes: Vec::new(),
         })
     }
@@ -165,7 +181,17 @@ impl Installer {
         let before = current.as_ref().map(|set| self.0.before(set)).transpose()?.flatten();
         let [components, previous] =
             [current, before].map(|set| set.map(|set| self.list(&set.lock)).unwrap_or_default());
-        Ok(Status { base_url, channel, platform, id, components, previous, bad: bad.into_iter().collect() })
+        let kept = disk::entries(&self.0.place(Place::Kept)).map(|(_, path)| path).collect();
+        Ok(Status {
+            base_url,
+            channel,
+            platform,
+            id,
+            components,
+            previous,
+            bad: bad.into_iter().collect(),
+            kept,
+        })
     }
 
     /// The installed set, for [`Options::lock`].
@@ -199,8 +225,19 @@ impl Installer {
     }
 
     fn refresh(&self, memory: &mut Memory) -> Result<Catalogue> {
-        self.0.sweep(false)?;
-        memory.trust.refresh(&memory.base_url, &memory.channel, &self.0.scratch())
+        memory.trust.refresh(&memory.base_url, &memory.channel, self.0.workspace()?.path())
+    }
+
+    /// Says what `work` has kept, whether it succeeds or fails.
+    fn sweeping(&self, work: impl FnOnce(&mut Sweeper) -> Result<Outcome>) -> Result<Outcome> {
+        let mut sweeper = Sweeper::new(&self.0);
+        match work(&mut sweeper) {
+            Ok(outcome) => Ok(Outcome { kept: sweeper.kept, ..outcome }),
+            Err(mut problem) => {
+                problem.causes.extend(sweeper.kept.iter().map(Kept::as_cause));
+                Err(problem)
+            }
+        }
     }
 
     fn bring_up_to_date(
@@ -208,8 +245,12 @@ impl Installer {
         mut memory: Memory,
         mut catalogue: Catalogue,
         options: &Options,
+        sweeper: &mut Sweeper,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
+        if !options.dry_run {
+            sweeper.sweep()?;
+        }
         let mut notes = options
             .lock
             .as_ref()
@@ -254,21 +295,29 @@ impl Installer {
                 switch.run(present.as_ref(), next)?
             });
         }
-        let last = present.ok_or_else(|| self.not_installed())?.lock;
+        let present = present.ok_or_else(|| self.not_installed())?;
+        let last = &present.lock;
         let lacking = memory.components.iter().filter(|name| !last.components.contains_key(*name));
         notes.extend(lacking.map(|name| {
             format!("{name} is not installed, as {} does not offer it here yet", memory.channel)
         }));
         if !options.dry_run {
-            switch.repair(&last)?;
-            self.0.sweep(true)?;
+            notes.extend(switch.repair(&present)?);
+            sweeper.sweep()?;
+            sweeper.sweep_downloads()?;
         }
         let changed =
             !options.dry_run && first.as_ref().is_none_or(|first| first.components != last.components);
+        let left_behind = match self.0.before(&present)? {
+            Some(left) if changed => kept::left_behind(&self.0, &left, &present),
+            Some(_) | None => Vec::new(),
+        };
         Ok(Outcome {
             changed,
             changes: last.changes_from(first.as_ref()),
-            components: self.list(&last),
+            components: self.list(last),
+            left_behind,
+            kept: Vec::new(),
             notes,
         })
     }

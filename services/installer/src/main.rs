@@ -11,6 +11,7 @@ use flotilla_install::{
     BaseUrl, ChannelName, Installed, Installer, Lock, Name, Options, Origin, Outcome, Platform, Problem,
     Progress, Result,
 };
+use flotilla_workflows::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ enum Command {
     Install(Box<Install>),
     /// Move to the newest set that works together
     Update(Run),
-    /// Show what is installed
+    /// Show what is installed, and where files that an app wrote are kept
     Status,
     /// Return to the set before, and pass over the releases that this leaves
     Rollback,
@@ -166,7 +167,15 @@ fn described(outcome: &Outcome) -> (String, Value) {
             .map(|version| version.as_ref().map_or("none", |version| version.as_str()));
         lines.push(format!("  {} {from} -> {to}", change.name));
     }
-    (lines.join("\n"), json!(outcome))
+    for left in &outcome.left_behind {
+        lines.push(format!(
+            "note: what the installer did not install is no longer under current, but in {left}"
+        ));
+    }
+    for kept in &outcome.kept {
+        lines.push(format!("note: what the installer did not install is kept in {kept}"));
+    }
+    (printable(lines.join("\n")), json!(outcome))
 }
 
 /// Returns the text for a person, and the document for a script.
@@ -193,7 +202,8 @@ fn run(installer: &Installer, command: Command, bar: &Bar) -> Result<(String, Va
                 text.extend((!set.is_empty()).then(|| format!("\n{title}{}", rows(set))));
             }
             text.extend(status.bad.iter().map(|id| format!("\nPassed over: {id}")));
-            (text, json!(status))
+            text.extend(status.kept.iter().map(|folder| format!("\nKept for you: {}", folder.display())));
+            (printable(text), json!(status))
         }
         Command::Lock => {
             let lock = json!(installer.lock()?);
@@ -236,7 +246,7 @@ fn main() -> ExitCode {
         Ok((text, _)) => writeln!(io::stdout(), "{text}"),
         Err(problem) if wants_json => writeln!(io::stdout(), "{:#}", json!({ "error": problem })),
         Err(problem) => {
-            writeln!(io::stderr(), "{}", flotilla_workflows::printable(problem.described("error")))
+            writeln!(io::stderr(), "{}", printable(problem.described("error")))
         }
     });
     done.map_or_else(|problem| problem.class.exit_code().into(), |_| ExitCode::SUCCESS)

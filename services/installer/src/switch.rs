@@ -1,6 +1,7 @@
 //! Moving a folder from one set to the next: fetch, unpack, check, and only then switch.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use flotilla_compat::{ReleaseId, listed};
@@ -8,10 +9,11 @@ use flotilla_signing::Progress;
 use flotilla_workflows::fleet::Outcome;
 use flotilla_workflows::{Catalogue, Problem, Result};
 
-use crate::disk::{self, failed};
-use crate::folder::{Folder, Set};
+use crate::disk;
+use crate::folder::{Folder, Set, part_name};
 use crate::host::Host;
-use crate::lock::Lock;
+use crate::inventory::Inventory;
+use crate::lock::{Lock, Package};
 use crate::memory::{Memory, this_platform};
 use crate::unpack::{BAD_PACKAGE, unpack};
 use crate::{choose, health};
@@ -50,31 +52,73 @@ impl Switch<'_> {
         Ok(new)
     }
 
-    /// Brings back a part of the present set that someone has deleted.
-    pub(crate) fn repair(&self, lock: &Lock) -> Result<()> {
-        if lock.packages().all(|(id, package)| self.folder.part(&id, package).exists()) {
-            return Ok(());
+    /// Brings back what someone has deleted of the present set, and replaces nothing. Returns notes.
+    pub(crate) fn repair(&self, set: &Set) -> Result<Vec<String>> {
+        self.folder.relink(set)?;
+        let mut notes = Vec::new();
+        for (id, package) in set.lock.packages() {
+            if self.repair_part(&id, package, &set.lock)? {
+                notes.push(format!("files of {id} had been deleted, and are back"));
+            }
         }
-        let blame = self.unpack_all(&Host::new(self.folder, self.memory, self.progress)?, lock)?;
-        blame.map_or(Ok(()), |Blame(_, problem)| Err(problem))
+        Ok(notes)
+    }
+
+    /// Returns whether anything was missing.
+    fn repair_part(&self, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<bool> {
+        let host = || Host::new(self.folder, self.memory, self.progress);
+        if !self.folder.has_part(id, package) {
+            return self.add_part(&host()?, id, package, lock).map(|()| true);
+        }
+        let part = self.folder.part(id, package);
+        let inventory = self.folder.inventory(&part_name(id, package)).unwrap_or_else(Inventory::empty);
+        let missing = inventory.missing(&part);
+        if missing.is_empty() {
+            return Ok(false);
+        }
+        let workspace = self.folder.workspace()?;
+        self.unpack_into(workspace.path(), &host()?, id, package, lock)?;
+        for name in missing {
+            disk::put_back(&workspace.path().join(name), &part.join(name))?;
+        }
+        Ok(true)
     }
 
     fn unpack_all(&self, host: &Host, lock: &Lock) -> Result<Option<Blame>> {
-        for (id, package) in lock.packages().filter(|(id, package)| !self.folder.part(id, package).exists()) {
-            let archive =
-                host.obtain(&id, &package.file(), &choose::deltas(self.catalogue, &id, lock.platform))?;
-            let scratch = tempfile::tempdir_in(self.folder.scratch())
-                .map_err(failed("write in", &self.folder.scratch()))?;
-            let tree = scratch.path().join("part");
-            fs::create_dir(&tree).map_err(failed("create", &tree))?;
-            self.progress.begin(&format!("unpacking {id}"), 0);
-            match unpack(&archive, package, &tree).map_err(|problem| problem.about(&id)) {
+        for (id, package) in lock.packages().filter(|(id, package)| !self.folder.has_part(id, package)) {
+            match self.add_part(host, &id, package, lock) {
                 Err(problem) if problem.code == BAD_PACKAGE => return Ok(Some(Blame(vec![id], problem))),
-                unpacked => unpacked?,
+                added => added?,
             }
-            disk::rename(&tree, &self.folder.part(&id, package))?;
         }
         Ok(None)
+    }
+
+    /// The inventory comes first, so that no program ever runs in a part that has none.
+    fn add_part(&self, host: &Host, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<()> {
+        let workspace = self.folder.workspace()?;
+        let tree = workspace.path().join("part");
+        disk::create_folder(&tree)?;
+        self.unpack_into(&tree, host, id, package, lock)?;
+        self.folder.save_inventory(&part_name(id, package), &Inventory::of(&tree)?)?;
+        let part = self.folder.part(id, package);
+        if disk::is_folder(&part) {
+            let _only_if_empty = fs::remove_dir(&part);
+        }
+        disk::rename(&tree, &part)
+    }
+
+    fn unpack_into(
+        &self,
+        tree: &Path,
+        host: &Host,
+        id: &ReleaseId,
+        package: &Package,
+        lock: &Lock,
+    ) -> Result<()> {
+        let archive = host.obtain(id, &package.file(), &choose::deltas(self.catalogue, id, lock.platform))?;
+        self.progress.begin(&format!("unpacking {id}"), 0);
+        unpack(&archive, package, tree).map_err(|problem| problem.about(id))
     }
 
     /// Every component is checked, since one that stays may not work with one that changes.
