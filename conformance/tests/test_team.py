@@ -273,7 +273,7 @@ def test_the_manuals_trust_rule_refuses_other_jobs(team, github):
         "repository": {"repository": "someone/browser"},
         "ref": {"ref": "refs/heads/main"},
         "workflow": {"workflow_ref": "acme/browser/.github/workflows/test.yml@refs/tags/v1.2.0"},
-        "event": {"event_name": "pull_request_target"},
+        "event": {"event_name": "workflow_run"},
     }
 
     for objection, claims in others.items():

@@ -21,6 +21,11 @@ impl Label {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// For a command in a hint. A label has no character that is special inside double quotes.
+    pub(crate) fn quoted(&self) -> String {
+        format!("\"{self}\"")
+    }
 }
 
 impl FromStr for Label {
@@ -128,12 +133,21 @@ pub struct Token {
     pub sha256: Digest,
     /// Who issued it, who issued their token, and so on. Empty if it was made on the store.
     pub issuers: Vec<Label>,
+    /// The token that issued it. Where this is missing though there are `issuers`, only the entry
+    /// that issued it says which of that person's tokens did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issued_by: Option<Digest>,
     #[schemars(with = "String")]
     pub expires_at: Timestamp,
     pub revoked: bool,
 }
 
 impl Token {
+    /// The `issuers` of a token that this one issues.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = &Label> {
+        [&self.person].into_iter().chain(&self.issuers)
+    }
+
     /// Fails if it no longer opens anything.
     pub fn check(&self, now: Timestamp) -> Result<()> {
         let what = match (self.revoked, self.expires_at <= now) {

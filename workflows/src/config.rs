@@ -110,29 +110,13 @@ words!(
 pub struct BaseUrl(url::Url);
 
 impl BaseUrl {
-    /// Whether it names the machine of whoever asks it, as the starter's address does.
-    pub fn is_loopback(&self) -> bool {
-        match self.0.host() {
-            Some(url::Host::Domain(name)) => name == "localhost",
-            Some(url::Host::Ipv4(address)) => address.is_loopback(),
-            Some(url::Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
-    }
-
     /// The part after the host, or an empty string.
     pub fn path(&self) -> &str {
         self.0.path().trim_end_matches('/')
     }
 
-    /// Whether what is sent there stays off the open network: it uses TLS, or is on this machine.
-    pub fn is_protected(&self) -> bool {
-        self.0.scheme() == "https"
-            || self.0.host().is_some_and(|host| match host {
-                url::Host::Domain(name) => name == "localhost",
-                url::Host::Ipv4(address) => address.is_loopback(),
-                url::Host::Ipv6(address) => address.is_loopback(),
-            })
+    pub fn transit(&self) -> crate::Transit {
+        crate::Transit::to(&self.0)
     }
 }
 

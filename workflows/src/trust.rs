@@ -7,7 +7,27 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Author, BaseUrl, Config, Grant, Problem, Result, TeamRole, Via};
+use crate::{Author, BaseUrl, Config, Grant, Problem, Result, TeamRole, Transit, Via};
+
+/// What only someone with write access to the repository can cause. Most other events carry the
+/// default branch's ref although a stranger's comment, issue or pull request is behind them.
+const DEFAULT_EVENTS: &[&str] = &[
+    // On both.
+    "push",
+    "schedule",
+    // On GitHub Actions.
+    "release",
+    "workflow_dispatch",
+    // On GitLab, a pipeline that a member starts by hand or through the API.
+    "web",
+    "api",
+];
+
+/// Anyone's pull request starts such a job, with no other job or check in between.
+const NEVER_TRUSTED: &str = "pull_request_target";
+
+/// The claims that say what started a job: GitHub's, and GitLab's.
+const EVENT_CLAIMS: [&str; 2] = ["event_name", "pipeline_source"];
 
 /// Accepts the OIDC tokens of one repository's jobs, on GitHub Actions or GitLab.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +44,9 @@ pub struct Trust {
     /// The path of the workflow file in that repository. By default, any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workflow: Option<String>,
+    /// The events that may start the job. Empty for those that take write access to the repository.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub events: BTreeSet<String>,
     /// Further claims that must have exactly these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub claims: BTreeMap<String, String>,
@@ -57,6 +80,10 @@ fn workflow(claims: &Value) -> Option<&str> {
     owner.eq_ignore_ascii_case(repository(claims)).then_some(path)
 }
 
+fn is_event_name(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+}
+
 impl Trust {
     pub(crate) fn validate(&self, config: &Config) -> Result<()> {
         let bad =
@@ -64,7 +91,7 @@ impl Trust {
         if self.role > TeamRole::Stager {
             return bad("a CI identity is at most a stager; only people promote");
         }
-        if !self.issuer.is_protected() {
+        if self.issuer.transit() == Transit::Clear {
             return bad("the issuer must be an https address");
         }
         if self.audience.trim().is_empty()
@@ -76,7 +103,24 @@ impl Trust {
         if !self.git_ref.starts_with("refs/") || self.git_ref.trim_end_matches('*').contains('*') {
             return bad("write ref like refs/heads/main or refs/tags/v*, with * only at the end");
         }
+        if self.events.contains(NEVER_TRUSTED) {
+            return bad(&format!("anyone's pull request starts {NEVER_TRUSTED}, so events cannot list it"));
+        }
+        if let Some(event) = self.events.iter().find(|event| !is_event_name(event)) {
+            return bad(&format!("{event:?} is not the name of one event, like push or workflow_dispatch"));
+        }
         self.components.iter().try_for_each(|name| config.component(name).map(drop))
+    }
+
+    fn allows_event(&self, event: &str) -> bool {
+        if self.events.is_empty() { DEFAULT_EVENTS.contains(&event) } else { self.events.contains(event) }
+    }
+
+    /// A token that does not say what started its job is not accepted.
+    fn accepts_start(&self, claims: &Value) -> bool {
+        let events = Vec::from_iter(EVENT_CLAIMS.iter().filter_map(|name| claims.get(name)));
+        let is_allowed = |event: &&Value| event.as_str().is_some_and(|event| self.allows_event(event));
+        !events.is_empty() && events.iter().all(is_allowed)
     }
 
     /// The first thing about a job that this rule does not accept.
@@ -104,8 +148,7 @@ impl Trust {
                     .map_or(git_ref == self.git_ref, |start| git_ref.starts_with(start)),
             ),
             ("workflow", self.workflow.as_ref().is_none_or(is_workflow)),
-            // Such a job carries the base branch's ref, but anyone's pull request starts it.
-            ("event", claims["event_name"] != "pull_request_target"),
+            ("event", self.accepts_start(claims)),
         ];
         let further =
             self.claims.iter().map(|(name, value)| (name.as_str(), claims[name] == *value.as_str()));
@@ -130,8 +173,19 @@ impl Config {
             };
             return Ok(Author::new(format!("ci:{}", repository(claims)), via, grant));
         }
+        let hint = match claim(claims, &EVENT_CLAIMS) {
+            _ if !objections.contains("event") => {
+                "compare the token's claims with [[trust]] in flotilla.toml".into()
+            }
+            "" => "the token must say what started the job, in event_name or pipeline_source".into(),
+            NEVER_TRUSTED => {
+                format!("anyone's pull request starts {NEVER_TRUSTED}; stage from another workflow")
+            }
+            event => format!(
+                "{event} started it; if no stranger can cause that, list it in the events of [[trust]]"
+            ),
+        };
         let objections = Vec::from_iter(objections).join(" or ");
-        Err(Problem::unauthenticated(format!("no trust rule accepts this job's {objections}"))
-            .hint("compare the token's claims with [[trust]] in flotilla.toml"))
+        Err(Problem::unauthenticated(format!("no trust rule accepts this job's {objections}")).hint(hint))
     }
 }

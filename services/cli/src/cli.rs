@@ -49,6 +49,9 @@ pub(crate) struct Global {
     /// Work through this admin plane, with the token in FLOTILLA_TOKEN, instead of on the store
     #[arg(long, global = true, env = "FLOTILLA_SERVER", value_name = "URL", hide_env_values = true, value_parser = Server)]
     pub(crate) server: Option<BaseUrl>,
+    /// Let a token cross the network over plain http, where any proxy or bystander can read it and use it
+    #[arg(long, global = true, env = "FLOTILLA_SEND_TOKEN_IN_CLEAR", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) send_token_in_clear: bool,
     /// On the store, make a change that needs approval without it; the log shows this
     #[arg(long, global = true, value_name = "REASON", value_parser = reason)]
     pub(crate) break_glass: Option<String>,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use flotilla_control::api::Operation;
 use flotilla_control::{Control, Settings};
-use flotilla_workflows::{Author, Problem, Result};
+use flotilla_workflows::{Author, PlainHttp, Problem, Result};
 
 use crate::cli::Global;
 use crate::remote::Remote;
@@ -19,9 +19,6 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(global: Global, ui: &'a Ui) -> Self {
-        if global.server.as_ref().is_some_and(|server| !server.is_protected()) {
-            ui.warn("--server is not https, so the token crosses the network in the clear");
-        }
         Self { global, ui, opened: RefCell::default() }
     }
 
@@ -37,11 +34,12 @@ impl<'a> Context<'a> {
                 "--break-glass is for working straight on the store, not through --server",
             ));
         }
-        self.global
-            .server
-            .as_ref()
-            .map(|server| Remote::new(server, self.global.reason.as_deref()))
-            .transpose()
+        let Some(server) = &self.global.server else { return Ok(None) };
+        Remote::new(server, self.plain_http(), self.global.reason.as_deref()).map(Some)
+    }
+
+    pub(crate) fn plain_http(&self) -> PlainHttp {
+        if self.global.send_token_in_clear { PlainHttp::Anywhere } else { PlainHttp::LoopbackOnly }
     }
 
     /// For commands that need the keys or the store at hand.

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use flotilla_control::api::{Method, Operation, WhoAmI};
 use flotilla_control::{Progress, Staged, Staging};
-use flotilla_workflows::{BaseUrl, Class, Problem, Result};
+use flotilla_workflows::{BaseUrl, Class, PlainHttp, Problem, Result, Transit};
+use reqwest::Url;
 use reqwest::blocking::multipart::{Form, Part};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -18,9 +19,12 @@ use crate::ui::Ui;
 const PAUSES: [u64; 3] = [1, 2, 4];
 /// Room for the manifest and the part headers of an upload.
 const FRAMING_BYTES: u64 = 4096;
+/// The variable in which GitHub Actions says where a job gets its OIDC token.
+const OIDC_URL: &str = "ACTIONS_ID_TOKEN_REQUEST_URL";
 
 pub(crate) struct Remote<'a> {
     server: &'a BaseUrl,
+    plain_http: PlainHttp,
     reason: Option<&'a str>,
     client: Client,
 }
@@ -46,16 +50,33 @@ impl<R: Read> Read for Shown<R> {
     }
 }
 
+/// The only way to a client that may carry a token. `setting` names where the address came from.
+fn client_for_tokens(setting: &str, transit: Transit, plain_http: PlainHttp) -> Result<Client> {
+    if !plain_http.allows(transit) {
+        let message = format!(
+            "{setting} is plain http to another machine, so anyone on the way could read the token and use it"
+        );
+        return Err(Problem::input("plain_http", message)
+            .hint("use an https address; or to accept that, add --send-token-in-clear"));
+    }
+    // A gate or a staging may rightly take long, so only connecting and a dead peer time out.
+    let builder = Client::builder()
+        .timeout(None)
+        .connect_timeout(Duration::from_secs(10))
+        .tcp_keepalive(Duration::from_secs(15))
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+    let builder = match transit {
+        Transit::Loopback => builder.no_proxy(),
+        Transit::Encrypted | Transit::Clear => builder,
+    };
+    builder.build().map_err(Problem::io("make an HTTP client"))
+}
+
 impl<'a> Remote<'a> {
-    pub(crate) fn new(server: &'a BaseUrl, reason: Option<&'a str>) -> Result<Self> {
-        // A gate or a staging may rightly take long, so only connecting and a dead peer time out.
-        let client = Client::builder()
-            .timeout(None)
-            .connect_timeout(Duration::from_secs(10))
-            .tcp_keepalive(Duration::from_secs(15))
-            .redirect(reqwest::redirect::Policy::none())
-            .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { server, reason, client: client.build().map_err(Problem::io("make an HTTP client"))? })
+    pub(crate) fn new(server: &'a BaseUrl, plain_http: PlainHttp, reason: Option<&'a str>) -> Result<Self> {
+        let client = client_for_tokens("--server", server.transit(), plain_http)?;
+        Ok(Self { server, plain_http, reason, client })
     }
 
     /// `FLOTILLA_TOKEN`, or in GitHub Actions a new OIDC token, since those last only minutes.
@@ -73,11 +94,12 @@ impl<'a> Remote<'a> {
             Problem::unauthenticated("--server needs a token")
                 .hint("set FLOTILLA_TOKEN; or in GitHub Actions, grant id-token: write")
         };
-        let (url, secret) = variable("ACTIONS_ID_TOKEN_REQUEST_URL")
-            .zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))
-            .ok_or_else(lacking)?;
-        let request =
-            self.client.get(url).query(&[("audience", self.server.to_string())]).bearer_auth(secret);
+        let (url, secret) =
+            variable(OIDC_URL).zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN")).ok_or_else(lacking)?;
+        let url =
+            Url::parse(&url).map_err(|_| Problem::input("bad_input", format!("{OIDC_URL} is not a URL")))?;
+        let client = client_for_tokens(OIDC_URL, Transit::to(&url), self.plain_http)?;
+        let request = client.get(url).query(&[("audience", self.server.to_string())]).bearer_auth(secret);
         let reply = request
             .timeout(Duration::from_secs(30))
             .send()
@@ -124,6 +146,11 @@ impl<'a> Remote<'a> {
             Problem::environment("bad_server", format!("{} answered {status}, but not as an admin plane of this version does", self.server))
                 .hint("--server is the address of --admin-listen, not of the feeds; a proxy must let large bodies through")
         };
+        if status.is_redirection() {
+            let message = format!("{} answered {status}, and a token never follows a redirect", self.server);
+            return Err(Problem::environment("bad_server", message)
+                .hint("give --server the admin plane's final address"));
+        }
         if status.is_success() {
             return serde_json::from_slice(body).map_err(|_| foreign());
         }

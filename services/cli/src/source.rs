@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{PlainHttp, Problem, Result, Transit};
 
 const MAX_FEED_BYTES: u64 = 8 << 20;
 
@@ -18,11 +18,17 @@ pub(crate) struct Source {
     feed_url: Option<reqwest::Url>,
 }
 
+fn has_login(url: &reqwest::Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
 /// Follows redirects. The time limit is on silence, not on the whole download.
 fn get(url: &str) -> Result<reqwest::blocking::Response> {
     let client = reqwest::blocking::Client::builder()
         .timeout(Duration::from_secs(60))
         .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+    let is_private = url.parse().is_ok_and(|url| has_login(&url) && Transit::to(&url) == Transit::Loopback);
+    let client = if is_private { client.no_proxy() } else { client };
     let response = client.build().and_then(|client| client.get(url).send()?.error_for_status());
     response.map_err(|error| {
         Problem::environment("unreachable", format!("cannot fetch it: {}", crate::remote::cause(error)))
@@ -35,11 +41,15 @@ pub(crate) fn download(url: &str) -> Result<Box<dyn Read>> {
 
 impl Source {
     /// Its text, and its address or path.
-    pub(crate) fn read(&self) -> Result<(String, String)> {
+    pub(crate) fn read(&self, plain_http: PlainHttp) -> Result<(String, String)> {
         let url = self.feed.parse().ok().filter(flotilla_workflows::is_web);
         let unreadable = |cause| Problem::input("unreadable_file", format!("cannot read it: {cause}"));
         let read = || {
             let (stream, place): (Box<dyn Read>, _) = match &url {
+                Some(url) if has_login(url) && !plain_http.allows(Transit::to(url)) => {
+                    return Err(Problem::input("plain_http", "its login would cross the network in clear")
+                        .hint("use an https address; or to accept that, add --send-token-in-clear"));
+                }
                 Some(url) => get(url.as_str())
                     .map(|response| (response.url().clone(), response))
                     .map(|(url, response)| (Box::new(response) as _, plain(url)))?,

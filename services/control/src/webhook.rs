@@ -3,7 +3,7 @@
 use flotilla_compat::Name;
 use flotilla_signing::WebhookKey;
 use flotilla_store::Headers;
-use flotilla_workflows::{Entry, Problem, Result};
+use flotilla_workflows::{Entry, Problem, Result, Transit};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,6 +20,9 @@ pub(crate) struct WebhookSettings {
     /// Empty for every entry.
     #[serde(default)]
     actions: Vec<String>,
+    /// Allows plain HTTP to another machine.
+    #[serde(default)]
+    send_in_clear: bool,
 }
 
 pub struct Webhook {
@@ -44,6 +47,10 @@ struct Cursor {
 }
 
 impl Webhook {
+    pub fn transit(&self) -> Transit {
+        Transit::to(&self.settings.url)
+    }
+
     fn wants(&self, entry: &Entry) -> bool {
         let actions = &self.settings.actions;
         actions.is_empty() || actions.iter().any(|action| entry.is_action(action))
@@ -63,7 +70,7 @@ impl Webhook {
 }
 
 impl Control {
-    /// Fails if one of them lacks its secret.
+    /// Fails if one of them lacks its secret, or would be sent in clear without saying so.
     pub fn webhooks(&self) -> Result<Vec<Webhook>> {
         // A mistake in the file may have cost it its webhooks.
         self.settings.config()?;
@@ -73,6 +80,14 @@ impl Control {
                     "bad_config",
                     format!("the url of webhook {name} must be http or https"),
                 ));
+            }
+            if Transit::to(&settings.url) == Transit::Clear && !settings.send_in_clear {
+                let message = format!(
+                    "webhook {name} is plain http to another machine, so the network could read its url and every entry"
+                );
+                return Err(Problem::input("plain_http", message).hint(format!(
+                    "give it an https url; or to accept that, set send_in_clear = true under [webhooks.{name}]"
+                )));
             }
             for action in &settings.actions {
                 Entry::check_action(action).map_err(|problem| problem.about(format!("webhook {name}")))?;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ByPlatform, Pass, Plan, located};
-use crate::{Config, Event, File, Kind, Problem, Result, State};
+use crate::{Config, Event, File, Kind, Problem, Result, State, Transit};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -216,7 +216,7 @@ fn check_removals(plan: &mut Plan, state: &State, request: &Apply) {
 /// The extensions on offer that poll this machine, where no old host can be kept answering for them.
 fn cut_off_by_address<'a>(state: &'a State, name: &Name, new: &Config) -> BTreeSet<&'a ReleaseId> {
     let old = state.config();
-    if !old.base_url.is_loopback() || new.base_url.is_loopback() {
+    if old.base_url.transit() != Transit::Loopback || new.base_url.transit() == Transit::Loopback {
         return BTreeSet::new();
     }
     let tops =

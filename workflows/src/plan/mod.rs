@@ -26,6 +26,7 @@ mod record;
 mod request;
 mod rescue;
 mod retire;
+mod revoke;
 mod rollback;
 mod rollout;
 mod rotate;
@@ -58,12 +59,13 @@ pub use record::Record;
 pub use request::{Request, plan};
 pub use rescue::Repack;
 pub use retire::{Retire, Versions};
+pub use revoke::RevokeToken;
 pub use rollback::Rollback;
 pub use rollout::{Rollout, StepRamp};
 pub use selector::Selector;
-pub use takedown::Takedown;
 pub use stage::{FoundSecret, Owner, Stage};
-pub use token::{IssueToken, RevokeToken};
+pub use takedown::Takedown;
+pub use token::IssueToken;
 
 use crate::{
     Approval, Author, Clients, End, Entry, Event, Move, Percent, Problem, Result, State, Waiting, Waiver,

@@ -105,7 +105,7 @@ pub(super) fn decide(world: World, request: &Request) -> Result<Plan> {
         Request::Attest(request) => candidate::attest(world, request),
         Request::Gate(request) => gate::plan(world.state, request),
         Request::IssueToken(request) => token::issue(world, request),
-        Request::RevokeToken(request) => token::revoke(world.state, request),
+        Request::RevokeToken(request) => super::revoke::plan(world, request),
         Request::NoteAdminToken => Ok(token::note_admin(world.state)),
         Request::Apply(request) => configure::apply(world.state, request),
         Request::SetKey(request) => configure::set_key(world.state, request),

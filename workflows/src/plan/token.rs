@@ -1,7 +1,6 @@
-//! Issuing and revoking tokens.
+//! Issuing tokens.
 
 use flotilla_signing::Digest;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Pass, Plan, World};
@@ -15,12 +14,6 @@ pub struct IssueToken {
     pub grant: Grant,
     pub expires_in: Period,
     pub sha256: Digest,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RevokeToken {
-    pub name: Label,
 }
 
 pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToken) -> Result<Plan> {
@@ -48,7 +41,10 @@ pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToke
         None => {}
     }
     if state.tokens().any(|token| token.name == name && token.check(now).is_ok()) {
-        let hint = format!("choose another name, or first run: flotilla token revoke '{name}'");
+        let hint = format!(
+            "choose another name, or first run: flotilla token revoke {} --keep-issued",
+            name.quoted()
+        );
         plan.blockers
             .push(Problem::refused("token_exists", format!("a token named {name} is in use")).hint(hint));
     }
@@ -61,31 +57,17 @@ pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToke
         plan.break_glass(problem, Pass::reason(author.break_glass.as_deref()));
     }
     let issuer = author.token().and_then(|sha256| state.token(sha256));
-    let issuers = issuer
-        .into_iter()
-        .flat_map(|token| [&token.person].into_iter().chain(&token.issuers))
-        .cloned()
-        .collect();
-    let token =
-        Token { name, person, grant, sha256, issuers, expires_at: expires_in.after(now), revoked: false };
+    let token = Token {
+        name,
+        person,
+        grant,
+        sha256,
+        issuers: issuer.into_iter().flat_map(Token::lineage).cloned().collect(),
+        issued_by: issuer.map(|issuer| issuer.sha256),
+        expires_at: expires_in.after(now),
+        revoked: false,
+    };
     plan.events.push(Event::TokenIssued { token });
-    Ok(plan)
-}
-
-pub(super) fn revoke(state: &State, RevokeToken { name }: &RevokeToken) -> Result<Plan> {
-    let named: Vec<&Token> = state.tokens().filter(|token| token.name == *name).collect();
-    if named.is_empty() {
-        return Err(Problem::unknown(
-            "unknown_token",
-            "token",
-            name.as_str(),
-            state.tokens().map(|token| token.name.as_str()),
-        ));
-    }
-    let mut plan = Plan::new("token", format!("revoke the token {name}"));
-    plan.events.extend(
-        named.iter().filter(|token| !token.revoked).map(|token| Event::TokenRevoked { sha256: token.sha256 }),
-    );
     Ok(plan)
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let ((text, url), mut reader) = (args.source.read()?, Reader::default());
+    let ((text, url), mut reader) = (args.source.read(cx.plain_http())?, Reader::default());
     (reader.platform, reader.installed, reader.os, reader.channels) =
         (args.platform, args.installed, args.os, args.channels);
     let checked = check(&text, Some(&url), &reader)?;

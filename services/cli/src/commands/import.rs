@@ -34,7 +34,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let (text, url) = args.source.read()?;
+    let (text, url) = args.source.read(cx.plain_http())?;
     let mut import =
         Import::new(Scope { channel: args.channel, platforms: args.platforms }, args.component, text);
     (import.url, import.accept_skew) = (Some(url), args.accept_skew);

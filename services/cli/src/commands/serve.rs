@@ -116,7 +116,7 @@ pub(super) fn until_stopped(
             "admin_listen",
             "Console and admin API",
             listener,
-            Plane::Routed(admin_router(&cx.settings()?, replica.clone(), setting)?),
+            Plane::Routed(admin_router(&cx.settings()?, replica.clone(), setting, cx.plain_http())?),
         ));
     }
     if let Some(address) = &args.metrics_listen {

@@ -1,8 +1,7 @@
 use flotilla_compat::{ChannelName, Name, listed};
-use flotilla_control::api::{CreateToken, ListTokens, WhoAmI};
+use flotilla_control::api::{CreateToken, ListTokens, Revocation, Revoke, WhoAmI};
 use flotilla_signing::TokenSecret;
-use flotilla_workflows::plan::RevokeToken;
-use flotilla_workflows::{Grant, Label, Period, Problem, TeamRole, Token};
+use flotilla_workflows::{Grant, Label, Period, Problem, Result, TeamRole, Token};
 use serde_json::json;
 
 use crate::context::Context;
@@ -32,8 +31,16 @@ pub(crate) enum Command {
     },
     /// List the tokens, without their secrets
     List,
-    /// End a token now, with its approvals and proposals that are still open
-    Revoke { name: Label },
+    /// End a token now, with the tokens that it issued, and their open approvals and proposals
+    Revoke {
+        name: Label,
+        /// Leave valid the tokens that it issued, and only list them
+        #[arg(long)]
+        keep_issued: bool,
+        /// Only say what would be revoked
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Show who the admin plane takes you for
     Whoami,
 }
@@ -67,26 +74,67 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         }
         Command::List => {
             let list = cx.call(ListTokens {})?;
-            cx.ui.say(table(
-                ["TOKEN", "PERSON", "RIGHTS", "ISSUED BY", "EXPIRES (UTC)"],
-                list.tokens.iter().map(row),
-            ));
+            cx.ui.say(tabled(&list.tokens));
             document(list)
         }
-        Command::Revoke { name } => {
-            let entry = cx.call(RevokeToken { name: name.clone() })?.entry;
-            cx.ui.say(format!(
-                "The token {name} {} revoked.",
-                if entry.is_some() { "is" } else { "was already" }
-            ));
-            Ok(json!({ "changed": entry.is_some(), "entry": entry }))
-        }
+        Command::Revoke { name, keep_issued, dry_run } => revoke(cx, Revoke { name, keep_issued, dry_run }),
         Command::Whoami => {
             let caller = cx.call(WhoAmI {})?;
             cx.ui.say(format!("{}: {}", super::log::who(&caller.actor, &caller.via), rights(&caller.grant)));
             document(caller)
         }
     }
+}
+
+fn revoke(cx: &Context, asked: Revoke) -> Done {
+    let name = &asked.name;
+    if cx.ui.can_ask() && !cx.global.yes && !asked.dry_run {
+        confirm_issued(cx, &asked)?;
+    }
+    let Revocation { outcome, revoked, kept } = cx.call(asked.clone())?;
+    let verb = if asked.dry_run { "would be" } else { "is" };
+    let verb = if revoked.iter().any(|token| token.name == *name) { verb } else { "was already" };
+    cx.ui.say(format!("The token {name} {verb} revoked."));
+    let issued = Vec::from_iter(revoked.iter().filter(|token| token.name != *name));
+    if !issued.is_empty() {
+        let verb = if asked.dry_run { "would be" } else { "are" };
+        cx.ui.say(format!("These came from it, and {verb} revoked too:\n{}", tabled(issued)));
+    }
+    if !kept.is_empty() {
+        cx.ui.say(format!("These came from a token of that name, and stay valid:\n{}", tabled(&kept)));
+    }
+    for note in &outcome.plan.notes {
+        cx.ui.say(format!("note: {note}"));
+    }
+    Ok(json!({
+        "changed": outcome.entry.is_some(),
+        "entry": outcome.entry,
+        "revoked": revoked,
+        "kept": kept,
+        "plan": outcome.plan,
+    }))
+}
+
+/// A script is never asked, so that nothing stands in the way of shutting someone out.
+fn confirm_issued(cx: &Context, asked: &Revoke) -> Result<()> {
+    let Revocation { outcome, revoked, .. } = cx.call(Revoke { dry_run: true, ..asked.clone() })?;
+    let issued = Vec::from_iter(revoked.iter().filter(|token| token.name != asked.name));
+    if issued.is_empty() {
+        return Ok(());
+    }
+    cx.ui.say(format!(
+        "These came from {}; --keep-issued leaves them valid:\n{}",
+        asked.name,
+        tabled(issued)
+    ));
+    for note in &outcome.plan.notes {
+        cx.ui.say(format!("note: {note}"));
+    }
+    cx.agree("Revoke them too?")
+}
+
+fn tabled<'a>(tokens: impl IntoIterator<Item = &'a Token>) -> String {
+    table(["TOKEN", "PERSON", "RIGHTS", "ISSUED BY", "EXPIRES (UTC)"], tokens.into_iter().map(row))
 }
 
 fn rights(grant: &Grant) -> String {

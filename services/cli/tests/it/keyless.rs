@@ -7,7 +7,7 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 
-use crate::support::{Mock, Product, Run, Team};
+use crate::support::{Mock, Product, Run, Server, Team};
 
 const AUDIENCE: &str = "https://admin.example.com";
 
@@ -129,7 +129,7 @@ fn a_gitlab_job_is_known_by_its_own_claims() {
     let team = Team::new(&issuer.trust("ref = 'refs/tags/v*'\nworkflow = '.gitlab-ci.yml'"));
     let job = |path: &str| {
         let config = format!("gitlab.example.com/acme/browser//.gitlab-ci.yml@{path}");
-        issuer.token(json!({ "repository": null, "workflow_ref": null, "project_path": "acme/browser", "ref": "v1", "ref_path": path, "ci_config_ref_uri": config }))
+        issuer.token(json!({ "repository": null, "workflow_ref": null, "event_name": null, "pipeline_source": "push", "project_path": "acme/browser", "ref": "v1", "ref_path": path, "ci_config_ref_uri": config }))
     };
     team.ok(&job("refs/tags/v1"), "token whoami").says("stager");
     team.refused(&job("refs/heads/v1"), "status", "unauthenticated");
@@ -140,4 +140,72 @@ fn a_trust_rule_cannot_grant_more_than_staging() {
     let product = Product::new();
     product.configure(&Issuer::start().trust("ref = 'refs/heads/main'\nrole = 'manager'"));
     product.unchanged(2, "apply").says("at most a stager");
+}
+
+#[test]
+fn only_events_that_take_write_access_start_a_trusted_job() {
+    let issuer = Issuer::start();
+    let team = Team::new(&issuer.trust("ref = 'refs/heads/main'"));
+    let on_github = |event: &str| issuer.token(json!({ "event_name": event }));
+    let on_gitlab = |source: &str| issuer.token(json!({ "event_name": null, "pipeline_source": source }));
+    let accepted = ["push", "release", "workflow_dispatch", "schedule"].map(on_github);
+    for token in accepted.iter().chain(&["push", "web", "api", "schedule"].map(on_gitlab)) {
+        team.ok(token, "status");
+    }
+    let strangers = ["workflow_run", "issue_comment", "issues", "pull_request", "fork", "watch", "new", ""];
+    let mut refused = strangers.map(on_github).to_vec();
+    refused.extend(["merge_request_event", "parent_pipeline", "trigger"].map(on_gitlab));
+    for claims in [
+        json!({ "event_name": null }),
+        json!({ "event_name": ["push"] }),
+        json!({ "pipeline_source": "trigger" }),
+    ] {
+        refused.push(issuer.token(claims));
+    }
+    for token in refused {
+        team.refused(&token, &team.desk.staging_all("cli@1.0.0"), "unauthenticated").says("job's event");
+    }
+    let applied = team.product.json("log --action apply");
+    let recorded = &applied["entries"][0]["events"][0]["config"]["trust"][0];
+    assert_eq!((&recorded["ref"], recorded.get("events")), (&json!("refs/heads/main"), None));
+}
+
+#[test]
+fn a_rule_may_list_its_own_events_but_never_one_that_any_pull_request_starts() {
+    let issuer = Issuer::start();
+    let team = Team::new(&issuer.trust("ref = 'refs/heads/main'\nevents = ['workflow_run']"));
+    team.ok(&issuer.token(json!({ "event_name": "workflow_run" })), "status");
+    team.refused(&issuer.token(json!({})), "status", "unauthenticated");
+    for event in ["pull_request_target", "*", "Push", ""] {
+        let product = Product::new();
+        product.configure(&issuer.trust(&format!("ref = 'refs/heads/main'\nevents = ['{event}']")));
+        assert_eq!(product.unchanged(2, "apply --json").json()["error"]["code"], "bad_config");
+    }
+}
+
+/// A plane that is told to use a proxy, and that proxy.
+fn behind_proxy(config: &str) -> (Team, Mock) {
+    let mut team = Team::new(config);
+    let mut command = team.product.command("serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0 --json");
+    let proxy = crate::tokens::proxy_for(&mut command);
+    team.server = Server::start(&mut command);
+    (team, proxy)
+}
+
+#[test]
+fn the_keys_of_an_issuer_on_this_machine_do_not_come_through_a_proxy() {
+    let issuer = Issuer::start();
+    let (team, proxy) = behind_proxy(&issuer.trust("ref = 'refs/heads/main'"));
+    team.ok(&issuer.token(json!({})), "status");
+    assert!(proxy.heard().is_empty());
+}
+
+#[test]
+fn keys_are_not_fetched_in_clear() {
+    let mock =
+        Mock::start(|_, _, _| (200, json!({ "jwks_uri": "http://localhost.invalid/keys" }).to_string()));
+    let issuer = Issuer { mock, key: rsa_key() };
+    let (team, proxy) = behind_proxy(&issuer.trust("ref = 'refs/heads/main'"));
+    assert_eq!(team.send(Some(&issuer.token(json!({}))), "GET", "/api/v1/whoami", &[], &[]).status, 503);
+    assert!(proxy.heard().is_empty());
 }

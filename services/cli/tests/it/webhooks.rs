@@ -3,7 +3,7 @@
 use flotilla_signing::WebhookKey;
 use serde_json::Value;
 
-use crate::support::{Mock, Product, Team, eventually};
+use crate::support::{Mock, Product, Run, Server, Team, eventually};
 
 const SECRET: &str = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
 
@@ -73,4 +73,24 @@ fn a_mistyped_action_is_refused_rather_than_never_matched() {
     for line in ["serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", "log --action promoted"] {
         product.run(line).exits(2).says("did you mean promote?");
     }
+}
+
+#[test]
+fn a_webhook_goes_in_clear_only_if_it_says_so_and_to_this_machine_never_through_a_proxy() {
+    let receiver = Mock::start(|_, _, _| (204, String::new()));
+    let product = Product::new();
+    product.configure(&format!("[webhooks.near]\nurl = '{}/near'", receiver.url));
+    product.configure("[webhooks.far]\nurl = 'http://localhost.invalid/private-path'");
+    let mut serve = product.command("serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0 --json");
+    serve.env("FLOTILLA_WEBHOOK_SECRET_NEAR", SECRET).env("FLOTILLA_WEBHOOK_SECRET_FAR", SECRET);
+    let proxy = crate::tokens::proxy_for(&mut serve);
+    let refused = Run::of(&mut serve).exits(2);
+    assert_eq!(refused.json()["error"]["code"], "plain_http");
+    assert!(!refused.out.contains("private-path"));
+
+    product.configure("send_in_clear = true");
+    let _server = Server::start(&mut serve);
+    product.stage("cli@1.0.0", "");
+    eventually("both were tried", || !receiver.heard().is_empty() && !proxy.heard().is_empty());
+    assert!(proxy.heard().iter().all(|heard| heard.uri.path() == "/private-path"));
 }

@@ -52,7 +52,7 @@ pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{
     GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log, Matrices,
 };
-pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, TokenList, WhoAmI};
+pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, Revocation, Revoke, TokenList, WhoAmI};
 pub use upkeep::{Collect, Publish, Verify};
 
 /// What can cross the wire, and be described.

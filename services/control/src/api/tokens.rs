@@ -1,13 +1,16 @@
 //! Tokens, and who holds one.
 
+use std::collections::BTreeSet;
+
 use flotilla_signing::{Digest, TokenSecret};
 use flotilla_workflows::plan::{IssueToken, Request, RevokeToken};
-use flotilla_workflows::{Grant, Label, Period, Problem, Token, Via};
+use flotilla_workflows::{Author, Entry, Event, Grant, Label, Period, Problem, Result, Token, Via};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Outcome;
 use crate::commit::Terms;
+use crate::{Control, Outcome, Progress};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WhoAmI {}
@@ -82,6 +85,70 @@ operation!(CreateToken => IssuedToken, Post "tokens", Admin, "Issue a token", |c
     Ok(IssuedToken { token: create.sha256.is_none().then(|| secret.export().to_owned()), entry, issued })
 });
 
-operation!(RevokeToken => Outcome, Post "tokens/revoke", Admin, "Revoke a token", |revoke, control, author, progress| {
-    control.commit(Request::RevokeToken(revoke), Terms::default(), author, progress)
-});
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Revoke {
+    pub name: Label,
+    /// Leave valid the tokens that it issued. By default they are revoked, with all that they issued.
+    #[serde(default)]
+    pub keep_issued: bool,
+    /// Only say what would be revoked.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Revocation {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Every token that the plan revokes, the named one first.
+    pub revoked: Vec<Token>,
+    /// The tokens that came from one of that name, and stay valid.
+    pub kept: Vec<Token>,
+}
+
+operation!(Revoke => Revocation, Post "tokens/revoke", Admin, "Revoke a token, and those that it issued", revoke);
+
+fn revoke(
+    asked: Revoke,
+    control: &mut Control,
+    author: &Author,
+    progress: &dyn Progress,
+) -> Result<Revocation> {
+    let mut revocation =
+        RevokeToken { name: asked.name, keep_issued: asked.keep_issued, history: Vec::new() };
+    revocation.history = issuing_entries(control, revocation.doubts(control.state()))?;
+    let request = Request::RevokeToken(revocation.clone());
+    let outcome = if asked.dry_run {
+        Outcome { entry: None, proposal: None, published: None, plan: control.plan(&request, author)? }
+    } else {
+        control.commit(request, Terms::default(), author, progress)?
+    };
+    let revoked = Vec::from_iter(outcome.plan.events.iter().filter_map(|event| match event {
+        Event::TokenRevoked { sha256 } => control.state().token(*sha256).cloned(),
+        _ => None,
+    }));
+    let kept = revocation.survivors(control.state(), &outcome.plan, Timestamp::now());
+    Ok(Revocation { kept: kept.into_iter().cloned().collect(), revoked, outcome })
+}
+
+/// Reads the ledger backwards, only until it has the entry that issued each of `tokens`.
+fn issuing_entries(control: &Control, mut tokens: BTreeSet<Digest>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for seq in (1..=control.state().seq()).rev() {
+        if tokens.is_empty() {
+            break;
+        }
+        let entry = control.ledger.entry(seq)?;
+        let sought = tokens.len();
+        for event in &entry.events {
+            if let Event::TokenIssued { token } = event {
+                tokens.remove(&token.sha256);
+            }
+        }
+        if tokens.len() < sought {
+            entries.push(entry);
+        }
+    }
+    Ok(entries)
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use flotilla_signing::Digest;
 use flotilla_store::{Address, Credentials, Ledger};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Problem, Result, Transit};
 
 use super::config_file::Setting;
 use crate::Settings;
@@ -77,7 +77,7 @@ fn bring_along(from: &Path, to: &Path) -> std::io::Result<()> {
 fn check_no_twin(settings: &Settings, store: &Path) -> Result<()> {
     let config = settings.config()?;
     // Every product that is only being tried out has the starter's address.
-    if config.base_url.is_loopback() || has_ledger(store)? {
+    if config.base_url.transit() == Transit::Loopback || has_ledger(store)? {
         return Ok(());
     }
     let all = store.ancestors().nth(2).and_then(|folder| fs::read_dir(folder).ok());

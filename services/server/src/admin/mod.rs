@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
 use flotilla_control::{Control, Settings};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{PlainHttp, Problem, Result, Transit};
 
 use crate::Replica;
 
@@ -33,6 +33,8 @@ struct Plane {
     replica: Arc<Replica>,
     max_upload_bytes: u64,
     setting: Setting,
+    /// From where a browser may sign in to the console without TLS.
+    plain_http: PlainHttp,
 }
 
 impl Plane {
@@ -54,7 +56,12 @@ impl Plane {
 }
 
 /// Opens the store and the keys, and starts the timers, which run for as long as the router is in use.
-pub fn admin_router(settings: &Settings, replica: Arc<Replica>, setting: Setting) -> Result<Router> {
+pub fn admin_router(
+    settings: &Settings,
+    replica: Arc<Replica>,
+    setting: Setting,
+    plain_http: PlainHttp,
+) -> Result<Router> {
     let control = Control::open(settings)?;
     control.check_can_commit()?;
     let plane = Arc::new(Plane {
@@ -63,6 +70,7 @@ pub fn admin_router(settings: &Settings, replica: Arc<Replica>, setting: Setting
         replica,
         max_upload_bytes: settings.max_upload_bytes,
         setting,
+        plain_http,
     });
     timers::start(&plane)?;
     Ok(routes::all().into_router(Arc::clone(&plane)).merge(console::router(plane)))
@@ -72,11 +80,16 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
     tokio::task::spawn_blocking(work).await.map_err(Problem::io("finish the request"))?
 }
 
-/// It follows no redirect: a secret goes only where the config says.
-fn http_client() -> Result<reqwest::blocking::Client> {
+/// It follows no redirect, and hands no proxy what is meant for this machine: a secret goes only
+/// where the config says.
+fn http_client(transit: Transit) -> Result<reqwest::blocking::Client> {
     let builder = reqwest::blocking::Client::builder()
         .timeout(std::time::Duration::from_secs(10))
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+    let builder = match transit {
+        Transit::Loopback => builder.no_proxy(),
+        Transit::Encrypted | Transit::Clear => builder,
+    };
     builder.build().map_err(Problem::io("make an HTTP client"))
 }

@@ -5,10 +5,11 @@ use std::io::Read;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use flotilla_workflows::{Author, BaseUrl, Config, Problem, Result};
+use flotilla_workflows::{Author, BaseUrl, Config, Problem, Result, Transit};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, JwkSet};
 use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation};
+use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -43,27 +44,30 @@ type Fetched = Option<(Instant, Result<JwkSet>)>;
 #[derive(Default)]
 pub(super) struct Issuers(Mutex<HashMap<String, Arc<Mutex<Fetched>>>>);
 
-fn fetch<T: DeserializeOwned>(url: &str) -> Result<T> {
+fn fetch<T: DeserializeOwned>(url: Url) -> Result<T> {
     let doing = format!("read {url}");
-    let reply = super::http_client()?.get(url).send().and_then(|reply| reply.error_for_status());
+    let client = super::http_client(Transit::to(&url))?;
+    let reply = client.get(url).send().and_then(|reply| reply.error_for_status());
     serde_json::from_reader(reply.map_err(Problem::io(&doing))?.take(MAX_DOCUMENT_BYTES))
         .map_err(Problem::io(&doing))
 }
 
+/// Whoever can change the keys on their way can sign in as any job.
+fn is_safe_for_keys(url: &Url, issuer: &BaseUrl) -> bool {
+    match Transit::to(url) {
+        Transit::Encrypted => true,
+        Transit::Loopback => issuer.transit() == Transit::Loopback,
+        Transit::Clear => false,
+    }
+}
+
 fn discover(issuer: &BaseUrl) -> Result<JwkSet> {
-    let found: Value = fetch(&format!("{issuer}/.well-known/openid-configuration"))?;
-    let is_protected = |url: &&str| {
-        url.split('?')
-            .next()
-            .and_then(|url| url.parse::<BaseUrl>().ok())
-            .is_some_and(|url| url.is_protected())
-    };
-    let url = found["jwks_uri"].as_str().filter(is_protected);
-    fetch(
-        url.ok_or_else(|| {
-            Problem::environment("io", format!("{issuer} names no https address for its keys"))
-        })?,
-    )
+    let description = format!("{issuer}/.well-known/openid-configuration");
+    let found: Value = fetch(description.parse().map_err(Problem::io("make the issuer's address"))?)?;
+    match found["jwks_uri"].as_str().and_then(|url| url.parse().ok()) {
+        Some(url) if is_safe_for_keys(&url, issuer) => fetch(url),
+        _ => Err(Problem::environment("io", format!("{issuer} names no https address for its keys"))),
+    }
 }
 
 impl Issuers {

@@ -3,11 +3,11 @@
 use flotilla_control::api::{
     Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetFleet, GetMatrix,
     GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish,
-    Resolve, RunGate, Verify, WhoAmI,
+    Resolve, Revoke, RunGate, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, RevokeToken, Rollback,
-    Rollout, Takedown,
+    Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, Rollback, Rollout,
+    Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -50,7 +50,7 @@ pub(super) fn all() -> Table {
         .action::<Cancel>()
         .operation::<ListTokens>()
         .operation::<CreateToken>()
-        .operation::<RevokeToken>()
+        .operation::<Revoke>()
         .operation::<Publish>()
         .operation::<Verify>()
         .operation::<Collect>()

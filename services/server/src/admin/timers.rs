@@ -164,7 +164,8 @@ fn publish() -> impl FnMut(&mut Control) -> Result<()> {
 }
 
 fn webhook(hook: Webhook) -> Result<impl FnMut(&mut Control) -> Result<()>> {
-    let (client, mut delivered) = (super::http_client()?, 0);
+    let client = super::http_client(hook.transit())?;
+    let mut delivered = 0;
     let send = move |Delivery { url, headers, body, .. }: Delivery| {
         let request = client.post(url).header("content-type", "application/json").body(body);
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));

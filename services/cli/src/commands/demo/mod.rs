@@ -50,6 +50,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .hint("unset it")
         .into());
     }
+    if args.admin_listen.as_deref().is_some_and(reaches_network) && !cx.global.send_token_in_clear {
+        let message = "the demo's sign-in links hold tokens, and that --admin-listen would take them over plain http from other machines";
+        return Err(Problem::input("plain_http", message)
+            .hint("listen on 127.0.0.1; or to accept that, add --send-token-in-clear")
+            .into());
+    }
     let listener = match &args.listen {
         Some(address) => serve::bind(address)?,
         None => serve::bind("127.0.0.1:8080").or_else(|_| serve::bind("127.0.0.1:0"))?,
@@ -81,7 +87,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         (None, None) => serve::bind("127.0.0.1:8081").or_else(|_| serve::bind("127.0.0.1:0"))?,
     };
     let address = console.local_addr().map_err(Problem::io("read the address"))?;
-    let global = Global { config: CONFIG.into(), ..Cli::parse_from(["flotilla", "status"]).global };
+    let send_token_in_clear = cx.global.send_token_in_clear;
+    let global = Global {
+        config: CONFIG.into(),
+        send_token_in_clear,
+        ..Cli::parse_from(["flotilla", "status"]).global
+    };
     let cx = &Context::new(global, cx.ui);
     let [first, second] = Story { ui: &Ui::silent() }
         .set_the_scene(cx)?
@@ -100,6 +111,11 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         serve::Args::default(),
         report,
     )
+}
+
+fn reaches_network(address: &str) -> bool {
+    let found = std::net::ToSocketAddrs::to_socket_addrs(address);
+    found.is_ok_and(|mut sockets| sockets.any(|socket| !socket.ip().is_loopback()))
 }
 
 /// Makes an empty folder the working directory, so that the commands read as a person types them.

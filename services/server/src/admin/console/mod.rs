@@ -127,6 +127,7 @@ fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
             .path_and_query()
             .filter(|_| method == Method::GET)
             .map_or("/".to_owned(), ToString::to_string);
+        let refusal = session::plain_http_refusal(&plane, &headers);
         let work = move || {
             let mut visit = session::visit(plane, &method, &uri, &headers, &body)?;
             Ok(match handler(&mut visit).unwrap_or_else(|problem| Page::failed(problem).into()) {
@@ -134,7 +135,9 @@ fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
                 Answer::Go(place) => Redirect::to(&place).into_response(),
             })
         };
-        blocking(work).await.unwrap_or_else(|problem| shell::signed_out(Some(problem), &back))
+        blocking(work)
+            .await
+            .unwrap_or_else(|problem| refusal.unwrap_or_else(|| shell::signed_out(Some(problem), &back)))
     };
     get(serve).post(serve)
 }

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, Method, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use flotilla_control::SESSION_LIFE;
 use flotilla_signing::{Digest, TokenSecret};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Problem, Result, Transit};
 use headers::HeaderMapExt;
 
 use super::{Plane, Query, Setting, Visit, blocking, shell};
@@ -33,6 +33,30 @@ fn check_origin(headers: &HeaderMap) -> Result<()> {
         (None, None) => true,
     };
     if is_ours { Ok(()) } else { Err(forged()) }
+}
+
+/// Whether the browser is on plain HTTP to another machine. The plane cannot see the TLS of a proxy
+/// in front, so it goes by what the browser and the proxy say.
+fn is_in_clear(headers: &HeaderMap) -> bool {
+    let is_clear = |url: &str| url.parse().is_ok_and(|url| Transit::to(&url) == Transit::Clear);
+    if let Some(origin) = text(headers, "origin") {
+        return is_clear(origin);
+    }
+    // A browser sends `Sec-Fetch-Site` only over TLS, or to its own machine.
+    let is_protected =
+        headers.contains_key("sec-fetch-site") || text(headers, "x-forwarded-proto") == Some("https");
+    !is_protected && text(headers, "host").is_some_and(|host| is_clear(&format!("http://{host}")))
+}
+
+/// The page that takes the place of the sign-in form, where a token would cross the network in clear.
+pub(super) fn plain_http_refusal(plane: &Plane, headers: &HeaderMap) -> Option<Response> {
+    if !is_in_clear(headers) || plane.plain_http.allows(Transit::Clear) {
+        return None;
+    }
+    let message =
+        "this is plain http to another machine, so anyone on the way could read your token and use it";
+    let hint = "use an https address; or to accept that, add --send-token-in-clear to flotilla serve";
+    Some(shell::closed(Problem::refused("forbidden", message).hint(hint)))
 }
 
 pub(super) fn visit(
@@ -70,6 +94,9 @@ fn with_cookie(headers: &HeaderMap, value: &str, seconds: i64, place: &str) -> R
 }
 
 async fn enter(plane: Arc<Plane>, headers: HeaderMap, form: Query) -> Response {
+    if let Some(refusal) = plain_http_refusal(&plane, &headers) {
+        return refusal;
+    }
     let is_here = |path: &&str| {
         path.starts_with('/')
             && !path.starts_with("//")
@@ -99,16 +126,18 @@ pub(super) async fn sign_in(State(plane): State<Arc<Plane>>, headers: HeaderMap,
 }
 
 /// A real token must never be in a URL, where proxies log it.
-pub(super) async fn follow_link(State(plane): State<Arc<Plane>>, uri: Uri) -> Response {
+pub(super) async fn follow_link(State(plane): State<Arc<Plane>>, uri: Uri, headers: HeaderMap) -> Response {
     match uri.query().filter(|_| plane.setting == Setting::Demo) {
         Some(query) => enter(plane, HeaderMap::new(), Query::parse(query.as_bytes())).await,
-        None => shell::signed_out(None, "/"),
+        None => plain_http_refusal(&plane, &headers).unwrap_or_else(|| shell::signed_out(None, "/")),
     }
 }
 
-pub(super) async fn sign_out(headers: HeaderMap) -> Response {
+pub(super) async fn sign_out(State(plane): State<Arc<Plane>>, headers: HeaderMap) -> Response {
     check_origin(&headers).map_or_else(
-        |problem| shell::signed_out(Some(problem), "/"),
+        |problem| {
+            plain_http_refusal(&plane, &headers).unwrap_or_else(|| shell::signed_out(Some(problem), "/"))
+        },
         |()| with_cookie(&headers, "", 0, "/sign-in"),
     )
 }

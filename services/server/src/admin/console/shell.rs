@@ -79,6 +79,17 @@ impl Page {
     }
 }
 
+/// Says why nobody can sign in here, and offers no form.
+pub(super) fn closed(problem: Problem) -> Response {
+    let body = html! {
+        main.gate {
+            h1 { "You cannot sign in here" }
+            (parts::problem(&problem))
+        }
+    };
+    (Failure::admin(problem).0, document("Sign in · Flotilla", body)).into_response()
+}
+
 /// It names nothing of the product.
 pub(super) fn signed_out(problem: Option<Problem>, back: &str) -> Response {
     let body = html! {
