@@ -1,4 +1,4 @@
-"""Killing a program that a test starts, just before a chosen change to a folder."""
+"""Killing a program that a test starts, or failing one of its calls, at a chosen use of a folder."""
 
 import re
 import signal
@@ -15,6 +15,8 @@ CALLS = (
     "|fallocate|copy_file_range|sendfile|splice|f(data)?sync)"
 )
 
+READS = "/^(getdents|statx|newfstatat|flock)"
+
 
 @dataclass(frozen=True)
 class Call:
@@ -30,6 +32,8 @@ class Tracer:
     home: Path
     folder: Path
     env: Variables
+    # What the last run printed.
+    output: str = ""
 
     def rehearse(self) -> tuple[list[Call], list[Call]]:
         """Runs to the end. Returns the changes by the main thread, and those by any other or by a child."""
@@ -53,11 +57,34 @@ class Tracer:
         is_hit = code != 0 and [(call.name, call.number) for call in changes[-1:]] == [(name, number)]
         return len(changes) - is_hit, is_hit
 
-    def _trace(self, option: str) -> tuple[int, list[str]]:
+    def uses(self) -> list[Call]:
+        """Runs to the end. Returns every call by which any thread reads or changes the folder."""
+        code, lines = self._trace("--follow-forks", f"--trace={CALLS},{READS}")
+        assert code == 0, lines
+        counts: Counter[tuple[str, str]] = Counter()
+        calls = []
+        for line in lines:
+            if found := re.match(r"(\d+) +(\w+)\(", line):
+                counts[found[1], found[2]] += 1
+                if self._is_inside(line):
+                    calls.append(Call(found[2], counts[found[1], found[2]], line))
+        return calls
+
+    def fail_at(self, call: Call, error: str) -> tuple[int, bool]:
+        """Fails that call of each thread. Returns the exit code, and whether one was a use of the folder."""
+        inject = f"--inject={call.name}:error={error}:when={call.number}"
+        code, lines = self._trace("--follow-forks", f"--trace={call.name}", inject)
+        return code, any("(INJECTED)" in line and self._is_inside(line) for line in lines)
+
+    def _is_inside(self, line: str) -> bool:
+        return f"{self.folder}/" in line or f"{self.folder}>" in line
+
+    def _trace(self, *more: str) -> tuple[int, list[str]]:
         log = self.home / "strace.log"
         # File names are then spelt in one way, whatever bytes they hold.
-        options = ["--strings-in-hex=all", "--decode-fds=path", f"--trace={CALLS}", f"--output={log}", option]
+        options = ["--strings-in-hex=all", "--decode-fds=path", f"--trace={CALLS}", f"--output={log}", *more]
         done = run("strace", *options, *self.command, cwd=self.home, env=self.env, check=False)
+        self.output = done.stdout
         text = re.sub(rb"\\x(..)", lambda found: self._unescape(found[1]), log.read_bytes())
         return done.returncode, text.decode(errors="replace").split("\n")[:-1] or [done.stderr]
 

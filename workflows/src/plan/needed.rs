@@ -98,7 +98,10 @@ fn needs_of(catalogue: &Catalogue, platform: Platform, id: &ReleaseId) -> Option
     if let Some(range) = &contract.upgrade_from {
         let leads_here =
             |stone: &Release| stone.id.version < id.version && range.covers(stone.part().seen_as);
-        needs.extend(newest(listing, platform, leads_here));
+        // A range with an upper end may leave out the stones that are found by their reach.
+        if !range.covers(&id.version) {
+            needs.extend(newest(listing, platform, leads_here));
+        }
         let below = whole(track).map(|offering| &offering.version).filter(|version| **version < id.version);
         let stones = listing.stones(std::iter::once(&id.version).chain(below));
         needs.extend(stones.map(|version| ReleaseId::new(&id.component, version)));

@@ -9,10 +9,14 @@ use serde_json::{Value, json};
 
 use crate::support::Product;
 
-fn thawed() -> Product {
-    let (product, packed) = (Product::empty(), include_bytes!("fixtures/format-1.tar.gz"));
-    tar::Archive::new(flate2::read::GzDecoder::new(&packed[..])).unpack(product.path("")).unwrap();
+fn thaw(packed: &[u8]) -> Product {
+    let product = Product::empty();
+    tar::Archive::new(flate2::read::GzDecoder::new(packed)).unpack(product.path("")).unwrap();
     product
+}
+
+fn thawed() -> Product {
+    thaw(include_bytes!("fixtures/format-1.tar.gz"))
 }
 
 /// Later releases may add fields.
@@ -68,4 +72,16 @@ fn a_proposal_of_format_1_is_still_bound_to_the_same_plan() {
     let proposal = &product.json("proposals")["proposals"][0];
     let line = format!("promote stable electron@1.1.0 --at {} --dry-run", proposal["at"].as_str().unwrap());
     assert_eq!(product.json(&line)["plan"]["digest"], proposal["digest"]);
+}
+
+#[test]
+fn a_store_with_a_site_a_takedown_and_a_sweep_opens_whole() {
+    let product = thaw(include_bytes!("fixtures/site-and-takedown-1.tar.gz"));
+    assert_eq!(product.json("verify")["faults"], json!([]));
+    assert!(product.json("show model@1.0.0")["taken_down"].is_u64());
+    let server = product.serve();
+    assert_eq!(server.get("/artifacts/model/1.1.0/any/model.bin").status, 200);
+    assert_eq!(server.get("/artifacts/model/1.1.0/any/from-1.0.0.zst").status, 404);
+    crate::support::replace_in(&product.path("flotilla.toml"), "site =", "# site =");
+    product.ok("status").says("the product's site is public");
 }

@@ -120,7 +120,13 @@ fn revoke(
     revocation.history = issuing_entries(control, revocation.doubts(control.state()))?;
     let request = Request::RevokeToken(revocation.clone());
     let outcome = if asked.dry_run {
-        Outcome { entry: None, proposal: None, published: None, plan: control.plan(&request, author)? }
+        Outcome {
+            entry: None,
+            proposal: None,
+            published: None,
+            new_keys: None,
+            plan: control.plan(&request, author)?,
+        }
     } else {
         control.commit(request, Terms::default(), author, progress)?
     };
