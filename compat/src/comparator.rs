@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 /// The version comparison of one family of clients.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Comparator {
     Sparkle,
     WinSparkle,

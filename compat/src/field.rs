@@ -25,7 +25,6 @@ impl Member<'_> {
 
 /// Two releases that can meet on a client, though the first has a rule against the second.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Skew<'a> {
     pub holder: Part<'a>,
     pub rule: Rule,

@@ -24,7 +24,6 @@ impl Os {
 
 /// What one client runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Platform {
     MacosArm64,
     MacosX64,
@@ -64,7 +63,6 @@ impl Platform {
 
 /// What one file runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Target {
     // Declared from the most specific to the least: the lowest target that serves a platform wins.
     Only(Platform),

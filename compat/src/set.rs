@@ -59,7 +59,6 @@ pub type BadPairs = BTreeMap<ReleaseId, Vec<BadPair>>;
 
 /// One demand of a release on the rest of a set.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Rule {
     Requires(Constraint),
     Conflicts(Constraint),
@@ -78,7 +77,6 @@ impl fmt::Display for Rule {
 
 /// A rule that a set breaks.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Violation {
     pub release: ReleaseId,
     pub rule: Rule,

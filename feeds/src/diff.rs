@@ -10,7 +10,6 @@ use crate::{Poll, Site};
 
 /// One feed or download alias that changes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct FeedDiff {
     pub path: String,
     /// Whether the path answered before the change.

@@ -16,7 +16,6 @@ use crate::{Feed, Poll, Site, abilities};
 const BELOW: usize = 3;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Explained {
     pub path: String,
     /// `None` if the feed answers 404.
@@ -26,7 +25,6 @@ pub struct Explained {
 
 /// What a client is told about one component.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Decision {
     pub channel: ChannelName,
     pub component: Name,
@@ -41,7 +39,6 @@ pub struct Decision {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Judged {
     pub version: Version,
     pub allowed: bool,
@@ -50,7 +47,6 @@ pub struct Judged {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Reason {
     pub code: String,
     pub message: String,

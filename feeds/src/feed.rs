@@ -128,7 +128,6 @@ pub(crate) struct Asked<'a> {
 
 /// The answer to one poll, and the decisions behind it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Answer {
     /// `None` means 404: the protocol has no way to say that nothing is offered.
     pub reply: Option<Reply>,
@@ -137,7 +136,6 @@ pub struct Answer {
 
 /// What is sent back.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Reply {
     /// Empty for 204, which a static site cannot say.
     pub body: String,

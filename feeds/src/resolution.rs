@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use crate::artifact_url;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Resolved {
     /// The whole final set, in install order.
     pub components: Vec<ResolvedRelease>,
@@ -21,7 +20,6 @@ pub struct Resolved {
 
 /// The file fields are empty for a release that this channel never offered by itself.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ResolvedRelease {
     pub name: Name,
     pub version: Version,
@@ -34,7 +32,6 @@ pub struct ResolvedRelease {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Action {
     Keep,
     Install,

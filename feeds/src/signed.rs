@@ -16,7 +16,6 @@ const AHEAD: usize = 10;
 
 /// An answer that wants a signature.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Unsigned {
     pub component: Name,
     pub key: PublicKey,

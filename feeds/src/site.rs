@@ -27,7 +27,6 @@ pub struct Site {
 
 /// A promoted file, or a signed document that is kept as a blob.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Artifact {
     /// Under the base URL, not percent-encoded.
     pub path: String,

@@ -10,7 +10,6 @@ use crate::{Feed, Poll, Site};
 
 /// One feed, for a client that says nothing about itself.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct StaticFeed {
     pub path: String,
     pub content_type: &'static str,

@@ -65,7 +65,6 @@ pub fn edition_paths(edition: &Edition) -> impl Iterator<Item = (String, Digest)
 
 /// What the targets of one state should be.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Targets {
     pub catalogues: BTreeMap<ChannelName, String>,
     /// The files on offer, by target name.

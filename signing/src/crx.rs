@@ -40,7 +40,6 @@ struct SignedData {
 
 /// A package whose every proof verified.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Crx {
     /// The key that gives the extension its id.
     pub key: PublicKey,

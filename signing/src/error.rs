@@ -2,7 +2,6 @@ use std::io;
 
 /// Why a key, signature or package was not accepted. No message holds key material.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -23,7 +23,6 @@ pub struct Abilities {
 
 /// What a platform gets from a feed that others read too, when its poll does not name it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Sharing {
     /// Its own offer, whatever the others have.
     Apart,
@@ -35,7 +34,6 @@ pub enum Sharing {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PlacedBy {
     Nothing,
     Cookie,

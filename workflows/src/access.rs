@@ -124,7 +124,6 @@ impl Grant {
 /// A token, without its secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Token {
     pub name: Label,
     pub person: Label,
@@ -163,7 +162,6 @@ impl Token {
 /// How the actor of an entry was known.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Via {
     /// They held the ledger key, and named themselves.
     #[default]
@@ -182,7 +180,6 @@ pub enum Via {
 
 /// Who asks for a change, and why.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Author {
     pub actor: String,
     pub via: Via,

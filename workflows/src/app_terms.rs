@@ -9,7 +9,6 @@ use crate::{Problem, Result};
 /// Builds are compared with the installed one, by the client's own comparator.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct AppTerms {
     /// Who may not skip it.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -113,7 +113,6 @@ pub struct Built {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Attestation {
     pub evidence: Evidence,
     pub actor: String,
@@ -122,7 +121,6 @@ pub struct Attestation {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Candidate {
     pub id: Label,
     pub identity: Identity,
@@ -136,7 +134,6 @@ pub struct Candidate {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Passed {
     pub entry: u64,
     #[schemars(with = "String")]

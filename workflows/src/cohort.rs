@@ -35,7 +35,6 @@ impl InstallKey {
 /// What places a client in or out of a rollout. There is never a draw per poll: polling again and
 /// again would then reach everyone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Cohort {
     #[default]
     Unknown,

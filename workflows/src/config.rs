@@ -12,7 +12,6 @@ use crate::{Network, Policy, Problem, Result, Trust};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Config {
     pub product: String,
     pub base_url: BaseUrl,
@@ -38,7 +37,6 @@ pub struct Config {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Component {
     pub kind: Kind,
     #[serde(default = "every_platform", deserialize_with = "platform_list")]
@@ -81,7 +79,6 @@ fn platform_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Platform>, D:
 
 /// What a component is, which picks its package checks and its feeds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Kind {
     App,
     Crx,

@@ -20,7 +20,6 @@ use crate::{
 /// One change, whole or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Entry {
     /// Counts from 1.
     pub seq: u64,
@@ -97,7 +96,6 @@ impl Entry {
 /// A rule that would have blocked a change, and was set aside on purpose.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Waiver {
     pub code: String,
     pub message: String,
@@ -106,7 +104,6 @@ pub struct Waiver {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Event {
     /// Opens entry 1, and appears nowhere else.
     Initialized {
@@ -247,7 +244,6 @@ pub struct Move {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Step {
     /// Offers these files to everyone, the update payload first, and puts the release in the field.
     /// The ramps of lower releases end.

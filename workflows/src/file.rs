@@ -13,7 +13,6 @@ use crate::Custody;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct File {
     pub platform: Target,
     pub role: Role,
@@ -38,7 +37,6 @@ pub struct File {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Role {
     /// What an updater downloads.
     #[default]
@@ -54,7 +52,6 @@ pub enum Role {
 /// What was read from the package, or declared for it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Details {
     /// What Sparkle and WinSparkle compare.
     #[serde(skip_serializing_if = "Option::is_none")]

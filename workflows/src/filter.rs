@@ -10,7 +10,6 @@ use crate::{Entry, Event, Proposal, Result, State};
 /// Every condition that is given must hold.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Filter {
     pub channel: Option<ChannelName>,
     pub component: Option<Name>,

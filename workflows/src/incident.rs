@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::{Catalogue, Listing, Offering, Status, Track, successor};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Incident {
     pub channel: ChannelName,
     /// The highest release that was recalled.

@@ -31,7 +31,6 @@ impl fmt::Display for Verdict {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Cell {
     pub verdict: Verdict,
     /// The term, the link or the recorded reason behind the verdict.
@@ -40,7 +39,6 @@ pub struct Cell {
 
 /// `cells[r][c]` is for `rows[r]` with `columns[c]`. Both are newest first.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Grid {
     pub row_component: Name,
     pub column_component: Name,

@@ -11,7 +11,6 @@ use crate::{Catalogue, Cohort, File, Listing, OWN_GROUPS, Offering, Percent, Rel
 
 /// What a client has told us about itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Client {
     /// Without it, only what is offered on all of a component's platforms is safe.
     pub platform: Option<Platform>,
@@ -37,7 +36,6 @@ impl Client {
 
 /// A release that the client may take, and the file that it would download.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct Offered<'a> {
     pub release: &'a Release,
     pub offering: &'a Offering,
@@ -48,7 +46,6 @@ pub struct Offered<'a> {
 
 /// Why a release that the channel has promoted is not for this client.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Withheld {
     Halted,
     Withdrawn,

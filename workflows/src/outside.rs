@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 /// Where an imported file came from, and what its feed said of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Outside {
     pub url: String,
     pub custody: Custody,
@@ -31,7 +30,6 @@ pub struct Outside {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Custody {
     /// Clients download it from its old address, and we have never read it.
     #[default]

@@ -9,7 +9,6 @@ use crate::{Config, Freeze, Percent, Period, Problem, Result};
 /// Everything is off by default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Policy {
     /// Two releases of which one requires the other must have been recorded as tested together.
     pub require_tested: bool,

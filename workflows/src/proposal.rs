@@ -32,7 +32,6 @@ serde_as_text!(ProposalId);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Proposal {
     pub id: ProposalId,
     pub summary: String,
@@ -55,7 +54,6 @@ pub struct Proposal {
 /// A person, and the token that they used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Party {
     pub person: String,
     pub token: Option<Digest>,
@@ -73,7 +71,6 @@ words!(End, "how a proposal ends", Done = "done", Void = "void", Cancelled = "ca
 /// Who stood behind a change that was proposed first.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Approval {
     pub proposal: ProposalId,
     pub proposed_by: String,
@@ -84,7 +81,6 @@ pub struct Approval {
 
 /// What a change still waits for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Waiting {
     pub proposal: ProposalId,
     /// How many more people must approve.

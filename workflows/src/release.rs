@@ -9,7 +9,6 @@ use crate::{File, FileRef, Kind, Offering, Problem, Role};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Release {
     pub id: ReleaseId,
     /// The kind that its files were checked as.
@@ -35,7 +34,6 @@ pub struct Release {
 /// Release notes as they were written, and as the safe HTML that clients are shown.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Notes {
     pub source: String,
     pub html: String,

@@ -102,7 +102,6 @@ pub struct Share {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RampStep {
     /// The soak at the percentage before.
     pub after: Period,

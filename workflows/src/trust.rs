@@ -32,7 +32,6 @@ const EVENT_CLAIMS: [&str; 2] = ["event_name", "pipeline_source"];
 /// Accepts the OIDC tokens of one repository's jobs, on GitHub Actions or GitLab.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Trust {
     pub issuer: BaseUrl,
     pub audience: String,

@@ -16,7 +16,6 @@ const KEPT: usize = 10;
 /// How long signed metadata lasts, which is how long a hijacked host can hide a newer state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Lifetimes {
     /// Of the timestamp, the snapshot and the targets.
     pub expires: Period,

@@ -43,7 +43,6 @@ pub struct Candidate<'a> {
 pub type Choices<'a> = Vec<Candidate<'a>>;
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Resolution<'a> {
     /// The whole final set: what stays, and then the rest in the order that they arrive.
     pub set: Vec<Candidate<'a>>,

@@ -16,7 +16,6 @@ const MAX_CASES: usize = 40;
 
 /// A client. What is left out is tried in every way that the feed tells apart.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Reader {
     pub platform: Option<Platform>,
     /// Its build. By default, one that is old but passes every minimum.
@@ -27,7 +26,6 @@ pub struct Reader {
 }
 
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Checked {
     /// `appcast`, `bundle`, `update-manifest`, `extensions` or `cli`.
     pub format: &'static str,
@@ -38,7 +36,6 @@ pub struct Checked {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Pick {
     pub client: String,
     /// `None` if it finds no update.

@@ -47,7 +47,6 @@ pub(crate) struct Terms {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Outcome {
     /// The entry written, or `None` if there was nothing to change.
     pub entry: Option<u64>,

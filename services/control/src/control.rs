@@ -29,7 +29,6 @@ pub struct Control {
 
 /// A plan, with what it would do to the feeds.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Preview {
     #[serde(flatten)]
     pub plan: Plan,

@@ -28,7 +28,6 @@ pub(crate) enum Sweep {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Collected {
     pub deleted: bool,
     /// The releases that expire.

@@ -13,7 +13,6 @@ use crate::Control;
 const STRIDE: usize = 200;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PastFeed {
     pub path: String,
     /// The last entry at that time.

@@ -16,14 +16,12 @@ use crate::text::{read_text, unreadable};
 use crate::{Control, NewKeys, Outcome};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct KeyList {
     pub keys: Vec<KeyInfo>,
     pub ledger_key: PublicKey,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct KeyInfo {
     pub component: Name,
     pub kind: Kind,

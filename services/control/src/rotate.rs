@@ -11,7 +11,6 @@ use serde::Serialize;
 use crate::{Control, NewKeys, Silent};
 
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Rotated {
     pub entry: u64,
     pub public_key: PublicKey,

@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use crate::{Control, TufRole};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Status {
     pub product: String,
     pub base_url: BaseUrl,
@@ -34,7 +33,6 @@ pub struct Status {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Expiry {
     /// Like `tuf-root`.
     pub what: String,
@@ -44,7 +42,6 @@ pub struct Expiry {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ChannelStatus {
     pub name: ChannelName,
     pub components: Vec<TrackStatus>,
@@ -55,7 +52,6 @@ pub struct ChannelStatus {
 
 /// A component, on the platforms where it stands alike.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TrackStatus {
     pub name: Name,
     pub platforms: Vec<Platform>,
@@ -68,7 +64,6 @@ pub struct TrackStatus {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct RolloutStatus {
     pub version: Version,
     pub percent: Percent,

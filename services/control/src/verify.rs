@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::{Control, Progress, Settings};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Verified {
     pub entries: u64,
     pub files: u64,

@@ -32,7 +32,6 @@ pub struct Webhook {
 }
 
 /// One try at one delivery.
-#[non_exhaustive]
 pub struct Delivery<'a> {
     pub url: &'a str,
     pub headers: [(&'static str, String); 3],

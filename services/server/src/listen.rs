@@ -34,7 +34,6 @@ const MAX_BUFFER_BYTES: usize = 64 * 1024;
 const MAX_CONNECTIONS: usize = 50_000;
 
 /// What answers on a listener.
-#[non_exhaustive]
 pub enum Plane {
     /// Feeds, files and health. It is not a router, because polls are most of all the work there is.
     Public(Arc<Replica>),

@@ -23,7 +23,6 @@ const SILENCE: Duration = Duration::from_secs(5);
 
 /// How promoted files reach clients.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum Downloads {
     Stream,
     /// To the same path under this address.

@@ -10,7 +10,6 @@ use crate::directory::Directory;
 use crate::s3::Bucket;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Address {
     Folder(PathBuf),
     /// The prefix is empty, or ends in a slash.
@@ -22,7 +21,6 @@ pub enum Address {
 
 /// Where S3 credentials may come from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Credentials {
     /// Environment variables, a profile, or a web identity token file. Nothing is asked of the host.
     #[default]

@@ -11,7 +11,6 @@ use crate::seal::damaged;
 use crate::{Blobs, Ledger, Replaced, Store, Stream, Written};
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-#[non_exhaustive]
 pub struct Copied {
     /// The last entry that both stores now hold.
     pub entry: u64,

@@ -13,7 +13,6 @@ pub type Store = Arc<dyn ObjectStore>;
 pub type Stream = Box<dyn Read + Send>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stat {
     pub size: u64,
     pub modified: Timestamp,

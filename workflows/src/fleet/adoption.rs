@@ -14,7 +14,6 @@ use crate::fit::broken_rules;
 use crate::{Catalogue, Policy};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Adoption {
     pub channel: ChannelName,
     /// Those that gave an id or a cookie in the last seven days.
@@ -28,7 +27,6 @@ pub struct Adoption {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ReleaseAdoption {
     pub component: Name,
     pub version: Version,
@@ -49,7 +47,6 @@ pub struct ReleaseAdoption {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Combination {
     pub have: BTreeMap<Name, Version>,
     pub installs: u64,
@@ -58,7 +55,6 @@ pub struct Combination {
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Reach {
     #[schemars(with = "String")]
     pub at: Timestamp,

@@ -18,7 +18,6 @@ const CERTAINTY: f64 = 4.0;
 const ASSUMED_STUCK: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Sign {
     Failed,
     /// It was offered the release, and still asks from an older version.
@@ -31,7 +30,6 @@ words!(Sign, "a sign", Failed = "failed", Stuck = "stuck", Silent = "silent");
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Rate {
     pub affected: u64,
     pub installs: u64,
@@ -41,7 +39,6 @@ pub struct Rate {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Symptom {
     pub sign: Sign,
     pub rate: Rate,
@@ -52,7 +49,6 @@ pub struct Symptom {
 /// The evidence for an automatic halt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Alarm {
     pub channel: ChannelName,
     pub release: ReleaseId,

@@ -13,7 +13,6 @@ use crate::fit::misfit;
 use crate::{Catalogue, Client, Cohort, Status, offered};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Impact {
     /// Those that gave an id or a cookie in the last seven days.
     pub installs: u64,

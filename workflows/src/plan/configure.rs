@@ -12,7 +12,6 @@ use crate::{Config, Event, File, Kind, Problem, Result, State, Transit};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Apply {
     pub config: Config,
     /// The keys of components that are new, or whose kind changes. Whoever holds the keys fills it in.

@@ -22,7 +22,6 @@ pub struct Halt {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Resume {
     pub scope: Scope,
     /// Empty for the newest halted release of each component, and what was halted with it.

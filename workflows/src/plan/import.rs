@@ -14,7 +14,6 @@ use crate::{Custody, Event, File, Kind, Outside, Result, Role, Step};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Import {
     pub scope: Scope,
     /// May be left out for an update manifest, whose ids name the components.

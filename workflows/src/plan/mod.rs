@@ -89,7 +89,6 @@ impl World<'_> {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Plan {
     pub action: String,
     pub summary: String,
@@ -122,7 +121,6 @@ pub struct Plan {
 
 /// What is offered before and after, on the platforms where it moves alike.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Change {
     /// Set in a plan that is about several channels.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -13,7 +13,6 @@ use crate::{File, Label, Offering, Percent, Problem, Ramp, Release, Result, Shar
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Promote {
     pub scope: Scope,
     /// With a candidate, empty for all of its releases.

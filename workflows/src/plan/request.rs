@@ -13,7 +13,6 @@ use crate::{Finding, Identity, Result};
 /// Something that a person or a pipeline asks for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Request {
     Apply(Apply),
     SetKey(SetKey),

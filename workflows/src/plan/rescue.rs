@@ -12,7 +12,6 @@ use crate::{
 
 /// A package to make: the code of one release, under a higher version.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Repack {
     pub rescue: ReleaseId,
     pub source: File,

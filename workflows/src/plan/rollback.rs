@@ -14,7 +14,6 @@ use crate::{Catalogue, File, Offering, Percent, Problem, Release, Result, Share,
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Rollback {
     pub scope: Scope,
     /// Empty for the whole channel.

@@ -15,7 +15,6 @@ use crate::{
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Rollout {
     pub scope: Scope,
     /// Empty for everything that is rolling out.

@@ -10,7 +10,6 @@ use crate::commit::Terms;
 use crate::{Control, Progress, Silent};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CandidateReply {
     pub candidate: Label,
     pub changed: bool,
@@ -82,7 +81,6 @@ operation!(GetCandidate => Candidate, Get "candidate", Viewer, "Show one candida
 pub struct ListCandidates {}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CandidateList {
     /// Oldest first.
     pub candidates: Vec<Candidate>,

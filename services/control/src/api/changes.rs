@@ -117,7 +117,6 @@ pub struct ListProposals {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProposalList {
     pub proposals: Vec<Proposal>,
 }

@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Resolve {
     pub channel: ChannelName,
     pub platform: Platform,
@@ -40,14 +39,12 @@ operation!(Resolve => Resolved, Get "resolve", Viewer, "Find the newest set that
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct GetFleet {
     /// By default, every channel.
     pub channel: Option<ChannelName>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Fleet {
     pub channels: Vec<Adoption>,
     /// Counts that could not be read.
@@ -64,7 +61,6 @@ operation!(GetFleet => Fleet, Get "fleet", Viewer, "Show what installs run, and 
 /// A client, given by the URL that it polls, or described. What is described adds to the URL's query.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Explain {
     /// The feed's URL or path, with the client's query.
     pub feed: Option<String>,
@@ -84,7 +80,6 @@ pub struct Explain {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Explanation {
     /// The last entry at that time.
     pub entry: u64,

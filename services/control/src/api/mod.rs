@@ -77,7 +77,6 @@ pub enum Method {
 }
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Route {
     pub method: Method,
     pub path: String,

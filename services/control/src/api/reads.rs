@@ -55,7 +55,6 @@ operation!(GetPolicy => serde_json::Value, Get "browser-policy", Viewer, "Show t
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Log {
     /// Oldest first.
     pub entries: Vec<Entry>,
@@ -90,7 +89,6 @@ pub struct GetMatrix {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Matrices {
     pub matrices: Vec<Grid>,
 }

@@ -16,7 +16,6 @@ use crate::{Control, Outcome, Progress};
 pub struct WhoAmI {}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Caller {
     pub actor: String,
     pub via: Via,
@@ -34,7 +33,6 @@ operation!(WhoAmI => Caller, Get "whoami", Viewer, "Show who the token stands fo
 pub struct ListTokens {}
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TokenList {
     pub tokens: Vec<Token>,
 }
@@ -60,7 +58,6 @@ pub struct CreateToken {
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct IssuedToken {
     /// The secret, if the server made it.
     pub token: Option<String>,

@@ -54,7 +54,6 @@ pub enum Depth {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Published {
     /// The entry that the site shows.
     pub entry: u64,

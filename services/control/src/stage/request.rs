@@ -12,7 +12,6 @@ use crate::{NotesFile, package};
 /// What to stage.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Staging {
     pub component: Name,
     /// May be left to a package that states its own.
@@ -40,7 +39,6 @@ pub struct Staging {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct StageFile {
     /// Never taken from the wire: a caller must not name a file of the server's.
     #[serde(skip)]
@@ -62,7 +60,6 @@ pub struct StageFile {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Staged {
     pub release: ReleaseId,
     /// Never true of a dry run.

@@ -15,7 +15,6 @@ use crate::{Control, NewKeys, Outcome, Silent};
 
 /// What the next root has that this one has not, besides a later expiry.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct RootChange {
     /// The role that gets new keys.
     pub role: Option<TufRole>,

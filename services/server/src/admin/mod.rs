@@ -18,7 +18,6 @@ use flotilla_workflows::{PlainHttp, Problem, Result, Transit};
 use crate::Replica;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Setting {
     #[default]
     Real,
