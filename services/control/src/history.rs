@@ -29,6 +29,42 @@ fn rendered(state: &State, path: &str) -> Result<Option<Option<String>>> {
     Ok(site.feed(path).map(|feed| site.render(feed, &Poll::default()).map(|reply| reply.body)))
 }
 
+/// Whether the event can change what some feed says.
+fn can_show(event: &Event) -> bool {
+    match event {
+        Event::Configured { .. }
+        | Event::KeySet { .. }
+        | Event::KeyRotated { .. }
+        | Event::FileAdded { .. }
+        | Event::FileFetched { .. }
+        | Event::FeedsSigned { .. }
+        | Event::NotesSet { .. }
+        | Event::Moved { .. }
+        | Event::Expired { .. }
+        | Event::TakenDown { .. }
+        | Event::DeltaTakenDown { .. }
+        | Event::PairRecorded { .. } => true,
+        Event::Initialized { .. }
+        | Event::SiteSet { .. }
+        | Event::LedgerKeyRotated { .. }
+        | Event::RootSigned { .. }
+        | Event::TufSigned { .. }
+        | Event::ReleaseCreated { .. }
+        | Event::Alarmed { .. }
+        | Event::Sweeping { .. }
+        | Event::CandidateOpened { .. }
+        | Event::LaneAttested { .. }
+        | Event::GatePassed { .. }
+        | Event::Proposed { .. }
+        | Event::Approved { .. }
+        | Event::ProposalEnded { .. }
+        | Event::TokenIssued { .. }
+        | Event::TokenRevoked { .. }
+        | Event::AdminTokenUsed
+        | Event::Answered { .. } => false,
+    }
+}
+
 /// Folds in the next entry, unless it is later than `at`, and returns it.
 fn step(ledger: &mut Ledger, at: Timestamp) -> Result<Option<Entry>> {
     let mut next = ledger.clone();
@@ -89,16 +125,6 @@ impl Control {
             while ledger.state().seq() < stretch[1].state().seq() {
                 let before = ledger.state().clone();
                 let Some(entry) = ledger.advance()? else { break };
-                let can_show = |event: &Event| {
-                    matches!(
-                        event,
-                        Event::Moved { .. }
-                            | Event::Configured { .. }
-                            | Event::KeySet { .. }
-                            | Event::DeltaTakenDown { .. }
-                            | Event::PairRecorded { .. }
-                    )
-                };
                 suspects.extend(entry.events.iter().any(can_show).then_some(before));
             }
             for before in suspects.iter().rev() {

@@ -285,6 +285,19 @@ fn fetch_verifies_each_file_and_then_serves_it_from_here() {
 }
 
 #[test]
+fn a_feeds_history_names_the_entry_that_fetched_its_files() {
+    let (product, old) = (Product::new(), Product::empty());
+    let host = Cdn::of(&old);
+    old.write("public/feed.xml", appcast(r#"<item><enclosure url="1.dmg" sparkle:version="1"/></item>"#));
+    old.write("public/1.dmg", "1");
+    let import = format!("import {}/feed.xml --component browser --channel stable", host.url);
+    product.ok(&import);
+    let fetched = product.json(&format!("{import} --fetch"))["entry"].as_u64().unwrap();
+    let feed = product.json("feed /feeds/stable/browser/macos-arm64/appcast.xml");
+    assert_eq!(feed["changed_by"]["seq"], fetched);
+}
+
+#[test]
 fn an_imported_extension_keeps_its_id_and_waits_for_its_own_key() {
     let (old, product) = (Product::with_site(""), Product::new());
     old.ship("extension@1.0", "");
