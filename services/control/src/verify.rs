@@ -30,7 +30,6 @@ pub fn verify(
 ) -> Result<Verified> {
     let trusted = settings.trusted_key()?;
     let (ledger, mut faults) = audit(settings.store()?, trusted.as_ref())?;
-    faults.iter_mut().filter(|fault| fault.code == "ledger_damaged").for_each(|fault| fault.hint = None);
     faults.extend(checkpoint.and_then(|seen| ledger.confirm(&seen, "the checkpoint").err()));
     let mut report = Verified { trusted: trusted.is_some(), faults, ..Verified::default() };
     let (state, blobs) = (ledger.state(), Blobs::new(ledger.store().clone()));

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{FOLDER, numbers};
+use crate::seal::damaged;
+use crate::snapshot::Found;
 use crate::{Ledger, Store, snapshot};
 
 /// How far someone has seen a ledger. Kept elsewhere, it shows whether the end was lost.
@@ -52,56 +54,65 @@ pub fn audit(store: Store, trusted: Option<&PublicKey>) -> Result<(Ledger, Vec<P
     let entries = numbers(&store, FOLDER, 0)?;
     let mut ledger = Ledger::first(store)?;
     let mut faults = Vec::new();
-    let check_snapshot = |ledger: &Ledger, seq: u64| {
-        let bad = |why: String| {
-            Problem::environment("snapshot_damaged", format!("snapshot {seq}: {why}"))
-                .hint("delete it; the ledger can make another")
-        };
-        let read = snapshot::read(ledger.store(), seq).map_err(|cause| bad(cause.message))?;
-        let Some(found) = read else { return Ok(()) };
-        ledger.confirm(&Checkpoint::new(found.state.seq(), found.head), "a snapshot")?;
-        let differs = seq == ledger.state().seq() && found.state != *ledger.state();
-        if differs { Err(bad("it is not what the entries replay to".into())) } else { Ok(()) }
-    };
-    let mut unread = ledger.state().seq() + 1;
-    loop {
-        if snapshots.contains(&ledger.state().seq()) {
-            faults.extend(check_snapshot(&ledger, ledger.state().seq()).err());
-        }
-        match ledger.advance() {
-            Ok(Some(_)) => unread += 1,
-            Ok(None) => break,
-            Err(fault) => {
-                faults.push(fault);
-                unread += 1;
-                break;
-            }
-        }
+    let mut replayed = Ok(());
+    for seq in snapshots {
+        replayed = replayed.and_then(|()| ledger.advance_to(seq));
+        faults.extend(check_snapshot(&ledger, seq).err());
     }
+    replayed = replayed.and_then(|()| ledger.advance_all());
+
+    let bad_entry = replayed.err();
+    let first_unread = ledger.state().seq() + if bad_entry.is_some() { 2 } else { 1 };
+    let is_broken = bad_entry.is_some() || !faults.is_empty();
     match crate::succession::check_trusted(ledger.state(), trusted, ledger.store()) {
         // The trusted key may come after the break.
-        Err(fault) if !faults.is_empty() => faults.push(fault),
+        Err(fault) if is_broken => faults.push(fault),
         checked => checked?,
     }
-    // Past a break nothing can be replayed, but each entry can still be checked by itself.
-    for &seq in entries.iter().filter(move |seq| **seq >= unread) {
-        match seq - unread {
+    let of_entries = bad_entry.into_iter().chain(check_singly(&ledger, &entries, first_unread));
+    // Their advice is to run this very check.
+    let of_entries = of_entries.map(|fault| match fault.code == "ledger_damaged" {
+        true => Problem { hint: None, ..fault },
+        false => fault,
+    });
+    let faults = of_entries.chain(faults).collect();
+    Ok((ledger, faults))
+}
+
+/// `ledger` has been replayed up to the snapshot's entry, unless it ends or breaks before that.
+fn check_snapshot(ledger: &Ledger, seq: u64) -> Result<()> {
+    let bad = |why: &dyn std::fmt::Display| {
+        Problem::environment("snapshot_damaged", format!("snapshot {seq}: {why}"))
+            .hint("delete it; the ledger can make another")
+    };
+    match snapshot::read(ledger.store(), seq).map_err(|cause| bad(&cause))? {
+        Found::Nothing => Ok(()),
+        Found::OtherVersion(witness) => {
+            ledger.confirm(&witness.seen, "a snapshot")?;
+            witness.verify(ledger.state()).map_err(|cause| bad(&cause))
+        }
+        Found::Current(found) => {
+            ledger.confirm(&found.checkpoint(), "a snapshot")?;
+            if seq == ledger.state().seq() && found.state != *ledger.state() {
+                return Err(bad(&"it is not what the entries replay to"));
+            }
+            Ok(())
+        }
+    }
+}
+
+/// Past a break nothing can be replayed, but each entry can still be checked by itself.
+fn check_singly(ledger: &Ledger, entries: &[u64], first: u64) -> Vec<Problem> {
+    let mut faults = Vec::new();
+    let mut expected = first;
+    for &seq in entries.iter().filter(|seq| **seq >= first) {
+        match seq.saturating_sub(expected) {
             0 => {}
-            1 => faults
-                .push(Problem::environment("ledger_damaged", format!("ledger entry {unread} is missing"))),
-            _ => faults.push(Problem::environment(
-                "ledger_damaged",
-                format!("ledger entries {unread} to {} are missing", seq - 1),
-            )),
+            1 => faults.push(damaged(format!("ledger entry {expected} is missing"))),
+            _ => faults.push(damaged(format!("ledger entries {expected} to {} are missing", seq - 1))),
         }
         faults.extend(ledger.entry(seq).err());
-        unread = seq.saturating_add(1);
+        expected = seq.saturating_add(1);
     }
-    faults.extend(
-        snapshots
-            .iter()
-            .filter(|seq| **seq > ledger.state().seq())
-            .filter_map(|seq| check_snapshot(&ledger, *seq).err()),
-    );
-    Ok((ledger, faults))
+    faults
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use crate::anchored::Anchored;
 use crate::seal::{Seal, damaged, seal};
+use crate::snapshot::{Found, Snapshot};
 use crate::succession::{self, KIND};
 use crate::{Checkpoint, Store, Written, snapshot};
 
@@ -23,8 +24,10 @@ pub struct Ledger {
     anchor: Arc<Anchored>,
     state: State,
     head: Digest,
-    /// The entry of the newest snapshot known.
+    /// The entry of the newest snapshot known to be of use.
     snapshot: u64,
+    /// The entry at which the ledger was opened. No snapshot up to there was of more use.
+    opened_at: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,23 +108,55 @@ impl Ledger {
     /// believes the key in the first entry.
     pub fn open(store: Store, trusted: Option<&PublicKey>) -> Result<Self> {
         let mut ledger = Self::first(store)?;
-        // A snapshot is only a short cut, so one that cannot be read is passed over.
-        let newest_first = snapshot::list(&ledger.store)?.into_iter().rev();
-        let mut readable = newest_first.filter_map(|seq| snapshot::read(&ledger.store, seq).ok()?);
-        if let Some(found) = readable.find(|found| ledger.hands_over_to(&found.state)) {
-            let (witness, signer) =
-                (Checkpoint::new(found.state.seq(), found.head), found.state.ledger_key().clone());
-            let mut short =
-                Self { state: found.state, head: found.head, snapshot: witness.entry, ..ledger.clone() };
-            short.confirm(&witness, "a snapshot")?;
-            short.read_to_end()?;
-            // A key that has been replaced may have leaked, and then its snapshots prove nothing.
-            if *short.state.ledger_key() == signer {
-                return succession::check_trusted(&short.state, trusted, &short.store).map(|()| short);
+        let (newest, other_versions) = ledger.find_snapshot()?;
+        let resumed = match newest {
+            Some(snapshot) => ledger.resume_from(snapshot)?,
+            None => None,
+        };
+        let read = match resumed {
+            Some(resumed) => {
+                ledger = resumed;
+                Ok(())
+            }
+            None => ledger.read_to_end(),
+        };
+        succession::check_trusted(&ledger.state, trusted, &ledger.store)?;
+        read?;
+        for witness in other_versions {
+            if witness.verify(&ledger.state).is_ok() {
+                ledger.confirm(&witness.seen, "a snapshot")?;
             }
         }
-        let read = ledger.read_to_end();
-        succession::check_trusted(&ledger.state, trusted, &ledger.store).and(read).map(|()| ledger)
+        ledger.opened_at = ledger.state.seq();
+        Ok(ledger)
+    }
+
+    /// The newest snapshot that can be used, and the newer ones of other versions.
+    fn find_snapshot(&self) -> Result<(Option<Snapshot>, Vec<snapshot::Witness>)> {
+        let mut other_versions = Vec::new();
+        for seq in snapshot::list(&self.store)?.into_iter().rev() {
+            match snapshot::read(&self.store, seq) {
+                Ok(Found::Current(found)) if self.hands_over_to(&found.state) => {
+                    return Ok((Some(*found), other_versions));
+                }
+                Ok(Found::OtherVersion(witness)) => other_versions.push(witness),
+                // A snapshot is only a short cut, so one that cannot be read is passed over.
+                Ok(Found::Current(_) | Found::Nothing) | Err(_) => {}
+            }
+        }
+        Ok((None, other_versions))
+    }
+
+    /// The whole ledger, read from a snapshot onwards. `None` if the snapshot proves nothing.
+    fn resume_from(&self, found: Snapshot) -> Result<Option<Self>> {
+        let seen = found.checkpoint();
+        let signer = found.state.ledger_key().clone();
+        let mut resumed =
+            Self { state: found.state, head: seen.digest, snapshot: seen.entry, ..self.clone() };
+        resumed.confirm(&seen, "a snapshot")?;
+        resumed.read_to_end()?;
+        // A key that has been replaced may have leaked.
+        Ok((*resumed.state.ledger_key() == signer).then_some(resumed))
     }
 
     /// Whether the store's entries lead from this ledger's first key to the key of `claimed`.
@@ -149,7 +184,7 @@ impl Ledger {
         let state = State::begin(&claimed.events, claimed.at)?;
         let (_, head) = checked(&bytes, 1, state.ledger_key_at(0))?;
         let anchor = Arc::new(Anchored::new(store, &bytes));
-        Ok(Self { store: anchor.clone(), anchor, state, head, snapshot: 0 })
+        Ok(Self { store: anchor.clone(), anchor, state, head, snapshot: 0, opened_at: 0 })
     }
 
     pub fn state(&self) -> &State {
@@ -161,21 +196,44 @@ impl Ledger {
         &self.store
     }
 
-    /// Folds in the next entry and returns it, if there is one. A forged entry changes nothing.
+    /// Folds in the next entry and returns it, if there is one. A bad entry changes nothing.
     pub fn advance(&mut self) -> Result<Option<Entry>> {
-        let bytes = self.store.read(&key(self.state.seq() + 1), MAX_ENTRY_BYTES)?;
-        bytes.map(|bytes| self.fold(&bytes)).transpose()
+        let Some((entry, digest)) = self.next_entry()? else { return Ok(None) };
+        self.state = self.state.with(&entry.events, entry.at)?;
+        self.head = digest;
+        Ok(Some(entry))
     }
 
-    fn fold(&mut self, bytes: &[u8]) -> Result<Entry> {
+    /// Folds in the entries that follow, up to the first that is missing. If one is bad, the
+    /// ledger is left just before it.
+    pub fn advance_all(&mut self) -> Result<()> {
+        self.advance_to(u64::MAX)
+    }
+
+    /// Unlike [`Ledger::advance`], it copies the state once, and not for each entry.
+    pub(crate) fn advance_to(&mut self, last: u64) -> Result<()> {
+        let start = self.clone();
+        while self.state.seq() < last {
+            let Some((entry, digest)) = self.next_entry()? else { break };
+            if let Err(fault) = self.state.apply(&entry.events, entry.at) {
+                // The state now holds a part of the entry.
+                *self = start;
+                self.advance_to(entry.seq - 1)?;
+                return Err(fault);
+            }
+            self.head = digest;
+        }
+        Ok(())
+    }
+
+    /// The next entry with its digest, checked against the chain.
+    fn next_entry(&self) -> Result<Option<(Entry, Digest)>> {
         let seq = self.state.seq() + 1;
-        let (entry, digest) = checked(bytes, seq, self.state.ledger_key())?;
+        let Some((entry, digest)) = self.find(seq)? else { return Ok(None) };
         if entry.prev != Some(self.head) {
             return Err(damaged(format!("ledger entry {seq} does not follow from entry {}", seq - 1)));
         }
-        self.state.apply(&entry.events, entry.at)?;
-        self.head = digest;
-        Ok(entry)
+        Ok(Some((entry, digest)))
     }
 
     /// Fails unless the store still holds the last entry read. Otherwise it has gone, or was swapped
@@ -194,7 +252,7 @@ impl Ledger {
     ///
     /// A writer that mistook a lost entry for the end would fill the gap and fork history.
     fn read_to_end(&mut self) -> Result<()> {
-        while self.advance()?.is_some() {}
+        self.advance_all()?;
         let last = numbers(&self.store, FOLDER, self.state.seq())?.pop();
         while let Some(last) = last.filter(|last| self.state.seq() < *last) {
             if self.advance()?.is_none() {
@@ -237,7 +295,10 @@ impl Ledger {
         }
         // The store may have changed just before the write, which then went nowhere that counts.
         self.confirm_end().map_err(in_doubt)?;
-        self.fold(&bytes).map(|_| Appended::Entry(seq))
+        let (entry, digest) = checked(&bytes, seq, self.state.ledger_key())?;
+        self.state = self.state.with(&entry.events, entry.at)?;
+        self.head = digest;
+        Ok(Appended::Entry(seq))
     }
 
     /// Hands the ledger from `old` to `new`, if the next slot is still free.
@@ -294,8 +355,8 @@ impl Ledger {
         let is_due = |last: u64| seq >= last.saturating_add(snapshot::INTERVAL);
         if is_due(self.snapshot) {
             // Another writer may have made one since this ledger was opened.
-            self.snapshot =
-                snapshot::list(&self.store)?.into_iter().rfind(|known| *known <= seq).unwrap_or(0);
+            let is_new = |known: &u64| self.opened_at < *known && *known <= seq;
+            self.snapshot = snapshot::list(&self.store)?.into_iter().rfind(is_new).unwrap_or(self.snapshot);
         }
         if is_due(self.snapshot) {
             snapshot::write(&self.store, &self.state, self.head, signer)?;

@@ -41,22 +41,26 @@ pub(crate) fn seal(kind: &str, body: &impl Serialize, key: &EdKey) -> Result<Vec
     Ok(bytes)
 }
 
+/// The format of an envelope, if it states one that is not ours.
+pub(crate) fn other_format(bytes: &[u8]) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let Versioned { format } = serde_json::from_slice(bytes).ok()?;
+    (format != FORMAT).then_some(format)
+}
+
 impl<'a> Seal<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let unreadable = |cause| damaged(format!("it is not readable: {cause}"));
-        let seal = serde_json::from_slice::<Self>(bytes);
-        let format = seal
-            .as_ref()
-            .map(|seal| seal.format)
-            .or_else(|_| serde_json::from_slice(bytes).map(|Versioned { format }| format));
-        match format.map_err(unreadable)? {
-            FORMAT => seal.map_err(unreadable),
-            other => Err(too_new(format!("format {other}; this one reads format {FORMAT}"))),
-        }
+        let format = match serde_json::from_slice::<Self>(bytes) {
+            Ok(seal) if seal.format == FORMAT => return Ok(seal),
+            Ok(seal) => seal.format,
+            Err(cause) => {
+                other_format(bytes).ok_or_else(|| damaged(format!("it is not readable: {cause}")))?
+            }
+        };
+        Err(too_new(format!("format {format}; this one reads format {FORMAT}")))
     }
 
     pub(crate) fn digest(&self) -> Digest {
@@ -74,7 +78,7 @@ impl<'a> Seal<'a> {
             .map_err(|_| damaged("it was changed, or not signed by the ledger key"))
     }
 
-    /// The body, unchecked: only for finding the key that it declares.
+    /// The body, unchecked: only for finding out what to check it against.
     pub(crate) fn peek<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(self.body.get()).map_err(damaged)
     }

@@ -64,3 +64,30 @@ fn racing_writers_all_land() {
     assert_eq!(product.json("status")["staged"].as_array().unwrap().len(), 8);
     assert_eq!(product.json("verify")["entries"], 9);
 }
+
+#[test]
+fn a_replica_serves_all_before_an_entry_that_fails_to_fold_and_no_part_of_it() {
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    let good = product.ship("cli@1.1.0", "");
+    let bad = product.ship("cli@1.2.0", "");
+    let unplayable = product.resealed("ledger entry", &product.entry_path(bad), |entry| {
+        let event = serde_json::json!({ "type": "expired", "release": "cli@9.9.9" });
+        entry["events"].as_array_mut().unwrap().push(event);
+    });
+    fs::remove_file(product.entry_path(bad)).unwrap();
+    fs::rename(product.entry_path(bad - 1), product.path("staging.json")).unwrap();
+    fs::rename(product.entry_path(good), product.path("promotion.json")).unwrap();
+    let server = product.serve();
+
+    // The first of them comes back last, so that the replica meets all three in one look.
+    fs::write(product.entry_path(bad), unplayable).unwrap();
+    fs::rename(product.path("staging.json"), product.entry_path(bad - 1)).unwrap();
+    fs::rename(product.path("promotion.json"), product.entry_path(good)).unwrap();
+    crate::support::eventually("it has moved on", || server.get("/readyz").json()["entry"] != good - 1);
+    server.await_ready("fault", "ledger_damaged");
+    assert_eq!(server.get("/readyz").json()["entry"], bad - 1);
+    let offered = server.get("/v1/resolve?channel=alpha&platform=linux-x64").json();
+    assert_eq!(offered["components"][0]["version"], "1.1.0");
+    assert_eq!(product.unchanged(1, "verify --json").json()["entries"], bad - 1);
+}

@@ -39,6 +39,7 @@ mod serving;
 mod setup;
 mod shared_site;
 mod site;
+mod snapshot_cache;
 mod sparkle;
 mod takedown;
 mod threats;

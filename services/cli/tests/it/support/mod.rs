@@ -1,6 +1,7 @@
 mod machine;
 mod mock;
 mod product;
+mod sealed;
 mod server;
 mod team;
 
