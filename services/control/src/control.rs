@@ -64,8 +64,7 @@ impl Control {
 
     /// Reads the entries that others have committed.
     pub fn refresh(&mut self) -> Result<()> {
-        while self.ledger.advance()?.is_some() {}
-        Ok(())
+        self.ledger.advance_all()
     }
 
     /// Fails unless this machine holds the ledger's private key.
@@ -88,7 +87,14 @@ impl Control {
         author: &Author,
     ) -> Result<Preview> {
         let world = self.world(author).at(at);
-        let plan = plan(world, &Prepared::new(request, self, author)?.request)?;
+        let request = if let Request::Apply(mut apply) = request {
+            crate::setup::fill_in_stand_ins(&mut apply, self.state(), &self.keyring)?;
+            apply.site = self.site_to_apply();
+            Request::Apply(apply)
+        } else {
+            Prepared::new(request, self, author)?.request
+        };
+        let plan = plan(world, &request)?;
         let after = self.state().with(&[&plan.events[..], &plan.deferred].concat(), world.now)?;
         let (before, after) = (Site::new(self.state())?, Site::new(&after)?);
         // Counts only inform, so their absence must not stand in the way of a change.

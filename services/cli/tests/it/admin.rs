@@ -72,6 +72,26 @@ fn every_route_is_tried_with_no_token_and_with_each_role() {
 }
 
 #[test]
+fn a_viewers_dry_run_of_apply_makes_no_rsa_key() {
+    let team = Team::new("");
+    let mut config = team.product.json("log")["entries"][0]["events"][0]["config"].clone();
+    for number in 0..20 {
+        config["components"][format!("extension-{number}")] = config["components"]["extension"].clone();
+    }
+    let body = serde_json::json!({ "config": config }).to_string();
+    let new_keys = || {
+        let plan = team.send(Some("guest"), "POST", "/api/v1/plans/apply", &[], body.as_bytes()).json();
+        assert_eq!(plan["blockers"], serde_json::json!([]), "{plan}");
+        let keys = plan["events"].as_array().unwrap().iter().filter_map(|event| event["key"].as_str());
+        Vec::from_iter(keys.map(|key| key.parse::<flotilla_signing::PublicKey>().unwrap()))
+    };
+    let keys = new_keys();
+    assert_eq!(keys.len(), 20);
+    assert!(keys.iter().all(|key| key.rsa_modulus().is_none()));
+    assert_eq!(keys, new_keys());
+}
+
+#[test]
 fn every_reference_in_the_openapi_document_resolves() {
     let reply = Team::new("").send(None, "GET", "/api/openapi.json", &[], &[]);
     let (text, document) = (reply.text(), reply.json());
