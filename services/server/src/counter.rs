@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use flotilla_feeds::Gist;
 use flotilla_store::{CountWriter, Store};
+use flotilla_workflows::Result;
 use flotilla_workflows::fleet::{Batch, Poller, Tally};
-use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
 use crate::Replica;
@@ -63,27 +63,9 @@ impl Replica {
 
 /// Starts a thread that flushes for as long as the replica is in use.
 pub(crate) fn keep_flushing(replica: &Arc<Replica>) -> Result<()> {
-    let replica = Arc::downgrade(replica);
-    let run = move || {
-        let mut was_failing = false;
-        loop {
-            std::thread::sleep(FLUSH_INTERVAL);
-            let Some(replica) = replica.upgrade() else { return };
-            let fault = replica.flush_counts().err();
-            if let Some(fault) = fault.as_ref().filter(|_| !was_failing) {
-                tracing::error!(code = %fault.code, "fleet counts stay in memory, and automatic halts cannot see them: {fault}");
-            }
-            was_failing = fault.is_some();
-            replica
-                .metrics
-                .duty_failing
-                .get_or_create(&[("duty", "counts".to_owned())])
-                .set(was_failing.into());
-        }
-    };
-    std::thread::Builder::new()
-        .name("counts".into())
-        .spawn(run)
-        .map(drop)
-        .map_err(Problem::io("start a thread"))
+    replica.background.repeat("counts", FLUSH_INTERVAL, replica, |replica| {
+        let flushed = replica.flush_counts();
+        flushed
+            .map_err(|fault| fault.about("fleet counts stay in memory, and automatic halts cannot see them"))
+    })
 }

@@ -5,6 +5,7 @@
 
 mod admin;
 mod answers;
+mod background;
 mod caching;
 mod counter;
 mod download;

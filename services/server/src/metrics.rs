@@ -16,6 +16,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::Replica;
+use crate::background::Background;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Answer {
@@ -35,11 +36,10 @@ pub(crate) struct Metrics {
     stale: Gauge,
     age: Gauge,
     pub(crate) follow_errors: Family<[(&'static str, String); 1], Counter>,
-    pub(crate) duty_failing: Family<[(&'static str, String); 1], Gauge>,
 }
 
 impl Metrics {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(background: &Background) -> Self {
         let requests = Family::<_, Counter>::default();
         let mut all = Self {
             registry: Registry::with_prefix("flotilla"),
@@ -50,7 +50,6 @@ impl Metrics {
             stale: Gauge::default(),
             age: Gauge::default(),
             follow_errors: Family::default(),
-            duty_failing: Family::default(),
         };
         let registry = &mut all.registry;
         registry.register("requests", "Public requests answered", all.requests.clone());
@@ -63,7 +62,8 @@ impl Metrics {
             all.age.clone(),
         );
         registry.register("follow_errors", "Failed looks at the ledger", all.follow_errors.clone());
-        registry.register("duty_failing", "1 while timed work fails", all.duty_failing.clone());
+        registry.register("duty_failing", "1 while timed work fails", background.failing.clone());
+        registry.register("duty_panics", "Panics in timed work", background.panics.clone());
         all
     }
 

@@ -31,6 +31,11 @@ fn fault(replica: &Replica) -> Option<Fault> {
             "the admin plane lacks the ledger's present key, so it cannot even halt; give it that key";
         return Some(Fault { status: "degraded", code: "ledger_key_stale".to_owned(), reason });
     }
+    if replica.background.has_panicked() {
+        let reason =
+            "a part of this server's timed work has met a bug, and is being tried again; see the log";
+        return Some(Fault { status: "degraded", code: "duty_panicked".to_owned(), reason });
+    }
     replica.view.load().urgent_from.filter(|from| *from <= Timestamp::now()).map(|_| Fault {
         status: "degraded",
         code: "metadata_expiring".to_owned(),
@@ -49,4 +54,65 @@ pub(crate) fn answer(replica: &Replica, head: &Parts) -> Response {
     });
     let status = if is_failing { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
     (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+    use std::time::Duration;
+
+    use axum::body::to_bytes;
+    use axum::http::Request;
+    use flotilla_control::Control;
+    use flotilla_workflows::Author;
+
+    use super::*;
+    use crate::metrics::scrape;
+    use crate::{Counting, Downloads};
+
+    const CONFIG: &str = "product = 'acme'\nbase_url = 'https://updates.example.com'\nchannels = ['stable']\n\
+        store = 'store'\nkeys = 'keys'\n[components.tool]\nkind = 'cli'\nplatforms = ['linux-x64']\n";
+
+    fn replica_in(folder: &std::path::Path) -> Arc<Replica> {
+        let config = folder.join("flotilla.toml");
+        std::fs::write(&config, CONFIG).unwrap();
+        let started = Control::init(&config, &Author::direct("tester")).unwrap();
+        Replica::follow(started.control.ledger().clone(), Downloads::Stream, Counting::Off).unwrap()
+    }
+
+    async fn text(response: Response) -> String {
+        String::from_utf8(to_bytes(response.into_body(), usize::MAX).await.unwrap().into()).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_duty_that_panics_fails_strict_readiness_shows_in_the_metrics_and_goes_on() {
+        let folder = tempfile::tempdir().unwrap();
+        let replica = replica_in(folder.path());
+        let (strict, ()) = Request::get("/readyz?strict").body(()).unwrap().into_parts();
+        // Each turn waits twice for the test, so the turn before it has been recorded in between.
+        let (begin, begun) = mpsc::sync_channel(0);
+        let (end, ending) = mpsc::sync_channel(0);
+        let turn = move |_: &Replica| {
+            if begun.recv().is_ok() && ending.recv() == Ok("panic") {
+                panic!("a bug");
+            }
+            Ok(())
+        };
+        replica.background.repeat("trial", Duration::from_millis(1), &replica, turn).unwrap();
+        begin.send(()).unwrap();
+
+        end.send("panic").unwrap();
+        begin.send(()).unwrap();
+        let readiness = answer(&replica, &strict);
+        assert_eq!(readiness.status(), StatusCode::SERVICE_UNAVAILABLE);
+        assert!(text(readiness).await.contains("duty_panicked"));
+        assert!(text(scrape(&replica)).await.contains("flotilla_duty_failing{duty=\"trial\"} 1"));
+
+        end.send("succeed").unwrap();
+        begin.send(()).unwrap();
+        assert_eq!(answer(&replica, &strict).status(), StatusCode::OK);
+        let metrics = text(scrape(&replica)).await;
+        assert!(metrics.contains("flotilla_duty_failing{duty=\"trial\"} 0"));
+        assert!(metrics.contains("flotilla_duty_panics_total{duty=\"trial\"} 1"));
+    }
 }

@@ -1,13 +1,14 @@
 //! Following the ledger.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use flotilla_store::{Blobs, Ledger};
 use flotilla_workflows::{BaseUrl, Problem, Result};
 
+use crate::background::Background;
 use crate::counter::{self, Counter};
 use crate::metrics::Metrics;
 use crate::report::Limiter;
@@ -41,6 +42,7 @@ pub struct Replica {
     pub(crate) view: ArcSwap<View>,
     pub(crate) blobs: Blobs,
     pub(crate) downloads: Downloads,
+    pub(crate) background: Background,
     pub(crate) metrics: Metrics,
     pub(crate) counter: Option<Counter>,
     pub(crate) limiter: Limiter,
@@ -60,12 +62,14 @@ pub(crate) struct Health {
 
 impl Replica {
     /// Starts a thread that follows `ledger` for as long as the replica is in use.
-    pub fn follow(ledger: Ledger, downloads: Downloads, counting: Counting) -> Result<Arc<Self>> {
+    pub fn follow(mut ledger: Ledger, downloads: Downloads, counting: Counting) -> Result<Arc<Self>> {
+        let background = Background::default();
         let replica = Arc::new(Self {
             view: ArcSwap::from_pointee(View::new(ledger.state())?),
             blobs: Blobs::new(ledger.store().clone()),
             downloads,
-            metrics: Metrics::new(),
+            metrics: Metrics::new(&background),
+            background,
             counter: (counting == Counting::On).then(|| Counter::new(ledger.store().clone())),
             limiter: Limiter::new(),
             fault: ArcSwapOption::empty(),
@@ -73,11 +77,14 @@ impl Replica {
             is_key_stale: AtomicBool::new(false),
         });
         counter::keep_flushing(&replica)?;
-        let weak = Arc::downgrade(&replica);
-        std::thread::Builder::new()
-            .name("follow".into())
-            .spawn(move || run(&weak, ledger))
-            .map_err(Problem::io("start a thread"))?;
+        let mut look = 0;
+        replica.background.repeat("replica", FOLLOW_INTERVAL, &replica, move |replica| {
+            let stepped = replica.step(&mut ledger, look);
+            look = (look + 1) % THOROUGH_EVERY;
+            // A fault of the ledger has a report of its own, and must not slow the next look.
+            replica.note_fault(stepped.err());
+            Ok(())
+        })?;
         Ok(replica)
     }
 
@@ -92,7 +99,7 @@ impl Replica {
     }
 
     fn step(&self, ledger: &mut Ledger, look: u32) -> Result<()> {
-        let read = std::iter::from_fn(|| ledger.advance().transpose()).try_for_each(|entry| entry.map(drop));
+        let read = ledger.advance_all();
         // The entries before a bad one are good, and one of them may be a halt.
         if ledger.state().seq() != self.view.load().entry {
             self.view.store(Arc::new(View::new(ledger.state())?));
@@ -107,25 +114,21 @@ impl Replica {
         self.followed.store(Arc::new(Instant::now()));
         Ok(())
     }
-}
 
-fn run(replica: &Weak<Replica>, mut ledger: Ledger) {
-    for look in (0..THOROUGH_EVERY).cycle() {
-        let Some(replica) = replica.upgrade() else { return };
-        let earlier = replica.fault.load_full();
-        let fault = replica.step(&mut ledger, look).err().map(Arc::new);
+    /// Records how a look ended. A fault is logged when it begins, and when it ends.
+    fn note_fault(&self, fault: Option<Problem>) {
+        let earlier = self.fault.load_full();
         match &fault {
             Some(fault) => {
-                replica.metrics.follow_errors.get_or_create(&[("code", fault.code.to_string())]).inc();
+                self.metrics.follow_errors.get_or_create(&[("code", fault.code.to_string())]).inc();
                 if earlier.is_none_or(|earlier| earlier.code != fault.code) {
-                    tracing::error!(code = %fault.code, entry = ledger.state().seq(), "serving the last good state: {fault}");
+                    let entry = self.view.load().entry;
+                    tracing::error!(code = %fault.code, entry, "serving the last good state: {fault}");
                 }
             }
             None if earlier.is_some() => tracing::info!("following the ledger again"),
             None => {}
         }
-        replica.fault.store(fault);
-        drop(replica);
-        std::thread::sleep(FOLLOW_INTERVAL);
+        self.fault.store(fault.map(Arc::new));
     }
 }

@@ -13,48 +13,22 @@ use super::Plane;
 const TICK: Duration = Duration::from_millis(500);
 const RAMP_PACE: Duration = Duration::from_secs(1);
 const ALARM_PACE: Duration = Duration::from_secs(2);
-/// Short enough that a halt which is overdue follows soon after the store comes back.
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// How often the site is checked although the ledger has not moved.
 const REPAIR: Duration = Duration::from_secs(60);
 
 /// Runs `duty` on the newest state at every tick, and less and less often while it fails.
 fn every_tick(
     plane: &Arc<Plane>,
-    name: String,
+    name: &str,
     mut duty: impl FnMut(&mut Control) -> Result<()> + Send + 'static,
 ) -> Result<()> {
-    let plane = Arc::downgrade(plane);
-    let run = move || {
-        let mut pause = TICK;
-        while let Some(plane) = plane.upgrade() {
-            let mut control = plane.last_known();
-            let done = duty(&mut control);
-            plane
-                .replica
-                .metrics
-                .duty_failing
-                .get_or_create(&[("duty", name.clone())])
-                .set(done.is_err().into());
-            pause = match done {
-                Ok(()) => TICK,
-                Err(cause) => {
-                    tracing::error!(duty = name, code = %cause.code, "will try again: {cause}");
-                    (pause * 2).min(LONGEST_PAUSE)
-                }
-            };
-            drop(plane);
-            std::thread::sleep(pause);
-        }
-    };
-    std::thread::Builder::new().spawn(run).map(drop).map_err(Problem::io("start a thread"))
+    plane.replica.background.repeat(name, TICK, plane, move |plane| duty(&mut plane.last_known()))
 }
 
 /// Keeps the plane's state new for the other duties. The replica reports a store that is down.
 fn follow(plane: &Arc<Plane>) -> Result<()> {
-    let weak = Arc::downgrade(plane);
-    every_tick(plane, "follow".into(), move |_| {
-        drop(weak.upgrade().map(|plane| plane.fresh()));
+    plane.replica.background.repeat("follow", TICK, plane, |plane| {
+        drop(plane.fresh());
         Ok(())
     })
 }
@@ -62,7 +36,7 @@ fn follow(plane: &Arc<Plane>) -> Result<()> {
 /// The ledger key may be rotated on another machine, and then this plane can commit nothing.
 fn watch_key(plane: &Arc<Plane>) -> Result<()> {
     let replica = Arc::clone(&plane.replica);
-    every_tick(plane, "ledger key".into(), move |control| {
+    every_tick(plane, "ledger key", move |control| {
         let checked = control.check_can_commit();
         replica.is_key_stale.store(checked.is_err(), Ordering::Relaxed);
         checked
@@ -74,15 +48,15 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     for hook in control.webhooks()? {
         // A new webhook's starting point is fixed before any request can make an entry.
         drop(control.deliver(&hook, |_| Err(Problem::environment("io", "not yet"))));
-        every_tick(plane, format!("webhook {}", hook.name), webhook(hook)?)?;
+        every_tick(plane, &format!("webhook {}", hook.name), webhook(hook)?)?;
     }
     follow(plane)?;
-    every_tick(plane, "proposals".into(), proposals())?;
-    every_tick(plane, "ramps".into(), paced(RAMP_PACE, |control| logged(control.step_ramps())))?;
-    every_tick(plane, "alarms".into(), paced(ALARM_PACE, |control| logged(control.halt_on_alarms()?)))?;
+    every_tick(plane, "proposals", proposals())?;
+    every_tick(plane, "ramps", paced(RAMP_PACE, |control| logged(control.step_ramps())))?;
+    every_tick(plane, "alarms", paced(ALARM_PACE, |control| logged(control.halt_on_alarms()?)))?;
     watch_key(plane)?;
-    every_tick(plane, "signing".into(), signing())?;
-    every_tick(plane, "publish".into(), publish())
+    every_tick(plane, "signing", signing())?;
+    every_tick(plane, "publish", publish())
 }
 
 /// Runs `duty` no more often than every `pace`.
