@@ -27,6 +27,7 @@ mod ledger;
 mod manual;
 mod mistakes;
 mod notes;
+mod openapi;
 mod privacy;
 mod readiness;
 mod releasing;
