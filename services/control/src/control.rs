@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
-use crate::keyring::Keyring;
-use crate::prepare::Prepared;
+use crate::commit::prepare::Prepared;
+use crate::config::settings::Settings;
+use crate::keys::keyring::Keyring;
 use crate::publish::Publisher;
 
 /// A product's store and keys, opened. A clone is cheap, and follows the ledger by itself.

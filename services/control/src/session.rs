@@ -4,7 +4,7 @@ use flotilla_signing::{Digest, Signature};
 use flotilla_workflows::{Author, Problem, Result};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::Control;
+use crate::control::Control;
 
 pub const SESSION_LIFE: SignedDuration = SignedDuration::from_hours(12);
 

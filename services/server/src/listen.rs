@@ -20,7 +20,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use crate::Replica;
+use crate::replica::Replica;
 
 /// How long requests under way get to finish.
 const DRAIN: Duration = Duration::from_secs(25);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use flotilla_signing::Digest;
 use flotilla_workflows::{Problem, Result};
 
-use crate::{Headers, Stat, Store, Stream, Upload};
+use crate::backend::{Headers, Stat, Store, Stream, Upload};
 
 const FOLDER: &str = "blobs/sha256";
 

@@ -6,9 +6,11 @@ use flotilla_signing::Checked;
 use flotilla_workflows::{Problem, Result};
 use serde::Serialize;
 
-use crate::ledger::{FOLDER, MAX_ENTRY_BYTES, numbered, numbers};
-use crate::seal::damaged;
-use crate::{Blobs, Ledger, Replaced, Store, Stream, Written};
+use crate::backend::{Store, Stream, Written};
+use crate::blobs::Blobs;
+use crate::ledger::seal::damaged;
+use crate::ledger::{FOLDER, Ledger, MAX_ENTRY_BYTES, numbered, numbers};
+use crate::replaced::Replaced;
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Copied {

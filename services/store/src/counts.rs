@@ -9,7 +9,7 @@ use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Headers, Store, Tag, Written};
+use crate::backend::{Headers, Store, Tag, Written};
 
 const FORMAT: u32 = 1;
 const FOLDER: &str = "fleet";

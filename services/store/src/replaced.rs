@@ -3,7 +3,7 @@
 use flotilla_signing::{Checked, Digest};
 use flotilla_workflows::{Problem, Result};
 
-use crate::{Headers, Store, Upload};
+use crate::backend::{Headers, Store, Upload};
 
 const FOLDER: &str = "replaced";
 

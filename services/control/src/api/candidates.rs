@@ -1,13 +1,13 @@
 //! Candidates, from opening to the exported evidence.
 
-use flotilla_signing::Envelope;
+use flotilla_signing::{Envelope, Progress, Silent};
 use flotilla_workflows::plan::{Attest, Gate, Request};
 use flotilla_workflows::{Author, Candidate, Identity, Label, Result, STATEMENT_TYPE};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::commit::Terms;
-use crate::{Control, Progress, Silent};
+use crate::control::Control;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CandidateReply {

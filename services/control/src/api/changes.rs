@@ -1,6 +1,6 @@
 //! Changes that are planned, read, and then committed.
 
-use flotilla_signing::Digest;
+use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{
     Apply, Approve, Cancel, Halt, Import, Promote, Record, Request, Resume, Retire, Rollback, Rollout,
     Takedown,
@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Method, Operation, Route};
-use crate::commit::Terms;
-use crate::{Control, Outcome, Preview, Progress};
+use crate::commit::{Outcome, Terms};
+use crate::control::{Control, Preview};
 
 /// A request that has a plan worth reading.
 pub trait Action: Message + Clone {

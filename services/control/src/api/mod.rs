@@ -17,15 +17,15 @@ macro_rules! operation {
 
             fn run(
                 self,
-                control: &mut $crate::Control,
+                control: &mut $crate::control::Control,
                 author: &::flotilla_workflows::Author,
-                progress: &dyn $crate::Progress,
+                progress: &dyn ::flotilla_signing::Progress,
             ) -> ::flotilla_workflows::Result<$reply> {
                 let run: fn(
                     Self,
-                    &mut $crate::Control,
+                    &mut $crate::control::Control,
                     &::flotilla_workflows::Author,
-                    &dyn $crate::Progress,
+                    &dyn ::flotilla_signing::Progress,
                 ) -> ::flotilla_workflows::Result<$reply> = $run;
                 run(self, control, author, progress)
             }
@@ -40,12 +40,13 @@ mod reads;
 mod tokens;
 mod upkeep;
 
+use flotilla_signing::Progress;
 use flotilla_workflows::{Author, Result, TeamRole};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Control, Progress};
+use crate::control::Control;
 pub use candidates::{CandidateList, CandidateReply, ExportEvidence, GetCandidate, ListCandidates, RunGate};
 pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList};
 pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};

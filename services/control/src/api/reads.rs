@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{KeyList, PastFeed, Status};
+use crate::key_changes::component::KeyList;
+use crate::reports::history::PastFeed;
+use crate::reports::status::Status;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GetStatus {}

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_signing::{Digest, TokenSecret};
+use flotilla_signing::{Digest, Progress, TokenSecret};
 use flotilla_workflows::plan::{IssueToken, Request, RevokeToken};
 use flotilla_workflows::{Author, Entry, Event, Grant, Label, Period, Problem, Result, Token, Via};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::commit::Terms;
-use crate::{Control, Outcome, Progress};
+use crate::commit::{Outcome, Terms};
+use crate::control::Control;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct WhoAmI {}

@@ -4,7 +4,10 @@ use flotilla_store::Checkpoint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Collected, Depth, Published, Staged, Staging, Sweep, Verified};
+use crate::publish::{Depth, Published};
+use crate::stage::{Staged, Staging};
+use crate::upkeep::gc::{Collected, Sweep};
+use crate::upkeep::verify::Verified;
 
 operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a release", |staging, control, author, progress| {
     control.stage(&staging, author, progress)
@@ -50,7 +53,7 @@ pub struct Verify {
 }
 
 operation!(Verify => Verified, Post "verify", Manager, "Check the ledger, every file and the site", |verify, control, _, progress| {
-    crate::verify(&control.settings, verify.checkpoint, progress)
+    crate::upkeep::verify::verify(&control.settings, verify.checkpoint, progress)
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

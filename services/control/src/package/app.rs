@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::archive::{MAX_MANIFEST_BYTES, checked_zip, walk_tar_gz};
 use super::{Inspection, Package, bad_package};
-use crate::StageFile;
+use crate::stage::StageFile;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

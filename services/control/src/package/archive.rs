@@ -2,13 +2,12 @@
 
 use std::io::{self, BufReader, Read};
 
-use flotilla_signing::Counted;
+use flotilla_signing::{Counted, Progress};
 use flotilla_workflows::{Problem, Result};
 use zip::ZipArchive;
 
 use super::spool::Reader;
 use super::{Spool, bad_package};
-use crate::Progress;
 use crate::text::read_limited;
 
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;

@@ -1,11 +1,11 @@
 //! Command-line tools: an archive of exactly one file.
 
 use flotilla_compat::listed;
+use flotilla_signing::Progress;
 use flotilla_workflows::{FileName, Result};
 
 use super::archive::{checked_zip, walk_tar_gz};
 use super::{Package, bad_package};
-use crate::Progress;
 
 /// Enough entries to show in a refusal.
 const SHOWN: usize = 5;

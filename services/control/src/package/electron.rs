@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::spool::scratch_failed;
 use super::{Inspection, Package, Spool, archive, bad_package};
-use crate::StageFile;
+use crate::stage::StageFile;
 
 const MAX_EMBEDDED_BYTES: u64 = 64 << 20;
 

@@ -1,10 +1,10 @@
 //! A health check that names no file of the package would fail on every machine.
 
+use flotilla_signing::Progress;
 use flotilla_workflows::{Problem, Result};
 
 use super::Package;
 use super::archive::{checked_zip, walk_tar_gz};
-use crate::Progress;
 
 /// Splits a command into its words. An empty one means no check.
 pub(super) fn checked(command: &str, package: &Package, progress: &dyn Progress) -> Result<Vec<String>> {

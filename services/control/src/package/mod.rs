@@ -16,12 +16,13 @@ use std::fs::File;
 use std::path::Path;
 
 use flotilla_compat::{Name, Os, Version};
-use flotilla_signing::{Counted, EdKey, PublicKey, copy_hashed};
+use flotilla_signing::{Counted, EdKey, Progress, PublicKey, copy_hashed};
 use flotilla_store::Blobs;
 use flotilla_workflows::{Component, Details, FileName, Kind, Problem, Result, Role, State};
 
-use crate::keyring::Keyring;
-use crate::{Control, Progress, StageFile};
+use crate::control::Control;
+use crate::keys::keyring::Keyring;
+use crate::stage::StageFile;
 pub(crate) use cli::inspect as inspect_cli;
 pub(crate) use crx::repack;
 pub(crate) use secrets::SecretFinder;

@@ -5,11 +5,10 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use flotilla_signing::{Counted, Digest, copy_hashed};
+use flotilla_signing::{Counted, Digest, Progress, copy_hashed};
 use flotilla_workflows::{Problem, Result};
 
 use super::bad_package;
-use crate::Progress;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 30;
 

@@ -6,7 +6,7 @@ use flotilla_workflows::{Result, Role};
 
 use super::spool::scratch_failed;
 use super::{Inspection, Package, bad_package};
-use crate::StageFile;
+use crate::stage::StageFile;
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let package = Package::copy(input, inspection.progress)?;

@@ -1,6 +1,6 @@
 //! Holding the site against the ledger.
 
-use flotilla_signing::{Counted, Digest, copy_hashed};
+use flotilla_signing::{Counted, Digest, Progress, copy_hashed};
 use flotilla_store::Ledger;
 use flotilla_workflows::{Problem, Result, State};
 
@@ -8,7 +8,6 @@ use super::owner::{Found, Owner};
 use super::record::{Last, Record};
 use super::wanted::Wanted;
 use super::{Publisher, key, leftovers};
-use crate::Progress;
 
 /// Whether the last publication left the path to someone else's file, and the next would too.
 fn is_left_alone(record: &Record, wanted: &Wanted, path: &str) -> bool {

@@ -14,13 +14,12 @@ mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_signing::Digest;
+use flotilla_signing::{Digest, Progress};
 use flotilla_store::{Ledger, Store, Written};
 use flotilla_workflows::{Event, Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Progress;
 pub(crate) use owner::IN_THE_WAY;
 use pass::{Pass, Skipped, Stop};
 pub(crate) use purge::Purge;
@@ -67,7 +66,7 @@ pub struct Published {
     pub left_alone: BTreeSet<String>,
     /// For `publish`, the entry that renewed the signed metadata, and when that expires.
     pub renewed: Option<u64>,
-    pub expiries: Vec<crate::Expiry>,
+    pub expiries: Vec<crate::reports::status::Expiry>,
 }
 
 fn key(path: &str) -> &str {

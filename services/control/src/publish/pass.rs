@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, StaticFeed};
-use flotilla_signing::{Checked, Counted, Digest};
+use flotilla_signing::{Checked, Counted, Digest, Progress};
 use flotilla_store::{Blobs, Headers, Ledger, Replaced, Store, Upload, Written};
 use flotilla_workflows::{Problem, Result};
 
@@ -11,7 +11,6 @@ use super::owner::{Found, IN_THE_WAY, Owner};
 use super::record::Last;
 use super::wanted::Wanted;
 use super::{Depth, Published, key, present};
-use crate::Progress;
 
 pub(super) struct Pass<'a> {
     pub(super) site: &'a Store,

@@ -9,7 +9,7 @@ use flotilla_compat::Name;
 use flotilla_workflows::plan::Apply;
 use flotilla_workflows::{Kind, Result, State};
 
-use crate::keyring::{Keyring, Secret};
+use crate::keys::keyring::{Keyring, Secret};
 pub use places::is_in_git_work_tree;
 pub use start::Started;
 

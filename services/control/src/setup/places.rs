@@ -9,7 +9,7 @@ use flotilla_store::{Address, Credentials, Ledger};
 use flotilla_workflows::{Problem, Result, Transit};
 
 use super::config_file::Setting;
-use crate::Settings;
+use crate::config::settings::Settings;
 
 /// Whether the folder that holds `file` is under git.
 pub fn is_in_git_work_tree(file: &Path) -> bool {

@@ -3,15 +3,19 @@
 use std::path::Path;
 
 use flotilla_feeds::Site;
+use flotilla_signing::Silent;
 use flotilla_store::{Address, Blobs, Ledger, Store};
 use flotilla_workflows::plan::{Apply, MoveSite, initialize};
 use flotilla_workflows::{Author, Event, Problem, Result, State};
 
 use super::{config_file, fill_in_keys, places, save};
-use crate::keyring::hide_from_git;
-use crate::publish::{IN_THE_WAY, Strangers};
-use crate::tuf::{Signing, first_root};
-use crate::{Control, NewKeys, Published, Settings, Silent};
+use crate::config::settings::Settings;
+use crate::control::Control;
+use crate::key_changes::root::first_root;
+use crate::keys::new_keys::NewKeys;
+use crate::keys::place::hide_from_git;
+use crate::keys::tuf::Signing;
+use crate::publish::{IN_THE_WAY, Published, Strangers};
 
 pub struct Started {
     pub control: Control,
@@ -118,7 +122,7 @@ fn start(settings: &Settings, store: Store, author: &Author) -> Result<Control> 
     let site = Site::new(&state)?;
     let signing = Signing::of(&state, &site, &keyring, false, now)?;
     plan.events.extend(signing.iter().map(|signing| signing.event.clone()));
-    plan.events.extend(crate::signed_feeds::sign(&state, &site, &keyring)?);
+    plan.events.extend(crate::keys::signed_feeds::sign(&state, &site, &keyring)?);
 
     let whole = State::begin(&plan.events, now)?;
     let surveyed = publisher.map(|publisher| publisher.survey(&store, None, &whole, Strangers::Refuse));

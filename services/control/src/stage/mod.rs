@@ -1,5 +1,8 @@
 //! Staging: inspect, sign, store, record. Nothing is written until every file has passed.
 
+mod delta;
+pub(crate) mod fetch;
+pub(crate) mod notes;
 mod request;
 mod secrets;
 mod sign;
@@ -7,15 +10,15 @@ mod sign;
 use std::collections::BTreeSet;
 
 use flotilla_compat::{ReleaseId, Target, Version};
-use flotilla_signing::EdKey;
+use flotilla_signing::{EdKey, Progress};
 use flotilla_workflows::plan::{Plan, Request, Stage};
 use flotilla_workflows::{
     AppTerms, Audience, Author, Custody, Event, File, Kind, Outside, Problem, Result, Role,
 };
-pub use request::{StageFile, Staged, Staging};
 
+use crate::control::Control;
 use crate::package::{self, Inspection, Package};
-use crate::{Control, Progress};
+pub use request::{StageFile, Staged, Staging};
 
 const NO_BRIDGE: &str =
     "an earlier key is not on this machine, so the feeds of that key will not offer this release";
@@ -56,7 +59,7 @@ impl Control {
     ) -> Result<Staged> {
         author.grant.check_component(&staging.component)?;
         let inspection = Inspection::new(self, &staging.component, progress)?;
-        let notes = crate::notes::render_all(staging.notes.as_ref(), &staging.translations)?;
+        let notes = crate::stage::notes::render_all(staging.notes.as_ref(), &staging.translations)?;
         if inspection.kind != Kind::App && !staging.app.is_empty() {
             let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
             return Err(Problem::input("bad_input", message));

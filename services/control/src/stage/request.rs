@@ -7,7 +7,8 @@ use flotilla_workflows::{AppTerms, File, FileName, Result, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{NotesFile, package};
+use super::notes::NotesFile;
+use crate::package;
 
 /// What to stage.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

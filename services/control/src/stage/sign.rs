@@ -1,11 +1,11 @@
 //! Signing a release's files with each key that its clients may trust.
 
 use flotilla_compat::{Name, ReleaseId, Target};
-use flotilla_signing::{Counted, EdKey};
+use flotilla_signing::{Counted, EdKey, Progress};
 use flotilla_workflows::{File, Result, Status};
 
+use crate::control::Control;
 use crate::package::Spool;
-use crate::{Control, Progress};
 
 /// It reads the spool twice for each key.
 pub(super) fn sign(

@@ -15,7 +15,7 @@ use axum::Router;
 use flotilla_control::{Control, Settings};
 use flotilla_workflows::{PlainHttp, Problem, Result, Transit};
 
-use crate::Replica;
+use crate::replica::Replica;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Setting {

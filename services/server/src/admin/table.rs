@@ -82,7 +82,7 @@ impl Table {
         let (path, role) = ("/metrics", TeamRole::Viewer);
         self.document.text(path, role, "Prometheus metrics");
         self.mount(Method::Get, path, role, Freshness::LastKnown, |call, _| {
-            Box::pin(async move { Ok(crate::metrics::scrape(&call.plane.replica)) })
+            Box::pin(async move { Ok(crate::replica::metrics::scrape(&call.plane.replica)) })
         })
     }
 

@@ -12,12 +12,12 @@ mod settings;
 mod shapes;
 mod walk;
 
+use flotilla_signing::Progress;
 use flotilla_workflows::plan::FoundSecret;
 use flotilla_workflows::{Result, State};
 
 use super::Package;
-use crate::Progress;
-use crate::keyring::Keyring;
+use crate::keys::keyring::Keyring;
 use own_keys::OwnKeys;
 use search::Search;
 

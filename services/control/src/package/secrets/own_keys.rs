@@ -9,10 +9,10 @@ use flotilla_signing::{CrxKey, EdKey, PublicKey};
 use flotilla_workflows::{Result, State};
 use zeroize::Zeroizing;
 
-use crate::keyring::{Keyring, MAX_KEY_BYTES};
-use crate::keys::TAURI_PASSWORD;
+use crate::key_changes::component::TAURI_PASSWORD;
+use crate::keys::keyring::{Keyring, MAX_KEY_BYTES};
+use crate::keys::tuf::{RootDraft, TufRole};
 use crate::text::read_text;
-use crate::tuf::{RootDraft, TufRole};
 
 /// How the names of the files with signing keys start, in the key folder.
 const KEY_FILES: [&str; 3] = ["ledger.key", "component-", "tuf-"];

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
-use flotilla_signing::Counted;
+use flotilla_signing::{Counted, Progress};
 use flotilla_workflows::plan::FoundSecret;
 use flotilla_workflows::{Problem, Result};
 
@@ -14,7 +14,6 @@ use super::archives::{self, Format, MAX_LISTING_BYTES, Metered};
 use super::files;
 use super::search::{Finds, MAX_CANDIDATES, Search};
 use super::shapes::PRIVATE_KEY;
-use crate::Progress;
 use crate::package::spool::scratch_failed;
 use crate::package::{Package, Spool};
 

@@ -1,0 +1,73 @@
+//! The keys and packages that a request needs before it can be planned.
+
+use flotilla_signing::{Progress, Silent};
+use flotilla_workflows::plan::{Request, Rollback};
+use flotilla_workflows::{Author, File, Result};
+
+use crate::control::Control;
+use crate::keys::new_keys::NewKeys;
+use crate::package::{self, Inspection, Package};
+use crate::setup::{self, Fresh};
+
+/// A request, and what was made for it. That is saved only if it is committed.
+pub(crate) struct Prepared {
+    pub(crate) request: Request,
+    keys: Fresh,
+    packages: Vec<Package>,
+}
+
+impl Prepared {
+    pub(crate) fn new(mut request: Request, control: &Control, author: &Author) -> Result<Self> {
+        let (mut keys, mut packages) = (Fresh::new(), Vec::new());
+        match &mut request {
+            Request::Apply(apply) => {
+                keys = setup::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
+                apply.site = control.site_to_apply();
+            }
+            Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
+            Request::Rollback(rollback) => packages = control.repack(rollback, author)?,
+            // Packing gives the same bytes again, and gc may have taken those of the proposal.
+            Request::Approve(approve) => {
+                let proposal = control.state().proposal(approve.proposal)?;
+                if let (Ok(Request::Rollback(mut rollback)), None) =
+                    (serde_json::from_value(proposal.request.clone()), proposal.end)
+                {
+                    packages = control.repack(&mut rollback, author)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(Self { request, keys, packages })
+    }
+
+    /// The keys that were made for the request, once they have been saved.
+    pub(crate) fn saved_keys(&self, control: &Control) -> Option<NewKeys> {
+        let files = self.keys.iter().map(|(name, secret)| control.keyring.file_of(name, secret));
+        NewKeys::of(files.filter(|file| file.exists()))
+    }
+
+    pub(crate) fn save(&self, control: &Control, progress: &dyn Progress) -> Result<()> {
+        setup::save(&self.keys, &control.keyring)?;
+        self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress))
+    }
+}
+
+impl Control {
+    fn repack(&self, rollback: &mut Rollback, author: &Author) -> Result<Vec<Package>> {
+        rollback.repacked.clear();
+        let mut packages = Vec::new();
+        for wanted in rollback.repacks(self.world(author))? {
+            let inspection = Inspection::new(self, &wanted.rescue.component, &Silent)?;
+            let made = package::repack(&inspection, &self.blobs, &wanted.source, &wanted.rescue.version);
+            let package =
+                made.map_err(|problem| problem.about(format!("cannot pack the rescue {}", wanted.rescue)))?;
+            let File { platform, role, details, .. } = wanted.source;
+            let mut file =
+                File::new(platform, role, package.name.clone(), package.spool.sha256, package.spool.size);
+            file.details = details;
+            rollback.repacked.insert(wanted.rescue, file);
+            packages.push(package);
+        }
+        Ok(packages)
+    }
+}

@@ -1,0 +1,4 @@
+//! The files in which people describe a product.
+
+pub(crate) mod contract_file;
+pub(crate) mod settings;

@@ -1,0 +1,5 @@
+//! Changing which keys the ledger names.
+
+pub(crate) mod component;
+pub(crate) mod root;
+pub(crate) mod rotation;

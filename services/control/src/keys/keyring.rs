@@ -1,0 +1,136 @@
+//! The private keys on this machine.
+
+use std::path::PathBuf;
+
+use flotilla_compat::Name;
+use flotilla_signing::{CrxKey, EdKey, PublicKey, WebhookKey};
+use flotilla_workflows::{Kind, Problem, Result, State};
+
+use super::place::Place;
+use super::tuf::TufRole;
+
+pub(crate) const MAX_KEY_BYTES: u64 = 64 * 1024;
+
+/// The private key of a component.
+#[derive(Debug)]
+pub(crate) enum Secret {
+    Ed(Box<EdKey>),
+    Crx(CrxKey),
+}
+
+impl Secret {
+    pub(crate) fn generate(kind: Kind) -> Result<Self> {
+        Ok(if kind == Kind::Crx {
+            Self::Crx(CrxKey::generate()?)
+        } else {
+            Self::Ed(EdKey::generate()?.into())
+        })
+    }
+
+    pub(crate) fn import(kind: Kind, text: &str) -> Result<Self> {
+        Ok(if kind == Kind::Crx {
+            Self::Crx(CrxKey::import(text)?)
+        } else {
+            Self::Ed(EdKey::import(text)?.into())
+        })
+    }
+
+    pub(crate) fn public(&self) -> PublicKey {
+        match self {
+            Self::Ed(key) => key.public(),
+            Self::Crx(key) => key.public(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Keyring {
+    folder: PathBuf,
+}
+
+impl Keyring {
+    pub(crate) fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    fn place(&self, variable: &str, file: &str) -> Place {
+        Place {
+            variable: format!("FLOTILLA_{}", variable.to_uppercase().replace('-', "_")),
+            file: self.folder.join(file),
+        }
+    }
+
+    /// Every file in the key folder, in order of name.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut files = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_file()));
+        files.sort();
+        files
+    }
+
+    pub(crate) fn ledger(&self) -> Place {
+        self.place("ledger_key", "ledger.key")
+    }
+
+    pub(crate) fn tuf(&self, role: TufRole) -> Place {
+        self.place(&format!("tuf_{role}_key"), &format!("tuf-{role}.key"))
+    }
+
+    pub(crate) fn of_component(&self, name: &Name, kind: Kind) -> Place {
+        self.place(
+            &format!("key_{name}"),
+            &format!("component-{name}.{}", if kind == Kind::Crx { "pem" } else { "key" }),
+        )
+    }
+
+    pub(crate) fn require_ledger(&self, state: &State) -> Result<EdKey> {
+        self.ledger().require(std::slice::from_ref(state.ledger_key()), "the ledger's private key")
+    }
+
+    pub(crate) fn require_tuf(&self, role: TufRole, holders: &[PublicKey]) -> Result<EdKey> {
+        self.tuf(role).require(holders, &format!("the TUF {role} key"))
+    }
+
+    pub(crate) fn webhook(&self, name: &Name) -> Result<WebhookKey> {
+        let place = self.place(&format!("webhook_secret_{name}"), &format!("webhook-{name}.key"));
+        let message = format!("webhook {name} has no secret; `openssl rand -base64 32` makes one");
+        place
+            .load(|text| Ok(WebhookKey::import(text)?))?
+            .ok_or_else(|| Problem { message, ..place.lacking(false, "") })
+    }
+
+    pub(crate) fn component(&self, name: &Name, kind: Kind) -> Result<Option<Secret>> {
+        self.of_component(name, kind).load(|text| Secret::import(kind, text))
+    }
+
+    /// A component's private key, if it is the one that the ledger records.
+    pub(crate) fn signer(&self, state: &State, name: &Name) -> Result<Secret> {
+        let kind = state.config().component(name)?.kind;
+        let (place, what) = (self.of_component(name, kind), format!("the private key of {name}"));
+        if kind != Kind::Crx {
+            return place
+                .require(state.key(name).cloned().as_slice(), &what)
+                .map(|key| Secret::Ed(key.into()));
+        }
+        match self.component(name, kind)? {
+            Some(secret) if state.key(name) == Some(&secret.public()) => Ok(secret),
+            other => Err(place.lacking(other.is_some(), &what)),
+        }
+    }
+
+    /// Where [`Keyring::save`] puts this key.
+    pub(crate) fn file_of(&self, name: &Name, secret: &Secret) -> PathBuf {
+        let kind = match secret {
+            Secret::Ed(_) => Kind::App,
+            Secret::Crx(_) => Kind::Crx,
+        };
+        self.of_component(name, kind).file
+    }
+
+    pub(crate) fn save(&self, name: &Name, secret: &Secret) -> Result<()> {
+        match secret {
+            Secret::Ed(key) => self.of_component(name, Kind::App).save(&key.export()),
+            Secret::Crx(key) => self.of_component(name, Kind::Crx).save(&key.export()?),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The private keys on this machine, and the documents that they sign. Nothing here commits.
+
+pub(crate) mod keyring;
+pub(crate) mod new_keys;
+pub(crate) mod place;
+pub(crate) mod signed_feeds;
+pub(crate) mod tuf;

@@ -1,0 +1,120 @@
+//! Signing the targets, the snapshot and the timestamp of a state.
+
+use std::collections::BTreeMap;
+
+use flotilla_feeds::{Site, Targets, catalogue_target};
+use flotilla_store::Blobs;
+use flotilla_workflows::{Blob, Edition, Event, Result, State};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tough::schema;
+
+use super::metadata::{RootDraft, TufRole, signed};
+use crate::keys::keyring::Keyring;
+
+/// The files on offer are all named in the catalogues, so those alone say whether anything changed.
+fn catalogues(targets: &Targets) -> BTreeMap<flotilla_compat::ChannelName, Blob> {
+    targets.catalogues.iter().map(|(channel, text)| (channel.clone(), Blob::of(text))).collect()
+}
+
+fn differs(state: &State, targets: &Targets) -> bool {
+    let is_current = |edition: &Edition| {
+        edition.root == state.tuf().roots().len() as u64 && edition.catalogues == catalogues(targets)
+    };
+    !state.tuf().editions().next().is_some_and(is_current)
+}
+
+/// Whether the newest edition shows something else than `state` does.
+pub(crate) fn is_stale(state: &State, site: &Site) -> bool {
+    differs(state, &site.targets())
+}
+
+/// The event that names a new edition, and the blobs that must be stored before it is committed.
+pub(crate) struct Signing {
+    pub(crate) event: Event,
+    texts: Vec<String>,
+}
+
+impl Signing {
+    /// `state` is as the entry will leave it. `None` if the newest edition will still do.
+    pub(crate) fn of(
+        state: &State,
+        site: &Site,
+        keyring: &Keyring,
+        renew: bool,
+        now: Timestamp,
+    ) -> Result<Option<Self>> {
+        let (targets, lifetimes) = (site.targets(), &state.config().tuf);
+        let is_needed = differs(state, &targets) || (renew && state.tuf().is_due(lifetimes, now));
+        let Some(root) = state.tuf().roots().last().filter(|_| is_needed) else { return Ok(None) };
+        let root = RootDraft::parse(&root.text)?;
+        let key = |role| keyring.require_tuf(role, &root.keys(role));
+
+        let described = |blob: Blob| json!({ "length": blob.size, "hashes": { "sha256": blob.sha256 } });
+        let files = targets.files.iter().map(|(name, file)| {
+            let mut target = described(Blob { sha256: file.sha256, size: file.size });
+            target["custom"] = json!({ "release": file.release });
+            (name.clone(), target)
+        });
+        let catalogues = catalogues(&targets);
+        let all = Value::from_iter(
+            catalogues
+                .iter()
+                .map(|(channel, blob)| (catalogue_target(channel), described(*blob)))
+                .chain(files),
+        );
+
+        let version = state.seq();
+        let expires = Timestamp::from_second(lifetimes.expires.after(now).as_second()).unwrap_or(now);
+        let meta = |name: &str, text: &str| {
+            let mut file = described(Blob::of(text));
+            file["version"] = json!(version);
+            json!({ "meta": { name: file } })
+        };
+        let listed = signed::<schema::Targets>(
+            TufRole::Targets,
+            version,
+            expires,
+            json!({ "targets": all }),
+            &key(TufRole::Targets)?,
+        )?;
+        let snapshot = signed::<schema::Snapshot>(
+            TufRole::Snapshot,
+            version,
+            expires,
+            meta("targets.json", &listed),
+            &key(TufRole::Snapshot)?,
+        )?;
+        let timestamp = signed::<schema::Timestamp>(
+            TufRole::Timestamp,
+            version,
+            expires,
+            meta("snapshot.json", &snapshot),
+            &key(TufRole::Timestamp)?,
+        )?;
+
+        let edition = Edition {
+            version,
+            expires,
+            root: root.version(),
+            timestamp,
+            snapshot,
+            targets: Blob::of(&listed),
+            catalogues,
+        };
+        let mut texts = Vec::from_iter(targets.catalogues.into_values().chain([listed]));
+        texts.retain(|text| {
+            let blob = Blob::of(text);
+            state.tuf().blobs().all(|held| held != blob)
+        });
+        Ok(Some(Self { event: Event::TufSigned { edition: edition.into() }, texts }))
+    }
+
+    pub(crate) fn store(&self, blobs: &Blobs) -> Result<()> {
+        for text in &self.texts {
+            let Blob { sha256, size } = Blob::of(text);
+            blobs.put(sha256, &mut text.as_bytes(), size)?;
+        }
+        Ok(())
+    }
+}

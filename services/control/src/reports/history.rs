@@ -1,0 +1,144 @@
+//! Looking back: the log, and feeds as they were.
+
+use flotilla_feeds::{Poll, Site};
+use flotilla_store::Ledger;
+use flotilla_workflows::{Entry, Event, Filter, Problem, Result, State};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::control::Control;
+
+/// A replay leaves a mark after this many entries, to go back to.
+const STRIDE: usize = 200;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PastFeed {
+    pub path: String,
+    /// The last entry at that time.
+    pub entry: u64,
+    /// What a client that says nothing about itself got. `None` if the feed answered 404.
+    pub body: Option<String>,
+    /// The entry that made the feed so, with who proposed and approved it.
+    pub changed_by: Entry,
+}
+
+/// `None` if there is no such feed.
+fn rendered(state: &State, path: &str) -> Result<Option<Option<String>>> {
+    let site = Site::new(state)?;
+    Ok(site.feed(path).map(|feed| site.render(feed, &Poll::default()).map(|reply| reply.body)))
+}
+
+/// Whether the event can change what some feed says.
+fn can_show(event: &Event) -> bool {
+    match event {
+        Event::Configured { .. }
+        | Event::KeySet { .. }
+        | Event::KeyRotated { .. }
+        | Event::FileAdded { .. }
+        | Event::FileFetched { .. }
+        | Event::FeedsSigned { .. }
+        | Event::NotesSet { .. }
+        | Event::Moved { .. }
+        | Event::Expired { .. }
+        | Event::TakenDown { .. }
+        | Event::DeltaTakenDown { .. }
+        | Event::PairRecorded { .. } => true,
+        Event::Initialized { .. }
+        | Event::SiteSet { .. }
+        | Event::LedgerKeyRotated { .. }
+        | Event::RootSigned { .. }
+        | Event::TufSigned { .. }
+        | Event::ReleaseCreated { .. }
+        | Event::Alarmed { .. }
+        | Event::Sweeping { .. }
+        | Event::CandidateOpened { .. }
+        | Event::LaneAttested { .. }
+        | Event::GatePassed { .. }
+        | Event::Proposed { .. }
+        | Event::Approved { .. }
+        | Event::ProposalEnded { .. }
+        | Event::TokenIssued { .. }
+        | Event::TokenRevoked { .. }
+        | Event::AdminTokenUsed
+        | Event::Answered { .. } => false,
+    }
+}
+
+/// Folds in the next entry, unless it is later than `at`, and returns it.
+fn step(ledger: &mut Ledger, at: Timestamp) -> Result<Option<Entry>> {
+    let mut next = ledger.clone();
+    let entry = next.advance()?.filter(|entry| entry.at <= at);
+    if entry.is_some() {
+        *ledger = next;
+    }
+    Ok(entry)
+}
+
+impl Control {
+    /// The entries that match, oldest first.
+    pub(crate) fn log(&self, filter: &Filter) -> Result<Vec<Entry>> {
+        filter.check(self.state())?;
+        let (state, mut entries) = (self.state(), Vec::new());
+        for seq in (1..filter.before.unwrap_or(u64::MAX).min(state.seq() + 1)).rev() {
+            if filter.limit == Some(entries.len() as u64) {
+                break;
+            }
+            entries.extend(Some(self.ledger.entry(seq)?).filter(|entry| filter.accepts(state, entry)));
+        }
+        entries.reverse();
+        Ok(entries)
+    }
+
+    /// The ledger as it stood at `at`, last, after marks on the way there. It replays from the start.
+    pub(crate) fn replay_until(&self, at: Timestamp) -> Result<Vec<Ledger>> {
+        let started = self.ledger.entry(1)?.at;
+        if at < started {
+            return Err(Problem::input(
+                "bad_input",
+                format!("the ledger starts at {started:.0}, after {at:.0}"),
+            ));
+        }
+        let mut ledger = Ledger::first(self.ledger.store().clone())?;
+        if ledger.state().ledger_key() != self.state().ledger_key_at(1) {
+            return Err(Problem::environment("ledger_damaged", "ledger entry 1 has been replaced")
+                .hint("run: flotilla verify"));
+        }
+        let mut marks = vec![ledger.clone()];
+        while ledger.state().seq() < self.state().seq() && step(&mut ledger, at)?.is_some() {
+            if (ledger.state().seq() as usize).is_multiple_of(STRIDE) {
+                marks.push(ledger.clone());
+            }
+        }
+        marks.push(ledger);
+        Ok(marks)
+    }
+
+    pub(crate) fn feed_at(&self, feed: &str, at: Timestamp) -> Result<PastFeed> {
+        let marks = self.replay_until(at)?;
+        let then = marks.last().map_or(self.state(), Ledger::state);
+        let path = Site::new(then)?.find_feed(feed)?.path.clone();
+        let shown = rendered(then, &path)?;
+        let mut changed_by = 1;
+        'search: for stretch in marks.windows(2).rev() {
+            let (mut ledger, mut suspects) = (stretch[0].clone(), Vec::new());
+            while ledger.state().seq() < stretch[1].state().seq() {
+                let before = ledger.state().clone();
+                let Some(entry) = ledger.advance()? else { break };
+                suspects.extend(entry.events.iter().any(can_show).then_some(before));
+            }
+            for before in suspects.iter().rev() {
+                if rendered(before, &path)? != shown {
+                    changed_by = before.seq() + 1;
+                    break 'search;
+                }
+            }
+        }
+        Ok(PastFeed {
+            path,
+            entry: then.seq(),
+            body: shown.flatten(),
+            changed_by: self.ledger.entry(changed_by)?,
+        })
+    }
+}

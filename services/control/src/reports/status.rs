@@ -1,0 +1,194 @@
+//! What each channel offers now.
+
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
+use flotilla_feeds::Site;
+use flotilla_workflows::plan::{Request, StepRamp};
+use flotilla_workflows::{
+    Author, BaseUrl, Catalogue, Incident, Offering, Percent, Proposal, RampStep, Result,
+};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::control::Control;
+use crate::keys::tuf::TufRole;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    pub product: String,
+    pub base_url: BaseUrl,
+    /// The last entry of the ledger.
+    pub entry: u64,
+    pub channels: Vec<ChannelStatus>,
+    /// Releases that no channel has ever offered.
+    pub staged: Vec<ReleaseId>,
+    /// Changes that wait for approvals, or for their time.
+    pub proposals: Vec<Proposal>,
+    /// Rescues that wait for a new build.
+    pub incidents: Vec<Incident>,
+    /// What is wrong with the site, if there is one: it lags, cannot be read, or is not in this config.
+    pub site_problem: Option<String>,
+    /// Set while a change that was committed without the keys has yet to be signed.
+    pub signing_problem: Option<String>,
+    pub expiries: Vec<Expiry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Expiry {
+    /// Like `tuf-root`.
+    pub what: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub warning: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChannelStatus {
+    pub name: ChannelName,
+    pub components: Vec<TrackStatus>,
+    pub feeds: Vec<String>,
+    /// Rules that what is offered now breaks.
+    pub problems: Vec<String>,
+}
+
+/// A component, on the platforms where it stands alike.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TrackStatus {
+    pub name: Name,
+    pub platforms: Vec<Platform>,
+    /// The baseline.
+    pub version: Option<Version>,
+    pub rollout: Option<RolloutStatus>,
+    pub halted: Vec<Version>,
+    /// The versions that clients may be running.
+    pub field: Vec<Version>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RolloutStatus {
+    pub version: Version,
+    pub percent: Percent,
+    /// The steps to come.
+    pub ramp: Vec<RampStep>,
+    #[schemars(with = "Option<String>")]
+    pub next_at: Option<Timestamp>,
+    /// Why a step that is due has not been taken.
+    pub blocked: Option<String>,
+}
+
+impl Control {
+    fn rollout(&self, channel: &ChannelName, offering: &Offering) -> RolloutStatus {
+        let (next_at, now) = (offering.next_step_at(), Timestamp::now());
+        let blocked = next_at.filter(|at| *at <= now).and_then(|at| {
+            let step = self.plan(&Request::StepRamp(StepRamp::of(channel, offering)), &Author::timer());
+            let overdue = || {
+                (now.duration_since(at).as_secs() > 60)
+                    .then(|| "no admin plane seems to be running".to_owned())
+            };
+            step.and_then(|plan| plan.check()).err().map(|problem| problem.message).or_else(overdue)
+        });
+        RolloutStatus {
+            version: offering.version.clone(),
+            percent: offering.share.percent,
+            ramp: offering.share.ramp.clone(),
+            next_at,
+            blocked,
+        }
+    }
+
+    pub(crate) fn expiries(&self) -> Vec<Expiry> {
+        let (tuf, lifetimes, now) = (self.state().tuf(), &self.state().config().tuf, Timestamp::now());
+        let expiry = |role: TufRole| {
+            let (at, is_near, remedy) = if role == TufRole::Root {
+                (tuf.roots().last()?.expires, tuf.is_root_due(lifetimes, now), "run: flotilla root renew")
+            } else {
+                let at = tuf.editions().next()?.expires;
+                (
+                    at,
+                    at.duration_since(now).as_secs() * 2 < lifetimes.expires.seconds(),
+                    "keep flotilla serve running with the keys, or run from cron: flotilla publish",
+                )
+            };
+            let verb = if at <= now { "expired" } else { "expires" };
+            let warning = is_near.then(|| {
+                format!(
+                    "the TUF {role} {verb} at {at:.0}, and from then installers refuse every update; {remedy}"
+                )
+            });
+            Some(Expiry { what: format!("tuf-{role}"), at, warning })
+        };
+        TufRole::ALL.into_iter().filter_map(expiry).collect()
+    }
+
+    fn site_problem(&self) -> Option<String> {
+        let lags = || self.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(self.state()));
+        match self.check_site_is_reached().and_then(|()| lags()) {
+            Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
+            Err(cause) => Some(cause.message),
+        }
+    }
+
+    pub(crate) fn status(&self) -> Result<Status> {
+        let (state, config) = (self.state(), self.state().config());
+        let site = Site::new(state)?;
+        let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
+        let unpromoted =
+            state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
+        Ok(Status {
+            product: config.product.clone(),
+            base_url: config.base_url.clone(),
+            entry: state.seq(),
+            proposals: state.open_proposals().cloned().collect(),
+            site_problem: self.site_problem(),
+            signing_problem: self.signatures_lag(&site).then(|| {
+                "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish"
+                    .to_owned()
+            }),
+            expiries: self.expiries(),
+            incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
+            channels: catalogues.map(|catalogue| channel(self, &site, catalogue)).collect(),
+            staged: unpromoted.map(|release| release.id.clone()).collect(),
+        })
+    }
+}
+
+fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStatus {
+    let mut components: Vec<TrackStatus> = Vec::new();
+    for (name, listing) in &catalogue.components {
+        for &platform in &listing.platforms {
+            let track = listing.track(platform);
+            let version = track.and_then(|track| track.baseline()).map(|offering| offering.version.clone());
+            let halted: Vec<_> =
+                track.iter().flat_map(|track| track.standing_halts()).map(|o| o.version.clone()).collect();
+            let field: Vec<_> = track.iter().flat_map(|track| track.field()).cloned().collect();
+            let rollout = track
+                .and_then(|track| track.rolling())
+                .map(|offering| control.rollout(&catalogue.channel, offering));
+            let is_alike = |row: &&mut TrackStatus| {
+                (&row.name, &row.version, &row.rollout, &row.halted, &row.field)
+                    == (name, &version, &rollout, &halted, &field)
+            };
+            match components.iter_mut().find(is_alike) {
+                Some(row) => row.platforms.push(platform),
+                None => components.push(TrackStatus {
+                    name: name.clone(),
+                    platforms: vec![platform],
+                    version,
+                    rollout,
+                    halted,
+                    field,
+                }),
+            }
+        }
+    }
+    let violations = Platform::ALL.iter().flat_map(|platform| catalogue.violations(*platform));
+    let problems: std::collections::BTreeSet<String> =
+        violations.map(|violation| violation.to_string()).collect();
+    let feeds = site.feeds().filter(|feed| feed.channel == catalogue.channel && !feed.is_for_one_version());
+    ChannelStatus {
+        name: catalogue.channel.clone(),
+        components,
+        feeds: feeds.map(|feed| format!("{}{}", catalogue.base_url, feed.path)).collect(),
+        problems: problems.into_iter().collect(),
+    }
+}

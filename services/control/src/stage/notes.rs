@@ -1,0 +1,75 @@
+//! Release notes, from the files that a staging brings.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use flotilla_feeds::{render_notes, safe_notes};
+use flotilla_workflows::{Notes, Problem, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::text::read_text;
+pub use flotilla_feeds::NotesFormat;
+
+const MAX_NOTES_BYTES: u64 = 256 * 1024;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NotesFile {
+    pub format: NotesFormat,
+    pub text: String,
+}
+
+impl NotesFile {
+    /// The extension gives the format: `.md`, `.html`, or else plain text.
+    pub fn read(path: &Path) -> Result<Self> {
+        let format =
+            match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+                Some("md" | "markdown") => NotesFormat::Markdown,
+                Some("html" | "htm") => NotesFormat::Html,
+                _ => NotesFormat::Text,
+            };
+        Ok(Self { format, text: read_text(path, MAX_NOTES_BYTES)? })
+    }
+
+    /// `None` for notes that say nothing.
+    pub(crate) fn render(&self) -> Result<Option<Notes>> {
+        if self.text.len() as u64 > MAX_NOTES_BYTES {
+            return Err(Problem::input(
+                "too_large",
+                format!("the notes are larger than {} KiB", MAX_NOTES_BYTES / 1024),
+            ));
+        }
+        let notes = render_notes(self.format, &self.text);
+        let says_something = !safe_notes(&notes).source.is_empty();
+        Ok(says_something.then_some(notes))
+    }
+}
+
+/// The main notes are taken to be in English, which may also be given as a translation.
+pub(crate) fn render_all(
+    main: Option<&NotesFile>,
+    translations: &BTreeMap<String, NotesFile>,
+) -> Result<Option<Notes>> {
+    let bad = |message: String| Err(Problem::input("bad_input", message));
+    let is_tag = |tag: &&String| {
+        (2..=35).contains(&tag.len()) && tag.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    if let Some(tag) = translations.keys().find(|tag| !is_tag(tag)) {
+        return bad(format!("{tag:.40?} is not a language, like de or pt-BR"));
+    }
+    let (english, others): (Vec<_>, Vec<_>) =
+        translations.iter().partition(|(tag, _)| tag.eq_ignore_ascii_case("en"));
+    let mut mains = main.into_iter().chain(english.into_iter().map(|(_, file)| file));
+    let (notes, second) = (mains.next().map(NotesFile::render).transpose()?.flatten(), mains.next());
+    if second.is_some() || (notes.is_none() && !others.is_empty()) {
+        return bad(
+            "give one set of notes with no language, or in en, for users of any other language".into()
+        );
+    }
+    let Some(mut notes) = notes else { return Ok(None) };
+    for (tag, file) in others {
+        notes.translations.extend(file.render()?.map(|rendered| (tag.replace('_', "-"), rendered.html)));
+    }
+    Ok(Some(notes))
+}

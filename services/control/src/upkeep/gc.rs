@@ -1,0 +1,165 @@
+//! Freeing what nothing needs any more.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use flotilla_compat::ReleaseId;
+use flotilla_feeds::Site;
+use flotilla_signing::{Digest, Silent};
+use flotilla_store::{SCRATCH, Stat, Store, is_own_scratch, time_in};
+use flotilla_workflows::plan::{self, Expire, Request};
+use flotilla_workflows::{Author, Event, Result, State};
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::commit::Terms;
+use crate::control::Control;
+
+/// A blob younger than this may belong to a staging that has not committed yet.
+const GRACE: SignedDuration = SignedDuration::from_hours(24);
+/// One entry must hold their digests. The next run takes the rest.
+const MAX_BLOBS: usize = 100_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sweep {
+    DryRun,
+    Delete,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Collected {
+    pub deleted: bool,
+    /// The releases that expire.
+    pub releases: Vec<ReleaseId>,
+    pub blobs: Vec<Digest>,
+    /// Left behind by writers that died, and the site's TUF files that are served no longer.
+    pub scratch: Vec<String>,
+    pub bytes: u64,
+}
+
+/// Judges the age of a store's objects by that store's clock, which it asks once.
+struct Ages<'a> {
+    store: &'a Store,
+    now: OnceCell<Result<Timestamp>>,
+}
+
+impl<'a> Ages<'a> {
+    fn new(store: &'a Store) -> Self {
+        Self { store, now: OnceCell::new() }
+    }
+
+    /// The size of an object that is past its grace.
+    fn size_if_old(&self, stat: Option<Stat>) -> Result<Option<u64>> {
+        let Some(stat) = stat else { return Ok(None) };
+        let now = self.now.get_or_init(|| time_in(self.store)).clone()?;
+        Ok((now.duration_since(stat.modified) > GRACE).then_some(stat.size))
+    }
+
+    /// Lists those of `keys` that are old, and deletes them unless it is a dry run.
+    fn collect(&self, keys: Vec<String>, found: &mut Collected) -> Result<()> {
+        for key in keys {
+            let Some(size) = self.size_if_old(self.store.stat(&key)?)? else { continue };
+            if found.deleted {
+                self.store.delete(&key)?;
+            }
+            found.scratch.push(key);
+            found.bytes += size;
+        }
+        Ok(())
+    }
+}
+
+/// The request that expires old releases, but none that a feed lists, as it may for older systems.
+fn expiry(state: &State, keep: usize) -> Result<Request> {
+    let site = Site::new(state)?;
+    let (feeds, artifacts) = (site.static_feeds(), site.artifacts());
+    let named =
+        artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
+    Ok(Request::Expire(Expire {
+        keep,
+        spare: named.filter_map(|artifact| artifact.release.clone()).collect(),
+    }))
+}
+
+impl Control {
+    /// Expires old releases, keeping `keep` rollback targets, and then deletes the blobs that no
+    /// release needs. The ledger says so first, so that no feed can come to name what is deleted.
+    pub(crate) fn collect(&mut self, keep: usize, sweep: Sweep, author: &Author) -> Result<Collected> {
+        self.ledger.catch_up()?;
+        let request = expiry(self.state(), keep)?;
+        let plan = self.plan(&request, author)?;
+        let expiring = plan.events.iter().filter_map(|event| {
+            if let Event::Expired { release } = event { Some(release.clone()) } else { None }
+        });
+        let mut found = Collected {
+            deleted: sweep == Sweep::Delete,
+            releases: expiring.collect(),
+            ..Collected::default()
+        };
+
+        let mut state = self.state().with(&plan.events, Timestamp::now())?;
+        if found.deleted {
+            self.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
+            state = self.state().clone();
+        }
+        self.collect_site(&state, &mut found)?;
+
+        let store = self.ledger.store().clone();
+        let ages = Ages::new(&store);
+        let mut blobs = self.unused_blobs(&state, &ages)?;
+        if found.deleted {
+            blobs = self.delete_blobs(blobs, author)?;
+        }
+        found.bytes += blobs.values().sum::<u64>();
+        found.blobs = blobs.into_keys().collect();
+        ages.collect(store.list(SCRATCH, "")?, &mut found)?;
+        Ok(found)
+    }
+
+    fn collect_site(&self, state: &State, found: &mut Collected) -> Result<()> {
+        let Some(publisher) = &self.publisher else { return Ok(()) };
+        if found.deleted {
+            publisher.expired_files(state)?.iter().try_for_each(|key| publisher.site.delete(key))?;
+        }
+        let mut keys = publisher.old_tuf_files(&self.ledger, state)?;
+        keys.extend(publisher.site.list(SCRATCH, "")?.into_iter().filter(|key| is_own_scratch(key)));
+        Ages::new(&publisher.site).collect(keys, found)
+    }
+
+    /// The old blobs that `state` does not name, with their sizes.
+    fn unused_blobs(&self, state: &State, ages: &Ages) -> Result<BTreeMap<Digest, u64>> {
+        let in_use = state.blobs();
+        let mut unused = BTreeMap::new();
+        for digest in self.blobs.list()?.into_iter().filter(|digest| !in_use.contains_key(digest)) {
+            unused.extend(ages.size_if_old(self.blobs.stat(digest)?)?.map(|size| (digest, size)));
+            if unused.len() == MAX_BLOBS {
+                break;
+            }
+        }
+        Ok(unused)
+    }
+
+    /// Deletes blobs between two entries that keep every other entry from naming them. Returns
+    /// those that it deleted: one that was named in the meantime stays.
+    fn delete_blobs(
+        &mut self,
+        blobs: BTreeMap<Digest, u64>,
+        author: &Author,
+    ) -> Result<BTreeMap<Digest, u64>> {
+        let announce = |control: &mut Self, blobs| {
+            control.commit(Request::Sweep(plan::Sweep { blobs }), Terms::default(), author, &Silent).map(drop)
+        };
+        announce(self, blobs.keys().copied().collect())?;
+        let mut deleted = BTreeMap::new();
+        for (digest, size) in blobs {
+            // Another run of gc may have ended the announcement.
+            self.refresh()?;
+            if self.state().sweeping().contains(&digest) {
+                self.blobs.delete(digest)?;
+                deleted.insert(digest, size);
+            }
+        }
+        announce(self, Default::default()).map(|()| deleted)
+    }
+}

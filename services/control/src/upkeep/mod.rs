@@ -1,0 +1,7 @@
+//! Looking after a product: the work that runs on a timer, and checking, copying and clearing its store.
+
+pub(crate) mod background;
+pub(crate) mod backup;
+pub(crate) mod gc;
+pub(crate) mod verify;
+pub(crate) mod webhook;

@@ -1,0 +1,123 @@
+//! Answering a poll of a feed.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::{Arc, LazyLock};
+
+use axum::http::request::Parts;
+use axum::http::{HeaderName, header};
+use axum::response::Response;
+use flotilla_feeds::Gist;
+use flotilla_workflows::Network;
+use flotilla_workflows::fleet::Served;
+use memchr::memmem::Finder;
+
+use crate::caching;
+use crate::error::Failure;
+use crate::replica::Replica;
+use crate::replica::answers::{Document, Finished, Question};
+use crate::replica::view::{Prepared, View};
+
+static STAGING_ID: HeaderName = HeaderName::from_static("x-user-staging-id");
+static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+
+fn values<'a>(head: &'a Parts, name: &HeaderName) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+    head.headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default())
+}
+
+/// The client's address, if a trusted proxy vouches for it.
+pub(crate) fn forwarded(view: &View, peer: IpAddr, head: &Parts) -> Option<Network> {
+    Network::forwarded(
+        &view.trusted_proxies,
+        peer,
+        values(head, &FORWARDED_FOR).flat_map(|line| line.split(',')),
+    )
+}
+
+/// Reads a request, and places its client. An address is used only where `is_rolling`, so that
+/// feeds stay cacheable at other times.
+pub(crate) fn read(view: &View, peer: IpAddr, head: &Parts, is_rolling: bool) -> Result<Gist, Failure> {
+    let mut gist = Gist::read(head.uri.query().unwrap_or_default(), values(head, &header::COOKIE))?;
+    if gist.install().is_none() {
+        values(head, &STAGING_ID).for_each(|id| gist.identify(id));
+        let by_address = view.cohort_by_address && (is_rolling || gist.is_extension_check());
+        gist.place(by_address.then(|| forwarded(view, peer, head)).flatten(), || {
+            Some([getrandom::u64().ok()?, getrandom::u64().ok()?])
+        });
+    }
+    Ok(gist)
+}
+
+/// Sparkle and WinSparkle send `Name/VERSION Sparkle/...`. It is good enough to count by, not to decide by.
+fn version_in_agent(head: &Parts) -> Option<&[u8]> {
+    static SPARKLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("Sparkle/"));
+    let agent = head.headers.get(header::USER_AGENT)?.as_bytes();
+    let app = &agent[..SPARKLE.find(agent)?];
+    app[memchr::memrchr(b'/', app)? + 1..].split(|byte| *byte == b' ').next()
+}
+
+/// One question per component: a feed that all platforms share asks for each, but has one reader.
+pub(crate) fn one_each(served: Vec<Served>) -> Vec<Served> {
+    let mut by_component = BTreeMap::new();
+    for one in served {
+        by_component
+            .entry(one.component.clone())
+            .and_modify(|held: &mut Served| {
+                held.client.platform = None;
+                held.offer = held.offer.take().max(one.offer.clone());
+            })
+            .or_insert(one);
+    }
+    by_component.into_values().collect()
+}
+
+fn work_out(view: &View, prepared: &Prepared, gist: &Gist, said: &[u8]) -> Result<Finished, Failure> {
+    let poll = gist.poll()?;
+    let (document, mut served) = if poll.is_personal() {
+        let answer = view.site.answer(&prepared.feed, &poll);
+        (answer.reply.and_then(Document::new), one_each(answer.served))
+    } else {
+        prepared.plain.clone()
+    };
+    let said = String::from_utf8_lossy(said).parse().ok();
+    served.iter_mut().filter(|one| one.installed.is_none()).for_each(|one| one.installed.clone_from(&said));
+    // A cache would hand the plain answer to clients that their address places inside the rollout.
+    let is_private = poll.is_personal() || (view.cohort_by_address && prepared.is_rolling);
+    Ok(Finished::new(
+        document,
+        prepared.feed.content_type,
+        if is_private { caching::PRIVATE } else { caching::FEED },
+        poll.client.have,
+        served,
+    ))
+}
+
+pub(crate) fn answer(
+    replica: &Replica,
+    view: &View,
+    prepared: &Prepared,
+    peer: IpAddr,
+    head: &Parts,
+) -> Result<Response, Failure> {
+    let (gist, said) =
+        (read(view, peer, head, prepared.is_rolling)?, version_in_agent(head).unwrap_or_default());
+    let mut question = Question { feed: Some(prepared.number), likeness: gist.likeness(&view.rollouts) };
+    // A header holds none of the control bytes that a likeness may end in.
+    question.likeness.extend_from_slice(said);
+    let finished = match view.answers.get(&question) {
+        Some(known) => known,
+        None => {
+            let found = Arc::new(work_out(view, prepared, &gist, said)?);
+            view.answers.insert(question, Arc::clone(&found));
+            found
+        }
+    };
+    replica.count_poll(view, &gist, &finished);
+    let mut response = finished.response(&head.headers)?;
+    if let Some(cookie) =
+        view.site.install_cookie(&prepared.feed, &gist).and_then(|cookie| cookie.try_into().ok())
+    {
+        response.headers_mut().append(header::SET_COOKIE, cookie);
+    }
+    Ok(response)
+}
