@@ -66,7 +66,7 @@ pub use offer::{Client, Offered, Withheld, offer, offered};
 pub use outside::{Custody, Element, Outside};
 pub use period::Period;
 pub use policy::Policy;
-pub use problem::{Class, Problem, Result, printable};
+pub use problem::{Class, Code, Problem, Result, printable};
 pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};
 pub use release::{Notes, Release};
 pub use resolve::resolve;

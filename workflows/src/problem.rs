@@ -18,6 +18,51 @@ pub enum Class {
     Refused,
 }
 
+/// The codes that some logic acts on. Every other code is only for people and scripts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    BreakGlass,
+    CountsDamaged,
+    Forbidden,
+    /// Something that Flotilla did not write lies where it needs to write.
+    InTheWay,
+    /// An operation failed in the environment, and may succeed when it is tried again.
+    Io,
+    LedgerDamaged,
+    NeedsSignatures,
+    NotFound,
+    SiteDamaged,
+    SiteUnreached,
+    TooLarge,
+    Unauthenticated,
+}
+
+impl Code {
+    /// As JSON and the ledger spell it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::BreakGlass => "break_glass",
+            Self::CountsDamaged => "counts_damaged",
+            Self::Forbidden => "forbidden",
+            Self::InTheWay => "in_the_way",
+            Self::Io => "io",
+            Self::LedgerDamaged => "ledger_damaged",
+            Self::NeedsSignatures => "needs_signatures",
+            Self::NotFound => "not_found",
+            Self::SiteDamaged => "site_damaged",
+            Self::SiteUnreached => "site_unreached",
+            Self::TooLarge => "too_large",
+            Self::Unauthenticated => "unauthenticated",
+        }
+    }
+}
+
+impl From<Code> for &'static str {
+    fn from(code: Code) -> Self {
+        code.as_str()
+    }
+}
+
 /// Names the thing, the cause and the next step.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
@@ -67,26 +112,26 @@ impl Problem {
         Self { class, code: code.into(), message: message.to_string(), hint: None, causes: Vec::new() }
     }
 
-    pub fn environment(code: &'static str, message: impl Display) -> Self {
-        Self::new(Class::Environment, code, message)
+    pub fn environment(code: impl Into<&'static str>, message: impl Display) -> Self {
+        Self::new(Class::Environment, code.into(), message)
     }
 
-    pub fn input(code: &'static str, message: impl Display) -> Self {
-        Self::new(Class::Input, code, message)
+    pub fn input(code: impl Into<&'static str>, message: impl Display) -> Self {
+        Self::new(Class::Input, code.into(), message)
     }
 
-    pub fn refused(code: &'static str, message: impl Display) -> Self {
-        Self::new(Class::Refused, code, message)
+    pub fn refused(code: impl Into<&'static str>, message: impl Display) -> Self {
+        Self::new(Class::Refused, code.into(), message)
     }
 
     /// The caller has not shown who they are.
     pub fn unauthenticated(message: impl Display) -> Self {
-        Self::refused("unauthenticated", message)
+        Self::refused(Code::Unauthenticated, message)
     }
 
     /// For `map_err`: an operation, described by `doing`, failed in the environment.
     pub fn io<E: Display>(doing: impl Display) -> impl Fn(E) -> Self {
-        move |cause| Self::environment("io", format!("cannot {doing}: {cause}"))
+        move |cause| Self::environment(Code::Io, format!("cannot {doing}: {cause}"))
     }
 
     /// A name that is not among `known`, with the likeliest meaning as the hint.
@@ -103,6 +148,10 @@ impl Problem {
             None => format!("choose from {}", listed(known)),
         };
         Self::input(code, format!("there is no {what} named {typed}")).hint(hint)
+    }
+
+    pub fn is(&self, code: Code) -> bool {
+        self.code == code.as_str()
     }
 
     #[must_use]
@@ -127,7 +176,7 @@ impl From<flotilla_signing::Error> for Problem {
     fn from(cause: flotilla_signing::Error) -> Self {
         match cause {
             flotilla_signing::Error::Io(_) | flotilla_signing::Error::Changed => {
-                Self::environment("io", cause)
+                Self::environment(Code::Io, cause)
             }
             _ => Self::input("bad_input", cause),
         }

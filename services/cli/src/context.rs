@@ -8,6 +8,7 @@ use flotilla_workflows::{Author, PlainHttp, Problem, Result};
 
 use crate::cli::Global;
 use crate::remote::Remote;
+use crate::time::CLOCK;
 use crate::ui::Ui;
 
 pub(crate) struct Context<'a> {
@@ -65,7 +66,7 @@ impl<'a> Context<'a> {
     /// Opens the store. Commands go by the config in the ledger, so an unrecorded edit gets a warning.
     pub(crate) fn control(&self) -> Result<Control> {
         let settings = self.settings()?;
-        let control = Control::open(&settings)?;
+        let control = Control::open(&settings, CLOCK)?;
         self.warn_of_edits(&settings, &control);
         Ok(control)
     }
@@ -84,7 +85,8 @@ impl<'a> Context<'a> {
     /// Reads the config in order to record it, so that an edit gets no warning.
     pub(crate) fn edited_settings(&self) -> Result<Settings> {
         let settings = self.settings()?;
-        self.opened.replace(self.global.server.is_none().then(|| Control::open(&settings)).transpose()?);
+        self.opened
+            .replace(self.global.server.is_none().then(|| Control::open(&settings, CLOCK)).transpose()?);
         Ok(settings)
     }
 

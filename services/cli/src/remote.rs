@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flotilla_control::api::{Method, Operation, WhoAmI};
 use flotilla_control::{Progress, Staged, Staging};
-use flotilla_workflows::{BaseUrl, Class, PlainHttp, Problem, Result, Transit};
+use flotilla_workflows::{BaseUrl, Class, Code, PlainHttp, Problem, Result, Transit};
 use reqwest::Url;
 use reqwest::blocking::multipart::{Form, Part};
 use reqwest::blocking::{Client, RequestBuilder};
@@ -155,7 +155,7 @@ impl<'a> Remote<'a> {
             return serde_json::from_slice(body).map_err(|_| foreign());
         }
         Err(problem_in(status.as_u16(), body)
-            .filter(|problem| problem.code != "not_found")
+            .filter(|problem| !problem.is(Code::NotFound))
             .unwrap_or_else(foreign))
     }
 
@@ -194,7 +194,7 @@ impl<'a> Remote<'a> {
                 (self.with_reason(&staging).to_string(), files.iter().map(|(_, size)| size).sum());
             if size + manifest.len() as u64 + FRAMING_BYTES * files.len() as u64 > caller.max_upload_bytes {
                 let message = format!("an upload may be at most {} MiB", caller.max_upload_bytes >> 20);
-                return Err(Problem::input("too_large", message)
+                return Err(Problem::input(Code::TooLarge, message)
                     .hint("stage one platform at a time, or raise max_upload_mib on the server"));
             }
             ui.begin("uploading", size);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
-use flotilla_workflows::{PlainHttp, Problem, Result, Transit};
+use flotilla_workflows::{Code, PlainHttp, Problem, Result, Transit};
 
 const MAX_FEED_BYTES: u64 = 8 << 20;
 
@@ -62,7 +62,7 @@ impl Source {
             stream.take(MAX_FEED_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
             if bytes.len() as u64 > MAX_FEED_BYTES {
                 return Err(Problem::input(
-                    "too_large",
+                    Code::TooLarge,
                     format!("a feed may be at most {} MiB", MAX_FEED_BYTES >> 20),
                 ));
             }

@@ -1,21 +1,25 @@
 //! Times, as people type them. One with no offset is UTC, as the log shows it.
 
+use flotilla_control::Clock;
 use flotilla_workflows::Period;
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
+
+/// The one clock of this program, which it hands to the other crates.
+pub(crate) const CLOCK: Clock = Clock::SYSTEM;
 
 const EXPECTED: &str =
     "write it like 02:47, '2026-12-25 02:47' (UTC), 2026-12-25T02:47:00+01:00, or 3h for so long from now";
 
 /// A time of day means the last one, and a length of time means so long ago.
 pub(crate) fn past(text: &str) -> Result<Timestamp, String> {
-    parse(text, Timestamp::now(), Period::before).ok_or_else(|| EXPECTED.to_owned())
+    parse(text, CLOCK.now(), Period::before).ok_or_else(|| EXPECTED.to_owned())
 }
 
 /// A time of day means the next one, and a length of time means so long from now.
 pub(crate) fn future(text: &str) -> Result<Timestamp, String> {
-    parse(text, Timestamp::now(), Period::after).ok_or_else(|| EXPECTED.to_owned())
+    parse(text, CLOCK.now(), Period::after).ok_or_else(|| EXPECTED.to_owned())
 }
 
 fn parse(text: &str, now: Timestamp, shift: fn(Period, Timestamp) -> Timestamp) -> Option<Timestamp> {

@@ -1,18 +1,14 @@
-//! A product's store and keys, and plans made against them.
+//! A product's store and keys, and plans made against them. Each use case is a function that takes these.
 
 use std::sync::Arc;
 
-use flotilla_feeds::{FeedDiff, Site, abilities, diff};
-use flotilla_signing::Digest;
-use flotilla_store::{Blobs, Ledger, read_counts};
-use flotilla_workflows::fleet::Impact;
-use flotilla_workflows::plan::{Plan, Request, World, plan};
+use flotilla_feeds::abilities;
+use flotilla_store::{Blobs, Ledger};
+use flotilla_workflows::plan::{MoveSite, Plan, Request, World, plan};
 use flotilla_workflows::{Author, Result, State};
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::commit::prepare::Prepared;
+use crate::clock::Clock;
 use crate::config::settings::Settings;
 use crate::keys::keyring::Keyring;
 use crate::publish::Publisher;
@@ -25,32 +21,23 @@ pub struct Control {
     pub(crate) blobs: Blobs,
     pub(crate) keyring: Keyring,
     pub(crate) publisher: Option<Publisher>,
-}
-
-/// A plan, with what it would do to the feeds.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Preview {
-    #[serde(flatten)]
-    pub plan: Plan,
-    /// Send this with the change, to run this plan and no other.
-    pub digest: Digest,
-    pub feeds: Vec<FeedDiff>,
-    /// `None` if no install of the channel has been counted.
-    pub impact: Option<Impact>,
+    clock: Clock,
 }
 
 impl Control {
-    pub fn open(settings: &Settings) -> Result<Self> {
-        Self::new(Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?, settings)
+    pub fn open(settings: &Settings, clock: Clock) -> Result<Self> {
+        let ledger = Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?;
+        Self::new(ledger, settings, clock)
     }
 
-    pub(crate) fn new(ledger: Ledger, settings: &Settings) -> Result<Self> {
+    pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: Clock) -> Result<Self> {
         Ok(Self {
             settings: Arc::new(settings.clone()),
             blobs: Blobs::new(ledger.store().clone()),
             ledger,
             keyring: settings.keyring(),
             publisher: settings.publisher()?,
+            clock,
         })
     }
 
@@ -60,6 +47,10 @@ impl Control {
 
     pub fn state(&self) -> &State {
         self.ledger.state()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     /// Reads the entries that others have committed.
@@ -73,39 +64,16 @@ impl Control {
     }
 
     pub(crate) fn world<'a>(&'a self, author: &'a Author) -> World<'a> {
-        World { state: self.state(), clients: abilities, author, now: Timestamp::now() }
+        World { state: self.state(), clients: abilities, author, now: self.now() }
     }
 
     pub(crate) fn plan(&self, request: &Request, author: &Author) -> Result<Plan> {
         plan(self.world(author), request)
     }
 
-    pub(crate) fn preview(
-        &self,
-        request: Request,
-        at: Option<Timestamp>,
-        author: &Author,
-    ) -> Result<Preview> {
-        let world = self.world(author).at(at);
-        let request = if let Request::Apply(mut apply) = request {
-            crate::setup::fill_in_stand_ins(&mut apply, self.state(), &self.keyring)?;
-            apply.site = self.site_to_apply();
-            Request::Apply(apply)
-        } else {
-            Prepared::new(request, self, author)?.request
-        };
-        let plan = plan(world, &request)?;
-        let after = self.state().with(&[&plan.events[..], &plan.deferred].concat(), world.now)?;
-        let (before, after) = (Site::new(self.state())?, Site::new(&after)?);
-        // Counts only inform, so their absence must not stand in the way of a change.
-        let impact = plan.channel.as_ref().filter(|_| !plan.events.is_empty()).and_then(|channel| {
-            let (tally, _) = read_counts(self.ledger.store()).ok()?;
-            tally.impact(
-                before.catalogue(channel.as_str())?,
-                after.catalogue(channel.as_str())?,
-                Timestamp::now(),
-            )
-        });
-        Ok(Preview { digest: plan.digest(), plan, feeds: diff(&before, &after), impact })
+    /// What `apply` must record for the ledger to have this config's site.
+    pub(crate) fn site_to_apply(&self) -> Option<MoveSite> {
+        let configured = self.publisher.as_ref().map(|publisher| publisher.address.clone());
+        (configured.as_deref() != self.state().site()).then_some(MoveSite { to: configured })
     }
 }

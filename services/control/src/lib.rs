@@ -4,6 +4,7 @@
 //! `flotilla-workflows`; this crate does the I/O around them, and prints nothing.
 
 pub mod api;
+mod clock;
 mod commit;
 mod config;
 mod control;
@@ -18,26 +19,34 @@ mod stage;
 mod text;
 mod upkeep;
 
+pub use clock::Clock;
 pub use commit::Outcome;
+pub use commit::preview::Preview;
+pub use commit::site::publish_site;
 pub use config::contract_file::read_contract;
 pub use config::settings::Settings;
-pub use control::{Control, Preview};
+pub use control::Control;
 pub use flotilla_signing::{Progress, Silent};
-pub use key_changes::component::{KeyInfo, KeyList, Replace};
-pub use key_changes::root::{RootChange, make_root_key, read_root_key};
-pub use key_changes::rotation::Rotated;
+pub use key_changes::component::{KeyInfo, KeyList, Replace, generate_key, import_key, list_keys};
+pub use key_changes::root::{
+    RootChange, draft_root, keys_made_for, make_root_key, read_root_key, submit_root,
+};
+pub use key_changes::rotation::{Rotated, check_can_rotate, rotate_key, rotate_ledger_key};
 pub use keys::new_keys::NewKeys;
-pub use keys::tuf::{RootDraft, TufRole};
+pub use keys::tuf::{Expiry, RootDraft, TufRole};
+pub use package::input::StageFile;
 pub use publish::{Depth, Published};
 pub use reports::history::PastFeed;
-pub use reports::status::{ChannelStatus, Expiry, RolloutStatus, Status, TrackStatus};
-pub use session::SESSION_LIFE;
-pub use setup::{Started, is_in_git_work_tree};
+pub use reports::status::{ChannelStatus, RolloutStatus, Status, TrackStatus};
+pub use session::{SESSION_LIFE, note_token_use, open_session, session_holder};
+pub use setup::places::is_in_git_work_tree;
+pub use setup::start::{Started, init};
 pub use stage::fetch::{Download, OnFailure};
 pub use stage::notes::{NotesFile, NotesFormat};
-pub use stage::{StageFile, Staged, Staging};
+pub use stage::{Staged, Staging};
 pub use text::read_json;
+pub use upkeep::background::{halt_on_alarms, renew, settle_proposals, step_ramps};
 pub use upkeep::backup::copy_store;
 pub use upkeep::gc::Collected;
 pub use upkeep::verify::{Verified, verify};
-pub use upkeep::webhook::{Delivery, Webhook};
+pub use upkeep::webhook::{Delivery, Webhook, deliver, webhooks};

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use flotilla_workflows::{Class, Problem};
+use flotilla_workflows::{Class, Code, Problem};
 
 /// A problem, and the status that it is sent with.
 #[derive(Debug)]
@@ -11,18 +11,23 @@ pub(crate) struct Failure(pub(crate) StatusCode, pub(crate) Problem);
 
 impl Failure {
     pub(crate) fn not_found(message: &str) -> Self {
-        Self(StatusCode::NOT_FOUND, Problem::input("not_found", message))
+        Self(StatusCode::NOT_FOUND, Problem::input(Code::NotFound, message))
     }
 
     /// The admin API tells apart more kinds of refusal than a poll needs.
     pub(crate) fn admin(problem: Problem) -> Self {
-        match &*problem.code {
-            "unauthenticated" => Self(StatusCode::UNAUTHORIZED, problem),
-            "forbidden" => Self(StatusCode::FORBIDDEN, problem),
-            "not_found" => Self(StatusCode::NOT_FOUND, problem),
-            "too_large" if problem.class == Class::Input => Self(StatusCode::PAYLOAD_TOO_LARGE, problem),
-            _ => problem.into(),
-        }
+        let status = if problem.is(Code::Unauthenticated) {
+            StatusCode::UNAUTHORIZED
+        } else if problem.is(Code::Forbidden) {
+            StatusCode::FORBIDDEN
+        } else if problem.is(Code::NotFound) {
+            StatusCode::NOT_FOUND
+        } else if problem.is(Code::TooLarge) && problem.class == Class::Input {
+            StatusCode::PAYLOAD_TOO_LARGE
+        } else {
+            return problem.into();
+        };
+        Self(status, problem)
     }
 
     /// Logs the cause, and tells an anonymous client nothing of the store.

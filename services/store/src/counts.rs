@@ -5,7 +5,7 @@
 //! and nothing is left to clean up.
 
 use flotilla_workflows::fleet::Tally;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ fn read_slot(store: &Store, key: &str) -> Result<(Slot, Option<Tag>)> {
     };
     let unreadable = || {
         let problem = Problem::environment(
-            "counts_damaged",
+            Code::CountsDamaged,
             format!("{key} is damaged, or from a newer Flotilla, and is left out of the counts"),
         );
         problem.hint("if it is damaged, delete it")
@@ -42,12 +42,12 @@ fn read_slot(store: &Store, key: &str) -> Result<(Slot, Option<Tag>)> {
 }
 
 /// The counts of every replica, and a problem for each slot that had to be left out.
-pub fn read_counts(store: &Store) -> Result<(Tally, Vec<Problem>)> {
+pub fn read_counts(store: &Store, now: Timestamp) -> Result<(Tally, Vec<Problem>)> {
     let (mut sum, mut faults) = (Tally::default(), Vec::new());
     for key in store.list(FOLDER, "")? {
         match read_slot(store, &key) {
-            Ok((slot, _)) => sum.absorb(slot.tally, Timestamp::now()),
-            Err(cause) if cause.code == "io" => return Err(cause),
+            Ok((slot, _)) => sum.absorb(slot.tally, now),
+            Err(cause) if cause.is(Code::Io) => return Err(cause),
             Err(cause) => faults.push(cause),
         }
     }
@@ -69,23 +69,23 @@ impl CountWriter {
     }
 
     /// After a failure nothing is lost: the next call sends it too.
-    pub fn add(&mut self, seen: Tally) -> Result<()> {
-        self.waiting.absorb(seen, Timestamp::now());
-        self.send()?;
+    pub fn add(&mut self, seen: Tally, now: Timestamp) -> Result<()> {
+        self.waiting.absorb(seen, now);
+        self.send(now)?;
         self.sending =
             (!self.waiting.is_empty()).then(|| (fastrand::u64(..), std::mem::take(&mut self.waiting)));
-        self.send()
+        self.send(now)
     }
 
-    fn send(&mut self) -> Result<()> {
+    fn send(&mut self, now: Timestamp) -> Result<()> {
         let Some((id, batch)) = &self.sending else { return Ok(()) };
         for _ in 0..SLOTS {
-            match self.try_slot(*id, batch) {
+            match self.try_slot(*id, batch, now) {
                 Ok(true) => {
                     self.sending = None;
                     return Ok(());
                 }
-                Err(cause) if cause.code != "counts_damaged" => return Err(cause),
+                Err(cause) if !cause.is(Code::CountsDamaged) => return Err(cause),
                 _ => self.slot = (self.slot + fastrand::u8(1..SLOTS)) % SLOTS,
             }
         }
@@ -93,7 +93,7 @@ impl CountWriter {
     }
 
     /// Whether the present slot holds the batch afterwards.
-    fn try_slot(&self, id: u64, batch: &Tally) -> Result<bool> {
+    fn try_slot(&self, id: u64, batch: &Tally, now: Timestamp) -> Result<bool> {
         let key = format!("{FOLDER}/{:02}.json", self.slot);
         let (mut slot, tag) = read_slot(&self.store, &key)?;
         if slot.batches.contains(&id) {
@@ -101,7 +101,7 @@ impl CountWriter {
         }
         slot.batches.insert(0, id);
         slot.batches.truncate(REMEMBERED);
-        slot.tally.absorb(batch.clone(), Timestamp::now());
+        slot.tally.absorb(batch.clone(), now);
         let bytes = serde_json::to_vec(&slot).map_err(Problem::io("write fleet counts"))?;
         Ok(self.store.write_if(&key, tag.as_ref(), &bytes, Headers::PRIVATE)? == Written::Yes
             || read_slot(&self.store, &key)?.0.batches.contains(&id))

@@ -1,7 +1,7 @@
 //! Copies of other people's files that Flotilla has taken the place of on the site.
 
 use flotilla_signing::{Checked, Digest};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 
 use crate::backend::{Headers, Store, Upload};
 
@@ -48,7 +48,8 @@ impl Replaced {
 }
 
 fn transfer(from: &Store, from_key: &str, to: &Store, to_key: &str, sha256: Digest) -> Result<()> {
-    let gone = || Problem::environment("io", format!("{from_key} in {from} went away while it was copied"));
+    let gone =
+        || Problem::environment(Code::Io, format!("{from_key} in {from} went away while it was copied"));
     let size = from.stat(from_key)?.ok_or_else(gone)?.size;
     let stream = from.open(from_key, None)?.ok_or_else(gone)?;
     to.put(

@@ -1,12 +1,13 @@
 use std::fs;
 use std::io::Write;
 
-use flotilla_control::{Control, Started, is_in_git_work_tree};
+use flotilla_control::{Started, init, is_in_git_work_tree, list_keys};
 use flotilla_workflows::{BaseUrl, Problem, Result};
 use serde_json::json;
 
 use super::keys;
 use crate::context::Context;
+use crate::time::CLOCK;
 use crate::ui::Done;
 
 const DEFAULT_STORE: &str = "store = \".flotilla/store\"        # or \"s3://bucket/prefix\"\n";
@@ -66,13 +67,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     } else if args.preset.is_some() || args.store.is_some() || args.keys.is_some() {
         cx.ui.warn(format!("{} exists, so the options for a new one are not used", path.display()));
     }
-    let Started { control, is_new, new_keys, added, published, warnings } =
-        Control::init(path, &cx.author())?;
+    let Started { control, is_new, new_keys, added, published, warnings } = init(path, &cx.author(), CLOCK)?;
     if !added.is_empty() {
         cx.ui.say(format!("Added to {}:\n  {}", path.display(), added.join("\n  ")));
     }
 
-    let (list, recorded) = (control.keys(), control.state().config());
+    let (list, recorded) = (list_keys(&control), control.state().config());
     let (product, table) = (&recorded.product, keys::text(&list));
     cx.ui.say(match is_new {
         true => format!("Started the ledger of {product}.\n\n{table}\n"),

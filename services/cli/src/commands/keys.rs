@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use flotilla_compat::Name;
-use flotilla_control::{Control, KeyList, Outcome, Replace};
+use flotilla_control::{Control, KeyList, Outcome, Replace, generate_key, import_key, list_keys};
 use serde_json::json;
 
 use crate::context::Context;
@@ -34,10 +34,10 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         Command::Rotate(args) => super::rotate::run(cx, args),
         Command::Generate { component, replace } => {
             let replace = if replace { Replace::IfUnused } else { Replace::Never };
-            set(cx, |control| control.generate_key(&component, replace, &cx.author()))
+            set(cx, |control| generate_key(control, &component, replace, &cx.author()))
         }
         Command::Import { component, file } => {
-            set(cx, |control| control.import_key(&component, &file, &cx.author()))
+            set(cx, |control| import_key(control, &component, &file, &cx.author()))
         }
     }
 }
@@ -51,7 +51,7 @@ fn set(cx: &Context, change: impl FnOnce(&mut Control) -> flotilla_workflows::Re
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
     let Outcome { entry, new_keys, .. } = change(&mut control)?;
-    let mut report = show(cx, control.keys())?;
+    let mut report = show(cx, list_keys(&control))?;
     new_keys.iter().for_each(|made| cx.ui.say(format!("\n{}", made.advice)));
     report["new_keys"] = json!(new_keys);
     (report["changed"], report["entry"]) = (json!(entry.is_some()), json!(entry));

@@ -1,5 +1,5 @@
 use flotilla_compat::{ChannelName, Name, listed};
-use flotilla_workflows::{Entry, Filter, Via};
+use flotilla_workflows::{Code, Entry, Filter, Via};
 use jiff::Timestamp;
 
 use crate::context::Context;
@@ -81,7 +81,7 @@ fn row(entry: &Entry) -> [String; 4] {
         );
     }
     for waiver in &entry.waivers {
-        let label = if waiver.code == "break_glass" { "BREAK GLASS" } else { "accepted" };
+        let label = if waiver.code == Code::BreakGlass.as_str() { "BREAK GLASS" } else { "accepted" };
         lines.push(format!("  {label}: {}{}", waiver.message, aside(&waiver.reason)));
     }
     [entry.seq.to_string(), time::shown(entry.at), who(&entry.actor, &entry.via), lines.join("\n")]

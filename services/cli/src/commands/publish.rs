@@ -2,6 +2,7 @@ use flotilla_control::api::Publish;
 use flotilla_workflows::Problem;
 
 use crate::context::Context;
+use crate::time::CLOCK;
 use crate::ui::{Done, Failed, document};
 
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.ui.say(format!("Entry {} is published; {} path(s) changed.", published.entry, published.paths.len()));
     published.expiries.iter().flat_map(|expiry| &expiry.warning).for_each(|warning| cx.ui.warn(warning));
     // cron looks only at the exit code.
-    match published.expiries.iter().find(|expiry| expiry.at <= jiff::Timestamp::now()) {
+    match published.expiries.iter().find(|expiry| expiry.at <= CLOCK.now()) {
         Some(expiry) => Err(Failed::with(
             Problem::environment(
                 "expired",

@@ -1,8 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use flotilla_control::api::GetRoot;
-use flotilla_control::{Control, NewKeys, RootChange, RootDraft, TufRole, make_root_key, read_root_key};
-use flotilla_workflows::{Problem, Result};
+use flotilla_control::{
+    Control, NewKeys, RootChange, RootDraft, TufRole, draft_root, keys_made_for, make_root_key,
+    read_root_key, submit_root,
+};
+use flotilla_workflows::{Code, Problem, Result};
 use serde_json::json;
 
 use crate::context::Context;
@@ -97,7 +100,7 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
 }
 
 fn submit(cx: &Context, control: &mut Control, root: &RootDraft) -> Done {
-    let entry = control.submit_root(root, &cx.author())?.entry;
+    let entry = submit_root(control, root, &cx.author())?.entry;
     cx.ui.say(entry.map_or("Nothing to change.".to_owned(), |entry| {
         format!("Done (entry {entry}). Installers follow by themselves; other machines that sign need any new key from the key folder.")
     }));
@@ -110,13 +113,13 @@ pub(super) fn change(cx: &Context, change: &RootChange, signers: Signers) -> Don
     let mut control = cx.control()?;
     let keys: Vec<_> = signers.keys.iter().map(|path| read_root_key(path)).collect::<Result<_>>()?;
     signers.draft.as_deref().map_or(Ok(()), check_is_free)?;
-    let root = control.draft_root(change, &keys)?;
+    let root = draft_root(&control, change, &keys)?;
     cx.ui.say(&root);
     let submitted = submit(cx, &mut control, &root);
-    let new_keys = control.keys_made_for(change, &root);
+    let new_keys = keys_made_for(&control, change, &root);
     new_keys.iter().for_each(|made| cx.ui.say(&made.advice));
     match submitted {
-        Err(failed) if failed.problem().code == "needs_signatures" => {
+        Err(failed) if failed.problem().is(Code::NeedsSignatures) => {
             let path = signers.draft.unwrap_or_else(|| format!("{}.root.draft.json", root.version()).into());
             save(&path, &root)?;
             let (why, shown) = (failed.problem(), path.display());

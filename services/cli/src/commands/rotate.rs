@@ -1,7 +1,7 @@
 //! `keys rotate`.
 
 use flotilla_compat::Name;
-use flotilla_control::{RootChange, Rotated, TufRole};
+use flotilla_control::{RootChange, Rotated, TufRole, check_can_rotate, rotate_key, rotate_ledger_key};
 use flotilla_signing::PublicKey;
 use flotilla_workflows::Problem;
 use serde_json::json;
@@ -45,7 +45,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.ui.say(match role {
         Some(role) => format!("Plan: sign a new root that gives the TUF {role} role to new keys, and retires the present ones."),
         None if is_component => {
-            control.check_can_rotate(name, &author)?;
+            check_can_rotate(&control, name, &author)?;
             format!("Plan: give {name} a new key, with feeds of its own. The present feeds go on, signed by the present key.")
         }
         None if name.as_str() == "ledger" => "Plan: hand the ledger to a new key. Other machines cannot write until they have it.".to_owned(),
@@ -63,8 +63,11 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if role.is_some() {
         return root::change(cx, &change, args.signers);
     }
-    let rotated =
-        if is_component { control.rotate_key(name, &author)? } else { control.rotate_ledger_key(&author)? };
+    let rotated = if is_component {
+        rotate_key(&mut control, name, &author)?
+    } else {
+        rotate_ledger_key(&mut control, &author)?
+    };
     let is_tauri = control
         .state()
         .config()

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tracing_subscriber::EnvFilter;
 
 use crate::context::Context;
+use crate::time::CLOCK;
 use crate::ui::Done;
 
 #[derive(clap::Args, Default)]
@@ -105,6 +106,7 @@ pub(super) fn until_stopped(
         ledger,
         args.redirect_downloads.map_or(Downloads::Stream, Downloads::Redirect),
         counting,
+        CLOCK,
     )?;
     // An admin plane renews among its other duties.
     if args.store.is_none() && admin.is_none() {

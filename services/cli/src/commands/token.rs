@@ -5,7 +5,7 @@ use flotilla_workflows::{Grant, Label, Period, Problem, Result, TeamRole, Token}
 use serde_json::json;
 
 use crate::context::Context;
-use crate::time;
+use crate::time::{self, CLOCK};
 use crate::ui::{Done, document, table};
 
 #[derive(clap::Subcommand)]
@@ -148,7 +148,7 @@ fn rights(grant: &Grant) -> String {
 }
 
 fn row(token: &Token) -> [String; 5] {
-    let expires = match token.check(jiff::Timestamp::now()) {
+    let expires = match token.check(CLOCK.now()) {
         Ok(()) => time::shown(token.expires_at),
         Err(_) => if token.revoked { "revoked" } else { "expired" }.to_owned(),
     };

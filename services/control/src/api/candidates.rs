@@ -2,12 +2,13 @@
 
 use flotilla_signing::{Envelope, Progress, Silent};
 use flotilla_workflows::plan::{Attest, Gate, Request};
-use flotilla_workflows::{Author, Candidate, Identity, Label, Result, STATEMENT_TYPE};
+use flotilla_workflows::{Author, Candidate, Code, Identity, Label, Result, STATEMENT_TYPE};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::commit::Terms;
 use crate::control::Control;
+use crate::package::stored::verify_file;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CandidateReply {
@@ -52,9 +53,9 @@ fn read_files(control: &Control, candidate: &Label, progress: &dyn Progress) -> 
     for release in releases.iter().filter_map(|id| control.state().find(id)) {
         for file in &release.files {
             gate.read.insert(file.sha256);
-            match control.verify_file(&release.id, file, progress) {
+            match verify_file(control, &release.id, file, progress) {
                 // A store that is down says nothing about the candidate.
-                Err(cause) if cause.code == "io" => return Err(cause),
+                Err(cause) if cause.is(Code::Io) => return Err(cause),
                 checked => gate.faults.extend(checked.err()),
             }
         }
@@ -103,24 +104,22 @@ operation!(ExportEvidence => Envelope, Get "candidate/evidence", Viewer, "Export
     Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger(control.state())?))
 });
 
-impl Control {
-    /// Why the gate would fail even if every file verified, if it would. No file is read.
-    pub fn gate_outlook(
-        &self,
-        candidate: &Label,
-        author: &Author,
-    ) -> Result<Option<flotilla_workflows::Problem>> {
-        let releases = self
-            .state()
-            .candidate(candidate)?
-            .identity
-            .releases
-            .iter()
-            .filter_map(|id| self.state().find(id));
-        let read = releases.flat_map(|release| &release.files).map(|file| file.sha256).collect();
-        Ok(self
-            .plan(&Request::Gate(Gate { candidate: candidate.clone(), read, faults: Vec::new() }), author)?
-            .check()
-            .err())
-    }
+/// Why the gate would fail even if every file verified, if it would. No file is read.
+pub fn gate_outlook(
+    control: &Control,
+    candidate: &Label,
+    author: &Author,
+) -> Result<Option<flotilla_workflows::Problem>> {
+    let releases = control
+        .state()
+        .candidate(candidate)?
+        .identity
+        .releases
+        .iter()
+        .filter_map(|id| control.state().find(id));
+    let read = releases.flat_map(|release| &release.files).map(|file| file.sha256).collect();
+    Ok(control
+        .plan(&Request::Gate(Gate { candidate: candidate.clone(), read, faults: Vec::new() }), author)?
+        .check()
+        .err())
 }

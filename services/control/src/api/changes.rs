@@ -11,8 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Method, Operation, Route};
+use crate::commit::preview::Preview;
 use crate::commit::{Outcome, Terms};
-use crate::control::{Control, Preview};
+use crate::control::Control;
 
 /// A request that has a plan worth reading.
 pub trait Action: Message + Clone {

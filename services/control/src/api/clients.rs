@@ -12,6 +12,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::reports::history::replay_until;
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolve {
@@ -52,9 +54,10 @@ pub struct Fleet {
 }
 
 operation!(GetFleet => Fleet, Get "fleet", Viewer, "Show what installs run, and how releases fare", |get, control, _, _| {
-    let (state, (tally, faults)) = (control.state(), read_counts(control.ledger.store())?);
+    let state = control.state();
+    let (tally, faults) = read_counts(control.ledger.store(), control.now())?;
     let channels = get.channel.as_ref().map_or(&state.config().channels[..], std::slice::from_ref);
-    let adoption = |channel| Ok(tally.adoption(&state.catalogue(channel)?, &state.config().policy(channel), Timestamp::now()));
+    let adoption = |channel| Ok(tally.adoption(&state.catalogue(channel)?, &state.config().policy(channel), control.now()));
     Ok(Fleet { channels: channels.iter().map(adoption).collect::<Result<_>>()?, faults })
 });
 
@@ -141,7 +144,7 @@ impl Explain {
 }
 
 operation!(Explain => Explanation, Get "explain", Viewer, "Say what a client is offered, and why", |explain, control, _, _| {
-    let past = explain.at.map(|at| control.replay_until(at)).transpose()?;
+    let past = explain.at.map(|at| replay_until(control, at)).transpose()?;
     let state = past.iter().flatten().last().map_or(control.state(), Ledger::state);
     Ok(Explanation { entry: state.seq(), feeds: explain.feeds(state)? })
 });

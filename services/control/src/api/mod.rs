@@ -47,7 +47,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::control::Control;
-pub use candidates::{CandidateList, CandidateReply, ExportEvidence, GetCandidate, ListCandidates, RunGate};
+pub use candidates::{
+    CandidateList, CandidateReply, ExportEvidence, GetCandidate, ListCandidates, RunGate, gate_outlook,
+};
 pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList};
 pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{

@@ -8,25 +8,26 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::key_changes::component::KeyList;
-use crate::reports::history::PastFeed;
-use crate::reports::status::Status;
+use crate::key_changes::component::{KeyList, list_keys};
+use crate::key_changes::root::newest_root;
+use crate::reports::history::{PastFeed, feed_at, log};
+use crate::reports::status::{Status, status};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GetStatus {}
 
-operation!(GetStatus => Status, Get "status", Viewer, "Show what each channel offers", |_, control, _, _| control.status());
+operation!(GetStatus => Status, Get "status", Viewer, "Show what each channel offers", |_, control, _, _| status(control));
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListKeys {}
 
-operation!(ListKeys => KeyList, Get "keys", Viewer, "List the public keys", |_, control, _, _| Ok(control.keys()));
+operation!(ListKeys => KeyList, Get "keys", Viewer, "List the public keys", |_, control, _, _| Ok(list_keys(control)));
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GetRoot {}
 
 operation!(GetRoot => serde_json::Value, Get "root", Viewer, "Show the newest TUF root", |_, control, _, _| {
-    serde_json::from_str(&control.root()?.text()).map_err(Problem::io("read the root"))
+    serde_json::from_str(&newest_root(control)?.text()).map_err(Problem::io("read the root"))
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -62,7 +63,9 @@ pub struct Log {
     pub entries: Vec<Entry>,
 }
 
-operation!(Filter => Log, Get "log", Viewer, "Read the ledger", |filter, control, _, _| Ok(Log { entries: control.log(&filter)? }));
+operation!(Filter => Log, Get "log", Viewer, "Read the ledger", |filter, control, _, _| {
+    Ok(Log { entries: log(control, &filter)? })
+});
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -75,7 +78,7 @@ pub struct GetFeed {
 }
 
 operation!(GetFeed => PastFeed, Get "feed", Viewer, "Show a feed as it was, and who made it so", |get, control, _, _| {
-    control.feed_at(&get.feed, get.at.unwrap_or(Timestamp::MAX))
+    feed_at(control, &get.feed, get.at.unwrap_or(Timestamp::MAX))
 });
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

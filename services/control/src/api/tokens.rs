@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use flotilla_signing::{Digest, Progress, TokenSecret};
 use flotilla_workflows::plan::{IssueToken, Request, RevokeToken};
 use flotilla_workflows::{Author, Entry, Event, Grant, Label, Period, Problem, Result, Token, Via};
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -131,7 +130,7 @@ fn revoke(
         Event::TokenRevoked { sha256 } => control.state().token(*sha256).cloned(),
         _ => None,
     }));
-    let kept = revocation.survivors(control.state(), &outcome.plan, Timestamp::now());
+    let kept = revocation.survivors(control.state(), &outcome.plan, control.now());
     Ok(Revocation { kept: kept.into_iter().cloned().collect(), revoked, outcome })
 }
 

@@ -4,13 +4,16 @@ use flotilla_store::Checkpoint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::commit::site::{note_site, publish_site};
+use crate::keys::tuf::expiries;
 use crate::publish::{Depth, Published};
-use crate::stage::{Staged, Staging};
-use crate::upkeep::gc::{Collected, Sweep};
-use crate::upkeep::verify::Verified;
+use crate::stage::{Staged, Staging, stage};
+use crate::upkeep::background::renew;
+use crate::upkeep::gc::{Collected, Sweep, collect_garbage};
+use crate::upkeep::verify::{Verified, verify};
 
 operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a release", |staging, control, author, progress| {
-    control.stage(&staging, author, progress)
+    stage(control, &staging, author, progress)
 });
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -34,14 +37,15 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
         None => (Depth::Files, Default::default()),
     };
     // The site comes first: it may show that the ledger has lost entries, and then nothing should be added.
-    let mut published = control.publish(depth, progress)?.unwrap_or_default();
+    let mut published = publish_site(control, depth, progress)?.unwrap_or_default();
     published.kept.extend(kept);
-    control.note_site(author)?;
-    published.renewed = control.renew()?;
+    note_site(control, author)?;
+    published.renewed = renew(control)?;
     if published.renewed.is_some() {
-        published.paths.extend(control.publish(Depth::Feeds, progress)?.unwrap_or_default().paths);
+        published.paths.extend(publish_site(control, Depth::Feeds, progress)?.unwrap_or_default().paths);
     }
-    (published.entry, published.expiries) = (control.state().seq(), control.expiries());
+    published.entry = control.state().seq();
+    published.expiries = expiries(control.state(), control.now());
     Ok(published)
 });
 
@@ -52,8 +56,8 @@ pub struct Verify {
     pub checkpoint: Option<Checkpoint>,
 }
 
-operation!(Verify => Verified, Post "verify", Manager, "Check the ledger, every file and the site", |verify, control, _, progress| {
-    crate::upkeep::verify::verify(&control.settings, verify.checkpoint, progress)
+operation!(Verify => Verified, Post "verify", Manager, "Check the ledger, every file and the site", |asked, control, _, progress| {
+    verify(&control.settings, asked.checkpoint, progress)
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -67,5 +71,5 @@ pub struct Collect {
 }
 
 operation!(Collect => Collected, Post "gc", Admin, "List, or delete, what nothing needs any more", |gc, control, author, _| {
-    control.collect(gc.keep, if gc.delete { Sweep::Delete } else { Sweep::DryRun }, author)
+    collect_garbage(control, gc.keep, if gc.delete { Sweep::Delete } else { Sweep::DryRun }, author)
 });

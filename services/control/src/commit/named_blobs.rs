@@ -5,6 +5,7 @@ use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Event, File, Problem, Result, Step};
 
 use crate::control::Control;
+use crate::package::stored::verify_file;
 
 fn added_file(event: &Event) -> Option<&File> {
     match event {
@@ -24,51 +25,47 @@ fn named_by(event: &Event) -> Vec<Digest> {
     }
 }
 
-impl Control {
-    /// `gc` announces what it deletes in the ledger, so this check and the entry stand or fall together.
-    pub(crate) fn check_not_swept(&self, events: &[Event]) -> Result<()> {
-        match events.iter().flat_map(named_by).find(|blob| self.state().sweeping().contains(blob)) {
-            None => Ok(()),
-            Some(blob) => Err(Problem::environment(
-                "being_collected",
-                format!("gc is deleting an old copy of the blob {blob}, which this change needs"),
-            )
-            .hint(
-                "run the command again once gc has ended; if it was cut off, first run: flotilla gc --delete",
-            )),
-        }
+/// `gc` announces what it deletes in the ledger, so this check and the entry stand or fall together.
+pub(crate) fn check_not_swept(control: &Control, events: &[Event]) -> Result<()> {
+    match events.iter().flat_map(named_by).find(|blob| control.state().sweeping().contains(blob)) {
+        None => Ok(()),
+        Some(blob) => Err(Problem::environment(
+            "being_collected",
+            format!("gc is deleting an old copy of the blob {blob}, which this change needs"),
+        )
+        .hint("run the command again once gc has ended; if it was cut off, first run: flotilla gc --delete")),
     }
+}
 
-    /// A whole run of `gc` may have come between storing a file and committing it.
-    pub(crate) fn check_added_files(&self, plan: &Plan) -> Result<()> {
-        plan.events
+/// A whole run of `gc` may have come between storing a file and committing it.
+pub(crate) fn check_added_files(control: &Control, plan: &Plan) -> Result<()> {
+    plan.events
+        .iter()
+        .filter_map(added_file)
+        .try_for_each(|file| control.blobs.expect(file.sha256, file.size))
+}
+
+/// No feed may come to name a file that the store has lost. One that passed a gate is read
+/// again, since the promise is that these very bytes ship.
+pub(crate) fn check_promoted_files(control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
+    let mut seen = std::collections::BTreeSet::new();
+    for one in plan.moves() {
+        let (Step::Promote(files), Some(release)) = (&one.step, control.state().find(&one.release)) else {
+            continue;
+        };
+        let is_gated = control.state().candidates().any(|candidate| candidate.gated(&release.id).is_some());
+        for file in files
             .iter()
-            .filter_map(added_file)
-            .try_for_each(|file| self.blobs.expect(file.sha256, file.size))
-    }
-
-    /// No feed may come to name a file that the store has lost. One that passed a gate is read
-    /// again, since the promise is that these very bytes ship.
-    pub(crate) fn check_promoted_files(&self, plan: &Plan, progress: &dyn Progress) -> Result<()> {
-        let mut seen = std::collections::BTreeSet::new();
-        for one in plan.moves() {
-            let (Step::Promote(files), Some(release)) = (&one.step, self.state().find(&one.release)) else {
-                continue;
+            .filter_map(|file| release.file(file))
+            .filter(|file| file.elsewhere().is_none() && seen.insert(file.sha256))
+        {
+            let checked = if is_gated {
+                verify_file(control, &release.id, file, progress)
+            } else {
+                control.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(&release.id))
             };
-            let is_gated = self.state().candidates().any(|candidate| candidate.gated(&release.id).is_some());
-            for file in files
-                .iter()
-                .filter_map(|file| release.file(file))
-                .filter(|file| file.elsewhere().is_none() && seen.insert(file.sha256))
-            {
-                let checked = if is_gated {
-                    self.verify_file(&release.id, file, progress)
-                } else {
-                    self.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(&release.id))
-                };
-                checked?;
-            }
+            checked?;
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -5,9 +5,9 @@ use flotilla_workflows::plan::{Request, Rollback};
 use flotilla_workflows::{Author, File, Result};
 
 use crate::control::Control;
+use crate::keys::fresh::{self, Fresh};
 use crate::keys::new_keys::NewKeys;
 use crate::package::{self, Inspection, Package};
-use crate::setup::{self, Fresh};
 
 /// A request, and what was made for it. That is saved only if it is committed.
 pub(crate) struct Prepared {
@@ -21,7 +21,7 @@ impl Prepared {
         let (mut keys, mut packages) = (Fresh::new(), Vec::new());
         match &mut request {
             Request::Apply(apply) => {
-                keys = setup::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
+                keys = fresh::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
                 apply.site = control.site_to_apply();
             }
             Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
@@ -47,7 +47,7 @@ impl Prepared {
     }
 
     pub(crate) fn save(&self, control: &Control, progress: &dyn Progress) -> Result<()> {
-        setup::save(&self.keys, &control.keyring)?;
+        fresh::save(&self.keys, &control.keyring)?;
         self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress))
     }
 }

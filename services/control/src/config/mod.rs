@@ -2,3 +2,4 @@
 
 pub(crate) mod contract_file;
 pub(crate) mod settings;
+pub(crate) mod webhook;

@@ -9,10 +9,10 @@ use flotilla_store::{Address, Credentials, Store};
 use flotilla_workflows::{BaseUrl, Component, Config, Problem, Result};
 use serde::Deserialize;
 
+use super::webhook::WebhookSettings;
 use crate::keys::keyring::Keyring;
 use crate::publish::{Publisher, Purge};
 use crate::text::read_toml;
-use crate::upkeep::webhook::WebhookSettings;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use flotilla_compat::Name;
-use flotilla_signing::{EdKey, ExtensionId, PublicKey, verify_crx};
+use flotilla_signing::{EdKey, ExtensionId, PublicKey, Silent, verify_crx};
 use flotilla_workflows::plan::{Request, SetKey};
 use flotilla_workflows::{Author, Kind, Problem, Result};
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::commit::Outcome;
 use crate::control::Control;
-use crate::keys::keyring::{MAX_KEY_BYTES, Secret};
+use crate::keys::keyring::{MAX_KEY_BYTES, Secret, TAURI_PASSWORD};
 use crate::keys::new_keys::NewKeys;
 use crate::text::{read_text, unreadable};
 
@@ -37,8 +37,6 @@ pub struct KeyInfo {
     pub can_sign: bool,
 }
 
-pub(crate) const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
-
 /// Whether a new key may take the place of the one in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Replace {
@@ -46,73 +44,74 @@ pub enum Replace {
     IfUnused,
 }
 
-impl Control {
-    pub fn keys(&self) -> KeyList {
-        let state = self.state();
-        let keys = state.config().components.iter().filter_map(|(name, component)| {
-            let (key, given) = (state.key(name)?, state.given_extension_id(name));
-            Some(KeyInfo {
-                component: name.clone(),
-                kind: component.kind,
-                public_key: key.clone(),
-                extension_id: (component.kind == Kind::Crx).then(|| given.unwrap_or(key.extension_id())),
-                tauri_pubkey: (component.kind == Kind::Tauri).then(|| key.for_tauri()),
-                can_sign: self.keyring.signer(state, name).is_ok()
-                    && given.is_none_or(|id| id == key.extension_id()),
-            })
-        });
-        KeyList { keys: keys.collect(), ledger_key: state.ledger_key().clone() }
-    }
+pub fn list_keys(control: &Control) -> KeyList {
+    let state = control.state();
+    let keys = state.config().components.iter().filter_map(|(name, component)| {
+        let (key, given) = (state.key(name)?, state.given_extension_id(name));
+        Some(KeyInfo {
+            component: name.clone(),
+            kind: component.kind,
+            public_key: key.clone(),
+            extension_id: (component.kind == Kind::Crx).then(|| given.unwrap_or(key.extension_id())),
+            tauri_pubkey: (component.kind == Kind::Tauri).then(|| key.for_tauri()),
+            can_sign: control.keyring.signer(state, name).is_ok()
+                && given.is_none_or(|id| id == key.extension_id()),
+        })
+    });
+    KeyList { keys: keys.collect(), ledger_key: state.ledger_key().clone() }
+}
 
-    pub fn generate_key(&mut self, name: &Name, replace: Replace, author: &Author) -> Result<Outcome> {
-        let kind = self.state().config().component(name)?.kind;
-        if replace == Replace::Never && self.state().key(name).is_some() {
-            let problem = Problem::refused("key_exists", format!("{name} already has a key"));
-            return Err(problem.hint("to make another before its first release, add --replace"));
-        }
-        let secret = Secret::generate(kind)?;
-        let outcome = self.set_key(name, secret.public(), Some(&secret), author)?;
-        Ok(Outcome { new_keys: NewKeys::of([self.keyring.file_of(name, &secret)]), ..outcome })
+pub fn generate_key(
+    control: &mut Control,
+    name: &Name,
+    replace: Replace,
+    author: &Author,
+) -> Result<Outcome> {
+    let kind = control.state().config().component(name)?.kind;
+    if replace == Replace::Never && control.state().key(name).is_some() {
+        let problem = Problem::refused("key_exists", format!("{name} already has a key"));
+        return Err(problem.hint("to make another before its first release, add --replace"));
     }
+    let secret = Secret::generate(kind)?;
+    let outcome = set_key(control, name, secret.public(), Some(&secret), author)?;
+    Ok(Outcome { new_keys: NewKeys::of([control.keyring.file_of(name, &secret)]), ..outcome })
+}
 
-    /// Takes a private key, or for an extension that is signed elsewhere, one of its CRX files.
-    pub fn import_key(&mut self, name: &Name, path: &Path, author: &Author) -> Result<Outcome> {
-        let kind = self.state().config().component(name)?.kind;
-        let about_file = |problem: Problem| problem.about(path.display());
-        if kind == Kind::Crx
-            && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("crx"))
-        {
-            let crx = verify_crx(File::open(path).map_err(unreadable(path))?)
-                .map_err(|cause| about_file(cause.into()))?;
-            return self.set_key(name, crx.key, None, author);
-        }
-        let text = Zeroizing::new(read_text(path, MAX_KEY_BYTES)?);
-        let password = Zeroizing::new(std::env::var(TAURI_PASSWORD).unwrap_or_default());
-        let secret = match (kind == Kind::Tauri).then(|| EdKey::import_minisign(&text, &password)).flatten() {
-            Some(key) => key
-                .map(|key| Secret::Ed(key.into()))
-                .map_err(|cause| Problem::from(cause).hint(format!("its password goes in {TAURI_PASSWORD}"))),
-            None => Secret::import(kind, &text),
-        };
-        let secret = secret.map_err(about_file)?;
-        self.set_key(name, secret.public(), Some(&secret), author)
+/// Takes a private key, or for an extension that is signed elsewhere, one of its CRX files.
+pub fn import_key(control: &mut Control, name: &Name, path: &Path, author: &Author) -> Result<Outcome> {
+    let kind = control.state().config().component(name)?.kind;
+    let about_file = |problem: Problem| problem.about(path.display());
+    if kind == Kind::Crx && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("crx")) {
+        let crx = verify_crx(File::open(path).map_err(unreadable(path))?)
+            .map_err(|cause| about_file(cause.into()))?;
+        return set_key(control, name, crx.key, None, author);
     }
+    let text = Zeroizing::new(read_text(path, MAX_KEY_BYTES)?);
+    let password = Zeroizing::new(std::env::var(TAURI_PASSWORD).unwrap_or_default());
+    let secret = match (kind == Kind::Tauri).then(|| EdKey::import_minisign(&text, &password)).flatten() {
+        Some(key) => key
+            .map(|key| Secret::Ed(key.into()))
+            .map_err(|cause| Problem::from(cause).hint(format!("its password goes in {TAURI_PASSWORD}"))),
+        None => Secret::import(kind, &text),
+    };
+    let secret = secret.map_err(about_file)?;
+    set_key(control, name, secret.public(), Some(&secret), author)
+}
 
-    fn set_key(
-        &mut self,
-        name: &Name,
-        key: PublicKey,
-        secret: Option<&Secret>,
-        author: &Author,
-    ) -> Result<Outcome> {
-        let request = Request::SetKey(SetKey { component: name.clone(), key });
-        let plan = self.plan(&request, author)?;
-        plan.check()?;
-        if !plan.events.is_empty() {
-            self.keyring.require_ledger(self.state())?;
-        }
-        // Saved before the commit, so that the ledger never names a key that nobody holds.
-        secret.map(|secret| self.keyring.save(name, secret)).transpose()?;
-        self.commit(request, Default::default(), author, &flotilla_signing::Silent)
+fn set_key(
+    control: &mut Control,
+    name: &Name,
+    key: PublicKey,
+    secret: Option<&Secret>,
+    author: &Author,
+) -> Result<Outcome> {
+    let request = Request::SetKey(SetKey { component: name.clone(), key });
+    let plan = control.plan(&request, author)?;
+    plan.check()?;
+    if !plan.events.is_empty() {
+        control.keyring.require_ledger(control.state())?;
     }
+    // Saved before the commit, so that the ledger never names a key that nobody holds.
+    secret.map(|secret| control.keyring.save(name, secret)).transpose()?;
+    control.commit(request, Default::default(), author, &Silent)
 }

@@ -33,7 +33,8 @@ impl RootChange {
             return Err(Problem::input("bad_input", "only the root role has several keys and a threshold"));
         }
         let keys = if self.keys.is_empty() { vec![EdKey::generate()?.public()] } else { self.keys.clone() };
-        RootDraft::new(1, Timestamp::now(), |_| self.holders(&keys)).map(drop)
+        // The draft is thrown away, so any expiry will do.
+        RootDraft::new(1, Timestamp::UNIX_EPOCH, |_| self.holders(&keys)).map(drop)
     }
 
     fn holders(&self, keys: &[PublicKey]) -> (Vec<PublicKey>, u64) {
@@ -72,65 +73,63 @@ pub(crate) fn first_root(config: &Config, keyring: &Keyring, now: Timestamp) -> 
     Ok(root.recorded())
 }
 
-impl Control {
-    pub(crate) fn root(&self) -> Result<RootDraft> {
-        RootDraft::parse(self.state().tuf().roots().last().map_or("", |root| &root.text))
-    }
+pub(crate) fn newest_root(control: &Control) -> Result<RootDraft> {
+    RootDraft::parse(control.state().tuf().roots().last().map_or("", |root| &root.text))
+}
 
-    /// The next root, signed by the root keys in the key folder and by those of `offline`.
-    pub fn draft_root(&self, change: &RootChange, offline: &[EdKey]) -> Result<RootDraft> {
-        let (present, mut keys) = (self.root()?, change.keys.clone());
-        change.check()?;
-        if let Some(role) = change.role.filter(|_| keys.is_empty()) {
-            keys.push(self.keyring.tuf(role).make_spare()?.public());
-        }
-        let holders = |role| match change.role == Some(role) {
-            true => change.holders(&keys),
-            false => (present.keys(role), present.threshold(role)),
-        };
-        let mut next = RootDraft::new(
-            present.version() + 1,
-            self.state().config().tuf.root_expires.after(Timestamp::now()),
-            holders,
-        )?;
-        let signers = [present.keys(TufRole::Root), next.keys(TufRole::Root)].concat();
-        if let Some(stranger) = offline.iter().find(|key| !signers.contains(&key.public())) {
-            return Err(Problem::refused(
-                "wrong_key",
-                format!("{} is not a root key, now or next", stranger.public()),
-            ));
-        }
-        for public in &signers {
-            self.keyring.tuf(TufRole::Root).find(public)?.iter().try_for_each(|key| next.sign(key))?;
-        }
-        offline.iter().try_for_each(|key| next.sign(key))?;
-        Ok(next)
+/// The next root, signed by the root keys in the key folder and by those of `offline`.
+pub fn draft_root(control: &Control, change: &RootChange, offline: &[EdKey]) -> Result<RootDraft> {
+    let (present, mut keys) = (newest_root(control)?, change.keys.clone());
+    change.check()?;
+    if let Some(role) = change.role.filter(|_| keys.is_empty()) {
+        keys.push(control.keyring.tuf(role).make_spare()?.public());
     }
+    let holders = |role| match change.role == Some(role) {
+        true => change.holders(&keys),
+        false => (present.keys(role), present.threshold(role)),
+    };
+    let mut next = RootDraft::new(
+        present.version() + 1,
+        control.state().config().tuf.root_expires.after(control.now()),
+        holders,
+    )?;
+    let signers = [present.keys(TufRole::Root), next.keys(TufRole::Root)].concat();
+    if let Some(stranger) = offline.iter().find(|key| !signers.contains(&key.public())) {
+        return Err(Problem::refused(
+            "wrong_key",
+            format!("{} is not a root key, now or next", stranger.public()),
+        ));
+    }
+    for public in &signers {
+        control.keyring.tuf(TufRole::Root).find(public)?.iter().try_for_each(|key| next.sign(key))?;
+    }
+    offline.iter().try_for_each(|key| next.sign(key))?;
+    Ok(next)
+}
 
-    /// The key that [`Control::draft_root`] made for `next`, if it made one.
-    pub fn keys_made_for(&self, change: &RootChange, next: &RootDraft) -> Option<NewKeys> {
-        let role = change.role.filter(|_| change.keys.is_empty())?;
-        NewKeys::of(next.keys(role).iter().map(|key| self.keyring.tuf(role).file_of(key)))
-    }
+/// The key that [`draft_root`] made for `next`, if it made one.
+pub fn keys_made_for(control: &Control, change: &RootChange, next: &RootDraft) -> Option<NewKeys> {
+    let role = change.role.filter(|_| change.keys.is_empty())?;
+    NewKeys::of(next.keys(role).iter().map(|key| control.keyring.tuf(role).file_of(key)))
+}
 
-    /// Commits a root that has its signatures, with the other metadata signed anew under it.
-    pub fn submit_root(&mut self, next: &RootDraft, author: &Author) -> Result<Outcome> {
-        let place = usize::try_from(next.version()).ok().and_then(|version| version.checked_sub(2));
-        let before = place.and_then(|place| self.state().tuf().roots().get(place));
-        let before = before.ok_or_else(|| {
-            Problem::input(
-                "bad_input",
-                format!("root {} does not follow any root of this product", next.version()),
-            )
-        })?;
-        next.check_signed(&RootDraft::parse(&before.text)?)?;
-        if next.expires() <= Timestamp::now() {
-            return Err(Problem::refused("expired", format!("root {} has already expired", next.version()))
-                .hint("run: flotilla root renew"));
-        }
-        let outcome = self.commit(Request::SetRoot(next.recorded()), Default::default(), author, &Silent)?;
-        let root = self.root()?;
-        TufRole::ALL.into_iter().try_for_each(|role| self.keyring.tuf(role).adopt(&root.keys(role)))?;
-        Ok(outcome)
+/// Commits a root that has its signatures, with the other metadata signed anew under it.
+pub fn submit_root(control: &mut Control, next: &RootDraft, author: &Author) -> Result<Outcome> {
+    let place = usize::try_from(next.version()).ok().and_then(|version| version.checked_sub(2));
+    let before = place.and_then(|place| control.state().tuf().roots().get(place));
+    let before = before.ok_or_else(|| {
+        Problem::input(
+            "bad_input",
+            format!("root {} does not follow any root of this product", next.version()),
+        )
+    })?;
+    next.check_signed(&RootDraft::parse(&before.text)?)?;
+    if next.expires() <= control.now() {
+        return Err(Problem::refused("expired", format!("root {} has already expired", next.version()))
+            .hint("run: flotilla root renew"));
     }
+    let outcome = control.commit(Request::SetRoot(next.recorded()), Default::default(), author, &Silent)?;
+    let root = newest_root(control)?;
+    TufRole::ALL.into_iter().try_for_each(|role| control.keyring.tuf(role).adopt(&root.keys(role)))?;
+    Ok(outcome)
 }

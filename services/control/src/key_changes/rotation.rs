@@ -22,60 +22,61 @@ pub struct Rotated {
     pub new_keys: Option<NewKeys>,
 }
 
-impl Control {
-    pub fn rotate_ledger_key(&mut self, author: &Author) -> Result<Rotated> {
-        let (old, place) = (self.keyring.require_ledger(self.state())?, self.keyring.ledger());
-        let new = place.make_spare()?;
-        // Each lost race is another writer's success.
-        let entry = loop {
-            self.ledger.catch_up()?;
-            if let Appended::Entry(entry) = self.ledger.rotate(&old, &new, author, crate::commit::now())? {
-                break entry;
-            }
-        };
-        place.adopt(&[new.public()])?;
-        Ok(Rotated {
-            entry,
-            public_key: new.public(),
-            old_key_file: place.spare(&old.public()),
-            feeds: Vec::new(),
-            new_keys: NewKeys::of([place.file_of(&new.public())]),
-        })
-    }
-
-    /// Fails, with the reason, if the component's key cannot rotate.
-    pub fn check_can_rotate(&self, name: &Name, author: &Author) -> Result<()> {
-        let request = SetKey { component: name.clone(), key: EdKey::generate()?.public() };
-        self.plan(&Request::RotateKey(request), author)?.check()
-    }
-
-    pub fn rotate_key(&mut self, name: &Name, author: &Author) -> Result<Rotated> {
-        self.check_can_rotate(name, author)?;
-        self.keyring.require_ledger(self.state())?;
-        let old = self.keyring.signer(self.state(), name)?.public();
-        let place = self.keyring.of_component(name, self.state().config().component(name)?.kind);
-        let key = place.make_spare()?.public();
-        let outcome = self.commit(
-            Request::RotateKey(SetKey { component: name.clone(), key: key.clone() }),
-            Default::default(),
-            author,
-            &Silent,
-        );
-        // The entry may have landed although publishing it failed.
-        if self.state().key(name) == Some(&key) {
-            place.adopt(std::slice::from_ref(&key))?;
+pub fn rotate_ledger_key(control: &mut Control, author: &Author) -> Result<Rotated> {
+    let old = control.keyring.require_ledger(control.state())?;
+    let place = control.keyring.ledger();
+    let new = place.make_spare()?;
+    // Each lost race is another writer's success.
+    let entry = loop {
+        control.ledger.catch_up()?;
+        let now = control.now();
+        if let Appended::Entry(entry) = control.ledger.rotate(&old, &new, author, now)? {
+            break entry;
         }
-        let new_keys = NewKeys::of([place.file_of(&key)]);
-        let outcome = outcome.map_err(|problem| NewKeys::added_to(new_keys.clone(), problem))?;
-        let (site, newest) = (Site::new(self.state())?, self.state().keys(name).count() - 1);
-        let feeds = site.feeds().filter(|feed| feed.component == *name && feed.key == Some(newest));
-        let feeds = feeds.map(|feed| format!("{}{}", site.base_url(), feed.path)).collect();
-        Ok(Rotated {
-            entry: outcome.entry.unwrap_or_default(),
-            public_key: key,
-            old_key_file: place.spare(&old),
-            feeds,
-            new_keys,
-        })
+    };
+    place.adopt(&[new.public()])?;
+    Ok(Rotated {
+        entry,
+        public_key: new.public(),
+        old_key_file: place.spare(&old.public()),
+        feeds: Vec::new(),
+        new_keys: NewKeys::of([place.file_of(&new.public())]),
+    })
+}
+
+/// Fails, with the reason, if the component's key cannot rotate.
+pub fn check_can_rotate(control: &Control, name: &Name, author: &Author) -> Result<()> {
+    let request = SetKey { component: name.clone(), key: EdKey::generate()?.public() };
+    control.plan(&Request::RotateKey(request), author)?.check()
+}
+
+pub fn rotate_key(control: &mut Control, name: &Name, author: &Author) -> Result<Rotated> {
+    check_can_rotate(control, name, author)?;
+    control.keyring.require_ledger(control.state())?;
+    let old = control.keyring.signer(control.state(), name)?.public();
+    let place = control.keyring.of_component(name, control.state().config().component(name)?.kind);
+    let key = place.make_spare()?.public();
+    let outcome = control.commit(
+        Request::RotateKey(SetKey { component: name.clone(), key: key.clone() }),
+        Default::default(),
+        author,
+        &Silent,
+    );
+    // The entry may have landed although publishing it failed.
+    if control.state().key(name) == Some(&key) {
+        place.adopt(std::slice::from_ref(&key))?;
     }
+    let new_keys = NewKeys::of([place.file_of(&key)]);
+    let outcome = outcome.map_err(|problem| NewKeys::added_to(new_keys.clone(), problem))?;
+    let site = Site::new(control.state())?;
+    let newest = control.state().keys(name).count() - 1;
+    let feeds = site.feeds().filter(|feed| feed.component == *name && feed.key == Some(newest));
+    let feeds = feeds.map(|feed| format!("{}{}", site.base_url(), feed.path)).collect();
+    Ok(Rotated {
+        entry: outcome.entry.unwrap_or_default(),
+        public_key: key,
+        old_key_file: place.spare(&old),
+        feeds,
+        new_keys,
+    })
 }

@@ -10,6 +10,7 @@ use super::place::Place;
 use super::tuf::TufRole;
 
 pub(crate) const MAX_KEY_BYTES: u64 = 64 * 1024;
+pub(crate) const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
 
 /// The private key of a component.
 #[derive(Debug)]

@@ -8,8 +8,8 @@ use flotilla_workflows::{Problem, Result};
 use serde::Deserialize;
 
 use super::archive::{MAX_MANIFEST_BYTES, checked_zip, walk_tar_gz};
+use super::input::StageFile;
 use super::{Inspection, Package, bad_package};
-use crate::stage::StageFile;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read};
 
 use flotilla_signing::{Counted, Progress};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use zip::ZipArchive;
 
 use super::spool::Reader;
@@ -46,7 +46,7 @@ pub(super) fn checked_zip<'a>(spool: &'a Spool, progress: &dyn Progress) -> Resu
     }
     if total > MAX_UNPACKED_BYTES {
         return Err(Problem::input(
-            "too_large",
+            Code::TooLarge,
             format!("it unpacks to more than {} GiB", MAX_UNPACKED_BYTES >> 30),
         ));
     }

@@ -3,8 +3,8 @@
 use flotilla_compat::Os;
 use flotilla_workflows::Result;
 
+use super::input::StageFile;
 use super::{Inspection, Package, archive, bad_package};
-use crate::stage::StageFile;
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let mut package = Package::copy(input, inspection.progress)?;

@@ -7,9 +7,9 @@ use flotilla_signing::{Counted, Digest, Progress, sha512_base64};
 use flotilla_workflows::{Result, Role};
 use serde_json::{Value, json};
 
+use super::input::StageFile;
 use super::spool::scratch_failed;
 use super::{Inspection, Package, Spool, archive, bad_package};
-use crate::stage::StageFile;
 
 const MAX_EMBEDDED_BYTES: u64 = 64 << 20;
 

@@ -7,8 +7,10 @@ mod cli;
 mod crx;
 mod electron;
 mod health;
+pub(crate) mod input;
 mod secrets;
 mod spool;
+pub(crate) mod stored;
 mod tauri;
 
 use std::fmt::Display;
@@ -22,9 +24,9 @@ use flotilla_workflows::{Component, Details, FileName, Kind, Problem, Result, Ro
 
 use crate::control::Control;
 use crate::keys::keyring::Keyring;
-use crate::stage::StageFile;
 pub(crate) use cli::inspect as inspect_cli;
 pub(crate) use crx::repack;
+use input::StageFile;
 pub(crate) use secrets::SecretFinder;
 pub(crate) use spool::{MAX_FILE_BYTES, Spool};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use flotilla_signing::{Counted, Digest, Progress, copy_hashed};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 
 use super::bad_package;
 
@@ -20,7 +20,7 @@ pub(crate) struct Spool {
 }
 
 pub(super) fn scratch_failed(cause: impl std::fmt::Display) -> Problem {
-    Problem::environment("io", format!("cannot use a temporary file: {cause}"))
+    Problem::environment(Code::Io, format!("cannot use a temporary file: {cause}"))
         .hint("set TMPDIR to a folder with room for the package")
 }
 
@@ -46,7 +46,7 @@ impl Spool {
         }
         if metadata.len() > MAX_FILE_BYTES {
             return Err(Problem::input(
-                "too_large",
+                Code::TooLarge,
                 format!("it is larger than {} GiB", MAX_FILE_BYTES >> 30),
             ));
         }

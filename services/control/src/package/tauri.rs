@@ -4,9 +4,9 @@ use flotilla_compat::{Os, Version};
 use flotilla_signing::{Counted, EdKey, Progress};
 use flotilla_workflows::{Result, Role};
 
+use super::input::StageFile;
 use super::spool::scratch_failed;
 use super::{Inspection, Package, bad_package};
-use crate::stage::StageFile;
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let package = Package::copy(input, inspection.progress)?;

@@ -20,7 +20,7 @@ use flotilla_workflows::{Event, Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use owner::IN_THE_WAY;
+use crate::keys::tuf::Expiry;
 use pass::{Pass, Skipped, Stop};
 pub(crate) use purge::Purge;
 use record::{Last, Record};
@@ -66,7 +66,7 @@ pub struct Published {
     pub left_alone: BTreeSet<String>,
     /// For `publish`, the entry that renewed the signed metadata, and when that expires.
     pub renewed: Option<u64>,
-    pub expiries: Vec<crate::reports::status::Expiry>,
+    pub expiries: Vec<Expiry>,
 }
 
 fn key(path: &str) -> &str {

@@ -4,7 +4,7 @@ use flotilla_compat::listed_briefly;
 use flotilla_feeds::unmarked;
 use flotilla_signing::Digest;
 use flotilla_store::{Store, Tag};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 
 use super::record::Record;
 use super::{MAX_FEED_BYTES, key};
@@ -35,8 +35,10 @@ impl Found {
         let (bytes, tag) = match site.read_tagged(key(path), MAX_FEED_BYTES) {
             Ok(Some(read)) => read,
             Ok(None) => return Ok(None),
-            Err(cause) if cause.code == "too_large" => {
-                return Err(Problem::refused(IN_THE_WAY, cause).hint("move it away"));
+            Err(cause) if cause.is(Code::TooLarge) => {
+                return Err(
+                    Problem::refused(Code::InTheWay, cause).hint("move it away, and run the command again")
+                );
             }
             Err(cause) => return Err(cause),
         };
@@ -67,9 +69,6 @@ impl Found {
     }
 }
 
-/// The code of every refusal to touch something on the site.
-pub(crate) const IN_THE_WAY: &str = "in_the_way";
-
 /// The refusal to write over these files. There is at least one.
 pub(super) fn in_the_way(site: &Store, paths: &[String]) -> Problem {
     let keys = Vec::from_iter(paths.iter().map(|path| key(path)));
@@ -81,9 +80,9 @@ pub(super) fn in_the_way(site: &Store, paths: &[String]) -> Problem {
     let hint = format!(
         "move {them} away; or to let Flotilla replace {them}, and keep a copy, run: flotilla publish --overwrite {arguments}"
     );
-    let mut problem = Problem::refused(IN_THE_WAY, message).hint(hint);
+    let mut problem = Problem::refused(Code::InTheWay, message).hint(hint);
     if keys.len() > 1 {
-        problem.causes = keys.iter().map(|key| Problem::refused(IN_THE_WAY, key)).collect();
+        problem.causes = keys.iter().map(|key| Problem::refused(Code::InTheWay, key)).collect();
     }
     problem
 }

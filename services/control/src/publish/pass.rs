@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, StaticFeed};
 use flotilla_signing::{Checked, Counted, Digest, Progress};
 use flotilla_store::{Blobs, Headers, Ledger, Replaced, Store, Upload, Written};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 
-use super::owner::{Found, IN_THE_WAY, Owner};
+use super::owner::{Found, Owner};
 use super::record::Last;
 use super::wanted::Wanted;
 use super::{Depth, Published, key, present};
@@ -123,7 +123,7 @@ impl Pass<'_> {
     /// The outer `None` means that something which is no file is in the way.
     fn note_obstacle(&mut self, looked: Result<Option<Found>>) -> Result<Option<Option<Found>>> {
         match looked {
-            Err(obstacle) if obstacle.code == IN_THE_WAY => {
+            Err(obstacle) if obstacle.is(Code::InTheWay) => {
                 self.skipped.obstacles.push(obstacle);
                 Ok(None)
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_signing::Digest;
 use flotilla_store::{Checkpoint, Headers, Store, Tag, Written};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_FEED_BYTES;
@@ -97,7 +97,7 @@ impl Last {
     pub(super) fn read(site: &Store) -> Result<Self> {
         let Some((bytes, tag)) = site.read_tagged(KEY, MAX_FEED_BYTES)? else { return Ok(Self::default()) };
         let Stored { checkpoint, record } = serde_json::from_slice(&bytes).map_err(|cause| {
-            Problem::environment("site_damaged", format!("{KEY} in {site} is not readable: {cause}"))
+            Problem::environment(Code::SiteDamaged, format!("{KEY} in {site} is not readable: {cause}"))
                 .hint("run: flotilla publish --overwrite")
         })?;
         Ok(Self { checkpoint: Some(checkpoint), record, tag: Some(tag) })

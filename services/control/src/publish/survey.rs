@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use flotilla_feeds::{Site, artifact_path};
 use flotilla_signing::Digest;
 use flotilla_store::{Ledger, Replaced, Store};
-use flotilla_workflows::{Problem, Result, State};
+use flotilla_workflows::{Code, Problem, Result, State};
 
 use super::owner::{Found, Owner, in_the_way};
 use super::record::{self, Last};
@@ -104,7 +104,7 @@ impl Publisher {
     /// Clears the way for a publication that overwrites, and for promoting what is staged.
     pub(crate) fn take_over_all(&self, ledger: &Ledger) -> Result<BTreeMap<String, String>> {
         let mut kept = BTreeMap::new();
-        if Last::read(&self.site).is_err_and(|cause| cause.code == "site_damaged") {
+        if Last::read(&self.site).is_err_and(|cause| cause.is(Code::SiteDamaged)) {
             kept = self.take_over(ledger, &[record::KEY.to_owned()])?;
             self.site.delete(record::KEY)?;
         }

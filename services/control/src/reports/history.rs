@@ -2,7 +2,7 @@
 
 use flotilla_feeds::{Poll, Site};
 use flotilla_store::Ledger;
-use flotilla_workflows::{Entry, Event, Filter, Problem, Result, State};
+use flotilla_workflows::{Code, Entry, Event, Filter, Problem, Result, State};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -75,70 +75,65 @@ fn step(ledger: &mut Ledger, at: Timestamp) -> Result<Option<Entry>> {
     Ok(entry)
 }
 
-impl Control {
-    /// The entries that match, oldest first.
-    pub(crate) fn log(&self, filter: &Filter) -> Result<Vec<Entry>> {
-        filter.check(self.state())?;
-        let (state, mut entries) = (self.state(), Vec::new());
-        for seq in (1..filter.before.unwrap_or(u64::MAX).min(state.seq() + 1)).rev() {
-            if filter.limit == Some(entries.len() as u64) {
-                break;
-            }
-            entries.extend(Some(self.ledger.entry(seq)?).filter(|entry| filter.accepts(state, entry)));
+/// The entries that match, oldest first.
+pub(crate) fn log(control: &Control, filter: &Filter) -> Result<Vec<Entry>> {
+    filter.check(control.state())?;
+    let (state, mut entries) = (control.state(), Vec::new());
+    for seq in (1..filter.before.unwrap_or(u64::MAX).min(state.seq() + 1)).rev() {
+        if filter.limit == Some(entries.len() as u64) {
+            break;
         }
-        entries.reverse();
-        Ok(entries)
+        entries.extend(Some(control.ledger.entry(seq)?).filter(|entry| filter.accepts(state, entry)));
     }
+    entries.reverse();
+    Ok(entries)
+}
 
-    /// The ledger as it stood at `at`, last, after marks on the way there. It replays from the start.
-    pub(crate) fn replay_until(&self, at: Timestamp) -> Result<Vec<Ledger>> {
-        let started = self.ledger.entry(1)?.at;
-        if at < started {
-            return Err(Problem::input(
-                "bad_input",
-                format!("the ledger starts at {started:.0}, after {at:.0}"),
-            ));
-        }
-        let mut ledger = Ledger::first(self.ledger.store().clone())?;
-        if ledger.state().ledger_key() != self.state().ledger_key_at(1) {
-            return Err(Problem::environment("ledger_damaged", "ledger entry 1 has been replaced")
-                .hint("run: flotilla verify"));
-        }
-        let mut marks = vec![ledger.clone()];
-        while ledger.state().seq() < self.state().seq() && step(&mut ledger, at)?.is_some() {
-            if (ledger.state().seq() as usize).is_multiple_of(STRIDE) {
-                marks.push(ledger.clone());
-            }
-        }
-        marks.push(ledger);
-        Ok(marks)
+/// The ledger as it stood at `at`, last, after marks on the way there. It replays from the start.
+pub(crate) fn replay_until(control: &Control, at: Timestamp) -> Result<Vec<Ledger>> {
+    let started = control.ledger.entry(1)?.at;
+    if at < started {
+        return Err(Problem::input("bad_input", format!("the ledger starts at {started:.0}, after {at:.0}")));
     }
+    let mut ledger = Ledger::first(control.ledger.store().clone())?;
+    if ledger.state().ledger_key() != control.state().ledger_key_at(1) {
+        return Err(Problem::environment(Code::LedgerDamaged, "ledger entry 1 has been replaced")
+            .hint("run: flotilla verify"));
+    }
+    let mut marks = vec![ledger.clone()];
+    while ledger.state().seq() < control.state().seq() && step(&mut ledger, at)?.is_some() {
+        if (ledger.state().seq() as usize).is_multiple_of(STRIDE) {
+            marks.push(ledger.clone());
+        }
+    }
+    marks.push(ledger);
+    Ok(marks)
+}
 
-    pub(crate) fn feed_at(&self, feed: &str, at: Timestamp) -> Result<PastFeed> {
-        let marks = self.replay_until(at)?;
-        let then = marks.last().map_or(self.state(), Ledger::state);
-        let path = Site::new(then)?.find_feed(feed)?.path.clone();
-        let shown = rendered(then, &path)?;
-        let mut changed_by = 1;
-        'search: for stretch in marks.windows(2).rev() {
-            let (mut ledger, mut suspects) = (stretch[0].clone(), Vec::new());
-            while ledger.state().seq() < stretch[1].state().seq() {
-                let before = ledger.state().clone();
-                let Some(entry) = ledger.advance()? else { break };
-                suspects.extend(entry.events.iter().any(can_show).then_some(before));
-            }
-            for before in suspects.iter().rev() {
-                if rendered(before, &path)? != shown {
-                    changed_by = before.seq() + 1;
-                    break 'search;
-                }
+pub(crate) fn feed_at(control: &Control, feed: &str, at: Timestamp) -> Result<PastFeed> {
+    let marks = replay_until(control, at)?;
+    let then = marks.last().map_or(control.state(), Ledger::state);
+    let path = Site::new(then)?.find_feed(feed)?.path.clone();
+    let shown = rendered(then, &path)?;
+    let mut changed_by = 1;
+    'search: for stretch in marks.windows(2).rev() {
+        let (mut ledger, mut suspects) = (stretch[0].clone(), Vec::new());
+        while ledger.state().seq() < stretch[1].state().seq() {
+            let before = ledger.state().clone();
+            let Some(entry) = ledger.advance()? else { break };
+            suspects.extend(entry.events.iter().any(can_show).then_some(before));
+        }
+        for before in suspects.iter().rev() {
+            if rendered(before, &path)? != shown {
+                changed_by = before.seq() + 1;
+                break 'search;
             }
         }
-        Ok(PastFeed {
-            path,
-            entry: then.seq(),
-            body: shown.flatten(),
-            changed_by: self.ledger.entry(changed_by)?,
-        })
     }
+    Ok(PastFeed {
+        path,
+        entry: then.seq(),
+        body: shown.flatten(),
+        changed_by: control.ledger.entry(changed_by)?,
+    })
 }

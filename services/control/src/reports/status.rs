@@ -10,8 +10,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::commit::signing::signatures_lag;
+use crate::commit::site::check_site_is_reached;
 use crate::control::Control;
-use crate::keys::tuf::TufRole;
+use crate::keys::tuf::{Expiry, expiries};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
@@ -31,15 +33,6 @@ pub struct Status {
     /// Set while a change that was committed without the keys has yet to be signed.
     pub signing_problem: Option<String>,
     pub expiries: Vec<Expiry>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Expiry {
-    /// Like `tuf-root`.
-    pub what: String,
-    #[schemars(with = "String")]
-    pub at: Timestamp,
-    pub warning: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -76,80 +69,54 @@ pub struct RolloutStatus {
     pub blocked: Option<String>,
 }
 
-impl Control {
-    fn rollout(&self, channel: &ChannelName, offering: &Offering) -> RolloutStatus {
-        let (next_at, now) = (offering.next_step_at(), Timestamp::now());
-        let blocked = next_at.filter(|at| *at <= now).and_then(|at| {
-            let step = self.plan(&Request::StepRamp(StepRamp::of(channel, offering)), &Author::timer());
-            let overdue = || {
-                (now.duration_since(at).as_secs() > 60)
-                    .then(|| "no admin plane seems to be running".to_owned())
-            };
-            step.and_then(|plan| plan.check()).err().map(|problem| problem.message).or_else(overdue)
-        });
-        RolloutStatus {
-            version: offering.version.clone(),
-            percent: offering.share.percent,
-            ramp: offering.share.ramp.clone(),
-            next_at,
-            blocked,
-        }
-    }
-
-    pub(crate) fn expiries(&self) -> Vec<Expiry> {
-        let (tuf, lifetimes, now) = (self.state().tuf(), &self.state().config().tuf, Timestamp::now());
-        let expiry = |role: TufRole| {
-            let (at, is_near, remedy) = if role == TufRole::Root {
-                (tuf.roots().last()?.expires, tuf.is_root_due(lifetimes, now), "run: flotilla root renew")
-            } else {
-                let at = tuf.editions().next()?.expires;
-                (
-                    at,
-                    at.duration_since(now).as_secs() * 2 < lifetimes.expires.seconds(),
-                    "keep flotilla serve running with the keys, or run from cron: flotilla publish",
-                )
-            };
-            let verb = if at <= now { "expired" } else { "expires" };
-            let warning = is_near.then(|| {
-                format!(
-                    "the TUF {role} {verb} at {at:.0}, and from then installers refuse every update; {remedy}"
-                )
-            });
-            Some(Expiry { what: format!("tuf-{role}"), at, warning })
+fn rollout_status(control: &Control, channel: &ChannelName, offering: &Offering) -> RolloutStatus {
+    let next_at = offering.next_step_at();
+    let now = control.now();
+    let blocked = next_at.filter(|at| *at <= now).and_then(|at| {
+        let step = control.plan(&Request::StepRamp(StepRamp::of(channel, offering)), &Author::timer());
+        let overdue = || {
+            (now.duration_since(at).as_secs() > 60).then(|| "no admin plane seems to be running".to_owned())
         };
-        TufRole::ALL.into_iter().filter_map(expiry).collect()
+        step.and_then(|plan| plan.check()).err().map(|problem| problem.message).or_else(overdue)
+    });
+    RolloutStatus {
+        version: offering.version.clone(),
+        percent: offering.share.percent,
+        ramp: offering.share.ramp.clone(),
+        next_at,
+        blocked,
     }
+}
 
-    fn site_problem(&self) -> Option<String> {
-        let lags = || self.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(self.state()));
-        match self.check_site_is_reached().and_then(|()| lags()) {
-            Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
-            Err(cause) => Some(cause.message),
-        }
+fn site_problem(control: &Control) -> Option<String> {
+    let lags = || control.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(control.state()));
+    match check_site_is_reached(control).and_then(|()| lags()) {
+        Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
+        Err(cause) => Some(cause.message),
     }
+}
 
-    pub(crate) fn status(&self) -> Result<Status> {
-        let (state, config) = (self.state(), self.state().config());
-        let site = Site::new(state)?;
-        let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
-        let unpromoted =
-            state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
-        Ok(Status {
-            product: config.product.clone(),
-            base_url: config.base_url.clone(),
-            entry: state.seq(),
-            proposals: state.open_proposals().cloned().collect(),
-            site_problem: self.site_problem(),
-            signing_problem: self.signatures_lag(&site).then(|| {
-                "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish"
-                    .to_owned()
-            }),
-            expiries: self.expiries(),
-            incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
-            channels: catalogues.map(|catalogue| channel(self, &site, catalogue)).collect(),
-            staged: unpromoted.map(|release| release.id.clone()).collect(),
-        })
-    }
+pub(crate) fn status(control: &Control) -> Result<Status> {
+    let state = control.state();
+    let config = state.config();
+    let site = Site::new(state)?;
+    let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
+    let unpromoted =
+        state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
+    Ok(Status {
+        product: config.product.clone(),
+        base_url: config.base_url.clone(),
+        entry: state.seq(),
+        proposals: state.open_proposals().cloned().collect(),
+        site_problem: site_problem(control),
+        signing_problem: signatures_lag(state, &site).then(|| {
+            "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish".to_owned()
+        }),
+        expiries: expiries(state, control.now()),
+        incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
+        channels: catalogues.map(|catalogue| channel(control, &site, catalogue)).collect(),
+        staged: unpromoted.map(|release| release.id.clone()).collect(),
+    })
 }
 
 fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStatus {
@@ -158,12 +125,15 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
         for &platform in &listing.platforms {
             let track = listing.track(platform);
             let version = track.and_then(|track| track.baseline()).map(|offering| offering.version.clone());
-            let halted: Vec<_> =
-                track.iter().flat_map(|track| track.standing_halts()).map(|o| o.version.clone()).collect();
+            let halted: Vec<_> = track
+                .iter()
+                .flat_map(|track| track.standing_halts())
+                .map(|halt| halt.version.clone())
+                .collect();
             let field: Vec<_> = track.iter().flat_map(|track| track.field()).cloned().collect();
             let rollout = track
                 .and_then(|track| track.rolling())
-                .map(|offering| control.rollout(&catalogue.channel, offering));
+                .map(|offering| rollout_status(control, &catalogue.channel, offering));
             let is_alike = |row: &&mut TrackStatus| {
                 (&row.name, &row.version, &row.rollout, &row.halted, &row.field)
                     == (name, &version, &rollout, &halted, &field)

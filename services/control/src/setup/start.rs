@@ -6,16 +6,20 @@ use flotilla_feeds::Site;
 use flotilla_signing::Silent;
 use flotilla_store::{Address, Blobs, Ledger, Store};
 use flotilla_workflows::plan::{Apply, MoveSite, initialize};
-use flotilla_workflows::{Author, Event, Problem, Result, State};
+use flotilla_workflows::{Author, Code, Event, Problem, Result, State};
 
-use super::{config_file, fill_in_keys, places, save};
+use super::{config_file, places};
+use crate::clock::Clock;
+use crate::commit::site::{check_site_is_reached, publish_after};
 use crate::config::settings::Settings;
 use crate::control::Control;
 use crate::key_changes::root::first_root;
+use crate::keys::fresh::{fill_in_keys, save};
 use crate::keys::new_keys::NewKeys;
 use crate::keys::place::hide_from_git;
-use crate::keys::tuf::Signing;
-use crate::publish::{IN_THE_WAY, Published, Strangers};
+use crate::keys::signed_feeds;
+use crate::keys::tuf::{Renewal, Signing};
+use crate::publish::{Published, Strangers};
 
 pub struct Started {
     pub control: Control,
@@ -28,55 +32,53 @@ pub struct Started {
     pub warnings: Vec<String>,
 }
 
-impl Control {
-    /// Makes the keys and the first entry of a new product, or opens the one that is there. Either
-    /// way the config file comes to pin the ledger's key. A recorded config is never changed.
-    pub fn init(config_file: &Path, author: &Author) -> Result<Started> {
-        let mut settings = Settings::load(config_file)?;
-        settings.config()?;
-        let mut added = places::outside_work_tree(&settings)?;
-        if !added.is_empty() {
-            config_file::add(config_file, &added)?;
-            settings = Settings::load(config_file)?;
-        }
-
-        let store = settings.store()?;
-        let is_new = !Ledger::exists(&store)?;
-        let held_before = key_files(&settings);
-        let made = || {
-            NewKeys::of(key_files(&settings).into_iter().filter(|file| is_new && !held_before.contains(file)))
-        };
-        let opened = if is_new { start(&settings, store, author) } else { Control::open(&settings) };
-        let mut control = opened.map_err(|problem| NewKeys::added_to(made(), problem))?;
-        let ledger_key = control.state().ledger_key().clone();
-        if control.keyring.ledger().spare(&ledger_key).exists() {
-            control.keyring.ledger().adopt(std::slice::from_ref(&ledger_key))?;
-        }
-
-        let mut warnings = Vec::new();
-        if settings.ledger_key.is_none() {
-            let pin = ("ledger_key", ledger_key.to_string());
-            match config_file::add(config_file, std::slice::from_ref(&pin)) {
-                Ok(()) => added.push(pin),
-                Err(cause) => warnings.push(format!("{cause}; add it yourself")),
-            }
-        }
-        if settings.keys.exists() && places::is_in_git_work_tree(&settings.keyring().ledger().file) {
-            warnings.push(format!(
-                "{} is inside a git work tree, where git clean would delete it; move it out, and name its place with keys in the config",
-                settings.keys.display()
-            ));
-        }
-        let is_stray_config = !is_new && control.check_site_is_reached().is_err();
-        let published = if is_stray_config {
-            Ok(None)
-        } else {
-            control.publish_after(is_new.then_some(1), None, &Silent)
-        };
-        let published = published.map_err(|problem| NewKeys::added_to(made(), problem))?;
-        let added = added.iter().map(config_file::line).collect();
-        Ok(Started { control, is_new, new_keys: made(), added, published, warnings })
+/// Makes the keys and the first entry of a new product, or opens the one that is there. Either
+/// way the config file comes to pin the ledger's key. A recorded config is never changed.
+pub fn init(config_file: &Path, author: &Author, clock: Clock) -> Result<Started> {
+    let mut settings = Settings::load(config_file)?;
+    settings.config()?;
+    let mut added = places::outside_work_tree(&settings)?;
+    if !added.is_empty() {
+        config_file::add(config_file, &added)?;
+        settings = Settings::load(config_file)?;
     }
+
+    let store = settings.store()?;
+    let is_new = !Ledger::exists(&store)?;
+    let held_before = key_files(&settings);
+    let made =
+        || NewKeys::of(key_files(&settings).into_iter().filter(|file| is_new && !held_before.contains(file)));
+    let opened =
+        if is_new { start(&settings, store, author, clock) } else { Control::open(&settings, clock) };
+    let mut control = opened.map_err(|problem| NewKeys::added_to(made(), problem))?;
+    let ledger_key = control.state().ledger_key().clone();
+    if control.keyring.ledger().spare(&ledger_key).exists() {
+        control.keyring.ledger().adopt(std::slice::from_ref(&ledger_key))?;
+    }
+
+    let mut warnings = Vec::new();
+    if settings.ledger_key.is_none() {
+        let pin = ("ledger_key", ledger_key.to_string());
+        match config_file::add(config_file, std::slice::from_ref(&pin)) {
+            Ok(()) => added.push(pin),
+            Err(cause) => warnings.push(format!("{cause}; add it yourself")),
+        }
+    }
+    if settings.keys.exists() && places::is_in_git_work_tree(&settings.keyring().ledger().file) {
+        warnings.push(format!(
+            "{} is inside a git work tree, where git clean would delete it; move it out, and name its place with keys in the config",
+            settings.keys.display()
+        ));
+    }
+    let is_stray_config = !is_new && check_site_is_reached(&control).is_err();
+    let published = if is_stray_config {
+        Ok(None)
+    } else {
+        publish_after(&mut control, is_new.then_some(1), None, &Silent)
+    };
+    let published = published.map_err(|problem| NewKeys::added_to(made(), problem))?;
+    let added = added.iter().map(config_file::line).collect();
+    Ok(Started { control, is_new, new_keys: made(), added, published, warnings })
 }
 
 fn key_files(settings: &Settings) -> std::collections::BTreeSet<std::path::PathBuf> {
@@ -104,9 +106,11 @@ fn check_is_new(settings: &Settings, store: &Store) -> Result<()> {
     )))
 }
 
-fn start(settings: &Settings, store: Store, author: &Author) -> Result<Control> {
+fn start(settings: &Settings, store: Store, author: &Author, clock: Clock) -> Result<Control> {
     check_is_new(settings, &store)?;
-    let (config, keyring, now) = (settings.config()?, settings.keyring(), crate::commit::now());
+    let config = settings.config()?;
+    let keyring = settings.keyring();
+    let now = clock.now();
     let publisher = settings.publisher()?;
     let mut apply = Apply::new(config.clone());
     apply.site = publisher.as_ref().map(|publisher| MoveSite { to: Some(publisher.address.clone()) });
@@ -120,14 +124,14 @@ fn start(settings: &Settings, store: Store, author: &Author) -> Result<Control> 
     plan.events.push(Event::RootSigned { root: first_root(config, &keyring, now)? });
     let state = State::begin(&plan.events, now)?;
     let site = Site::new(&state)?;
-    let signing = Signing::of(&state, &site, &keyring, false, now)?;
+    let signing = Signing::of(&state, &site, &keyring, Renewal::IfStale, now)?;
     plan.events.extend(signing.iter().map(|signing| signing.event.clone()));
-    plan.events.extend(crate::keys::signed_feeds::sign(&state, &site, &keyring)?);
+    plan.events.extend(signed_feeds::sign(&state, &site, &keyring)?);
 
     let whole = State::begin(&plan.events, now)?;
-    let surveyed = publisher.map(|publisher| publisher.survey(&store, None, &whole, Strangers::Refuse));
-    if let Some(Err(obstacle)) =
-        surveyed.filter(|surveyed| surveyed.as_ref().is_err_and(|cause| cause.code == IN_THE_WAY))
+    if let Some(publisher) = publisher
+        && let Err(obstacle) = publisher.survey(&store, None, &whole, Strangers::Refuse)
+        && obstacle.is(Code::InTheWay)
     {
         return Err(obstacle.hint("move it away, or give site a folder or a prefix of its own"));
     }
@@ -137,5 +141,5 @@ fn start(settings: &Settings, store: Store, author: &Author) -> Result<Control> 
     {
         hide_from_git(folder).map_err(Problem::io("write .flotilla/.gitignore"))?;
     }
-    Control::new(Ledger::create(store, &plan, author, &signer, now)?, settings)
+    Control::new(Ledger::create(store, &plan, author, &signer, now)?, settings, clock)
 }

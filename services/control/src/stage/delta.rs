@@ -24,44 +24,41 @@ fn encode(old: &[u8], new: &Spool, progress: &dyn Progress) -> io::Result<std::f
     io::Seek::rewind(&mut file).map(|()| file)
 }
 
-impl Control {
-    /// The deltas to `file` that save at least a tenth of it.
-    pub(crate) fn deltas(
-        &self,
-        id: &ReleaseId,
-        file: &File,
-        spool: &Spool,
-        progress: &dyn Progress,
-    ) -> Result<Vec<Package>> {
-        let state = self.state();
-        let count = state.config().component(&id.component)?.deltas.unwrap_or(DEFAULT_BASES);
-        let earlier = state
-            .releases(&id.component)
-            .rev()
-            .filter(|old| old.id.version < id.version && old.is_available() && state.was_promoted(&old.id));
-        let bases =
-            earlier.filter_map(|old| Some((&old.id, old.payload(file.platform.platforms().next()?)?)));
-        let mut deltas = Vec::new();
-        for (from, base) in bases.take(count.into()).filter(|(_, base)| {
-            base.elsewhere().is_none() && SIZES.contains(&base.size) && SIZES.contains(&file.size)
-        }) {
-            progress.begin(&format!("making a delta from {from}"), file.size);
-            let mut old = Vec::new();
-            // A damaged old file must not keep a new release from being staged.
-            if !self
-                .blobs
-                .open(base.sha256, None)
-                .is_ok_and(|stream| Checked::new(stream, base.sha256).read_to_end(&mut old).is_ok())
-            {
-                continue;
-            }
-            let made = Spool::fill(encode(&old, spool, progress).map_err(Problem::io("make a delta"))?)?;
-            if made.size * 10 <= file.size * 9 {
-                let mut delta = Package::new(made, format!("from-{}.zst", from.version).parse()?);
-                delta.details.delta_base = Some(base.sha256);
-                deltas.push(delta);
-            }
+/// The deltas to `file` that save at least a tenth of it.
+pub(crate) fn deltas(
+    control: &Control,
+    id: &ReleaseId,
+    file: &File,
+    spool: &Spool,
+    progress: &dyn Progress,
+) -> Result<Vec<Package>> {
+    let state = control.state();
+    let count = state.config().component(&id.component)?.deltas.unwrap_or(DEFAULT_BASES);
+    let earlier = state
+        .releases(&id.component)
+        .rev()
+        .filter(|old| old.id.version < id.version && old.is_available() && state.was_promoted(&old.id));
+    let bases = earlier.filter_map(|old| Some((&old.id, old.payload(file.platform.platforms().next()?)?)));
+    let mut deltas = Vec::new();
+    for (from, base) in bases.take(count.into()).filter(|(_, base)| {
+        base.elsewhere().is_none() && SIZES.contains(&base.size) && SIZES.contains(&file.size)
+    }) {
+        progress.begin(&format!("making a delta from {from}"), file.size);
+        let mut old = Vec::new();
+        // A damaged old file must not keep a new release from being staged.
+        if !control
+            .blobs
+            .open(base.sha256, None)
+            .is_ok_and(|stream| Checked::new(stream, base.sha256).read_to_end(&mut old).is_ok())
+        {
+            continue;
         }
-        Ok(deltas)
+        let made = Spool::fill(encode(&old, spool, progress).map_err(Problem::io("make a delta"))?)?;
+        if made.size * 10 <= file.size * 9 {
+            let mut delta = Package::new(made, format!("from-{}.zst", from.version).parse()?);
+            delta.details.delta_base = Some(base.sha256);
+            deltas.push(delta);
+        }
     }
+    Ok(deltas)
 }

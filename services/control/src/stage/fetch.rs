@@ -53,8 +53,7 @@ impl Control {
                 continue;
             }
             let earlier = import.fetched.get(&outside.url);
-            match self
-                .fetch_one(imported, &outside.url, earlier, download, progress)
+            match fetch_one(self, imported, &outside.url, earlier, download, progress)
                 .map_err(|problem| problem.about(format!("{release} ({})", outside.url)))
             {
                 Ok(fetched) => drop(import.fetched.insert(outside.url.clone(), fetched)),
@@ -64,80 +63,77 @@ impl Control {
         }
         Ok(skipped)
     }
+}
 
-    fn fetch_one(
-        &self,
-        Imported { release, file }: &Imported,
-        url: &str,
-        earlier: Option<&File>,
-        download: Download,
-        progress: &dyn Progress,
-    ) -> Result<File> {
-        progress.begin(&format!("fetching {}", file.name), file.size);
-        let stream = earlier.map_or_else(
-            || download(url),
-            |earlier| Ok(self.blobs.open(earlier.sha256, None)? as Box<dyn Read>),
-        )?;
-        // Feeds state wrong lengths, which clients ignore, but not wrong by this much.
-        let limit = file.known_size().map_or(MAX_FILE_BYTES, |size| {
-            size.saturating_mul(4).saturating_add(1 << 30).min(MAX_FILE_BYTES)
-        });
-        let mut package =
-            Package::new(Spool::fill(Counted(stream.take(limit), progress))?, file.name.clone());
-        let (state, name) = (self.state(), &release.component);
-        let wrong = |why: &str| {
-            Problem::refused("bad_signature", why).hint("to leave such files where they are, add --partial")
-        };
-        if package.spool.size == limit || package.spool.size == 0 {
-            return Err(wrong("it is empty, or far longer than its feed says"));
-        }
+fn fetch_one(
+    control: &Control,
+    Imported { release, file }: &Imported,
+    url: &str,
+    earlier: Option<&File>,
+    download: Download,
+    progress: &dyn Progress,
+) -> Result<File> {
+    progress.begin(&format!("fetching {}", file.name), file.size);
+    let stream = earlier.map_or_else(
+        || download(url),
+        |earlier| Ok(control.blobs.open(earlier.sha256, None)? as Box<dyn Read>),
+    )?;
+    // Feeds state wrong lengths, which clients ignore, but not wrong by this much.
+    let limit = file
+        .known_size()
+        .map_or(MAX_FILE_BYTES, |size| size.saturating_mul(4).saturating_add(1 << 30).min(MAX_FILE_BYTES));
+    let mut package = Package::new(Spool::fill(Counted(stream.take(limit), progress))?, file.name.clone());
+    let (state, name) = (control.state(), &release.component);
+    let wrong = |why: &str| {
+        Problem::refused("bad_signature", why).hint("to leave such files where they are, add --partial")
+    };
+    if package.spool.size == limit || package.spool.size == 0 {
+        return Err(wrong("it is empty, or far longer than its feed says"));
+    }
 
-        let kind = state.config().component(name)?.kind;
-        let mut verdicts = Vec::from_iter(file.known_sha256().map(|digest| {
+    let kind = state.config().component(name)?.kind;
+    let mut verdicts =
+        Vec::from_iter(file.known_sha256().map(|digest| {
             (digest == package.spool.sha256, "it does not have the SHA-256 that its feed gives")
         }));
-        if let Some((signature, key)) = file.signature.zip(state.keys(name).next())
-            && key.verify_stream(package.spool.read(), &signature).is_err()
-        {
-            let problem = wrong(&format!("its signature does not verify under the key of {name}"));
-            return Err(problem.hint(format!("first run: flotilla keys import {name} FILE; or to leave such files where they are, add --partial")));
-        }
-        if kind == Kind::Crx {
-            let id = verify_crx(package.spool.read()).ok().map(|crx| crx.key.extension_id());
-            verdicts.push((
-                id.is_some() && id == file.outside.as_ref().and_then(|outside| outside.extension_id),
-                "it is not a sound CRX with that id",
-            ));
-        }
-        if let Some((_, why)) = verdicts.iter().find(|(holds, _)| !holds) {
-            return Err(wrong(why));
-        }
-        if kind == Kind::Cli {
-            package = package::inspect_cli(package, progress)?;
-        }
-        package.store(&self.blobs, earlier.is_none(), progress)?;
-
-        let mut fetched = file.clone();
-        (fetched.sha256, fetched.size) = (package.spool.sha256, package.spool.size);
-        (fetched.path, fetched.details) = (self.own_path(url), package.details);
-        let custody = if verdicts.is_empty() && file.signature.is_none() {
-            Custody::Fetched
-        } else {
-            Custody::Verified
-        };
-        fetched.outside.iter_mut().for_each(|outside| outside.custody = custody);
-        Ok(fetched)
+    if let Some((signature, key)) = file.signature.zip(state.keys(name).next())
+        && key.verify_stream(package.spool.read(), &signature).is_err()
+    {
+        let problem = wrong(&format!("its signature does not verify under the key of {name}"));
+        return Err(problem.hint(format!("first run: flotilla keys import {name} FILE; or to leave such files where they are, add --partial")));
     }
-
-    /// A file that was on our own host keeps its path.
-    fn own_path(&self, url: &str) -> Option<String> {
-        let base = self.state().config().base_url.to_string();
-        let path = url
-            .split_once("://")?
-            .1
-            .strip_prefix(base.split_once("://")?.1)
-            .filter(|path| !path.contains(['?', '#']))?;
-        Some(percent_encoding::percent_decode_str(path).decode_utf8().ok()?.into_owned())
-            .filter(|path| is_usable_path(path))
+    if kind == Kind::Crx {
+        let id = verify_crx(package.spool.read()).ok().map(|crx| crx.key.extension_id());
+        verdicts.push((
+            id.is_some() && id == file.outside.as_ref().and_then(|outside| outside.extension_id),
+            "it is not a sound CRX with that id",
+        ));
     }
+    if let Some((_, why)) = verdicts.iter().find(|(holds, _)| !holds) {
+        return Err(wrong(why));
+    }
+    if kind == Kind::Cli {
+        package = package::inspect_cli(package, progress)?;
+    }
+    package.store(&control.blobs, earlier.is_none(), progress)?;
+
+    let mut fetched = file.clone();
+    (fetched.sha256, fetched.size) = (package.spool.sha256, package.spool.size);
+    (fetched.path, fetched.details) = (own_path(control, url), package.details);
+    let custody =
+        if verdicts.is_empty() && file.signature.is_none() { Custody::Fetched } else { Custody::Verified };
+    fetched.outside.iter_mut().for_each(|outside| outside.custody = custody);
+    Ok(fetched)
+}
+
+/// A file that was on our own host keeps its path.
+fn own_path(control: &Control, url: &str) -> Option<String> {
+    let base = control.state().config().base_url.to_string();
+    let path = url
+        .split_once("://")?
+        .1
+        .strip_prefix(base.split_once("://")?.1)
+        .filter(|path| !path.contains(['?', '#']))?;
+    Some(percent_encoding::percent_decode_str(path).decode_utf8().ok()?.into_owned())
+        .filter(|path| is_usable_path(path))
 }

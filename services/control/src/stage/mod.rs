@@ -17,8 +17,9 @@ use flotilla_workflows::{
 };
 
 use crate::control::Control;
+use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
-pub use request::{StageFile, Staged, Staging};
+pub use request::{Staged, Staging};
 
 const NO_BRIDGE: &str =
     "an earlier key is not on this machine, so the feeds of that key will not offer this release";
@@ -50,143 +51,143 @@ impl Progress for Together<'_> {
     }
 }
 
-impl Control {
-    pub(crate) fn stage(
-        &mut self,
-        staging: &Staging,
-        author: &Author,
-        progress: &dyn Progress,
-    ) -> Result<Staged> {
-        author.grant.check_component(&staging.component)?;
-        let inspection = Inspection::new(self, &staging.component, progress)?;
-        let notes = crate::stage::notes::render_all(staging.notes.as_ref(), &staging.translations)?;
-        if inspection.kind != Kind::App && !staging.app.is_empty() {
-            let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
-            return Err(Problem::input("bad_input", message));
-        }
-        if !staging.dry_run {
-            self.keyring.require_ledger(self.state())?;
-        }
-
-        let mut remarks = Vec::new();
-        let (release, pieces) = self.pieces(staging, &inspection, &mut remarks)?;
-        let mut files = Vec::from_iter(pieces.iter().map(|piece| piece.file.clone()));
-        if files.is_empty() {
-            files.push(page(
-                &staging.app,
-                self.state().config().component(&release.component)?.build_of(&release.version),
-            )?);
-        }
-        // The files that were made here hold nothing that the given ones do not.
-        let given = pieces.iter().take(staging.files.len()).map(|piece| &piece.package);
-        let mut request = Stage {
-            release: release.clone(),
-            contract: staging.contract.clone(),
-            notes,
-            files,
-            key: inspection.key.clone(),
-            restores: staging.restores.clone(),
-            secrets: secrets::find(&inspection, staging, given)?,
-            allow_secrets: staging.allow_secrets.clone(),
-        };
-
-        // No rule looks at a signature, so a refusal comes before the slow part.
-        let plan = self.plan(&Request::Stage(request.clone()), author)?;
-        plan.check()?;
-        self.sign_and_store(&mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
-        remarks.extend(plan.notes);
-        let mut staged = Staged {
-            release,
-            changed: false,
-            new: !plan.events.is_empty(),
-            entry: None,
-            files: request.files.clone(),
-            notes: remarks,
-        };
-        if !staging.dry_run {
-            staged.entry = self.commit(Request::Stage(request), Default::default(), author, progress)?.entry;
-            (staged.changed, staged.new) = (staged.entry.is_some(), staged.entry.is_some());
-        }
-        Ok(staged)
+pub(crate) fn stage(
+    control: &mut Control,
+    staging: &Staging,
+    author: &Author,
+    progress: &dyn Progress,
+) -> Result<Staged> {
+    author.grant.check_component(&staging.component)?;
+    let inspection = Inspection::new(control, &staging.component, progress)?;
+    let notes = notes::render_all(staging.notes.as_ref(), &staging.translations)?;
+    if inspection.kind != Kind::App && !staging.app.is_empty() {
+        let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
+        return Err(Problem::input("bad_input", message));
+    }
+    if !staging.dry_run {
+        control.keyring.require_ledger(control.state())?;
     }
 
-    /// The files that were given, then those made from them, then the deltas.
-    fn pieces(
-        &self,
-        staging: &Staging,
-        inspection: &Inspection,
-        remarks: &mut Vec<String>,
-    ) -> Result<(ReleaseId, Vec<Piece>)> {
-        let inspect = |file: &StageFile| {
-            package::inspect(inspection, file).map_err(|problem| problem.about(file.label()))
-        };
-        let packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
-        remarks.extend(packages.iter().flat_map(|package| package.remarks.clone()));
-        let name = &staging.component;
-        let release = ReleaseId::new(name, &settle_version(staging, inspection.kind, &packages, remarks)?);
-
-        let (mut pieces, mut made) = (Vec::new(), Vec::new());
-        for (input, mut package) in staging.files.iter().zip(packages) {
-            let keys = self.signers(name, input.platform)?;
-            package::complete(inspection, &mut package, input.role, &release.version, &keys)
-                .map_err(|problem| problem.about(input.label()))?;
-            if input.role == Role::Update {
-                package.details.app = staging.app.clone();
-            }
-            for (role, derived) in std::mem::take(&mut package.derived) {
-                made.push(Piece::new(input.platform, role, derived, self.signers(name, input.platform)?));
-            }
-            pieces.push(Piece::new(input.platform, input.role, package, keys));
-        }
-        remarks.extend(
-            pieces.iter().any(|piece| piece.keys.iter().any(Option::is_none)).then(|| NO_BRIDGE.to_owned()),
-        );
-
-        let is_held = |file: &File| {
-            self.state().find(&release).is_some_and(|held| held.file(&file.reference()).is_some())
-        };
-        for Piece { file, package, .. } in &pieces {
-            if file.role == Role::Update && !is_held(file) && !staging.dry_run {
-                let deltas = self.deltas(&release, file, &package.spool, inspection.progress)?;
-                made.extend(
-                    deltas.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
-                );
-            }
-        }
-        pieces.extend(made);
-        Ok((release, pieces))
+    let mut remarks = Vec::new();
+    let (release, pieces) = pieces(control, staging, &inspection, &mut remarks)?;
+    let mut files = Vec::from_iter(pieces.iter().map(|piece| piece.file.clone()));
+    if files.is_empty() {
+        files.push(page(
+            &staging.app,
+            control.state().config().component(&release.component)?.build_of(&release.version),
+        )?);
     }
+    // The files that were made here hold nothing that the given ones do not.
+    let given = pieces.iter().take(staging.files.len()).map(|piece| &piece.package);
+    let mut request = Stage {
+        release: release.clone(),
+        contract: staging.contract.clone(),
+        notes,
+        files,
+        key: inspection.key.clone(),
+        restores: staging.restores.clone(),
+        secrets: secrets::find(&inspection, staging, given)?,
+        allow_secrets: staging.allow_secrets.clone(),
+    };
 
-    /// Signs `files`, which are those of `pieces`, while another thread stores the blobs of `plan`.
-    fn sign_and_store(
-        &self,
-        files: &mut [File],
-        pieces: &[Piece],
-        plan: Option<&Plan>,
-        progress: &dyn Progress,
-    ) -> Result<()> {
-        let passes =
-            |piece: &Piece| 2 * piece.keys.iter().flatten().count() as u64 + u64::from(plan.is_some());
-        let task = if plan.is_some() { "signing and storing" } else { "signing" };
-        progress.begin(task, pieces.iter().map(|piece| passes(piece) * piece.file.size).sum());
-        let (blobs, progress) = (&self.blobs, &Together(progress));
-        let store = || {
-            let (Some(plan), mut seen) = (plan, BTreeSet::new()) else { return Ok(()) };
-            pieces.iter().filter(|piece| seen.insert(piece.file.sha256)).try_for_each(|piece| {
-                let adds = |event: &Event| matches!(event, Event::FileAdded { file, .. } if file.sha256 == piece.file.sha256);
-                piece.package.store(blobs, plan.events.iter().any(adds), progress)
-            })
-        };
-        std::thread::scope(|scope| {
-            let storing = std::thread::Builder::new()
-                .spawn_scoped(scope, store)
-                .map_err(Problem::io("start a thread"))?;
-            for (file, Piece { package, keys, .. }) in files.iter_mut().zip(pieces) {
-                sign::sign(file, &package.spool, keys, progress)?;
-            }
-            storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    // No rule looks at a signature, so a refusal comes before the slow part.
+    let plan = control.plan(&Request::Stage(request.clone()), author)?;
+    plan.check()?;
+    sign_and_store(control, &mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
+    remarks.extend(plan.notes);
+    let mut staged = Staged {
+        release,
+        changed: false,
+        new: !plan.events.is_empty(),
+        entry: None,
+        files: request.files.clone(),
+        notes: remarks,
+    };
+    if !staging.dry_run {
+        staged.entry = control.commit(Request::Stage(request), Default::default(), author, progress)?.entry;
+        (staged.changed, staged.new) = (staged.entry.is_some(), staged.entry.is_some());
+    }
+    Ok(staged)
+}
+
+/// The files that were given, then those made from them, then the deltas.
+fn pieces(
+    control: &Control,
+    staging: &Staging,
+    inspection: &Inspection,
+    remarks: &mut Vec<String>,
+) -> Result<(ReleaseId, Vec<Piece>)> {
+    let inspect =
+        |file: &StageFile| package::inspect(inspection, file).map_err(|problem| problem.about(file.label()));
+    let packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
+    remarks.extend(packages.iter().flat_map(|package| package.remarks.clone()));
+    let name = &staging.component;
+    let release = ReleaseId::new(name, &settle_version(staging, inspection.kind, &packages, remarks)?);
+
+    let (mut pieces, mut made) = (Vec::new(), Vec::new());
+    for (input, mut package) in staging.files.iter().zip(packages) {
+        let keys = sign::signers(control, name, input.platform)?;
+        package::complete(inspection, &mut package, input.role, &release.version, &keys)
+            .map_err(|problem| problem.about(input.label()))?;
+        if input.role == Role::Update {
+            package.details.app = staging.app.clone();
+        }
+        for (role, derived) in std::mem::take(&mut package.derived) {
+            made.push(Piece::new(
+                input.platform,
+                role,
+                derived,
+                sign::signers(control, name, input.platform)?,
+            ));
+        }
+        pieces.push(Piece::new(input.platform, input.role, package, keys));
+    }
+    remarks.extend(
+        pieces.iter().any(|piece| piece.keys.iter().any(Option::is_none)).then(|| NO_BRIDGE.to_owned()),
+    );
+
+    let is_held = |file: &File| {
+        control.state().find(&release).is_some_and(|held| held.file(&file.reference()).is_some())
+    };
+    for Piece { file, package, .. } in &pieces {
+        if file.role == Role::Update && !is_held(file) && !staging.dry_run {
+            let deltas = delta::deltas(control, &release, file, &package.spool, inspection.progress)?;
+            made.extend(
+                deltas.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
+            );
+        }
+    }
+    pieces.extend(made);
+    Ok((release, pieces))
+}
+
+/// Signs `files`, which are those of `pieces`, while another thread stores the blobs of `plan`.
+fn sign_and_store(
+    control: &Control,
+    files: &mut [File],
+    pieces: &[Piece],
+    plan: Option<&Plan>,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let passes = |piece: &Piece| 2 * piece.keys.iter().flatten().count() as u64 + u64::from(plan.is_some());
+    let task = if plan.is_some() { "signing and storing" } else { "signing" };
+    progress.begin(task, pieces.iter().map(|piece| passes(piece) * piece.file.size).sum());
+    let (blobs, progress) = (&control.blobs, &Together(progress));
+    let store = || {
+        let (Some(plan), mut seen) = (plan, BTreeSet::new()) else { return Ok(()) };
+        pieces.iter().filter(|piece| seen.insert(piece.file.sha256)).try_for_each(|piece| {
+            let adds = |event: &Event| matches!(event, Event::FileAdded { file, .. } if file.sha256 == piece.file.sha256);
+            piece.package.store(blobs, plan.events.iter().any(adds), progress)
         })
-    }
+    };
+    std::thread::scope(|scope| {
+        let storing =
+            std::thread::Builder::new().spawn_scoped(scope, store).map_err(Problem::io("start a thread"))?;
+        for (file, Piece { package, keys, .. }) in files.iter_mut().zip(pieces) {
+            sign::sign(file, &package.spool, keys, progress)?;
+        }
+        storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// What stands for the file of an update that only sends people to a page.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use flotilla_feeds::{render_notes, safe_notes};
-use flotilla_workflows::{Notes, Problem, Result};
+use flotilla_workflows::{Code, Notes, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ impl NotesFile {
     pub(crate) fn render(&self) -> Result<Option<Notes>> {
         if self.text.len() as u64 > MAX_NOTES_BYTES {
             return Err(Problem::input(
-                "too_large",
+                Code::TooLarge,
                 format!("the notes are larger than {} KiB", MAX_NOTES_BYTES / 1024),
             ));
         }

@@ -1,14 +1,12 @@
 //! What a staging asks for, and what it answers.
 
-use std::path::PathBuf;
-
-use flotilla_compat::{Contract, Name, ReleaseId, Target, Version};
-use flotilla_workflows::{AppTerms, File, FileName, Result, Role};
+use flotilla_compat::{Contract, Name, ReleaseId, Version};
+use flotilla_workflows::{AppTerms, File};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::notes::NotesFile;
-use crate::package;
+use crate::package::input::StageFile;
 
 /// What to stage.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -39,28 +37,6 @@ pub struct Staging {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct StageFile {
-    /// Never taken from the wire: a caller must not name a file of the server's.
-    #[serde(skip)]
-    pub path: PathBuf,
-    pub platform: Target,
-    #[serde(default)]
-    pub role: Role,
-    /// The upload is a folder that the sender zipped, which only an extension may be.
-    #[serde(default)]
-    pub folder: bool,
-    /// The public name. By default, the last part of the path.
-    pub name: Option<FileName>,
-    pub build: Option<String>,
-    pub min_os: Option<Version>,
-    /// A program in the package and its arguments, which our installer runs before it switches.
-    pub health_check: Option<String>,
-    /// For a Sparkle delta, the build that it applies to.
-    pub delta_from: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Staged {
     pub release: ReleaseId,
     /// Never true of a dry run.
@@ -86,39 +62,5 @@ impl Staging {
             allow_secrets: Vec::new(),
             dry_run: false,
         }
-    }
-}
-
-impl StageFile {
-    pub fn new(path: PathBuf, platform: Target, role: Role) -> Self {
-        Self {
-            path,
-            platform,
-            role,
-            folder: false,
-            name: None,
-            build: None,
-            min_os: None,
-            health_check: None,
-            delta_from: None,
-        }
-    }
-
-    /// Opens the file for sending to an admin plane, with its size. A folder is zipped first.
-    pub fn open_for_upload(&mut self) -> Result<(std::fs::File, u64)> {
-        self.folder = self.path.is_dir();
-        let own_name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        // An extension's public name comes from its manifest, so any will do for the journey.
-        self.name = self.name.take().or(if self.folder {
-            Some("folder.zip".parse()?)
-        } else {
-            Some(own_name.parse()?)
-        });
-        package::open_for_upload(&self.path)
-    }
-
-    /// What to call the file in a message.
-    pub(super) fn label(&self) -> String {
-        self.name.as_ref().map_or_else(|| self.path.display().to_string(), FileName::to_string)
     }
 }

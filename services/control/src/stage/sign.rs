@@ -22,42 +22,40 @@ pub(super) fn sign(
     Ok(())
 }
 
-impl Control {
-    /// Each Ed25519 key that the component has had. An earlier one may be gone once its clients are
-    /// offered a bridge: a release signed both by it and by a later key.
-    pub(super) fn signers(&self, component: &Name, target: Target) -> Result<Vec<Option<EdKey>>> {
-        let (state, declared) = (self.state(), self.state().config().component(component)?);
-        let place = self.keyring.of_component(component, declared.kind);
-        let keys = Vec::from_iter(state.keys(component).filter(|key| key.is_ed25519()).cloned());
-        let has_bridge = |key: usize| {
-            let is_bridge = |offering: &flotilla_workflows::Offering| {
-                let file = state
-                    .find(&ReleaseId::new(component, &offering.version))
-                    .and_then(|release| release.payload_in(offering));
-                offering.status() == Status::Live
-                    && !offering.is_partial()
-                    && file.is_some_and(|file| {
-                        file.signature_by(key).is_some() && file.signatures().count() > key + 1
-                    })
-            };
-            let platforms = || declared.platforms.iter().filter(|platform| target.serves(**platform));
-            let mut tracks = state.config().channels.iter().flat_map(|channel| {
-                platforms().filter_map(move |platform| state.track(channel, component, *platform))
-            });
-            key + 1 < keys.len() && tracks.all(|track| track.offerings().iter().any(is_bridge))
+/// Each Ed25519 key that the component has had. An earlier one may be gone once its clients are
+/// offered a bridge: a release signed both by it and by a later key.
+pub(super) fn signers(control: &Control, component: &Name, target: Target) -> Result<Vec<Option<EdKey>>> {
+    let (state, declared) = (control.state(), control.state().config().component(component)?);
+    let place = control.keyring.of_component(component, declared.kind);
+    let keys = Vec::from_iter(state.keys(component).filter(|key| key.is_ed25519()).cloned());
+    let has_bridge = |key: usize| {
+        let is_bridge = |offering: &flotilla_workflows::Offering| {
+            let file = state
+                .find(&ReleaseId::new(component, &offering.version))
+                .and_then(|release| release.payload_in(offering));
+            offering.status() == Status::Live
+                && !offering.is_partial()
+                && file.is_some_and(|file| {
+                    file.signature_by(key).is_some() && file.signatures().count() > key + 1
+                })
         };
-        let signer = |index: usize| match has_bridge(index) {
-            true => place.find(&keys[index]),
-            false if index + 1 == keys.len() => {
-                place.require(&keys[index..], &format!("the private key of {component}")).map(Some)
-            }
-            false => place
-                .require(
-                    &keys[index..=index],
-                    &format!("key {} of {component}, whose clients have no bridge release yet,", index + 1),
-                )
-                .map(Some),
-        };
-        (0..keys.len()).map(signer).collect()
-    }
+        let platforms = || declared.platforms.iter().filter(|platform| target.serves(**platform));
+        let mut tracks = state.config().channels.iter().flat_map(|channel| {
+            platforms().filter_map(move |platform| state.track(channel, component, *platform))
+        });
+        key + 1 < keys.len() && tracks.all(|track| track.offerings().iter().any(is_bridge))
+    };
+    let signer = |index: usize| match has_bridge(index) {
+        true => place.find(&keys[index]),
+        false if index + 1 == keys.len() => {
+            place.require(&keys[index..], &format!("the private key of {component}")).map(Some)
+        }
+        false => place
+            .require(
+                &keys[index..=index],
+                &format!("key {} of {component}, whose clients have no bridge release yet,", index + 1),
+            )
+            .map(Some),
+    };
+    (0..keys.len()).map(signer).collect()
 }

@@ -1,84 +1,73 @@
-//! What the admin plane does by itself.
+//! What a server does by itself, on a timer.
 
 use flotilla_signing::Silent;
 use flotilla_store::read_counts;
 use flotilla_workflows::plan::{Request, Settle, StepRamp};
-use flotilla_workflows::{Author, Class, Result, TeamRole, Via};
-use jiff::Timestamp;
+use flotilla_workflows::{Author, Class, Result};
 
+use crate::commit::renewal::sign_if_stale_or_due;
 use crate::commit::{Outcome, Terms};
 use crate::control::Control;
+use crate::key_changes::root::{draft_root, submit_root};
 
-impl Control {
-    /// Carries out the proposals whose time has come, and ends those that are void. Any number of
-    /// planes may do so at once: the ledger takes each step once.
-    pub fn settle_proposals(&mut self) -> Vec<Result<Outcome>> {
-        let open: Vec<_> = self.state().open_proposals().map(|proposal| proposal.id).collect();
-        let requests = open.into_iter().map(|proposal| Request::Settle(Settle { proposal }));
-        requests.filter_map(|request| self.attend(request).transpose()).collect()
-    }
+/// Carries out the proposals whose time has come, and ends those that are void. Any number of
+/// planes may do so at once: the ledger takes each step once.
+pub fn settle_proposals(control: &mut Control) -> Vec<Result<Outcome>> {
+    let open: Vec<_> = control.state().open_proposals().map(|proposal| proposal.id).collect();
+    let requests = open.into_iter().map(|proposal| Request::Settle(Settle { proposal }));
+    requests.filter_map(|request| attend(control, request).transpose()).collect()
+}
 
-    /// Takes the ramp steps that are due. One that a rule blocks waits, and `status` says why.
-    pub fn step_ramps(&mut self) -> Vec<Result<Outcome>> {
-        let due = StepRamp::due(self.state(), Timestamp::now()).into_iter();
-        let stepped = due.filter_map(|step| self.attend(Request::StepRamp(step)).transpose());
-        stepped
-            .filter(|outcome| outcome.as_ref().err().is_none_or(|problem| problem.class != Class::Refused))
-            .collect()
-    }
+/// Takes the ramp steps that are due. One that a rule blocks waits, and `status` says why.
+pub fn step_ramps(control: &mut Control) -> Vec<Result<Outcome>> {
+    let due = StepRamp::due(control.state(), control.now()).into_iter();
+    let stepped = due.filter_map(|step| attend(control, Request::StepRamp(step)).transpose());
+    stepped
+        .filter(|outcome| outcome.as_ref().err().is_none_or(|problem| problem.class != Class::Refused))
+        .collect()
+}
 
-    /// Halts each release that the fleet counts tell against, on the channels whose policy asks for that.
-    pub fn halt_on_alarms(&mut self) -> Result<Vec<Result<Outcome>>> {
-        let watched = Vec::from_iter(
-            self.state().config().policy.iter().filter(|(_, policy)| policy.halt_failure_percent.is_some()),
-        );
-        let mut alarms = Vec::new();
-        if !watched.is_empty() {
-            let (tally, _) = read_counts(self.ledger.store())?;
-            for (channel, policy) in watched {
-                alarms.extend(tally.alarms(&self.state().catalogue(channel)?, policy, Timestamp::now()));
-            }
+/// Halts each release that the fleet counts tell against, on the channels whose policy asks for that.
+pub fn halt_on_alarms(control: &mut Control) -> Result<Vec<Result<Outcome>>> {
+    let watched = Vec::from_iter(
+        control.state().config().policy.iter().filter(|(_, policy)| policy.halt_failure_percent.is_some()),
+    );
+    let mut alarms = Vec::new();
+    if !watched.is_empty() {
+        let (tally, _) = read_counts(control.ledger.store(), control.now())?;
+        for (channel, policy) in watched {
+            alarms.extend(tally.alarms(&control.state().catalogue(channel)?, policy, control.now()));
         }
-        Ok(alarms
-            .into_iter()
-            .filter_map(|alarm| self.attend(Request::HaltOnAlarm(alarm)).transpose())
-            .collect())
     }
+    Ok(alarms
+        .into_iter()
+        .filter_map(|alarm| attend(control, Request::HaltOnAlarm(alarm)).transpose())
+        .collect())
+}
 
-    /// Signs what is stale or due: the root too, if enough of its keys are here. Returns the last entry written.
-    pub fn renew(&mut self) -> Result<Option<u64>> {
-        let mut entry = None;
-        if self.state().tuf().is_root_due(&self.state().config().tuf, Timestamp::now()) {
-            match self.submit_root(&self.draft_root(&Default::default(), &[])?, &Author::timer()) {
-                Ok(outcome) => entry = outcome.entry,
-                // Its keys are offline, and `status` says so; or another plane was quicker.
-                Err(problem) if problem.class == Class::Refused => {}
-                Err(problem) => return Err(problem),
-            }
+/// Signs what is stale or due: the root too, if enough of its keys are here. Returns the last entry written.
+pub fn renew(control: &mut Control) -> Result<Option<u64>> {
+    let mut entry = None;
+    if control.state().tuf().is_root_due(&control.state().config().tuf, control.now()) {
+        let next = draft_root(control, &Default::default(), &[])?;
+        match submit_root(control, &next, &Author::timer()) {
+            Ok(outcome) => entry = outcome.entry,
+            // Its keys are offline, and `status` says so; or another plane was quicker.
+            Err(problem) if problem.class == Class::Refused => {}
+            Err(problem) => return Err(problem),
         }
-        Ok(self.sign_again(true)?.or(entry))
     }
+    Ok(sign_if_stale_or_due(control)?.or(entry))
+}
 
-    /// Commits a request of the timer's, unless there is nothing to it, or another plane was quicker.
-    fn attend(&mut self, request: Request) -> Result<Option<Outcome>> {
-        let author = Author::timer();
-        let plan = self.plan(&request, &author)?;
-        plan.check()?;
-        if plan.events.is_empty() {
-            return Ok(None);
-        }
-        let outcome = self.commit(request, Terms::default(), &author, &Silent)?;
-        Ok(outcome.entry.map(|_| outcome))
+/// Commits a request of the timer's, unless there is nothing to it, or another plane was quicker.
+fn attend(control: &mut Control, request: Request) -> Result<Option<Outcome>> {
+    let author = Author::timer();
+    let plan = control.plan(&request, &author)?;
+    plan.check()?;
+    if plan.events.is_empty() {
+        return Ok(None);
     }
-
-    /// Records the first use of an admin token, which ends the free making of tokens on the store.
-    pub fn note_use(&mut self, author: &Author) -> Result<()> {
-        if matches!(author.via, Via::Token { .. })
-            && author.grant.role == TeamRole::Admin
-            && !self.state().admin_token_used()
-        {
-            self.commit(Request::NoteAdminToken, Terms::default(), author, &Silent)?;
-        }
-        Ok(())
-    }
+    let outcome = control.commit(request, Terms::default(), &author, &Silent)?;
+    Ok(outcome.entry.map(|_| outcome))
 }

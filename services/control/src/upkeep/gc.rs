@@ -82,84 +82,84 @@ fn expiry(state: &State, keep: usize) -> Result<Request> {
     }))
 }
 
-impl Control {
-    /// Expires old releases, keeping `keep` rollback targets, and then deletes the blobs that no
-    /// release needs. The ledger says so first, so that no feed can come to name what is deleted.
-    pub(crate) fn collect(&mut self, keep: usize, sweep: Sweep, author: &Author) -> Result<Collected> {
-        self.ledger.catch_up()?;
-        let request = expiry(self.state(), keep)?;
-        let plan = self.plan(&request, author)?;
-        let expiring = plan.events.iter().filter_map(|event| {
-            if let Event::Expired { release } = event { Some(release.clone()) } else { None }
-        });
-        let mut found = Collected {
-            deleted: sweep == Sweep::Delete,
-            releases: expiring.collect(),
-            ..Collected::default()
-        };
+/// Expires old releases, keeping `keep` rollback targets, and then deletes the blobs that no
+/// release needs. The ledger says so first, so that no feed can come to name what is deleted.
+pub(crate) fn collect_garbage(
+    control: &mut Control,
+    keep: usize,
+    sweep: Sweep,
+    author: &Author,
+) -> Result<Collected> {
+    control.ledger.catch_up()?;
+    let request = expiry(control.state(), keep)?;
+    let plan = control.plan(&request, author)?;
+    let expiring = plan.events.iter().filter_map(|event| {
+        if let Event::Expired { release } = event { Some(release.clone()) } else { None }
+    });
+    let mut found =
+        Collected { deleted: sweep == Sweep::Delete, releases: expiring.collect(), ..Collected::default() };
 
-        let mut state = self.state().with(&plan.events, Timestamp::now())?;
-        if found.deleted {
-            self.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
-            state = self.state().clone();
-        }
-        self.collect_site(&state, &mut found)?;
-
-        let store = self.ledger.store().clone();
-        let ages = Ages::new(&store);
-        let mut blobs = self.unused_blobs(&state, &ages)?;
-        if found.deleted {
-            blobs = self.delete_blobs(blobs, author)?;
-        }
-        found.bytes += blobs.values().sum::<u64>();
-        found.blobs = blobs.into_keys().collect();
-        ages.collect(store.list(SCRATCH, "")?, &mut found)?;
-        Ok(found)
+    let mut state = control.state().with(&plan.events, control.now())?;
+    if found.deleted {
+        control.commit(request, Terms { agreed: Some(plan.digest()), at: None }, author, &Silent)?;
+        state = control.state().clone();
     }
+    collect_site(control, &state, &mut found)?;
 
-    fn collect_site(&self, state: &State, found: &mut Collected) -> Result<()> {
-        let Some(publisher) = &self.publisher else { return Ok(()) };
-        if found.deleted {
-            publisher.expired_files(state)?.iter().try_for_each(|key| publisher.site.delete(key))?;
-        }
-        let mut keys = publisher.old_tuf_files(&self.ledger, state)?;
-        keys.extend(publisher.site.list(SCRATCH, "")?.into_iter().filter(|key| is_own_scratch(key)));
-        Ages::new(&publisher.site).collect(keys, found)
+    let store = control.ledger.store().clone();
+    let ages = Ages::new(&store);
+    let mut blobs = unused_blobs(control, &state, &ages)?;
+    if found.deleted {
+        blobs = delete_blobs(control, blobs, author)?;
     }
+    found.bytes += blobs.values().sum::<u64>();
+    found.blobs = blobs.into_keys().collect();
+    ages.collect(store.list(SCRATCH, "")?, &mut found)?;
+    Ok(found)
+}
 
-    /// The old blobs that `state` does not name, with their sizes.
-    fn unused_blobs(&self, state: &State, ages: &Ages) -> Result<BTreeMap<Digest, u64>> {
-        let in_use = state.blobs();
-        let mut unused = BTreeMap::new();
-        for digest in self.blobs.list()?.into_iter().filter(|digest| !in_use.contains_key(digest)) {
-            unused.extend(ages.size_if_old(self.blobs.stat(digest)?)?.map(|size| (digest, size)));
-            if unused.len() == MAX_BLOBS {
-                break;
-            }
-        }
-        Ok(unused)
+fn collect_site(control: &Control, state: &State, found: &mut Collected) -> Result<()> {
+    let Some(publisher) = &control.publisher else { return Ok(()) };
+    if found.deleted {
+        publisher.expired_files(state)?.iter().try_for_each(|key| publisher.site.delete(key))?;
     }
+    let mut keys = publisher.old_tuf_files(&control.ledger, state)?;
+    keys.extend(publisher.site.list(SCRATCH, "")?.into_iter().filter(|key| is_own_scratch(key)));
+    Ages::new(&publisher.site).collect(keys, found)
+}
 
-    /// Deletes blobs between two entries that keep every other entry from naming them. Returns
-    /// those that it deleted: one that was named in the meantime stays.
-    fn delete_blobs(
-        &mut self,
-        blobs: BTreeMap<Digest, u64>,
-        author: &Author,
-    ) -> Result<BTreeMap<Digest, u64>> {
-        let announce = |control: &mut Self, blobs| {
-            control.commit(Request::Sweep(plan::Sweep { blobs }), Terms::default(), author, &Silent).map(drop)
-        };
-        announce(self, blobs.keys().copied().collect())?;
-        let mut deleted = BTreeMap::new();
-        for (digest, size) in blobs {
-            // Another run of gc may have ended the announcement.
-            self.refresh()?;
-            if self.state().sweeping().contains(&digest) {
-                self.blobs.delete(digest)?;
-                deleted.insert(digest, size);
-            }
+/// The old blobs that `state` does not name, with their sizes.
+fn unused_blobs(control: &Control, state: &State, ages: &Ages) -> Result<BTreeMap<Digest, u64>> {
+    let in_use = state.blobs();
+    let mut unused = BTreeMap::new();
+    for digest in control.blobs.list()?.into_iter().filter(|digest| !in_use.contains_key(digest)) {
+        unused.extend(ages.size_if_old(control.blobs.stat(digest)?)?.map(|size| (digest, size)));
+        if unused.len() == MAX_BLOBS {
+            break;
         }
-        announce(self, Default::default()).map(|()| deleted)
     }
+    Ok(unused)
+}
+
+/// Deletes blobs between two entries that keep every other entry from naming them. Returns
+/// those that it deleted: one that was named in the meantime stays.
+fn delete_blobs(
+    control: &mut Control,
+    blobs: BTreeMap<Digest, u64>,
+    author: &Author,
+) -> Result<BTreeMap<Digest, u64>> {
+    let announce = |control: &mut Control, blobs| {
+        control.commit(Request::Sweep(plan::Sweep { blobs }), Terms::default(), author, &Silent).map(drop)
+    };
+    announce(control, blobs.keys().copied().collect())?;
+    let mut deleted = BTreeMap::new();
+    for (digest, size) in blobs {
+        // Another run of gc may have ended the announcement.
+        control.refresh()?;
+        if control.state().sweeping().contains(&digest) {
+            control.blobs.delete(digest)?;
+            deleted.insert(digest, size);
+        }
+    }
+    announce(control, Default::default()).map(|()| deleted)
 }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use axum::http::HeaderValue;
-use flotilla_control::Control;
+use flotilla_control::{Control, note_token_use};
 use flotilla_signing::TokenSecret;
 use flotilla_workflows::{Author, Problem, Result};
-use jiff::Timestamp;
 
 use super::{Plane, blocking, oidc};
 use crate::error::Failure;
@@ -50,10 +49,10 @@ pub(super) async fn authenticate(
             Freshness::LastKnown => plane.last_known(),
         };
         let author = match credential {
-            Credential::Token(secret) => control.state().holder(secret.digest(), Timestamp::now())?,
+            Credential::Token(secret) => control.state().holder(secret.digest(), control.now())?,
             Credential::Job(token) => plane.issuers.verify(control.state().config(), &token)?,
         };
-        control.note_use(&author)?;
+        note_token_use(&mut control, &author)?;
         Ok((control, author))
     })
     .await

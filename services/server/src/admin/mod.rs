@@ -61,7 +61,7 @@ pub fn admin_router(
     setting: Setting,
     plain_http: PlainHttp,
 ) -> Result<Router> {
-    let control = Control::open(settings)?;
+    let control = Control::open(settings, replica.clock)?;
     control.check_can_commit()?;
     let plane = Arc::new(Plane {
         control: Mutex::new(control),

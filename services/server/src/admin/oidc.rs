@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use flotilla_workflows::{Author, BaseUrl, Config, Problem, Result, Transit};
+use flotilla_workflows::{Author, BaseUrl, Code, Config, Problem, Result, Transit};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, JwkSet};
 use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation};
@@ -66,7 +66,7 @@ fn discover(issuer: &BaseUrl) -> Result<JwkSet> {
     let found: Value = fetch(description.parse().map_err(Problem::io("make the issuer's address"))?)?;
     match found["jwks_uri"].as_str().and_then(|url| url.parse().ok()) {
         Some(url) if is_safe_for_keys(&url, issuer) => fetch(url),
-        _ => Err(Problem::environment("io", format!("{issuer} names no https address for its keys"))),
+        _ => Err(Problem::environment(Code::Io, format!("{issuer} names no https address for its keys"))),
     }
 }
 

@@ -11,7 +11,7 @@ use axum::{Json, Router};
 use flotilla_control::api::{Action, Change, Method, Operation, PlanOf};
 use flotilla_control::{Control, Silent, Staging};
 use flotilla_signing::Digest;
-use flotilla_workflows::{Author, Problem, Result, TeamRole, checked_reason};
+use flotilla_workflows::{Author, Code, Problem, Result, TeamRole, checked_reason};
 use futures_util::future::BoxFuture;
 use headers::{ContentLength, HeaderMapExt};
 use serde::de::DeserializeOwned;
@@ -91,7 +91,8 @@ impl Table {
         let unknown = |State(plane), request| {
             guard(plane, request, TeamRole::Viewer, Freshness::Newest, |_, _| {
                 Box::pin(async {
-                    Err(Problem::input("not_found", "there is no such route").hint("see /api/openapi.json"))
+                    Err(Problem::input(Code::NotFound, "there is no such route")
+                        .hint("see /api/openapi.json"))
                 })
             })
         };
@@ -127,7 +128,7 @@ async fn guard(
     let mut response = answered.unwrap_or_else(|problem| Failure::admin(problem).into_response());
     response.headers_mut().insert(header::CACHE_CONTROL, header::HeaderValue::from_static("no-store"));
     // A path that is not a route is the sender's text, and could be a pasted secret.
-    let path = if actor.is_some() && code.as_deref() != Some("not_found") { &path } else { "" };
+    let path = if actor.is_some() && response.status() != StatusCode::NOT_FOUND { &path } else { "" };
     if method != axum::http::Method::GET || code.is_some() {
         tracing::info!(%method, path, status = response.status().as_u16(), actor, code, "admin request");
     }
@@ -135,7 +136,7 @@ async fn guard(
 }
 
 pub(super) fn too_large(what: &str, limit: u64) -> Problem {
-    Problem::input("too_large", format!("{what} may be at most {} MiB", limit >> 20))
+    Problem::input(Code::TooLarge, format!("{what} may be at most {} MiB", limit >> 20))
 }
 
 pub(super) fn declares_more_than(headers: &HeaderMap, limit: u64) -> bool {

@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use flotilla_control::{Control, Delivery, Depth, Outcome, Silent, Webhook};
-use flotilla_workflows::{Problem, Result};
+use flotilla_control::{
+    Control, Delivery, Depth, Outcome, Silent, Webhook, deliver, halt_on_alarms, publish_site, renew,
+    settle_proposals, step_ramps, webhooks,
+};
+use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 
 use super::Plane;
@@ -45,15 +48,15 @@ fn watch_key(plane: &Arc<Plane>) -> Result<()> {
 
 pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     let control = plane.last_known();
-    for hook in control.webhooks()? {
+    for hook in webhooks(&control)? {
         // A new webhook's starting point is fixed before any request can make an entry.
-        drop(control.deliver(&hook, |_| Err(Problem::environment("io", "not yet"))));
+        drop(deliver(&control, &hook, |_| Err(Problem::environment(Code::Io, "not yet"))));
         every_tick(plane, &format!("webhook {}", hook.name), webhook(hook)?)?;
     }
     follow(plane)?;
     every_tick(plane, "proposals", proposals())?;
-    every_tick(plane, "ramps", paced(RAMP_PACE, |control| logged(control.step_ramps())))?;
-    every_tick(plane, "alarms", paced(ALARM_PACE, |control| logged(control.halt_on_alarms()?)))?;
+    every_tick(plane, "ramps", paced(RAMP_PACE, |control| logged(step_ramps(control))))?;
+    every_tick(plane, "alarms", paced(ALARM_PACE, |control| logged(halt_on_alarms(control)?)))?;
     watch_key(plane)?;
     every_tick(plane, "signing", signing())?;
     every_tick(plane, "publish", publish())
@@ -82,13 +85,13 @@ fn logged(outcomes: Vec<Result<Outcome>>) -> Result<()> {
 fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
     let mut settled = (0, Timestamp::MIN);
     move |control| {
-        let (entry, now) = (control.state().seq(), Timestamp::now());
+        let (entry, now) = (control.state().seq(), control.now());
         let came_due = control
             .state()
             .open_proposals()
             .any(|open| open.at.is_some_and(|at| settled.1 < at && at <= now));
         if entry != settled.0 || came_due {
-            logged(control.settle_proposals())?;
+            logged(settle_proposals(control))?;
             settled = (entry, now);
         }
         Ok(())
@@ -98,15 +101,15 @@ fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
 fn signing() -> impl FnMut(&mut Control) -> Result<()> {
     let mut checked = (0, Instant::now());
     move |control| {
-        let (state, now) = (control.state(), Timestamp::now());
+        let (state, now) = (control.state(), control.now());
         let (tuf, lifetimes) = (state.tuf(), &state.config().tuf);
         // A root whose keys are offline stays due for months.
         let is_due =
             tuf.is_due(lifetimes, now) || (tuf.is_root_due(lifetimes, now) && checked.1.elapsed() > REPAIR);
         if checked.0 != state.seq() || is_due {
-            if let Some(entry) = control.renew()? {
+            if let Some(entry) = renew(control)? {
                 tracing::info!(entry, "signed the metadata anew");
-                control.publish(Depth::Feeds, &Silent)?;
+                publish_site(control, Depth::Feeds, &Silent)?;
             }
             checked = (control.state().seq(), Instant::now());
         }
@@ -123,7 +126,7 @@ fn publish() -> impl FnMut(&mut Control) -> Result<()> {
         };
         if last.is_none_or(is_due) {
             if let Some(published) =
-                control.publish(Depth::Feeds, &Silent)?.filter(|published| !published.paths.is_empty())
+                publish_site(control, Depth::Feeds, &Silent)?.filter(|published| !published.paths.is_empty())
             {
                 tracing::info!(
                     entry = published.entry,
@@ -149,12 +152,12 @@ fn webhook(hook: Webhook) -> Result<impl FnMut(&mut Control) -> Result<()>> {
         if status.is_success() {
             Ok(())
         } else {
-            Err(Problem::environment("io", format!("the receiver answered {status}")))
+            Err(Problem::environment(Code::Io, format!("the receiver answered {status}")))
         }
     };
     Ok(move |control: &mut Control| {
         if delivered != control.state().seq() {
-            control.deliver(&hook, &send)?;
+            deliver(control, &hook, &send)?;
             delivered = control.state().seq();
         }
         Ok(())

@@ -9,7 +9,7 @@ use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use axum::response::Response;
 use flotilla_control::Staging;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use tokio::task::block_in_place;
 
 use super::table::{Call, MAX_BODY_BYTES, declares_more_than, parse_body, run, too_large};
@@ -77,7 +77,7 @@ pub(super) async fn stage(mut call: Call, mut request: Request) -> Result<Respon
     call.author.grant.check_component(&staging.component)?;
     call.control.state().config().component(&staging.component)?;
     if staging.files.len() > MAX_FILES {
-        return Err(Problem::input("too_large", format!("an upload may have at most {MAX_FILES} files")));
+        return Err(Problem::input(Code::TooLarge, format!("an upload may have at most {MAX_FILES} files")));
     }
 
     let folder = tempfile::tempdir().map_err(Problem::io("make a temporary folder"))?;

@@ -1,9 +1,9 @@
 //! The public plane: feeds, files, download aliases and health.
 
 mod download;
-pub(crate) mod poll;
+mod poll;
 mod readiness;
-pub(crate) mod report;
+mod report;
 mod resolve;
 
 use std::borrow::Cow;

@@ -1,6 +1,5 @@
 //! Answering a poll of a feed.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
@@ -9,14 +8,13 @@ use axum::http::{HeaderName, header};
 use axum::response::Response;
 use flotilla_feeds::Gist;
 use flotilla_workflows::Network;
-use flotilla_workflows::fleet::Served;
 use memchr::memmem::Finder;
 
 use crate::caching;
 use crate::error::Failure;
 use crate::replica::Replica;
 use crate::replica::answers::{Document, Finished, Question};
-use crate::replica::view::{Prepared, View};
+use crate::replica::view::{Prepared, View, one_each};
 
 static STAGING_ID: HeaderName = HeaderName::from_static("x-user-staging-id");
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -54,21 +52,6 @@ fn version_in_agent(head: &Parts) -> Option<&[u8]> {
     let agent = head.headers.get(header::USER_AGENT)?.as_bytes();
     let app = &agent[..SPARKLE.find(agent)?];
     app[memchr::memrchr(b'/', app)? + 1..].split(|byte| *byte == b' ').next()
-}
-
-/// One question per component: a feed that all platforms share asks for each, but has one reader.
-pub(crate) fn one_each(served: Vec<Served>) -> Vec<Served> {
-    let mut by_component = BTreeMap::new();
-    for one in served {
-        by_component
-            .entry(one.component.clone())
-            .and_modify(|held: &mut Served| {
-                held.client.platform = None;
-                held.offer = held.offer.take().max(one.offer.clone());
-            })
-            .or_insert(one);
-    }
-    by_component.into_values().collect()
 }
 
 fn work_out(view: &View, prepared: &Prepared, gist: &Gist, said: &[u8]) -> Result<Finished, Failure> {

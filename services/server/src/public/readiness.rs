@@ -9,7 +9,6 @@ use axum::Json;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use jiff::Timestamp;
 use serde_json::json;
 
 use crate::replica::Replica;
@@ -36,7 +35,7 @@ fn fault(replica: &Replica) -> Option<Fault> {
             "a part of this server's timed work has met a bug, and is being tried again; see the log";
         return Some(Fault { status: "degraded", code: "duty_panicked".to_owned(), reason });
     }
-    replica.view.load().urgent_from.filter(|from| *from <= Timestamp::now()).map(|_| Fault {
+    replica.view.load().urgent_from.filter(|from| *from <= replica.clock.now()).map(|_| Fault {
         status: "degraded",
         code: "metadata_expiring".to_owned(),
         reason: "the TUF metadata has expired or soon will, and nothing has renewed it; where the keys are, run: flotilla publish",
@@ -63,7 +62,7 @@ mod tests {
 
     use axum::body::to_bytes;
     use axum::http::Request;
-    use flotilla_control::Control;
+    use flotilla_control::{Clock, init};
     use flotilla_workflows::Author;
 
     use super::*;
@@ -73,21 +72,28 @@ mod tests {
     const CONFIG: &str = "product = 'acme'\nbase_url = 'https://updates.example.com'\nchannels = ['stable']\n\
         store = 'store'\nkeys = 'keys'\n[components.tool]\nkind = 'cli'\nplatforms = ['linux-x64']\n";
 
-    fn replica_in(folder: &std::path::Path) -> Arc<Replica> {
+    fn replica_in(folder: &std::path::Path, clock: Clock) -> Arc<Replica> {
         let config = folder.join("flotilla.toml");
         std::fs::write(&config, CONFIG).unwrap();
-        let started = Control::init(&config, &Author::direct("tester")).unwrap();
-        Replica::follow(started.control.ledger().clone(), Downloads::Stream, Counting::Off).unwrap()
+        let started = init(&config, &Author::direct("tester"), Clock::SYSTEM).unwrap();
+        Replica::follow(started.control.ledger().clone(), Downloads::Stream, Counting::Off, clock).unwrap()
     }
 
     async fn text(response: Response) -> String {
         String::from_utf8(to_bytes(response.into_body(), usize::MAX).await.unwrap().into()).unwrap()
     }
 
+    #[test]
+    fn expiry_is_judged_by_the_clock_that_the_server_was_given() {
+        let folder = tempfile::tempdir().unwrap();
+        let replica = replica_in(folder.path(), Clock(|| "2999-01-01T00:00:00Z".parse().unwrap()));
+        assert_eq!(fault(&replica).unwrap().code, "metadata_expiring");
+    }
+
     #[tokio::test]
     async fn a_duty_that_panics_fails_strict_readiness_shows_in_the_metrics_and_goes_on() {
         let folder = tempfile::tempdir().unwrap();
-        let replica = replica_in(folder.path());
+        let replica = replica_in(folder.path(), Clock::SYSTEM);
         let (strict, ()) = Request::get("/readyz?strict").body(()).unwrap().into_parts();
         // Each turn waits twice for the test, so the turn before it has been recorded in between.
         let (begin, begun) = mpsc::sync_channel(0);

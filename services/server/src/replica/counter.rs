@@ -33,11 +33,11 @@ impl Counter {
         count(self.batch().tally())
     }
 
-    fn flush(&self) -> Result<()> {
+    fn flush(&self, now: Timestamp) -> Result<()> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         // Taken first, so that no poll waits while it is added up.
         let batch = std::mem::take(&mut *self.batch());
-        writer.add(batch.finish())
+        writer.add(batch.finish(), now)
     }
 }
 
@@ -49,15 +49,15 @@ impl Replica {
         Finished { kind, have, served, .. }: &Finished,
     ) {
         if let Some(counter) = &self.counter {
-            let (poller, now) =
-                (Poller { have, install: gist.install(), cohort: gist.cohort(), served }, Timestamp::now());
+            let poller = Poller { have, install: gist.install(), cohort: gist.cohort(), served };
+            let now = self.clock.now();
             counter.batch().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
         }
     }
 
     /// Hands the store what has been counted. Call it once more before the process ends.
     pub fn flush_counts(&self) -> Result<()> {
-        self.counter.as_ref().map_or(Ok(()), Counter::flush)
+        self.counter.as_ref().map_or(Ok(()), |counter| counter.flush(self.clock.now()))
     }
 }
 

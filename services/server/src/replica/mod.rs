@@ -2,6 +2,7 @@
 
 pub(crate) mod answers;
 mod counter;
+mod limiter;
 pub(crate) mod metrics;
 pub(crate) mod renewal;
 pub(crate) mod view;
@@ -11,14 +12,15 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-use counter::Counter;
+use flotilla_control::Clock;
 use flotilla_store::{Blobs, Ledger};
 use flotilla_workflows::{BaseUrl, Problem, Result};
-use metrics::Metrics;
-use view::View;
 
 use crate::background::Background;
-use crate::public::report::Limiter;
+use counter::Counter;
+use limiter::Limiter;
+use metrics::Metrics;
+use view::View;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 /// Every so many looks, the check that the store still holds the last entry.
@@ -48,6 +50,7 @@ pub struct Replica {
     pub(crate) view: ArcSwap<View>,
     pub(crate) blobs: Blobs,
     pub(crate) downloads: Downloads,
+    pub(crate) clock: Clock,
     pub(crate) background: Background,
     pub(crate) metrics: Metrics,
     pub(crate) counter: Option<Counter>,
@@ -68,12 +71,18 @@ pub(crate) struct Health {
 
 impl Replica {
     /// Starts a thread that follows `ledger` for as long as the replica is in use.
-    pub fn follow(mut ledger: Ledger, downloads: Downloads, counting: Counting) -> Result<Arc<Self>> {
+    pub fn follow(
+        mut ledger: Ledger,
+        downloads: Downloads,
+        counting: Counting,
+        clock: Clock,
+    ) -> Result<Arc<Self>> {
         let background = Background::default();
         let replica = Arc::new(Self {
             view: ArcSwap::from_pointee(View::new(ledger.state())?),
             blobs: Blobs::new(ledger.store().clone()),
             downloads,
+            clock,
             metrics: Metrics::new(&background),
             background,
             counter: (counting == Counting::On).then(|| Counter::new(ledger.store().clone())),

@@ -37,6 +37,21 @@ pub(crate) struct Prepared {
     pub(crate) is_rolling: bool,
 }
 
+/// One question per component: a feed that all platforms share asks for each, but has one reader.
+pub(crate) fn one_each(served: Vec<Served>) -> Vec<Served> {
+    let mut by_component = BTreeMap::new();
+    for one in served {
+        by_component
+            .entry(one.component.clone())
+            .and_modify(|held: &mut Served| {
+                held.client.platform = None;
+                held.offer = held.offer.take().max(one.offer.clone());
+            })
+            .or_insert(one);
+    }
+    by_component.into_values().collect()
+}
+
 impl View {
     pub(crate) fn new(state: &State) -> Result<Self> {
         let site = Site::for_clients(state)?;
@@ -48,7 +63,7 @@ impl View {
                 Prepared {
                     number,
                     feed: feed.clone(),
-                    plain: (plain.reply.and_then(Document::new), crate::public::poll::one_each(plain.served)),
+                    plain: (plain.reply.and_then(Document::new), one_each(plain.served)),
                     is_rolling,
                 },
             )

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use flotilla_signing::{Digest, copy_hashed};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use tempfile::NamedTempFile;
 
 use super::scratch::{SCRATCH, WRITE_PREFIX};
@@ -68,7 +68,7 @@ fn obstacle(root: &Path, path: &Path) -> Option<Problem> {
         None if path.is_dir() => format!("{} is a folder, where Flotilla needs a file", path.display()),
         None => return None,
     };
-    Some(Problem::refused("in_the_way", message).hint("move it away"))
+    Some(Problem::refused(Code::InTheWay, message).hint("move it away, and run the command again"))
 }
 
 /// Like `create_dir_all`, but each new folder survives a power cut.

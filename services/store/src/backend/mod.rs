@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use flotilla_signing::Digest;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 
 pub type Store = Arc<dyn ObjectStore>;
@@ -102,7 +102,7 @@ pub(crate) fn read_limited(
     stream.take(limit + 1).read_to_end(&mut bytes).map_err(Problem::io(format!("read {key} in {store}")))?;
     if bytes.len() as u64 > limit {
         return Err(Problem::environment(
-            "too_large",
+            Code::TooLarge,
             format!("{key} in {store} is larger than {limit} bytes"),
         ));
     }

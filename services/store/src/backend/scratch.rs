@@ -1,6 +1,6 @@
 //! The folder for writes in progress and probes. What Flotilla leaves there after a crash is garbage.
 
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 
 use super::Store;
@@ -29,5 +29,7 @@ pub fn time_in(store: &Store) -> Result<Timestamp> {
     store.delete(&key)?;
     // A store that dates nothing must not make everything look old.
     let time = stat.map(|stat| stat.modified).filter(|time| *time != Timestamp::MAX);
-    time.ok_or_else(|| Problem::environment("io", format!("{store} does not say when an object was written")))
+    time.ok_or_else(|| {
+        Problem::environment(Code::Io, format!("{store} does not say when an object was written"))
+    })
 }

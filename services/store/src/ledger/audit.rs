@@ -1,7 +1,7 @@
 //! Checking a ledger with no short cuts.
 
 use flotilla_signing::{Digest, PublicKey};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +71,7 @@ pub fn audit(store: Store, trusted: Option<&PublicKey>) -> Result<(Ledger, Vec<P
     }
     let of_entries = bad_entry.into_iter().chain(check_singly(&ledger, &entries, first_unread));
     // Their advice is to run this very check.
-    let of_entries = of_entries.map(|fault| match fault.code == "ledger_damaged" {
+    let of_entries = of_entries.map(|fault| match fault.is(Code::LedgerDamaged) {
         true => Problem { hint: None, ..fault },
         false => fault,
     });

@@ -8,17 +8,17 @@ mod snapshot;
 
 use std::sync::Arc;
 
-use anchored::Anchored;
-use audit::Checkpoint;
 use flotilla_signing::{Digest, EdKey, PublicKey};
 use flotilla_workflows::plan::Plan;
-use flotilla_workflows::{Author, Entry, Problem, Result, State};
+use flotilla_workflows::{Author, Code, Entry, Problem, Result, State};
 use jiff::Timestamp;
+
+use crate::backend::{Store, Written};
+use anchored::Anchored;
+use audit::Checkpoint;
 use key_rotation::KIND;
 use seal::{Seal, damaged, seal};
 use snapshot::{Found, Snapshot};
-
-use crate::backend::{Store, Written};
 
 pub(crate) const FOLDER: &str = "ledger";
 pub(crate) const MAX_ENTRY_BYTES: u64 = 16 << 20;
@@ -92,7 +92,7 @@ fn sealed_entry(
     let bytes = seal(KIND, &plan.entry(seq, prev, hex::encode(id), author, at), key)?;
     if bytes.len() as u64 > MAX_ENTRY_BYTES {
         return Err(Problem::input(
-            "too_large",
+            Code::TooLarge,
             format!("the change needs a ledger entry of over {MAX_ENTRY_BYTES} bytes"),
         ));
     }
@@ -290,11 +290,13 @@ impl Ledger {
 
         let seq = self.state.seq() + 1;
         let bytes = sealed_entry(seq, Some(self.head), plan, author, signer, at)?;
-        let in_doubt = |cause: Problem| match cause.code.as_ref() {
-            "io" => cause
+        let in_doubt = |cause: Problem| {
+            if !cause.is(Code::Io) {
+                return cause;
+            }
+            cause
                 .about(format!("entry {seq} may or may not have been committed"))
-                .hint("run the same command again; it does only what is still undone"),
-            _ => cause,
+                .hint("run the same command again; it does only what is still undone")
         };
         self.confirm_end()?;
         if self.store.create(&key(seq), &bytes).map_err(in_doubt)? == Written::Conflict {

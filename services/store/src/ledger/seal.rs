@@ -1,7 +1,7 @@
 //! The signed, versioned envelope of everything that the ledger key vouches for.
 
 use flotilla_signing::{Digest, EdKey, PublicKey, Signature};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -24,7 +24,7 @@ fn message(kind: &str, body: &RawValue) -> String {
 }
 
 pub(crate) fn damaged(why: impl std::fmt::Display) -> Problem {
-    Problem::environment("ledger_damaged", why).hint("run: flotilla verify")
+    Problem::environment(Code::LedgerDamaged, why).hint("run: flotilla verify")
 }
 
 fn too_new(why: impl std::fmt::Display) -> Problem {

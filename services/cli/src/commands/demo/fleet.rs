@@ -72,8 +72,8 @@ pub(super) fn simulate(control: &Control) -> Result<u32> {
     let (state, mut tally) = (control.state(), Tally::default());
     for (channel, installs) in state.config().channels.iter().zip(INSTALLS) {
         let catalogue = state.catalogue(channel)?;
-        (0..installs).try_for_each(|number| live(&mut tally, &catalogue, number, Timestamp::now()))?;
+        (0..installs).try_for_each(|number| live(&mut tally, &catalogue, number, control.now()))?;
     }
-    CountWriter::new(control.ledger().store().clone()).add(tally)?;
+    CountWriter::new(control.ledger().store().clone()).add(tally, control.now())?;
     Ok(INSTALLS.iter().sum())
 }

@@ -218,7 +218,7 @@ impl Story<'_> {
         let mut control = cx.control()?;
         let secret = TokenSecret::parse(&tokens[1])
             .ok_or_else(|| Problem::environment("demo", "no token was made"))?;
-        let author = control.state().holder(secret.digest(), jiff::Timestamp::now())?;
+        let author = control.state().holder(secret.digest(), control.now())?;
         let request = Promote::new(
             Scope { channel: "stable".parse().map_err(Problem::from)?, platforms: Vec::new() },
             vec!["cli@1.1.0".parse().map_err(Problem::from)?],

@@ -29,6 +29,15 @@ pub(crate) fn is_stale(state: &State, site: &Site) -> bool {
     differs(state, &site.targets())
 }
 
+/// When a new edition is signed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Renewal {
+    /// If the newest shows something else than the state does.
+    IfStale,
+    /// Also if enough of its life has passed.
+    IfStaleOrDue,
+}
+
 /// The event that names a new edition, and the blobs that must be stored before it is committed.
 pub(crate) struct Signing {
     pub(crate) event: Event,
@@ -41,11 +50,13 @@ impl Signing {
         state: &State,
         site: &Site,
         keyring: &Keyring,
-        renew: bool,
+        renewal: Renewal,
         now: Timestamp,
     ) -> Result<Option<Self>> {
-        let (targets, lifetimes) = (site.targets(), &state.config().tuf);
-        let is_needed = differs(state, &targets) || (renew && state.tuf().is_due(lifetimes, now));
+        let targets = site.targets();
+        let lifetimes = &state.config().tuf;
+        let is_due = renewal == Renewal::IfStaleOrDue && state.tuf().is_due(lifetimes, now);
+        let is_needed = is_due || differs(state, &targets);
         let Some(root) = state.tuf().roots().last().filter(|_| is_needed) else { return Ok(None) };
         let root = RootDraft::parse(&root.text)?;
         let key = |role| keyring.require_tuf(role, &root.keys(role));

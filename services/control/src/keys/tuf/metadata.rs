@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use flotilla_signing::{EdKey, PublicKey};
-use flotilla_workflows::{Problem, Result, TufRoot};
+use flotilla_workflows::{Code, Problem, Result, TufRoot};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -176,7 +176,7 @@ impl RootDraft {
             holder.0.signed.verify_role(&self.0).map_err(|_| {
                 let (needed, version) = (holder.threshold(TufRole::Root), holder.version());
                 Problem::refused(
-                    "needs_signatures",
+                    Code::NeedsSignatures,
                     format!(
                         "root {} needs the signatures of {needed} root key(s) of root {version}",
                         self.version()

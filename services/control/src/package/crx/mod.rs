@@ -13,10 +13,10 @@ use flotilla_store::Blobs;
 use flotilla_workflows::{File, Problem, Result, Role};
 
 use super::archive::checked_zip;
+use super::input::StageFile;
 use super::spool::scratch_failed;
 use super::{Inspection, Package, Spool, bad_package};
 use crate::keys::keyring::Secret;
-use crate::stage::StageFile;
 use manifest::Manifest;
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {

@@ -5,13 +5,12 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
 
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use walkdir::WalkDir;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use super::manifest;
-
 use crate::package::archive::Zip;
 use crate::package::spool::scratch_failed;
 use crate::package::{Spool, bad_package};
@@ -51,7 +50,7 @@ pub(crate) fn folder(root: &Path) -> Result<Spool> {
             files.push((name, path.to_owned()));
         }
         if files.len() > MAX_FILES {
-            return Err(Problem::input("too_large", format!("it holds more than {MAX_FILES} files")));
+            return Err(Problem::input(Code::TooLarge, format!("it holds more than {MAX_FILES} files")));
         }
     }
     files.sort();

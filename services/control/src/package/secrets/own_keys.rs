@@ -9,8 +9,7 @@ use flotilla_signing::{CrxKey, EdKey, PublicKey};
 use flotilla_workflows::{Result, State};
 use zeroize::Zeroizing;
 
-use crate::key_changes::component::TAURI_PASSWORD;
-use crate::keys::keyring::{Keyring, MAX_KEY_BYTES};
+use crate::keys::keyring::{Keyring, MAX_KEY_BYTES, TAURI_PASSWORD};
 use crate::keys::tuf::{RootDraft, TufRole};
 use crate::text::read_text;
 

@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use flotilla_signing::{Counted, Progress};
 use flotilla_workflows::plan::FoundSecret;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 
 use super::archives::{self, Format, MAX_LISTING_BYTES, Metered};
 use super::files;
@@ -44,7 +44,7 @@ pub(super) fn package(
 }
 
 fn too_large(why: String) -> Problem {
-    Problem::input("too_large", format!("it cannot be searched for secrets: {why}"))
+    Problem::input(Code::TooLarge, format!("it cannot be searched for secrets: {why}"))
 }
 
 #[derive(Clone, Copy)]

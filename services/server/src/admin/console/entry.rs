@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use flotilla_feeds::{Site, StaticFeed, url_of};
 use flotilla_workflows::plan::Plan;
-use flotilla_workflows::{Entry, Problem, Result};
+use flotilla_workflows::{Code, Entry, Problem, Result};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
@@ -102,7 +102,7 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let (state, seq) = (visit.control.state(), visit.query.required("seq")?);
     if !(1..=state.seq()).contains(&seq) {
-        return Err(Problem::input("not_found", format!("there is no entry {seq}")));
+        return Err(Problem::input(Code::NotFound, format!("there is no entry {seq}")));
     }
     let entry = visit.control.ledger().entry(seq)?;
     let (plan, is_done) = (Plan::of_entry(state, entry.clone()), visit.query.get("done").is_some());

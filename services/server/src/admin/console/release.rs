@@ -1,7 +1,7 @@
 //! Releases and candidates.
 
 use flotilla_compat::{Name, Platform, ReleaseId};
-use flotilla_control::api::GetCandidate;
+use flotilla_control::api::{GetCandidate, gate_outlook};
 use flotilla_workflows::{Candidate, Custody, File, LaneResult, Result, State, Status};
 use maud::{Markup, html};
 
@@ -177,7 +177,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
 pub(super) fn candidate(visit: &mut Visit) -> Result<Answer> {
     let found = visit.call(GetCandidate { candidate: visit.query.required("id")? })?;
     let failures =
-        found.gate.is_none().then(|| visit.control.gate_outlook(&found.id, &visit.author)).transpose()?;
+        found.gate.is_none().then(|| gate_outlook(&visit.control, &found.id, &visit.author)).transpose()?;
     let first = visit
         .control
         .state()

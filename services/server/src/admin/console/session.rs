@@ -6,9 +6,9 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use flotilla_control::SESSION_LIFE;
+use flotilla_control::{SESSION_LIFE, note_token_use, open_session, session_holder};
 use flotilla_signing::{Digest, TokenSecret};
-use flotilla_workflows::{Problem, Result, Transit};
+use flotilla_workflows::{Code, Problem, Result, Transit};
 use headers::HeaderMapExt;
 
 use super::{Plane, Query, Setting, Visit, blocking, shell};
@@ -21,8 +21,11 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 fn forged() -> Problem {
-    Problem::refused("forbidden", "that form did not come from this console, or is from an earlier session")
-        .hint("load the page again")
+    Problem::refused(
+        Code::Forbidden,
+        "that form did not come from this console, or is from an earlier session",
+    )
+    .hint("load the page again")
 }
 
 /// Another port of this host is the same site to a cookie, so `SameSite` alone is not enough.
@@ -56,7 +59,7 @@ pub(super) fn plain_http_refusal(plane: &Plane, headers: &HeaderMap) -> Option<R
     let message =
         "this is plain http to another machine, so anyone on the way could read your token and use it";
     let hint = "use an https address; or to accept that, add --send-token-in-clear to flotilla serve";
-    Some(shell::closed(Problem::refused("forbidden", message).hint(hint)))
+    Some(shell::closed(Problem::refused(Code::Forbidden, message).hint(hint)))
 }
 
 pub(super) fn visit(
@@ -72,7 +75,7 @@ pub(super) fn visit(
         .and_then(|cookies| cookies.get(COOKIE))
         .ok_or_else(|| Problem::unauthenticated(""))?;
     let control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
-    let (author, is_post) = (control.session_holder(session)?, method == Method::POST);
+    let (author, is_post) = (session_holder(&control, session)?, method == Method::POST);
     let query = Query::parse(if is_post { body } else { uri.query().unwrap_or_default().as_bytes() });
     let csrf = Digest::of(format!("csrf {session}")).to_string();
     if is_post {
@@ -112,11 +115,11 @@ async fn enter(plane: Arc<Plane>, headers: HeaderMap, form: Query) -> Response {
         let mut control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
         let author = control
             .state()
-            .holder(secret.digest(), jiff::Timestamp::now())
+            .holder(secret.digest(), control.now())
             .map_err(|problem| Problem { hint: None, ..problem })?;
-        control.note_use(&author)?;
+        note_token_use(&mut control, &author)?;
         tracing::info!(actor = author.actor, "signed in to the console");
-        Ok(with_cookie(&headers, &control.open_session(secret.digest())?, SESSION_LIFE.as_secs(), &place))
+        Ok(with_cookie(&headers, &open_session(&control, secret.digest())?, SESSION_LIFE.as_secs(), &place))
     };
     blocking(work).await.unwrap_or_else(|problem| shell::signed_out(Some(problem), &back))
 }

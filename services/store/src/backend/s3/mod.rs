@@ -14,7 +14,7 @@ use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::primitives::ByteStream;
 use bytes::{Buf, Bytes};
 use flotilla_signing::{Digest, copy_hashed};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
@@ -190,7 +190,7 @@ impl ObjectStore for Bucket {
             (Ok(Some(_)), _) => Ok(Written::Conflict),
             (_, Err(cause)) | (Err(cause), _) => Err(cause),
             (Ok(None), Ok(_)) => Err(Problem::environment(
-                "io",
+                Code::Io,
                 format!("{self} says that {key} is taken, but does not hold it"),
             )),
         }

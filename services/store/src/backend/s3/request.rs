@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
-use flotilla_workflows::Problem;
+use flotilla_workflows::{Code, Problem};
 
 use super::Bucket;
 
@@ -101,7 +101,7 @@ impl Bucket {
                 }
                 _ => "check AWS_ENDPOINT_URL and AWS_REGION, and that the store is up",
             };
-            Problem::environment("io", format!("{doing}: {}", refusal.text)).hint(hint)
+            Problem::environment(Code::Io, format!("{doing}: {}", refusal.text)).hint(hint)
         }
     }
 }

@@ -1,0 +1,89 @@
+//! Planning a request on the newest state and appending it, until no other writer comes first.
+
+use flotilla_signing::{Digest, Progress};
+use flotilla_store::Appended;
+use flotilla_workflows::plan::{Plan, Request, submit};
+use flotilla_workflows::{Author, Event, Problem, Result, State};
+
+use super::Terms;
+use super::named_blobs::{check_added_files, check_not_swept, check_promoted_files};
+use super::prepare::Prepared;
+use super::signing::{self, Signatures};
+use super::site::first_site;
+use crate::control::Control;
+
+/// Every lost race is another writer's success, so this bounds only a writer that is starved.
+const MAX_RACES: u32 = 1000;
+
+pub(super) struct Committed {
+    /// `None` if there was nothing to change.
+    pub(super) entry: Option<u64>,
+    pub(super) plan: Plan,
+    pub(super) signatures: Signatures,
+    /// The state that the entry changed.
+    pub(super) before: State,
+}
+
+pub(super) fn append(
+    control: &mut Control,
+    prepared: &Prepared,
+    terms: Terms,
+    author: &Author,
+    progress: &dyn Progress,
+) -> Result<Committed> {
+    let request = &prepared.request;
+    // Reading files back is slow, so it is not repeated for the same plan.
+    let mut files_checked_for = None;
+    for _ in 0..MAX_RACES {
+        control.ledger.catch_up()?;
+        let before = control.state().clone();
+        if let Some(seq) = author.retry_key.and_then(|key| before.answer_to(key)) {
+            let plan = Plan::of_entry(&before, control.ledger.entry(seq)?);
+            return Ok(Committed { entry: Some(seq), plan, signatures: Signatures::MayLag, before });
+        }
+
+        let plan = submit(control.world(author), request, terms.at)?;
+        plan.check()?;
+        // A renewal's only events come from signing.
+        if plan.events.is_empty() && !matches!(request, Request::Renew) {
+            return Ok(Committed { entry: None, plan, signatures: Signatures::MayLag, before });
+        }
+        let digest = plan.digest();
+        check_agreed(terms, digest)?;
+        if files_checked_for != Some(digest) {
+            check_promoted_files(control, &plan, progress)?;
+            files_checked_for = Some(digest);
+        }
+
+        let signer = control.keyring.require_ledger(&before)?;
+        // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
+        prepared.save(control, progress)?;
+        check_not_swept(control, &plan.events)?;
+        check_added_files(control, &plan)?;
+
+        let now = control.now();
+        let mut whole = plan.clone();
+        let signatures = signing::add_to(&mut whole, control, request, now)?;
+        if whole.events.is_empty() {
+            return Ok(Committed { entry: None, plan, signatures, before });
+        }
+        whole.events.extend(first_site(control, &whole.events));
+        whole.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
+        match control.ledger.append(&whole, author, &signer, now)? {
+            Appended::Entry(seq) => return Ok(Committed { entry: Some(seq), plan, signatures, before }),
+            Appended::LostRace => {}
+        }
+    }
+    Err(Problem::environment("contended", format!("other writers came first {MAX_RACES} times"))
+        .hint("try again"))
+}
+
+fn check_agreed(terms: Terms, digest: Digest) -> Result<()> {
+    if terms.agreed.is_some_and(|agreed| agreed != digest) {
+        let message = "another change came first, and this plan is no longer the same";
+        return Err(
+            Problem::refused("plan_changed", message).hint("run the command again, and read the new plan")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! A dry run: the plan of a request, and what it would do to the feeds and the fleet.
+
+use flotilla_feeds::{FeedDiff, Site, diff};
+use flotilla_signing::Digest;
+use flotilla_store::read_counts;
+use flotilla_workflows::fleet::Impact;
+use flotilla_workflows::plan::{Plan, Request, plan};
+use flotilla_workflows::{Author, Result};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::prepare::Prepared;
+use crate::control::Control;
+use crate::keys::fresh::fill_in_stand_ins;
+
+/// A plan, with what it would do to the feeds.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Preview {
+    #[serde(flatten)]
+    pub plan: Plan,
+    /// Send this with the change, to run this plan and no other.
+    pub digest: Digest,
+    pub feeds: Vec<FeedDiff>,
+    /// `None` if no install of the channel has been counted.
+    pub impact: Option<Impact>,
+}
+
+pub(super) fn preview(
+    control: &Control,
+    request: Request,
+    at: Option<Timestamp>,
+    author: &Author,
+) -> Result<Preview> {
+    let request = if let Request::Apply(mut apply) = request {
+        fill_in_stand_ins(&mut apply, control.state(), &control.keyring)?;
+        apply.site = control.site_to_apply();
+        Request::Apply(apply)
+    } else {
+        Prepared::new(request, control, author)?.request
+    };
+    let world = control.world(author).at(at);
+    let plan = plan(world, &request)?;
+
+    let events = [&plan.events[..], &plan.deferred].concat();
+    let before = Site::new(control.state())?;
+    let after = Site::new(&control.state().with(&events, world.now)?)?;
+    let impact = impact(control, &plan, &before, &after);
+    Ok(Preview { digest: plan.digest(), plan, feeds: diff(&before, &after), impact })
+}
+
+/// Counts only inform, so their absence must not stand in the way of a change.
+fn impact(control: &Control, plan: &Plan, before: &Site, after: &Site) -> Option<Impact> {
+    if plan.events.is_empty() {
+        return None;
+    }
+    let channel = plan.channel.as_ref()?.as_str();
+    let (tally, _) = read_counts(control.ledger.store(), control.now()).ok()?;
+    tally.impact(before.catalogue(channel)?, after.catalogue(channel)?, control.now())
+}
