@@ -1,7 +1,9 @@
 //! `keys rotate`.
 
 use flotilla_compat::Name;
-use flotilla_control::{RootChange, Rotated, TufRole, check_can_rotate, rotate_key, rotate_ledger_key};
+use flotilla_control::{
+    RootChange, Rotated, TufRole, check_can_rotate, list_keys, rotate_key, rotate_ledger_key,
+};
 use flotilla_signing::PublicKey;
 use flotilla_workflows::Problem;
 use serde_json::json;
@@ -29,7 +31,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.refuse_server("changing a key")?;
-    let (mut control, name, author) = (cx.control()?, &args.key, cx.author());
+    let mut control = cx.control()?;
+    let name = &args.key;
+    let author = cx.author();
     let is_component = control.state().config().components.contains_key(name);
     let is_named = |role: &TufRole| {
         !is_component
@@ -39,8 +43,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if role != Some(TufRole::Root) && (args.threshold.is_some() || !args.public_keys.is_empty()) {
         return Err(Problem::input("usage", "--public-key and --threshold are for tuf-root").into());
     }
-    let mut change = RootChange::default();
-    (change.role, change.keys, change.threshold) = (role, args.public_keys, args.threshold);
+    let change = RootChange { role, keys: args.public_keys, threshold: args.threshold };
     change.check()?;
     cx.ui.say(match role {
         Some(role) => format!("Plan: sign a new root that gives the TUF {role} role to new keys, and retires the present ones."),
@@ -68,13 +71,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     } else {
         rotate_ledger_key(&mut control, &author)?
     };
-    let is_tauri = control
-        .state()
-        .config()
-        .components
-        .get(name)
-        .is_some_and(|one| one.kind == flotilla_workflows::Kind::Tauri);
-    let shown = if is_tauri { rotated.public_key.for_tauri() } else { rotated.public_key.to_string() };
+    let listed = list_keys(&control).keys.into_iter().find(|key| key.component == *name);
+    let shown = listed.and_then(|key| key.tauri_pubkey).unwrap_or_else(|| rotated.public_key.to_string());
     cx.ui.say(format!("Done (entry {}). The new public key is {shown}\n", rotated.entry));
     cx.ui.say(if is_component { bridge(name, &rotated) } else { LEDGER_STEPS.to_owned() });
     rotated.new_keys.iter().for_each(|made| cx.ui.say(format!("\n{}", made.advice)));

@@ -13,6 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::commit::Outcome;
 use crate::control::Control;
+use crate::keys::form::KeyForm;
 use crate::keys::keyring::{MAX_KEY_BYTES, Secret, TAURI_PASSWORD};
 use crate::keys::new_keys::NewKeys;
 use crate::text::{read_text, unreadable};
@@ -47,13 +48,19 @@ pub enum Replace {
 pub fn list_keys(control: &Control) -> KeyList {
     let state = control.state();
     let keys = state.config().components.iter().filter_map(|(name, component)| {
-        let (key, given) = (state.key(name)?, state.given_extension_id(name));
+        let key = state.key(name)?;
+        let given = state.given_extension_id(name);
+        let (extension_id, tauri_pubkey) = match KeyForm::of(component.kind) {
+            KeyForm::Ed25519 => (None, None),
+            KeyForm::Minisign => (None, Some(key.for_tauri())),
+            KeyForm::Rsa => (Some(given.unwrap_or(key.extension_id())), None),
+        };
         Some(KeyInfo {
             component: name.clone(),
             kind: component.kind,
             public_key: key.clone(),
-            extension_id: (component.kind == Kind::Crx).then(|| given.unwrap_or(key.extension_id())),
-            tauri_pubkey: (component.kind == Kind::Tauri).then(|| key.for_tauri()),
+            extension_id,
+            tauri_pubkey,
             can_sign: control.keyring.signer(state, name).is_ok()
                 && given.is_none_or(|id| id == key.extension_id()),
         })
@@ -81,21 +88,29 @@ pub fn generate_key(
 pub fn import_key(control: &mut Control, name: &Name, path: &Path, author: &Author) -> Result<Outcome> {
     let kind = control.state().config().component(name)?.kind;
     let about_file = |problem: Problem| problem.about(path.display());
-    if kind == Kind::Crx && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("crx")) {
-        let crx = verify_crx(File::open(path).map_err(unreadable(path))?)
-            .map_err(|cause| about_file(cause.into()))?;
-        return set_key(control, name, crx.key, None, author);
-    }
-    let text = Zeroizing::new(read_text(path, MAX_KEY_BYTES)?);
-    let password = Zeroizing::new(std::env::var(TAURI_PASSWORD).unwrap_or_default());
-    let secret = match (kind == Kind::Tauri).then(|| EdKey::import_minisign(&text, &password)).flatten() {
-        Some(key) => key
-            .map(|key| Secret::Ed(key.into()))
-            .map_err(|cause| Problem::from(cause).hint(format!("its password goes in {TAURI_PASSWORD}"))),
-        None => Secret::import(kind, &text),
+    let read = || read_text(path, MAX_KEY_BYTES).map(Zeroizing::new);
+    let is_crx = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("crx"));
+    let secret = match KeyForm::of(kind) {
+        KeyForm::Rsa if is_crx => {
+            let file = File::open(path).map_err(unreadable(path))?;
+            let crx = verify_crx(file).map_err(|cause| about_file(cause.into()))?;
+            return set_key(control, name, crx.key, None, author);
+        }
+        KeyForm::Rsa | KeyForm::Ed25519 => Secret::import(kind, &read()?),
+        KeyForm::Minisign => import_minisign(kind, &read()?),
     };
     let secret = secret.map_err(about_file)?;
     set_key(control, name, secret.public(), Some(&secret), author)
+}
+
+/// It takes a plain Ed25519 key too.
+fn import_minisign(kind: Kind, text: &str) -> Result<Secret> {
+    let password = Zeroizing::new(std::env::var(TAURI_PASSWORD).unwrap_or_default());
+    match EdKey::import_minisign(text, &password) {
+        Some(Ok(key)) => Ok(Secret::Ed(key.into())),
+        Some(Err(cause)) => Err(Problem::from(cause).hint(format!("its password goes in {TAURI_PASSWORD}"))),
+        None => Secret::import(kind, text),
+    }
 }
 
 fn set_key(

@@ -5,6 +5,7 @@ use flotilla_compat::Name;
 use flotilla_workflows::plan::Apply;
 use flotilla_workflows::{Kind, Result, State};
 
+use super::form::KeyForm;
 use super::keyring::{Keyring, Secret};
 
 pub(crate) type Fresh = Vec<(Name, Secret)>;
@@ -28,13 +29,13 @@ pub(crate) fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &K
 /// viewer may ask for a plan, so each has a stand-in. A plan's digest leaves new keys out.
 pub(crate) fn fill_in_stand_ins(apply: &mut Apply, state: &State, keyring: &Keyring) -> Result<()> {
     for (name, kind) in name_held_keys(apply, Some(state), keyring)? {
-        let key = if kind == Kind::Crx {
-            // It differs for each name, and is too long to be taken for an Ed25519 key.
-            BASE64_STANDARD
-                .encode(format!("a stand-in for the RSA key that will be made for {name}"))
-                .parse()?
-        } else {
-            Secret::generate(kind)?.public()
+        let key = match KeyForm::of(kind) {
+            KeyForm::Ed25519 | KeyForm::Minisign => Secret::generate(kind)?.public(),
+            KeyForm::Rsa => {
+                // It differs for each name, and is too long to be taken for an Ed25519 key.
+                let stand_in = format!("a stand-in for the RSA key that will be made for {name}");
+                BASE64_STANDARD.encode(stand_in).parse()?
+            }
         };
         apply.keys.insert(name, key);
     }
@@ -49,7 +50,7 @@ fn name_held_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -
     let mut keyless = Vec::new();
     for (name, component) in &apply.config.components {
         let recorded = state.and_then(|state| state.key(name));
-        if recorded.is_some_and(|key| key.is_ed25519() == (component.kind != Kind::Crx)) {
+        if recorded.is_some_and(|key| key.is_ed25519() == KeyForm::of(component.kind).is_ed25519()) {
             continue;
         }
         if let Some(held) = keyring.component(name, component.kind)? {

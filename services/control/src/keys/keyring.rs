@@ -6,6 +6,7 @@ use flotilla_compat::Name;
 use flotilla_signing::{CrxKey, EdKey, PublicKey, WebhookKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
 
+use super::form::KeyForm;
 use super::place::Place;
 use super::tuf::TufRole;
 
@@ -21,18 +22,16 @@ pub(crate) enum Secret {
 
 impl Secret {
     pub(crate) fn generate(kind: Kind) -> Result<Self> {
-        Ok(if kind == Kind::Crx {
-            Self::Crx(CrxKey::generate()?)
-        } else {
-            Self::Ed(EdKey::generate()?.into())
+        Ok(match KeyForm::of(kind) {
+            KeyForm::Ed25519 | KeyForm::Minisign => Self::Ed(EdKey::generate()?.into()),
+            KeyForm::Rsa => Self::Crx(CrxKey::generate()?),
         })
     }
 
     pub(crate) fn import(kind: Kind, text: &str) -> Result<Self> {
-        Ok(if kind == Kind::Crx {
-            Self::Crx(CrxKey::import(text)?)
-        } else {
-            Self::Ed(EdKey::import(text)?.into())
+        Ok(match KeyForm::of(kind) {
+            KeyForm::Ed25519 | KeyForm::Minisign => Self::Ed(EdKey::import(text)?.into()),
+            KeyForm::Rsa => Self::Crx(CrxKey::import(text)?),
         })
     }
 
@@ -78,10 +77,12 @@ impl Keyring {
     }
 
     pub(crate) fn of_component(&self, name: &Name, kind: Kind) -> Place {
-        self.place(
-            &format!("key_{name}"),
-            &format!("component-{name}.{}", if kind == Kind::Crx { "pem" } else { "key" }),
-        )
+        self.of_form(name, KeyForm::of(kind))
+    }
+
+    pub(super) fn of_form(&self, name: &Name, form: KeyForm) -> Place {
+        let extension = if form.is_ed25519() { "key" } else { "pem" };
+        self.place(&format!("key_{name}"), &format!("component-{name}.{extension}"))
     }
 
     pub(crate) fn require_ledger(&self, state: &State) -> Result<EdKey> {
@@ -107,8 +108,9 @@ impl Keyring {
     /// A component's private key, if it is the one that the ledger records.
     pub(crate) fn signer(&self, state: &State, name: &Name) -> Result<Secret> {
         let kind = state.config().component(name)?.kind;
-        let (place, what) = (self.of_component(name, kind), format!("the private key of {name}"));
-        if kind != Kind::Crx {
+        let place = self.of_component(name, kind);
+        let what = format!("the private key of {name}");
+        if KeyForm::of(kind).is_ed25519() {
             return place
                 .require(state.key(name).cloned().as_slice(), &what)
                 .map(|key| Secret::Ed(key.into()));
@@ -121,17 +123,17 @@ impl Keyring {
 
     /// Where [`Keyring::save`] puts this key.
     pub(crate) fn file_of(&self, name: &Name, secret: &Secret) -> PathBuf {
-        let kind = match secret {
-            Secret::Ed(_) => Kind::App,
-            Secret::Crx(_) => Kind::Crx,
+        let form = match secret {
+            Secret::Ed(_) => KeyForm::Ed25519,
+            Secret::Crx(_) => KeyForm::Rsa,
         };
-        self.of_component(name, kind).file
+        self.of_form(name, form).file
     }
 
     pub(crate) fn save(&self, name: &Name, secret: &Secret) -> Result<()> {
         match secret {
-            Secret::Ed(key) => self.of_component(name, Kind::App).save(&key.export()),
-            Secret::Crx(key) => self.of_component(name, Kind::Crx).save(&key.export()?),
+            Secret::Ed(key) => self.of_form(name, KeyForm::Ed25519).save(&key.export()),
+            Secret::Crx(key) => self.of_form(name, KeyForm::Rsa).save(&key.export()?),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The private keys on this machine, and the documents that they sign. Nothing here commits.
 
+pub(crate) mod form;
 pub(crate) mod fresh;
 pub(crate) mod keyring;
 pub(crate) mod new_keys;

@@ -3,6 +3,7 @@
 mod app;
 mod archive;
 mod bundle;
+pub(crate) mod checks;
 mod cli;
 mod crx;
 mod electron;
@@ -18,12 +19,13 @@ use std::fs::File;
 use std::path::Path;
 
 use flotilla_compat::{Name, Os, Version};
-use flotilla_signing::{Counted, EdKey, Progress, PublicKey, copy_hashed};
+use flotilla_signing::{Counted, Progress, PublicKey, copy_hashed};
 use flotilla_store::Blobs;
 use flotilla_workflows::{Component, Details, FileName, Kind, Problem, Result, Role, State};
 
 use crate::control::Control;
 use crate::keys::keyring::Keyring;
+use checks::Checks;
 pub(crate) use cli::inspect as inspect_cli;
 pub(crate) use crx::repack;
 use input::StageFile;
@@ -116,7 +118,7 @@ pub(crate) fn open_for_upload(path: &Path) -> Result<(File, u64)> {
 }
 
 pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    let mut package = inspect_as_its_kind(inspection, input)?;
+    let mut package = Checks::of(inspection.kind).inspect(inspection, input)?;
     let standing = &inspection.component()?.health_check;
     if let Some(command) =
         input.health_check.as_ref().or(standing.as_ref()).filter(|_| input.role == Role::Update)
@@ -124,63 +126,4 @@ pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         package.details.health_check = health::checked(command, &package, inspection.progress)?;
     }
     Ok(package)
-}
-
-fn inspect_as_its_kind(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    let Inspection { kind, progress, .. } = *inspection;
-    if input.folder && kind != Kind::Crx {
-        return Err(spool::not_a_file());
-    }
-    let is_declared = input.build.is_some()
-        || input.role == Role::Delta
-        || (input.min_os.is_some() && kind != Kind::Electron);
-    if kind != Kind::App && is_declared {
-        return Err(Problem::input(
-            "bad_input",
-            format!("--build, --min-os and --delta are for an app, not for the kind {kind}"),
-        ));
-    }
-    if input.role == Role::Blockmap || (input.role == Role::Delta) != input.delta_from.is_some() {
-        return Err(Problem::input(
-            "bad_input",
-            "blockmaps are made here, and a delta, but no other file, names the build that it is from",
-        ));
-    }
-    match (kind, input.role) {
-        (Kind::Crx, _) => crx::inspect(inspection, input),
-        (Kind::App, Role::Update) => app::inspect(inspection, input),
-        (Kind::Cli, Role::Update) => cli::inspect(Package::copy(input, progress)?, progress),
-        (Kind::App, Role::Delta) => app::inspect_delta(inspection, input),
-        (Kind::Bundle, Role::Update) => bundle::inspect(inspection, input),
-        (Kind::Electron, _) => electron::inspect(inspection, input),
-        (Kind::Tauri, _) => tauri::inspect(inspection, input),
-        _ => {
-            let package = Package::copy(input, progress)?;
-            if package.name.has_extension("zip") {
-                archive::checked_zip(&package.spool, progress)?;
-            }
-            Ok(package)
-        }
-    }
-}
-
-/// Adds what depends on the release's version, or on the component's keys.
-pub(crate) fn complete(
-    inspection: &Inspection,
-    package: &mut Package,
-    role: Role,
-    version: &Version,
-    keys: &[Option<EdKey>],
-) -> Result<()> {
-    match (inspection.kind, role) {
-        (Kind::App, Role::Update) => app::settle_build(package, inspection.component()?.build_of(version)),
-        (Kind::Tauri, _) => {
-            let sign = |key: &Option<EdKey>| {
-                key.as_ref().map(|key| tauri::sign(package, version, key, inspection.progress)).transpose()
-            };
-            package.details.minisign = keys.iter().map(sign).collect::<Result<_>>()?;
-            Ok(())
-        }
-        _ => Ok(()),
-    }
 }

@@ -4,9 +4,10 @@ use std::io::Read;
 
 use flotilla_signing::{Counted, Progress, verify_crx};
 use flotilla_workflows::plan::{Import, Imported};
-use flotilla_workflows::{Custody, File, Kind, Problem, Result, is_usable_path};
+use flotilla_workflows::{Custody, File, Problem, Result, is_usable_path};
 
 use crate::control::Control;
+use crate::package::checks::{Checks, Fetched};
 use crate::package::{self, MAX_FILE_BYTES, Package, Spool};
 
 /// Opens a URL. This crate does no HTTP of its own.
@@ -29,7 +30,8 @@ impl Control {
         on_failure: OnFailure,
         progress: &dyn Progress,
     ) -> Result<Vec<Problem>> {
-        let (mut read, mut skipped) = (import.clone(), Vec::new());
+        let mut read = import.clone();
+        let mut skipped = Vec::new();
         flotilla_feeds::read_import(self.state(), &mut read)?;
         for imported @ Imported { release, file } in &read.files {
             let Some(outside) = file
@@ -83,7 +85,8 @@ fn fetch_one(
         .known_size()
         .map_or(MAX_FILE_BYTES, |size| size.saturating_mul(4).saturating_add(1 << 30).min(MAX_FILE_BYTES));
     let mut package = Package::new(Spool::fill(Counted(stream.take(limit), progress))?, file.name.clone());
-    let (state, name) = (control.state(), &release.component);
+    let state = control.state();
+    let name = &release.component;
     let wrong = |why: &str| {
         Problem::refused("bad_signature", why).hint("to leave such files where they are, add --partial")
     };
@@ -91,37 +94,35 @@ fn fetch_one(
         return Err(wrong("it is empty, or far longer than its feed says"));
     }
 
-    let kind = state.config().component(name)?.kind;
-    let mut verdicts =
-        Vec::from_iter(file.known_sha256().map(|digest| {
-            (digest == package.spool.sha256, "it does not have the SHA-256 that its feed gives")
-        }));
     if let Some((signature, key)) = file.signature.zip(state.keys(name).next())
         && key.verify_stream(package.spool.read(), &signature).is_err()
     {
         let problem = wrong(&format!("its signature does not verify under the key of {name}"));
         return Err(problem.hint(format!("first run: flotilla keys import {name} FILE; or to leave such files where they are, add --partial")));
     }
-    if kind == Kind::Crx {
-        let id = verify_crx(package.spool.read()).ok().map(|crx| crx.key.extension_id());
-        verdicts.push((
-            id.is_some() && id == file.outside.as_ref().and_then(|outside| outside.extension_id),
-            "it is not a sound CRX with that id",
-        ));
+    if file.known_sha256().is_some_and(|digest| digest != package.spool.sha256) {
+        return Err(wrong("it does not have the SHA-256 that its feed gives"));
     }
-    if let Some((_, why)) = verdicts.iter().find(|(holds, _)| !holds) {
-        return Err(wrong(why));
-    }
-    if kind == Kind::Cli {
-        package = package::inspect_cli(package, progress)?;
+    let mut is_verified = file.signature.is_some() || file.known_sha256().is_some();
+    match Checks::of(state.config().component(name)?.kind).fetched {
+        Fetched::Nothing => {}
+        Fetched::ExtensionId => {
+            let listed = file.outside.as_ref().and_then(|outside| outside.extension_id);
+            if !verify_crx(package.spool.read()).is_ok_and(|crx| Some(crx.key.extension_id()) == listed) {
+                return Err(wrong("it is not a sound CRX with that id"));
+            }
+            is_verified = true;
+        }
+        Fetched::Program => package = package::inspect_cli(package, progress)?,
     }
     package.store(&control.blobs, earlier.is_none(), progress)?;
 
     let mut fetched = file.clone();
-    (fetched.sha256, fetched.size) = (package.spool.sha256, package.spool.size);
-    (fetched.path, fetched.details) = (own_path(control, url), package.details);
-    let custody =
-        if verdicts.is_empty() && file.signature.is_none() { Custody::Fetched } else { Custody::Verified };
+    fetched.sha256 = package.spool.sha256;
+    fetched.size = package.spool.size;
+    fetched.path = own_path(control, url);
+    fetched.details = package.details;
+    let custody = if is_verified { Custody::Verified } else { Custody::Fetched };
     fetched.outside.iter_mut().for_each(|outside| outside.custody = custody);
     Ok(fetched)
 }

@@ -12,11 +12,10 @@ use std::collections::BTreeSet;
 use flotilla_compat::{ReleaseId, Target, Version};
 use flotilla_signing::{EdKey, Progress};
 use flotilla_workflows::plan::{Plan, Request, Stage};
-use flotilla_workflows::{
-    AppTerms, Audience, Author, Custody, Event, File, Kind, Outside, Problem, Result, Role,
-};
+use flotilla_workflows::{AppTerms, Audience, Author, Custody, Event, File, Outside, Problem, Result, Role};
 
 use crate::control::Control;
+use crate::package::checks::{Checks, Options, OwnVersion};
 use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
 pub use request::{Staged, Staging};
@@ -60,7 +59,7 @@ pub(crate) fn stage(
     author.grant.check_component(&staging.component)?;
     let inspection = Inspection::new(control, &staging.component, progress)?;
     let notes = notes::render_all(staging.notes.as_ref(), &staging.translations)?;
-    if inspection.kind != Kind::App && !staging.app.is_empty() {
+    if Checks::of(inspection.kind).options != Options::Sparkle && !staging.app.is_empty() {
         let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
         return Err(Problem::input("bad_input", message));
     }
@@ -105,7 +104,8 @@ pub(crate) fn stage(
     };
     if !staging.dry_run {
         staged.entry = control.commit(Request::Stage(request), Default::default(), author, progress)?.entry;
-        (staged.changed, staged.new) = (staged.entry.is_some(), staged.entry.is_some());
+        staged.changed = staged.entry.is_some();
+        staged.new = staged.entry.is_some();
     }
     Ok(staged)
 }
@@ -122,12 +122,13 @@ fn pieces(
     let packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
     remarks.extend(packages.iter().flat_map(|package| package.remarks.clone()));
     let name = &staging.component;
-    let release = ReleaseId::new(name, &settle_version(staging, inspection.kind, &packages, remarks)?);
+    let checks = Checks::of(inspection.kind);
+    let release = ReleaseId::new(name, &settle_version(staging, checks.own_version, &packages, remarks)?);
 
     let (mut pieces, mut made) = (Vec::new(), Vec::new());
     for (input, mut package) in staging.files.iter().zip(packages) {
         let keys = sign::signers(control, name, input.platform)?;
-        package::complete(inspection, &mut package, input.role, &release.version, &keys)
+        (checks.complete)(inspection, &mut package, input.role, &release.version, &keys)
             .map_err(|problem| problem.about(input.label()))?;
         if input.role == Role::Update {
             package.details.app = staging.app.clone();
@@ -172,9 +173,11 @@ fn sign_and_store(
     let passes = |piece: &Piece| 2 * piece.keys.iter().flatten().count() as u64 + u64::from(plan.is_some());
     let task = if plan.is_some() { "signing and storing" } else { "signing" };
     progress.begin(task, pieces.iter().map(|piece| passes(piece) * piece.file.size).sum());
-    let (blobs, progress) = (&control.blobs, &Together(progress));
+    let blobs = &control.blobs;
+    let progress = &Together(progress);
     let store = || {
-        let (Some(plan), mut seen) = (plan, BTreeSet::new()) else { return Ok(()) };
+        let Some(plan) = plan else { return Ok(()) };
+        let mut seen = BTreeSet::new();
         pieces.iter().filter(|piece| seen.insert(piece.file.sha256)).try_for_each(|piece| {
             let adds = |event: &Event| matches!(event, Event::FileAdded { file, .. } if file.sha256 == piece.file.sha256);
             piece.package.store(blobs, plan.events.iter().any(adds), progress)
@@ -196,14 +199,16 @@ fn page(terms: &AppTerms, build: Option<String>) -> Result<File> {
     outside.custody = Custody::Page;
     let mut file =
         File::new(Target::Any, Role::Update, "page".parse()?, flotilla_signing::Digest::UNKNOWN, 0);
-    (file.outside, file.details.app, file.details.build) = (Some(outside.into()), terms.clone(), build);
+    file.outside = Some(outside.into());
+    file.details.app = terms.clone();
+    file.details.build = build;
     Ok(file)
 }
 
 /// The declared version, checked against what the packages say; or theirs, if none was declared.
 fn settle_version(
     staging: &Staging,
-    kind: Kind,
+    own_version: OwnVersion,
     packages: &[Package],
     remarks: &mut Vec<String>,
 ) -> Result<Version> {
@@ -220,13 +225,15 @@ fn settle_version(
     };
     for (file, own) in stated().filter(|(_, own)| *own != version) {
         let message = format!("{file} says that it is version {own}, not {version}");
-        // An app's own version is only for display, and on a Mac it cannot carry a pre-release.
-        if kind != Kind::App || staging.version.is_none() {
+        if own_version != OwnVersion::ForDisplay || staging.version.is_none() {
             return Err(Problem::input("version_mismatch", message)
                 .hint("correct the package, or the version that you gave"));
         }
         remarks.extend((own.numbers() != version.numbers()).then_some(message));
     }
-    // Chromium is told the version in the package's own spelling, which it is sure to read.
-    Ok(stated().find(|_| kind == Kind::Crx).map_or(version, |(_, own)| own).clone())
+    let spelt = match own_version {
+        OwnVersion::GivesSpelling => stated().next().map_or(version, |(_, own)| own),
+        OwnVersion::ForDisplay | OwnVersion::MustMatch => version,
+    };
+    Ok(spelt.clone())
 }
