@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use flotilla_control::api::{Method, Operation, WhoAmI};
 use flotilla_control::{Progress, Staged, Staging};
 use flotilla_workflows::{BaseUrl, Class, Code, PlainHttp, Problem, Result, Transit};
@@ -15,8 +16,9 @@ use serde_json::{Value, json};
 
 use crate::ui::Ui;
 
-/// The pauses, in seconds, before each further try at a request that got no answer from Flotilla.
-const PAUSES: [u64; 3] = [1, 2, 4];
+/// Before each further try at a request that got no answer from Flotilla: 1, 2 and 4 seconds.
+const PAUSES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_secs(1)).with_max_times(3);
 /// Room for the manifest and the part headers of an upload.
 const FRAMING_BYTES: u64 = 4096;
 /// The variable in which GitHub Actions says where a job gets its OIDC token.
@@ -31,8 +33,16 @@ pub(crate) struct Remote<'a> {
 
 fn variable(name: &str) -> Option<String> {
     let text = std::env::var(name).ok()?;
-    Some(text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_owned())
-        .filter(|text| !text.is_empty())
+    // A file that PowerShell wrote starts with a byte order mark.
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(text.trim().as_bytes());
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// Why one try at a request failed.
+enum Miss {
+    /// No answer came, or a proxy gave it.
+    Unanswered(String),
+    Final(Problem),
 }
 
 /// The innermost cause, which is the one that says what happened. The URL may hold a secret, and is left out.
@@ -114,31 +124,29 @@ impl<'a> Remote<'a> {
         body
     }
 
-    /// Tries again where no answer came, or a proxy gave one. Every operation is safe to repeat.
+    /// Tries again until Flotilla answers. Every operation is safe to repeat.
     fn send<T: DeserializeOwned>(&self, mut build: impl FnMut() -> Result<RequestBuilder>) -> Result<T> {
-        let mut pauses = PAUSES.into_iter();
-        loop {
-            let reply = build()?
-                .bearer_auth(self.token()?)
-                .send()
-                .and_then(|reply| Ok((reply.status(), reply.bytes()?)));
-            let why = match reply {
-                Ok((status, body))
-                    if matches!(status.as_u16(), 429 | 502..=504)
-                        && problem_in(status.as_u16(), &body).is_none() =>
-                {
-                    status.to_string()
-                }
-                Ok((status, body)) => return self.read(status, &body),
-                Err(error) => cause(error),
-            };
-            let Some(pause) = pauses.next() else {
-                let problem =
-                    Problem::environment("unreachable", format!("{} gave no answer: {why}", self.server));
-                return Err(problem.hint("run the same command again; it does only what is still undone"));
-            };
-            std::thread::sleep(Duration::from_secs(pause));
+        let attempt = || self.send_once(build().map_err(Miss::Final)?);
+        let answer = attempt.retry(PAUSES).when(|miss| matches!(miss, Miss::Unanswered(_))).call();
+        answer.map_err(|miss| match miss {
+            Miss::Final(problem) => problem,
+            Miss::Unanswered(why) => {
+                Problem::environment("unreachable", format!("{} gave no answer: {why}", self.server))
+                    .hint("run the same command again; it does only what is still undone")
+            }
+        })
+    }
+
+    fn send_once<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Miss> {
+        let unanswered = |error| Miss::Unanswered(cause(error));
+        let token = self.token().map_err(Miss::Final)?;
+        let reply = request.bearer_auth(token).send().map_err(unanswered)?;
+        let status = reply.status();
+        let body = reply.bytes().map_err(unanswered)?;
+        if matches!(status.as_u16(), 429 | 502..=504) && problem_in(status.as_u16(), &body).is_none() {
+            return Err(Miss::Unanswered(status.to_string()));
         }
+        self.read(status, &body).map_err(Miss::Final)
     }
 
     fn read<T: DeserializeOwned>(&self, status: reqwest::StatusCode, body: &[u8]) -> Result<T> {

@@ -41,7 +41,7 @@ pub use reports::status::{ChannelStatus, RolloutStatus, Status, TrackStatus};
 pub use session::{SESSION_LIFE, note_token_use, open_session, session_holder};
 pub use setup::places::is_in_git_work_tree;
 pub use setup::start::{Started, init};
-pub use stage::fetch::{Download, OnFailure};
+pub use stage::fetch::OnFailure;
 pub use stage::notes::{NotesFile, NotesFormat};
 pub use stage::{Staged, Staging};
 pub use text::read_json;

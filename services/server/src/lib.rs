@@ -7,6 +7,7 @@ mod admin;
 mod background;
 mod caching;
 mod error;
+mod json;
 mod listen;
 mod public;
 mod replica;

@@ -35,10 +35,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let name = &args.key;
     let author = cx.author();
     let is_component = control.state().config().components.contains_key(name);
-    let is_named = |role: &TufRole| {
-        !is_component
-            && name.as_str().trim_start_matches("tuf").trim_start_matches(['-', '_']) == role.to_string()
-    };
+    let is_named = |role: &TufRole| !is_component && name.as_str() == format!("tuf-{role}");
     let role = TufRole::ALL.into_iter().find(is_named);
     if role != Some(TufRole::Root) && (args.threshold.is_some() || !args.public_keys.is_empty()) {
         return Err(Problem::input("usage", "--public-key and --threshold are for tuf-root").into());

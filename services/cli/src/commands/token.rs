@@ -26,7 +26,7 @@ pub(crate) enum Command {
         #[arg(long = "channel", value_name = "NAME", value_delimiter = ',')]
         channels: Vec<ChannelName>,
         /// How long it lasts, like 12h or 30d [default: 90d]
-        #[arg(long, value_name = "PERIOD", alias = "expires-in")]
+        #[arg(long, value_name = "PERIOD")]
         expires: Option<Period>,
     },
     /// List the tokens, without their secrets

@@ -16,7 +16,6 @@ struct AsWritten {
     conflicts: BTreeMap<Name, Range>,
     provides: BTreeMap<Name, Version>,
     bundles: BTreeMap<Name, Version>,
-    #[serde(alias = "upgrade_from")]
     upgrade_from: Option<Range>,
 }
 

@@ -11,7 +11,7 @@ use crate::package::checks::{Checks, Fetched};
 use crate::package::{self, MAX_FILE_BYTES, Package, Spool};
 
 /// Opens a URL. This crate does no HTTP of its own.
-pub type Download<'a> = &'a dyn Fn(&str) -> Result<Box<dyn Read>>;
+type Download<'a> = &'a dyn Fn(&str) -> Result<Box<dyn Read>>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnFailure {

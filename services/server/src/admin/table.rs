@@ -150,9 +150,8 @@ fn malformed(cause: impl std::fmt::Display) -> Problem {
 
 /// Reads a JSON object, and gives its `reason` to the author.
 pub(super) fn parse_body<T: DeserializeOwned>(body: &[u8], author: &mut Author) -> Result<T> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let mut fields: Map<String, Value> =
-        if body.is_empty() { Map::new() } else { serde_json::from_slice(body).map_err(malformed)? };
+        if body.is_empty() { Map::new() } else { crate::json::parse(body).map_err(malformed)? };
     let reason: Option<String> =
         serde_json::from_value(fields.remove("reason").unwrap_or_default()).map_err(malformed)?;
     author.reason = reason.as_deref().map(checked_reason).transpose()?;

@@ -35,11 +35,10 @@ pub(crate) async fn take(
     };
     let body = tokio::time::timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
     let body = body.ok_or_else(|| Failure(StatusCode::PAYLOAD_TOO_LARGE, too_large()))?;
-    let report: Report = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
-        .map_err(|cause| {
-            Problem::input("bad_input", format!("the report is not valid: {cause}"))
-                .hint("send JSON with id, channel, component, version and outcome")
-        })?;
+    let report: Report = crate::json::parse(&body).map_err(|cause| {
+        Problem::input("bad_input", format!("the report is not valid: {cause}"))
+            .hint("send JSON with id, channel, component, version and outcome")
+    })?;
     let catalogue = view.site.catalogue(report.channel.as_str()).ok_or_else(|| {
         Problem::input("unknown_channel", format!("there is no channel named {}", report.channel))
     })?;

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use backon::{BlockingRetryable, ExponentialBuilder};
 use flotilla_workflows::{Code, Problem};
 
 use super::Bucket;
@@ -76,15 +77,14 @@ impl Bucket {
     where
         Refusal: From<E>,
     {
-        let (start, mut pause) = (Instant::now(), 50);
-        loop {
-            match self.read_request(request()) {
-                Err(refusal) if refusal.asks_for_patience() && start.elapsed() < PATIENCE => {}
-                answer => return answer,
-            }
-            std::thread::sleep(Duration::from_millis(fastrand::u64(pause..2 * pause)));
-            pause = (2 * pause).min(1000);
-        }
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(50))
+            .with_max_delay(Duration::from_secs(1))
+            .with_jitter()
+            .without_max_times();
+        let start = Instant::now();
+        let send = || self.read_request(request());
+        send.retry(pauses).when(|refusal| refusal.asks_for_patience() && start.elapsed() < PATIENCE).call()
     }
 
     pub(super) fn failed(&self, verb: &str, key: &str) -> impl Fn(Refusal) -> Problem + use<> {
