@@ -47,10 +47,10 @@ pub(crate) struct When {
 #[derive(Args)]
 pub(crate) struct Waivers {
     /// Go ahead although some clients may pass through a set that does not work
-    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
     pub(crate) accept_skew: Option<String>,
     /// Go ahead although it is halted or withdrawn on the channel before this one
-    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
     pub(crate) skip_order: Option<String>,
 }
 

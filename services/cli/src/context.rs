@@ -6,7 +6,7 @@ use flotilla_control::api::Operation;
 use flotilla_control::{Control, Settings};
 use flotilla_workflows::{Author, PlainHttp, Problem, Result};
 
-use crate::cli::Global;
+use crate::options::Global;
 use crate::remote::Remote;
 use crate::time::CLOCK;
 use crate::ui::Ui;

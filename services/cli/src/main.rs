@@ -2,10 +2,10 @@
 
 mod app_terms;
 mod change;
-mod cli;
 mod commands;
 mod context;
 mod contract;
+mod options;
 mod remote;
 mod site;
 mod source;
@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use flotilla_workflows::Problem;
 
-use crate::cli::Cli;
+use crate::commands::command_line::Cli;
 use crate::ui::Ui;
 
 #[global_allocator]

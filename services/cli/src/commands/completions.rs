@@ -2,7 +2,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::cli::Cli;
+use super::command_line::Cli;
 use crate::context::Context;
 use crate::ui::Done;
 

@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long, requires = "fetch")]
     partial: bool,
     /// Go ahead although some clients may pass through a set that does not work
-    #[arg(long, value_name = "REASON", value_parser = crate::cli::reason)]
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
     accept_skew: Option<String>,
     #[command(flatten)]
     review: Review,

@@ -2,8 +2,8 @@ use flotilla_compat::ReleaseId;
 use flotilla_workflows::plan::Promote;
 
 use crate::change::{self, Consent, Reach, Review, When, Where};
-use crate::cli::reason;
 use crate::context::Context;
+use crate::options::reason;
 use crate::ui::Done;
 
 #[derive(clap::Args)]

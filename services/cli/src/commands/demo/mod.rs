@@ -14,8 +14,9 @@ use flotilla_workflows::{Class, Problem, Result};
 use serde_json::{Value, json};
 
 use super::serve;
-use crate::cli::{Cli, Global};
+use crate::commands::command_line::Cli;
 use crate::context::Context;
+use crate::options::Global;
 use crate::ui::{Done, Ui};
 
 const CONFIG: &str = "flotilla.toml";

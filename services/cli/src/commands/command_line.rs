@@ -1,16 +1,14 @@
 //! The command line.
 
-use std::path::PathBuf;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use flotilla_workflows::BaseUrl;
-
-use crate::commands::{
+use super::{
     apply, approve, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt,
     import, init, keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire,
     rollback, rollout, root, serve, show, stage, status, takedown, token, verify,
 };
 use crate::context::Context;
+use crate::options::Global;
 use crate::ui::{Done, Ui};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 the environment failed, 2 bad usage or input, 3 refused by a rule or for lack of a right, 4 waiting for approval.";
@@ -25,38 +23,6 @@ pub(crate) struct Cli {
     pub(crate) global: Global,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub(crate) struct Global {
-    /// The product's config file
-    #[arg(
-        long,
-        global = true,
-        env = "FLOTILLA_CONFIG",
-        default_value = "flotilla.toml",
-        value_name = "FILE"
-    )]
-    pub(crate) config: PathBuf,
-    /// Print one JSON document on standard output
-    #[arg(long, global = true)]
-    pub(crate) json: bool,
-    /// Do not ask before changing what clients see
-    #[arg(long, short, global = true)]
-    pub(crate) yes: bool,
-    /// Why, for the log
-    #[arg(long, global = true, value_name = "TEXT", value_parser = reason)]
-    pub(crate) reason: Option<String>,
-    /// Work through this admin plane, with the token in FLOTILLA_TOKEN, instead of on the store
-    #[arg(long, global = true, env = "FLOTILLA_SERVER", value_name = "URL", hide_env_values = true, value_parser = Server)]
-    pub(crate) server: Option<BaseUrl>,
-    /// Let a token cross the network over plain http, where any proxy or bystander can read it and use it
-    #[arg(long, global = true, env = "FLOTILLA_SEND_TOKEN_IN_CLEAR", value_parser = clap::builder::BoolishValueParser::new())]
-    pub(crate) send_token_in_clear: bool,
-    /// On the store, make a change that needs approval without it; the log shows this
-    #[arg(long, global = true, value_name = "REASON", value_parser = reason)]
-    pub(crate) break_glass: Option<String>,
-}
-
 /// A CI system sets a variable that nobody defined to nothing.
 fn without_empty_variables(command: clap::Command) -> clap::Command {
     let is_empty =
@@ -64,32 +30,6 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
     command
         .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
         .mut_subcommands(without_empty_variables)
-}
-
-/// Parses text that goes into the log.
-pub(crate) fn reason(text: &str) -> flotilla_workflows::Result<String> {
-    flotilla_workflows::checked_reason(text)
-}
-
-/// Parses `--server` without repeating a bad value, which may have a token in it.
-#[derive(Clone)]
-struct Server;
-
-impl clap::builder::TypedValueParser for Server {
-    type Value = BaseUrl;
-
-    fn parse_ref(
-        &self,
-        _: &clap::Command,
-        _: Option<&clap::Arg>,
-        value: &std::ffi::OsStr,
-    ) -> Result<BaseUrl, clap::Error> {
-        let message = "--server is an address like https://admin.example.com, with no login or query\n";
-        value
-            .to_string_lossy()
-            .parse()
-            .map_err(|_| clap::Error::raw(clap::error::ErrorKind::InvalidValue, message))
-    }
 }
 
 #[derive(Subcommand)]
