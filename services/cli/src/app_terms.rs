@@ -39,14 +39,16 @@ impl From<AppFlags> for AppTerms {
     fn from(flags: AppFlags) -> Self {
         let build = |text: String| text.trim().trim_start_matches(['v', 'V']).to_owned();
         let audience = |below: Option<String>| below.map(build).map_or(Audience::Everyone, Audience::Below);
-        let mut terms = Self::default();
-        (terms.critical, terms.informational) =
-            (flags.critical.map(audience), flags.informational.map(audience));
-        (terms.link, terms.full_notes_link) = (flags.link, flags.full_notes_link);
-        (terms.max_os, terms.needs_arm64) = (flags.max_os, flags.hardware.is_some());
-        (terms.min_update_build, terms.min_autoupdate_build) =
-            (flags.min_update_version.map(build), flags.min_autoupdate_version.map(build));
-        terms.installer_arguments = flags.installer_arguments;
-        terms
+        Self {
+            critical: flags.critical.map(audience),
+            informational: flags.informational.map(audience),
+            link: flags.link,
+            full_notes_link: flags.full_notes_link,
+            max_os: flags.max_os,
+            needs_arm64: flags.hardware.is_some(),
+            min_update_build: flags.min_update_version.map(build),
+            min_autoupdate_build: flags.min_autoupdate_version.map(build),
+            installer_arguments: flags.installer_arguments,
+        }
     }
 }

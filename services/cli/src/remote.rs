@@ -198,8 +198,8 @@ impl<'a> Remote<'a> {
         self.send(|| {
             let files: Vec<_> =
                 staging.files.iter_mut().map(|file| file.open_for_upload()).collect::<Result<_>>()?;
-            let (manifest, size) =
-                (self.with_reason(&staging).to_string(), files.iter().map(|(_, size)| size).sum());
+            let manifest = self.with_reason(&staging).to_string();
+            let size = files.iter().map(|(_, size)| size).sum();
             if size + manifest.len() as u64 + FRAMING_BYTES * files.len() as u64 > caller.max_upload_bytes {
                 let message = format!("an upload may be at most {} MiB", caller.max_upload_bytes >> 20);
                 return Err(Problem::input(Code::TooLarge, message)

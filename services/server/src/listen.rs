@@ -65,8 +65,9 @@ async fn accept<F>(
 ) where
     F: Future<Output = Result<Response<Body>, Infallible>> + Send + 'static,
 {
-    let (graceful, room, mut shutdown) =
-        (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)), pin!(shutdown));
+    let graceful = GracefulShutdown::new();
+    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let mut shutdown = pin!(shutdown);
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(MAX_BUFFER_BYTES);
     loop {

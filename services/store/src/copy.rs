@@ -29,7 +29,8 @@ pub fn copy<'a>(
     to: &Store,
     watch: impl Fn(Stream, u64) -> Box<dyn Read + 'a>,
 ) -> Result<Copied> {
-    let (from, last) = (source.store(), source.state().seq());
+    let from = source.store();
+    let last = source.state().seq();
     let entry = |store: &Store, seq| store.read(&numbered(FOLDER, seq), MAX_ENTRY_BYTES);
     let diverged = |seq| {
         Problem::refused(
@@ -47,7 +48,8 @@ pub fn copy<'a>(
 
     let mut copied = Copied { entry: last, ..Copied::default() };
 
-    let (theirs, ours) = (Blobs::new(from.clone()), Blobs::new(to.clone()));
+    let theirs = Blobs::new(from.clone());
+    let ours = Blobs::new(to.clone());
     for (digest, size) in source.state().blobs() {
         if ours.stat(digest)?.is_none_or(|stat| stat.size != size) {
             ours.put(digest, &mut Checked::new(watch(theirs.open(digest, None)?, size), digest), size)?;

@@ -43,7 +43,8 @@ fn read_slot(store: &Store, key: &str) -> Result<(Slot, Option<Tag>)> {
 
 /// The counts of every replica, and a problem for each slot that had to be left out.
 pub fn read_counts(store: &Store, now: Timestamp) -> Result<(Tally, Vec<Problem>)> {
-    let (mut sum, mut faults) = (Tally::default(), Vec::new());
+    let mut sum = Tally::default();
+    let mut faults = Vec::new();
     for key in store.list(FOLDER, "")? {
         match read_slot(store, &key) {
             Ok((slot, _)) => sum.absorb(slot.tally, now),

@@ -69,9 +69,7 @@ fn roll(percent: &str) -> Request {
 }
 
 fn watching() -> Policy {
-    let mut policy = Policy::default();
-    policy.halt_failure_percent = Some(parsed("5"));
-    policy
+    Policy { halt_failure_percent: Some(parsed("5")), ..Policy::default() }
 }
 
 #[test]

@@ -114,7 +114,8 @@ impl AttestArgs {
                 release: None,
             });
         }
-        let (resources, toolchain) = (self.source.resources()?, self.toolchain.into_iter().collect());
+        let resources = self.source.resources()?;
+        let toolchain = self.toolchain.into_iter().collect();
         let evidence = Evidence {
             commit: self.source.commit,
             resources,
@@ -132,7 +133,8 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         Command::Open { releases, source, mut lanes } => {
             // Of a lane that is named twice, the stricter wins.
             lanes.sort();
-            let (releases, lanes) = (releases.into_iter().collect(), lanes.into_iter().collect());
+            let releases = releases.into_iter().collect();
+            let lanes = lanes.into_iter().collect();
             let reply =
                 cx.call(Identity { resources: source.resources()?, commit: source.commit, releases, lanes })?;
             cx.ui.say(&reply.candidate);

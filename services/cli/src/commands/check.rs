@@ -27,8 +27,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let ((text, url), mut reader) = (args.source.read(cx.plain_http())?, Reader::default());
-    (reader.platform, reader.installed, reader.os, reader.channels) =
-        (args.platform, args.installed, args.os, args.channels);
+    reader.platform = args.platform;
+    reader.installed = args.installed;
+    reader.os = args.os;
+    reader.channels = args.channels;
     let checked = check(&text, Some(&url), &reader)?;
     let rows = checked.picks.iter().map(|pick| {
         let traits = pick.traits.iter().map(|word| format!(", {word}")).collect::<String>();

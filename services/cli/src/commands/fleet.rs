@@ -15,8 +15,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let mut request = GetFleet::default();
-    request.channel = args.channel;
+    let request = GetFleet { channel: args.channel };
     let fleet = cx.call(request)?;
     cx.ui.say(Vec::from_iter(fleet.channels.iter().map(text)).join("\n\n"));
     fleet.faults.iter().for_each(|fault| cx.ui.warn(fault));

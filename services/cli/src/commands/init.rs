@@ -72,8 +72,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         cx.ui.say(format!("Added to {}:\n  {}", path.display(), added.join("\n  ")));
     }
 
-    let (list, recorded) = (list_keys(&control), control.state().config());
-    let (product, table) = (&recorded.product, keys::text(&list));
+    let list = list_keys(&control);
+    let recorded = control.state().config();
+    let product = &recorded.product;
+    let table = keys::text(&list);
     cx.ui.say(match is_new {
         true => format!("Started the ledger of {product}.\n\n{table}\n"),
         false => format!("{product} has its ledger already, and it stays as it is.\n\n{table}"),

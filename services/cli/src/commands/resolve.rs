@@ -21,7 +21,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut ask = Resolve::new(args.channel.clone(), args.platform);
-    (ask.have, ask.id) = (args.have, args.id);
+    ask.have = args.have;
+    ask.id = args.id;
     let answer = cx.call(ask)?;
 
     let row = |step: String, release: &ResolvedRelease| {

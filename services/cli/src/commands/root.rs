@@ -122,7 +122,8 @@ pub(super) fn change(cx: &Context, change: &RootChange, signers: Signers) -> Don
         Err(failed) if failed.problem().is(Code::NeedsSignatures) => {
             let path = signers.draft.unwrap_or_else(|| format!("{}.root.draft.json", root.version()).into());
             save(&path, &root)?;
-            let (why, shown) = (failed.problem(), path.display());
+            let why = failed.problem();
+            let shown = path.display();
             cx.ui.say(format!("Wrote {shown}: {why}. Take it to each holder, then bring it back:\n  flotilla root sign {shown} --root-key FILE\n  flotilla root submit {shown}"));
             Err(Failed::waiting(json!({ "changed": false, "draft": path, "new_keys": new_keys })))
         }

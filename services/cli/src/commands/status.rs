@@ -89,7 +89,8 @@ fn row(channel: &ChannelStatus, track: &TrackStatus) -> [String; 6] {
     offered.extend(
         track.rollout.iter().map(|rollout| format!(", and {} to {}", rollout.version, rollout.percent)),
     );
-    let (halted, field) = (listed(&track.halted), last_few(&track.field, SHOWN));
+    let halted = listed(&track.halted);
+    let field = last_few(&track.field, SHOWN);
     [
         channel.name.to_string(),
         track.name.to_string(),

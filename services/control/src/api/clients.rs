@@ -113,7 +113,8 @@ impl Explain {
     }
 
     fn feeds(&self, state: &State) -> Result<Vec<Explained>> {
-        let (site, poll) = (Site::new(state)?, self.poll(state)?);
+        let site = Site::new(state)?;
+        let poll = self.poll(state)?;
         if let Some(url) = &self.feed {
             if self.channel.is_some() || !self.component.is_empty() {
                 return Err(Problem::input(

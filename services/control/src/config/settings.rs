@@ -121,15 +121,19 @@ impl Settings {
             ..
         } = written;
         let mut config = Config::new(written.product, written.base_url, written.channels);
-        (config.components, config.capabilities) = (written.components, written.capabilities);
-        (config.policy, config.trust, config.tuf) = (written.policy, written.trust, written.tuf);
-        (config.trusted_proxies, config.cohort_by_address) =
-            (written.trusted_proxies, written.cohort_by_address);
+        config.components = written.components;
+        config.capabilities = written.capabilities;
+        config.policy = written.policy;
+        config.trust = written.trust;
+        config.tuf = written.tuf;
+        config.trusted_proxies = written.trusted_proxies;
+        config.cohort_by_address = written.cohort_by_address;
         let is_valid =
             mistake.and_then(|()| config.validate().map_err(|problem| problem.about(path.display())));
         let config = is_valid.map(|()| config);
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        let (names_store, names_keys) = (store.is_some(), keys.is_some());
+        let names_store = store.is_some();
+        let names_keys = keys.is_some();
         let address = |text: &str| place(text, &folder).map_err(|problem| problem.about(path.display()));
         let store = address(store.as_deref().unwrap_or(".flotilla/store"))?;
         let site = site.map(|text| address(&text).map(|site| (site, text))).transpose()?;

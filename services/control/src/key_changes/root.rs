@@ -49,7 +49,8 @@ pub fn read_root_key(path: &Path) -> Result<EdKey> {
 
 /// Writes a new private key to a file that only its owner reads, and that must not exist.
 pub fn make_root_key(path: &Path) -> Result<PublicKey> {
-    let (key, mut options) = (EdKey::generate()?, std::fs::OpenOptions::new());
+    let key = EdKey::generate()?;
+    let mut options = std::fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let written = options
@@ -79,7 +80,8 @@ pub(crate) fn newest_root(control: &Control) -> Result<RootDraft> {
 
 /// The next root, signed by the root keys in the key folder and by those of `offline`.
 pub fn draft_root(control: &Control, change: &RootChange, offline: &[EdKey]) -> Result<RootDraft> {
-    let (present, mut keys) = (newest_root(control)?, change.keys.clone());
+    let present = newest_root(control)?;
+    let mut keys = change.keys.clone();
     change.check()?;
     if let Some(role) = change.role.filter(|_| keys.is_empty()) {
         keys.push(control.keyring.tuf(role).make_spare()?.public());

@@ -54,8 +54,9 @@ pub(super) fn checked_zip<'a>(spool: &'a Spool, progress: &dyn Progress) -> Resu
     let mut files = Vec::new();
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(broken)?;
-        let (name, size, is_folder) =
-            (entry.name().map_err(broken)?.into_owned(), entry.size(), entry.is_dir());
+        let name = entry.name().map_err(broken)?.into_owned();
+        let size = entry.size();
+        let is_folder = entry.is_dir();
         check_path(&name)?;
         let unpacked = io::copy(&mut Counted(entry.take(size + 1), progress), &mut io::sink());
         if unpacked.map_err(|cause| damaged("zip", format!("{name}: {cause}")))? != size {
@@ -90,8 +91,8 @@ pub(super) fn walk_tar_gz(
         tar::Archive::new(flate2::read::MultiGzDecoder::new(compressed).take(MAX_UNPACKED_BYTES));
     for entry in archive.entries().map_err(broken)? {
         let mut entry = entry.map_err(broken)?;
-        let (kind, path) =
-            (entry.header().entry_type(), entry.path().map_err(broken)?.to_string_lossy().into_owned());
+        let kind = entry.header().entry_type();
+        let path = entry.path().map_err(broken)?.to_string_lossy().into_owned();
         if !kind.is_dir() && !kind.is_pax_global_extensions() {
             check_path(&path)?;
             visit(Member { path, is_plain: kind.is_file() && entry.size() > 0, contents: &mut entry })?;

@@ -14,7 +14,8 @@ use super::{Inspection, Package, Spool, archive, bad_package};
 const MAX_EMBEDDED_BYTES: u64 = 64 << 20;
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    let (mut package, progress) = (Package::copy(input, inspection.progress)?, inspection.progress);
+    let mut package = Package::copy(input, inspection.progress)?;
+    let progress = inspection.progress;
     let extension = |os| match os {
         Os::Macos => "zip",
         Os::Windows => "exe",
@@ -56,7 +57,8 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
 
 /// electron-builder appends a deflated blockmap to an AppImage, and then its length.
 fn embedded_size(spool: &Spool) -> Option<u64> {
-    let (mut file, mut length) = (spool.read(), [0; 4]);
+    let mut file = spool.read();
+    let mut length = [0; 4];
     file.seek(SeekFrom::End(-4)).and_then(|_| file.read_exact(&mut length)).ok()?;
     let size = u32::from_be_bytes(length);
     file.seek(SeekFrom::End(-4 - i64::from(size))).ok()?;
@@ -69,7 +71,8 @@ fn embedded_size(spool: &Spool) -> Option<u64> {
 /// changing it costs every client one whole download.
 fn blockmap(spool: &Spool, progress: &dyn Progress) -> io::Result<Vec<u8>> {
     progress.begin("making a blockmap", spool.size);
-    let (mut checksums, mut sizes) = (Vec::new(), Vec::new());
+    let mut checksums = Vec::new();
+    let mut sizes = Vec::new();
     for chunk in fastcdc::v2020::StreamCDC::new(Counted(spool.read(), progress), 8 << 10, 16 << 10, 32 << 10)
     {
         let chunk = chunk?;

@@ -46,7 +46,8 @@ pub(crate) fn check_file<'a>(
     if file.outside.is_some() && file.signature.is_none() {
         return Ok(());
     }
-    let (open, mut verdicts) = (|| blobs.open(file.sha256, None), Vec::new());
+    let open = || blobs.open(file.sha256, None);
+    let mut verdicts = Vec::new();
     for (key, signature) in keys.zip(file.signatures()) {
         match signature {
             Some(signature) => verdicts.push(key.verify_stream(open()?, &signature).is_ok()),

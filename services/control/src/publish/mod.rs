@@ -75,7 +75,8 @@ fn key(path: &str) -> &str {
 
 /// Which of `paths` the site has. Each top folder is listed once, which is cheaper than asking for each.
 fn present<'a>(site: &Store, paths: impl IntoIterator<Item = &'a String>) -> Result<BTreeSet<String>> {
-    let (mut found, mut folders) = (BTreeSet::new(), BTreeSet::new());
+    let mut found = BTreeSet::new();
+    let mut folders = BTreeSet::new();
     for key in paths.into_iter().map(|path| key(path)) {
         match key.split_once('/') {
             Some((folder, _)) if folders.insert(folder) => found.extend(site.list(folder, "")?),
@@ -133,7 +134,8 @@ impl Publisher {
             let Some(last) = self.claim(ledger, last, before, &wanted)? else { continue };
             done.entry = ledger.state().seq();
             done.left_alone.clear();
-            let (site, skipped) = (&self.site, Skipped::default());
+            let site = &self.site;
+            let skipped = Skipped::default();
             let mut pass = Pass {
                 site,
                 ledger,

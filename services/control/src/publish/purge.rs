@@ -54,7 +54,8 @@ impl Purge {
         {
             command.env_remove(name);
         }
-        let (mut child, start) = (command.spawn()?, Instant::now());
+        let mut child = command.spawn()?;
+        let start = Instant::now();
         while start.elapsed() < TIMEOUT {
             if let Some(status) = child.try_wait()? {
                 return Ok(Some(status));

@@ -78,7 +78,8 @@ fn step(ledger: &mut Ledger, at: Timestamp) -> Result<Option<Entry>> {
 /// The entries that match, oldest first.
 pub(crate) fn log(control: &Control, filter: &Filter) -> Result<Vec<Entry>> {
     filter.check(control.state())?;
-    let (state, mut entries) = (control.state(), Vec::new());
+    let state = control.state();
+    let mut entries = Vec::new();
     for seq in (1..filter.before.unwrap_or(u64::MAX).min(state.seq() + 1)).rev() {
         if filter.limit == Some(entries.len() as u64) {
             break;
@@ -117,7 +118,8 @@ pub(crate) fn feed_at(control: &Control, feed: &str, at: Timestamp) -> Result<Pa
     let shown = rendered(then, &path)?;
     let mut changed_by = 1;
     'search: for stretch in marks.windows(2).rev() {
-        let (mut ledger, mut suspects) = (stretch[0].clone(), Vec::new());
+        let mut ledger = stretch[0].clone();
+        let mut suspects = Vec::new();
         while ledger.state().seq() < stretch[1].state().seq() {
             let before = ledger.state().clone();
             let Some(entry) = ledger.advance()? else { break };

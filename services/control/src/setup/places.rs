@@ -40,7 +40,8 @@ pub(super) fn outside_work_tree(settings: &Settings) -> Result<Vec<Setting>> {
         return Ok(Vec::new());
     }
     let data = data_folder(settings)?;
-    let (store, keys) = (data.join("store"), data.join("keys"));
+    let store = data.join("store");
+    let keys = data.join("keys");
     let has_own_ledger = Ledger::exists(&settings.store()?)?;
     let is_new = !has_own_ledger && settings.ledger_key.is_none();
 

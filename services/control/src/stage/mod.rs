@@ -125,7 +125,8 @@ fn pieces(
     let checks = Checks::of(inspection.kind);
     let release = ReleaseId::new(name, &settle_version(staging, checks.own_version, &packages, remarks)?);
 
-    let (mut pieces, mut made) = (Vec::new(), Vec::new());
+    let mut pieces = Vec::new();
+    let mut made = Vec::new();
     for (input, mut package) in staging.files.iter().zip(packages) {
         let keys = sign::signers(control, name, input.platform)?;
         (checks.complete)(inspection, &mut package, input.role, &release.version, &keys)

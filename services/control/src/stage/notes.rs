@@ -61,7 +61,8 @@ pub(crate) fn render_all(
     let (english, others): (Vec<_>, Vec<_>) =
         translations.iter().partition(|(tag, _)| tag.eq_ignore_ascii_case("en"));
     let mut mains = main.into_iter().chain(english.into_iter().map(|(_, file)| file));
-    let (notes, second) = (mains.next().map(NotesFile::render).transpose()?.flatten(), mains.next());
+    let notes = mains.next().map(NotesFile::render).transpose()?.flatten();
+    let second = mains.next();
     if second.is_some() || (notes.is_none() && !others.is_empty()) {
         return bad(
             "give one set of notes with no language, or in en, for users of any other language".into()

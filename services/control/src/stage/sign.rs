@@ -18,14 +18,16 @@ pub(super) fn sign(
     let signatures: Vec<_> =
         keys.iter().map(|key| key.as_ref().map(sign).transpose()).collect::<Result<_, _>>()?;
     let mut signatures = signatures.into_iter();
-    (file.signature, file.later_signatures) = (signatures.next().flatten(), signatures.collect());
+    file.signature = signatures.next().flatten();
+    file.later_signatures = signatures.collect();
     Ok(())
 }
 
 /// Each Ed25519 key that the component has had. An earlier one may be gone once its clients are
 /// offered a bridge: a release signed both by it and by a later key.
 pub(super) fn signers(control: &Control, component: &Name, target: Target) -> Result<Vec<Option<EdKey>>> {
-    let (state, declared) = (control.state(), control.state().config().component(component)?);
+    let state = control.state();
+    let declared = control.state().config().component(component)?;
     let place = control.keyring.of_component(component, declared.kind);
     let keys = Vec::from_iter(state.keys(component).filter(|key| key.is_ed25519()).cloned());
     let has_bridge = |key: usize| {

@@ -13,7 +13,8 @@ pub fn copy_store(
     to: Option<&Address>,
     progress: &dyn Progress,
 ) -> Result<Copied> {
-    let (from, to) = (from.unwrap_or(&settings.store), to.unwrap_or(&settings.store));
+    let from = from.unwrap_or(&settings.store);
+    let to = to.unwrap_or(&settings.store);
     if from == to || settings.site.as_ref().is_some_and(|(site, _)| site.contains(to)) {
         return Err(Problem::input(
             "bad_input",

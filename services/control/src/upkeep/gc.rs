@@ -73,7 +73,8 @@ impl<'a> Ages<'a> {
 /// The request that expires old releases, but none that a feed lists, as it may for older systems.
 fn expiry(state: &State, keep: usize) -> Result<Request> {
     let site = Site::new(state)?;
-    let (feeds, artifacts) = (site.static_feeds(), site.artifacts());
+    let feeds = site.static_feeds();
+    let artifacts = site.artifacts();
     let named =
         artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
     Ok(Request::Expire(Expire {

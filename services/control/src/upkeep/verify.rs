@@ -32,7 +32,8 @@ pub fn verify(
     let (ledger, mut faults) = audit(settings.store()?, trusted.as_ref())?;
     faults.extend(checkpoint.and_then(|seen| ledger.confirm(&seen, "the checkpoint").err()));
     let mut report = Verified { trusted: trusted.is_some(), faults, ..Verified::default() };
-    let (state, blobs) = (ledger.state(), Blobs::new(ledger.store().clone()));
+    let state = ledger.state();
+    let blobs = Blobs::new(ledger.store().clone());
     report.entries = state.seq();
 
     let files = || state.stored_files();

@@ -42,7 +42,8 @@ pub(super) async fn authenticate(
     header: Option<HeaderValue>,
     freshness: Freshness,
 ) -> Result<(Control, Author)> {
-    let (plane, credential) = (Arc::clone(plane), credential(header.as_ref())?);
+    let plane = Arc::clone(plane);
+    let credential = credential(header.as_ref())?;
     blocking(move || {
         let mut control = match freshness {
             Freshness::Newest => plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?,

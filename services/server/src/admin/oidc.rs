@@ -105,7 +105,9 @@ impl Issuers {
             .ok_or_else(|| refuse("is not signed by a key of its issuer"))?;
         let mut rules = Validation::new(header.alg);
         // The audience is one of the things that a trust rule asks about.
-        (rules.validate_aud, rules.validate_nbf, rules.leeway) = (false, true, CLOCK_SKEW_SECONDS);
+        rules.validate_aud = false;
+        rules.validate_nbf = true;
+        rules.leeway = CLOCK_SKEW_SECONDS;
         let token =
             jsonwebtoken::decode::<Value>(text, &key, &rules).map_err(|cause| match cause.kind() {
                 ErrorKind::ExpiredSignature => refuse("has expired"),

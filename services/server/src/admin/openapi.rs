@@ -38,8 +38,8 @@ impl Document {
     }
 
     fn describe<O: Operation>(&mut self) -> &mut Value {
-        let (route, reply) =
-            (O::route(), content("application/json", json!(self.schemas.subschema_for::<O::Reply>())));
+        let route = O::route();
+        let reply = content("application/json", json!(self.schemas.subschema_for::<O::Reply>()));
         let can_wait = O::Reply::json_schema(&mut self.schemas).pointer("/properties/proposal").is_some();
         let method = if route.method == Method::Get { "get" } else { "post" };
         let described = self.add(method, &route.path, route.role, &route.summary, reply.clone());

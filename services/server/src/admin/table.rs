@@ -79,7 +79,8 @@ impl Table {
 
     /// Metrics matter most while the store is down, so the last known tokens open them.
     pub(super) fn metrics(mut self) -> Self {
-        let (path, role) = ("/metrics", TeamRole::Viewer);
+        let path = "/metrics";
+        let role = TeamRole::Viewer;
         self.document.text(path, role, "Prometheus metrics");
         self.mount(Method::Get, path, role, Freshness::LastKnown, |call, _| {
             Box::pin(async move { Ok(crate::replica::metrics::scrape(&call.plane.replica)) })
@@ -114,7 +115,8 @@ async fn guard(
     freshness: Freshness,
     handler: Handler,
 ) -> Response {
-    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    let method = request.method().clone();
+    let path = request.uri().path().to_owned();
     let mut actor = None;
     let answered = async {
         let (control, author) =

@@ -85,7 +85,8 @@ fn logged(outcomes: Vec<Result<Outcome>>) -> Result<()> {
 fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
     let mut settled = (0, Timestamp::MIN);
     move |control| {
-        let (entry, now) = (control.state().seq(), control.now());
+        let entry = control.state().seq();
+        let now = control.now();
         let came_due = control
             .state()
             .open_proposals()
@@ -101,8 +102,10 @@ fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
 fn signing() -> impl FnMut(&mut Control) -> Result<()> {
     let mut checked = (0, Instant::now());
     move |control| {
-        let (state, now) = (control.state(), control.now());
-        let (tuf, lifetimes) = (state.tuf(), &state.config().tuf);
+        let state = control.state();
+        let now = control.now();
+        let tuf = state.tuf();
+        let lifetimes = &state.config().tuf;
         // A root whose keys are offline stays due for months.
         let is_due =
             tuf.is_due(lifetimes, now) || (tuf.is_root_due(lifetimes, now) && checked.1.elapsed() > REPAIR);

@@ -44,8 +44,8 @@ impl Upload {
 
     async fn manifest(&self, parts: &mut Multipart) -> Result<Vec<u8>> {
         let first = self.read(parts.next_field()).await?.filter(|part| part.name() == Some("manifest"));
-        let (mut part, mut bytes) =
-            (first.ok_or_else(|| misshapen("it does not start with the manifest"))?, Vec::new());
+        let mut part = first.ok_or_else(|| misshapen("it does not start with the manifest"))?;
+        let mut bytes = Vec::new();
         while let Some(chunk) = self.read(part.chunk()).await? {
             bytes.extend(chunk);
             if bytes.len() > MAX_BODY_BYTES {

@@ -42,7 +42,8 @@ pub(crate) fn answer(
         let routed = ("feed", poll::answer(replica, &view, prepared, peer, &head));
         return Either::Left(std::future::ready(conclude(replica, &head, start, routed)));
     }
-    let (replica, view) = (Arc::clone(replica), Guard::into_inner(view));
+    let replica = Arc::clone(replica);
+    let view = Guard::into_inner(view);
     Either::Right(Box::pin(async move {
         let routed = route(&replica, &view, peer, &head, body).await;
         conclude(&replica, &head, start, routed)
@@ -59,7 +60,8 @@ fn conclude(replica: &Replica, head: &Parts, start: Instant, (route, response): 
 
 /// A proxy may or may not have removed the path of the base URL.
 fn paths<'a>(view: &View, head: &'a Parts) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
-    let (whole, base) = (head.uri.path(), view.site.base_url().path());
+    let whole = head.uri.path();
+    let base = view.site.base_url().path();
     let rest = whole.strip_prefix(base).filter(|_| !base.is_empty());
     rest.into_iter().chain([whole]).map(|path| {
         if path.contains('%') { percent_decode_str(path).decode_utf8_lossy() } else { path.into() }

@@ -54,7 +54,9 @@ pub(crate) async fn answer(
         Some(known) => known,
         None => {
             // A hard question must not hold up the polls that share this thread.
-            let (poll, own_view, turn) = (gist.poll()?, Arc::clone(view), SEARCHES.acquire().await);
+            let poll = gist.poll()?;
+            let own_view = Arc::clone(view);
+            let turn = SEARCHES.acquire().await;
             let searching = tokio::task::spawn_blocking(move || (search(&own_view, poll), drop(turn)).0);
             let found = Arc::new(searching.await.map_err(Problem::io("resolve"))??);
             view.answers.insert(question, Arc::clone(&found));

@@ -49,7 +49,8 @@ mod tests {
 
     #[test]
     fn an_address_gets_a_burst_and_then_ten_a_second() {
-        let (limiter, office) = (Limiter::new(), "192.0.2.1".parse().ok());
+        let limiter = Limiter::new();
+        let office = "192.0.2.1".parse().ok();
         let admitted = |after| {
             (0..5000).filter(|_| limiter.admits(office, limiter.start + Duration::from_secs(after))).count()
         };

@@ -86,7 +86,8 @@ pub fn metrics_router(replica: Arc<Replica>) -> Router {
 }
 
 pub(crate) fn scrape(replica: &Replica) -> Response {
-    let (metrics, health) = (&replica.metrics, replica.health());
+    let metrics = &replica.metrics;
+    let health = replica.health();
     metrics.entry.set(health.entry as i64);
     metrics.stale.set(health.fault.is_some().into());
     metrics.age.set(health.age.as_secs() as i64);

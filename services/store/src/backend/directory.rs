@@ -25,7 +25,8 @@ impl Directory {
     }
 
     fn failed(&self, verb: &str, key: &str) -> impl Fn(io::Error) -> Problem + use<> {
-        let (root, path) = (self.root.clone(), self.root.join(key));
+        let root = self.root.clone();
+        let path = self.root.join(key);
         let failed = Problem::io(format!("{verb} {}", path.display()));
         move |error| obstacle(&root, &path).unwrap_or_else(|| failed(error))
     }
@@ -38,7 +39,8 @@ impl Directory {
         size: u64,
         place: impl FnOnce(NamedTempFile, &Path) -> io::Result<T>,
     ) -> io::Result<T> {
-        let (path, scratch) = (self.root.join(key), self.root.join(SCRATCH));
+        let path = self.root.join(key);
+        let scratch = self.root.join(SCRATCH);
         let folder = path.parent().unwrap_or(&self.root);
         // Both are made now, so that a store which goes away during a long write is not made anew.
         make_folder(&scratch)?;

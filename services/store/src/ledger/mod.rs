@@ -316,7 +316,8 @@ impl Ledger {
             return Err(Problem::refused("wrong_key", "the ledger key was replaced meanwhile"));
         }
         let mut plan = Plan::default();
-        (plan.action, plan.summary) = ("keys".into(), "rotate the ledger key".into());
+        plan.action = "keys".into();
+        plan.summary = "rotate the ledger key".into();
         plan.events.push(key_rotation::handover(old, new.public(), self.head));
         let appended = self.append(&plan, author, new, at)?;
         if appended != Appended::LostRace && self.state.seq() >= snapshot::INTERVAL {

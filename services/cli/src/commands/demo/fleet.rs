@@ -20,17 +20,15 @@ fn chance(words: String) -> f64 {
 /// One install polls for each component, tries what it is offered, and reports.
 fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -> Result<()> {
     let id = format!("simulated-{}-{number}", catalogue.channel);
-    let (key, at) = (
-        InstallKey::of(&id),
-        now - SignedDuration::from_hours(6).mul_f64(chance(format!("{id} time")).powf(1.6)),
-    );
+    let key = InstallKey::of(&id);
+    let at = now - SignedDuration::from_hours(6).mul_f64(chance(format!("{id} time")).powf(1.6));
     let mut client = Client::default().on(PLATFORMS[number as usize % PLATFORMS.len()]);
     client.cohort = key.map_or(Cohort::Unknown, Cohort::Key);
     for name in catalogue.components.keys() {
         let mut choices = offered(catalogue, name, &client);
         let Some(newest) = choices.next() else { continue };
-        let (version, before) =
-            (&newest.release.id.version, choices.next().map(|one| &one.release.id.version));
+        let version = &newest.release.id.version;
+        let before = choices.next().map(|one| &one.release.id.version);
         let has_failed = chance(format!("{id} {name} fails"))
             < if newest.offering.is_partial() && name.as_str() == "browser" { 0.07 } else { 0.006 };
         let is_late = before.is_some() && chance(format!("{id} {name} is late")) < 0.12;
@@ -69,7 +67,8 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
 
 /// Returns how many installs it made up.
 pub(super) fn simulate(control: &Control) -> Result<u32> {
-    let (state, mut tally) = (control.state(), Tally::default());
+    let state = control.state();
+    let mut tally = Tally::default();
     for (channel, installs) in state.config().channels.iter().zip(INSTALLS) {
         let catalogue = state.catalogue(channel)?;
         (0..installs).try_for_each(|number| live(&mut tally, &catalogue, number, control.now()))?;

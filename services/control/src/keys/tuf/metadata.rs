@@ -174,7 +174,8 @@ impl RootDraft {
     pub(crate) fn check_signed(&self, before: &Self) -> Result<()> {
         for holder in [before, self] {
             holder.0.signed.verify_role(&self.0).map_err(|_| {
-                let (needed, version) = (holder.threshold(TufRole::Root), holder.version());
+                let needed = holder.threshold(TufRole::Root);
+                let version = holder.version();
                 Problem::refused(
                     Code::NeedsSignatures,
                     format!(

@@ -24,7 +24,8 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         return Err(Problem::input("bad_input", "an extension is one file for every platform")
             .hint("write --file PATH"));
     }
-    let (config, progress) = (inspection.state.config(), inspection.progress);
+    let config = inspection.state.config();
+    let progress = inspection.progress;
     let ours = config.default_channel().map(|channel| update_url(config, channel)).unwrap_or_default();
     if let Some(id) = inspection
         .state
@@ -115,8 +116,9 @@ fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {
         other => other.into(),
     })?;
     if crx.key != *inspection.key {
-        let (name, theirs, ours) =
-            (inspection.component, crx.key.extension_id(), inspection.key.extension_id());
+        let name = inspection.component;
+        let theirs = crx.key.extension_id();
+        let ours = inspection.key.extension_id();
         let message =
             format!("it is signed by another key, which makes it extension {theirs}, but {name} is {ours}");
         let hint = format!(

@@ -27,7 +27,8 @@ fn look(client: &reqwest::blocking::Client, url: &str, expected: Option<&StaticF
     let start = Instant::now();
     loop {
         let Ok(response) = client.get(url).timeout(PATIENCE).send() else { return Seen::Unreachable };
-        let (status, mut body) = (response.status(), String::new());
+        let status = response.status();
+        let mut body = String::new();
         let is_read = response
             .take(expected.map_or(0, |feed| feed.marked.len() as u64 + 1))
             .read_to_string(&mut body)
@@ -72,8 +73,9 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
     let client = crate::admin::http_client(visit.control.state().config().base_url.transit())?;
     let seen = std::thread::scope(|scope| {
         let ask = |path: &&str| {
-            let (client, url, expected) =
-                (&client, url_of(site.base_url(), path), expected.iter().find(|feed| feed.path == *path));
+            let client = &client;
+            let url = url_of(site.base_url(), path);
+            let expected = expected.iter().find(|feed| feed.path == *path);
             scope.spawn(move || look(client, &url, expected))
         };
         Vec::from_iter(paths.iter().map(ask))
@@ -100,12 +102,14 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let (state, seq) = (visit.control.state(), visit.query.required("seq")?);
+    let state = visit.control.state();
+    let seq = visit.query.required("seq")?;
     if !(1..=state.seq()).contains(&seq) {
         return Err(Problem::input(Code::NotFound, format!("there is no entry {seq}")));
     }
     let entry = visit.control.ledger().entry(seq)?;
-    let (plan, is_done) = (Plan::of_entry(state, entry.clone()), visit.query.get("done").is_some());
+    let plan = Plan::of_entry(state, entry.clone());
+    let is_done = visit.query.get("done").is_some();
     let body = html! {
         div.stack.narrow {
             @if visit.query.get("already").is_some() { p.notice.good role="status" { "That was done already, so nothing changed. This is the newest entry." } }

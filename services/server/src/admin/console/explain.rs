@@ -10,12 +10,17 @@ use super::parts::{self, Tone};
 use super::{Answer, Page, Query, Visit};
 
 fn question(query: &Query) -> Result<Explain> {
-    let mut explain = Explain::default();
-    (explain.feed, explain.id, explain.cookie, explain.at) =
-        (query.parsed("feed")?, query.parsed("id")?, query.parsed("cookie")?, query.time("at")?);
+    let mut explain = Explain {
+        feed: query.parsed("feed")?,
+        id: query.parsed("id")?,
+        cookie: query.parsed("cookie")?,
+        at: query.time("at")?,
+        ..Explain::default()
+    };
     if explain.feed.is_none() {
-        (explain.channel, explain.component, explain.platform) =
-            (query.parsed("channel")?, query.parsed_all("component")?, query.parsed("platform")?);
+        explain.channel = query.parsed("channel")?;
+        explain.component = query.parsed_all("component")?;
+        explain.platform = query.parsed("platform")?;
     }
     let have = query.get("have").unwrap_or_default().split([' ', ',']).filter(|one| !one.is_empty());
     explain.have = have.map(|one| one.parse().map_err(Problem::from)).collect::<Result<_>>()?;
@@ -40,7 +45,8 @@ fn decision(one: &Decision) -> Markup {
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let (channel, query) = (visit.channel()?, visit.query.clone());
+    let channel = visit.channel()?;
+    let query = visit.query.clone();
     let answer = (query.get("feed").is_some() || query.get("platform").is_some())
         .then(|| visit.call(question(&query)?));
     let config = visit.control.state().config();

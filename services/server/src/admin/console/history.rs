@@ -49,16 +49,20 @@ fn row(entry: &Entry) -> Markup {
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let (state, query, mut filter) = (visit.control.state(), &visit.query, Filter::default());
-    (filter.channel, filter.component, filter.action, filter.actor) = (
-        query.parsed("channel")?,
-        query.parsed("component")?,
-        query.parsed("action")?,
-        query.parsed("actor")?,
-    );
-    (filter.since, filter.until) = (query.time("since")?, query.time("until")?);
+    let state = visit.control.state();
+    let query = &visit.query;
+    let filter = Filter {
+        channel: query.parsed("channel")?,
+        component: query.parsed("component")?,
+        action: query.parsed("action")?,
+        actor: query.parsed("actor")?,
+        since: query.time("since")?,
+        until: query.time("until")?,
+        ..Filter::default()
+    };
     let start = query.parsed("before")?.unwrap_or(u64::MAX).clamp(1, state.seq() + 1);
-    let (mut entries, mut next) = (Vec::new(), start);
+    let mut entries = Vec::new();
+    let mut next = start;
     while next > 1 && entries.len() < PAGE && start - next < SEARCHED {
         next -= 1;
         entries

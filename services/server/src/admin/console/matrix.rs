@@ -20,7 +20,8 @@ fn look(verdict: Verdict) -> (Tone, &'static str, &'static str, &'static str) {
 }
 
 fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) -> Markup {
-    let (down, across) = (&grid.row_component, &grid.column_component);
+    let down = &grid.row_component;
+    let across = &grid.column_component;
     let is_out = |name: &Name, version: &Version, platform| {
         catalogue.track(name, platform).is_some_and(|track| track.field().contains(version))
     };
@@ -59,7 +60,8 @@ fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) 
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let (channel, query) = (visit.channel()?, visit.query.clone());
+    let channel = visit.channel()?;
+    let query = visit.query.clone();
     let pair = [query.parsed_all("rows")?, query.parsed_all("columns")?].concat();
     let limit = query.parsed::<u16>("limit")?.map(|limit| limit.min(32));
     let grids = visit
@@ -69,15 +71,15 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             ..GetMatrix::default()
         })?
         .matrices;
-    let mut counted = GetFleet::default();
-    counted.channel = Some(channel.clone());
+    let counted = GetFleet { channel: Some(channel.clone()) };
     let seen = visit
         .call(counted)
         .ok()
         .and_then(|mut fleet| fleet.channels.pop())
         .map(|one| one.combinations)
         .unwrap_or_default();
-    let (state, names) = (visit.control.state(), || visit.control.state().config().components.keys());
+    let state = visit.control.state();
+    let names = || visit.control.state().config().components.keys();
     let catalogue = state.catalogue(&channel)?;
     let body = html! {
         (parts::heading("Matrix", html! { "Which versions work together. Choose a cell to see why." }, parts::channel_tabs("/matrix", &query, &state.config().channels, &channel)))

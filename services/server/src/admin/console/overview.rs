@@ -93,8 +93,8 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
 }
 
 fn track(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split: bool) -> Markup {
-    let (name, top) =
-        (&track.name, track.rollout.as_ref().map(|rolling| &rolling.version).or(track.version.as_ref()));
+    let name = &track.name;
+    let top = track.rollout.as_ref().map(|rolling| &rolling.version).or(track.version.as_ref());
     html! {
         div.track {
             div.state {
@@ -129,8 +129,10 @@ fn staged(visit: &Visit, status: &Status, name: &Name) -> Markup {
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let (status, fleet) = (visit.call(GetStatus {})?, visit.call(GetFleet::default()));
-    let (alerts, state) = (attention(visit, &status, &fleet), visit.control.state());
+    let status = visit.call(GetStatus {})?;
+    let fleet = visit.call(GetFleet::default());
+    let alerts = attention(visit, &status, &fleet);
+    let state = visit.control.state();
     let actions = html! { @if visit.is_manager() { a.button href="/rollback" { "Roll back" } a.button.primary href="/promote" { "Promote" } } };
     let body = html! {
         (parts::heading("Overview", html! { (status.base_url) " · " a href="/history" { "entry " (status.entry) } }, actions))

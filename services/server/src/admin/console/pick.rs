@@ -23,7 +23,9 @@ fn platforms(query: &Query) -> Markup {
 }
 
 pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
-    let (channel, state, query) = (visit.channel()?, visit.control.state(), &visit.query);
+    let channel = visit.channel()?;
+    let state = visit.control.state();
+    let query = &visit.query;
     let chosen: Vec<ReleaseId> = query.parsed_all("release")?;
     let mut gated = Vec::from_iter(state.candidates().filter(|one| one.gate.is_some()));
     gated.sort_by_key(|one| std::cmp::Reverse(one.opened_at));
@@ -64,7 +66,9 @@ pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
 }
 
 pub(super) fn rollback(visit: &mut Visit) -> Result<Answer> {
-    let (channel, config, query) = (visit.channel()?, visit.control.state().config(), &visit.query);
+    let channel = visit.channel()?;
+    let config = visit.control.state().config();
+    let query = &visit.query;
     let pinned = query.all("component").into_iter().filter(|named| named.contains('@'));
     let body = html! {
         (parts::heading("Roll back", html! { "Withdraw a promotion, and what depends on it. Nothing changes until you have read the plan." }, parts::channel_tabs("/rollback", query, &config.channels, &channel)))

@@ -63,7 +63,8 @@ fn candidates<'a>(all: impl Iterator<Item = &'a Candidate>) -> Markup {
 }
 
 pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
-    let (state, query) = (visit.control.state(), &visit.query);
+    let state = visit.control.state();
+    let query = &visit.query;
     let (component, skip): (Option<Name>, usize) =
         (query.parsed("component")?, query.parsed("skip")?.unwrap_or(0));
     let is_meant = |id: &ReleaseId| {

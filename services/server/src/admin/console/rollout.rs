@@ -94,7 +94,8 @@ fn controls(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split:
 }
 
 fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption]) -> Markup {
-    let (running, limit) = (releases.iter().map(|one| one.running).sum::<u64>(), limit(visit, channel));
+    let running = releases.iter().map(|one| one.running).sum::<u64>();
+    let limit = limit(visit, channel);
     let reported =
         Vec::from_iter(releases.iter().filter(|one| one.failed + one.installed > 0).take(VERSIONS_SHOWN));
     let scale = 1.2 * reported.iter().map(|one| failure_rate(one)).fold(limit.unwrap_or(WORRYING), f64::max);
@@ -127,9 +128,10 @@ fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption]) 
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let (channel, mut counted) = (visit.channel()?, GetFleet::default());
-    counted.channel = Some(channel.clone());
-    let (status, fleet) = (visit.call(GetStatus {})?, visit.call(counted));
+    let channel = visit.channel()?;
+    let counted = GetFleet { channel: Some(channel.clone()) };
+    let status = visit.call(GetStatus {})?;
+    let fleet = visit.call(counted);
     let all = Vec::from_iter(
         status.channels.iter().filter(|one| one.name == channel).flat_map(|one| &one.components),
     );

@@ -75,7 +75,8 @@ pub(super) fn visit(
         .and_then(|cookies| cookies.get(COOKIE))
         .ok_or_else(|| Problem::unauthenticated(""))?;
     let control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
-    let (author, is_post) = (session_holder(&control, session)?, method == Method::POST);
+    let author = session_holder(&control, session)?;
+    let is_post = method == Method::POST;
     let query = Query::parse(if is_post { body } else { uri.query().unwrap_or_default().as_bytes() });
     let csrf = Digest::of(format!("csrf {session}")).to_string();
     if is_post {

@@ -53,7 +53,8 @@ impl Read for Sequence {
 pub(super) fn multipart(blobs: &Blobs, artifact: &Artifact, ranges: Vec<Range<u64>>) -> Response {
     // No file can hold its own digest.
     let Artifact { sha256: boundary, size, content_type, .. } = *artifact;
-    let (mut pieces, mut length) = (VecDeque::<Stream>::new(), 0);
+    let mut pieces = VecDeque::<Stream>::new();
+    let mut length = 0;
     for range in ranges {
         let lead = if pieces.is_empty() { "" } else { "\r\n" };
         let head = format!(

@@ -23,7 +23,8 @@ pub(crate) async fn send(
     method: &Method,
     request: &HeaderMap,
 ) -> Result<Response, Failure> {
-    let (etag, size) = (format!("\"{}\"", artifact.sha256), artifact.size);
+    let etag = format!("\"{}\"", artifact.sha256);
+    let size = artifact.size;
     let tag = HeaderValue::from_str(&etag).ok();
     let mut response = [(header::CONTENT_TYPE, artifact.content_type)].into_response();
     response.headers_mut().typed_insert(AcceptRanges::bytes());
@@ -52,7 +53,9 @@ pub(crate) async fn send(
     };
     if let Some(range) = range {
         response.headers_mut().typed_insert(ContentLength(range.end - range.start));
-        let (blobs, digest, is_head) = (blobs.clone(), artifact.sha256, method == Method::HEAD);
+        let blobs = blobs.clone();
+        let digest = artifact.sha256;
+        let is_head = method == Method::HEAD;
         let open = move || match is_head {
             true => blobs.expect(digest, size).map(|()| Body::empty()),
             false => blobs.open(digest, Some(range)).map(body),

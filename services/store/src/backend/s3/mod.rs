@@ -147,7 +147,8 @@ impl ObjectStore for Bucket {
     fn list(&self, prefix: &str, after: &str) -> Result<Vec<String>> {
         let request = self.client.list_objects_v2().bucket(&self.name).prefix(self.key(prefix) + "/");
         let request = request.set_start_after((!after.is_empty()).then(|| self.key(after)));
-        let (mut pages, mut keys) = (request.into_paginator().send(), Vec::new());
+        let mut pages = request.into_paginator().send();
+        let mut keys = Vec::new();
         while let Some(page) = self.read_request(pages.try_next()).map_err(self.failed("list", prefix))? {
             keys.extend(
                 page.contents()

@@ -36,7 +36,8 @@ impl Bucket {
     }
 
     pub(super) fn upload(&self, key: &str, mut upload: Upload) -> Result<()> {
-        let (headers, digest) = (upload.headers, upload.sha256.to_string());
+        let headers = upload.headers;
+        let digest = upload.sha256.to_string();
         if upload.size <= PART_BYTES {
             let bytes = next_part(key, &mut upload, 0)?;
             let request = || {
@@ -118,8 +119,8 @@ impl Bucket {
 /// Reads the part at `offset`. The last is read to the stream's end, so that a stream which checks
 /// itself there fails before the object exists.
 fn next_part(key: &str, upload: &mut Upload, offset: u64) -> Result<Bytes> {
-    let (length, failed) =
-        (PART_BYTES.min(upload.size - offset), Problem::io(format!("read the source of {key}")));
+    let length = PART_BYTES.min(upload.size - offset);
+    let failed = Problem::io(format!("read the source of {key}"));
     let beyond = u64::from(offset + length == upload.size);
     let mut bytes = Vec::with_capacity((length + beyond) as usize);
     upload.from.take(length + beyond).read_to_end(&mut bytes).map_err(&failed)?;
