@@ -4,27 +4,48 @@
 //! [`offer`](flotilla_workflows::offer) decided into bytes, and states what its clients can do.
 //! It never decides what is offered, and does no I/O.
 
+#[path = "site/aliases.rs"]
 mod aliases;
+#[path = "protocols/app/mod.rs"]
 mod app;
+#[path = "protocols/appcast.rs"]
 mod appcast;
+#[path = "protocols/bundle.rs"]
 mod bundle;
+#[path = "protocols/chromium.rs"]
 mod chromium;
+#[path = "protocols/cli/mod.rs"]
 mod cli;
+#[path = "site/diff.rs"]
 mod diff;
+#[path = "protocols/electron.rs"]
 mod electron;
+#[path = "site/explain.rs"]
 mod explain;
+#[path = "protocols/feed.rs"]
 mod feed;
+#[path = "request/cache_key.rs"]
 mod gist;
 mod notes;
+#[path = "site/own_paths.rs"]
 mod own_paths;
+#[path = "request/poll.rs"]
 mod poll;
+#[path = "importer/mod.rs"]
 mod read;
+#[path = "protocols/app/release_json.rs"]
 mod release_record;
+#[path = "protocols/resolution.rs"]
 mod resolution;
+#[path = "site/signed_feeds.rs"]
 mod signed;
+#[path = "site/mod.rs"]
 mod site;
+#[path = "site/static_feeds.rs"]
 mod statics;
+#[path = "protocols/tauri.rs"]
 mod tauri;
+#[path = "site/tuf.rs"]
 mod tuf;
 mod urls;
 mod xml;

@@ -6,42 +6,76 @@
 #[macro_use]
 mod words;
 
+#[path = "config/abilities.rs"]
 mod abilities;
+#[path = "installer_catalogue/abridge.rs"]
 mod abridge;
+#[path = "team/access.rs"]
 mod access;
+#[path = "release/app_terms.rs"]
 mod app_terms;
+#[path = "team/candidate.rs"]
 mod candidate;
+#[path = "channel/catalogue.rs"]
 mod catalogue;
+#[path = "offer/cohort.rs"]
 mod cohort;
+#[path = "config/mod.rs"]
 mod config;
+#[path = "ledger/event.rs"]
 mod event;
+#[path = "release/file.rs"]
 mod file;
+#[path = "ledger/filter.rs"]
 mod filter;
+#[path = "offer/fit.rs"]
 mod fit;
 pub mod fleet;
+#[path = "config/freeze.rs"]
 mod freeze;
+#[path = "channel/incident.rs"]
 mod incident;
+#[path = "release/pair_results.rs"]
 mod knowledge;
+#[path = "config/own_paths.rs"]
 mod layout;
+#[path = "ledger/matrix.rs"]
 mod matrix;
+#[path = "config/network.rs"]
 mod network;
+#[path = "offer/mod.rs"]
 mod offer;
+#[path = "release/outside.rs"]
 mod outside;
+#[path = "config/period.rs"]
 mod period;
 pub mod plan;
+#[path = "config/policy.rs"]
 mod policy;
 mod problem;
+#[path = "team/proposal.rs"]
 mod proposal;
+#[path = "release/mod.rs"]
 mod release;
+#[path = "offer/resolve.rs"]
 mod resolve;
+#[path = "channel/share.rs"]
 mod rollout;
+#[path = "ledger/state.rs"]
 mod state;
+#[path = "release/next_version.rs"]
 mod successor;
+#[path = "ledger/team.rs"]
 mod team;
+#[path = "channel/track.rs"]
 mod track;
+#[path = "config/transit.rs"]
 mod transit;
+#[path = "config/trust.rs"]
 mod trust;
+#[path = "ledger/tuf.rs"]
 mod tuf;
+#[path = "config/update_url.rs"]
 mod update_url;
 
 pub use abilities::{Abilities, Clients, PlacedBy, Sharing};
