@@ -7,7 +7,10 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, ParseError, Range, Version, serde_as_text};
+use crate::name::Name;
+use crate::range::Range;
+use crate::text::{ParseError, serde_as_text};
+use crate::version::Version;
 
 /// A range on a component or capability, written `NAME RANGE`.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{BadPairs, CHROMIUM, Constraint, Name, Part, ReleaseId, Rule, Version};
+use crate::contract::Constraint;
+use crate::name::{Name, ReleaseId};
+use crate::set::{BadPairs, CHROMIUM, Part, Rule};
+use crate::version::Version;
 
 /// Every release that some client on one platform may be running.
 #[derive(Debug, Clone, Default)]

@@ -5,7 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::{ParseError, Version, serde_as_text};
+use crate::text::{ParseError, serde_as_text};
+use crate::version::Version;
 
 const MAX_NAME_LENGTH: usize = 64;
 

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use semver::{Op, Prerelease, VersionReq};
 
-use crate::{ParseError, Version, serde_as_text};
+use crate::text::{ParseError, serde_as_text};
+use crate::version::Version;
 
 /// A Cargo-style range such as `>=1.5, <2` or `^3.1`. It sees a version's first three numbers.
 ///

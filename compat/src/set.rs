@@ -5,7 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Constraint, Contract, Name, ReleaseId, Version, listed};
+use crate::contract::{Constraint, Contract};
+use crate::name::{Name, ReleaseId};
+use crate::text::listed;
+use crate::version::Version;
 
 /// The capability that a browser reports in every extension check. Where no release provides it
 /// the browser is someone else's, and only the feed can judge a requirement on it.

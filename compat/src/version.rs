@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use semver::{BuildMetadata, Prerelease};
 
-use crate::{ParseError, serde_as_text};
+use crate::text::{ParseError, serde_as_text};
 
 const MAX_VERSION_LENGTH: usize = 100;
 

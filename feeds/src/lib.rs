@@ -4,64 +4,26 @@
 //! [`offer`](flotilla_workflows::offer) decided into bytes, and states what its clients can do.
 //! It never decides what is offered, and does no I/O.
 
-#[path = "site/aliases.rs"]
-mod aliases;
-#[path = "protocols/app/mod.rs"]
-mod app;
-#[path = "protocols/appcast.rs"]
-mod appcast;
-#[path = "protocols/bundle.rs"]
-mod bundle;
-#[path = "protocols/chromium.rs"]
-mod chromium;
-#[path = "protocols/cli/mod.rs"]
-mod cli;
-#[path = "site/diff.rs"]
-mod diff;
-#[path = "protocols/electron.rs"]
-mod electron;
-#[path = "site/explain.rs"]
-mod explain;
-#[path = "protocols/feed.rs"]
-mod feed;
-#[path = "request/cache_key.rs"]
-mod gist;
+mod importer;
 mod notes;
-#[path = "site/own_paths.rs"]
-mod own_paths;
-#[path = "request/poll.rs"]
-mod poll;
-#[path = "importer/mod.rs"]
-mod read;
-#[path = "protocols/app/release_json.rs"]
-mod release_record;
-#[path = "protocols/resolution.rs"]
-mod resolution;
-#[path = "site/signed_feeds.rs"]
-mod signed;
-#[path = "site/mod.rs"]
+mod protocols;
+mod request;
 mod site;
-#[path = "site/static_feeds.rs"]
-mod statics;
-#[path = "protocols/tauri.rs"]
-mod tauri;
-#[path = "site/tuf.rs"]
-mod tuf;
 mod urls;
 mod xml;
 
-pub use chromium::{policy_snippet, update_url};
-pub use diff::{FeedDiff, diff};
-pub use explain::{Decision, Explained, Judged, Reason};
-pub use feed::{Answer, Feed, Reply, abilities};
-pub use gist::Gist;
+pub use importer::{Checked, Pick, Reader, check, decode_feed, read_import};
 pub use notes::{NotesFormat, render_notes, safe_notes};
-pub use own_paths::check_paths;
-pub use poll::Poll;
-pub use read::{Checked, Pick, Reader, check, decode_feed, read_import};
-pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
-pub use signed::Unsigned;
+pub use protocols::abilities;
+pub use protocols::chromium::{policy_snippet, update_url};
+pub use protocols::feed::{Answer, Feed, Reply};
+pub use protocols::resolution::{Action, Resolved, ResolvedRelease, resolved};
+pub use request::{CacheKey, Poll};
+pub use site::diff::{FeedDiff, diff};
+pub use site::explain::{Decision, Explained, Judged, Reason};
+pub use site::own_paths::check_paths;
+pub use site::signed_feeds::Unsigned;
+pub use site::static_feeds::{StaticFeed, unmarked};
+pub use site::tuf::{Targets, catalogue_target, edition_paths, read_catalogue, target_copy_path};
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
-pub use statics::{StaticFeed, unmarked};
-pub use tuf::{Targets, catalogue_target, edition_paths, read_catalogue, target_copy_path};
 pub use urls::{artifact_path, artifact_url, url_of};

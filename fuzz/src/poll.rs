@@ -1,6 +1,6 @@
 //! Whatever a poll says, it is refused or gets a well-formed answer. The input is a path, a query and cookies.
 
-use flotilla_feeds::{Gist, resolved};
+use flotilla_feeds::{CacheKey, resolved};
 
 use crate::product::{HISTORY, SITE, assert_well_formed};
 
@@ -25,7 +25,7 @@ pub(crate) fn check(bytes: &[u8]) -> bool {
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
     drop(SITE.artifact_at(path));
     let Some((feed, poll)) =
-        SITE.feed(path).zip(Gist::read(query, [cookies]).and_then(|gist| gist.poll()).ok())
+        SITE.feed(path).zip(CacheKey::read(query, [cookies]).and_then(|cache_key| cache_key.poll()).ok())
     else {
         return false;
     };

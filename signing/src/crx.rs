@@ -9,7 +9,10 @@ use aws_lc_rs::signature::{
 };
 use prost::Message;
 
-use crate::{CrxKey, Error, ExtensionId, PublicKey, copy_hashed};
+use crate::crx_key::{CrxKey, ExtensionId};
+use crate::digest::copy_hashed;
+use crate::ed25519::PublicKey;
+use crate::error::Error;
 
 const MAGIC: &[u8; 4] = b"Cr24";
 const MAX_HEADER_BYTES: u32 = 16 << 20;

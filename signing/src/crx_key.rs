@@ -1,8 +1,7 @@
 //! The RSA key of an extension, and the id that it fixes for ever.
 
-use std::fmt;
-use std::io;
 use std::str::FromStr;
+use std::{fmt, io};
 
 use aws_lc_rs::digest;
 use aws_lc_rs::encoding::AsDer;
@@ -12,8 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::digest::string_conversions;
-use crate::{Digest, Error, PublicKey};
+use crate::digest::{Digest, string_conversions};
+use crate::ed25519::PublicKey;
+use crate::error::Error;
 
 /// A private key that signs CRX packages.
 pub struct CrxKey {

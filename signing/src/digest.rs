@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use crate::Error;
+use crate::error::Error;
 
 const CHUNK_BYTES: usize = 256 * 1024;
 /// Up to this many, a thread costs more than it saves.

@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 use zeroize::Zeroizing;
 
-use crate::digest::string_conversions;
+use crate::crx_key::ExtensionId;
+use crate::digest::{Digest, copy_hashed, string_conversions};
+use crate::error::Error;
 use crate::sha512::Sha512;
-use crate::{Digest, Error, ExtensionId, copy_hashed};
 
 /// A private Ed25519 key.
 pub struct EdKey {

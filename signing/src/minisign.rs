@@ -7,7 +7,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use blake2::{Blake2b512, Digest as _};
 use zeroize::Zeroizing;
 
-use crate::{Digest, EdKey, Error, PublicKey, copy_hashed};
+use crate::digest::{Digest, copy_hashed};
+use crate::ed25519::{EdKey, PublicKey};
+use crate::error::Error;
 
 const HEAD: &str = "untrusted comment:";
 

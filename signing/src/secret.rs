@@ -7,7 +7,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use zeroize::Zeroizing;
 
-use crate::{Digest, Error};
+use crate::digest::Digest;
+use crate::error::Error;
 
 /// The secret of a token. The prefix lets secret scanners find one that leaked.
 pub struct TokenSecret(Zeroizing<String>);

@@ -6,7 +6,8 @@ use super::needs::{Needs, Why};
 use super::picks::Pick;
 use super::solver::Cause;
 use super::{Source, Unresolved};
-use crate::{Rule, listed_briefly};
+use crate::set::Rule;
+use crate::text::listed_briefly;
 
 /// More clauses than this would not be read.
 const MAX_CLAUSES: usize = 6;

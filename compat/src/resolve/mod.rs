@@ -11,11 +11,12 @@ mod solver;
 
 use std::fmt;
 
-use crate::{BadPairs, Part};
 use needs::Needs;
 use picks::Pick;
 use pubgrub::VersionSet;
 use solver::{Failure, MAX_STEPS, Rounds, solve};
+
+use crate::set::{BadPairs, Part};
 
 /// The most times that one answer moves any one component.
 const MAX_ROUNDS: usize = 16;

@@ -8,7 +8,11 @@ use pubgrub::VersionSet;
 
 use super::picks::{ABSENT, Pick, Picks, run, runs};
 use super::{Candidate, Source};
-use crate::{BadPairs, CHROMIUM, Constraint, Name, Part, Range, Rule, Version};
+use crate::contract::Constraint;
+use crate::name::{Name, ReleaseId};
+use crate::range::Range;
+use crate::set::{BadPairs, CHROMIUM, Part, Rule};
+use crate::version::Version;
 
 /// Components, each with the picks that it must be among.
 pub(super) type Demands = Vec<(usize, Picks)>;
@@ -22,7 +26,7 @@ pub(super) struct Need {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Why {
     Rule(Rule),
-    Bundles(crate::ReleaseId),
+    Bundles(ReleaseId),
     OnlyBundled,
     UpgradeFrom(Range),
 }
@@ -187,7 +191,7 @@ impl<'q, 'a> Needs<'q, 'a> {
             let at_least = run(self.first_not(c, |v| v < version), self.end(c));
             needs.push(Need {
                 ways: vec![vec![(c, at_least)]],
-                why: Why::Bundles(crate::ReleaseId::new(name, version)),
+                why: Why::Bundles(ReleaseId::new(name, version)),
             });
         }
         if source == Source::Bundled {

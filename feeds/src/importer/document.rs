@@ -6,7 +6,7 @@ use url::Url;
 
 use super::item::Item;
 use super::{Oddities, cli, manifest};
-use crate::appcast::NAMESPACE;
+use crate::protocols::appcast::NAMESPACE;
 
 const MAX_ITEMS: usize = 2000;
 const MAX_DEPTH: usize = 64;

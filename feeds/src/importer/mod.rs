@@ -11,14 +11,14 @@ mod model;
 
 use std::collections::BTreeMap;
 
-pub use check::{Checked, Pick, Reader, check};
-pub use document::decode_feed;
+use document::Document;
 use flotilla_compat::{Name, Platform, Target, listed_briefly};
 use flotilla_signing::Digest;
 use flotilla_workflows::plan::{Import, Imported};
 use flotilla_workflows::{File, Kind, Outside, Problem, Result, Role, State};
 
-use document::Document;
+pub use check::{Checked, Pick, Reader, check};
+pub use document::decode_feed;
 
 /// What is untidy about a feed, each kind said once, with the items that it is true of.
 #[derive(Default)]

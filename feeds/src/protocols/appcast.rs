@@ -3,7 +3,7 @@
 use flotilla_workflows::{Element, File, Offered};
 use jiff::Timestamp;
 
-use crate::feed::Asked;
+use super::asked::Asked;
 use crate::xml::Xml;
 
 pub(crate) const NAMESPACE: &str = "http://www.andymatuschak.org/xml-namespaces/sparkle";

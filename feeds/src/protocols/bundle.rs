@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use flotilla_compat::{Comparator, Name, Platform, Version};
 use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, PlacedBy, Sharing};
 
-use crate::feed::{Asked, Protocol, XML};
-use crate::{Feed, Reply, appcast};
+use super::asked::Asked;
+use super::feed::{Feed, Reply, XML, published};
+use super::{NO_UPDATER, Protocol, appcast};
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
@@ -20,7 +21,7 @@ fn abilities(_: Platform) -> Abilities {
         comparator,
         sharing: Sharing::Newest,
         placed_by: PlacedBy::Nothing,
-        ..crate::feed::NO_UPDATER
+        ..NO_UPDATER
     }
 }
 
@@ -39,9 +40,7 @@ fn render(asked: &Asked) -> Option<Reply> {
     for (version, enclosures) in items.into_iter().rev() {
         xml.open("item", &[]);
         xml.text("sparkle:version", version.as_str());
-        xml.element(&appcast::pub_date(
-            enclosures.iter().map(|(_, offered)| crate::feed::published(*offered)).min()?,
-        ));
+        xml.element(&appcast::pub_date(enclosures.iter().map(|(_, offered)| published(*offered)).min()?));
         for (platform, offered) in enclosures {
             let arch = if platform.is_arm() { "arm64" } else { "x86_64" };
             let enclosure = appcast::enclosure(asked, offered, offered.payload);

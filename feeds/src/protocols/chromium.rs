@@ -9,10 +9,12 @@ use flotilla_signing::ExtensionId;
 use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, PlacedBy, Sharing};
 use serde_json::{Map, Value, json};
 
-use crate::feed::{self, Asked, JSON, Protocol, XML};
-use crate::gist::INSTALL_COOKIE;
+use super::asked::Asked;
+use super::feed::{Feed, JSON, Reply, XML};
+use super::{Protocol, feed};
+use crate::request::{CacheKey, INSTALL_COOKIE};
+use crate::urls::{artifact_url, url_of};
 use crate::xml::Xml;
-use crate::{Feed, Reply, artifact_url};
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
@@ -46,8 +48,8 @@ fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
 /// Where the extensions of a channel check for updates.
 pub fn update_url(config: &Config, channel: &ChannelName) -> String {
     let standard = format!("/feeds/{channel}/update-manifest.xml");
-    let own = crate::own_paths::all(config).find(|(own, path)| **path == standard && !own.contains('{'));
-    crate::url_of(&config.base_url, own.map_or(&standard, |(own, _)| own))
+    let own = config.own_paths().find(|(own, path)| **path == standard && !own.contains('{'));
+    url_of(&config.base_url, own.map_or(&standard, |(own, _)| own))
 }
 
 /// The managed policy that installs a channel's extensions and holds them on that channel.
@@ -87,14 +89,14 @@ fn bundled_manifest(asked: &Asked) -> Option<Reply> {
                 .next()
                 .map(|one| one.release.id.version.clone())
         };
-        answer(&mut xml, asked, asked.site.catalogues.values().max_by_key(newest)?, id, name, &anyone, None);
+        answer(&mut xml, asked, asked.catalogues.values().max_by_key(newest)?, id, name, &anyone, None);
     }
     Some(xml.finish().into())
 }
 
 /// An id stays listed through a halt or rollback, because some browsers uninstall what is missing.
 fn extensions_json(asked: &Asked) -> Option<Reply> {
-    let entry = json!({ "external_update_url": update_url(&asked.site.config, &asked.catalogue.channel) });
+    let entry = json!({ "external_update_url": update_url(asked.config, &asked.catalogue.channel) });
     let ever_offered = |listing: &Listing| listing.tracks().any(|track| !track.offerings().is_empty());
     let listed = extensions(asked.catalogue)
         .filter(|(.., listing)| listing.given_id.is_some() || ever_offered(listing));
@@ -136,19 +138,18 @@ fn update_manifest(asked: &Asked) -> Option<Reply> {
     Some(Reply { body: xml.finish(), cookies })
 }
 
-impl crate::Site {
-    /// The `Set-Cookie` value that tells this install from others, if the poll is an extension check.
-    pub fn install_cookie(&self, feed: &Feed, gist: &crate::Gist) -> Option<String> {
-        Some(cookie(self, feed, INSTALL_COOKIE, gist.install_cookie.as_ref()?, COOKIE_SECONDS))
-    }
+/// The `Set-Cookie` value that tells this install from others, if the poll is an extension check.
+pub(crate) fn install_cookie(config: &Config, feed: &Feed, request: &CacheKey) -> Option<String> {
+    Some(cookie(config, feed, INSTALL_COOKIE, request.install_cookie.as_ref()?, COOKIE_SECONDS))
 }
 
 fn is_own_path(feed: &Feed) -> bool {
     !feed.path.starts_with("/feeds/")
 }
 
-fn cookie(site: &crate::Site, feed: &Feed, name: &str, value: &str, seconds: &str) -> String {
-    let (base, folder) = (site.base_url().path(), if is_own_path(feed) { "/" } else { "/feeds/" });
+fn cookie(config: &Config, feed: &Feed, name: &str, value: &str, seconds: &str) -> String {
+    let base = config.base_url.path();
+    let folder = if is_own_path(feed) { "/" } else { "/feeds/" };
     [name, "=", value, "; Path=", base, folder, "; Max-Age=", seconds, "; HttpOnly; SameSite=Lax"].concat()
 }
 
@@ -159,7 +160,7 @@ fn home_channel<'a>(
     is_installed: bool,
 ) -> (&'a Catalogue, Option<String>) {
     let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
-    let cookie = |channel: &str, seconds| Some(cookie(asked.site, asked.feed, &name, channel, seconds));
+    let cookie = |channel: &str, seconds| Some(cookie(asked.config, asked.feed, &name, channel, seconds));
     // Browsers that were built for these paths choose their channel themselves.
     if is_own_path(asked.feed) {
         return (polled, None);
@@ -168,7 +169,7 @@ fn home_channel<'a>(
         return (polled, cookie(polled.channel.as_str(), COOKIE_SECONDS));
     }
     let Some(remembered) = asked.poll.cookie(&name) else { return (polled, None) };
-    match asked.site.catalogue(remembered).filter(|_| is_installed && !asked.poll.pinned) {
+    match asked.catalogues.get(remembered).filter(|_| is_installed && !asked.poll.pinned) {
         Some(home) => (home, cookie(remembered, COOKIE_SECONDS)),
         None => (polled, cookie("", "0")),
     }

@@ -6,8 +6,10 @@ use std::fmt::Write;
 use flotilla_compat::{Comparator, Name, Os, Platform};
 use flotilla_workflows::{Abilities, Catalogue, Listing, PlacedBy, Role, Sharing};
 
-use crate::feed::{self, Asked, NO_UPDATER, Protocol};
-use crate::{Feed, Reply};
+use super::asked::Asked;
+use super::feed::{Feed, Reply};
+use super::{NO_UPDATER, Protocol, feed};
+use crate::notes::safe_notes;
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
@@ -87,7 +89,7 @@ fn render(asked: &Asked) -> Option<Reply> {
             .map(|os| os.numbers())
             .map(|[major, minor, patch, _]| format!("minimumSystemVersion: \"{major}.{minor}.{patch}\"\n")),
     );
-    let notes = newest.release.notes.as_ref().map(crate::safe_notes);
+    let notes = newest.release.notes.as_ref().map(safe_notes);
     text.extend(notes.map(|notes| format!("releaseNotes: {}\n", quoted(&notes.html))));
     Some(text.into())
 }

@@ -8,7 +8,7 @@ use flotilla_workflows::{Catalogue, Cohort, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::artifact_url;
+use crate::urls::artifact_url;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Resolved {

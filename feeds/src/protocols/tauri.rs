@@ -4,18 +4,11 @@ use flotilla_compat::{Comparator, Name, Os, Platform};
 use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy, Role, Sharing};
 use serde_json::{Map, Value, json};
 
-use crate::feed::{self, Asked, JSON, NO_UPDATER, Protocol};
-use crate::{Feed, Reply};
+use super::asked::Asked;
+use super::feed::{Feed, JSON, Reply};
+use super::{NO_UPDATER, Protocol, feed};
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-/// What a poll's query says, if the app's endpoint has Tauri's variables in it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Endpoint {
-    pub(crate) target: Option<String>,
-    pub(crate) current_version: Option<flotilla_compat::Version>,
-    pub(crate) bundle_type: Option<String>,
-}
 
 fn abilities(_: Platform) -> Abilities {
     Abilities {

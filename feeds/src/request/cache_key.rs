@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use flotilla_signing::Digest;
 use flotilla_workflows::{Cohort, InstallKey, Network, Problem, Result, Rollouts};
 
-use crate::Poll;
+use super::poll::Poll;
 
 /// Its value is two halves of 16 hex digits. The first places the install in rollouts, and the
 /// whole tells it from others.
@@ -15,8 +15,9 @@ pub(crate) const INSTALL_COOKIE: &str = "flotilla-install";
 const HALF: usize = 16;
 const MAX_QUERY_BYTES: usize = 16 * 1024;
 
+/// Polls with equal keys get the same answer, so a server need work it out only once.
 #[derive(Debug, Clone, Default)]
-pub struct Gist {
+pub struct CacheKey {
     /// The pairs that [`Poll`] reads, still encoded.
     query: String,
     /// The cookies that hold an extension on a channel.
@@ -45,7 +46,7 @@ fn may_be_read(field: &str) -> bool {
     matches!(field.as_bytes(), [b'v' | b'%', ..] | [b'i', b'd' | b'%', ..])
 }
 
-impl Gist {
+impl CacheKey {
     /// Reads a query string and the `Cookie` headers. Whatever stock updaters add is left out.
     pub fn read<'a>(query: &str, cookies: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         if query.len() > MAX_QUERY_BYTES {
@@ -54,7 +55,7 @@ impl Gist {
                 format!("the query is longer than {MAX_QUERY_BYTES} bytes"),
             ));
         }
-        let mut gist = Self { query: String::with_capacity(query.len()), ..Self::default() };
+        let mut cache_key = Self { query: String::with_capacity(query.len()), ..Self::default() };
         for pair in pieces(query, b'&') {
             let (key, value) =
                 pair.split_at(pair.bytes().position(|byte| byte == b'=').unwrap_or(pair.len()));
@@ -62,22 +63,22 @@ impl Gist {
             let key = if key.bytes().any(|byte| byte == b'%') { decoded(key).0 } else { key.into() };
             match &*key {
                 "id" if memchr::memchr2(b'%', b'+', value.as_bytes()).is_some() => {
-                    gist.install = InstallKey::of(&decoded(pair).1)
+                    cache_key.install = InstallKey::of(&decoded(pair).1)
                 }
-                "id" => gist.install = InstallKey::of(value),
-                "x" => gist.add_check(value),
-                key if Poll::reads(key) => gist.query.extend([pair, "&"]),
+                "id" => cache_key.install = InstallKey::of(value),
+                "x" => cache_key.add_check(value),
+                key if Poll::reads(key) => cache_key.query.extend([pair, "&"]),
                 _ => {}
             }
         }
-        gist.cohort = gist.install.map_or(Cohort::Unknown, Cohort::Key);
-        if gist.is_extension_check {
+        cache_key.cohort = cache_key.install.map_or(Cohort::Unknown, Cohort::Key);
+        if cache_key.is_extension_check {
             cookies
                 .into_iter()
                 .flat_map(|line| pieces(line, b';'))
-                .for_each(|pair| gist.add_cookie(pair.trim()));
+                .for_each(|pair| cache_key.add_cookie(pair.trim()));
         }
-        Ok(gist)
+        Ok(cache_key)
     }
 
     /// A check also counts the days since the last one, which would make most checks unlike.
@@ -153,9 +154,9 @@ impl Gist {
         Poll::parse(&self.query, &self.cookies, self.cohort)
     }
 
-    /// All that [`Gist::poll`] is made from, with the install's key reduced to the rollouts that it
-    /// is inside. Under one state, polls with equal likenesses get the same answer.
-    pub fn likeness(&self, rollouts: &Rollouts) -> Vec<u8> {
+    /// All that [`CacheKey::poll`] is made from, with the install's key reduced to the rollouts that it
+    /// is inside. Under one state, polls with equal bytes get the same answer.
+    pub fn to_bytes(&self, rollouts: &Rollouts) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.query.len() + self.cookies.len() + 32);
         // No text holds this byte.
         for text in [&self.query, &self.cookies] {
@@ -216,9 +217,9 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let rest = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]);
             let query = String::from_iter([check.as_str()].into_iter().filter(|_| seed % 2 == 0).chain(rest));
-            let gist = Gist::read(&query, []).unwrap();
-            let whole = Poll::parse(&query, "", gist.cohort);
-            assert_eq!(gist.poll(), whole, "{query}");
+            let cache_key = CacheKey::read(&query, []).unwrap();
+            let whole = Poll::parse(&query, "", cache_key.cohort);
+            assert_eq!(cache_key.poll(), whole, "{query}");
             versions +=
                 whole.iter().flat_map(|poll| poll.extensions.iter().flatten()).flat_map(|(_, v)| v).count();
         }

@@ -6,7 +6,7 @@ use flotilla_workflows::{Client, Cohort, Problem, Result};
 
 const MAX_HAVE: usize = 100;
 
-/// A parsed [`Gist`](crate::Gist). The default is a client that says nothing, which is what a static file serves.
+/// A parsed [`CacheKey`](crate::CacheKey). The default is a client that says nothing, which is what a static file serves.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Poll {
     pub client: Client,
@@ -15,10 +15,18 @@ pub struct Poll {
     /// Chromium's `x=` values, each id once, with the installed version if there is one. `None` if
     /// the poll is not an extension check.
     pub(crate) extensions: Option<Vec<(ExtensionId, Option<Version>)>>,
-    pub(crate) endpoint: crate::tauri::Endpoint,
+    pub(crate) endpoint: Endpoint,
     /// The URL was set by a policy, so no cookie may steer the poll to another channel.
     pub(crate) pinned: bool,
     cookies: String,
+}
+
+/// What a poll's query says, if the app's endpoint has the updater's variables in it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Endpoint {
+    pub(crate) target: Option<String>,
+    pub(crate) current_version: Option<flotilla_compat::Version>,
+    pub(crate) bundle_type: Option<String>,
 }
 
 impl Poll {

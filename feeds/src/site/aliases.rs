@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flotilla_compat::{Name, Platform, Target};
 use flotilla_workflows::{Catalogue, Client, File, Role, offered};
 
-use crate::{Artifact, Site, own_paths};
+use super::{Artifact, Site};
 
 impl Site {
     /// The download aliases, by path: `/download/{channel}/{component}/{platform}` for the current
@@ -20,7 +20,7 @@ impl Site {
             }
         }
         let mut own = BTreeMap::new();
-        for (path, standard) in own_paths::all(&self.config) {
+        for (path, standard) in self.config.own_paths() {
             let is_meant = |alias: &str| {
                 alias.strip_prefix(standard).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };

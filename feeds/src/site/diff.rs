@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
-use crate::{Poll, Site};
+use super::Site;
+use crate::protocols::feed::Feed;
+use crate::request::Poll;
 
 /// One feed or download alias that changes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -22,7 +24,7 @@ fn documents(site: &Site) -> BTreeMap<String, String> {
     let feeds = site.feeds().filter_map(|feed| {
         Some((
             feed.path.clone(),
-            site.render(&crate::Feed { is_signed: false, ..feed.clone() }, &Poll::default())?.body,
+            site.render(&Feed { is_signed: false, ..feed.clone() }, &Poll::default())?.body,
         ))
     });
     let aliases = site.aliases().into_iter().filter(|(path, _)| !path.contains('.'));

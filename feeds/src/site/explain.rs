@@ -9,8 +9,11 @@ use flotilla_workflows::{Catalogue, Cohort, OWN_GROUPS, Offered, Problem, Result
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::feed::feeds_of;
-use crate::{Feed, Poll, Site, abilities};
+use super::Site;
+use super::own_paths::feeds_of;
+use crate::protocols::abilities;
+use crate::protocols::feed::Feed;
+use crate::request::Poll;
 
 /// How many releases below the offer are listed too.
 const BELOW: usize = 3;
@@ -124,7 +127,7 @@ impl Site {
             .find(is_theirs)
             .ok_or_else(lacking)?;
         let mut poll = poll.clone();
-        let id = crate::chromium::id_of(listing);
+        let id = crate::protocols::chromium::id_of(listing);
         poll.extensions = id.map(|id| vec![(id, poll.client.have.get(component).cloned())]);
         // A stock updater reads a shared feed without naming its platform.
         let unnamed = poll

@@ -1,14 +1,25 @@
 //! Every public path of one state.
 
+mod aliases;
+pub(crate) mod diff;
+pub(crate) mod explain;
+pub(crate) mod own_paths;
+pub(crate) mod signed_feeds;
+pub(crate) mod static_feeds;
+pub(crate) mod tuf;
+
 use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_signing::Digest;
 use flotilla_workflows::{BaseUrl, Catalogue, File, Problem, Result, State};
 
-use crate::feed::{Asked, feeds_of};
-use crate::urls::artifact_path;
-use crate::{Answer, Feed, Poll, Reply, artifact_url};
+use self::own_paths::feeds_of;
+use crate::protocols::asked::Asked;
+use crate::protocols::chromium;
+use crate::protocols::feed::{Answer, Feed, Reply};
+use crate::request::{CacheKey, Poll};
+use crate::urls::{artifact_path, artifact_url};
 
 /// `Cache-Control` for feeds. It bounds how long a CDN can hide a halt.
 pub const FEED_CACHE: &str = "public, max-age=30";
@@ -124,7 +135,15 @@ impl Site {
         let poll = keyed.as_ref().unwrap_or(poll);
         let asked = self.catalogues.get(&feed.channel).and_then(|catalogue| {
             let listing = catalogue.components.get(&feed.component)?;
-            Some(Asked { site: self, feed, catalogue, listing, poll, served: Default::default() })
+            Some(Asked {
+                config: &self.config,
+                catalogues: &self.catalogues,
+                feed,
+                catalogue,
+                listing,
+                poll,
+                served: Default::default(),
+            })
         });
         Answer {
             reply: asked
@@ -133,6 +152,11 @@ impl Site {
                 .and_then(|reply| if feed.is_signed { self.signed(feed, poll, reply) } else { Some(reply) }),
             served: asked.map(|asked| asked.served.take()).unwrap_or_default(),
         }
+    }
+
+    /// The `Set-Cookie` value that tells this install from others, if the poll is an extension check.
+    pub fn install_cookie(&self, feed: &Feed, request: &CacheKey) -> Option<String> {
+        chromium::install_cookie(&self.config, feed, request)
     }
 
     /// The reply of [`Site::answer`] alone.

@@ -2,24 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::Target;
-use flotilla_workflows::{Config, Event, Listing, Problem, Result, State, Status};
+use flotilla_compat::{Name, Os, Target};
+use flotilla_workflows::{Catalogue, Config, Event, Listing, Problem, Result, State, Status};
 
-use crate::Feed;
-use crate::feed::{Window, standard_feeds};
+use crate::protocols::feed::{Feed, Window};
+use crate::protocols::standard_feeds;
 
 /// How many of the newest versions a path with `{version}` in it answers for.
 const VERSIONS: usize = 20;
 
-/// Each own path, with the standard one that it stands for. Extensions share theirs.
-pub(crate) fn all(config: &Config) -> impl Iterator<Item = (&String, &String)> {
-    config.components.values().flat_map(|component| &component.paths)
-}
-
-pub(crate) fn feeds(config: &Config, listing: &Listing, standard: &[Feed]) -> Vec<Feed> {
+fn at_own_paths(config: &Config, listing: &Listing, standard: &[Feed]) -> Vec<Feed> {
     let mut feeds = Vec::new();
-    for (own, feed) in
-        all(config).filter_map(|(own, path)| Some((own, standard.iter().find(|feed| feed.path == *path)?)))
+    for (own, feed) in config
+        .own_paths()
+        .filter_map(|(own, path)| Some((own, standard.iter().find(|feed| feed.path == *path)?)))
     {
         if !own.contains("{version}") {
             feeds.push(Feed { path: own.clone(), ..feed.clone() });
@@ -56,7 +52,7 @@ pub fn check_paths(config: &Config) -> Result<()> {
         }
     }
     let mut meanings = BTreeMap::new();
-    for (own, standard) in all(config) {
+    for (own, standard) in config.own_paths() {
         let bad = |why: &str| Err(Problem::input("bad_config", format!("the path {own} {why}")));
         let is_download = standard.starts_with("/download/");
         let stem = standard.split('.').next().filter(|_| is_download).unwrap_or(standard);
@@ -79,4 +75,17 @@ pub fn check_paths(config: &Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The feeds of one component, at their standard paths and at its own.
+pub(crate) fn feeds_of(config: &Config, catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+    let mut feeds = standard_feeds(catalogue, name, listing);
+    let is_signed = config.components.get(name).is_some_and(|component| component.signed_feed);
+    for feed in &mut feeds {
+        feed.is_signed = is_signed && feed.platform.is_some_and(|platform| platform.os() == Os::Macos);
+    }
+    let own = at_own_paths(config, listing, &feeds);
+    feeds.retain(|feed| !feed.is_optional);
+    feeds.extend(own);
+    feeds
 }

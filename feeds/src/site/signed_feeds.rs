@@ -8,8 +8,9 @@ use flotilla_compat::Name;
 use flotilla_signing::{Digest, PublicKey};
 use flotilla_workflows::{Client, Cohort, offered};
 
-use crate::feed::Window;
-use crate::{Feed, Poll, Reply, Site};
+use super::Site;
+use crate::protocols::feed::{Feed, Reply, Window};
+use crate::request::Poll;
 
 /// How many of the newest releases have answers signed ahead.
 const AHEAD: usize = 10;

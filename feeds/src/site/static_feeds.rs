@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use flotilla_compat::Name;
 use flotilla_workflows::{Catalogue, Listing, Offering, Status};
 
-use crate::feed::{JSON, XML, feeds_of};
-use crate::{Feed, Poll, Site};
+use super::Site;
+use super::own_paths::feeds_of;
+use crate::protocols::feed::{Feed, JSON, XML};
+use crate::request::Poll;
 
 /// One feed, for a client that says nothing about itself.
 #[derive(Debug, Clone)]

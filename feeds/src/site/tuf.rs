@@ -9,8 +9,10 @@ use flotilla_signing::Digest;
 use flotilla_workflows::{Blob, Catalogue, Edition, File, Problem, Result, Role, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::feed::JSON;
-use crate::{Artifact, Site, StaticFeed};
+use super::static_feeds::StaticFeed;
+use super::{Artifact, Site};
+use crate::protocols::feed::JSON;
+use crate::urls::url_of;
 
 /// It is also in the target's name, so that a later format can be published beside this one.
 const FORMAT: u32 = 1;
@@ -119,7 +121,7 @@ impl Site {
         }
         for edition in self.tuf.editions().take(editions) {
             for (path, Blob { sha256, size }) in edition_blobs(edition) {
-                let url = crate::url_of(self.base_url(), &path);
+                let url = url_of(self.base_url(), &path);
                 files.insert(
                     path.clone(),
                     Artifact { path, url, release: None, sha256, size, content_type: JSON, is_stored: true },

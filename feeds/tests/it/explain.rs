@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use flotilla_compat::{Contract, ReleaseId, Version};
-use flotilla_feeds::{Gist, Site};
+use flotilla_feeds::{CacheKey, Site};
 use serde_json::json;
 
 use crate::product::{PLATFORMS, Product};
@@ -69,7 +69,7 @@ fn explain_and_the_served_feed_always_agree() {
         {
             for query in (0..12).map(|_| query(random, &extension)) {
                 let (poll, case) = (
-                    Gist::read(&query, []).unwrap().poll().unwrap(),
+                    CacheKey::read(&query, []).unwrap().poll().unwrap(),
                     format!("seed {seed}: {}?{query}", feed.path),
                 );
                 let (sent, explained) =
@@ -108,12 +108,12 @@ fn polls_that_are_alike_get_the_same_answer() {
         for feed in site.feeds() {
             let (query, mut first) = (query(random, &extension), std::collections::HashMap::new());
             for id in 0..12 {
-                let gist = Gist::read(&format!("{query}&id={id}"), []).unwrap();
-                let (likeness, reply) =
-                    (gist.likeness(&site.rollouts()), site.render(feed, &gist.poll().unwrap()));
-                shared += usize::from(first.contains_key(&likeness));
+                let cache_key = CacheKey::read(&format!("{query}&id={id}"), []).unwrap();
+                let (bytes, reply) =
+                    (cache_key.to_bytes(&site.rollouts()), site.render(feed, &cache_key.poll().unwrap()));
+                shared += usize::from(first.contains_key(&bytes));
                 assert_eq!(
-                    *first.entry(likeness).or_insert(reply.clone()),
+                    *first.entry(bytes).or_insert(reply.clone()),
                     reply,
                     "seed {seed}: {}?{query}",
                     feed.path

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::folder::{Folder, Place, Set};
 use crate::host::Host;
 use crate::kept::{self, Kept};
-use crate::lock::{Change, Lock};
+use crate::lock::{Change, Lock, Locked};
 use crate::memory::{Memory, Origin};
 use crate::sweep::Sweeper;
 use crate::switch::Switch;
@@ -213,7 +213,7 @@ impl Installer {
     }
 
     fn list(&self, set: &Lock) -> Vec<Installed> {
-        let describe = |(name, one): (&Name, &crate::Locked)| Installed {
+        let describe = |(name, one): (&Name, &Locked)| Installed {
             name: name.clone(),
             version: one.version.clone(),
             path: one

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use flotilla_feeds::Gist;
+use flotilla_feeds::CacheKey;
 use flotilla_store::{CountWriter, Store};
 use flotilla_workflows::fleet::{Batch, Poller, Tally};
 use flotilla_workflows::{Problem, Result};
@@ -45,7 +45,7 @@ impl Replica {
     pub(crate) fn count_poll(
         &self,
         view: &View,
-        gist: &Gist,
+        gist: &CacheKey,
         Finished { kind, have, served, .. }: &Finished,
     ) {
         if let Some(counter) = &self.counter {

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, header};
 use axum::response::Response;
-use flotilla_feeds::Gist;
+use flotilla_feeds::CacheKey;
 use flotilla_workflows::Network;
 use flotilla_workflows::fleet::Served;
 use memchr::memmem::Finder;
@@ -35,8 +35,8 @@ pub(crate) fn forwarded(view: &View, peer: IpAddr, head: &Parts) -> Option<Netwo
 
 /// Reads a request, and places its client. An address is used only where `is_rolling`, so that
 /// feeds stay cacheable at other times.
-pub(crate) fn read(view: &View, peer: IpAddr, head: &Parts, is_rolling: bool) -> Result<Gist, Failure> {
-    let mut gist = Gist::read(head.uri.query().unwrap_or_default(), values(head, &header::COOKIE))?;
+pub(crate) fn read(view: &View, peer: IpAddr, head: &Parts, is_rolling: bool) -> Result<CacheKey, Failure> {
+    let mut gist = CacheKey::read(head.uri.query().unwrap_or_default(), values(head, &header::COOKIE))?;
     if gist.install().is_none() {
         values(head, &STAGING_ID).for_each(|id| gist.identify(id));
         let by_address = view.cohort_by_address && (is_rolling || gist.is_extension_check());
@@ -70,7 +70,7 @@ pub(crate) fn one_each(served: Vec<Served>) -> Vec<Served> {
     by_component.into_values().collect()
 }
 
-fn work_out(view: &View, prepared: &Prepared, gist: &Gist, said: &[u8]) -> Result<Finished, Failure> {
+fn work_out(view: &View, prepared: &Prepared, gist: &CacheKey, said: &[u8]) -> Result<Finished, Failure> {
     let poll = gist.poll()?;
     let (document, mut served) = if poll.is_personal() {
         let answer = view.site.answer(&prepared.feed, &poll);
@@ -100,7 +100,7 @@ pub(crate) fn answer(
 ) -> Result<Response, Failure> {
     let (gist, said) =
         (read(view, peer, head, prepared.is_rolling)?, version_in_agent(head).unwrap_or_default());
-    let mut question = Question { feed: Some(prepared.number), likeness: gist.likeness(&view.rollouts) };
+    let mut question = Question { feed: Some(prepared.number), likeness: gist.to_bytes(&view.rollouts) };
     // A header holds none of the control bytes that a likeness may end in.
     question.likeness.extend_from_slice(said);
     let finished = match view.answers.get(&question) {

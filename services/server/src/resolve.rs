@@ -47,7 +47,7 @@ pub(crate) async fn answer(
     head: &Parts,
 ) -> Result<Response, Failure> {
     let gist = poll::read(view, peer, head, true)?;
-    let question = Question { feed: None, likeness: gist.likeness(&view.rollouts) };
+    let question = Question { feed: None, likeness: gist.to_bytes(&view.rollouts) };
     let finished = match view.answers.get(&question) {
         Some(known) => known,
         None => {

@@ -9,8 +9,13 @@ use flotilla_compat::{
 use flotilla_signing::PublicKey;
 use serde::{Deserialize, Serialize};
 
-use crate::state::{Releases, Tracks};
-use crate::{BaseUrl, Kind, Offering, Release, Result, State, Step, Track};
+use super::step::Step;
+use super::track::{Offering, Track};
+use crate::config::{BaseUrl, Kind};
+use crate::release::{File, Release};
+
+pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
+pub(crate) type Tracks = BTreeMap<Platform, Arc<Track>>;
 
 /// What clients are told of every pair that is known to be bad.
 const PUBLIC_REASON: &str = "so its publisher has found";
@@ -64,7 +69,7 @@ impl Listing {
     }
 
     /// The imported items that only apps on another Sparkle channel see.
-    pub fn opt_ins(&self, platform: Platform) -> impl Iterator<Item = (&Release, &crate::File)> {
+    pub fn opt_ins(&self, platform: Platform) -> impl Iterator<Item = (&Release, &File)> {
         self.track(platform).into_iter().flat_map(|track| &track.opt_ins).filter_map(|(version, file)| {
             let release = self.release(version)?;
             Some((release, release.file(file.as_ref()?)?))
@@ -116,51 +121,9 @@ impl Listing {
         })
     }
 
-    fn publish(&mut self, release: &Arc<Release>) {
+    pub(crate) fn publish(&mut self, release: &Arc<Release>) {
         self.capabilities.extend(release.contract.provides.keys().cloned());
         self.releases.insert(release.id.version.clone(), Arc::clone(release));
-    }
-}
-
-impl State {
-    pub fn catalogue(&self, channel: &ChannelName) -> Result<Catalogue> {
-        let config = self.config();
-        config.channels_before(channel)?;
-        let mut components = BTreeMap::new();
-        for (name, component) in &config.components {
-            let tracks = self.channels.get(channel).and_then(|components| components.get(name));
-            let mut tracks = tracks.cloned().unwrap_or_default();
-            tracks.retain(|platform, _| component.platforms.contains(platform));
-            let listing = Listing {
-                kind: component.kind,
-                platforms: component.platforms.clone(),
-                key: self.key(name).cloned(),
-                earlier_keys: self.keys(name).filter(|key| Some(*key) != self.key(name)).cloned().collect(),
-                given_id: self.given_extension_id(name),
-                releases: Releases::new(),
-                capabilities: BTreeSet::new(),
-                tracks,
-            };
-            components.insert(name.clone(), listing);
-        }
-
-        for release in self.all_releases().filter(|release| self.was_shown(&release.id)) {
-            let bundled =
-                release.contract.bundles.iter().filter_map(|(name, v)| self.find(&ReleaseId::new(name, v)));
-            for release in bundled.chain([release]) {
-                if let Some(listing) = components.get_mut(&release.id.component) {
-                    listing.publish(release);
-                }
-            }
-        }
-        Ok(Catalogue {
-            product: config.product.clone(),
-            base_url: config.base_url.clone(),
-            channel: channel.clone(),
-            default_channel: config.default_channel().unwrap_or(channel).clone(),
-            components,
-            bad: self.knowledge.bad.clone(),
-        })
     }
 }
 

@@ -6,7 +6,9 @@ use flotilla_compat::{ChannelName, Platform, ReleaseId, Version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalogue, Listing, Offering, Status, Track, successor};
+use super::catalogue::{Catalogue, Listing};
+use super::track::{Offering, Status, Track};
+use crate::release::next_version;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Incident {
@@ -58,7 +60,7 @@ impl Catalogue {
                     continue;
                 };
                 let later = offered_since(listing, &recall.rebuild_as);
-                let rebuild_as = later.and_then(|one| successor::for_rebuild(&one.version).next());
+                let rebuild_as = later.and_then(|one| next_version::for_rebuild(&one.version).next());
                 let highest = later.and_then(|one| listing.release(&one.version));
                 let highest = highest.filter(|one| one.payload(platform).is_some()).unwrap_or(release);
                 let found = Incident {

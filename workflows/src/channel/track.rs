@@ -6,7 +6,11 @@ use flotilla_compat::Version;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{FileRef, Percent, Share, Step};
+use super::catalogue::Releases;
+use super::share::Share;
+use super::step::Step;
+use crate::config::Percent;
+use crate::release::FileRef;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -197,7 +201,7 @@ impl Track {
 
     /// What an installer needs of the offerings of `listed`. Reasons that people gave stay private,
     /// and so do the names of files that are not listed.
-    pub(crate) fn abridged(&self, listed: &crate::state::Releases) -> Self {
+    pub(crate) fn abridged(&self, listed: &Releases) -> Self {
         let plain = |offering: &Offering| {
             let release = listed.get(&offering.version)?;
             let is_listed = |file: &&FileRef| release.file(file).is_some();

@@ -2,7 +2,7 @@
 
 use flotilla_compat::{Comparator, Platform};
 
-use crate::Kind;
+use super::kind::Kind;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Abilities {

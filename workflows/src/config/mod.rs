@@ -1,14 +1,45 @@
 //! The description of a product that the ledger records.
 
+mod abilities;
+mod base_url;
+mod component;
+mod freeze;
+mod kind;
+mod lifetimes;
+mod network;
+mod own_paths;
+mod percent;
+mod period;
+mod policy;
+mod role;
+mod transit;
+mod trust;
+mod update_url;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::str::FromStr;
 
-use flotilla_compat::{ChannelName, Name, ParseError, Platform, Target, serde_as_text};
+use flotilla_compat::{ChannelName, Name};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use crate::{Network, Policy, Problem, Result, Trust};
+use crate::problem::{Problem, Result};
+
+pub use abilities::{Abilities, Clients, PlacedBy, Sharing};
+pub use base_url::{BaseUrl, is_web};
+pub use component::Component;
+pub use freeze::Freeze;
+pub use kind::Kind;
+pub use lifetimes::Lifetimes;
+pub use network::Network;
+pub(crate) use own_paths::fill_template;
+pub use own_paths::is_usable_path;
+pub use percent::Percent;
+pub use period::Period;
+pub use policy::Policy;
+pub use role::TeamRole;
+pub use transit::{PlainHttp, Transit};
+pub(crate) use trust::NEVER_TRUSTED;
+pub use trust::Trust;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,130 +63,8 @@ pub struct Config {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cohort_by_address: bool,
     #[serde(default)]
-    pub tuf: crate::Lifetimes,
+    pub tuf: Lifetimes,
 }
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Component {
-    pub kind: Kind,
-    #[serde(default = "every_platform", deserialize_with = "platform_list")]
-    pub platforms: Vec<Platform>,
-    /// From how many of the latest promoted releases staging makes deltas. By default, 2.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub deltas: Option<u8>,
-    /// For the files that are staged without one of their own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub health_check: Option<String>,
-    /// Further paths, each with the standard feed or download path that it answers as.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub paths: BTreeMap<String, String>,
-    /// Where new files are published, by platform. `any` stands for the rest.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub files: BTreeMap<Target, String>,
-    /// For an app, how a build is made from a version.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub build: Option<String>,
-    /// For an app, whether its Mac appcasts are signed.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub signed_feed: bool,
-    /// For a bundle, the program that each zip must hold. On Windows, `.exe` is added.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub executable: Option<String>,
-    /// For an extension that is installed already, its id.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub extension_id: Option<flotilla_signing::ExtensionId>,
-}
-
-fn every_platform() -> Vec<Platform> {
-    Platform::ALL.to_vec()
-}
-
-/// Expands `macos-universal` and `any`, and makes order and repeats irrelevant.
-fn platform_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Platform>, D::Error> {
-    let targets = Vec::<Target>::deserialize(from)?;
-    Ok(targets.into_iter().flat_map(Target::platforms).collect::<BTreeSet<_>>().into_iter().collect())
-}
-
-/// What a component is, which picks its package checks and its feeds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    App,
-    Crx,
-    Bundle,
-    Cli,
-    Electron,
-    Tauri,
-    /// It has no feed: builds pin it.
-    Resource,
-}
-
-words!(
-    Kind,
-    "a kind",
-    App = "app",
-    Crx = "crx",
-    Bundle = "bundle",
-    Cli = "cli",
-    Electron = "electron",
-    Tauri = "tauri",
-    Resource = "resource"
-);
-
-/// The public address that feeds and files live under, without a final slash.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BaseUrl(url::Url);
-
-impl BaseUrl {
-    /// The part after the host, or an empty string.
-    pub fn path(&self) -> &str {
-        self.0.path().trim_end_matches('/')
-    }
-
-    pub fn transit(&self) -> crate::Transit {
-        crate::Transit::to(&self.0)
-    }
-}
-
-/// Whether it is an http or https URL.
-pub fn is_web(url: &url::Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
-}
-
-impl FromStr for BaseUrl {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let plain = |url: &url::Url| {
-            is_web(url)
-                && url.username().is_empty()
-                && (url.password(), url.query(), url.fragment()) == (None, None, None)
-                && !url.path().contains(';')
-        };
-        // The text is not echoed in full: it may hold a password.
-        let shown = text.rsplit('@').next().unwrap_or_default();
-        let expected = "write it like https://updates.example.com, with no login, query or fragment";
-        text.trim()
-            .parse()
-            .ok()
-            .filter(plain)
-            .map(|mut url| {
-                // Otherwise it would not equal itself once it has been stored.
-                let path = url.path().trim_end_matches('/').to_owned();
-                url.set_path(&path);
-                Self(url)
-            })
-            .ok_or_else(|| ParseError::new(shown, "a base URL", expected))
-    }
-}
-
-impl fmt::Display for BaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-serde_as_text!(BaseUrl);
 
 impl Config {
     /// With no component yet, and every option at its default.
@@ -170,7 +79,7 @@ impl Config {
             trust: Vec::new(),
             trusted_proxies: Vec::new(),
             cohort_by_address: false,
-            tuf: crate::Lifetimes::default(),
+            tuf: Lifetimes::default(),
         }
     }
 
@@ -253,6 +162,11 @@ impl Config {
 
     pub fn policy(&self, channel: &ChannelName) -> Policy {
         self.policy.get(channel).cloned().unwrap_or_default()
+    }
+
+    /// Each own path, with the standard one that it stands for. Extensions share theirs.
+    pub fn own_paths(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.components.values().flat_map(|component| &component.paths)
     }
 
     pub fn default_channel(&self) -> Option<&ChannelName> {

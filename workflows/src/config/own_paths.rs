@@ -1,8 +1,9 @@
 //! A component's own public paths, for clients that were built to ask somewhere else.
 
-use flotilla_compat::{ReleaseId, Target, Version};
+use flotilla_compat::Version;
 
-use crate::{Component, File, Problem, Result, Role};
+use super::component::Component;
+use crate::problem::{Problem, Result};
 
 const RESERVED: [&str; 7] = ["feeds", "tuf", "v1", "api", "healthz", "readyz", "flotilla-site.json"];
 
@@ -19,7 +20,8 @@ pub fn is_usable_path(path: &str) -> bool {
     })
 }
 
-fn fill(template: &str, values: &[(&str, &str)]) -> String {
+/// Puts each value in the place of its `{name}`.
+pub(crate) fn fill_template(template: &str, values: &[(&str, &str)]) -> String {
     // In one pass, so that a value is never read as a placeholder.
     let piece = |piece: &str| match piece
         .split_once('}')
@@ -33,28 +35,10 @@ fn fill(template: &str, values: &[(&str, &str)]) -> String {
 }
 
 impl Component {
-    /// Where a new file is published, if not under `/artifacts/`.
-    pub(crate) fn file_path(&self, id: &ReleaseId, file: &File) -> Option<String> {
-        let (name, suffix) = match file.role {
-            Role::Update | Role::Download => (file.name.clone(), ""),
-            Role::Blockmap => (file.name.as_str().strip_suffix(".blockmap")?.parse().ok()?, ".blockmap"),
-            Role::Delta => return None,
-        };
-        let template = self.files.get(&file.platform).or(self.files.get(&Target::Any))?;
-
-        let values = [
-            ("version", id.version.as_str()),
-            ("platform", &file.platform.to_string()),
-            ("name", name.as_str()),
-            ("ext", name.extension()),
-        ];
-        Some(fill(template, &values) + suffix)
-    }
-
     /// The build that a version must have, if the config spells one.
     pub fn build_of(&self, version: &Version) -> Option<String> {
         let [major, minor, patch, fourth] = version.numbers().map(|number| number.to_string());
-        Some(fill(
+        Some(fill_template(
             self.build.as_ref()?,
             &[("major", &major), ("minor", &minor), ("patch", &patch), ("fourth", &fourth)],
         ))
@@ -63,7 +47,8 @@ impl Component {
     pub(crate) fn validate_layout(&self) -> Result<()> {
         let bad = |message: String, hint: &str| Err(Problem::input("bad_config", message).hint(hint));
         for template in self.files.values() {
-            let sample = fill(template, &["version", "platform", "name", "ext"].map(|name| (name, "x")));
+            let sample =
+                fill_template(template, &["version", "platform", "name", "ext"].map(|name| (name, "x")));
             if !is_usable_path(&sample)
                 || !template.contains("{version}")
                 || !(template.ends_with("{name}") || template.ends_with("{ext}"))
@@ -74,8 +59,10 @@ impl Component {
                 );
             }
         }
-        if let Some(own) =
-            self.paths.keys().find(|own| !is_usable_path(&fill(own, &[("version", "x"), ("name", "x")])))
+        if let Some(own) = self
+            .paths
+            .keys()
+            .find(|own| !is_usable_path(&fill_template(own, &[("version", "x"), ("name", "x")])))
         {
             return bad(
                 format!("{own:?} is not a usable path"),

@@ -4,7 +4,11 @@ use flotilla_compat::ChannelName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Freeze, Percent, Period, Problem, Result};
+use super::Config;
+use super::freeze::Freeze;
+use super::percent::Percent;
+use super::period::Period;
+use crate::problem::{Problem, Result};
 
 /// Everything is off by default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use flotilla_compat::ChannelName;
 use percent_encoding::percent_decode_str;
 
-use crate::Config;
+use super::Config;
 
 impl Config {
     /// The channel whose update manifest is served at `url`, if any is.

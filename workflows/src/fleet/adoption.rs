@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::KEPT;
 use super::{Sign, Symptom, Tally};
-use crate::fit::broken_rules;
-use crate::{Catalogue, Policy};
+use crate::channel::Catalogue;
+use crate::config::Policy;
+use crate::offer::broken_rules;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Adoption {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::sample::{Merge, Sample};
 use super::trial::{Trace, Trial, round_of};
 use super::{Outcome, Tally};
-use crate::{Catalogue, Percent, Policy, Status};
+use crate::channel::{Catalogue, Listing, Status};
+use crate::config::{Percent, Policy};
 
 /// How many standard errors a cohort must be worse by. It is looked at again and again, so this is strict.
 const CERTAINTY: f64 = 4.0;
@@ -191,7 +192,7 @@ impl Tally {
     /// The releases that the channel's policy says to halt. Only a component's highest release ever
     /// offered is judged, so that no flood of reports can walk a channel back through its history.
     pub fn alarms(&self, catalogue: &Catalogue, policy: &Policy, now: Timestamp) -> Vec<Alarm> {
-        let alarm = |(name, listing): (_, &crate::Listing)| {
+        let alarm = |(name, listing): (_, &Listing)| {
             let limit = policy.halt_failure_percent?;
             let newest = || listing.tracks().filter_map(|track| track.offerings().last());
             let highest = newest().map(|offering| &offering.version).max()?;

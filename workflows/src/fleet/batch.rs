@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::sample::Merge;
 use super::tally::{ChannelTally, Install, Tally};
 use super::trial::{Trace, round_of};
-use crate::{Catalogue, Client, Cohort, InstallKey, Status};
+use crate::channel::{Catalogue, Status};
+use crate::offer::{Client, Cohort, InstallKey};
 
 /// How many kinds of poll are told apart before their counts go into the tally.
 const MAX_KINDS: usize = 1 << 15;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Tally;
 use super::sample::KEPT;
-use crate::fit::misfit;
-use crate::{Catalogue, Client, Cohort, Status, offered};
+use crate::channel::{Catalogue, Offering, Status};
+use crate::offer::{Client, Cohort, misfit, offered};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Impact {
@@ -52,8 +52,7 @@ fn effects([before, after]: [&Catalogue; 2], client: &Client, name: &Name, runni
     let is_abandoned = |catalogue: &Catalogue| {
         let mut tracks = catalogue.components.get(name).into_iter().flat_map(|listing| &listing.tracks);
         tracks.any(|(platform, track)| {
-            let gone =
-                |one: &crate::Offering| one.status() != Status::Live || !track.field().contains(running);
+            let gone = |one: &Offering| one.status() != Status::Live || !track.field().contains(running);
             client.platform.is_none_or(|own| own == *platform) && track.offering(running).is_some_and(gone)
         })
     };

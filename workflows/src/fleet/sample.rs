@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::InstallKey;
+use crate::offer::InstallKey;
 
 /// Counts are exact below this many installs, and above it have a standard error of about 2%.
 pub(super) const KEPT: usize = 2000;

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::{Merge, Sample};
 use super::trial::{Trial, round_of};
-use crate::{Catalogue, InstallKey, Problem, Result};
+use crate::channel::Catalogue;
+use crate::offer::InstallKey;
+use crate::problem::{Problem, Result};
 
 pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
 /// How many of a component's newest releases keep their samples.

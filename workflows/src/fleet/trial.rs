@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use super::sample::{Merge, Sample};
-use crate::{Listing, Percent};
+use crate::channel::Listing;
+use crate::config::Percent;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

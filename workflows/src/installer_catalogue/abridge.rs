@@ -9,8 +9,8 @@ use std::sync::Arc;
 use flotilla_compat::{Name, Platform, ReleaseId, Version};
 use flotilla_signing::Digest;
 
-use crate::state::Releases;
-use crate::{Catalogue, Details, File, Listing, Release, Role, Step, Track};
+use crate::channel::{Catalogue, Listing, Releases, Step, Track};
+use crate::release::{Details, File, Release, Role};
 
 /// How many of the newest releases of a component are listed, besides the older ones that matter.
 const RECENT: usize = 100;

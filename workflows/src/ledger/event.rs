@@ -5,17 +5,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId, Version};
+use flotilla_compat::{ChannelName, Contract, Name, ReleaseId, Version};
 use flotilla_signing::{Digest, PublicKey};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::tuf::{Edition, TufRoot};
+use crate::channel::Move;
+use crate::config::{Config, Kind};
 use crate::fleet::Alarm;
-use crate::{
-    Approval, Attestation, Config, End, File, FileRef, Finding, Identity, Kind, Label, Notes, Party,
-    Proposal, ProposalId, Share, Token, Via,
-};
+use crate::problem::{Problem, Result};
+use crate::release::{File, FileRef, Finding, Notes};
+use crate::team::{Approval, Attestation, End, Identity, Label, Party, Proposal, ProposalId, Token, Via};
 
 /// One change, whole or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,16 +81,11 @@ impl Entry {
     }
 
     /// Fails, with a suggestion, for an action that a person has mistyped.
-    pub fn check_action(typed: &str) -> crate::Result<()> {
+    pub fn check_action(typed: &str) -> Result<()> {
         let typed = typed.trim().to_lowercase();
         match Self::ACTIONS.contains(&typed.as_str()) {
             true => Ok(()),
-            false => Err(crate::Problem::unknown(
-                "unknown_action",
-                "action",
-                &typed,
-                Self::ACTIONS.iter().copied(),
-            )),
+            false => Err(Problem::unknown("unknown_action", "action", &typed, Self::ACTIONS.iter().copied())),
         }
     }
 }
@@ -133,10 +130,10 @@ pub enum Event {
         consent: flotilla_signing::Signature,
     },
     RootSigned {
-        root: crate::TufRoot,
+        root: TufRoot,
     },
     TufSigned {
-        edition: Box<crate::Edition>,
+        edition: Box<Edition>,
     },
     ReleaseCreated {
         release: ReleaseId,
@@ -231,43 +228,4 @@ pub enum Event {
     Answered {
         retry_key: Digest,
     },
-}
-
-/// What happens to one release on one platform of a channel.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Move {
-    pub release: ReleaseId,
-    pub platform: Platform,
-    pub step: Step,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    /// Offers these files to everyone, the update payload first, and puts the release in the field.
-    /// The ramps of lower releases end.
-    Promote(Vec<FileRef>),
-    /// Sets who is offered it.
-    Roll(Share),
-    Halt,
-    Resume,
-    Withdraw,
-    /// Tells the clients that can go down to leave a withdrawn release. The others need a rebuild.
-    Recall {
-        rebuild_as: Version,
-    },
-    /// Puts the release in the field without offering it anew: it is bundled, or restored.
-    Enter,
-    Retire,
-    /// Lists an imported item for the apps that opt into its Sparkle channel, and for nobody else.
-    List(FileRef),
-    Unlist,
-}
-
-impl Step {
-    /// Whether it offers the release, or sets who is offered it.
-    pub(crate) fn offers(&self) -> bool {
-        matches!(self, Self::Promote(_) | Self::Resume | Self::Roll(_))
-    }
 }

@@ -5,7 +5,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Event, Proposal, Result, State};
+use super::event::{Entry, Event};
+use super::state::State;
+use crate::problem::Result;
+use crate::team::Proposal;
 
 /// Every condition that is given must hold.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

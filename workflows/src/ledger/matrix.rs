@@ -7,7 +7,9 @@ use flotilla_compat::{CHROMIUM, ChannelName, Constraint, Name, Part, Platform, R
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Problem, Result, State};
+use super::state::State;
+use crate::problem::{Problem, Result};
+use crate::release::Finding;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -74,7 +76,7 @@ impl State {
                 .or(bundled.map(|_| format!("{} bundles it", holder.id())))
         };
         let against = self.term_against(a, b).or_else(|| self.term_against(b, a));
-        let (verdict, why) = match (self.knowledge.finding(&a.id(), &b.id()), against) {
+        let (verdict, why) = match (self.pair_results.finding(&a.id(), &b.id()), against) {
             (Some(Finding::Bad { why }), _) | (_, Some(why)) => (Verdict::Incompatible, Some(why)),
             (Some(Finding::Tested { link }), None) => (Verdict::Tested, Some(link)),
             (None, None) => term_for(a, b)

@@ -8,12 +8,13 @@ use flotilla_signing::PublicKey;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::knowledge::Knowledge;
-use crate::team::Team;
-use crate::{Config, Event, Problem, Release, Result, Track};
-
-pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
-pub(crate) type Tracks = BTreeMap<Platform, Arc<Track>>;
+use super::event::Event;
+use super::team::Team;
+use super::tuf::Tuf;
+use crate::channel::{Releases, Track, Tracks};
+use crate::config::{Config, Kind};
+use crate::problem::{Problem, Result};
+use crate::release::{Custody, File, PairResults, Release};
 
 /// Everything that the ledger says, up to one entry. Clones share all that they do not change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ pub struct State {
     /// Each with the first entry that it did not sign.
     earlier_ledger_keys: Vec<(u64, PublicKey)>,
     earlier_keys: BTreeMap<Name, Vec<PublicKey>>,
-    tuf: Arc<crate::Tuf>,
+    tuf: Arc<Tuf>,
     feed_signatures: Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>>,
     pub(crate) config: Arc<Config>,
     keys: BTreeMap<Name, PublicKey>,
@@ -32,7 +33,8 @@ pub struct State {
     pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
     /// For each capability, the components of which some release provides it.
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
-    pub(crate) knowledge: Arc<Knowledge>,
+    #[serde(rename = "knowledge")]
+    pub(crate) pair_results: Arc<PairResults>,
     pub(crate) team: Team,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     site: Option<String>,
@@ -62,7 +64,7 @@ impl State {
             releases: BTreeMap::new(),
             channels: BTreeMap::new(),
             providers: BTreeMap::new(),
-            knowledge: Arc::default(),
+            pair_results: Arc::default(),
             team: Team::default(),
             site: None,
             sweeping: Arc::default(),
@@ -111,7 +113,8 @@ impl State {
             Event::Alarmed { .. } => {}
             Event::ReleaseCreated { release: id, kind, contract, restores } => {
                 if let Some(original) = restores {
-                    Arc::make_mut(&mut self.knowledge).inherit(id, &ReleaseId::new(&id.component, original));
+                    Arc::make_mut(&mut self.pair_results)
+                        .inherit(id, &ReleaseId::new(&id.component, original));
                 }
                 let release = Release {
                     id: id.clone(),
@@ -155,7 +158,7 @@ impl State {
             Event::PairRecorded { pair, finding } => {
                 let [these, those] = pair.each_ref().map(|id| self.with_same_code(id));
                 for pair in these.iter().flat_map(|a| those.iter().map(|b| [a.clone(), b.clone()])) {
-                    Arc::make_mut(&mut self.knowledge).record(&pair, finding.as_ref());
+                    Arc::make_mut(&mut self.pair_results).record(&pair, finding.as_ref());
                 }
             }
             Event::Moved { channel, moves } => {
@@ -234,7 +237,7 @@ impl State {
             .map_or(&self.ledger_key, |(_, key)| key)
     }
 
-    pub fn tuf(&self) -> &Arc<crate::Tuf> {
+    pub fn tuf(&self) -> &Arc<Tuf> {
         &self.tuf
     }
 
@@ -244,8 +247,7 @@ impl State {
 
     /// The id that an extension had before it came here: from the config, or from an import.
     pub fn given_extension_id(&self, component: &Name) -> Option<flotilla_signing::ExtensionId> {
-        let declared =
-            self.config.components.get(component).filter(|declared| declared.kind == crate::Kind::Crx)?;
+        let declared = self.config.components.get(component).filter(|declared| declared.kind == Kind::Crx)?;
         let imported = || {
             self.releases(component).find_map(|release| release.files.first()?.outside.as_ref()?.extension_id)
         };
@@ -254,10 +256,10 @@ impl State {
 
     /// Whether some file depends on the component's present key.
     pub(crate) fn has_used_key(&self, component: &Name) -> bool {
-        let relies = |file: &crate::File| {
+        let relies = |file: &File| {
             file.outside
                 .as_ref()
-                .is_none_or(|outside| outside.custody == crate::Custody::Verified && file.signature.is_some())
+                .is_none_or(|outside| outside.custody == Custody::Verified && file.signature.is_some())
         };
         self.releases(component).any(|release| release.files.iter().any(relies))
     }
@@ -279,7 +281,7 @@ impl State {
     }
 
     /// Every file whose blob the store must hold.
-    pub fn stored_files(&self) -> impl Iterator<Item = (&ReleaseId, &crate::File)> {
+    pub fn stored_files(&self) -> impl Iterator<Item = (&ReleaseId, &File)> {
         let kept = self.all_releases().filter(|release| !release.expired);
         kept.flat_map(|release| {
             release.files.iter().filter(|file| file.elsewhere().is_none()).map(|file| (&release.id, file))
@@ -287,11 +289,11 @@ impl State {
     }
 
     /// The files that were once public, and that a takedown has removed.
-    pub fn files_taken_down(&self) -> impl Iterator<Item = (&ReleaseId, &crate::File)> {
+    pub fn files_taken_down(&self) -> impl Iterator<Item = (&ReleaseId, &File)> {
         let is_affected =
             |release: &&Arc<Release>| release.taken_down.is_some() || !release.deltas_taken_down.is_empty();
         self.all_releases().filter(is_affected).flat_map(move |release| {
-            let was_offered = move |file: &&crate::File| {
+            let was_offered = move |file: &&File| {
                 let tracks = self.tracks(&release.id.component);
                 let mut offerings = tracks.filter_map(|track| track.offering(&release.id.version));
                 offerings.any(|offering| offering.files.contains(&file.reference()))

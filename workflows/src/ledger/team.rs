@@ -7,9 +7,10 @@ use flotilla_signing::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Author, Candidate, Event, Label, Passed, Problem, Proposal, ProposalId, Result, State, Token, Via,
-};
+use super::event::Event;
+use super::state::State;
+use crate::problem::{Problem, Result};
+use crate::team::{Author, Candidate, Label, Passed, Proposal, ProposalId, Token, Via};
 
 /// How many requests are remembered, so that a retry of one is not carried out again.
 const REMEMBERED: usize = 1000;

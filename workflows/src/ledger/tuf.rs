@@ -8,37 +8,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Period, Problem, Result};
+use crate::config::Lifetimes;
 
 /// How many editions stay served, for clients that are in the middle of reading one.
 const KEPT: usize = 10;
-
-/// How long signed metadata lasts, which is how long a hijacked host can hide a newer state.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Lifetimes {
-    /// Of the timestamp, the snapshot and the targets.
-    pub expires: Period,
-    pub root_expires: Period,
-}
-
-impl Default for Lifetimes {
-    fn default() -> Self {
-        Self { expires: Period::days(7), root_expires: Period::days(365) }
-    }
-}
-
-impl Lifetimes {
-    pub(crate) fn validate(&self) -> Result<()> {
-        if self.expires.seconds() < 3 || self.root_expires < self.expires {
-            return Err(Problem::input(
-                "bad_config",
-                "tuf.expires must be at least 3s, and no longer than tuf.root_expires",
-            ));
-        }
-        Ok(())
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

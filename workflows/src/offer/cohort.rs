@@ -3,7 +3,9 @@
 use flotilla_signing::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Offering, Percent, Withheld};
+use super::Withheld;
+use crate::channel::{Catalogue, Offering};
+use crate::config::Percent;
 
 /// Sparkle sorts its installs into this many groups, and tells nobody which.
 pub const OWN_GROUPS: u8 = 7;
@@ -73,7 +75,7 @@ impl Cohort {
 pub struct Rollouts(Vec<(u64, Percent)>);
 
 impl Rollouts {
-    pub fn of<'a>(catalogues: impl IntoIterator<Item = &'a crate::Catalogue>) -> Self {
+    pub fn of<'a>(catalogues: impl IntoIterator<Item = &'a Catalogue>) -> Self {
         let tracks = catalogues
             .into_iter()
             .flat_map(|catalogue| catalogue.components.values())

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{Name, Part, Rule, Set, Version, Violation};
 
-use crate::{Catalogue, Client, Release};
+use super::Client;
+use crate::channel::Catalogue;
+use crate::release::Release;
 
 /// A rule that taking `release` would break, as far as the client has told us.
 ///

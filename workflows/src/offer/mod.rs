@@ -1,13 +1,22 @@
 //! The one decision: which releases a client may be offered, and why not the others.
 
+mod cohort;
+mod fit;
+mod resolve;
+
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt;
 
 use flotilla_compat::{CHROMIUM, Name, Platform, Range, Version, Violation};
 
-use crate::fit::misfit;
-use crate::{Catalogue, Cohort, File, Listing, OWN_GROUPS, Offering, Percent, Release, Status};
+use crate::channel::{Catalogue, Listing, Offering, Status, Track};
+use crate::config::Percent;
+use crate::release::{File, Release};
+
+pub use cohort::{Cohort, InstallKey, OWN_GROUPS, Rollouts};
+pub(crate) use fit::{broken_rules, misfit};
+pub use resolve::resolve;
 
 /// What a client has told us about itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -182,7 +191,7 @@ fn judge<E>(
                 track,
                 client
                     .platform
-                    .map_or_else(|| crate::Track::offering(track, &id.version), |_| Some(offered.offering))?,
+                    .map_or_else(|| Track::offering(track, &id.version), |_| Some(offered.offering))?,
             ))
         };
         let Some((track, there)) = listing.track(platform).and_then(find) else {

@@ -6,7 +6,10 @@ use flotilla_compat::{
     Candidate, Choices, Name, Part, Platform, Resolution, Set, Source, Unresolved, Version,
 };
 
-use crate::{Catalogue, Client, Cohort, Problem, Result, offered};
+use super::cohort::Cohort;
+use super::{Client, offered};
+use crate::channel::{Catalogue, Listing};
+use crate::problem::{Problem, Result};
 
 /// The newest sound set that the channel offers a client, and the order in which to install it.
 ///
@@ -63,7 +66,7 @@ fn resolve_upward<'a>(
 ) -> Result<Resolution<'a>> {
     let reported = have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
     let installed = Set::running(reported, |name, version| catalogue.part(name, version));
-    let is_beyond_us = |name: &Name, listing: &crate::Listing| {
+    let is_beyond_us = |name: &Name, listing: &Listing| {
         have.get(name)
             .is_some_and(|own| listing.release(own).is_none() && listing.path(platform, own).next().is_none())
     };

@@ -92,7 +92,7 @@ pub(super) fn untested(
         needed.map(move |other| [holder.id(), other.id()])
     });
     let is_tested =
-        |[a, b]: &[ReleaseId; 2]| matches!(state.knowledge.finding(a, b), Some(Finding::Tested { .. }));
+        |[a, b]: &[ReleaseId; 2]| matches!(state.pair_results.finding(a, b), Some(Finding::Tested { .. }));
     pairs.filter(|pair| pair.iter().any(|id| new.contains(id)) && !is_tested(pair)).collect()
 }
 

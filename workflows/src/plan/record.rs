@@ -22,7 +22,7 @@ pub(super) fn plan(World { state, now, .. }: World, request: &Record) -> Result<
     if a.id.component == b.id.component {
         return Err(Problem::input("bad_input", "a pair is two releases of different components"));
     }
-    let known = state.knowledge.finding(&a.id, &b.id);
+    let known = state.pair_results.finding(&a.id, &b.id);
     let mut plan = Plan::new("record", String::new());
     let what = match &request.finding {
         Some(Finding::Tested { link: text } | Finding::Bad { why: text })

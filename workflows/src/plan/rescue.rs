@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version, listed};
 
 use super::draft::Draft;
+use crate::release::next_version;
 use crate::{
     Catalogue, Event, File, Listing, Offering, Problem, Release, Result, State, Status, Step, Track,
-    successor,
 };
 
 /// A package to make: the code of one release, under a higher version.
@@ -108,7 +108,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
                     Some(known) => known.platforms.push(platform),
                     None => {
                         let rescue =
-                            first_unused(state, &top, successor::for_repack(&top.version), &repacks)?;
+                            first_unused(state, &top, next_version::for_repack(&top.version), &repacks)?;
                         repacks.push(Repack {
                             rescue,
                             source: source.clone(),
@@ -120,7 +120,7 @@ pub(super) fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u6
             }
             None => {
                 let rebuild_as =
-                    first_unused(state, &top, successor::for_rebuild(&top.version), &[])?.version;
+                    first_unused(state, &top, next_version::for_rebuild(&top.version), &[])?.version;
                 for offering in bad.into_iter().filter(|offering| offering.recall.is_none()) {
                     draft.push(
                         &ReleaseId::new(name, &offering.version),

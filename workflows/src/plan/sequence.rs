@@ -52,7 +52,7 @@ impl<'a> Baselines<'a> {
     }
 
     fn violations(&self) -> Vec<Violation> {
-        self.set().violations(&self.world.state.knowledge.bad)
+        self.set().violations(&self.world.state.pair_results.bad)
     }
 }
 

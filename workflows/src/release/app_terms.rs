@@ -4,7 +4,8 @@ use flotilla_compat::Version;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Result};
+use crate::config::is_web;
+use crate::problem::{Problem, Result};
 
 /// Builds are compared with the installed one, by the client's own comparator.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +61,7 @@ impl AppTerms {
     pub(crate) fn validate(&self) -> Result<()> {
         let bad = |message: String| Err(Problem::input("bad_input", message));
         let is_web = |link: &&String| {
-            url::Url::parse(link).is_ok_and(|url| crate::is_web(&url)) && !link.contains(char::is_whitespace)
+            url::Url::parse(link).is_ok_and(|url| is_web(&url)) && !link.contains(char::is_whitespace)
         };
         if let Some(link) =
             self.link.iter().chain(&self.full_notes_link).find(|link| !is_web(link) || link.len() > 4096)

@@ -9,7 +9,8 @@ use flotilla_signing::{Digest, Signature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Custody;
+use super::app_terms::AppTerms;
+use super::outside::{Custody, Outside};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +25,7 @@ pub struct File {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub outside: Option<Box<crate::Outside>>,
+    pub outside: Option<Box<Outside>>,
     /// Ed25519 over the whole file, by the component's first key. A CRX has its signature inside it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
@@ -81,8 +82,8 @@ pub struct Details {
     /// For a Sparkle delta, the build that it applies to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_from: Option<String>,
-    #[serde(skip_serializing_if = "crate::AppTerms::is_empty")]
-    pub app: crate::AppTerms,
+    #[serde(skip_serializing_if = "AppTerms::is_empty")]
+    pub app: AppTerms,
     /// In base64, for electron-updater.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sha512: Option<String>,

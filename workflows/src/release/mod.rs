@@ -1,11 +1,25 @@
 //! A release: files, a contract and notes under one `component@version`.
 
+mod app_terms;
+mod file;
+mod file_path;
+pub(crate) mod next_version;
+mod outside;
+mod pair_results;
+
 use flotilla_compat::{Contract, Part, Platform, ReleaseId, Version};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{File, FileRef, Kind, Offering, Problem, Role};
+use crate::config::Kind;
+use crate::problem::Problem;
+
+pub use app_terms::{AppTerms, Audience};
+pub use file::{Details, File, FileName, FileRef, Role};
+pub use outside::{Custody, Element, Outside};
+pub use pair_results::Finding;
+pub(crate) use pair_results::PairResults;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,7 +77,7 @@ impl Release {
         self.taken_down.is_some() || self.is_delta_taken_down(file)
     }
 
-    fn is_delta_taken_down(&self, file: &File) -> bool {
+    pub(crate) fn is_delta_taken_down(&self, file: &File) -> bool {
         self.deltas_taken_down.iter().any(|delta| delta.platform == file.platform && delta.name == file.name)
     }
 
@@ -101,20 +115,6 @@ impl Release {
 
     pub(crate) fn imported_build(&self, platform: Platform) -> Option<&String> {
         self.payload(platform).filter(|file| file.outside.is_some())?.details.build.as_ref()
-    }
-
-    /// The files that were promoted with it, the update payload first, without deltas that were taken down.
-    pub fn files_in<'a>(&'a self, offering: &'a Offering) -> impl Iterator<Item = &'a File> {
-        offering
-            .files
-            .iter()
-            .filter_map(|file| self.file(file))
-            .filter(|file| !self.is_delta_taken_down(file))
-    }
-
-    /// What an updater downloads, as it was promoted.
-    pub fn payload_in(&self, offering: &Offering) -> Option<&File> {
-        self.file(offering.files.first()?)
     }
 
     pub fn file(&self, wanted: &FileRef) -> Option<&File> {

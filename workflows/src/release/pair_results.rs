@@ -16,12 +16,12 @@ pub enum Finding {
 /// Each pair is kept under both of its releases.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Knowledge {
+pub(crate) struct PairResults {
     pub(crate) bad: BadPairs,
     tested: BTreeMap<ReleaseId, BTreeMap<ReleaseId, String>>,
 }
 
-impl Knowledge {
+impl PairResults {
     pub(crate) fn finding(&self, a: &ReleaseId, b: &ReleaseId) -> Option<Finding> {
         let bad = self.bad.get(a).and_then(|pairs| pairs.iter().find(|pair| pair.with == *b));
         let tested = || Some(Finding::Tested { link: self.tested.get(a)?.get(b)?.clone() });

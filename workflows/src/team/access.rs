@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Result};
+use crate::config::TeamRole;
+use crate::problem::{Problem, Result};
 
 /// The name of a person, a token, a lane or a candidate. Letter case and spacing do not count, so
 /// that nobody becomes a second person by typing their name differently.
@@ -48,17 +49,6 @@ impl fmt::Display for Label {
 }
 
 serde_as_text!(Label);
-
-/// Each role may do all that the ones before it may.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TeamRole {
-    Viewer,
-    Stager,
-    Manager,
-    Admin,
-}
-
-words!(TeamRole, "a role", Viewer = "viewer", Stager = "stager", Manager = "manager", Admin = "admin");
 
 /// A role, and what it may change. Scopes do not limit reading.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

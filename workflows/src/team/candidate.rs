@@ -9,10 +9,11 @@ use flotilla_signing::Digest;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
 use serde_json::{Value, json};
 
-use crate::{FileRef, Label, Problem, Result, Via};
+use super::access::{Label, Via};
+use crate::problem::{Problem, Result};
+use crate::release::FileRef;
 
 /// The payload type of an envelope that holds [`Candidate::statement`].
 pub const STATEMENT_TYPE: &str = "application/vnd.in-toto+json";

@@ -4,9 +4,9 @@ use flotilla_compat::{Os, Platform, Version};
 use flotilla_workflows::{Audience, Element, Offered, Outside, Role};
 use jiff::SignedDuration;
 
-use crate::feed::Asked;
-use crate::notes::clean_imported;
-use crate::{appcast, safe_notes};
+use crate::notes::{clean_imported, safe_notes};
+use crate::protocols::appcast;
+use crate::protocols::asked::Asked;
 
 /// Sparkle has no pause, only an interval between groups. With five years, time opens none of them.
 const PHASE: SignedDuration = SignedDuration::from_hours(5 * 365 * 24);

@@ -4,14 +4,17 @@
 //! so channels are separate feeds. Only an imported item ever has that element.
 
 mod item;
+mod release_json;
 
 use std::cmp::{Ordering, Reverse};
 
 use flotilla_compat::{Comparator, Name, Os, Platform};
 use flotilla_workflows::{Abilities, Catalogue, Cohort, File, Listing, Offered, PlacedBy};
 
-use crate::feed::{Asked, NO_UPDATER, Protocol, Window, XML};
-use crate::{Feed, Reply, appcast};
+use super::asked::Asked;
+use super::feed::{Feed, Reply, Window, XML};
+use super::{NO_UPDATER, Protocol};
+use crate::protocols::appcast;
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
@@ -29,7 +32,7 @@ fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
         platform: Some(platform),
         ..Feed::new(catalogue, name, &format!("{name}/{platform}/appcast.xml"), XML, render)
     };
-    listing.platforms.iter().map(feed).chain(crate::release_record::feeds(catalogue, name, listing)).collect()
+    listing.platforms.iter().map(feed).chain(release_json::feeds(catalogue, name, listing)).collect()
 }
 
 /// Whether every client that could install `older` can install `newer` just as freely.

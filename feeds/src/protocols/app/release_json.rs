@@ -4,10 +4,11 @@ use flotilla_compat::{Name, Os, Target};
 use flotilla_workflows::{Catalogue, Listing, Role};
 use serde_json::{Map, json};
 
-use crate::feed::{self, Asked, JSON};
-use crate::{Feed, Reply};
+use crate::protocols::asked::Asked;
+use crate::protocols::feed;
+use crate::protocols::feed::{Feed, JSON, Reply};
 
-pub(crate) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
     let systems = std::collections::BTreeMap::from_iter(
         listing.platforms.iter().map(|platform| (platform.os(), *platform)),
     );

@@ -6,8 +6,11 @@ use flotilla_compat::{Comparator, Name, Os, Platform};
 use flotilla_workflows::{Abilities, Catalogue, File, Listing, PlacedBy, Sharing};
 use serde_json::{Map, json};
 
-use crate::feed::{self, Asked, JSON, Protocol, TEXT};
-use crate::{Feed, Reply, artifact_url};
+use super::asked::Asked;
+use super::feed::{Feed, JSON, Reply, TEXT};
+use super::{NO_UPDATER, Protocol};
+use crate::protocols::feed;
+use crate::urls::artifact_url;
 
 pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
 
@@ -18,7 +21,7 @@ fn abilities(_: Platform) -> Abilities {
         comparator,
         sharing: Sharing::Newest,
         placed_by: PlacedBy::Nothing,
-        ..feed::NO_UPDATER
+        ..NO_UPDATER
     }
 }
 

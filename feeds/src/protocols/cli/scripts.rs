@@ -5,8 +5,9 @@ use flotilla_compat::{Os, Platform};
 use flotilla_workflows::Offered;
 
 use super::archive_format;
-use crate::feed::Asked;
-use crate::{Reply, artifact_url};
+use crate::protocols::asked::Asked;
+use crate::protocols::feed::Reply;
+use crate::urls::artifact_url;
 
 /// The line of a template that the releases replace.
 const MARKER: &str = "# RELEASES\n";

@@ -26,6 +26,7 @@ mod keyless;
 mod ledger;
 mod manual;
 mod mistakes;
+mod modules;
 mod notes;
 mod privacy;
 mod readiness;

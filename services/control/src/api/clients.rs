@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
-use flotilla_feeds::{Explained, Gist, Poll, Resolved, Site, resolved};
+use flotilla_feeds::{CacheKey, Explained, Poll, Resolved, Site, resolved};
 use flotilla_store::{Ledger, read_counts};
 use flotilla_workflows::fleet::Adoption;
 use flotilla_workflows::{Cohort, InstallKey, Network, Problem, Result, State};
@@ -102,7 +102,7 @@ impl Explain {
         let cookie = self.cookie.as_deref().unwrap_or_default().trim().trim_start_matches("Cookie:");
         // Cookies count only in an extension check, which a described client makes too.
         let check = if self.feed.is_none() && !cookie.is_empty() { "&x=" } else { "" };
-        let mut gist = Gist::read(&(query.finish() + check), [cookie])?;
+        let mut gist = CacheKey::read(&(query.finish() + check), [cookie])?;
         gist.place(self.address.filter(|_| state.config().cohort_by_address).map(Network::of_client), || {
             None
         });

@@ -1,0 +1,52 @@
+//! One part of a product, as the config declares it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{Platform, Target};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::kind::Kind;
+use crate::problem::Result;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Component {
+    pub kind: Kind,
+    #[serde(default = "every_platform", deserialize_with = "platform_list")]
+    pub platforms: Vec<Platform>,
+    /// From how many of the latest promoted releases staging makes deltas. By default, 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deltas: Option<u8>,
+    /// For the files that are staged without one of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_check: Option<String>,
+    /// Further paths, each with the standard feed or download path that it answers as.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub paths: BTreeMap<String, String>,
+    /// Where new files are published, by platform. `any` stands for the rest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<Target, String>,
+    /// For an app, how a build is made from a version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// For an app, whether its Mac appcasts are signed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signed_feed: bool,
+    /// For a bundle, the program that each zip must hold. On Windows, `.exe` is added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executable: Option<String>,
+    /// For an extension that is installed already, its id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extension_id: Option<flotilla_signing::ExtensionId>,
+}
+
+fn every_platform() -> Vec<Platform> {
+    Platform::ALL.to_vec()
+}
+
+/// Expands `macos-universal` and `any`, and makes order and repeats irrelevant.
+fn platform_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Platform>, D::Error> {
+    let targets = Vec::<Target>::deserialize(from)?;
+    Ok(targets.into_iter().flat_map(Target::platforms).collect::<BTreeSet<_>>().into_iter().collect())
+}

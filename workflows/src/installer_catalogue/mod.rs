@@ -1,0 +1,3 @@
+//! The catalogue that `flotilla-install` downloads.
+
+mod abridge;

@@ -1,0 +1,12 @@
+//! Who acts, and what they have proposed or attested. No client sees any of it.
+
+mod access;
+mod candidate;
+mod ci_job;
+mod proposal;
+
+pub use access::{Author, Grant, Label, Token, Via, checked_reason};
+pub use candidate::{
+    Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, OsSigning, Passed, STATEMENT_TYPE,
+};
+pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};
