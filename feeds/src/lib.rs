@@ -4,43 +4,26 @@
 //! [`offer`](flotilla_workflows::offer) decided into bytes, and states what its clients can do.
 //! It never decides what is offered, and does no I/O.
 
-mod aliases;
-mod app;
-mod appcast;
-mod bundle;
-mod chromium;
-mod cli;
-mod diff;
-mod electron;
-mod explain;
-mod feed;
-mod gist;
+mod importer;
 mod notes;
-mod own_paths;
-mod poll;
-mod read;
-mod release_record;
-mod resolution;
-mod signed;
+mod protocols;
+mod request;
 mod site;
-mod statics;
-mod tauri;
-mod tuf;
 mod urls;
 mod xml;
 
-pub use chromium::{policy_snippet, update_url};
-pub use diff::{FeedDiff, diff};
-pub use explain::{Decision, Explained, Judged, Reason};
-pub use feed::{Answer, Feed, Reply, abilities};
-pub use gist::Gist;
+pub use importer::{Checked, Pick, Reader, check, decode_feed, read_import};
 pub use notes::{NotesFormat, render_notes, safe_notes};
-pub use own_paths::check_paths;
-pub use poll::Poll;
-pub use read::{Checked, Pick, Reader, check, decode_feed, read_import};
-pub use resolution::{Action, Resolved, ResolvedRelease, resolved};
-pub use signed::Unsigned;
+pub use protocols::abilities;
+pub use protocols::chromium::{policy_snippet, update_url};
+pub use protocols::feed::{Answer, Feed, Reply};
+pub use protocols::resolution::{Action, Resolved, ResolvedRelease, resolved};
+pub use request::{CacheKey, Poll};
+pub use site::diff::{FeedDiff, diff};
+pub use site::explain::{Decision, Explained, Judged, Reason};
+pub use site::own_paths::check_paths;
+pub use site::signed_feeds::Unsigned;
+pub use site::static_feeds::{StaticFeed, unmarked};
+pub use site::tuf::{Targets, catalogue_target, edition_paths, read_catalogue, target_copy_path};
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
-pub use statics::{StaticFeed, unmarked};
-pub use tuf::{Targets, catalogue_target, edition_paths, read_catalogue, target_copy_path};
 pub use urls::{artifact_path, artifact_url, url_of};

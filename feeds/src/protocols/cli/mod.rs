@@ -1,0 +1,91 @@
+//! Command-line tools: a manifest for self-updating, checksums, and two install scripts.
+
+mod scripts;
+
+use flotilla_compat::{Comparator, Name, Os, Platform};
+use flotilla_workflows::{Abilities, Catalogue, File, Listing, PlacedBy, Sharing};
+use serde_json::{Map, json};
+
+use super::asked::Asked;
+use super::feed::{Feed, JSON, Reply, TEXT};
+use super::{NO_UPDATER, Protocol};
+use crate::protocols::feed;
+use crate::urls::artifact_url;
+
+pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
+
+fn abilities(_: Platform) -> Abilities {
+    let comparator = Some(Comparator::Semver);
+    Abilities {
+        client: "the CLI's updater",
+        comparator,
+        sharing: Sharing::Newest,
+        placed_by: PlacedBy::Nothing,
+        ..NO_UPDATER
+    }
+}
+
+fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+    let feed = |file: &str, content_type, render| {
+        Feed::new(catalogue, name, &format!("{name}/{file}"), content_type, render)
+    };
+    vec![
+        feed("manifest.json", JSON, manifest),
+        feed("version.txt", TEXT, version),
+        feed("checksums.txt", TEXT, checksums),
+        feed("install.sh", "text/x-shellscript; charset=utf-8", scripts::shell),
+        feed("install.ps1", TEXT, scripts::powershell),
+    ]
+}
+
+/// The platform as Go spells it.
+fn asset_key(platform: Platform) -> String {
+    let os = if platform.os() == Os::Macos { "darwin" } else { platform.os().as_str() };
+    format!("{os}/{}", if platform.is_arm() { "arm64" } else { "amd64" })
+}
+
+fn archive_format(file: &File) -> &'static str {
+    if file.name.has_extension("zip") { "zip" } else { "tar.gz" }
+}
+
+fn manifest(asked: &Asked) -> Option<Reply> {
+    let (newest, platforms) = asked.newest(asked.platforms())?;
+    let id = &newest.release.id;
+    let asset = |file: &File| {
+        json!({
+            "filename": file.public_name(),
+            "url": artifact_url(&asked.catalogue.base_url, id, file),
+            "archive_format": archive_format(file),
+            "sha256": file.sha256,
+            "size": file.known_size(),
+            "ed_signature": asked.signature(file),
+        })
+    };
+    let assets: Map<_, _> =
+        platforms.iter().map(|(platform, offered)| (asset_key(*platform), asset(offered.payload))).collect();
+    Some(feed::json(&json!({
+        "version": id.version,
+        "published_at": feed::published_rfc3339(newest),
+        "tag": format!("{}/v{}", id.component, id.version),
+        "assets": assets,
+    })))
+}
+
+fn version(asked: &Asked) -> Option<Reply> {
+    Some(asked.newest(asked.platforms())?.0.release.id.version.to_string().into())
+}
+
+/// As `sha256sum` writes it. Different files that share a name are told apart by their platform.
+fn checksums(asked: &Asked) -> Option<Reply> {
+    let files: Vec<&File> =
+        asked.newest(asked.platforms())?.1.into_iter().map(|(_, offered)| offered.payload).collect();
+    let line = |file: &&File| {
+        let is_ambiguous = files
+            .iter()
+            .any(|other| other.public_name() == file.public_name() && other.sha256 != file.sha256);
+        let folder = if is_ambiguous { format!("{}/", file.platform) } else { String::new() };
+        format!("{}  {folder}{}\n", file.sha256, file.public_name())
+    };
+    let lines: std::collections::BTreeSet<String> = files.iter().map(line).collect();
+    Some(lines.into_iter().collect::<String>().into())
+}

@@ -1,0 +1,114 @@
+//! Rescues that are not over, because some clients can be moved only by a new build.
+
+use std::fmt;
+
+use flotilla_compat::{ChannelName, Platform, ReleaseId, Version};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::catalogue::{Catalogue, Listing};
+use super::track::{Offering, Status, Track};
+use crate::release::next_version;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Incident {
+    pub channel: ChannelName,
+    /// The highest release that was recalled.
+    pub release: ReleaseId,
+    pub platforms: Vec<Platform>,
+    /// The entry that opened it.
+    pub entry: u64,
+    /// The good code, if the channel has any.
+    pub restores: Option<Version>,
+    /// The lowest version to rebuild that as.
+    pub rebuild_as: Version,
+    /// For an app, the build that the new one must outrank.
+    pub above_build: Option<String>,
+}
+
+/// It stays open until something higher is offered to everyone, or the release is retired.
+fn recalled(track: &Track) -> Option<&Offering> {
+    let above_baseline =
+        |offering: &&Offering| track.baseline().is_none_or(|baseline| baseline.version < offering.version);
+    let mut suspects = track.offerings().iter().rev().take_while(above_baseline);
+    suspects.find(|offering| offering.recall.is_some() && track.field().contains(&offering.version))
+}
+
+/// What a rebuild must outrank, if more has been offered since `asked` was asked for. A rebuild that is
+/// on its way does not count.
+fn offered_since<'a>(listing: &'a Listing, asked: &Version) -> Option<&'a Offering> {
+    let is_on_its_way = |one: &&Offering| {
+        let is_rebuild = listing.release(&one.version).is_some_and(|release| release.restores.is_some());
+        one.status() == Status::Live && (is_rebuild || one.version == *asked)
+    };
+    let later = listing.tracks().filter_map(|track| {
+        let mut above = track.offerings().iter().rev().take_while(|one| one.version >= *asked);
+        above.find(|one| !is_on_its_way(one))
+    });
+    later.max_by_key(|one| &one.version)
+}
+
+impl Catalogue {
+    pub fn incidents(&self) -> Vec<Incident> {
+        let mut incidents: Vec<Incident> = Vec::new();
+        for &platform in Platform::ALL {
+            for (release, offering) in self.each(platform, |_, track| recalled(track)) {
+                let name = &release.id.component;
+                let (Some(recall), Some(listing), Some(track)) =
+                    (&offering.recall, self.components.get(name), self.track(name, platform))
+                else {
+                    continue;
+                };
+                let later = offered_since(listing, &recall.rebuild_as);
+                let rebuild_as = later.and_then(|one| next_version::for_rebuild(&one.version).next());
+                let highest = later.and_then(|one| listing.release(&one.version));
+                let highest = highest.filter(|one| one.payload(platform).is_some()).unwrap_or(release);
+                let found = Incident {
+                    channel: self.channel.clone(),
+                    release: release.id.clone(),
+                    platforms: vec![platform],
+                    entry: recall.entry,
+                    restores: track.baseline().map(|baseline| baseline.version.clone()),
+                    rebuild_as: rebuild_as.unwrap_or_else(|| recall.rebuild_as.clone()),
+                    above_build: highest
+                        .payload(platform)
+                        .and_then(|file| file.details.build.clone())
+                        .filter(|build| build != highest.id.version.as_str()),
+                };
+                match incidents
+                    .iter_mut()
+                    .find(|known| Incident { platforms: vec![platform], ..(**known).clone() } == found)
+                {
+                    Some(known) => known.platforms.push(platform),
+                    None => incidents.push(found),
+                }
+            }
+        }
+        incidents
+    }
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { release, rebuild_as, channel, .. } = self;
+        let code = self
+            .restores
+            .as_ref()
+            .map_or("working code".to_owned(), |version| format!("the code of {version}"));
+        let build = self
+            .above_build
+            .as_ref()
+            .map(|build| format!(", with a build above {build}"))
+            .unwrap_or_default();
+        let flag = self
+            .restores
+            .as_ref()
+            .map(|version| format!("; stage it with --restores {version}"))
+            .unwrap_or_default();
+        write!(
+            f,
+            "stock updaters stay on {release} until you rebuild {code} as {rebuild_as} or higher{build}, and promote it to {channel} [{}]{flag}",
+            Platform::describe(&self.platforms)
+        )
+    }
+}

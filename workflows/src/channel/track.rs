@@ -1,0 +1,255 @@
+//! The history of one component on one platform of one channel.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::Version;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::catalogue::Releases;
+use super::share::Share;
+use super::step::Step;
+use crate::config::Percent;
+use crate::release::FileRef;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Track {
+    /// Every release ever offered, lowest version first.
+    offerings: Vec<Offering>,
+    /// What clients may be running: offered or bundled, and not retired since.
+    field: BTreeSet<Version>,
+    /// Imported items of other Sparkle channels. `None` for one that was taken off.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub(crate) opt_ins: std::collections::BTreeMap<Version, Option<FileRef>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// May be offered. The highest live release at 100% is the baseline, and lower ones are its fallbacks.
+    Live,
+    Halted,
+    Withdrawn,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Offering {
+    pub version: Version,
+    /// The update payload first.
+    pub files: Vec<FileRef>,
+    /// The entry that last promoted it.
+    pub promoted: u64,
+    /// When it was first promoted.
+    pub at: Timestamp,
+    /// When it was last promoted or resumed.
+    pub live_at: Timestamp,
+    pub share: Share,
+    /// When its present soak began.
+    pub shared_at: Timestamp,
+    /// The entry that began its rollout, which orders the installs afresh.
+    pub(crate) cohort: u64,
+    /// The entry since which evidence counts against it: it was promoted, resumed or narrowed then.
+    pub(crate) round: u64,
+    /// Set while it is withdrawn, if clients that can go down are told to leave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recall: Option<Recall>,
+    /// Each entry that set its status or its share, oldest first.
+    history: Vec<(u64, Status, Percent)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recall {
+    pub(crate) entry: u64,
+    pub(crate) rebuild_as: Version,
+}
+
+impl Offering {
+    pub fn status(&self) -> Status {
+        self.history.last().map_or(Status::Withdrawn, |(_, status, _)| *status)
+    }
+
+    /// The entry that gave it its present status and share.
+    pub fn since(&self) -> u64 {
+        self.history.last().map_or(self.promoted, |(seq, ..)| *seq)
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.share.percent < Percent::ALL
+    }
+
+    /// When its ramp takes the next step.
+    pub fn next_step_at(&self) -> Option<Timestamp> {
+        Some(self.share.ramp.first()?.after.after(self.shared_at))
+    }
+
+    /// How it stood just after entry `seq`, or `None` if it had not been promoted by then.
+    pub(crate) fn after(&self, seq: u64) -> Option<(Status, Percent)> {
+        self.history.iter().rev().find(|(at, ..)| *at <= seq).map(|(_, status, percent)| (*status, *percent))
+    }
+
+    /// Whether an entry after `seq` halted or withdrew it, whatever came of it since.
+    pub(crate) fn was_stopped_after(&self, seq: u64) -> bool {
+        self.history.iter().any(|(at, status, _)| *at > seq && *status != Status::Live)
+    }
+
+    /// Whether entry `seq`, or a later one, made it live or changed its share.
+    pub(crate) fn was_offered_from(&self, seq: u64) -> bool {
+        self.history.iter().any(|(at, status, _)| *at >= seq && *status == Status::Live)
+    }
+
+    fn new(version: &Version, seq: u64, at: Timestamp) -> Self {
+        Self {
+            version: version.clone(),
+            files: Vec::new(),
+            promoted: seq,
+            at,
+            live_at: at,
+            share: Share::fixed(Percent::ALL),
+            shared_at: at,
+            cohort: seq,
+            round: seq,
+            recall: None,
+            history: Vec::new(),
+        }
+    }
+
+    fn apply(&mut self, step: &Step, seq: u64, at: Timestamp) {
+        let mut status = self.status();
+        if let Step::Promote(files) = step {
+            self.cohort = if status == Status::Withdrawn { seq } else { self.cohort };
+            (self.files, self.promoted, self.share) = (files.clone(), seq, Share::fixed(Percent::ALL));
+        }
+        match step {
+            Step::Promote(_) | Step::Resume => {
+                (status, self.recall) = (Status::Live, None);
+                (self.live_at, self.shared_at, self.round) = (at, at, seq);
+            }
+            Step::Roll(share) => {
+                self.round = if share.percent < self.share.percent { seq } else { self.round };
+                (self.share, self.shared_at) = (share.clone(), at);
+            }
+            Step::Halt => status = Status::Halted,
+            Step::Withdraw => status = Status::Withdrawn,
+            Step::Recall { rebuild_as } => {
+                return self.recall = Some(Recall { entry: seq, rebuild_as: rebuild_as.clone() });
+            }
+            Step::Enter | Step::Retire | Step::List(_) | Step::Unlist => return,
+        }
+        self.history.push((seq, status, self.share.percent));
+    }
+}
+
+impl Track {
+    /// Every release ever offered, lowest version first.
+    pub fn offerings(&self) -> &[Offering] {
+        &self.offerings
+    }
+
+    pub fn offering(&self, version: &Version) -> Option<&Offering> {
+        self.position(version).ok().map(|at| &self.offerings[at])
+    }
+
+    /// The live releases, highest first.
+    pub(crate) fn live(&self) -> impl Iterator<Item = &Offering> {
+        self.offerings.iter().rev().filter(|offering| offering.status() == Status::Live)
+    }
+
+    /// What a client that tells us nothing is offered.
+    pub fn baseline(&self) -> Option<&Offering> {
+        self.live().find(|offering| !offering.is_partial())
+    }
+
+    /// The release above the baseline that some clients are offered.
+    pub fn rolling(&self) -> Option<&Offering> {
+        self.top().filter(|offering| offering.is_partial())
+    }
+
+    /// What everyone is offered once the rollout, if there is one, has ended.
+    pub fn top(&self) -> Option<&Offering> {
+        self.live().next()
+    }
+
+    /// Whether a higher release went live before this one reached everyone. It is then no fallback.
+    pub(crate) fn has_overtaken(&self, offering: &Offering) -> bool {
+        offering.is_partial() && self.top().is_some_and(|top| top.version > offering.version)
+    }
+
+    /// The halted releases that would be offered if resumed, highest first.
+    pub fn halted(&self) -> impl Iterator<Item = &Offering> {
+        let above_top = self.offerings.iter().rev().take_while(|offering| offering.status() != Status::Live);
+        above_top.filter(|offering| offering.status() == Status::Halted)
+    }
+
+    /// Whether a higher release has taken its place since it was last stopped.
+    pub(crate) fn has_replaced(&self, offering: &Offering) -> bool {
+        let mut higher = self.offerings.iter().rev().take_while(|other| other.version > offering.version);
+        higher.any(|other| other.status() != Status::Withdrawn && other.promoted >= offering.since())
+    }
+
+    /// [`Track::halted`], and then the halted fallbacks and stepping stones that nothing has replaced.
+    pub fn standing_halts(&self) -> impl Iterator<Item = &Offering> {
+        let below_top = self.offerings.iter().rev().skip_while(|offering| offering.status() != Status::Live);
+        self.halted().chain(below_top.filter(|one| one.status() == Status::Halted && !self.has_replaced(one)))
+    }
+
+    pub fn field(&self) -> &BTreeSet<Version> {
+        &self.field
+    }
+
+    /// What an installer needs of the offerings of `listed`. Reasons that people gave stay private,
+    /// and so do the names of files that are not listed.
+    pub(crate) fn abridged(&self, listed: &Releases) -> Self {
+        let plain = |offering: &Offering| {
+            let release = listed.get(&offering.version)?;
+            let is_listed = |file: &&FileRef| release.file(file).is_some();
+            // The first file is taken for the update payload, so no other may move up to its place.
+            let has_payload = offering.files.first().as_ref().is_some_and(is_listed);
+            Some(Offering {
+                files: offering.files.iter().filter(|file| has_payload && is_listed(file)).cloned().collect(),
+                share: Share::fixed(offering.share.percent),
+                history: Vec::from_iter(offering.history.last().copied()),
+                ..offering.clone()
+            })
+        };
+        Self { offerings: self.offerings.iter().filter_map(plain).collect(), ..Self::default() }
+    }
+
+    fn position(&self, version: &Version) -> Result<usize, usize> {
+        // Counting a poll asks for the newest, and must not slow down as the history grows.
+        match self.offerings.last() {
+            Some(newest) if newest.version == *version => Ok(self.offerings.len() - 1),
+            _ => self.offerings.binary_search_by(|offering| offering.version.cmp(version)),
+        }
+    }
+
+    /// Replays one step. Returns `None` if it names a release that was never offered here.
+    pub(crate) fn apply(&mut self, version: &Version, step: &Step, seq: u64, at: Timestamp) -> Option<()> {
+        match step {
+            Step::Enter => drop(self.field.insert(version.clone())),
+            Step::Retire => drop(self.field.remove(version)),
+            Step::List(file) => drop(self.opt_ins.insert(version.clone(), Some(file.clone()))),
+            Step::Unlist => drop(self.opt_ins.insert(version.clone(), None)),
+            Step::Promote(_) => {
+                self.opt_ins.remove(version);
+                let index = self.position(version).unwrap_or_else(|index| {
+                    self.offerings.insert(index, Offering::new(version, seq, at));
+                    index
+                });
+                self.offerings[index].apply(step, seq, at);
+                self.field.insert(version.clone());
+                // An overtaken ramp must not leap ahead if this release is rolled back.
+                self.offerings[..index]
+                    .iter_mut()
+                    .for_each(|lower| lower.share = Share::fixed(lower.share.percent));
+            }
+            _ => {
+                let index = self.position(version).ok()?;
+                self.offerings[index].apply(step, seq, at);
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,231 @@
+//! What the ledger stores.
+//!
+//! Events record outcomes, never requests, so replaying them needs none of the rules that allowed
+//! them. Unknown fields are errors: a reader that skipped one could offer what was held back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{ChannelName, Contract, Name, ReleaseId, Version};
+use flotilla_signing::{Digest, PublicKey};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::tuf::{Edition, TufRoot};
+use crate::channel::Move;
+use crate::config::{Config, Kind};
+use crate::fleet::Alarm;
+use crate::problem::{Problem, Result};
+use crate::release::{File, FileRef, Finding, Notes};
+use crate::team::{Approval, Attestation, End, Identity, Label, Party, Proposal, ProposalId, Token, Via};
+
+/// One change, whole or not at all.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// Counts from 1.
+    pub seq: u64,
+    /// The digest of the entry before.
+    pub prev: Option<Digest>,
+    /// Random, so that a writer whose reply was lost can recognise its own entry.
+    pub id: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub actor: String,
+    #[serde(default)]
+    pub via: Via,
+    /// The command, such as `promote`.
+    pub action: String,
+    pub summary: String,
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    pub events: Vec<Event>,
+}
+
+impl Entry {
+    /// Every `action` that this version writes.
+    pub const ACTIONS: &[&str] = &[
+        "promote",
+        "rollout",
+        "ramp",
+        "halt",
+        "resume",
+        "rollback",
+        "takedown",
+        "retire",
+        "propose",
+        "approve",
+        "cancel",
+        "void",
+        "stage",
+        "candidate",
+        "gate",
+        "import",
+        "record",
+        "apply",
+        "keys",
+        "token",
+        "renew",
+        "gc",
+        "init",
+    ];
+
+    /// Whether it counts as the action that a person has typed. A rollback may also propose its rescue.
+    pub fn is_action(&self, typed: &str) -> bool {
+        let is = |action: &str| typed.trim().eq_ignore_ascii_case(action);
+        is(&self.action)
+            || (is("propose") && self.events.iter().any(|event| matches!(event, Event::Proposed { .. })))
+    }
+
+    /// Fails, with a suggestion, for an action that a person has mistyped.
+    pub fn check_action(typed: &str) -> Result<()> {
+        let typed = typed.trim().to_lowercase();
+        match Self::ACTIONS.contains(&typed.as_str()) {
+            true => Ok(()),
+            false => Err(Problem::unknown("unknown_action", "action", &typed, Self::ACTIONS.iter().copied())),
+        }
+    }
+}
+
+/// A rule that would have blocked a change, and was set aside on purpose.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    pub code: String,
+    pub message: String,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Event {
+    /// Opens entry 1, and appears nowhere else.
+    Initialized {
+        ledger_key: PublicKey,
+        config: Config,
+    },
+    Configured {
+        config: Config,
+    },
+    /// Where the static site is, as a config file spells it. `None` if there is none any more.
+    SiteSet {
+        site: Option<String>,
+    },
+    KeySet {
+        component: Name,
+        key: PublicKey,
+    },
+    /// The earlier keys keep their feeds.
+    KeyRotated {
+        component: Name,
+        key: PublicKey,
+    },
+    /// The entry that holds it is the first that the new key signs.
+    LedgerKeyRotated {
+        key: PublicKey,
+        /// By the old key, over the new one and the entry before.
+        consent: flotilla_signing::Signature,
+    },
+    RootSigned {
+        root: TufRoot,
+    },
+    TufSigned {
+        edition: Box<Edition>,
+    },
+    ReleaseCreated {
+        release: ReleaseId,
+        kind: Kind,
+        contract: Contract,
+        /// Set for a rescue: the version whose code it holds.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        restores: Option<Version>,
+    },
+    FileAdded {
+        release: ReleaseId,
+        file: File,
+    },
+    /// An imported file was brought into the store. This takes the place of its record.
+    FileFetched {
+        release: ReleaseId,
+        file: File,
+    },
+    /// Signatures over whole feeds, by the digest of the text.
+    FeedsSigned {
+        added: BTreeMap<Digest, flotilla_signing::Signature>,
+        removed: Vec<Digest>,
+    },
+    NotesSet {
+        release: ReleaseId,
+        notes: Notes,
+    },
+    Moved {
+        channel: ChannelName,
+        moves: Vec<Move>,
+    },
+    /// Why this entry halts a release. It changes nothing by itself.
+    Alarmed {
+        alarm: Alarm,
+    },
+    /// Frees the release's blobs for collection.
+    Expired {
+        release: ReleaseId,
+    },
+    /// `gc` is deleting these blobs, so no entry may name one. An empty set says that it has finished.
+    Sweeping {
+        blobs: BTreeSet<Digest>,
+    },
+    /// Ends public access to the release's files, for good.
+    TakenDown {
+        release: ReleaseId,
+    },
+    /// Ends public access to a delta from a release that is taken down.
+    DeltaTakenDown {
+        release: ReleaseId,
+        file: FileRef,
+    },
+    /// Replaces what was known of two releases. `None` forgets it.
+    PairRecorded {
+        pair: [ReleaseId; 2],
+        finding: Option<Finding>,
+    },
+    CandidateOpened {
+        candidate: Label,
+        identity: Identity,
+    },
+    /// Replaces what the lane attested before, and undoes a pass of the gate.
+    LaneAttested {
+        candidate: Label,
+        lane: Label,
+        attestation: Attestation,
+    },
+    GatePassed {
+        candidate: Label,
+        files: BTreeMap<ReleaseId, Vec<FileRef>>,
+    },
+    Proposed {
+        proposal: Box<Proposal>,
+    },
+    Approved {
+        proposal: ProposalId,
+        by: Party,
+    },
+    ProposalEnded {
+        proposal: ProposalId,
+        end: End,
+    },
+    TokenIssued {
+        token: Token,
+    },
+    /// Also takes back the token's approvals of open proposals.
+    TokenRevoked {
+        sha256: Digest,
+    },
+    AdminTokenUsed,
+    /// This entry answers the request with that key, and its retries.
+    Answered {
+        retry_key: Digest,
+    },
+}

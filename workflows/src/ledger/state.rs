@@ -1,0 +1,359 @@
+//! The fold of the ledger.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use flotilla_compat::{CHROMIUM, ChannelName, Name, Platform, ReleaseId, Version, listed};
+use flotilla_signing::PublicKey;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::event::Event;
+use super::team::Team;
+use super::tuf::Tuf;
+use crate::channel::{Releases, Track, Tracks};
+use crate::config::{Config, Kind};
+use crate::problem::{Problem, Result};
+use crate::release::{Custody, File, PairResults, Release};
+
+/// Everything that the ledger says, up to one entry. Clones share all that they do not change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct State {
+    seq: u64,
+    ledger_key: PublicKey,
+    /// Each with the first entry that it did not sign.
+    earlier_ledger_keys: Vec<(u64, PublicKey)>,
+    earlier_keys: BTreeMap<Name, Vec<PublicKey>>,
+    tuf: Arc<Tuf>,
+    feed_signatures: Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>>,
+    pub(crate) config: Arc<Config>,
+    keys: BTreeMap<Name, PublicKey>,
+    releases: BTreeMap<Name, Arc<Releases>>,
+    pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
+    /// For each capability, the components of which some release provides it.
+    pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
+    #[serde(rename = "knowledge")]
+    pub(crate) pair_results: Arc<PairResults>,
+    pub(crate) team: Team,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    site: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    sweeping: Arc<BTreeSet<flotilla_signing::Digest>>,
+}
+
+fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
+    Problem::environment("ledger_damaged", format!("ledger entry {seq} cannot be replayed: {why}"))
+}
+
+impl State {
+    /// The state just after the first entry.
+    pub fn begin(events: &[Event], at: Timestamp) -> Result<Self> {
+        let [Event::Initialized { ledger_key, config }, rest @ ..] = events else {
+            return Err(unplayable(1, "it does not start a ledger"));
+        };
+        let mut state = Self {
+            seq: 0,
+            ledger_key: ledger_key.clone(),
+            earlier_ledger_keys: Vec::new(),
+            earlier_keys: BTreeMap::new(),
+            tuf: Arc::default(),
+            feed_signatures: Arc::default(),
+            config: Arc::new(config.clone()),
+            keys: BTreeMap::new(),
+            releases: BTreeMap::new(),
+            channels: BTreeMap::new(),
+            providers: BTreeMap::new(),
+            pair_results: Arc::default(),
+            team: Team::default(),
+            site: None,
+            sweeping: Arc::default(),
+        };
+        state.apply(rest, at)?;
+        Ok(state)
+    }
+
+    /// Replays the events of the next entry. After an error the state is partly changed: drop it.
+    ///
+    /// Writers try every entry with [`State::with`] first, so a signed one does not fail here.
+    pub fn apply(&mut self, events: &[Event], at: Timestamp) -> Result<()> {
+        self.seq += 1;
+        for event in events {
+            self.apply_one(event, at)
+                .ok_or_else(|| unplayable(self.seq, "it does not fit the entries before it"))?;
+        }
+        Ok(())
+    }
+
+    /// The state that one more entry with these events would give.
+    pub fn with(&self, events: &[Event], at: Timestamp) -> Result<Self> {
+        let mut next = self.clone();
+        next.apply(events, at)?;
+        Ok(next)
+    }
+
+    fn apply_one(&mut self, event: &Event, at: Timestamp) -> Option<()> {
+        match event {
+            Event::Initialized { .. } => return None,
+            Event::Configured { config } => self.config = Arc::new(config.clone()),
+            Event::SiteSet { site } => self.site = site.clone(),
+            Event::KeySet { component, key } => {
+                self.keys.insert(component.clone(), key.clone());
+            }
+            Event::KeyRotated { component, key } => {
+                let old = self.keys.insert(component.clone(), key.clone())?;
+                self.earlier_keys.entry(component.clone()).or_default().push(old);
+            }
+            Event::LedgerKeyRotated { key, .. } => {
+                self.earlier_ledger_keys
+                    .push((self.seq, std::mem::replace(&mut self.ledger_key, key.clone())));
+            }
+            Event::RootSigned { root } => Arc::make_mut(&mut self.tuf).add_root(root)?,
+            Event::TufSigned { edition } => Arc::make_mut(&mut self.tuf).add_edition(edition),
+            Event::Alarmed { .. } => {}
+            Event::ReleaseCreated { release: id, kind, contract, restores } => {
+                if let Some(original) = restores {
+                    Arc::make_mut(&mut self.pair_results)
+                        .inherit(id, &ReleaseId::new(&id.component, original));
+                }
+                let release = Release {
+                    id: id.clone(),
+                    kind: *kind,
+                    contract: contract.clone(),
+                    notes: None,
+                    files: Vec::new(),
+                    staged_at: at,
+                    expired: false,
+                    taken_down: None,
+                    deltas_taken_down: Vec::new(),
+                    restores: restores.clone(),
+                };
+                for capability in contract.provides.keys() {
+                    self.providers.entry(capability.clone()).or_default().insert(id.component.clone());
+                }
+                let releases = Arc::make_mut(self.releases.entry(id.component.clone()).or_default());
+                if releases.insert(id.version.clone(), Arc::new(release)).is_some() {
+                    return None;
+                }
+            }
+            Event::FileAdded { release, file } => self.release_mut(release)?.files.push(file.clone()),
+            Event::FileFetched { release, file } => {
+                let files = &mut self.release_mut(release)?.files;
+                *files.iter_mut().find(|held| held.reference() == file.reference())? = file.clone();
+            }
+            Event::FeedsSigned { added, removed } => {
+                let signatures = Arc::make_mut(&mut self.feed_signatures);
+                removed.iter().for_each(|digest| {
+                    signatures.remove(digest);
+                });
+                signatures.extend(added);
+            }
+            Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
+            Event::Expired { release } => self.release_mut(release)?.expired = true,
+            Event::Sweeping { blobs } => self.sweeping = Arc::new(blobs.clone()),
+            Event::TakenDown { release } => self.release_mut(release)?.taken_down = Some(self.seq),
+            Event::DeltaTakenDown { release, file } => {
+                self.release_mut(release)?.deltas_taken_down.push(file.clone());
+            }
+            Event::PairRecorded { pair, finding } => {
+                let [these, those] = pair.each_ref().map(|id| self.with_same_code(id));
+                for pair in these.iter().flat_map(|a| those.iter().map(|b| [a.clone(), b.clone()])) {
+                    Arc::make_mut(&mut self.pair_results).record(&pair, finding.as_ref());
+                }
+            }
+            Event::Moved { channel, moves } => {
+                for one in moves {
+                    self.find(&one.release)?;
+                    let components = self.channels.entry(channel.clone()).or_default();
+                    let track =
+                        components.entry(one.release.component.clone()).or_default().entry(one.platform);
+                    Arc::make_mut(track.or_default()).apply(&one.release.version, &one.step, self.seq, at)?;
+                }
+            }
+            _ => self.team.apply(event, self.seq, at)?,
+        }
+        Some(())
+    }
+
+    /// A release and its rescues, whichever of them `id` is.
+    fn with_same_code(&self, id: &ReleaseId) -> Vec<ReleaseId> {
+        let code = self.find(id).map(|release| release.part().seen_as);
+        let same = self.releases(&id.component).filter(|release| Some(release.part().seen_as) == code);
+        same.map(|release| release.id.clone()).collect()
+    }
+
+    fn release_mut(&mut self, id: &ReleaseId) -> Option<&mut Release> {
+        Arc::make_mut(self.releases.get_mut(&id.component)?).get_mut(&id.version).map(Arc::make_mut)
+    }
+
+    /// The number of the last entry folded in.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The address of the static site, as the config file that recorded it spells it.
+    pub fn site(&self) -> Option<&str> {
+        self.site.as_deref()
+    }
+
+    /// The blobs that `gc` is deleting.
+    pub fn sweeping(&self) -> &BTreeSet<flotilla_signing::Digest> {
+        &self.sweeping
+    }
+
+    /// The same product, had no channel ever offered anything.
+    #[must_use]
+    pub fn without_offers(&self) -> Self {
+        Self { channels: BTreeMap::new(), ..self.clone() }
+    }
+
+    pub fn ledger_key(&self) -> &PublicKey {
+        &self.ledger_key
+    }
+
+    pub fn key(&self, component: &Name) -> Option<&PublicKey> {
+        self.keys.get(component)
+    }
+
+    /// Every key that a component's releases were signed with, oldest first.
+    pub fn keys(&self, component: &Name) -> impl Iterator<Item = &PublicKey> {
+        self.earlier_keys.get(component).into_iter().flatten().chain(self.key(component))
+    }
+
+    /// Oldest first, each with the first entry that it did not sign.
+    pub fn earlier_ledger_keys(&self) -> &[(u64, PublicKey)] {
+        &self.earlier_ledger_keys
+    }
+
+    /// The key that signs entry `seq`.
+    pub fn ledger_key_at(&self, seq: u64) -> &PublicKey {
+        self.earlier_ledger_keys
+            .iter()
+            .find(|(until, _)| seq < *until)
+            .map_or(&self.ledger_key, |(_, key)| key)
+    }
+
+    pub fn tuf(&self) -> &Arc<Tuf> {
+        &self.tuf
+    }
+
+    pub fn feed_signatures(&self) -> &Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>> {
+        &self.feed_signatures
+    }
+
+    /// The id that an extension had before it came here: from the config, or from an import.
+    pub fn given_extension_id(&self, component: &Name) -> Option<flotilla_signing::ExtensionId> {
+        let declared = self.config.components.get(component).filter(|declared| declared.kind == Kind::Crx)?;
+        let imported = || {
+            self.releases(component).find_map(|release| release.files.first()?.outside.as_ref()?.extension_id)
+        };
+        declared.extension_id.or_else(imported)
+    }
+
+    /// Whether some file depends on the component's present key.
+    pub(crate) fn has_used_key(&self, component: &Name) -> bool {
+        let relies = |file: &File| {
+            file.outside
+                .as_ref()
+                .is_none_or(|outside| outside.custody == Custody::Verified && file.signature.is_some())
+        };
+        self.releases(component).any(|release| release.files.iter().any(relies))
+    }
+
+    /// Every blob that the store must hold, with its size.
+    pub fn blobs(&self) -> BTreeMap<flotilla_signing::Digest, u64> {
+        let signed = self.tuf.blobs().map(|blob| (blob.sha256, blob.size));
+        self.stored_files().map(|(_, file)| (file.sha256, file.size)).chain(signed).collect()
+    }
+
+    /// The releases of one component, lowest version first.
+    pub fn releases(&self, component: &Name) -> impl DoubleEndedIterator<Item = &Arc<Release>> + use<'_> {
+        self.releases.get(component).into_iter().flat_map(|releases| releases.values())
+    }
+
+    /// Every release, those of components since removed from the config included.
+    pub fn all_releases(&self) -> impl Iterator<Item = &Arc<Release>> {
+        self.releases.values().flat_map(|releases| releases.values())
+    }
+
+    /// Every file whose blob the store must hold.
+    pub fn stored_files(&self) -> impl Iterator<Item = (&ReleaseId, &File)> {
+        let kept = self.all_releases().filter(|release| !release.expired);
+        kept.flat_map(|release| {
+            release.files.iter().filter(|file| file.elsewhere().is_none()).map(|file| (&release.id, file))
+        })
+    }
+
+    /// The files that were once public, and that a takedown has removed.
+    pub fn files_taken_down(&self) -> impl Iterator<Item = (&ReleaseId, &File)> {
+        let is_affected =
+            |release: &&Arc<Release>| release.taken_down.is_some() || !release.deltas_taken_down.is_empty();
+        self.all_releases().filter(is_affected).flat_map(move |release| {
+            let was_offered = move |file: &&File| {
+                let tracks = self.tracks(&release.id.component);
+                let mut offerings = tracks.filter_map(|track| track.offering(&release.id.version));
+                offerings.any(|offering| offering.files.contains(&file.reference()))
+            };
+            let removed = release.files.iter().filter(|file| release.is_taken_down(file));
+            removed.filter(was_offered).map(|file| (&release.id, file))
+        })
+    }
+
+    pub fn find(&self, id: &ReleaseId) -> Option<&Arc<Release>> {
+        self.releases.get(&id.component)?.get(&id.version)
+    }
+
+    pub(crate) fn part(&self, component: &Name, version: &Version) -> Option<flotilla_compat::Part<'_>> {
+        self.releases.get(component)?.get(version).map(|release| release.part())
+    }
+
+    /// Fails, with a suggestion, unless `name` is a component or a declared or provided capability.
+    pub fn check_name(&self, name: &Name) -> Result<()> {
+        let names =
+            self.config.components.keys().chain(&self.config.capabilities).chain(self.providers.keys());
+        let known: BTreeSet<&str> = names.map(Name::as_str).chain([CHROMIUM]).collect();
+        match known.contains(name.as_str()) {
+            true => Ok(()),
+            false => Err(Problem::unknown("unknown_name", "component or capability", name.as_str(), known)),
+        }
+    }
+
+    /// Like [`State::find`], for a release that a person named.
+    pub fn release(&self, id: &ReleaseId) -> Result<&Arc<Release>> {
+        self.config.component(&id.component)?;
+        self.find(id).ok_or_else(|| {
+            let newest =
+                listed(self.releases(&id.component).rev().take(5).map(|release| &release.id.version));
+            let hint = match newest.as_str() {
+                "" => format!("stage it first: flotilla stage {id} --file PATH"),
+                _ => format!("the newest staged versions are {newest}"),
+            };
+            Problem::input("unknown_release", format!("{id} has not been staged")).hint(hint)
+        })
+    }
+
+    pub fn track(&self, channel: &ChannelName, component: &Name, platform: Platform) -> Option<&Track> {
+        self.channels.get(channel)?.get(component)?.get(&platform).map(Arc::as_ref)
+    }
+
+    /// A component's tracks on every channel and platform.
+    pub(crate) fn tracks(&self, component: &Name) -> impl Iterator<Item = &Track> {
+        let channels = self.channels.values().filter_map(|components| components.get(component));
+        channels.flat_map(|tracks| tracks.values().map(Arc::as_ref))
+    }
+
+    /// Whether any channel has ever offered the release, or listed it for apps that opt in.
+    pub fn was_shown(&self, id: &ReleaseId) -> bool {
+        self.was_promoted(id)
+            || self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version))
+    }
+
+    /// Whether any channel has ever offered the release.
+    pub fn was_promoted(&self, id: &ReleaseId) -> bool {
+        self.tracks(&id.component).any(|track| track.offering(&id.version).is_some())
+    }
+}
