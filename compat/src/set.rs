@@ -61,7 +61,7 @@ pub struct BadPair {
 pub type BadPairs = BTreeMap<ReleaseId, Vec<BadPair>>;
 
 /// One demand of a release on the rest of a set.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub enum Rule {
     Requires(Constraint),
     Conflicts(Constraint),
@@ -79,12 +79,19 @@ impl fmt::Display for Rule {
 }
 
 /// A rule that a set breaks.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Violation {
     pub release: ReleaseId,
     pub rule: Rule,
     /// The members that the rule was tested against. Empty when nothing answers to the name.
     pub found: Vec<ReleaseId>,
+}
+
+impl Violation {
+    /// The holder of the rule, and what it was tested against.
+    pub fn sides(&self) -> impl Iterator<Item = &ReleaseId> {
+        self.found.iter().chain([&self.release])
+    }
 }
 
 impl fmt::Display for Violation {

@@ -21,7 +21,7 @@ pub(crate) fn check(bytes: &[u8]) -> bool {
     let Some(state) = after(before, &entry) else { return false };
     assert_servable(&state);
     for channel in state.config().channels.iter().cloned() {
-        let halt = Halt { scope: Scope { channel, platforms: Vec::new() }, components: Vec::new() };
+        let halt = Halt::new(Scope { channel, platforms: Vec::new() }, Vec::new());
         assert!(planned(&state, &Request::Halt(halt)).is_some(), "a halt was refused");
     }
     true

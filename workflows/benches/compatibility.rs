@@ -80,7 +80,7 @@ fn main() {
         ("plan a halt of one component's last 100", 100, 50 * COMPONENTS),
     ] {
         let named = (RELEASES - count..RELEASES).map(|n| parsed(release(COMPONENTS - 1, n).to_string()));
-        let halt = Request::Halt(Halt { scope: stable(), components: named.collect() });
+        let halt = Request::Halt(Halt::new(stable(), named.collect()));
         measure(what, 3, yardstick, || assert!(product.plan(&halt).moves().count() >= 3 * least_stopped));
     }
 

@@ -73,6 +73,10 @@ pub struct Problem {
     pub code: Cow<'static, str>,
     pub message: String,
     pub hint: Option<String>,
+    /// Commands that get where the refused one was going, each as its arguments without `flotilla`.
+    /// Empty where there is no way, or where a person must first decide or find something out.
+    #[serde(default)]
+    pub advice: Vec<Vec<String>>,
     /// Each of several findings, where one sentence cannot hold them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Problem>,
@@ -93,6 +97,26 @@ pub fn printable(text: impl Display) -> String {
     text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
+/// The end of a hint: one command after a colon, or several as a numbered list.
+pub(crate) fn command_lines(commands: &[Vec<String>]) -> String {
+    // Most arguments need no quotes, and read better without them.
+    let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,:/@+".contains(c));
+    let quoted = |word: &String| match shlex::try_quote(word) {
+        Ok(quoted) if word.is_empty() || !is_plain(word) => quoted.into_owned(),
+        Ok(_) | Err(_) => word.clone(),
+    };
+    let line =
+        |command: &Vec<String>| format!("flotilla {}", Vec::from_iter(command.iter().map(quoted)).join(" "));
+    match commands {
+        [command] => format!(": {}", line(command)),
+        _ => {
+            let numbered =
+                commands.iter().zip(1..).map(|(command, number)| format!("\n  {number}. {}", line(command)));
+            format!(":{}", String::from_iter(numbered))
+        }
+    }
+}
+
 impl Problem {
     /// From the text of an argument parser's error.
     pub fn usage(text: &str, program: &str) -> Self {
@@ -109,7 +133,14 @@ impl Problem {
     }
 
     fn new(class: Class, code: &'static str, message: impl Display) -> Self {
-        Self { class, code: code.into(), message: message.to_string(), hint: None, causes: Vec::new() }
+        Self {
+            class,
+            code: code.into(),
+            message: message.to_string(),
+            hint: None,
+            advice: Vec::new(),
+            causes: Vec::new(),
+        }
     }
 
     pub fn environment(code: impl Into<&'static str>, message: impl Display) -> Self {
@@ -157,6 +188,21 @@ impl Problem {
     #[must_use]
     pub fn hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// Sets the advice, and a hint that is `lead` followed by the same commands.
+    #[must_use]
+    pub fn advise(self, lead: &str, advice: Vec<Vec<String>>) -> Self {
+        Self { hint: Some(format!("{lead}{}", command_lines(&advice))), advice, ..self }
+    }
+
+    /// Adds options to each command of the advice, and of the hint that quotes it.
+    #[must_use]
+    pub fn with_options(self, options: &[String]) -> Self {
+        let lead = self.hint.as_deref().and_then(|hint| hint.strip_suffix(&command_lines(&self.advice)));
+        let Some(lead) = lead.filter(|_| !self.advice.is_empty()).map(str::to_owned) else { return self };
+        let advice = self.advice.iter().map(|command| [command, options].concat()).collect();
+        self.advise(&lead, advice)
     }
 
     /// Puts what the problem is about, such as a file name, in front of the message.

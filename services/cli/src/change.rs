@@ -91,10 +91,13 @@ pub(crate) fn run_at(
     consent: Consent,
 ) -> Done {
     let preview = cx.call(PlanOf { request: request.clone(), at })?;
-    let (ui, text) = (cx.ui, plan_text(&preview, review));
+    let ui = cx.ui;
     let stop = |problem: Problem| Failed::with(problem, report(&preview, None));
+    if let Some((first, others)) = preview.plan.blockers.split_first() {
+        return Err(stop(with_others(first, others)));
+    }
+    let text = plan_text(&preview, review);
     ui.say(&text);
-    preview.plan.check().map_err(stop)?;
     if review.dry_run {
         ui.say("Dry run: nothing was changed.");
         return Ok(report(&preview, None));
@@ -116,6 +119,11 @@ pub(crate) fn run_at(
     let digest = (consent != Consent::NotNeeded).then_some(preview.digest);
     let outcome = cx.call(Change { request, digest, at })?;
     conclude(cx, preview, outcome)
+}
+
+/// A blocked plan is its first blocker. The others follow it, and the hint comes last.
+fn with_others(first: &Problem, others: &[Problem]) -> Problem {
+    Problem { causes: [&first.causes, others].concat(), ..first.clone() }
 }
 
 fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
@@ -172,7 +180,7 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
         });
         sections.push(table(["COMPONENT", "FROM", "TO", "PLATFORMS"], rows));
     }
-    if !review.no_diff && plan.blockers.is_empty() {
+    if !review.no_diff {
         // The download aliases say no more than the table above.
         sections.extend(
             preview
@@ -184,15 +192,10 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
     }
     let waivers = plan.waivers.iter().map(|waiver| format!("accepted: {}", waiver.message));
     let notes = plan.notes.iter().map(|note| format!("note: {note}"));
-    // The first blocker is the command's error, and its hint is given there once.
-    let blockers = plan.blockers.iter().skip(1).map(|blocker| {
-        let hint = blocker.hint.clone().filter(|_| blocker.hint != plan.blockers[0].hint);
-        Problem { hint, ..blocker.clone() }.described("blocked")
-    });
     let approvals = (plan.approvals_needed > 0)
         .then(|| format!("note: this needs {} approval(s)", plan.approvals_needed));
     let impact = preview.impact.iter().map(|impact| format!("fleet: {impact}"));
-    let remarks: Vec<String> = impact.chain(waivers).chain(notes).chain(approvals).chain(blockers).collect();
+    let remarks: Vec<String> = impact.chain(waivers).chain(notes).chain(approvals).collect();
     sections.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     sections.join("\n\n") + "\n"
 }

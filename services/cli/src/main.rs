@@ -27,7 +27,8 @@ fn main() -> ExitCode {
     let (ui, result) = match Cli::read() {
         Ok(cli) => {
             let ui = Ui::new(cli.global.json);
-            let result = cli.run(&ui);
+            let options = cli.global.for_advice();
+            let result = cli.run(&ui).map_err(|failed| failed.advising_with(&options));
             (ui, result)
         }
         Err(error) if wants_json && error.use_stderr() => {

@@ -37,6 +37,11 @@ impl Failed {
         Box::new(Self { problem, beside, is_waiting: false })
     }
 
+    /// Adds `options` to each command that the problem advises.
+    pub(crate) fn advising_with(self, options: &[String]) -> Box<Self> {
+        Box::new(Self { problem: self.problem.with_options(options), ..self })
+    }
+
     pub(crate) fn problem(&self) -> &Problem {
         &self.problem
     }

@@ -45,7 +45,7 @@ pub use stage::fetch::OnFailure;
 pub use stage::notes::{NotesFile, NotesFormat};
 pub use stage::{Staged, Staging};
 pub use text::read_json;
-pub use upkeep::background::{halt_on_alarms, renew, settle_proposals, step_ramps};
+pub use upkeep::background::{carry_over_proposals, halt_on_alarms, renew, settle_proposals, step_ramps};
 pub use upkeep::backup::copy_store;
 pub use upkeep::gc::Collected;
 pub use upkeep::verify::{Verified, verify};

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use flotilla_compat::{
-    BadPairs, CHROMIUM, ChannelName, Name, Part, Platform, ReleaseId, Set, Target, Version, Violation,
-};
+use flotilla_compat::{BadPairs, ChannelName, Name, Part, Platform, Version};
 use flotilla_signing::PublicKey;
 use serde::{Deserialize, Serialize};
 
@@ -185,36 +183,18 @@ impl Catalogue {
         Platform::ALL.iter().any(|platform| self.rolling(*platform).next().is_some())
     }
 
-    /// What a client runs once it has taken every update, if it is inside the rollouts of just these components.
-    fn set_inside(&self, platform: Platform, is_inside: impl Fn(&Name) -> bool) -> Set<'_> {
-        let picked =
-            self.each(platform, |name, track| if is_inside(name) { track.top() } else { track.baseline() });
-        Set::running(picked.map(|(release, _)| release.part()), |name, version| self.part(name, version))
-    }
-
-    /// What every client on `platform` runs in the end.
-    pub(crate) fn end_set(&self, platform: Platform) -> Set<'_> {
-        self.set_inside(platform, |_| true)
-    }
-
-    pub(crate) fn violations_inside(
-        &self,
-        platform: Platform,
-        is_inside: impl Fn(&Name) -> bool,
-    ) -> Vec<Violation> {
-        let mut violations = self.set_inside(platform, is_inside).violations(&self.bad);
-        violations.retain(|violation| self.judges(&violation.release, platform));
-        violations
-    }
-
     /// Every release that clients on `platform` may be running.
     pub(crate) fn field(&self, platform: Platform) -> flotilla_compat::Field<'_> {
         let mut field = flotilla_compat::Field::default();
         for listing in self.components.values() {
-            for offering in listing.track(platform).map_or(&[][..], Track::offerings) {
-                if let Some(release) = listing.release(&offering.version) {
-                    field.arrive(release.part(), |name, version| self.part(name, version));
-                }
+            let Some(track) = listing.track(platform) else { continue };
+            // A retired release still matters for what it brought along.
+            let matters = |release: &&Release| {
+                !release.contract.bundles.is_empty() || track.field().contains(&release.id.version)
+            };
+            let releases = track.offerings().iter().filter_map(|offering| listing.release(&offering.version));
+            for release in releases.filter(matters) {
+                field.arrive(release.part(), |name, version| self.part(name, version));
             }
         }
         field.retain(|part| {
@@ -223,35 +203,10 @@ impl Catalogue {
         field
     }
 
-    /// The rules that are broken on a platform: for clients inside every rollout, or outside all.
-    pub fn violations(&self, platform: Platform) -> Vec<Violation> {
-        let mut violations = self.violations_inside(platform, |_| true);
-        if self.rolling(platform).next().is_some() {
-            let mut outside = self.violations_inside(platform, |_| false);
-            outside.retain(|violation| !violations.contains(violation));
-            violations.extend(outside);
-        }
-        violations
-    }
-
     /// The components that are, or have ever provided, `name`.
     pub(crate) fn suppliers<'a>(&'a self, name: &'a Name) -> impl Iterator<Item = (&'a Name, &'a Listing)> {
         let supplies =
             move |(own, listing): &(&Name, &Listing)| *own == name || listing.capabilities.contains(name);
         self.components.iter().filter(supplies)
-    }
-
-    /// Whether a release's contract counts on a platform. One built for `any` is judged only where
-    /// everything that it requires is shipped at all.
-    pub(crate) fn judges(&self, id: &ReleaseId, platform: Platform) -> bool {
-        let Some(release) = self.release(&id.component, &id.version) else { return true };
-        let shipped_here = |name: &Name| {
-            let mut suppliers = self.suppliers(name).peekable();
-            name.as_str() == CHROMIUM
-                || suppliers.peek().is_none()
-                || suppliers.any(|(_, listing)| listing.platforms.contains(&platform))
-        };
-        release.files.iter().all(|file| file.platform != Target::Any)
-            || release.contract.requires.iter().all(|required| shipped_here(&required.name))
     }
 }

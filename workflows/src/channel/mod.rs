@@ -3,6 +3,7 @@
 mod catalogue;
 mod incident;
 mod offered_files;
+mod sets;
 mod share;
 mod step;
 mod track;
@@ -13,3 +14,4 @@ pub use incident::Incident;
 pub use share::{Ramp, RampStep, Share};
 pub use step::{Move, Step};
 pub use track::{Offering, Status, Track};
+pub(crate) use track::{Stop, Stopped};

@@ -66,7 +66,44 @@ pub(crate) struct Recall {
     pub(crate) rebuild_as: Version,
 }
 
+/// Why a release reaches fewer clients than it once did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub(crate) struct Stop {
+    pub(crate) how: Stopped,
+    pub(crate) entry: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub(crate) enum Stopped {
+    Halted,
+    Withdrawn,
+    Narrowed,
+}
+
 impl Offering {
+    pub(crate) fn stop(&self) -> Option<Stop> {
+        let how = match self.status() {
+            Status::Halted => Stopped::Halted,
+            Status::Withdrawn => Stopped::Withdrawn,
+            Status::Live if self.is_narrowed() => Stopped::Narrowed,
+            Status::Live => return None,
+        };
+        Some(Stop { how, entry: self.since() })
+    }
+
+    /// Whether its share is smaller than one that it has had in this rollout.
+    fn is_narrowed(&self) -> bool {
+        // A promotion passes through 100% on its way to its share, so only the end of each entry counts.
+        let by_entry = self.history.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
+        let mut shares = by_entry.filter(|(seq, ..)| *seq >= self.cohort);
+        shares.any(|(.., percent)| *percent > self.share.percent)
+    }
+
+    /// The last entry that halted or withdrew it, whatever came of it since.
+    pub(crate) fn last_stopped(&self) -> Option<u64> {
+        self.history.iter().rev().find(|(_, status, _)| *status != Status::Live).map(|(seq, ..)| *seq)
+    }
+
     pub fn status(&self) -> Status {
         self.history.last().map_or(Status::Withdrawn, |(_, status, _)| *status)
     }
@@ -92,7 +129,7 @@ impl Offering {
 
     /// Whether an entry after `seq` halted or withdrew it, whatever came of it since.
     pub(crate) fn was_stopped_after(&self, seq: u64) -> bool {
-        self.history.iter().any(|(at, status, _)| *at > seq && *status != Status::Live)
+        self.last_stopped() > Some(seq)
     }
 
     /// Whether entry `seq`, or a later one, made it live or changed its share.

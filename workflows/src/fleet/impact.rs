@@ -1,8 +1,9 @@
 //! How many installs a change would touch.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use flotilla_compat::{Name, Version};
+use flotilla_compat::{Name, Version, Violation};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,10 @@ use super::sample::KEPT;
 use crate::channel::{Catalogue, Offering, Status};
 use crate::offer::{Client, Cohort, misfit, offered};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// How many of the pairs that a change exposes are named.
+const NAMED_PAIRS: usize = 5;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Impact {
     /// Those that gave an id or a cookie in the last seven days.
     pub installs: u64,
@@ -22,6 +26,9 @@ pub struct Impact {
     pub stranded: u64,
     /// Offered an update that does not work with the rest of what they run, unless they say what that is.
     pub exposed: u64,
+    /// What would not work for those, the commonest first.
+    #[serde(default)]
+    pub exposed_pairs: Vec<String>,
     pub estimated: bool,
 }
 
@@ -32,12 +39,19 @@ impl fmt::Display for Impact {
         write!(
             f,
             "of {about}{installs} known installs, it moves {moved}, strands {stranded} and exposes {exposed} to skew"
-        )
+        )?;
+        self.exposed_pairs.iter().try_for_each(|pair| write!(f, "\n  - {pair}"))
     }
 }
 
-/// Whether an install is moved, stranded or exposed on account of one component.
-fn effects([before, after]: [&Catalogue; 2], client: &Client, name: &Name, running: &Version) -> [bool; 3] {
+/// What a change does to an install on account of one component.
+struct Effect {
+    is_moved: bool,
+    is_stranded: bool,
+    exposed_to: Option<Violation>,
+}
+
+fn effect([before, after]: [&Catalogue; 2], client: &Client, name: &Name, running: &Version) -> Effect {
     let update = |catalogue, client: &Client| {
         offered(catalogue, name, client)
             .next()
@@ -47,7 +61,7 @@ fn effects([before, after]: [&Catalogue; 2], client: &Client, name: &Name, runni
     let [old, new] = [before, after].map(|catalogue| update(catalogue, client).map(|release| &release.id));
     let [old_blind, new_blind] = [before, after].map(|catalogue| update(catalogue, &client.silent()));
     let fresh = new_blind.filter(|release| old_blind.is_none_or(|old| old.id != release.id));
-    let is_exposed = fresh.is_some_and(|release| misfit(after, client, release).is_some());
+    let exposed_to = fresh.and_then(|release| misfit(after, client, release));
 
     let is_abandoned = |catalogue: &Catalogue| {
         let mut tracks = catalogue.components.get(name).into_iter().flat_map(|listing| &listing.tracks);
@@ -62,16 +76,22 @@ fn effects([before, after]: [&Catalogue; 2], client: &Client, name: &Name, runni
             .get(name)
             .is_some_and(|own| own.tracks().all(|track| !track.field().contains(running)))
     };
-    let is_left =
-        new.is_none() && ((is_abandoned(after) && !is_abandoned(before)) || (fresh.is_some() && !is_exposed));
-    [new.is_some() && new != old, is_left || (is_retired(after) && !is_retired(before)), is_exposed]
+    let is_newly_abandoned = is_abandoned(after) && !is_abandoned(before);
+    let cannot_take_it = fresh.is_some() && exposed_to.is_none();
+    let is_left = new.is_none() && (is_newly_abandoned || cannot_take_it);
+    Effect {
+        is_moved: new.is_some() && new != old,
+        is_stranded: is_left || (is_retired(after) && !is_retired(before)),
+        exposed_to,
+    }
 }
 
 impl Tally {
     /// `None` if no install of the channel is known.
     pub fn impact(&self, before: &Catalogue, after: &Catalogue, now: Timestamp) -> Option<Impact> {
         let sample = self.installs(&after.channel);
-        let (mut active, mut counts) = (0, [0; 3]);
+        let [mut active, mut moved, mut stranded, mut exposed] = [0; 4];
+        let mut pairs: BTreeMap<String, usize> = BTreeMap::new();
         for (key, install) in sample.iter().filter(|(_, install)| install.is_active(now)) {
             let client = Client {
                 platform: install.platform,
@@ -79,18 +99,25 @@ impl Tally {
                 cohort: Cohort::Key(install.placed_by.unwrap_or(key)),
                 key: None,
             };
-            let all = Vec::from_iter(
-                client.have.iter().map(|(name, running)| effects([before, after], &client, name, running)),
+            let effects = Vec::from_iter(
+                client.have.iter().map(|(name, running)| effect([before, after], &client, name, running)),
             );
             active += 1;
-            (0..3).for_each(|effect| counts[effect] += usize::from(all.iter().any(|one| one[effect])));
+            moved += usize::from(effects.iter().any(|effect| effect.is_moved));
+            stranded += usize::from(effects.iter().any(|effect| effect.is_stranded));
+            exposed += usize::from(effects.iter().any(|effect| effect.exposed_to.is_some()));
+            for violation in effects.iter().filter_map(|effect| effect.exposed_to.as_ref()) {
+                *pairs.entry(violation.to_string()).or_default() += 1;
+            }
         }
-        let [moved, stranded, exposed] = counts.map(|count| sample.estimate(count));
+        let mut pairs = Vec::from_iter(pairs);
+        pairs.sort_by_key(|(_, installs)| std::cmp::Reverse(*installs));
         (active > 0).then(|| Impact {
             installs: sample.estimate(active),
-            moved,
-            stranded,
-            exposed,
+            moved: sample.estimate(moved),
+            stranded: sample.estimate(stranded),
+            exposed: sample.estimate(exposed),
+            exposed_pairs: pairs.into_iter().take(NAMED_PAIRS).map(|(pair, _)| pair).collect(),
             estimated: sample.iter().count() >= KEPT,
         })
     }

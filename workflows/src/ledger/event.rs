@@ -212,6 +212,12 @@ pub enum Event {
         proposal: ProposalId,
         by: Party,
     },
+    /// Gives an open proposal the digest that its plan has in a later format.
+    ProposalRebound {
+        proposal: ProposalId,
+        digest: Digest,
+        digest_format: u8,
+    },
     ProposalEnded {
         proposal: ProposalId,
         end: End,

@@ -49,6 +49,11 @@ impl Team {
             Event::Approved { proposal, by } => {
                 edit(&mut self.proposals, proposal)?.approvals.push(by.clone())
             }
+            Event::ProposalRebound { proposal, digest, digest_format } => {
+                let proposal = edit(&mut self.proposals, proposal)?;
+                proposal.digest = *digest;
+                proposal.digest_format = *digest_format;
+            }
             Event::ProposalEnded { proposal, end } => edit(&mut self.proposals, proposal)?.end = Some(*end),
             Event::CandidateOpened { candidate: id, identity } => {
                 let candidate = Candidate {

@@ -13,7 +13,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Kind;
-use crate::problem::Problem;
 
 pub use app_terms::{AppTerms, Audience};
 pub use file::{Details, File, FileName, FileRef, Role};
@@ -79,19 +78,6 @@ impl Release {
 
     pub(crate) fn is_delta_taken_down(&self, file: &File) -> bool {
         self.deltas_taken_down.iter().any(|delta| delta.platform == file.platform && delta.name == file.name)
-    }
-
-    /// Why it can be neither offered nor staged again, if so.
-    pub(crate) fn unavailability(&self) -> Option<Problem> {
-        let id = &self.id;
-        let problem = match self.taken_down {
-            Some(entry) => Problem::refused("taken_down", format!("{id} was taken down by entry {entry}")),
-            None if self.expired => {
-                Problem::refused("expired", format!("the files of {id} were removed by gc"))
-            }
-            None => return None,
-        };
-        Some(problem.hint("use a later release, or stage the code under a new version"))
     }
 
     /// The files that serve a platform: the most specific update payload first, if there is one.

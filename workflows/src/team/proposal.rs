@@ -13,6 +13,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProposalId(pub(crate) u64);
 
+impl ProposalId {
+    pub fn entry(self) -> u64 {
+        self.0
+    }
+}
+
 impl FromStr for ProposalId {
     type Err = ParseError;
 
@@ -39,6 +45,9 @@ pub struct Proposal {
     pub request: serde_json::Value,
     /// The plan that is agreed to. If the request comes to another, the proposal is void.
     pub digest: Digest,
+    /// What `digest` covers. In format 1 that included the wording of waivers, so it is made anew.
+    #[serde(default = "first_digest_format", skip_serializing_if = "is_first_digest_format")]
+    pub digest_format: u8,
     pub proposer: Party,
     pub reason: Option<String>,
     /// It takes effect no sooner.
@@ -49,6 +58,18 @@ pub struct Proposal {
     pub approvals: Vec<Party>,
     /// `None` while it is open.
     pub end: Option<End>,
+}
+
+impl Proposal {
+    pub const DIGEST_FORMAT: u8 = 2;
+}
+
+fn first_digest_format() -> u8 {
+    1
+}
+
+fn is_first_digest_format(format: &u8) -> bool {
+    *format == first_digest_format()
 }
 
 /// A person, and the token that they used.
@@ -87,4 +108,10 @@ pub struct Waiting {
     pub approvals_missing: u8,
     #[schemars(with = "Option<String>")]
     pub at: Option<Timestamp>,
+}
+
+impl Waiting {
+    pub(crate) fn missing(needed: u8, given: usize) -> u8 {
+        needed.saturating_sub(given.try_into().unwrap_or(u8::MAX))
+    }
 }

@@ -11,11 +11,14 @@ pub(crate) struct Args {
     /// What to halt [default: the channel's latest promotion]
     #[arg(value_name = "COMPONENT[@VERSION]")]
     components: Vec<Selector>,
+    /// Also halt the same releases on every other channel that offers them
+    #[arg(long)]
+    everywhere: bool,
     #[command(flatten)]
     review: Review,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let request = Halt { scope: args.place.into(), components: args.components };
+    let request = Halt { scope: args.place.into(), components: args.components, everywhere: args.everywhere };
     change::run(cx, request, &args.review, Consent::NotNeeded)
 }

@@ -30,6 +30,9 @@ pub(crate) struct Args {
     /// Go ahead although some clients may pass through a set that does not work
     #[arg(long, value_name = "REASON", value_parser = reason)]
     accept_skew: Option<String>,
+    /// Go ahead although Chromium will disable an extension until its user agrees to new permissions
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    accept_permissions: Option<String>,
     #[command(flatten)]
     when: When,
     #[command(flatten)]
@@ -37,12 +40,17 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let mut promote = Promote::new(args.place.into(), args.releases);
-    promote.accept_skew = args.accept_skew;
-    promote.candidate = args.candidate;
-    Reach { percent: promote.percent, ramp: promote.ramp } = args.reach;
-    promote.partial = args.partial;
-    promote.skip_order = args.skip_order;
-    promote.allow_jump = args.allow_jump;
+    let promote = Promote {
+        scope: args.place.into(),
+        releases: args.releases,
+        candidate: args.candidate,
+        percent: args.reach.percent,
+        ramp: args.reach.ramp,
+        partial: args.partial,
+        allow_jump: args.allow_jump,
+        skip_order: args.skip_order,
+        accept_skew: args.accept_skew,
+        accept_permissions: args.accept_permissions,
+    };
     change::run_at(cx, promote, args.when, &args.review, Consent::Ask)
 }

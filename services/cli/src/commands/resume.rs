@@ -8,7 +8,7 @@ use crate::ui::Done;
 pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
-    /// What to resume [default: the newest halted release of each component, and what was halted with it]
+    /// What to resume; a withdrawn release needs its version [default: what the latest halt stopped]
     #[arg(value_name = "COMPONENT[@VERSION]")]
     components: Vec<Selector>,
     #[command(flatten)]
@@ -20,7 +20,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let mut resume = Resume::new(args.place.into(), args.components);
-    Waivers { accept_skew: resume.accept_skew, skip_order: resume.skip_order } = args.waivers;
+    let Waivers { accept_skew, skip_order } = args.waivers;
+    let resume = Resume { scope: args.place.into(), components: args.components, accept_skew, skip_order };
     change::run_at(cx, resume, args.when, &args.review, Consent::Ask)
 }

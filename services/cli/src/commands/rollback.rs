@@ -1,4 +1,5 @@
-use flotilla_workflows::plan::{Rollback, Selector};
+use flotilla_control::api::Rollback;
+use flotilla_workflows::plan::Selector;
 
 use crate::change::{self, Consent, Review, Where};
 use crate::context::Context;
@@ -11,7 +12,7 @@ pub(crate) struct Args {
     /// What to withdraw: a release, or a component's latest promotion [default: the channel's]
     #[arg(value_name = "COMPONENT[@VERSION]")]
     components: Vec<Selector>,
-    /// Return to the state just after this ledger entry
+    /// Withdraw all that was promoted after this ledger entry; what was stopped stays stopped
     #[arg(long, value_name = "ENTRY")]
     to: Option<u64>,
     /// Also move the clients that already updated, as far as each kind allows
@@ -22,7 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let mut rollback = Rollback::new(args.place.into(), args.components);
-    (rollback.to, rollback.rescue) = (args.to, args.rescue);
+    let rollback =
+        Rollback { scope: args.place.into(), components: args.components, to: args.to, rescue: args.rescue };
     change::run(cx, rollback, &args.review, Consent::Ask)
 }

@@ -6,10 +6,6 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-/// Folders whose files are not checked.
-const EXCEPTIONS: &[&str] =
-    &["workflows/src/plan", "services/store", "services/control", "services/server", "services/cli"];
-
 /// A module or an item, as a path such as `workflows/src/config/Kind`.
 type Place = PathBuf;
 
@@ -33,7 +29,6 @@ fn sources() -> Vec<PathBuf> {
         .map(|entry| entry.unwrap().path().strip_prefix(workspace()).unwrap().to_owned())
         .filter(|file| file.extension().is_some_and(|ending| ending == "rs"))
         .filter(|file| file.iter().any(|part| part == "src"))
-        .filter(|file| !EXCEPTIONS.iter().any(|folder| file.starts_with(folder)))
         .collect()
 }
 

@@ -2,8 +2,8 @@
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{
-    Apply, Approve, Cancel, Halt, Import, Promote, Record, Request, Resume, Retire, Rollback, Rollout,
-    Takedown,
+    self, Apply, Approve, Cancel, Halt, Import, Promote, Record, Request, Rescue, Resume, Retire, Rollout,
+    Scope, Selector, Takedown,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, TeamRole};
 use jiff::Timestamp;
@@ -43,7 +43,6 @@ actions! {
     Rollout "rollout" Manager "Change who is offered the releases that are rolling out",
     Halt "halt" Manager "Stop offering releases now",
     Resume "resume" Manager "Offer halted releases again",
-    Rollback "rollback" Manager "Withdraw a promotion",
     Takedown "takedown" Manager "Withdraw a release everywhere, and end public access to its files",
     Retire "retire" Manager "Declare that no supported client runs some versions",
     Record "record" Stager "Record a pair as tested; as bad or unknown, a manager only",
@@ -51,6 +50,33 @@ actions! {
     Cancel "cancel" Manager "Cancel a proposal",
     Import "import" Admin "Take over a live feed, and leave its files where they are",
     Apply "apply" Admin "Record a config",
+}
+
+/// A rollback, or the rescue that begins with one.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rollback {
+    pub scope: Scope,
+    /// Empty for the whole channel.
+    #[serde(default)]
+    pub components: Vec<Selector>,
+    /// Withdraw all that came after this entry, instead of undoing the latest promotion.
+    pub to: Option<u64>,
+    /// Also move the clients that already updated.
+    #[serde(default)]
+    pub rescue: bool,
+}
+
+impl Action for Rollback {
+    const NAME: &str = "rollback";
+    const ROLE: TeamRole = TeamRole::Manager;
+    const SUMMARY: &str = "Withdraw a promotion";
+
+    fn into_request(self) -> Request {
+        let Self { scope, components, to, rescue } = self;
+        let rollback = plan::Rollback { scope, components, to };
+        if rescue { Request::Rescue(Rescue::after(rollback)) } else { Request::Rollback(rollback) }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -50,7 +50,7 @@ use crate::control::Control;
 pub use candidates::{
     CandidateList, CandidateReply, ExportEvidence, GetCandidate, ListCandidates, RunGate, gate_outlook,
 };
-pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList};
+pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList, Rollback};
 pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{
     GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log, Matrices,

@@ -130,7 +130,7 @@ fn revoke(
         Event::TokenRevoked { sha256 } => control.state().token(*sha256).cloned(),
         _ => None,
     }));
-    let kept = revocation.survivors(control.state(), &outcome.plan, control.now());
+    let kept = revocation.survivors(control.state(), &outcome.plan.events, control.now());
     Ok(Revocation { kept: kept.into_iter().cloned().collect(), revoked, outcome })
 }
 

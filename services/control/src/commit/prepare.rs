@@ -1,7 +1,7 @@
 //! The keys and packages that a request needs before it can be planned.
 
 use flotilla_signing::{Progress, Silent};
-use flotilla_workflows::plan::{Request, Rollback};
+use flotilla_workflows::plan::{Request, Rescue, proposed_request};
 use flotilla_workflows::{Author, File, Result};
 
 use crate::control::Control;
@@ -25,14 +25,14 @@ impl Prepared {
                 apply.site = control.site_to_apply();
             }
             Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
-            Request::Rollback(rollback) => packages = control.repack(rollback, author)?,
+            Request::Rescue(rescue) => packages = control.repack(rescue, author)?,
             // Packing gives the same bytes again, and gc may have taken those of the proposal.
             Request::Approve(approve) => {
                 let proposal = control.state().proposal(approve.proposal)?;
-                if let (Ok(Request::Rollback(mut rollback)), None) =
-                    (serde_json::from_value(proposal.request.clone()), proposal.end)
+                if proposal.end.is_none()
+                    && let Some(Request::Rescue(mut rescue)) = proposed_request(proposal)
                 {
-                    packages = control.repack(&mut rollback, author)?;
+                    packages = control.repack(&mut rescue, author)?;
                 }
             }
             _ => {}
@@ -53,10 +53,10 @@ impl Prepared {
 }
 
 impl Control {
-    fn repack(&self, rollback: &mut Rollback, author: &Author) -> Result<Vec<Package>> {
-        rollback.repacked.clear();
+    fn repack(&self, rescue: &mut Rescue, author: &Author) -> Result<Vec<Package>> {
+        rescue.repacked.clear();
         let mut packages = Vec::new();
-        for wanted in rollback.repacks(self.world(author))? {
+        for wanted in rescue.repacks(self.world(author))? {
             let inspection = Inspection::new(self, &wanted.rescue.component, &Silent)?;
             let made = package::repack(&inspection, &self.blobs, &wanted.source, &wanted.rescue.version);
             let package =
@@ -65,7 +65,7 @@ impl Control {
             let mut file =
                 File::new(platform, role, package.name.clone(), package.spool.sha256, package.spool.size);
             file.details = details;
-            rollback.repacked.insert(wanted.rescue, file);
+            rescue.repacked.insert(wanted.rescue, file);
             packages.push(package);
         }
         Ok(packages)

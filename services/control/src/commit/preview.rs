@@ -4,7 +4,7 @@ use flotilla_feeds::{FeedDiff, Site, diff};
 use flotilla_signing::Digest;
 use flotilla_store::read_counts;
 use flotilla_workflows::fleet::Impact;
-use flotilla_workflows::plan::{Plan, Request, plan};
+use flotilla_workflows::plan::{Plan, Request, plan_for};
 use flotilla_workflows::{Author, Result};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -39,12 +39,12 @@ pub(super) fn preview(
     } else {
         Prepared::new(request, control, author)?.request
     };
-    let world = control.world(author).at(at);
-    let plan = plan(world, &request)?;
+    let world = control.world(author);
+    let plan = plan_for(world, &request, at)?;
 
     let events = [&plan.events[..], &plan.deferred].concat();
     let before = Site::new(control.state())?;
-    let after = Site::new(&control.state().with(&events, world.now)?)?;
+    let after = Site::new(&control.state().with(&events, world.at(at).now)?)?;
     let impact = impact(control, &plan, &before, &after);
     Ok(Preview { digest: plan.digest(), plan, feeds: diff(&before, &after), impact })
 }

@@ -27,8 +27,8 @@ impl Reach {
 
     /// A change that waits, for approvals or for its time, shows nowhere yet.
     pub(super) fn once_planned(request: &Request, plan: &Plan) -> Self {
-        // Even a rollback that only waits may be the repeat of one that failed to publish its withdrawal.
-        if plan.waiting.is_some() && !matches!(request, Request::Rollback(_)) {
+        // Even a rescue that only waits may be the repeat of one that failed to publish its withdrawal.
+        if plan.waiting.is_some() && !matches!(request, Request::Rescue(_)) {
             return Self::Ledger;
         }
         Self::of(request)

@@ -40,15 +40,15 @@ pub(super) fn add_to(
             Ok(Signatures::Settled)
         }
         Err(obstacle) if obstacle.is(Code::InTheWay) => Err(obstacle),
-        Err(_) if may_go_unsigned(control.state(), request, plan) => Ok(Signatures::MayLag),
+        Err(_) if may_go_unsigned(request, plan) => Ok(Signatures::MayLag),
         Err(cause) => Err(cause),
     }
 }
 
 /// A retreat needs only the ledger key: the stock feeds must not wait for another.
-fn may_go_unsigned(state: &State, request: &Request, plan: &Plan) -> bool {
+fn may_go_unsigned(request: &Request, plan: &Plan) -> bool {
     let is_about_signing = matches!(request, Request::Renew | Request::SetRoot(_));
-    !is_about_signing && !plan.sends_more(state)
+    !is_about_signing && !plan.sends_more()
 }
 
 fn sign(control: &Control, request: &Request, plan: &Plan, now: Timestamp) -> Result<Vec<Event>> {

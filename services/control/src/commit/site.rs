@@ -58,7 +58,11 @@ pub(crate) fn publish_after(
             Some(hint) => format!("{hint}; then run: flotilla publish"),
             None => "mend that, then run: flotilla publish".to_owned(),
         };
-        Problem { causes: cause.causes, ..Problem::environment("publish_failed", message).hint(hint) }
+        Problem {
+            causes: cause.causes,
+            advice: cause.advice,
+            ..Problem::environment("publish_failed", message).hint(hint)
+        }
     })
 }
 

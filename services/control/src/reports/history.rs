@@ -57,6 +57,7 @@ fn can_show(event: &Event) -> bool {
         | Event::GatePassed { .. }
         | Event::Proposed { .. }
         | Event::Approved { .. }
+        | Event::ProposalRebound { .. }
         | Event::ProposalEnded { .. }
         | Event::TokenIssued { .. }
         | Event::TokenRevoked { .. }
@@ -90,17 +91,23 @@ pub(crate) fn log(control: &Control, filter: &Filter) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
+/// The ledger as it began, to replay from.
+pub(crate) fn first_entry(control: &Control) -> Result<Ledger> {
+    let ledger = Ledger::first(control.ledger.store().clone())?;
+    if ledger.state().ledger_key() != control.state().ledger_key_at(1) {
+        return Err(Problem::environment(Code::LedgerDamaged, "ledger entry 1 has been replaced")
+            .hint("run: flotilla verify"));
+    }
+    Ok(ledger)
+}
+
 /// The ledger as it stood at `at`, last, after marks on the way there. It replays from the start.
 pub(crate) fn replay_until(control: &Control, at: Timestamp) -> Result<Vec<Ledger>> {
     let started = control.ledger.entry(1)?.at;
     if at < started {
         return Err(Problem::input("bad_input", format!("the ledger starts at {started:.0}, after {at:.0}")));
     }
-    let mut ledger = Ledger::first(control.ledger.store().clone())?;
-    if ledger.state().ledger_key() != control.state().ledger_key_at(1) {
-        return Err(Problem::environment(Code::LedgerDamaged, "ledger entry 1 has been replaced")
-            .hint("run: flotilla verify"));
-    }
+    let mut ledger = first_entry(control)?;
     let mut marks = vec![ledger.clone()];
     while ledger.state().seq() < control.state().seq() && step(&mut ledger, at)?.is_some() {
         if (ledger.state().seq() as usize).is_multiple_of(STRIDE) {

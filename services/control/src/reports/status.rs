@@ -2,7 +2,7 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
-use flotilla_workflows::plan::{Request, StepRamp};
+use flotilla_workflows::plan::{Request, StepRamp, channel_problems};
 use flotilla_workflows::{
     Author, BaseUrl, Catalogue, Incident, Offering, Percent, Proposal, RampStep, Result,
 };
@@ -151,14 +151,11 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
             }
         }
     }
-    let violations = Platform::ALL.iter().flat_map(|platform| catalogue.violations(*platform));
-    let problems: std::collections::BTreeSet<String> =
-        violations.map(|violation| violation.to_string()).collect();
     let feeds = site.feeds().filter(|feed| feed.channel == catalogue.channel && !feed.is_for_one_version());
     ChannelStatus {
         name: catalogue.channel.clone(),
         components,
         feeds: feeds.map(|feed| format!("{}{}", catalogue.base_url, feed.path)).collect(),
-        problems: problems.into_iter().collect(),
+        problems: channel_problems(control.state(), catalogue, control.world(&Author::timer()).clients),
     }
 }

@@ -2,20 +2,47 @@
 
 use flotilla_signing::Silent;
 use flotilla_store::read_counts;
-use flotilla_workflows::plan::{Request, Settle, StepRamp};
-use flotilla_workflows::{Author, Class, Result};
+use flotilla_workflows::plan::{Rebind, Request, Settle, StepRamp, World};
+use flotilla_workflows::{Author, Class, Proposal, Result};
 
 use crate::commit::renewal::sign_if_stale_or_due;
 use crate::commit::{Outcome, Terms};
 use crate::control::Control;
 use crate::key_changes::root::{draft_root, submit_root};
+use crate::reports::history::first_entry;
 
 /// Carries out the proposals whose time has come, and ends those that are void. Any number of
 /// planes may do so at once: the ledger takes each step once.
 pub fn settle_proposals(control: &mut Control) -> Vec<Result<Outcome>> {
+    if let Err(problem) = carry_over_proposals(control) {
+        return vec![Err(problem)];
+    }
     let open: Vec<_> = control.state().open_proposals().map(|proposal| proposal.id).collect();
     let requests = open.into_iter().map(|proposal| Request::Settle(Settle { proposal }));
     requests.filter_map(|request| attend(control, request).transpose()).collect()
+}
+
+/// Binds each open proposal of an earlier format to the plan that it had when it was made.
+pub fn carry_over_proposals(control: &mut Control) -> Result<()> {
+    let open = control.state().open_proposals();
+    let old = Vec::from_iter(open.filter(|open| open.digest_format < Proposal::DIGEST_FORMAT).cloned());
+    if old.is_empty() {
+        return Ok(());
+    }
+    let timer = Author::timer();
+    let mut past = first_entry(control)?;
+    for proposal in old {
+        let mut made_at = control.now();
+        while past.state().seq() < proposal.id.entry()
+            && let Some(entry) = past.advance()?
+        {
+            made_at = entry.at;
+        }
+        let then = World { state: past.state(), now: made_at, ..control.world(&timer) };
+        let rebind = Rebind::of(then, &proposal);
+        attend(control, Request::Rebind(rebind))?;
+    }
+    Ok(())
 }
 
 /// Takes the ramp steps that are due. One that a rule blocks waits, and `status` says why.

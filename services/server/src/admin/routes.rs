@@ -3,11 +3,10 @@
 use flotilla_control::api::{
     Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetFleet, GetMatrix,
     GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish,
-    Resolve, Revoke, RunGate, Verify, WhoAmI,
+    Resolve, Revoke, Rollback, RunGate, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, Rollback, Rollout,
-    Takedown,
+    Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, Rollout, Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flotilla_control::{
-    Control, Delivery, Depth, Outcome, Silent, Webhook, deliver, halt_on_alarms, publish_site, renew,
-    settle_proposals, step_ramps, webhooks,
+    Control, Delivery, Depth, Outcome, Silent, Webhook, carry_over_proposals, deliver, halt_on_alarms,
+    publish_site, renew, settle_proposals, step_ramps, webhooks,
 };
 use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
@@ -47,7 +47,9 @@ fn watch_key(plane: &Arc<Plane>) -> Result<()> {
 }
 
 pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
-    let control = plane.last_known();
+    let mut control = plane.last_known();
+    // Before any request can approve one. If this fails, the duty that settles proposals tries again.
+    drop(carry_over_proposals(&mut control));
     for hook in webhooks(&control)? {
         // A new webhook's starting point is fixed before any request can make an entry.
         drop(deliver(&control, &hook, |_| Err(Problem::environment(Code::Io, "not yet"))));

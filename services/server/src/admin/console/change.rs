@@ -1,11 +1,9 @@
 //! From a form to a plan, and from an agreed plan to an entry.
 
 use axum::http::StatusCode;
-use flotilla_control::api::{Action, Change, PlanOf};
-use flotilla_workflows::plan::{
-    Approve, Cancel, Halt, Promote, Resume, Retire, Rollback, Rollout, Scope, Takedown,
-};
-use flotilla_workflows::{Problem, Result, checked_reason};
+use flotilla_control::api::{Action, Change, PlanOf, Rollback};
+use flotilla_workflows::plan::{Approve, Cancel, Halt, Promote, Resume, Retire, Rollout, Scope, Takedown};
+use flotilla_workflows::{Class, Code, Problem, Result, checked_reason};
 
 use super::query::{Query, link};
 use super::{Answer, Visit, plan};
@@ -18,34 +16,49 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let query = visit.query.clone();
     let scope =
         || Ok::<_, Problem>(Scope { channel: query.required("channel")?, platforms: query.platforms()? });
-    let (accept_skew, skip_order, is_on) =
-        (reason(&query, "accept_skew")?, reason(&query, "skip_order")?, |name| query.get(name).is_some());
-    let (percent, ramp) = (query.parsed("percent")?, query.parsed("ramp")?);
+    let components = || query.parsed_all("component");
+    let is_on = |name| query.get(name).is_some();
+    let accept_skew = reason(&query, "accept_skew")?;
+    let skip_order = reason(&query, "skip_order")?;
+    let percent = query.parsed("percent")?;
+    let ramp = query.parsed("ramp")?;
     match query.get("action").unwrap_or_default() {
         "promote" => {
-            let mut one = Promote::new(scope()?, query.parsed_all("release")?);
-            (one.candidate, one.percent, one.ramp) = (query.parsed("candidate")?, percent, ramp);
-            (one.accept_skew, one.skip_order, one.partial, one.allow_jump) =
-                (accept_skew, skip_order, is_on("partial"), is_on("allow_jump"));
-            run(visit, one)
+            let promote = Promote {
+                scope: scope()?,
+                releases: query.parsed_all("release")?,
+                candidate: query.parsed("candidate")?,
+                percent,
+                ramp,
+                partial: is_on("partial"),
+                allow_jump: is_on("allow_jump"),
+                skip_order,
+                accept_skew,
+                accept_permissions: reason(&query, "accept_permissions")?,
+            };
+            run(visit, promote)
         }
         "rollout" => {
-            let mut one = Rollout::new(scope()?, query.parsed_all("component")?);
-            (one.percent, one.ramp, one.accept_skew, one.skip_order) =
-                (percent, ramp, accept_skew, skip_order);
-            run(visit, one)
+            let rollout = Rollout {
+                scope: scope()?,
+                components: components()?,
+                percent,
+                ramp,
+                accept_skew,
+                skip_order,
+            };
+            run(visit, rollout)
         }
         "resume" => {
-            let mut one = Resume::new(scope()?, query.parsed_all("component")?);
-            (one.accept_skew, one.skip_order) = (accept_skew, skip_order);
-            run(visit, one)
+            run(visit, Resume { scope: scope()?, components: components()?, accept_skew, skip_order })
         }
         "rollback" => {
-            let mut one = Rollback::new(scope()?, query.parsed_all("component")?);
-            (one.to, one.rescue) = (query.parsed("to")?, is_on("rescue"));
-            run(visit, one)
+            let to = query.parsed("to")?;
+            run(visit, Rollback { scope: scope()?, components: components()?, to, rescue: is_on("rescue") })
         }
-        "halt" => run(visit, Halt { scope: scope()?, components: query.parsed_all("component")? }),
+        "halt" => {
+            run(visit, Halt { scope: scope()?, components: components()?, everywhere: is_on("everywhere") })
+        }
         "takedown" => run(visit, Takedown { release: query.required("release")? }),
         "retire" => run(visit, Retire { scope: scope()?, versions: query.parsed_all("versions")? }),
         "cancel" => run(visit, Cancel { proposal: query.required("proposal")? }),
@@ -92,9 +105,7 @@ fn run<A: Action>(visit: &mut Visit, request: A) -> Result<Answer> {
                     ],
                 )));
             }
-            Err(problem)
-                if problem.class == flotilla_workflows::Class::Refused && problem.code != "forbidden" =>
-            {
+            Err(problem) if problem.class == Class::Refused && !problem.is(Code::Forbidden) => {
                 refusal = Some(problem)
             }
             Err(problem) => return Err(problem),

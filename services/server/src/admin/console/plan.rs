@@ -1,9 +1,9 @@
 //! A plan, as a person reads it before agreeing.
 
-use flotilla_compat::{Platform, Version};
+use flotilla_compat::{Platform, Version, listed};
 use flotilla_control::Preview;
 use flotilla_feeds::FeedDiff;
-use flotilla_workflows::plan::Plan;
+use flotilla_workflows::plan::{Flag, Plan};
 use flotilla_workflows::{Percent, Problem, Proposal};
 use maud::{Markup, html};
 
@@ -13,13 +13,19 @@ use super::{Page, Visit};
 
 const DIFF_LINES: usize = 400;
 
-/// The blockers that a person may set aside: their codes, the field that does it, and its label.
-const PASSES: [(&[&str], &str, &str); 4] = [
-    (&["skew"], "accept_skew", "Accept the skew, because"),
-    (&["channel_order", "soak"], "skip_order", "Pass over the channel before, because"),
-    (&["missing_platform"], "partial", "Go ahead on the platforms that have a file"),
-    (&["major_jump"], "allow_jump", "The jump in version is meant"),
-];
+/// The form field that sets a blocker aside. `None` for a flag of a command that the console lacks.
+fn pass(flag: Flag, asked: &Query) -> Option<Markup> {
+    let reason = |name, label| parts::field(label, name, "This goes into the history", asked);
+    let switch = |name, label| html! { label.check { input type="checkbox" name=(name); (label) } };
+    match flag {
+        Flag::AcceptSkew => Some(reason("accept_skew", "Accept the skew, because")),
+        Flag::AcceptPermissions => Some(reason("accept_permissions", "Accept the new permissions, because")),
+        Flag::SkipOrder => Some(reason("skip_order", "Pass over the channel before, because")),
+        Flag::Partial => Some(switch("partial", "Go ahead on the platforms that have a file")),
+        Flag::AllowJump => Some(switch("allow_jump", "The jump in version is meant")),
+        Flag::AcceptBroken | Flag::AllowRemoval | Flag::AllowSecret | Flag::BreakGlass => None,
+    }
+}
 
 fn offer(version: &Option<Version>, percent: Option<Percent>) -> Markup {
     html! { span.version { @match version {
@@ -44,11 +50,7 @@ fn diff(feed: &FeedDiff, is_open: bool) -> Markup {
 }
 
 fn blockers(plan: &Plan, asked: &Query) -> Markup {
-    let passes = Vec::from_iter(
-        PASSES
-            .iter()
-            .filter(|(codes, ..)| plan.blockers.iter().any(|blocker| codes.contains(&&*blocker.code))),
-    );
+    let passes = Vec::from_iter(plan.flags.iter().filter_map(|flag| pass(*flag, asked)));
     html! {
         section.stack { h2 { "Blocked" }
             @for (index, blocker) in plan.blockers.iter().enumerate() {
@@ -59,9 +61,7 @@ fn blockers(plan: &Plan, asked: &Query) -> Markup {
                 details.card { summary { "Go ahead all the same" }
                     form.stack action="/plan" {
                         (parts::hidden(asked))
-                        @for (_, name, label) in passes {
-                            @if label.ends_with("because") { (parts::field(label, name, "This goes into the history", asked)) } @else { label.check { input type="checkbox" name=(name); (label) } }
-                        }
+                        @for field in &passes { (field) }
                         div.actions { button { "Plan again" } }
                     }
                 }
@@ -125,14 +125,18 @@ pub(super) fn page(
             } } }
             // A halt is for a phone at night, so its button comes before the reading.
             @if action == "halt" { (confirm(visit, action, preview, &asked)) }
+            @if action == "halt" && asked.get("everywhere").is_none() && !plan.still_offered_on.is_empty() {
+                p.notice.warning { "It is still offered on " (listed(&plan.still_offered_on)) ". " a href=(asked.clone().with("everywhere", 1).at("/plan")) { "Halt it everywhere" } }
+            }
+            @if !plan.blockers.is_empty() { (blockers(plan, &asked)) }
             @if let Some(impact) = &preview.impact {
                 dl.figures {
                     @for (count, what) in [(impact.installs, "known installs"), (impact.moved, "moved"), (impact.stranded, "stranded"), (impact.exposed, "exposed to skew")] {
                         div.card { dt { (what) } dd { @if impact.estimated && count > 0 { "≈" } (parts::number(count)) } }
                     }
                 }
+                @for pair in &impact.exposed_pairs { p.notice.warning { "Exposed to skew: " (pair) } }
             }
-            @if !plan.blockers.is_empty() { (blockers(plan, &asked)) }
             @for waiver in &plan.waivers { p.notice.warning { strong { "Accepted: " } (waiver.message) @if let Some(reason) = &waiver.reason { " (" (reason) ")" } } }
             @if !plan.notes.is_empty() { section { h2 { "Good to know" } ul.card.items { @for note in &plan.notes { li { (note) } } } } }
             @if plan.blockers.is_empty() {

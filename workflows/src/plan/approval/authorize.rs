@@ -1,0 +1,95 @@
+//! Whether an author may ask for a change.
+
+use flotilla_compat::Name;
+
+use crate::channel::Step;
+use crate::config::TeamRole;
+use crate::ledger::State;
+use crate::plan::commands::decision::Decision;
+use crate::plan::commands::request::Request;
+use crate::plan::commands::selector::Selector;
+use crate::plan::review::policy::Purpose;
+use crate::plan::world::World;
+use crate::problem::Result;
+use crate::release::Finding;
+use crate::team::Grant;
+
+pub(super) fn check(
+    World { state, author, now, .. }: World,
+    request: &Request,
+    decision: &Decision,
+) -> Result<()> {
+    // The token may have been revoked since the request began, which for an upload is long ago.
+    author.token().map(|sha256| state.holder(sha256, now)).transpose()?;
+    author.grant.check_role(role(request))?;
+    check_scope(state, &author.grant, request, decision)
+}
+
+fn role(request: &Request) -> TeamRole {
+    use Request::*;
+    match request {
+        Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
+        Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
+        Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Rescue(_) | Retire(_) | Record(_)
+        | Approve(_) | Cancel(_) | Takedown(_) | NoteSite(_) => TeamRole::Manager,
+        // An import passes no gate, and may point clients anywhere.
+        Import(_) | Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | Sweep(_)
+        | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_) | Rebind(_) | StepRamp(_)
+        | HaltOnAlarm(_) => TeamRole::Admin,
+    }
+}
+
+/// Whoever may stop a component may also stop what needs it, so a halt or rollback is judged by the
+/// components that it names, if it names any.
+pub(super) fn check_scope<'a>(
+    state: &State,
+    grant: &Grant,
+    request: &'a Request,
+    decision: &'a Decision,
+) -> Result<()> {
+    use Request::*;
+    let moved =
+        || decision.moves().filter(|one| one.step != Step::Enter).map(|one| &one.release.component).collect();
+    let of_candidate =
+        |id| state.candidate(id).map(|found| found.identity.releases.iter().map(|id| &id.component));
+    let named_or_moved = |named: &'a [Selector]| match named {
+        [] => moved(),
+        _ => named.iter().map(|selector| &selector.component).collect(),
+    };
+    let components: Vec<&Name> = match request {
+        Halt(halt) => {
+            if halt.everywhere {
+                grant.check_every_channel()?;
+            }
+            named_or_moved(&halt.components)
+        }
+        Rollback(rollback) => named_or_moved(&rollback.components),
+        Rescue(rescue) => named_or_moved(&rescue.components),
+        Rollout(rollout) if decision.purpose == Purpose::Retreat => named_or_moved(&rollout.components),
+        Promote(_) | Resume(_) | Retire(_) | Rollout(_) | Import(_) => moved(),
+        Stage(stage) => vec![&stage.release.component],
+        OpenCandidate(identity) => identity.releases.iter().map(|id| &id.component).collect(),
+        Attest(attest) => of_candidate(&attest.candidate)?.collect(),
+        Gate(gate) => of_candidate(&gate.candidate)?.collect(),
+        Record(record) => {
+            if role(request) > TeamRole::Stager {
+                grant.check_every_channel()?;
+            }
+            let [a, b] = &record.pair;
+            return grant.check_component(&a.component).or_else(|_| grant.check_component(&b.component));
+        }
+        Takedown(takedown) => {
+            grant.check_every_channel()?;
+            vec![&takedown.release.component]
+        }
+        NoteSite(_) => return Ok(()),
+        // These are judged by the request that was proposed, as they are planned.
+        Approve(_) | Cancel(_) => return Ok(()),
+        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | Sweep(_) | IssueToken(_)
+        | RevokeToken(_) | NoteAdminToken | Settle(_) | Rebind(_) | StepRamp(_) | HaltOnAlarm(_) => {
+            return grant.check_unscoped();
+        }
+    };
+    decision.channel.iter().try_for_each(|channel| grant.check_channel(channel))?;
+    components.into_iter().try_for_each(|component| grant.check_component(component))
+}

@@ -1,0 +1,207 @@
+//! The moves on one channel, while a command puts them together.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Name, Platform, ReleaseId, listed};
+use foldhash::HashMap;
+
+use super::intent::{Intent, Notes};
+use super::scope::Scope;
+use crate::channel::{Catalogue, Move, Offering, Step, Track};
+use crate::ledger::Event;
+use crate::plan::review::issue::Issue;
+use crate::plan::world::World;
+use crate::problem::{Problem, Result};
+
+pub(super) struct Draft<'a> {
+    pub(super) world: World<'a>,
+    pub(super) scope: Scope,
+    pub(super) before: Catalogue,
+    /// The events that bring releases into being, before they move.
+    pub(super) created: Vec<Event>,
+    pub(super) moves: Vec<Move>,
+    /// The steps in `moves`, so that none is taken twice.
+    taken: HashMap<(ReleaseId, Platform), Vec<Step>>,
+    pub(super) intent: Intent,
+    notes: Notes,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(world: World<'a>, action: &'static str, scope: &Scope) -> Result<Self> {
+        Ok(Self {
+            world,
+            scope: scope.clone(),
+            before: world.state.catalogue(&scope.channel)?,
+            created: Vec::new(),
+            moves: Vec::new(),
+            taken: HashMap::default(),
+            intent: Intent { channel: Some(scope.channel.clone()), ..Intent::new(action, String::new()) },
+            notes: Notes::default(),
+        })
+    }
+
+    /// The platforms of a component that the request is about.
+    pub(super) fn platforms(&self, component: &Name) -> Result<Vec<Platform>> {
+        let declared = &self.world.state.config().component(component)?.platforms;
+        let chosen: Vec<Platform> =
+            declared.iter().copied().filter(|platform| self.scope.includes(*platform)).collect();
+        if chosen.is_empty() {
+            let message = format!("{component} is not shipped for {}", listed(&self.scope.platforms));
+            return Err(Problem::input("unknown_platform", message)
+                .hint(format!("its platforms are {}", listed(declared))));
+        }
+        Ok(chosen)
+    }
+
+    /// The tracks in scope, of one component or of all.
+    pub(super) fn tracks(&self, component: Option<&Name>) -> Result<Vec<(&'a Name, Platform, &'a Track)>> {
+        component.map(|name| self.platforms(name)).transpose()?;
+        let mut tracks = Vec::new();
+        for (name, declared) in &self.world.state.config().components {
+            for &platform in &declared.platforms {
+                if component.is_none_or(|wanted| wanted == name) && self.scope.includes(platform) {
+                    tracks.extend(
+                        self.world
+                            .state
+                            .track(&self.scope.channel, name, platform)
+                            .map(|t| (name, platform, t)),
+                    );
+                }
+            }
+        }
+        Ok(tracks)
+    }
+
+    /// The releases of the latest promotion in scope, among the offerings that `counts` accepts, on
+    /// every platform where they are the newest: a release may have reached those one at a time.
+    pub(super) fn latest_promotion(
+        &self,
+        component: Option<&Name>,
+        counts: impl Fn(&Name, &Track, &Offering) -> bool,
+    ) -> Result<Vec<(ReleaseId, Platform, &'a Offering)>> {
+        let mut found = Vec::new();
+        for (name, platform, track) in self.tracks(component)? {
+            let newest = track.offerings().iter().rev().find(|offering| counts(name, track, offering));
+            found
+                .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
+        }
+        let latest = found.iter().map(|(.., offering)| offering.promoted).max();
+        let releases: BTreeSet<ReleaseId> = found
+            .iter()
+            .filter(|(.., offering)| Some(offering.promoted) == latest)
+            .map(|(id, ..)| id.clone())
+            .collect();
+        found.retain(|(id, ..)| releases.contains(id));
+        Ok(found)
+    }
+
+    pub(super) fn push(&mut self, release: &ReleaseId, platform: Platform, step: Step) {
+        let taken = self.taken.entry((release.clone(), platform)).or_default();
+        if !taken.contains(&step) {
+            taken.push(step.clone());
+            self.moves.push(Move { release: release.clone(), platform, step });
+        }
+    }
+
+    /// Reports why part of the request makes no move on a platform.
+    pub(super) fn report(&mut self, platform: Platform, issue: Issue) {
+        self.intent.findings.add_on(&self.scope.channel, platform, issue);
+    }
+
+    pub(super) fn note(&mut self, platform: Platform, note: String) {
+        self.notes.add(platform, note);
+    }
+
+    /// For what holds on every platform.
+    pub(super) fn note_once(&mut self, note: &str) {
+        if self.intent.notes.iter().all(|known| known != note) {
+            self.intent.notes.push(note.to_owned());
+        }
+    }
+
+    /// Says that stopping a release moves nobody off it, and what does.
+    pub(super) fn note_stayers(&mut self, step: &Step, remedy: &str) {
+        let stopped = self.moved(|taken| taken == step);
+        if !stopped.is_empty() {
+            self.note_once(&format!(
+                "clients that already updated to {stopped} stay where they are, and one that has downloaded it may still install it; {remedy}"
+            ));
+        }
+    }
+
+    fn events(&self) -> Vec<Event> {
+        let moved = (!self.moves.is_empty())
+            .then(|| Event::Moved { channel: self.scope.channel.clone(), moves: self.moves.clone() });
+        self.created.iter().cloned().chain(moved).collect()
+    }
+
+    pub(super) fn touched_platforms(&self) -> BTreeSet<Platform> {
+        self.moves.iter().map(|one| one.platform).collect()
+    }
+
+    /// The channel as the moves so far leave it.
+    pub(super) fn after(&self) -> Result<Catalogue> {
+        self.world.state.with(&self.events(), self.world.now)?.catalogue(&self.scope.channel)
+    }
+
+    /// Puts in the field all that is newly offered, all that it bundles, and every stepping stone now in use.
+    pub(super) fn enter_field(&mut self) -> Result<()> {
+        let mut after = self.after()?;
+        let count = self.moves.len();
+        for platform in self.touched_platforms() {
+            let old_heads = BTreeSet::from_iter(self.before.heads(platform).map(|(old, _)| old.id.clone()));
+            for (release, _) in after.heads(platform).filter(|(release, _)| !old_heads.contains(&release.id))
+            {
+                let ReleaseId { component, version } = &release.id;
+                for (name, version) in release.contract.bundles.iter().chain([(component, version)]) {
+                    let is_shipped = after
+                        .components
+                        .get(name)
+                        .is_some_and(|listing| listing.platforms.contains(&platform));
+                    let is_in_field =
+                        after.track(name, platform).is_some_and(|track| track.field().contains(version));
+                    if is_shipped && !is_in_field {
+                        self.push(&ReleaseId::new(name, version), platform, Step::Enter);
+                    }
+                }
+            }
+        }
+        // Only now, since an old release inside a bundle revives the stones above it.
+        if self.moves.len() > count {
+            after = self.after()?;
+        }
+        for platform in self.touched_platforms() {
+            for (name, listing) in &after.components {
+                let Some(track) = listing.track(platform) else { continue };
+                for stone in
+                    listing.ahead_of_field(platform).into_iter().filter(|one| !track.field().contains(*one))
+                {
+                    self.push(&ReleaseId::new(name, stone), platform, Step::Enter);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Names the releases that take such a step.
+    pub(super) fn moved(&self, is_meant: impl Fn(&Step) -> bool) -> String {
+        let ids: BTreeSet<&ReleaseId> =
+            self.moves.iter().filter(|one| is_meant(&one.step)).map(|one| &one.release).collect();
+        let ids: Vec<&ReleaseId> = ids.into_iter().collect();
+        listed(ids.chunk_by(|a, b| a.component == b.component).map(flotilla_compat::listed_briefly))
+    }
+
+    /// Like `halt cli@1.1.0 on stable`.
+    pub(super) fn summary(&self, verb: &str, step: &Step) -> String {
+        let moved = self.moved(|taken| taken == step || *taken == Step::Unlist);
+        let what = if moved.is_empty() { "nothing".to_owned() } else { moved };
+        format!("{verb} {what} on {}", self.scope.channel)
+    }
+
+    pub(super) fn finish(self, summary: String) -> Intent {
+        let events = self.events();
+        let mut intent = Intent { summary, events, ..self.intent };
+        intent.notes.extend(self.notes.finish());
+        intent
+    }
+}

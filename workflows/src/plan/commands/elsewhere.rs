@@ -1,0 +1,69 @@
+//! The other channels that offer what a halt or a rollback stops.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Platform, ReleaseId, listed};
+
+use super::cascade::{self, Kin, carriers, status};
+use super::draft::Draft;
+use super::intent::Intent;
+use super::scope::Scope;
+use crate::channel::{Status, Step};
+use crate::plan::world::World;
+use crate::problem::Result;
+
+/// For each other channel that offers some of `stopped`, or their code, a draft that halts those.
+fn drafts<'a>(world: World<'a>, scope: &Scope, stopped: &BTreeSet<ReleaseId>) -> Result<Vec<Draft<'a>>> {
+    let mut drafts = Vec::new();
+    for channel in world.state.config().channels.iter().filter(|other| **other != scope.channel) {
+        let mut draft = Draft::new(world, "halt", &scope.on(channel))?;
+        let carriers = carriers(&draft.before);
+        let shipping = stopped.iter().flat_map(|id| carriers.get(id).into_iter().flatten());
+        for id in stopped.iter().chain(shipping) {
+            for &platform in Platform::ALL.iter().filter(|platform| scope.includes(**platform)) {
+                if status(&draft.before, id, platform) == Some(Status::Live) {
+                    draft.push(id, platform, Step::Halt);
+                }
+            }
+        }
+        drafts.extend((!draft.moves.is_empty()).then_some(draft));
+    }
+    Ok(drafts)
+}
+
+pub(super) fn note(
+    world: World,
+    scope: &Scope,
+    stopped: &BTreeSet<ReleaseId>,
+    intent: &mut Intent,
+) -> Result<()> {
+    for draft in drafts(world, scope, stopped)? {
+        let offered = BTreeSet::from_iter(draft.moves.iter().map(|one| one.release.to_string()));
+        let platforms =
+            String::from_iter(scope.platforms.iter().map(|target| format!(" --platform {target}")));
+        let channel = &draft.scope.channel;
+        intent.still_offered_on.push(channel.clone());
+        intent.notes.push(format!(
+            "{channel} still offers {}; halt --everywhere stops it on every channel, or run: flotilla halt {channel} {}{platforms}",
+            listed(&offered),
+            Vec::from_iter(offered.iter().map(String::as_str)).join(" ")
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn halt(
+    world: World,
+    scope: &Scope,
+    stopped: &BTreeSet<ReleaseId>,
+    intent: &mut Intent,
+) -> Result<()> {
+    for mut draft in drafts(world, scope, stopped)? {
+        cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
+        let summary = draft.summary("halt", &Step::Halt);
+        intent.summary =
+            if intent.events.is_empty() { summary.clone() } else { format!("{}; {summary}", intent.summary) };
+        intent.absorb(draft.finish(summary));
+    }
+    Ok(())
+}

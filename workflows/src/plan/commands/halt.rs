@@ -1,0 +1,111 @@
+//! Halting a release.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{ReleaseId, listed};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::cascade::{self, Kin};
+use super::draft::Draft;
+use super::elsewhere;
+use super::intent::Intent;
+use super::scope::Scope;
+use super::selector::{Selector, select_to_stop};
+use crate::channel::{Status, Step};
+use crate::fleet::Alarm;
+use crate::ledger::Event;
+use crate::plan::world::World;
+use crate::problem::Result;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Halt {
+    pub scope: Scope,
+    /// Empty for the channel's latest promotion.
+    #[serde(default)]
+    pub components: Vec<Selector>,
+    /// Also halt the same releases on every other channel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub everywhere: bool,
+}
+
+impl Halt {
+    pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
+        Self { scope, components, everywhere: false }
+    }
+}
+
+pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
+    let mut draft = Draft::new(world, "halt", &request.scope)?;
+    let mut selectors = Vec::new();
+    for selector in &request.components {
+        if !unlist(&mut draft, selector)? {
+            selectors.push(selector.clone());
+        }
+    }
+    let names_only_opt_ins = selectors.is_empty() && !request.components.is_empty();
+    let picked = if names_only_opt_ins { Vec::new() } else { select_to_stop(&draft, &selectors)? };
+    if picked.is_empty() && !names_only_opt_ins {
+        let what = if selectors.is_empty() {
+            "nothing".to_owned()
+        } else {
+            format!("no release of {}", listed(&selectors))
+        };
+        draft.note_once(&format!("{what} is being offered, so there is nothing to halt"));
+    }
+    let mut meant = BTreeSet::from_iter(selectors.iter().filter_map(Selector::release));
+    for (id, platform, offering) in picked {
+        meant.insert(id.clone());
+        let stopped = match offering.status() {
+            Status::Live => {
+                draft.push(&id, platform, Step::Halt);
+                continue;
+            }
+            Status::Halted => "halted",
+            Status::Withdrawn => "withdrawn",
+        };
+        let top = draft.before.track(&id.component, platform).and_then(|track| track.top());
+        let instead = top.filter(|top| {
+            top.version != id.version && !request.components.iter().any(|named| named.version.is_some())
+        });
+        let instead = instead.map(|top| format!("; to halt {}@{} too, name it", id.component, top.version));
+        draft.note(platform, format!("{id} is already {stopped}{}", instead.unwrap_or_default()));
+        draft.intent.stopped_before.insert((id, platform));
+    }
+    cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
+    draft.note_stayers(&Step::Halt, "a higher version, or rollback --rescue, moves them");
+    let summary = draft.summary("halt", &Step::Halt);
+    let mut intent = draft.finish(summary);
+    let beyond = if request.everywhere { elsewhere::halt } else { elsewhere::note };
+    beyond(world, &request.scope, &meant, &mut intent)?;
+    Ok(intent)
+}
+
+/// Takes off an imported item that only apps on another Sparkle channel see. Returns whether the selector names one.
+fn unlist(draft: &mut Draft, selector: &Selector) -> Result<bool> {
+    let mut is_opt_in = false;
+    for (name, platform, track) in draft.tracks(Some(&selector.component))? {
+        let found = selector.version.as_ref().and_then(|version| track.opt_ins.get_key_value(version));
+        let Some((version, file)) = found else { continue };
+        is_opt_in = true;
+        if file.is_some() {
+            draft.push(&ReleaseId::new(name, version), platform, Step::Unlist);
+        }
+    }
+    Ok(is_opt_in)
+}
+
+/// The halt that the evidence calls for, with that evidence.
+pub(super) fn on_alarm(world: World, alarm: &Alarm) -> Result<Intent> {
+    if !alarm.is_current(&world.state.catalogue(&alarm.channel)?) {
+        return Ok(Intent::default());
+    }
+    let mut halt =
+        intent(world, &Halt::new(Scope::whole(&alarm.channel), vec![Selector::of(&alarm.release)]))?;
+    if !halt.events.is_empty() {
+        halt.summary += &format!(", automatically: {}", alarm.symptom);
+        halt.events.push(Event::Alarmed { alarm: alarm.clone() });
+    }
+    Ok(halt)
+}

@@ -1,0 +1,30 @@
+//! What each request wants: the events for the ledger. No rule about clients lives here.
+
+pub(crate) mod candidate;
+mod cascade;
+pub(crate) mod configure;
+pub(crate) mod decision;
+mod draft;
+mod elsewhere;
+pub(crate) mod expire;
+pub(crate) mod gate;
+pub(crate) mod halt;
+pub(crate) mod import;
+pub(crate) mod intent;
+mod mirror;
+mod needed;
+pub(crate) mod promote;
+pub(crate) mod record;
+pub(crate) mod request;
+pub(crate) mod rescue;
+pub(crate) mod resume;
+pub(crate) mod retire;
+pub(crate) mod revoke;
+pub(crate) mod rollback;
+pub(crate) mod rollout;
+mod rotate;
+pub(crate) mod scope;
+pub(crate) mod selector;
+pub(crate) mod stage;
+pub(crate) mod takedown;
+pub(crate) mod token;

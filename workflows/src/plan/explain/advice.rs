@@ -1,0 +1,113 @@
+//! Turning the way that the search has found into a refusal's advice and hint.
+
+use jiff::Timestamp;
+
+use super::command_line::arguments;
+use super::safe_order::{self, Move};
+use super::wording::offered;
+use crate::plan::commands::decision::{Decision, decide};
+use crate::plan::commands::promote::Promote;
+use crate::plan::commands::request::Request;
+use crate::plan::review::issue::Issue;
+use crate::plan::review::policy::Purpose;
+use crate::plan::world::World;
+use crate::problem::Problem;
+use crate::problem::command_lines;
+
+/// `problem` is the first blocker of `refusal`.
+pub(super) fn add(
+    problem: Problem,
+    world: World,
+    request: &Request,
+    at: Option<Timestamp>,
+    refusal: &Decision,
+) -> Problem {
+    let reason = world.author.reason.as_deref();
+    // Whoever cannot type the request again, such as a timer or an approver, has no use for advice.
+    if arguments(request, at, reason).is_none() {
+        return problem;
+    }
+    let Some(way) = safe_order::find(world, request, at, refusal) else {
+        return with_share_in_the_way(problem, world, request, refusal);
+    };
+    let commands: Option<Vec<_>> = way.iter().map(|step| arguments(&step.request, step.at, reason)).collect();
+    let Some(commands) = commands else { return problem };
+    let lead = format!("{}{}", urgency(refusal), lead(refusal, &way, at));
+    match way.iter().any(|step| step.needs_a_person) {
+        true => problem.hint(format!("{lead}{}", command_lines(&commands))),
+        false => problem.advise(&lead, commands),
+    }
+}
+
+fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str {
+    let has = |is_meant: fn(&Request) -> bool| way.iter().any(|step| is_meant(&step.request));
+    let first = refusal.blockers.first().map(|found| &found.issue);
+    match first {
+        _ if has(|request| matches!(request, Request::Record(_))) => {
+            "once they have been tested together, run"
+        }
+        Some(Issue::Revived { .. }) => "if it is to be offered again, run",
+        Some(Issue::CarriesStopped { .. }) => {
+            "stage a version without it; or if that is to be offered again, run"
+        }
+        _ if way.iter().any(|step| step.needs_a_person) => {
+            "it depends on what someone has stopped; if that is to be offered again, run"
+        }
+        Some(Issue::RetiresStone { .. }) => "if no supported client runs those either, run",
+        _ if has(|request| matches!(request, Request::Retire(_))) => {
+            "ship it in this order, retiring only once clients have moved on"
+        }
+        Some(Issue::MissingPlatform { .. }) => {
+            "stage the missing file; or to leave that platform as it is, run"
+        }
+        Some(Issue::MajorJump { .. }) => "if it is no typo, run",
+        Some(Issue::NewPermissions { .. }) => "make them optional permissions; or if that is acceptable, run",
+        Some(Issue::NewDependency { .. }) => "bundle it; or if clients get it some other way, run",
+        _ if refusal.purpose == Purpose::Configure => "if that is meant, run",
+        _ if way.last().is_some_and(|step| step.at != at) => "wait, or have an admin plane carry it out then",
+        Some(Issue::OutOfOrder { .. }) if way.len() == 1 => {
+            "the channel before has moved past it; for a hotfix, run"
+        }
+        Some(Issue::OutOfOrder { .. }) => "for a hotfix, add --skip-order REASON; otherwise run",
+        _ => "run",
+    }
+}
+
+/// Retiring takes time that clients on a recalled release may not have.
+fn urgency(refusal: &Decision) -> &'static str {
+    let is_skew = refusal.blockers.iter().all(|found| matches!(found.issue, Issue::Skew(_)));
+    let offered = offered(refusal);
+    let mut incidents =
+        refusal.channels.iter().filter(|_| is_skew).flat_map(|change| change.before.incidents());
+    match incidents.any(|incident| offered.iter().any(|id| id.component == incident.release.component)) {
+        true => {
+            "clients on the recalled release are waiting for this; to ship it now, add --accept-skew REASON; or else, "
+        }
+        false => "",
+    }
+}
+
+/// Where the releases could go in some order, but only by taking one of them further than was asked, says so.
+fn with_share_in_the_way(problem: Problem, world: World, request: &Request, refusal: &Decision) -> Problem {
+    let Request::Promote(promote) = request else { return problem };
+    if (promote.percent, &promote.ramp) == (None, &None) || offered(refusal).len() < 2 {
+        return problem;
+    }
+    let whole = Request::Promote(Promote { percent: None, ramp: None, ..promote.clone() });
+    let way = decide(world, &whole).ok().and_then(|refusal| safe_order::find(world, &whole, None, &refusal));
+    let first = way.into_iter().flatten().find_map(|step| match step.request {
+        Request::Promote(first) if first.scope.channel == promote.scope.channel => Some(first.releases),
+        _ => None,
+    });
+    let Some(releases) = first else { return problem };
+    let mut hint = format!(
+        "no order is safe at that share: {} must reach everyone, and the versions before be retired, before the rest can start; to go ahead all the same, add --accept-skew REASON",
+        flotilla_compat::listed(&releases)
+    );
+    let start = Request::Promote(Promote { releases, ..promote.clone() });
+    let can_start = decide(world, &start).is_ok_and(|decision| decision.blockers.is_empty());
+    if let Some(command) = arguments(&start, None, world.author.reason.as_deref()).filter(|_| can_start) {
+        hint += &format!("; or begin with{}", command_lines(&[command]));
+    }
+    problem.hint(hint)
+}

@@ -1,0 +1,166 @@
+//! A decision as people and scripts get it.
+
+use flotilla_compat::ChannelName;
+use flotilla_signing::{Digest, PublicKey};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{advice, remarks, wording};
+use crate::channel::Move;
+use crate::ledger::{Entry, Event, State, Waiver};
+use crate::plan::commands::configure::{Apply, first_entry};
+use crate::plan::commands::decision::{Change, Decision, Process};
+use crate::plan::commands::request::Request;
+use crate::plan::review::issue::Issue;
+use crate::plan::review::place::ChannelChange;
+use crate::plan::review::policy::{Flag, Verdict, verdict};
+use crate::plan::world::World;
+use crate::problem::{Problem, Result};
+use crate::team::{Approval, Author, Waiting};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Plan {
+    pub action: String,
+    pub summary: String,
+    pub channel: Option<ChannelName>,
+    /// The first has the advice.
+    pub blockers: Vec<Problem>,
+    /// The flags that would each get past some of the blockers.
+    #[serde(default)]
+    pub flags: Vec<Flag>,
+    /// How what the channel offers moves.
+    pub changes: Vec<Change>,
+    /// The other channels that go on offering what this stops.
+    #[serde(default)]
+    pub still_offered_on: Vec<ChannelName>,
+    pub waivers: Vec<Waiver>,
+    /// What a person should know before agreeing. A plan that is blocked has none.
+    pub notes: Vec<String>,
+    /// What the ledger entry would hold. Empty when there is nothing to do.
+    pub events: Vec<Event>,
+    /// How many people other than the proposer must agree.
+    pub approvals_needed: u8,
+    /// Whether the releases that it stops are stopped at once, though the rest needs approval.
+    pub withdraws_at_once: bool,
+    /// Set if the entry proposes or approves the change, and does not yet carry it out.
+    pub waiting: Option<Waiting>,
+    /// What a later entry will hold, once the waiting is over.
+    pub deferred: Vec<Event>,
+    /// Set if the entry carries out a proposal.
+    pub approval: Option<Approval>,
+    #[serde(skip)]
+    digest: Option<Digest>,
+    #[serde(skip)]
+    sends_more: bool,
+}
+
+/// Plans the first entry of a ledger.
+pub fn initialize(ledger_key: PublicKey, request: &Apply) -> Result<Plan> {
+    let intent = first_entry(ledger_key, request)?;
+    let refusal = |issue| if let Issue::Invalid(problem) = issue { Some(problem) } else { None };
+    Ok(Plan {
+        action: intent.action.to_owned(),
+        summary: intent.summary,
+        blockers: intent.findings.0.into_iter().filter_map(|found| refusal(found.issue)).collect(),
+        events: intent.events,
+        ..Plan::default()
+    })
+}
+
+impl Plan {
+    /// `world` is as it is now, and `at` the time for which the request is scheduled.
+    pub(crate) fn of(world: World, request: &Request, at: Option<Timestamp>, decision: Decision) -> Self {
+        let digest = Some(decision.digest());
+        let mut blockers =
+            Vec::from_iter(decision.blockers.iter().map(|found| wording::problem(world, &decision, found)));
+        if let Some(first) = blockers.first_mut() {
+            *first = advice::add(first.clone(), world, request, at, &decision);
+        }
+        let flag = |issue| {
+            if let Verdict::Waive(flag) = verdict(decision.purpose, issue) { Some(flag) } else { None }
+        };
+        let mut flags = Vec::from_iter(decision.blockers.iter().filter_map(|found| flag(&found.issue)));
+        flags.sort();
+        flags.dedup();
+        let waivers =
+            decision.waived.iter().map(|waived| wording::waiver(world, &decision, waived)).collect();
+        let notes = if blockers.is_empty() { remarks::all(world, &decision) } else { Vec::new() };
+
+        let Process { withdraws_at_once, waiting, deferred, approval, .. } = decision.process;
+        Self {
+            action: decision.action.to_owned(),
+            summary: decision.summary,
+            channel: decision.channel,
+            blockers,
+            flags,
+            changes: decision.changes,
+            still_offered_on: decision.still_offered_on,
+            waivers,
+            notes,
+            events: decision.events,
+            approvals_needed: decision.approvals_needed,
+            withdraws_at_once,
+            deferred,
+            approval,
+            digest,
+            sends_more: waiting.is_none() && decision.channels.iter().any(ChannelChange::sends_more),
+            waiting,
+        }
+    }
+
+    /// Identifies what was agreed to. It covers no wording, count or time.
+    pub fn digest(&self) -> Digest {
+        self.digest.unwrap_or(Digest::UNKNOWN)
+    }
+
+    /// Whether its entry sends some client code that it was not sent before.
+    pub fn sends_more(&self) -> bool {
+        self.sends_more
+    }
+
+    /// What the ledger records of it. `id` is random, and `prev` the digest of the entry before.
+    pub fn entry(&self, seq: u64, prev: Option<Digest>, id: String, author: &Author, at: Timestamp) -> Entry {
+        let Self { action, summary, waivers, events, approval, .. } = self.clone();
+        let Author { actor, via, reason, .. } = author.clone();
+        Entry { seq, prev, id, at, actor, via, action, summary, reason, waivers, approval, events }
+    }
+
+    /// As much of the plan behind an entry as the ledger keeps, for answering a retry.
+    pub fn of_entry(state: &State, entry: Entry) -> Self {
+        let proposal = entry.events.iter().find_map(|event| match event {
+            Event::Proposed { proposal } => state.proposal(proposal.id).ok(),
+            Event::Approved { proposal, .. } => state.proposal(*proposal).ok(),
+            _ => None,
+        });
+        let waiting = proposal.filter(|proposal| proposal.end.is_none()).map(|open| Waiting {
+            proposal: open.id,
+            approvals_missing: Waiting::missing(open.needed, open.approvals.len()),
+            at: open.at,
+        });
+        let Entry { action, summary, waivers, events, approval, .. } = entry;
+        let approvals_needed = proposal.map_or(0, |proposal| proposal.needed);
+        let plan =
+            Self { action, summary, waivers, events, approval, approvals_needed, waiting, ..Self::default() };
+        Self {
+            withdraws_at_once: plan.approval.is_none() && proposal.is_some() && plan.moves().next().is_some(),
+            ..plan
+        }
+    }
+
+    /// Whether its entry does more than ask for a change, or agree to one.
+    pub fn takes_effect(&self) -> bool {
+        self.waiting.is_none() || self.withdraws_at_once
+    }
+
+    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.events
+            .iter()
+            .flat_map(|event| if let Event::Moved { moves, .. } = event { &moves[..] } else { &[] })
+    }
+
+    /// Fails with the first blocker, if there is one.
+    pub fn check(&self) -> Result<()> {
+        self.blockers.first().cloned().map_or(Ok(()), Err)
+    }
+}

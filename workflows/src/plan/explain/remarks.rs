@@ -1,0 +1,209 @@
+//! What a person should know of a change that can go ahead. None of it is a rule.
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Platform, ReleaseId, Version, listed};
+
+use super::{sharing, wording};
+use crate::channel::{Catalogue, Move, Step, Track};
+use crate::config::{Percent, PlacedBy};
+use crate::ledger::State;
+use crate::offer::OWN_GROUPS;
+use crate::plan::commands::decision::Decision;
+use crate::plan::commands::intent::Notes;
+use crate::plan::review::place::{ChannelChange, offering};
+use crate::plan::review::policy::Purpose;
+use crate::plan::review::soundness::implies;
+use crate::plan::world::World;
+use crate::release::File;
+
+pub(super) fn all(world: World, decision: &Decision) -> Vec<String> {
+    let mut all = decision.notes.clone();
+    for change in decision.channels.iter().filter(|_| decision.purpose != Purpose::Upkeep) {
+        let mut notes = Notes::default();
+        for one in &change.moves {
+            for note in about_move(world, decision, change, one) {
+                notes.add(one.platform, note);
+            }
+        }
+        sharing::note(world, change, &mut notes);
+        let is_own = decision.channel.as_ref() == Some(&change.after.channel);
+        let place = if is_own { String::new() } else { format!("on {}: ", change.after.channel) };
+        all.extend(notes.finish().map(|note| format!("{place}{note}")));
+    }
+    let has_ramp = |one: &Move| matches!(&one.step, Step::Roll(share) if !share.ramp.is_empty());
+    if decision.purpose != Purpose::RampStep
+        && decision.channels.iter().flat_map(|change| &change.moves).any(has_ramp)
+    {
+        all.push("a ramp moves on only while an admin plane is running".to_owned());
+    }
+    all.extend(decision.warnings.iter().map(|found| wording::warning(world, decision, found)));
+    let mut seen = BTreeSet::new();
+    all.retain(|note| seen.insert(note.clone()));
+    all
+}
+
+fn about_move(world: World, decision: &Decision, change: &ChannelChange, one: &Move) -> Vec<String> {
+    let id = &one.release;
+    let is_retreat = matches!(decision.purpose, Purpose::Retreat | Purpose::Rescue);
+    match &one.step {
+        Step::Promote(_) | Step::Resume | Step::Roll(_)
+            if !is_retreat && decision.purpose != Purpose::Import =>
+        {
+            let mut notes = placing(world, &change.after, one);
+            if !matches!(one.step, Step::Roll(_)) {
+                notes.extend(about_offer(&decision.after, change, one));
+            }
+            notes
+        }
+        Step::Roll(_) => still_bundled(&change.after, one)
+            .map(|carrier| format!("{id} still ships inside {carrier}"))
+            .collect(),
+        Step::Halt | Step::Withdraw if is_retreat => about_stop(change, one),
+        Step::Enter if is_retreat => vec![format!("{id} was retired, and is in the field again")],
+        Step::Retire => {
+            let carriers = still_bundled(&change.after, one);
+            carriers
+                .map(|carrier| format!("a new install of {carrier} runs {id} until its first update"))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn still_bundled<'a>(channel: &'a Catalogue, one: &'a Move) -> impl Iterator<Item = &'a ReleaseId> {
+    let heads = channel.heads(one.platform).map(|(release, _)| release);
+    heads
+        .filter(|head| head.contract.bundles.get(&one.release.component) == Some(&one.release.version))
+        .map(|head| &head.id)
+}
+
+fn about_offer(
+    state: &State,
+    ChannelChange { before, after, .. }: &ChannelChange,
+    one: &Move,
+) -> Vec<String> {
+    let Move { release: id, platform, .. } = one;
+    let mut notes = Vec::new();
+    let earlier = state.config().channels_before(&after.channel).ok().and_then(<[_]>::last);
+    let there =
+        earlier.and_then(|earlier| state.track(earlier, &id.component, *platform)?.offering(&id.version));
+    if let Some((earlier, there)) = earlier.zip(there.filter(|there| there.is_partial())) {
+        notes.push(format!("{id} has reached only {} of {earlier}", there.share.percent));
+    }
+    if !after.judges(id, *platform) {
+        notes.push(format!("{id} is not checked where what it requires is not shipped"));
+    }
+    let baseline = after.track(&id.component, *platform).and_then(Track::baseline);
+    if let Some(baseline) = baseline.filter(|baseline| baseline.version > id.version) {
+        notes.push(format!("{id} is only a fallback, since {} is offered above it", baseline.version));
+    }
+
+    let payload = |side: &'_ Catalogue, version: &Version| -> Option<File> {
+        side.release(&id.component, version)?
+            .payload_in(side.track(&id.component, *platform)?.offering(version)?)
+            .cloned()
+    };
+    let Some(new) = payload(after, &id.version).map(|file| file.details) else { return notes };
+    if let Some(url) =
+        new.update_url.filter(|url| state.config().channel_polled_at(url) != state.config().default_channel())
+    {
+        notes.push(format!("{id} was staged under another default channel: its installs will poll {url}"));
+    }
+    let previous = before.track(&id.component, *platform).and_then(Track::baseline);
+    let Some(old) = previous.and_then(|previous| payload(before, &previous.version)).map(|file| file.details)
+    else {
+        return notes;
+    };
+    for (what, old, new) in [("OS", old.min_os, new.min_os), ("Chromium", old.min_chromium, new.min_chromium)]
+    {
+        if let Some(minimum) = new.as_ref().filter(|_| new > old) {
+            notes.push(format!(
+                "{id} needs {what} {minimum} or newer; older ones keep the last release that they can run"
+            ));
+        }
+    }
+    notes
+}
+
+/// How the clients of a release that is rolling out come to be inside.
+fn placing(world: World, after: &Catalogue, one: &Move) -> Vec<String> {
+    let Move { release: id, platform, .. } = one;
+    let rolling = Vec::from_iter(after.rolling(*platform));
+    let Some(&own) = rolling.iter().find(|(release, _)| release.id == *id) else { return Vec::new() };
+    let is_alike = |other: &&_| {
+        implies(world.clients, *platform, own, **other) && implies(world.clients, *platform, **other, own)
+    };
+    let together = Vec::from_iter(rolling.iter().filter(is_alike).map(|(release, _)| &release.id));
+    let abilities = (world.clients)(own.0.kind, *platform);
+    let how = placed(abilities.placed_by, own.1.share.percent, world.state.config().cohort_by_address);
+    let shared = (together.len() > 1).then(|| format!("{} share one cohort", listed(together)));
+    shared.into_iter().chain([format!("{id}: {} {how}", abilities.client)]).collect()
+}
+
+fn placed(by: PlacedBy, percent: Percent, by_address: bool) -> String {
+    let open = percent.of(OWN_GROUPS);
+    match by {
+        PlacedBy::Never => "gets the baseline until 100%".to_owned(),
+        PlacedBy::Header => "is placed by the staging id that it sends".to_owned(),
+        PlacedBy::Cookie if by_address => {
+            "is placed by the cookie that it sends back, or else by its address".to_owned()
+        }
+        PlacedBy::Cookie => {
+            "is placed by the cookie that it sends back; without one it gets the baseline".to_owned()
+        }
+        PlacedBy::OwnGroups | PlacedBy::Nothing if by_address => {
+            "is placed by ?id=, or else by its address".to_owned()
+        }
+        PlacedBy::OwnGroups if open > 0 => format!(
+            "is placed by ?id=; without one it opens {open} of its {OWN_GROUPS} phased groups, which a manual check bypasses"
+        ),
+        PlacedBy::OwnGroups => format!(
+            "is placed by ?id=; without one it gets the baseline, as {percent} opens none of its {OWN_GROUPS} phased groups"
+        ),
+        PlacedBy::Nothing => "is placed by ?id=; without one it gets the baseline".to_owned(),
+    }
+}
+
+/// What a halt or a withdrawal leaves clients with.
+fn about_stop(ChannelChange { before, after, .. }: &ChannelChange, one: &Move) -> Vec<String> {
+    let id = &one.release;
+    let Some(track) = after.track(&id.component, one.platform) else { return Vec::new() };
+    let mut notes = Vec::new();
+    let Some(top) = track.top() else {
+        return vec![format!("{} has no other live release, so its feed will be empty", id.component)];
+    };
+    // A rescue stands above what it replaces, which was no fallback.
+    let was_below = before
+        .track(&id.component, one.platform)
+        .and_then(Track::baseline)
+        .is_some_and(|old| old.version > id.version);
+    if was_below && top.version > id.version && offering(before, id, one.platform).is_some() {
+        notes.push(format!("{id} is a fallback here, which clients that can run nothing newer lose"));
+        let versions = cut_off(before, after, id, one.platform, &top.version);
+        if !versions.is_empty() {
+            notes.push(format!(
+                "{id} is a stepping stone, so clients on {} can no longer reach the newest release",
+                listed(versions)
+            ));
+        }
+    }
+    notes.extend(still_bundled(after, one).map(|carrier| format!("{id} still ships inside {carrier}")));
+    notes
+}
+
+/// The versions in the field from which a stopped release was the only way up to `top`.
+fn cut_off<'a>(
+    before: &Catalogue,
+    after: &'a Catalogue,
+    stopped: &ReleaseId,
+    platform: Platform,
+    top: &Version,
+) -> Vec<&'a Version> {
+    let [old, new] = [before, after].map(|side| side.components.get(&stopped.component));
+    let is_cut_off = |from: &&Version| {
+        old.is_some_and(|old| old.path(platform, from).any(|stone| *stone == stopped.version))
+            && new.and_then(|new| new.path(platform, from).last()) != Some(top)
+    };
+    after.track(&stopped.component, platform).into_iter().flat_map(Track::field).filter(is_cut_off).collect()
+}

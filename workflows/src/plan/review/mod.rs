@@ -1,0 +1,67 @@
+//! The one review. It compares the state before a change with the state after, whatever asked for it.
+//!
+//! Each file here holds one family of rules, and reports what it finds as typed issues. Whether an
+//! issue blocks is for the table in `policy`.
+
+mod config;
+mod field;
+pub(crate) mod issue;
+mod newcomer;
+mod order;
+pub(crate) mod place;
+pub(crate) mod policy;
+mod skew;
+pub(crate) mod soundness;
+pub(crate) mod stops;
+
+use std::collections::BTreeSet;
+
+use flotilla_compat::{Platform, ReleaseId};
+
+use self::issue::{Findings, Issue};
+use self::place::{ChannelChange, Place};
+use super::world::World;
+use crate::ledger::State;
+use crate::problem::Result;
+
+/// `stopped_before` is what a retreat would stop, were it not stopped already.
+pub(crate) fn review(
+    world: World,
+    after: &State,
+    channels: &[ChannelChange],
+    stopped_before: &BTreeSet<(ReleaseId, Platform)>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let places = channels.iter().flat_map(|change| {
+        change
+            .platforms
+            .iter()
+            .map(move |&platform| Place::new(world, after, change, platform, stopped_before))
+    });
+    let places = Vec::from_iter(places);
+    // The order is that of the blockers: what nothing can mend comes before what the rest may follow from.
+    let rules: [fn(&Place) -> Vec<Issue>; 5] =
+        [stops::review, newcomer::review, order::review, field::review, soundness::review];
+    for rule in rules {
+        for place in &places {
+            rule(place).into_iter().for_each(|issue| findings.add_on(place.channel(), place.platform, issue));
+        }
+    }
+    config::review(world.state, after, findings);
+    for change in channels.iter().filter(|change| change.sends_more()) {
+        for window in &world.state.config().policy(&change.after.channel).freeze {
+            if let Some(until) = window.ends(world.now)? {
+                findings.add(Some(&change.after.channel), Issue::Frozen { until, why: window.why.clone() });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// How many people other than the proposer must agree to the change.
+pub(crate) fn approvals_needed(before: &State, after: &State, channels: &[ChannelChange]) -> u8 {
+    let config = before.config();
+    let loosened = config.policy.keys().filter(|channel| config.is_loosened_by(after.config(), channel));
+    let advanced = channels.iter().filter(|change| change.sends_more()).map(|change| &change.after.channel);
+    loosened.chain(advanced).map(|channel| config.policy(channel).approvals).max().unwrap_or(0)
+}

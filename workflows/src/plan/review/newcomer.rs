@@ -1,0 +1,102 @@
+//! Whether clients would take a release that is promoted, and go on working once they have.
+
+use std::cmp::Ordering;
+
+use flotilla_compat::ReleaseId;
+use flotilla_signing::Digest;
+
+use super::issue::Issue;
+use super::place::{Place, offering};
+use crate::channel::{Offering, Track};
+use crate::release::{File, Release};
+
+pub(super) fn review(place: &Place) -> Vec<Issue> {
+    let mut issues = Vec::new();
+    for id in &place.gaining {
+        issues.extend(update_url(place, id));
+    }
+    // An import promotes a whole history at once, and clients take only the newest.
+    let mut promoted = Vec::from_iter(place.promoted.iter().rev().copied());
+    promoted.dedup_by_key(|id| &id.component);
+    for id in promoted.into_iter().rev() {
+        let Some((release, payload)) = payload_of(place, id) else { continue };
+        let track = place.before.track(&id.component, place.platform);
+        let earlier = track.map_or(&[][..], Track::offerings);
+        issues.extend(foreign_rescue(place, release));
+        issues.extend(unwelcome(place, id, payload, earlier).or_else(|| major_jump(id, earlier)));
+        issues.extend(new_permissions(place, id, payload, track));
+        if place.world.state.config().policy(place.channel()).require_candidate {
+            issues.push(Issue::NeedsCandidate { release: id.clone() });
+        }
+    }
+    issues
+}
+
+fn payload_of<'a>(place: &Place<'a>, id: &ReleaseId) -> Option<(&'a Release, &'a File)> {
+    let release = place.after.release(&id.component, &id.version)?;
+    Some((release, release.payload_in(offering(place.after, id, place.platform)?)?))
+}
+
+fn earlier_payload<'a>(place: &Place<'a>, id: &ReleaseId, earlier: &Offering) -> Option<&'a File> {
+    place.before.release(&id.component, &earlier.version)?.payload_in(earlier)
+}
+
+/// An extension polls the address inside it from then on, wherever it was installed from.
+fn update_url(place: &Place, id: &ReleaseId) -> Option<Issue> {
+    let url = payload_of(place, id)?.1.details.update_url.clone()?;
+    let is_served = place.state_after.config().channel_polled_at(&url).is_some();
+    (!is_served).then(|| Issue::WrongUpdateUrl { release: id.clone(), url })
+}
+
+fn foreign_rescue(place: &Place, release: &Release) -> Option<Issue> {
+    let original = release.restores.clone()?;
+    let is_repack = place.abilities(&release.id.component)?.can_be_repacked;
+    let is_foreign = is_repack && offering(place.before, &release.id, place.platform).is_none();
+    is_foreign.then(|| Issue::ForeignRescue { release: release.id.clone(), original })
+}
+
+/// Why clients would not take the release, if they would not. Some client runs each release that was
+/// ever offered, withdrawn or not.
+fn unwelcome(place: &Place, id: &ReleaseId, payload: &File, earlier: &[Offering]) -> Option<Issue> {
+    let release = id.clone();
+    let highest = earlier.iter().rev().find(|other| other.version != id.version);
+    if let Some(highest) = highest.filter(|highest| highest.version > id.version) {
+        return Some(Issue::NotHighest { release, highest: highest.version.clone() });
+    }
+    let comparator = place.abilities(&id.component)?.comparator?;
+    let ours = payload.compared(&id.version);
+    if !comparator.reads(ours) {
+        return Some(Issue::UnreadableVersion { release });
+    }
+    // Imported versions need not rank as their builds do.
+    let is_imported = |other: &&Offering| {
+        other.version < id.version && other.files.first().is_some_and(|file| file.sha256 == Digest::UNKNOWN)
+    };
+    highest.into_iter().chain(earlier.iter().filter(is_imported)).find_map(|rival| {
+        let theirs = earlier_payload(place, id, rival)?.compared(&rival.version);
+        let ranking = comparator.compare(ours, theirs).filter(|ranking| *ranking != Ordering::Greater)?;
+        Some(Issue::NotRankedHigher {
+            release: release.clone(),
+            rival: rival.version.clone(),
+            ours: ours.to_owned(),
+            theirs: theirs.to_owned(),
+            is_equal: ranking == Ordering::Equal,
+        })
+    })
+}
+
+fn major_jump(id: &ReleaseId, earlier: &[Offering]) -> Option<Issue> {
+    let from = &earlier.last()?.version;
+    let jumps = id.version.numbers()[0] > from.numbers()[0].saturating_add(1);
+    jumps.then(|| Issue::MajorJump { release: id.clone(), from: from.clone() })
+}
+
+fn new_permissions(place: &Place, id: &ReleaseId, payload: &File, track: Option<&Track>) -> Option<Issue> {
+    let previous = earlier_payload(place, id, track?.baseline()?)?;
+    // Nobody has read the manifest of an imported extension.
+    let old = &Some(previous).filter(|previous| previous.outside.is_none())?.details.prompts;
+    let is_covered = |prompt: &String| old.contains("<all_urls>") && prompt.contains("://");
+    let added = payload.details.prompts.difference(old).filter(|prompt| !is_covered(prompt));
+    let permissions = Vec::from_iter(added.cloned());
+    (!permissions.is_empty()).then(|| Issue::NewPermissions { release: id.clone(), permissions })
+}
