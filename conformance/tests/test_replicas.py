@@ -58,7 +58,8 @@ def test_two_replicas_answer_every_poll_while_minio_is_stopped_and_then_recover(
                 lambda: polled_and("io") and first.metrics()["flotilla_ledger_age_seconds"] >= 6, "stale"
             )
             for replica in replicas:
-                assert replica.readiness() == {"status": "stale", "entry": 3, "fault": "io"}
+                readiness = replica.readiness()
+                assert (readiness["status"], readiness["entry"], readiness["fault"]) == ("stale", 3, "io")
                 assert send("GET", f"{replica.url}/readyz?strict").status == 503
                 metrics = replica.metrics()
                 assert (metrics["flotilla_stale"], metrics["flotilla_ledger_entry"]) == (1, 3)

@@ -14,6 +14,9 @@ use prometheus_client::metrics::gauge::Gauge;
 /// Short enough that a halt which is overdue follows soon after the store comes back.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
+/// The duty that keeps the static site up to date.
+pub(crate) const PUBLISH: &str = "publish";
+
 type ByDuty<M> = Family<[(&'static str, String); 1], M>;
 
 /// Starts the duties of one server, and knows how each fares.
@@ -54,6 +57,11 @@ impl Background {
     /// Whether some duty has panicked, and has not succeeded since.
     pub(crate) fn has_panicked(&self) -> bool {
         !self.panicked().is_empty()
+    }
+
+    /// Whether the last turn of a duty failed.
+    pub(crate) fn is_failing(&self, duty: &str) -> bool {
+        self.failing.get(&[("duty", duty.to_owned())]).is_some_and(|gauge| gauge.get() > 0)
     }
 
     fn panicked(&self) -> MutexGuard<'_, BTreeSet<String>> {

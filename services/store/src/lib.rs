@@ -11,7 +11,7 @@ mod ledger;
 mod replaced;
 
 pub use backend::address::{Address, Credentials};
-pub use backend::scratch::{SCRATCH, is_own_scratch, time_in};
+pub use backend::scratch::{SCRATCH, is_own_scratch};
 pub use backend::{Headers, ObjectStore, Stat, Store, Stream, Tag, Upload, Written};
 pub use blobs::Blobs;
 pub use copy::{Copied, copy};

@@ -50,12 +50,15 @@ fn in_a_git_work_tree_the_keys_and_the_store_outlive_git_clean() {
     fs::remove_file(checkout.product.path("flotilla.toml")).unwrap();
     assert_eq!(checkout.keys("init"), keys);
     checkout.run(&checkout.product.staging_all("cli@1.0.0")).exits(0);
+
+    fs::remove_file(checkout.product.path("flotilla.toml")).unwrap();
+    assert_eq!(checkout.keys("init --product other"), keys);
 }
 
 #[test]
 fn a_place_that_the_config_names_is_kept_and_hidden_from_git() {
     let checkout = Checkout::new();
-    checkout.run("init --store .flotilla/store").exits(0);
+    checkout.run("init --store .flotilla/store").exits(0).says("git clean would delete it");
     assert!(checkout.product.entry_path(1).exists() && !checkout.product.path(".flotilla/keys").exists());
     assert_eq!(fs::read_to_string(checkout.product.path(".flotilla/.gitignore")).unwrap(), "*\n");
 

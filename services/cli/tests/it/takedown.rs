@@ -128,3 +128,14 @@ fn a_manager_takes_down_at_once_whatever_the_policy() {
         json!("leak")
     );
 }
+
+#[test]
+fn a_copy_that_someone_altered_is_kept_in_the_store_and_leaves_the_site() {
+    let product = Product::with_site("");
+    product.ship("cli@1.0.0", "");
+    let file = product.files_in("public/artifacts").into_keys().next().unwrap();
+    fs::write(&file, "altered").unwrap();
+    product.ok("takedown cli@1.0.0 --reason leak");
+    assert!(!file.exists());
+    assert!(product.files_in(".flotilla/store/replaced").values().any(|bytes| bytes == b"altered"));
+}

@@ -128,3 +128,38 @@ fn an_extension_is_promoted_only_if_the_product_serves_its_update_url() {
     product.ok("apply");
     product.ship("extension@1.4", "");
 }
+
+#[test]
+fn a_halt_into_a_folder_that_is_not_the_served_one_is_not_called_done() {
+    let product = with_two_releases();
+    fs::rename(product.path("public"), product.path("unmounted")).unwrap();
+    for _ in 0..2 {
+        assert_eq!(
+            product.run("halt alpha cli@1.1.0 --json").exits(1).json()["error"]["code"],
+            "publish_failed"
+        );
+    }
+    assert!(product.on_site(VERSION).is_none());
+    assert!(product.ok("status --json").json()["site_problem"].is_string());
+
+    product.ok("publish");
+    assert_eq!(product.on_site(VERSION).unwrap(), "1.0.0");
+}
+
+#[test]
+fn a_site_that_is_added_later_is_filled_by_the_first_promotion() {
+    let product = Product::new();
+    replace_in(&product.path("flotilla.toml"), "# site", "site");
+    product.ship("cli@1.0.0", "");
+    assert_eq!(product.on_site(VERSION).unwrap(), "1.0.0");
+}
+
+#[test]
+fn a_plane_that_cannot_publish_fails_strict_readiness() {
+    let product = with_two_releases();
+    fs::rename(product.path("public"), product.path("unmounted")).unwrap();
+    let team = Team::of(product);
+    eventually("it is not ready", || team.server.get("/readyz?strict").status == 503);
+    fs::rename(team.product.path("unmounted"), team.product.path("public")).unwrap();
+    eventually("it is ready", || team.server.get("/readyz?strict").status == 200);
+}

@@ -3,11 +3,12 @@
 use flotilla_signing::{Digest, Progress};
 use flotilla_store::Appended;
 use flotilla_workflows::plan::{Plan, Request, submit};
-use flotilla_workflows::{Author, Event, Problem, Result, State};
+use flotilla_workflows::{Author, Code, Event, Problem, Result, State};
 
 use super::Terms;
 use super::named_blobs::{check_added_files, check_not_swept, check_promoted_files};
 use super::prepare::Prepared;
+use super::reach::Reach;
 use super::signing::{self, Signatures};
 use super::site::first_site;
 use crate::control::Control;
@@ -63,11 +64,17 @@ pub(super) fn append(
 
         let now = control.now();
         let mut whole = plan.clone();
-        let signatures = signing::add_to(&mut whole, control, request, now)?;
+        let signatures = match signing::add_to(&mut whole, control, request, now) {
+            // What looks like a stranger's file may be the work of a writer who has just come first.
+            Err(obstacle) if obstacle.is(Code::InTheWay) && control.ledger.advance()?.is_some() => continue,
+            signed => signed?,
+        };
         if whole.events.is_empty() {
             return Ok(Committed { entry: None, plan, signatures, before });
         }
-        whole.events.extend(first_site(control, &whole.events));
+        if Reach::once_planned(request, &plan) != Reach::Ledger {
+            whole.events.extend(first_site(control, &whole.events));
+        }
         whole.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
         match control.ledger.append(&whole, author, &signer, now)? {
             Appended::Entry(seq) => return Ok(Committed { entry: Some(seq), plan, signatures, before }),

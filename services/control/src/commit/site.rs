@@ -31,6 +31,10 @@ fn publish_since(
     depth: Depth,
     progress: &dyn Progress,
 ) -> Result<Option<Published>> {
+    let has_had_this_site = before.is_none_or(|before| before.site() == control.state().site());
+    if depth == Depth::Feeds && has_had_this_site {
+        check_folder_is_there(control)?;
+    }
     let published = match &control.publisher {
         Some(publisher) => Some(publisher.publish(&mut control.ledger, before, depth, progress)?),
         None => None,
@@ -66,6 +70,24 @@ pub(crate) fn publish_after(
     })
 }
 
+/// Fails if the recorded site is a folder that holds nothing of the product's. Its disk may not be
+/// mounted, or this may be another checkout, and then no client would see what is written there.
+pub(crate) fn check_folder_is_there(control: &Control) -> Result<()> {
+    let state = control.state();
+    let was_published = state.site().is_some() && state.seq() > 1;
+    let Some(publisher) = control.publisher.as_ref().filter(|publisher| publisher.is_folder && was_published)
+    else {
+        return Ok(());
+    };
+    if state.site() != Some(&publisher.address) || !publisher.is_blank()? {
+        return Ok(());
+    }
+    let message = format!("{} holds nothing that was published to the site", publisher.site);
+    Err(Problem::environment(Code::SiteUnreached, message).hint(
+        "bring back the folder that clients are served from, or if this is the one, fill it; either way, run: flotilla publish",
+    ))
+}
+
 /// Fails if the ledger records a site that this config does not publish to.
 pub(crate) fn check_site_is_reached(control: &Control) -> Result<()> {
     let Some(recorded) = control.state().site() else { return Ok(()) };
@@ -79,8 +101,8 @@ pub(crate) fn check_site_is_reached(control: &Control) -> Result<()> {
     Err(Problem::environment(Code::SiteUnreached, message).hint(hint))
 }
 
-/// The event that tells the ledger of its first site. Any entry may carry it, since it only makes
-/// later commands more careful.
+/// The event that tells the ledger of its first site. Any entry that is published may carry it, since
+/// it only makes later commands more careful.
 pub(crate) fn first_site(control: &Control, events: &[Event]) -> Option<Event> {
     let is_set =
         control.state().site().is_some() || events.iter().any(|event| matches!(event, Event::SiteSet { .. }));
@@ -104,7 +126,9 @@ pub(crate) fn check_site_has_room(control: &Control, request: &Request, after: &
     };
     let strangers =
         if matches!(request, Request::Import(_)) { Strangers::TakeOver } else { Strangers::Refuse };
-    match publisher.survey(control.ledger.store(), Some(control.state()), after, strangers) {
+    let survey = || publisher.survey(control.ledger.store(), Some(control.state()), after, strangers);
+    // A publisher at work may have written a file since the record was read. It claimed the file first.
+    match survey().or_else(|_| survey()) {
         Err(obstacle) if obstacle.is(Code::InTheWay) => Err(obstacle),
         // A site that cannot be read stops no change. Publishing looks again before it writes.
         Err(_) | Ok(()) => Ok(()),

@@ -2,7 +2,7 @@
 
 use flotilla_signing::{Counted, Digest, Progress, copy_hashed};
 use flotilla_store::Ledger;
-use flotilla_workflows::{Problem, Result, State};
+use flotilla_workflows::{Problem, Result};
 
 use super::owner::{Found, Owner};
 use super::record::{Last, Record};
@@ -15,10 +15,11 @@ fn is_left_alone(record: &Record, wanted: &Wanted, path: &str) -> bool {
 }
 
 impl Publisher {
-    /// Whether the last finished publication shows something else than `state` does.
-    pub(crate) fn lags(&self, state: &State) -> Result<bool> {
-        let record = Last::read(&self.site)?.record;
-        let wanted = Wanted::of(state)?;
+    /// Whether the last finished publication shows something else than the ledger does. It fails if the site is ahead.
+    pub(crate) fn lags(&self, ledger: &Ledger) -> Result<bool> {
+        let Last { checkpoint, record, .. } = Last::read(&self.site)?;
+        checkpoint.iter().try_for_each(|seen| ledger.confirm(seen, "the site"))?;
+        let wanted = Wanted::of(ledger.state())?;
         let shown = wanted.mutable.iter().filter(|(path, _)| !is_left_alone(&record, &wanted, path));
         Ok(!shown.eq(&record.paths) || !wanted.taken_down.keys().eq(&record.taken_down))
     }

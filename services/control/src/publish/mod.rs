@@ -38,6 +38,7 @@ pub(crate) struct Publisher {
     pub(crate) site: Store,
     /// As the config file spells it.
     pub(crate) address: String,
+    pub(crate) is_folder: bool,
     pub(crate) purge: Option<Purge>,
 }
 
@@ -215,6 +216,11 @@ impl Publisher {
     /// Whether this is the site that the ledger records as `address`.
     pub(crate) fn is_known_as(&self, address: &str) -> Result<bool> {
         Ok(self.address == address || Last::read(&self.site)?.record.known_as == Some(Digest::of(address)))
+    }
+
+    /// Whether it has neither a record nor any signed metadata, both of which every publication leaves.
+    pub(crate) fn is_blank(&self) -> Result<bool> {
+        Ok(!self.is_in_use()? && self.site.list("tuf", "")?.is_empty())
     }
 
     /// Whether any product has ever been published here.

@@ -83,9 +83,7 @@ impl Pass<'_> {
             self.place_alias(path, artifact)?;
         }
         for (path, digest) in wanted.taken_down.iter().filter(|(path, _)| present.contains(key(path))) {
-            if self.site.digest(key(path))? == Some(*digest) {
-                self.delete(path)?;
-            }
+            self.take_down(path, *digest)?;
         }
         self.check_newest()
     }
@@ -110,6 +108,16 @@ impl Pass<'_> {
                 Owner::Altered => drop(self.done.left_alone.insert(path)),
                 Owner::Stranger => {}
             }
+        }
+        Ok(())
+    }
+
+    /// An altered copy may still hold what had to go, so the takedown is not done while it is there.
+    fn take_down(&mut self, path: &str, digest: Digest) -> Result<()> {
+        let Some(found) = Found::file(self.site, path)? else { return Ok(()) };
+        let is_due = self.wanted.once_public.contains(path) && !self.last.record.taken_down.contains(path);
+        if found.digest == digest || (is_due && self.make_way(path, &found, Owner::Altered)?) {
+            self.delete(path)?;
         }
         Ok(())
     }

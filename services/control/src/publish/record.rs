@@ -98,7 +98,7 @@ impl Last {
         let Some((bytes, tag)) = site.read_tagged(KEY, MAX_FEED_BYTES)? else { return Ok(Self::default()) };
         let Stored { checkpoint, record } = serde_json::from_slice(&bytes).map_err(|cause| {
             Problem::environment(Code::SiteDamaged, format!("{KEY} in {site} is not readable: {cause}"))
-                .hint("run: flotilla publish --overwrite")
+                .hint(format!("run: flotilla publish --overwrite {KEY}"))
         })?;
         Ok(Self { checkpoint: Some(checkpoint), record, tag: Some(tag) })
     }

@@ -96,17 +96,23 @@ impl Publisher {
                     .hint("name it from the top of the site, like feeds/stable/update-manifest.xml")
             })?;
             let copy = Replaced::new(ledger.store().clone()).keep(&self.site, key(&path), digest)?;
+            if key(&path) == record::KEY && self.has_damaged_record() {
+                self.site.delete(record::KEY)?;
+            }
             kept.insert(path, copy);
         }
         Ok(kept)
     }
 
+    fn has_damaged_record(&self) -> bool {
+        Last::read(&self.site).is_err_and(|cause| cause.is(Code::SiteDamaged))
+    }
+
     /// Clears the way for a publication that overwrites, and for promoting what is staged.
     pub(crate) fn take_over_all(&self, ledger: &Ledger) -> Result<BTreeMap<String, String>> {
         let mut kept = BTreeMap::new();
-        if Last::read(&self.site).is_err_and(|cause| cause.is(Code::SiteDamaged)) {
+        if self.has_damaged_record() {
             kept = self.take_over(ledger, &[record::KEY.to_owned()])?;
-            self.site.delete(record::KEY)?;
         }
         let record = Last::read(&self.site)?.record;
         let mut strangers = Vec::new();

@@ -21,6 +21,8 @@ pub(super) struct Wanted {
     pub(super) mutable: Contents,
     /// The files that must not be there.
     pub(super) taken_down: Contents,
+    /// Those of them that a channel has offered.
+    pub(super) once_public: BTreeSet<String>,
     placeholders: OnceCell<Contents>,
 }
 
@@ -39,13 +41,26 @@ impl Wanted {
         let mut mutable = bodies(feeds.iter().chain(tuf.last()));
         mutable.extend(aliases.iter().map(|(path, artifact)| (path.clone(), artifact.sha256)));
         let mut taken_down = Contents::new();
+        let mut once_public = BTreeSet::new();
         for (release, file) in state.files_taken_down().filter(|(_, file)| file.elsewhere().is_none()) {
-            taken_down.insert(artifact_path(release, file), file.sha256);
-            taken_down.insert(target_copy_path(release, file), file.sha256);
+            for path in [artifact_path(release, file), target_copy_path(release, file)] {
+                once_public.extend(state.was_promoted(release).then(|| path.clone()));
+                taken_down.insert(path, file.sha256);
+            }
         }
         taken_down.retain(|path, _| !artifacts.contains_key(path));
         let state = state.clone();
-        Ok(Self { state, feeds, tuf, artifacts, aliases, mutable, taken_down, placeholders: OnceCell::new() })
+        Ok(Self {
+            state,
+            feeds,
+            tuf,
+            artifacts,
+            aliases,
+            mutable,
+            taken_down,
+            once_public,
+            placeholders: OnceCell::new(),
+        })
     }
 
     /// Whether the feed at `path` says no more than it did before anything was promoted.

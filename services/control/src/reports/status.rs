@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::commit::signing::signatures_lag;
-use crate::commit::site::check_site_is_reached;
+use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::control::Control;
 use crate::keys::tuf::{Expiry, expiries};
 
@@ -89,8 +89,8 @@ fn rollout_status(control: &Control, channel: &ChannelName, offering: &Offering)
 }
 
 fn site_problem(control: &Control) -> Option<String> {
-    let lags = || control.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(control.state()));
-    match check_site_is_reached(control).and_then(|()| lags()) {
+    let lags = || control.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(&control.ledger));
+    match check_site_is_reached(control).and_then(|()| check_folder_is_there(control)).and_then(|()| lags()) {
         Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
         Err(cause) => Some(cause.message),
     }

@@ -13,8 +13,27 @@ use crate::config::settings::Settings;
 
 /// Whether the folder that holds `file` is under git.
 pub fn is_in_git_work_tree(file: &Path) -> bool {
-    let folder = Path::new(".").join(file.parent().unwrap_or(file));
+    is_under_git(&Path::new(".").join(file.parent().unwrap_or(file)))
+}
+
+fn is_under_git(folder: &Path) -> bool {
     folder.canonicalize().is_ok_and(|folder| folder.ancestors().any(|above| above.join(".git").exists()))
+}
+
+/// Names the keys and the store, where they have been left in a work tree.
+pub(super) fn warnings(settings: &Settings) -> Vec<String> {
+    let mut folders = vec![("keys", &settings.keys)];
+    if let Address::Folder(store) = &settings.store {
+        folders.push(("store", store));
+    }
+    folders.retain(|(_, folder)| is_under_git(folder));
+    let warning = |(setting, folder): (&str, &PathBuf)| {
+        format!(
+            "{} is inside a git work tree, where git clean would delete it; move it out, and name its place with {setting} in the config",
+            folder.display()
+        )
+    };
+    folders.into_iter().map(warning).collect()
 }
 
 fn has_ledger(store: &Path) -> Result<bool> {
@@ -29,8 +48,12 @@ fn data_folder(settings: &Settings) -> Result<PathBuf> {
     let config = settings.file.canonicalize().map_err(crate::text::unreadable(&settings.file))?;
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
     let product: String = settings.config()?.product.chars().take(40).map(plain).collect();
-    let name = format!("{product}-{:.12}", Digest::of(config.as_os_str().as_encoded_bytes()));
-    Ok(data.join("flotilla").join(name))
+    let ending = format!("-{:.12}", Digest::of(config.as_os_str().as_encoded_bytes()));
+    let all = data.join("flotilla");
+    // The product's name may have changed since, or have been lost with the config.
+    let mut present = fs::read_dir(&all).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let found = present.find(|name| name.to_string_lossy().ends_with(&ending));
+    Ok(all.join(found.unwrap_or_else(|| format!("{product}{ending}").into())))
 }
 
 /// The settings that put, or find, in the user's data folder what the config leaves in its work tree.

@@ -64,12 +64,7 @@ pub fn init(config_file: &Path, author: &Author, clock: Clock) -> Result<Started
             Err(cause) => warnings.push(format!("{cause}; add it yourself")),
         }
     }
-    if settings.keys.exists() && places::is_in_git_work_tree(&settings.keyring().ledger().file) {
-        warnings.push(format!(
-            "{} is inside a git work tree, where git clean would delete it; move it out, and name its place with keys in the config",
-            settings.keys.display()
-        ));
-    }
+    warnings.extend(places::warnings(&settings));
     let is_stray_config = !is_new && check_site_is_reached(&control).is_err();
     let published = if is_stray_config {
         Ok(None)

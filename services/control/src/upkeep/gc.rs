@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use flotilla_compat::ReleaseId;
 use flotilla_feeds::Site;
 use flotilla_signing::{Digest, Silent};
-use flotilla_store::{SCRATCH, Stat, Store, is_own_scratch, time_in};
+use flotilla_store::{SCRATCH, Stat, Store, is_own_scratch};
 use flotilla_workflows::plan::{self, Expire, Request};
 use flotilla_workflows::{Author, Event, Result, State};
 use jiff::{SignedDuration, Timestamp};
@@ -52,7 +52,7 @@ impl<'a> Ages<'a> {
     /// The size of an object that is past its grace.
     fn size_if_old(&self, stat: Option<Stat>) -> Result<Option<u64>> {
         let Some(stat) = stat else { return Ok(None) };
-        let now = self.now.get_or_init(|| time_in(self.store)).clone()?;
+        let now = self.now.get_or_init(|| self.store.time()).clone()?;
         Ok((now.duration_since(stat.modified) > GRACE).then_some(stat.size))
     }
 

@@ -12,6 +12,7 @@ use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 
 use super::Plane;
+use crate::background::PUBLISH;
 
 const TICK: Duration = Duration::from_millis(500);
 const RAMP_PACE: Duration = Duration::from_secs(1);
@@ -61,7 +62,7 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     every_tick(plane, "alarms", paced(ALARM_PACE, |control| logged(halt_on_alarms(control)?)))?;
     watch_key(plane)?;
     every_tick(plane, "signing", signing())?;
-    every_tick(plane, "publish", publish())
+    every_tick(plane, PUBLISH, publish())
 }
 
 /// Runs `duty` no more often than every `pace`.

@@ -11,6 +11,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
+use crate::background::PUBLISH;
 use crate::replica::Replica;
 
 /// Anyone may read it, so the reason is fixed text. The log has the details.
@@ -34,6 +35,10 @@ fn fault(replica: &Replica) -> Option<Fault> {
         let reason =
             "a part of this server's timed work has met a bug, and is being tried again; see the log";
         return Some(Fault { status: "degraded", code: "duty_panicked".to_owned(), reason });
+    }
+    if replica.background.is_failing(PUBLISH) {
+        let reason = "this server cannot bring the static site up to date, so its feeds and TUF metadata may be old; see the log";
+        return Some(Fault { status: "degraded", code: "site_lagging".to_owned(), reason });
     }
     replica.view.load().urgent_from.filter(|from| *from <= replica.clock.now()).map(|_| Fault {
         status: "degraded",

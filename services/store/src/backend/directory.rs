@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use flotilla_signing::{Digest, copy_hashed};
 use flotilla_workflows::{Code, Problem, Result};
+use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
-use super::scratch::{SCRATCH, WRITE_PREFIX};
+use super::scratch::{SCRATCH, WRITE_PREFIX, probe_key};
 use super::{Headers, ObjectStore, Stat, Stream, Tag, Upload, Written};
 
 #[derive(Debug)]
@@ -119,6 +120,17 @@ impl ObjectStore for Directory {
             .read(key, limit)?
             .map(|bytes| (tag(Digest::of(&bytes)), bytes))
             .map(|(tag, bytes)| (bytes, tag)))
+    }
+
+    /// A folder may be on another machine, so it writes a file and reads its date.
+    fn time(&self) -> Result<Timestamp> {
+        let key = probe_key();
+        let _fresh_key = self.create(&key, key.as_bytes())?;
+        let stat = self.stat(&key)?;
+        self.delete(&key)?;
+        // A folder that dates nothing must not make everything look old.
+        let time = stat.map(|stat| stat.modified).filter(|time| *time != Timestamp::MAX);
+        time.ok_or_else(|| Problem::environment(Code::Io, format!("{self} does not date its files")))
     }
 
     fn digest(&self, key: &str) -> Result<Option<Digest>> {

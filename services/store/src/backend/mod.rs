@@ -67,6 +67,9 @@ pub trait ObjectStore: Display + Send + Sync {
 
     fn stat(&self, key: &str) -> Result<Option<Stat>>;
 
+    /// The time by the clock that dates the objects, which need not agree with this machine's.
+    fn time(&self) -> Result<Timestamp>;
+
     /// The SHA-256 of an object. It is read only if the store kept no note of that.
     fn digest(&self, key: &str) -> Result<Option<Digest>>;
 

@@ -48,6 +48,11 @@ impl ObjectStore for Anchored {
         self.store.stat(key)
     }
 
+    fn time(&self) -> Result<jiff::Timestamp> {
+        self.check()?;
+        self.store.time()
+    }
+
     fn digest(&self, key: &str) -> Result<Option<Digest>> {
         self.store.digest(key)
     }

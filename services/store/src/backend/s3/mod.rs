@@ -16,6 +16,7 @@ use bytes::{Buf, Bytes};
 use flotilla_signing::{Digest, copy_hashed};
 use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use tokio::runtime::Runtime;
 
 use super::address::Credentials;
@@ -130,6 +131,15 @@ impl ObjectStore for Bucket {
                 .and_then(|at| Timestamp::from_second(at.secs()).ok())
                 .unwrap_or(Timestamp::MAX),
         }))
+    }
+
+    /// Every reply is dated, so it asks for an object that is not there.
+    fn time(&self) -> Result<Timestamp> {
+        let request = self.client.head_object().bucket(&self.name).key(self.key(&probe_key()));
+        let refusal = self.runtime.block_on(request.send()).err();
+        let date = refusal.as_ref().and_then(|refusal| refusal.raw_response()?.headers().get("date"));
+        let time = date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        time.ok_or_else(|| Problem::environment(Code::Io, format!("{self} does not say what time it is")))
     }
 
     fn digest(&self, key: &str) -> Result<Option<Digest>> {
