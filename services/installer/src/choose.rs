@@ -3,25 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{Name, Platform, ReleaseId, Source, Version};
-use flotilla_workflows::{Catalogue, Cohort, File, InstallKey, Problem, Result, Status, resolve};
+use flotilla_workflows::{Catalogue, Cohort, File, InstallKey, Offering, Problem, Result, Status, resolve};
 
 use crate::lock::{FORMAT, Lock, Locked, Package};
 use crate::memory::Memory;
 
+fn offering<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) -> Option<&'a Offering> {
+    catalogue.track(&id.component, platform)?.offering(&id.version)
+}
+
 /// The files that the channel promoted with a release, the update payload first.
-fn promoted<'a>(
-    catalogue: &'a Catalogue,
-    id: &ReleaseId,
-    platform: Platform,
-) -> Option<(Status, Vec<&'a File>)> {
-    let offering = catalogue.track(&id.component, platform)?.offering(&id.version)?;
-    let release = catalogue.release(&id.component, &id.version)?;
-    Some((offering.status(), release.files_in(offering).collect()))
+fn promoted<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) -> Vec<&'a File> {
+    let release = catalogue.release(&id.component, &id.version);
+    match release.zip(offering(catalogue, id, platform)) {
+        Some((release, offering)) => release.files_in(offering).collect(),
+        None => Vec::new(),
+    }
 }
 
 /// The deltas that lead to a release, smallest first.
 pub(crate) fn deltas<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) -> Vec<&'a File> {
-    let (_, mut files) = promoted(catalogue, id, platform).unwrap_or((Status::Withdrawn, Vec::new()));
+    let mut files = promoted(catalogue, id, platform);
     files.retain(|file| file.details.delta_base.is_some());
     files.sort_by_key(|file| file.size);
     files
@@ -72,9 +74,8 @@ fn advance(catalogue: &Catalogue, memory: &Memory, set: &mut Lock) -> Result<()>
             break;
         }
         for one in step {
-            let files =
-                promoted(catalogue, &one.part.id(), set.platform).filter(|_| one.source != Source::Bundled);
-            let package = files.and_then(|(_, files)| files.first().copied().map(Package::of));
+            let payload = promoted(catalogue, &one.part.id(), set.platform).first().copied();
+            let package = payload.filter(|_| one.source != Source::Bundled).map(Package::of);
             set.components
                 .insert(one.part.name.clone(), Locked { version: one.part.version.clone(), package });
         }
@@ -118,9 +119,16 @@ fn keep_wanted(catalogue: &Catalogue, wanted: &BTreeSet<Name>, set: &mut Lock) {
     set.components.retain(|name, _| kept.contains(name));
 }
 
-/// Refuses a lock file that contradicts the signed catalogue. Returns what its user should know.
-pub(crate) fn check_lock(catalogue: &Catalogue, platform: Platform, lock: &Lock) -> Result<Vec<String>> {
-    if (&lock.product, lock.platform) != (&catalogue.product, platform) {
+/// Refuses a lock file that contradicts the signed catalogue, or that would bring back a release
+/// which the channel has stopped. Returns what its user should know.
+pub(crate) fn check_lock(
+    catalogue: &Catalogue,
+    memory: &Memory,
+    present: Option<&Lock>,
+    lock: &Lock,
+) -> Result<Vec<String>> {
+    let platform = memory.platform;
+    if lock.product != catalogue.product || lock.platform != platform {
         let message = format!(
             "the lock file is for {} on {}, not {} on {platform}",
             lock.product, lock.platform, catalogue.product
@@ -130,22 +138,61 @@ pub(crate) fn check_lock(catalogue: &Catalogue, platform: Platform, lock: &Lock)
     if lock.packages().next().is_none() {
         return Err(Problem::input("bad_lock", "the lock file names nothing to install"));
     }
+
+    let channel = &catalogue.channel;
+    let arriving = lock.beyond(present);
     let mut notes = Vec::new();
+    let mut stopped = Vec::new();
     for (id, package) in lock.packages() {
-        match promoted(catalogue, &id, platform) {
-            Some((_, files)) if files.first().is_none_or(|file| Package::of(file) != *package) => {
-                return Err(Problem::refused(
-                    "lock_mismatch",
-                    format!("the lock file and the signed catalogue disagree about {id}"),
-                ));
+        // The catalogue forgets old releases, and installing those again is what a lock file is for.
+        let Some(offering) = offering(catalogue, &id, platform) else {
+            notes.push(format!("{channel} does not list {id}, so only the lock file vouches for it"));
+            continue;
+        };
+        let is_signed =
+            promoted(catalogue, &id, platform).first().is_some_and(|file| Package::of(file) == *package);
+        match how_stopped(offering) {
+            Some(how) if arriving.contains(&id) => stopped.push(format!("{id} has been {how} on {channel}")),
+            // A stop leaves a release where it is already installed.
+            Some(how) => notes.push(format!("{id} has been {how} on {channel}")),
+            None if is_signed => {}
+            None => {
+                let message = format!("the lock file and the signed catalogue disagree about {id}");
+                return Err(Problem::refused("lock_mismatch", message));
             }
-            Some((Status::Live, _)) => {}
-            Some(_) => notes.push(format!("{id} has been halted or withdrawn on {}", catalogue.channel)),
-            None => notes.push(format!(
-                "{} does not list {id}, so only the lock file vouches for it",
-                catalogue.channel
-            )),
         }
     }
+    if !stopped.is_empty() {
+        let message = format!("{}, so a lock file cannot install it", stopped.join(", and "));
+        return Err(Problem::refused("stopped", message).hint(way_around_a_stop(catalogue, memory, present)));
+    }
     Ok(notes)
+}
+
+/// What the publisher did to a release, if nobody is offered it any more.
+fn how_stopped(offering: &Offering) -> Option<&'static str> {
+    match offering.status() {
+        Status::Halted => Some("halted"),
+        Status::Withdrawn => Some("withdrawn"),
+        Status::Live => offering.share.percent.is_zero().then_some("narrowed to 0%"),
+    }
+}
+
+/// Advises going without the lock file only if that would find a set.
+fn way_around_a_stop(catalogue: &Catalogue, memory: &Memory, present: Option<&Lock>) -> String {
+    let channel = &catalogue.channel;
+    let mut usable = catalogue.clone();
+    for id in &memory.bad {
+        usable.shun(id, memory.platform);
+    }
+    if next(&usable, memory, present).is_err() {
+        return format!(
+            "{channel} offers nothing in its place; ask the publisher to resume it, or to release a fix"
+        );
+    }
+    format!(
+        "to take what {channel} offers now, leave out --lock, and give install --channel {channel} --platform {}; \
+         then make a new lock file with: flotilla-install lock",
+        memory.platform
+    )
 }

@@ -28,7 +28,7 @@ pub struct Installer(Folder);
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// Install exactly this set, instead of the newest.
+    /// Install exactly this set, instead of the newest. It cannot bring back a stopped release.
     pub lock: Option<Lock>,
     /// Forget which releases failed here.
     pub retry: bool,
@@ -251,17 +251,16 @@ impl Installer {
         if !options.dry_run {
             sweeper.sweep()?;
         }
-        let mut notes = options
-            .lock
-            .as_ref()
-            .map(|lock| choose::check_lock(&catalogue, memory.platform, lock))
-            .transpose()?
-            .unwrap_or_default();
+
         if options.retry {
             memory.bad.clear();
         }
         let mut present = self.0.current()?;
         let first = present.as_ref().map(|set| set.lock.clone());
+        let mut notes = match &options.lock {
+            Some(lock) => choose::check_lock(&catalogue, &memory, first.as_ref(), lock)?,
+            None => Vec::new(),
+        };
         for id in memory.bad.iter().filter(|_| options.lock.is_none()) {
             catalogue.shun(id, memory.platform);
             if first

@@ -17,6 +17,10 @@ pub struct Percent(pub(crate) u16);
 impl Percent {
     pub const ALL: Self = Self(10_000);
 
+    pub fn is_zero(self) -> bool {
+        self.0 == 0
+    }
+
     pub fn fraction(self) -> f64 {
         f64::from(self.0) / f64::from(Self::ALL.0)
     }

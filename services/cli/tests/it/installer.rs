@@ -212,6 +212,61 @@ fn a_lock_file_reproduces_a_set_that_is_no_longer_the_newest() {
     assert_eq!(second.installer.lock().unwrap(), first.installer.lock().unwrap());
 }
 
+fn locked_to(machine: &Machine) -> Options {
+    let mut options = Options::default();
+    options.lock = Some(machine.installer.lock().unwrap());
+    options
+}
+
+#[test]
+fn a_lock_file_does_not_bring_back_a_stopped_release() {
+    for stop in [
+        "halt alpha agent-server",
+        "rollback alpha",
+        "rollback alpha --rescue",
+        "rollout alpha agent-server --percent 0",
+    ] {
+        let (product, cdn, first) = Product::installed();
+        product.ship_script("agent-server@1.1.0", "", "");
+        first.updates_to("agent-server@1.1.0");
+        let options = locked_to(&first);
+        product.ok(stop);
+
+        let second = Machine::new(&product, &cdn.url);
+        let refusal = second.installer.install(second.origin.clone(), &options, &Silent).unwrap_err();
+        assert_eq!((&*refusal.code, refusal.class.exit_code()), ("stopped", 3), "{stop}");
+        assert!(!second.path("current").exists());
+        assert!(refusal.hint.unwrap().contains("--lock"));
+        second.install().unwrap();
+        assert_eq!(second.installer.update(&options, &Silent).unwrap_err().code, "stopped");
+        assert_eq!(second.runs(), "agent-server@1.0.0");
+
+        let stays = first.installer.update(&options, &Silent).unwrap();
+        assert_eq!((stays.changed, stays.notes.len()), (false, 1));
+    }
+}
+
+#[test]
+fn a_lock_file_of_the_only_release_waits_until_that_is_resumed() {
+    let (product, cdn, first) = Product::installed();
+    let second = Machine::new(&product, &cdn.url);
+    let install = || second.installer.install(second.origin.clone(), &locked_to(&first), &Silent);
+    product.ok("halt alpha agent-server");
+    assert!(!install().unwrap_err().hint.unwrap().contains("--lock"));
+    product.ok("resume alpha agent-server@1.0.0");
+    install().unwrap();
+    assert_eq!(second.runs(), "agent-server@1.0.0");
+}
+
+#[test]
+fn a_lock_file_vouches_for_a_release_that_the_channel_does_not_list() {
+    let (product, cdn, first) = Product::installed();
+    let mut second = Machine::new(&product, &cdn.url);
+    second.origin.channel = "stable".parse().unwrap();
+    let outcome = second.installer.install(second.origin.clone(), &locked_to(&first), &Silent).unwrap();
+    assert_eq!((second.runs().as_str(), outcome.notes.len()), ("agent-server@1.0.0", 1));
+}
+
 #[test]
 fn a_broken_download_goes_on_where_it_stopped() {
     let (product, cdn, machine) = Product::installed();
