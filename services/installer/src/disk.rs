@@ -85,28 +85,38 @@ pub(crate) fn json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec_pretty(value).map_err(Problem::io("write JSON"))
 }
 
+/// Words the error for a document that cannot be parsed.
+type Damaged = fn(serde_json::Error) -> Problem;
+
+pub(crate) fn damaged(cause: serde_json::Error) -> Problem {
+    Problem::environment("damaged", cause)
+}
+
 /// Parses a document whose `format` is at most `newest`.
-pub(crate) fn parse<T: DeserializeOwned>(text: &str, newest: u32) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, newest: u32, damaged: Damaged) -> Result<T> {
     #[derive(Deserialize)]
     struct Head {
         format: u32,
     }
-    let (text, damaged) =
-        (text.trim_start_matches('\u{feff}'), |cause| Problem::environment("damaged", cause));
-    let Head { format } = serde_json::from_str(text).map_err(damaged)?;
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(text.as_bytes());
+    let Head { format } = serde_json::from_str(&text).map_err(damaged)?;
     if format > newest {
         return Err(Problem::environment(
             "format_too_new",
             format!("it has format {format}, which needs a newer flotilla-install"),
         ));
     }
-    serde_json::from_str(text).map_err(damaged)
+    serde_json::from_str(&text).map_err(damaged)
 }
 
 /// `None` if there is no such file.
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<Option<T>> {
+pub(crate) fn read_json<T: DeserializeOwned>(
+    path: &Path,
+    newest: u32,
+    damaged: Damaged,
+) -> Result<Option<T>> {
     match fs::read_to_string(path) {
-        Ok(text) => parse(&text, newest).map(Some).map_err(|problem| problem.about(path.display())),
+        Ok(text) => parse(&text, newest, damaged).map(Some).map_err(|problem| problem.about(path.display())),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(failed("read", path)(cause)),
     }

@@ -81,7 +81,7 @@ fn links(lock: &Lock) -> impl Iterator<Item = (String, String)> {
 }
 
 pub(crate) fn lock_in(set_path: &Path) -> Result<Option<Lock>> {
-    disk::read_json(&set_path.join(SET_FILE), lock::FORMAT)
+    disk::read_json(&set_path.join(SET_FILE), lock::FORMAT, disk::damaged)
 }
 
 /// What [`Folder::add`] put into a set's folder.
@@ -136,7 +136,7 @@ impl Folder {
 
     /// `None` if it is missing, damaged or of a newer format.
     pub(crate) fn inventory(&self, part: &str) -> Option<Inventory> {
-        disk::read_json(&self.inventory_path(part), inventory::FORMAT).ok()?
+        disk::read_json(&self.inventory_path(part), inventory::FORMAT, disk::damaged).ok()?
     }
 
     pub(crate) fn save_inventory(&self, part: &str, inventory: &Inventory) -> Result<()> {
@@ -189,14 +189,8 @@ impl Folder {
     }
 
     pub(crate) fn memory(&self) -> Result<Option<Memory>> {
-        let read = disk::read_json(&self.own("state.json"), memory::FORMAT);
-        read.map_err(|problem| {
-            if problem.code == "damaged" {
-                problem.hint("delete that file, and install again")
-            } else {
-                problem
-            }
-        })
+        let damaged = |cause| disk::damaged(cause).hint("delete that file, and install again");
+        disk::read_json(&self.own("state.json"), memory::FORMAT, damaged)
     }
 
     pub(crate) fn remember(&self, memory: &Memory) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Running a component's own check on a set.
 
 use std::io::{self, Read, Seek, SeekFrom};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use flotilla_compat::ReleaseId;
 use flotilla_workflows::{Problem, Result};
+use process_wrap::std::{ChildWrapper, CommandWrap};
 
 use crate::folder::{Folder, Place, Set};
 use crate::lock::Package;
@@ -13,20 +14,11 @@ use crate::lock::Package;
 const SHOWN_BYTES: u64 = 500;
 
 /// On Unix the check leads a process group, so that what it starts can be found.
-fn start(command: &mut Command) -> io::Result<Child> {
+fn start(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    let mut command = CommandWrap::from(command);
     #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(command, 0);
+    command.wrap(process_wrap::std::ProcessGroup::leader());
     command.spawn()
-}
-
-/// Ends a failed check and its group: a server that it left would keep the good release from its port.
-fn end(child: &mut Child) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        let _may_be_empty = kill_process_group(Pid::from_child(child), Signal::KILL);
-    }
-    child.kill().and_then(|()| child.wait()).map(drop)
 }
 
 /// Returns why the check failed, if it did.
@@ -38,7 +30,8 @@ pub(crate) fn check(
     patience: Duration,
 ) -> Result<Option<String>> {
     let Some((program, arguments)) = package.health_check.split_first() else { return Ok(None) };
-    let (part, failed) = (folder.part(id, package), Problem::io("run a health check"));
+    let part = folder.part(id, package);
+    let failed = Problem::io("run a health check");
     // A file, not a pipe: a check may leave a child behind that keeps its output open.
     let mut output = tempfile::tempfile_in(folder.place(Place::Scratch)).map_err(&failed)?;
     let mut command = Command::new(crate::unpack::inside(&part, program)?);
@@ -48,7 +41,7 @@ pub(crate) fn check(
         let name = other.component.as_str().to_uppercase().replace('-', "_");
         command.env(format!("FLOTILLA_PATH_{name}"), folder.part(&other, package));
     }
-    let (mut child, began) = match start(&mut command) {
+    let (mut child, began) = match start(command) {
         Ok(child) => (child, Instant::now()),
         Err(cause) => return Ok(Some(format!("{program} did not start: {cause}"))),
     };
@@ -60,8 +53,11 @@ pub(crate) fn check(
             None => break format!("did not end within {} seconds", patience.as_secs()),
         }
     };
-    end(&mut child).map_err(&failed)?;
-    let (mut tail, length) = (Vec::new(), output.seek(SeekFrom::End(0)).map_err(&failed)?);
+    // A server that a failed check left behind would keep the good release from its port.
+    let _may_have_ended = child.start_kill();
+    child.wait().map_err(&failed)?;
+    let mut tail = Vec::new();
+    let length = output.seek(SeekFrom::End(0)).map_err(&failed)?;
     output.seek(SeekFrom::Start(length.saturating_sub(SHOWN_BYTES))).map_err(&failed)?;
     output.take(SHOWN_BYTES).read_to_end(&mut tail).map_err(&failed)?;
     let said = String::from_utf8_lossy(tail.trim_ascii());

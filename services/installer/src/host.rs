@@ -5,6 +5,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use backon::BlockingRetryable;
 use flotilla_compat::ReleaseId;
 use flotilla_feeds::artifact_url;
 use flotilla_signing::{Counted, Progress, copy_hashed};
@@ -14,6 +15,7 @@ use reqwest::blocking::Client;
 use reqwest::{StatusCode, header};
 
 use crate::disk::{self, failed};
+use crate::failure::{Failure, unreachable};
 use crate::folder::Folder;
 use crate::memory::Memory;
 
@@ -35,12 +37,6 @@ pub(crate) fn holds(path: &Path, file: &File) -> bool {
     fs::File::open(path)
         .and_then(|found| copy_hashed(found, |_| Ok(())))
         .is_ok_and(|found| found == (file.sha256, file.size))
-}
-
-/// Gives the innermost cause, which is the one that says what happened.
-pub(crate) fn unreachable(url: &str, error: &dyn std::error::Error) -> Problem {
-    let cause = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error);
-    Problem::environment("unreachable", format!("cannot fetch {url}: {cause}"))
 }
 
 fn length(path: &Path) -> u64 {
@@ -82,48 +78,60 @@ impl<'a> Host<'a> {
     }
 
     fn download(&self, id: &ReleaseId, file: &File) -> Result<PathBuf> {
-        let (url, path) = (artifact_url(&self.memory.base_url, id, file), self.folder.cached(file.sha256));
-        let (part, mut stalls) = (path.with_extension("part"), 0);
-        let (mut was_resumed, mut furthest) = (length(&part) > 0, length(&part));
-        loop {
-            self.progress.begin(&format!("downloading {id}"), file.size);
-            let fetched = self.fetch(&url, &part, file.size);
-            let has = length(&part);
-            if has < file.size {
-                stalls += usize::from(has <= furthest);
-                furthest = furthest.max(has);
-                let problem = fetched
-                    .err()
-                    .unwrap_or_else(|| Problem::environment("unreachable", format!("{url} ended early")));
-                if stalls >= TRIES || problem.code != "unreachable" {
-                    return Err(if has > 0 {
-                        problem.hint("run it again: the download goes on where it stopped")
-                    } else {
-                        problem
-                    });
-                }
-                continue;
+        let url = artifact_url(&self.memory.base_url, id, file);
+        let path = self.folder.cached(file.sha256);
+        let part = path.with_extension("part");
+        let was_resumed = length(&part) > 0;
+        self.fetch_to_the_end(id, &url, &part, file.size)?;
+        if holds(&part, file) {
+            return disk::rename(&part, &path).map(|()| path);
+        }
+
+        let is_too_long = length(&part) > file.size;
+        fs::remove_file(&part).map_err(failed("remove", &part))?;
+        // What an earlier run left may have been the bad part.
+        if was_resumed {
+            return self.download(id, file);
+        }
+        let (code, what) =
+            if is_too_long { ("too_long", "is longer than") } else { ("changed_file", "is not") };
+        Err(Problem::refused(code, format!("{url} {what} the file that was signed"))
+            .hint("nothing was changed; if it goes on, tell the publisher"))
+    }
+
+    /// Goes on after a broken connection, until [`TRIES`] tries have gained nothing.
+    fn fetch_to_the_end(&self, id: &ReleaseId, url: &str, part: &Path, size: u64) -> Result<()> {
+        let attempt = || {
+            self.progress.begin(&format!("downloading {id}"), size);
+            let fetched = self.fetch(url, part, size);
+            if length(part) >= size {
+                return Ok(());
             }
-            if holds(&part, file) {
-                return disk::rename(&part, &path).map(|()| path);
+            fetched?;
+            Err(Failure::Passing(Problem::environment("unreachable", format!("{url} ended early"))))
+        };
+        let mut furthest = length(part);
+        let mut stalls = 0;
+        let is_worth_another = |failure: &Failure| {
+            stalls += usize::from(length(part) <= furthest);
+            furthest = furthest.max(length(part));
+            failure.may_pass() && stalls < TRIES
+        };
+        let at_once = std::iter::repeat(Duration::ZERO);
+        match attempt.retry(at_once).when(is_worth_another).call().map_err(Failure::into_problem) {
+            Err(problem) if length(part) > 0 => {
+                Err(problem.hint("run it again: the download goes on where it stopped"))
             }
-            fs::remove_file(&part).map_err(failed("remove", &part))?;
-            // What an earlier run left may have been the bad part.
-            if !std::mem::take(&mut was_resumed) {
-                let (code, what) =
-                    if has > file.size { ("too_long", "is longer than") } else { ("changed_file", "is not") };
-                return Err(Problem::refused(code, format!("{url} {what} the file that was signed"))
-                    .hint("nothing was changed; if it goes on, tell the publisher"));
-            }
-            furthest = 0;
+            fetched => fetched,
         }
     }
 
     /// Continues `part`, up to one byte past `size`.
-    fn fetch(&self, url: &str, part: &Path, size: u64) -> Result<()> {
+    fn fetch(&self, url: &str, part: &Path, size: u64) -> Result<(), Failure> {
         let mut into =
             OpenOptions::new().create(true).append(true).open(part).map_err(failed("write", part))?;
-        let (mut has, mut request) = (length(part), self.client.get(url));
+        let mut has = length(part);
+        let mut request = self.client.get(url);
         if has >= size {
             return Ok(());
         } else if has > 0 {
@@ -132,14 +140,15 @@ impl<'a> Host<'a> {
         let response = request
             .send()
             .and_then(|response| response.error_for_status())
-            .map_err(|cause| unreachable(url, &cause))?;
+            .map_err(|cause| Failure::Passing(unreachable(url, &cause)))?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
             has = fs::File::create(part).map(|_| 0).map_err(failed("write", part))?;
         }
         self.progress.advance(has);
-        let (mut body, start) =
-            (Counted(response.take((size - has).saturating_add(1)), self.progress), Instant::now());
-        let (mut chunk, mut received) = (vec![0; 1 << 16], 0);
+        let mut body = Counted(response.take((size - has).saturating_add(1)), self.progress);
+        let start = Instant::now();
+        let mut chunk = vec![0; 1 << 16];
+        let mut received = 0;
         while start.elapsed().as_secs() <= 60 + received / LEAST_BYTES_A_SECOND {
             match body.read(&mut chunk) {
                 Ok(0) => return Ok(()),
@@ -148,13 +157,11 @@ impl<'a> Host<'a> {
                     received += count as u64;
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-                Err(cause) => return Err(unreachable(url, &cause)),
+                Err(cause) => return Err(Failure::Passing(unreachable(url, &cause))),
             }
         }
-        Err(Problem::environment(
-            "too_slow",
-            format!("{url} arrives at less than {LEAST_BYTES_A_SECOND} bytes a second"),
-        ))
+        let message = format!("{url} arrives at less than {LEAST_BYTES_A_SECOND} bytes a second");
+        Err(Failure::Lasting(Problem::environment("too_slow", message)))
     }
 
     /// A static site takes no reports, so failure means nothing.

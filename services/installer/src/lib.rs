@@ -22,6 +22,7 @@
 
 mod choose;
 mod disk;
+mod failure;
 mod folder;
 mod health;
 mod host;

@@ -7,6 +7,8 @@ use flotilla_signing::Digest;
 use flotilla_workflows::{File, FileName, Problem, Result, Role};
 use serde::{Deserialize, Serialize};
 
+use crate::disk;
+
 pub(crate) const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +76,7 @@ impl Package {
 
 impl Lock {
     pub fn parse(text: &str) -> Result<Self> {
-        crate::disk::parse(text, FORMAT)
+        disk::parse(text, FORMAT, disk::damaged)
             .map_err(|problem| Problem::input("bad_lock", format!("it is not a lock file: {problem}")))
     }
 

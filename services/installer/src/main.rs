@@ -24,7 +24,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// The folder of the installation
-    #[arg(long, visible_alias = "folder", global = true, env = "FLOTILLA_INSTALL_DIR", default_value = ".")]
+    #[arg(long, global = true, env = "FLOTILLA_INSTALL_DIR", default_value = ".")]
     dir: PathBuf,
     /// Print one JSON document
     #[arg(long, global = true)]
@@ -53,7 +53,7 @@ enum Command {
 #[derive(clap::Args)]
 struct Install {
     /// The product's public address
-    #[arg(long, visible_alias = "url", value_name = "URL")]
+    #[arg(long, value_name = "URL")]
     base_url: BaseUrl,
     /// The TUF root to trust, from `flotilla root show`
     #[arg(long, value_name = "FILE")]
@@ -102,8 +102,9 @@ impl Run {
         let parse =
             |path: &PathBuf| Lock::parse(&read_text(path)?).map_err(|problem| problem.about(path.display()));
         options.lock = self.lock.as_ref().map(parse).transpose()?;
-        (options.retry, options.dry_run, options.health_timeout) =
-            (self.retry, self.dry_run, Duration::from_secs(self.health_timeout));
+        options.retry = self.retry;
+        options.dry_run = self.dry_run;
+        options.health_timeout = Duration::from_secs(self.health_timeout);
         Ok(options)
     }
 }

@@ -1,13 +1,13 @@
 //! Moving a folder from one set to the next: fetch, unpack, check, and only then switch.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flotilla_compat::{ReleaseId, listed};
 use flotilla_signing::Progress;
 use flotilla_workflows::fleet::Outcome;
-use flotilla_workflows::{Catalogue, Problem, Result};
+use flotilla_workflows::{Catalogue, Class, Problem, Result};
 
 use crate::disk;
 use crate::folder::{Folder, Set, part_name};
@@ -15,7 +15,7 @@ use crate::host::Host;
 use crate::inventory::Inventory;
 use crate::lock::{Lock, Package};
 use crate::memory::{Memory, this_platform};
-use crate::unpack::{BAD_PACKAGE, unpack};
+use crate::unpack::unpack;
 use crate::{choose, health};
 
 pub(crate) struct Switch<'a> {
@@ -66,9 +66,9 @@ impl Switch<'_> {
 
     /// Returns whether anything was missing.
     fn repair_part(&self, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<bool> {
-        let host = || Host::new(self.folder, self.memory, self.progress);
+        let archive = || self.obtain(&Host::new(self.folder, self.memory, self.progress)?, id, package, lock);
         if !self.folder.has_part(id, package) {
-            return self.add_part(&host()?, id, package, lock).map(|()| true);
+            return self.add_part(&archive()?, id, package).map(|()| true);
         }
         let part = self.folder.part(id, package);
         let inventory = self.folder.inventory(&part_name(id, package)).unwrap_or_else(Inventory::empty);
@@ -77,7 +77,7 @@ impl Switch<'_> {
             return Ok(false);
         }
         let workspace = self.folder.workspace()?;
-        self.unpack_into(workspace.path(), &host()?, id, package, lock)?;
+        self.unpack_into(workspace.path(), &archive()?, id, package)?;
         for name in missing {
             disk::put_back(&workspace.path().join(name), &part.join(name))?;
         }
@@ -86,8 +86,10 @@ impl Switch<'_> {
 
     fn unpack_all(&self, host: &Host, lock: &Lock) -> Result<Option<Blame>> {
         for (id, package) in lock.packages().filter(|(id, package)| !self.folder.has_part(id, package)) {
-            match self.add_part(host, &id, package, lock) {
-                Err(problem) if problem.code == BAD_PACKAGE => return Ok(Some(Blame(vec![id], problem))),
+            // A bad download is not held against a release. A package that cannot be unpacked is.
+            let archive = self.obtain(host, &id, package, lock)?;
+            match self.add_part(&archive, &id, package) {
+                Err(problem) if problem.class == Class::Refused => return Ok(Some(Blame(vec![id], problem))),
                 added => added?,
             }
         }
@@ -95,11 +97,11 @@ impl Switch<'_> {
     }
 
     /// The inventory comes first, so that no program ever runs in a part that has none.
-    fn add_part(&self, host: &Host, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<()> {
+    fn add_part(&self, archive: &Path, id: &ReleaseId, package: &Package) -> Result<()> {
         let workspace = self.folder.workspace()?;
         let tree = workspace.path().join("part");
         disk::create_folder(&tree)?;
-        self.unpack_into(&tree, host, id, package, lock)?;
+        self.unpack_into(&tree, archive, id, package)?;
         self.folder.save_inventory(&part_name(id, package), &Inventory::of(&tree)?)?;
         let part = self.folder.part(id, package);
         if disk::is_folder(&part) {
@@ -108,17 +110,13 @@ impl Switch<'_> {
         disk::rename(&tree, &part)
     }
 
-    fn unpack_into(
-        &self,
-        tree: &Path,
-        host: &Host,
-        id: &ReleaseId,
-        package: &Package,
-        lock: &Lock,
-    ) -> Result<()> {
-        let archive = host.obtain(id, &package.file(), &choose::deltas(self.catalogue, id, lock.platform))?;
+    fn obtain(&self, host: &Host, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<PathBuf> {
+        host.obtain(id, &package.file(), &choose::deltas(self.catalogue, id, lock.platform))
+    }
+
+    fn unpack_into(&self, tree: &Path, archive: &Path, id: &ReleaseId, package: &Package) -> Result<()> {
         self.progress.begin(&format!("unpacking {id}"), 0);
-        unpack(&archive, package, tree).map_err(|problem| problem.about(id))
+        unpack(archive, package, tree).map_err(|problem| problem.about(id))
     }
 
     /// Every component is checked, since one that stays may not work with one that changes.

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use backon::BlockingRetryable;
 use flotilla_compat::ChannelName;
 use flotilla_feeds::{catalogue_target, read_catalogue};
 use flotilla_signing::Digest;
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use tough::error::Error;
 use tough::schema::{Root, Signed};
 use tough::{IntoVec, RepositoryLoader, TargetName, TransportErrorKind};
+
+use crate::failure::{Failure, unreachable};
 
 /// Replicas and CDN nodes may be a moment apart.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
@@ -31,12 +34,12 @@ impl Trust {
             Problem::input("bad_root", format!("the pinned root is not a signed TUF root: {cause}"))
                 .hint("the publisher prints it with: flotilla root show")
         };
-        let text = text.trim_start_matches('\u{feff}');
-        let root: Signed<Root> = serde_json::from_str(text).map_err(|cause| bad(cause.to_string()))?;
+        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(text.as_bytes());
+        let root: Signed<Root> = serde_json::from_str(&text).map_err(|cause| bad(cause.to_string()))?;
         root.signed.verify_role(&root).map_err(|cause| bad(cause.to_string()))?;
         let canonical =
             tough::schema::Role::canonical_form(&root.signed).map_err(|cause| bad(cause.to_string()))?;
-        Ok((Self { root: text.to_owned(), timestamp: None, snapshot: None }, Digest::of(canonical)))
+        Ok((Self { root: text.into_owned(), timestamp: None, snapshot: None }, Digest::of(canonical)))
     }
 
     /// What was seen so far, under another root. Whatever that root does not vouch for is ignored.
@@ -51,20 +54,16 @@ impl Trust {
         channel: &ChannelName,
         scratch: &Path,
     ) -> Result<Catalogue> {
-        let mut pauses = PAUSES.into_iter();
-        loop {
-            match (self.try_once(base, channel, scratch), pauses.next()) {
-                (Err(problem), Some(pause))
-                    if ["not_found", "replayed_metadata"].contains(&&*problem.code) =>
-                {
-                    std::thread::sleep(pause)
-                }
-                (done, _) => return done,
-            }
-        }
+        let attempt = || self.try_once(base, channel, scratch);
+        attempt.retry(PAUSES.into_iter()).when(Failure::may_pass).call().map_err(Failure::into_problem)
     }
 
-    fn try_once(&mut self, base: &BaseUrl, channel: &ChannelName, scratch: &Path) -> Result<Catalogue> {
+    fn try_once(
+        &mut self,
+        base: &BaseUrl,
+        channel: &ChannelName,
+        scratch: &Path,
+    ) -> Result<Catalogue, Failure> {
         // tough rewrites its files in place, so it works on copies, where a crash can lose nothing.
         let failed = Problem::io("prepare to verify");
         let copies = tempfile::tempdir_in(scratch).map_err(&failed)?;
@@ -79,11 +78,16 @@ impl Trust {
         if let Some(root) = read("root").filter(|root| Self::pin(root).is_ok()) {
             *self = Self { root, timestamp: read("timestamp"), snapshot: read("snapshot") };
         }
-        read_catalogue(&loaded?)
+        Ok(read_catalogue(&loaded?)?)
     }
 }
 
-async fn load(root: &str, base: &BaseUrl, channel: &ChannelName, datastore: &Path) -> Result<Vec<u8>> {
+async fn load(
+    root: &str,
+    base: &BaseUrl,
+    channel: &ChannelName,
+    datastore: &Path,
+) -> Result<Vec<u8>, Failure> {
     let url = |path| format!("{base}{path}").parse().map_err(Problem::io("make the repository's address"));
     let refusal = |error| explain(&error, base);
     let loader = RepositoryLoader::new(&root, url("/tuf/")?, url("/tuf/targets/")?);
@@ -94,28 +98,27 @@ async fn load(root: &str, base: &BaseUrl, channel: &ChannelName, datastore: &Pat
         None => {
             let names = repository.all_targets().map(|(name, _)| name.raw());
             let channels = names.filter_map(|name| name.strip_prefix("catalogue-")?.split('.').nth(1));
-            Err(Problem::unknown("unknown_channel", "channel", channel.as_str(), channels))
+            Err(Problem::unknown("unknown_channel", "channel", channel.as_str(), channels).into())
         }
     }
 }
 
-fn explain(error: &Error, base: &BaseUrl) -> Problem {
+fn explain(error: &Error, base: &BaseUrl) -> Failure {
     let refused =
         |code, what: String, hint: &str| Problem::refused(code, format!("{base} {what}")).hint(hint);
     let suspect = "nothing was changed; if it goes on, tell the publisher";
     let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     // What went wrong inside a download is wrapped as a failure of the transport.
-    match chain.filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
+    let problem = match chain.filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
         Error::ExpiredMetadata { role, .. } => refused(
             "expired_metadata",
             format!("serves {role} metadata that has expired"),
             "check this machine's clock; otherwise the host is out of date, or is hiding newer releases",
         ),
-        Error::OlderMetadata { .. } | Error::OlderSnapshotInTimestamp { .. } => refused(
-            "replayed_metadata",
-            "serves older metadata than this machine has already seen".into(),
-            suspect,
-        ),
+        Error::OlderMetadata { .. } | Error::OlderSnapshotInTimestamp { .. } => {
+            let what = "serves older metadata than this machine has already seen";
+            return Failure::Passing(refused("replayed_metadata", what.into(), suspect));
+        }
         Error::HashMismatch { .. } | Error::VersionMismatch { .. } => {
             refused("mixed_metadata", "serves metadata that does not belong together".into(), suspect)
         }
@@ -128,9 +131,11 @@ fn explain(error: &Error, base: &BaseUrl) -> Problem {
             "check that the root and the URL are of the same product",
         ),
         Error::Transport { source, url, .. } if source.kind() == TransportErrorKind::FileNotFound => {
-            Problem::environment("not_found", format!("there is nothing at {url}")).hint("check the base URL")
+            let problem = Problem::environment("not_found", format!("there is nothing at {url}"));
+            return Failure::Passing(problem.hint("check the base URL"));
         }
-        Error::Transport { url, .. } => crate::host::unreachable(url.as_str(), error),
+        Error::Transport { url, .. } => unreachable(url.as_str(), error),
         other => refused("bad_metadata", format!("serves metadata that cannot be used: {other}"), suspect),
-    }
+    };
+    Failure::Lasting(problem)
 }

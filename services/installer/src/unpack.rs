@@ -14,14 +14,13 @@ use crate::lock::Package;
 const MAX_ENTRIES: usize = 200_000;
 const MAX_LINK_BYTES: u64 = 4096;
 
-/// The code of a fault in the package, as opposed to one of this machine.
-pub(crate) const BAD_PACKAGE: &str = "bad_package";
-
 fn bad(why: impl Display) -> Problem {
-    Problem::refused(BAD_PACKAGE, format!("it cannot be unpacked: {why}"))
+    Problem::refused("bad_package", format!("it cannot be unpacked: {why}"))
 }
 
 /// Unpacks a zip or a .tar.gz into an empty folder. Any other file is placed there as it is.
+///
+/// A fault of the package is a refusal. Any other error is this machine's.
 pub(crate) fn unpack(archive: &Path, package: &Package, into: &Path) -> Result<()> {
     let file = BufReader::new(File::open(archive).map_err(failed("read", archive))?);
     let limit = package.size.saturating_mul(100).saturating_add(64 << 20);

@@ -96,7 +96,7 @@ fn an_archive_that_escapes_its_folder_is_refused() {
     ];
     for (index, entries) in cases.iter().enumerate() {
         for (_, result) in unpacked(entries) {
-            assert_eq!(result.unwrap_err().code, BAD_PACKAGE, "case {index}");
+            assert_eq!(result.unwrap_err().code, "bad_package", "case {index}");
         }
     }
     assert!(inside(Path::new("into"), "/secret").is_err());
