@@ -1,7 +1,7 @@
 //! The protocols that stock updaters speak, one module each.
 //!
-//! A protocol turns a request into a [`Client`](flotilla_workflows::Client), turns what
-//! [`offer`](flotilla_workflows::offer) decided into bytes, and states what its clients can do.
+//! A protocol turns a request into a [`Client`](flotilla_workflows::Client), and turns what
+//! [`offer`](flotilla_workflows::offer) decided into bytes.
 //! It never decides what is offered, and does no I/O.
 
 mod importer;
@@ -14,7 +14,6 @@ mod xml;
 
 pub use importer::{Checked, Pick, Reader, check, decode_feed, read_import};
 pub use notes::{NotesFormat, render_notes, safe_notes};
-pub use protocols::abilities;
 pub use protocols::chromium::{policy_snippet, update_url};
 pub use protocols::feed::{Answer, Feed, Reply};
 pub use protocols::resolution::{Action, Resolved, ResolvedRelease, resolved};

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use flotilla_feeds::{Feed, Poll, Site, abilities};
+use flotilla_feeds::{Feed, Poll, Site};
 use flotilla_workflows::plan::{Plan, Request, World, plan};
-use flotilla_workflows::{Author, Entry, State};
+use flotilla_workflows::{Author, Entry, Kind, State};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -40,8 +40,12 @@ pub(crate) fn after(before: Option<&State>, entry: &Entry) -> Option<State> {
 
 /// `None` if the request is refused.
 pub(crate) fn planned(state: &State, request: &Request) -> Option<Plan> {
-    let world =
-        World { state, clients: abilities, author: &Author::direct("fuzzer"), now: Timestamp::UNIX_EPOCH };
+    let world = World {
+        state,
+        clients: Kind::abilities,
+        author: &Author::direct("fuzzer"),
+        now: Timestamp::UNIX_EPOCH,
+    };
     plan(world, request).ok().filter(|plan| plan.blockers.is_empty())
 }
 

@@ -3,9 +3,6 @@
 //!
 //! This crate does no I/O and reads no clock.
 
-#[macro_use]
-mod words;
-
 mod channel;
 mod config;
 pub mod fleet;
@@ -16,6 +13,7 @@ pub mod plan;
 mod problem;
 mod release;
 mod team;
+mod words;
 
 pub use channel::{Catalogue, Incident, Listing, Move, Offering, Ramp, RampStep, Share, Status, Step, Track};
 pub use config::{

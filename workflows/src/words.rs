@@ -1,30 +1,38 @@
 //! Enums that people type.
 
-/// Spells each variant as a word, which is read in any letter case. Further words are aliases.
-macro_rules! words {
-    ($type:ty, $what:literal, $($variant:ident = $word:literal $(| $alias:literal)*),+) => {
+use std::fmt::Display;
+
+use flotilla_compat::{ParseError, listed};
+use strum::{EnumMessage, VariantArray};
+
+/// The word that each variant is written as.
+pub(crate) fn words<T: VariantArray + Display>() -> Vec<String> {
+    T::VARIANTS.iter().map(T::to_string).collect()
+}
+
+/// Unlike strum's own parser, this passes over space around the word, and its error lists the choices.
+pub(crate) fn parse<T: VariantArray + EnumMessage + Display + Copy>(
+    text: &str,
+    what: &str,
+) -> Result<T, ParseError> {
+    let word = text.trim().to_ascii_lowercase();
+    let found = T::VARIANTS.iter().find(|variant| variant.get_serializations().contains(&word.as_str()));
+    found.copied().ok_or_else(|| ParseError::new(text, what, format!("use {}", listed(words::<T>()))))
+}
+
+/// Parses and stores an enum as the words that strum gives it, in any letter case.
+macro_rules! serde_as_word {
+    ($type:ty, $what:literal) => {
         impl ::std::str::FromStr for $type {
             type Err = ::flotilla_compat::ParseError;
 
             fn from_str(text: &str) -> ::std::result::Result<Self, Self::Err> {
-                match text.trim().to_ascii_lowercase().as_str() {
-                    $($word $(| $alias)* => Ok(Self::$variant),)+
-                    _ => {
-                        let expected = format!("use {}", ::flotilla_compat::listed([$($word),+]));
-                        Err(::flotilla_compat::ParseError::new(text, $what, expected))
-                    }
-                }
+                $crate::words::parse(text, $what)
             }
         }
 
-        impl ::std::fmt::Display for $type {
-            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
-                f.pad(match self {
-                    $(Self::$variant => $word,)+
-                })
-            }
-        }
-
-        ::flotilla_compat::serde_as_text!($type, one of [$($word),+]);
+        ::flotilla_compat::serde_as_text!($type, one of ($crate::words::words::<$type>()));
     };
 }
+
+pub(crate) use serde_as_word;

@@ -1,6 +1,8 @@
 //! From bytes to one of the documents that we know.
 
+use encoding_rs::{Encoding, UTF_8};
 use flotilla_workflows::{Element, Problem, Result, is_web};
+use quick_xml::events::Event;
 use roxmltree::Node;
 use url::Url;
 
@@ -25,16 +27,18 @@ pub(super) fn unreadable(why: impl std::fmt::Display) -> Problem {
     Problem::input("bad_feed", format!("no client could read this feed: {why}"))
 }
 
+/// What the XML declaration names, if there is one.
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    let text = String::from_utf8_lossy(bytes);
+    let Ok(Event::Decl(declaration)) = quick_xml::Reader::from_str(&text).read_event() else { return None };
+    let label = declaration.encoding()?.ok()?;
+    // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+    Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
+}
+
 /// By its byte order mark, or else its XML declaration, or else as UTF-8.
 pub fn decode_feed(bytes: &[u8]) -> Result<String> {
-    let declaration = bytes
-        .starts_with(b"<?xml")
-        .then(|| String::from_utf8_lossy(bytes.split(|byte| *byte == b'>').next().unwrap_or_default()));
-    let label =
-        declaration.as_ref().and_then(|text| text.split_once("encoding")?.1.split(['"', '\'']).nth(1));
-    let declared = label.and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
-    let (text, encoding, is_damaged) =
-        declared.map_or(encoding_rs::UTF_8, |declared| declared.output_encoding()).decode(bytes);
+    let (text, encoding, is_damaged) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
     match text.split_once('\u{fffd}').filter(|_| is_damaged) {
         Some((before, _)) => {
             let (line, column) = (
@@ -48,8 +52,18 @@ pub fn decode_feed(bytes: &[u8]) -> Result<String> {
 }
 
 impl Document {
+    /// As a sentence would name it.
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Appcast { .. } => "an appcast",
+            Self::Manifest(_) => "an update manifest",
+            Self::Cli(_) => "a CLI manifest",
+            Self::Extensions(_) => "a list of extensions",
+        }
+    }
+
     pub(super) fn parse(text: &str, url: Option<&str>, odd: &mut Oddities) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
+        let (text, _) = UTF_8.decode_with_bom_removal(text.as_bytes());
         let staged_instead = |whose| {
             Problem::input(
                 "wrong_kind",
@@ -61,17 +75,17 @@ impl Document {
             return Err(staged_instead("an Electron"));
         }
         if text.trim_start().starts_with('{') {
-            let json: serde_json::Value = serde_json::from_str(text).map_err(unreadable)?;
+            let json: serde_json::Value = serde_json::from_str(&text).map_err(unreadable)?;
             if json["platforms"].is_object() || json["signature"].is_string() {
                 return Err(staged_instead("a Tauri"));
             }
             return match json["extensions"].as_object() {
                 Some(extensions) => Ok(Self::Extensions(extensions.keys().cloned().collect())),
-                None => cli::Manifest::read(text).map(Self::Cli),
+                None => cli::Manifest::read(&text).map(Self::Cli),
             };
         }
-        check_depth(text)?;
-        let mut text = text.to_owned();
+        check_depth(&text)?;
+        let mut text = text.into_owned();
         for _ in 0..=MAX_UNDECLARED {
             match roxmltree::Document::parse_with_options(
                 &text,
@@ -148,7 +162,6 @@ fn malformed(cause: &roxmltree::Error, text: &str) -> Problem {
 
 /// The parser recurses, so depth is measured first, by one that does not. Entities could hide depth.
 fn check_depth(text: &str) -> Result<()> {
-    use quick_xml::events::Event;
     let (mut reader, mut depth) = (quick_xml::Reader::from_str(text), 0usize);
     reader.config_mut().check_end_names = false;
     loop {

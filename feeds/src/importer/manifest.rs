@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Comparator, Name, ReleaseId, Target, Version, listed};
 use flotilla_signing::ExtensionId;
 use flotilla_workflows::plan::Imported;
-use flotilla_workflows::{File, Kind, Outside, Problem, Result, State};
+use flotilla_workflows::{File, Outside, Problem, Result, State};
 use roxmltree::Node;
 
 use super::{Oddities, outside_file};
@@ -79,7 +79,12 @@ pub(super) fn files(
     odd: &mut Oddities,
 ) -> Result<Vec<Imported>> {
     let extensions = Vec::from_iter(
-        state.config().components.iter().filter(|(_, one)| one.kind == Kind::Crx).map(|(name, _)| name),
+        state
+            .config()
+            .components
+            .iter()
+            .filter(|(_, component)| component.kind.is_extension())
+            .map(|(name, _)| name),
     );
     let id_of = |name| state.given_extension_id(name).or(state.key(name).map(|key| key.extension_id()));
     let ids = BTreeSet::from_iter(checks.iter().map(|check| check.id));

@@ -5,27 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{Comparator, Name, Platform, Version};
-use flotilla_workflows::{Abilities, Catalogue, Listing, Offered, PlacedBy, Sharing};
+use flotilla_compat::{Name, Platform, Version};
+use flotilla_workflows::{Catalogue, Offered};
 
+use super::appcast;
 use super::asked::Asked;
 use super::feed::{Feed, Reply, XML, published};
-use super::{NO_UPDATER, Protocol, appcast};
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(_: Platform) -> Abilities {
-    let comparator = Some(Comparator::Chromium);
-    Abilities {
-        client: "the bundle updater",
-        comparator,
-        sharing: Sharing::Newest,
-        placed_by: PlacedBy::Nothing,
-        ..NO_UPDATER
-    }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![Feed::new(catalogue, name, &format!("{name}/appcast.xml"), XML, render)]
 }
 

@@ -4,37 +4,22 @@
 //! was installed from. Two things keep an install on another channel all the same: a policy with
 //! `override_update_url`, and, without a policy, a cookie that the other channel's feed sets.
 
-use flotilla_compat::{CHROMIUM, ChannelName, Comparator, Name, Platform, Version};
+use flotilla_compat::{CHROMIUM, ChannelName, Name, Version};
 use flotilla_signing::ExtensionId;
-use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, PlacedBy, Sharing};
+use flotilla_workflows::{Catalogue, Client, Config, Listing};
 use serde_json::{Map, Value, json};
 
 use super::asked::Asked;
+use super::feed;
 use super::feed::{Feed, JSON, Reply, XML};
-use super::{Protocol, feed};
 use crate::request::{CacheKey, INSTALL_COOKIE};
 use crate::urls::{artifact_url, url_of};
 use crate::xml::Xml;
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
 /// 400 days, the longest that Chromium keeps a cookie. Every check renews it.
 const COOKIE_SECONDS: &str = "34560000";
 
-fn abilities(_: Platform) -> Abilities {
-    let comparator = Some(Comparator::Chromium);
-    Abilities {
-        client: "Chromium",
-        comparator,
-        reports_version: true,
-        reports: &[CHROMIUM],
-        sharing: Sharing::Apart,
-        placed_by: PlacedBy::Cookie,
-        can_be_repacked: true,
-    }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![
         Feed::new(catalogue, name, "update-manifest.xml", XML, update_manifest),
         Feed::new(catalogue, name, "extensions.json", JSON, extensions_json),
@@ -65,9 +50,9 @@ pub fn policy_snippet(config: &Config, catalogue: &Catalogue) -> Value {
 }
 
 pub(crate) fn id_of(listing: &Listing) -> Option<ExtensionId> {
-    listing
-        .given_id
-        .or_else(|| listing.key.as_ref().filter(|_| listing.kind == Kind::Crx).map(|key| key.extension_id()))
+    listing.given_id.or_else(|| {
+        listing.key.as_ref().filter(|_| listing.kind.is_extension()).map(|key| key.extension_id())
+    })
 }
 
 fn extensions(catalogue: &Catalogue) -> impl Iterator<Item = (ExtensionId, &Name, &Listing)> {

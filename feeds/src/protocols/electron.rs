@@ -3,25 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, Listing, PlacedBy, Role, Sharing};
+use flotilla_compat::{Name, Os, Platform};
+use flotilla_workflows::{Catalogue, Listing, Role};
 
 use super::asked::Asked;
+use super::feed;
 use super::feed::{Feed, Reply};
-use super::{NO_UPDATER, Protocol, feed};
 use crate::notes::safe_notes;
-
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(platform: Platform) -> Abilities {
-    Abilities {
-        client: "electron-updater",
-        comparator: Some(Comparator::Semver),
-        sharing: if platform.os() == Os::Linux { Sharing::Apart } else { Sharing::Common },
-        placed_by: PlacedBy::Header,
-        ..NO_UPDATER
-    }
-}
 
 fn file_name(platform: Platform) -> &'static str {
     match platform.os() {
@@ -32,7 +20,7 @@ fn file_name(platform: Platform) -> &'static str {
     }
 }
 
-fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
     let files =
         BTreeMap::from_iter(listing.platforms.iter().map(|platform| (file_name(*platform), *platform)));
     let feed = |(file, platform)| Feed {

@@ -1,26 +1,14 @@
 //! Tauri's updater: the static form for all platforms, or the dynamic one for a client that names its own.
 
-use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy, Role, Sharing};
+use flotilla_compat::{Name, Os};
+use flotilla_workflows::{Catalogue, File, Offered, Role};
 use serde_json::{Map, Value, json};
 
 use super::asked::Asked;
+use super::feed;
 use super::feed::{Feed, JSON, Reply};
-use super::{NO_UPDATER, Protocol, feed};
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(_: Platform) -> Abilities {
-    Abilities {
-        client: "Tauri's updater",
-        comparator: Some(Comparator::Semver),
-        sharing: Sharing::Newest,
-        placed_by: PlacedBy::Nothing,
-        ..NO_UPDATER
-    }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![Feed::new(catalogue, name, &format!("{name}/latest.json"), JSON, render)]
 }
 

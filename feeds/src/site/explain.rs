@@ -5,13 +5,12 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, Version};
 use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Catalogue, Cohort, OWN_GROUPS, Offered, Problem, Result, Sharing, Withheld, offer};
+use flotilla_workflows::{Catalogue, OWN_GROUPS, Offered, Problem, Result, Sharing, Withheld, offer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Site;
 use super::own_paths::feeds_of;
-use crate::protocols::abilities;
 use crate::protocols::feed::Feed;
 use crate::request::Poll;
 
@@ -55,9 +54,9 @@ pub struct Reason {
     pub message: String,
 }
 
-fn judged(served: &Served, is_baseline: bool, (offered, against): (Offered, Vec<Withheld>)) -> Judged {
-    let (offering, reason) =
-        (offered.offering, |code: &str, message| Reason { code: code.to_owned(), message });
+fn judged(served: &Served, is_baseline: bool, offered: Offered, against: &[Withheld]) -> Judged {
+    let offering = offered.offering;
+    let reason = |code: &str, message| Reason { code: code.to_owned(), message };
     let percent = offering.share.percent;
     let in_favour = || match (offered.open_groups, served.client.cohort.place(offering)) {
         (Some(groups), _) => reason(
@@ -133,7 +132,7 @@ impl Site {
         let unnamed = poll
             .client
             .platform
-            .take_if(|platform| abilities(listing.kind, *platform).sharing != Sharing::Apart);
+            .take_if(|platform| listing.kind.abilities(*platform).sharing != Sharing::Apart);
         let mut explained = self.explain(&feed, &poll);
         explained.decisions.retain(|one| unnamed.is_none() || one.platform == unnamed);
         Ok(explained)
@@ -147,8 +146,10 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
     let platform = client.platform.or(listing.and_then(|listing| listing.platforms.first().copied()));
     let baseline = platform.and_then(|platform| catalogue.track(component, platform)?.baseline());
     let mut releases: Vec<Judged> = Vec::new();
-    for verdict in offer(catalogue, component, client) {
-        releases.push(judged(served, Some(verdict.0.offering) == baseline, verdict));
+    let mut is_phased = false;
+    for (offered, against) in offer(catalogue, component, client) {
+        is_phased |= against.is_empty() && offered.open_groups.is_some();
+        releases.push(judged(served, Some(offered.offering) == baseline, offered, &against));
         if releases.len().checked_sub(BELOW + 1).is_some_and(|at| releases[at].allowed) {
             break;
         }
@@ -173,15 +174,13 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
         notes.push(format!("it runs {installed}, so that is no update"));
     }
     if let Some((reader, newest)) =
-        listing.zip(platform).map(|(listing, platform)| abilities(listing.kind, platform)).zip(newest)
+        listing.zip(platform).map(|(listing, platform)| listing.kind.abilities(platform)).zip(newest)
         && reader.sharing == Sharing::Newest
         && offer.as_ref().is_some_and(|offer| offer < newest)
     {
         notes.push(format!("{} reads only the newest release in this reply, {newest}, so it gets nothing unless its poll names its platform, as ?platform= does", reader.client));
     }
-    if client.cohort == Cohort::OwnGroups
-        && releases.iter().flat_map(|release| &release.reasons).any(|reason| reason.code == "phased")
-    {
+    if is_phased {
         notes.push("which group a client is in, only the client knows".to_owned());
     }
     Decision {

@@ -1,10 +1,9 @@
 //! A product that exists only as a state, changed by real plans.
 
 use flotilla_compat::{Contract, ReleaseId, Target};
-use flotilla_feeds::abilities;
 use flotilla_signing::{Digest, EdKey};
 use flotilla_workflows::plan::{Request, World, plan};
-use flotilla_workflows::{Author, Event, File, Role, State};
+use flotilla_workflows::{Author, Event, File, Kind, Role, State};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -40,7 +39,7 @@ impl Product {
         let request: Request = serde_json::from_value(request).unwrap();
         let world = World {
             state: &self.state,
-            clients: abilities,
+            clients: Kind::abilities,
             author: &Author::direct("tester"),
             now: Timestamp::UNIX_EPOCH,
         };

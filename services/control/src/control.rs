@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotilla_feeds::{FeedDiff, Site, abilities, diff};
+use flotilla_feeds::{FeedDiff, Site, diff};
 use flotilla_signing::Digest;
 use flotilla_store::{Blobs, Ledger, read_counts};
 use flotilla_workflows::fleet::Impact;
@@ -74,7 +74,12 @@ impl Control {
     }
 
     pub(crate) fn world<'a>(&'a self, author: &'a Author) -> World<'a> {
-        World { state: self.state(), clients: abilities, author, now: Timestamp::now() }
+        World {
+            state: self.state(),
+            clients: flotilla_workflows::Kind::abilities,
+            author,
+            now: Timestamp::now(),
+        }
     }
 
     pub(crate) fn plan(&self, request: &Request, author: &Author) -> Result<Plan> {

@@ -1,4 +1,4 @@
-//! What a family of clients can report and obey. The protocols fill this in; plans read it.
+//! What a family of clients can report and obey. Each kind names its clients, and plans read this.
 
 use flotilla_compat::{Comparator, Platform};
 
@@ -19,6 +19,30 @@ pub struct Abilities {
     pub placed_by: PlacedBy,
     /// Whether the version is only a label on the package, so that old code can be given a new one.
     pub can_be_repacked: bool,
+}
+
+impl Abilities {
+    /// An updater whose polls say nothing of what it runs.
+    pub(super) const fn silent(
+        client: &'static str,
+        comparator: Comparator,
+        sharing: Sharing,
+        placed_by: PlacedBy,
+    ) -> Self {
+        Self { comparator: Some(comparator), sharing, placed_by, ..Self::without_updater(client) }
+    }
+
+    pub(super) const fn without_updater(client: &'static str) -> Self {
+        Self {
+            client,
+            comparator: None,
+            reports_version: false,
+            reports: &[],
+            sharing: Sharing::Apart,
+            placed_by: PlacedBy::Never,
+            can_be_repacked: false,
+        }
+    }
 }
 
 /// What a platform gets from a feed that others read too, when its poll does not name it.

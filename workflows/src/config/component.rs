@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Platform, Target};
+use flotilla_compat::{Name, Platform, Target, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::kind::Kind;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -49,4 +49,27 @@ fn every_platform() -> Vec<Platform> {
 fn platform_list<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Platform>, D::Error> {
     let targets = Vec::<Target>::deserialize(from)?;
     Ok(targets.into_iter().flat_map(Target::platforms).collect::<BTreeSet<_>>().into_iter().collect())
+}
+
+impl Component {
+    pub(super) fn validate(&self, name: &Name) -> Result<()> {
+        let bad = |message: String| Err(Problem::input("bad_config", message));
+        self.validate_layout().map_err(|problem| problem.about(name))?;
+        let particular = [
+            ("build", self.build.is_some()),
+            ("signed_feed", self.signed_feed),
+            ("executable", self.executable.is_some()),
+            ("extension_id", self.extension_id.is_some()),
+        ];
+        for (setting, is_set) in particular {
+            let kinds = Kind::with_setting(setting);
+            if is_set && !kinds.contains(&self.kind) {
+                return bad(format!("{name} has {setting}, which is only for the kind {}", listed(kinds)));
+            }
+        }
+        if self.platforms.is_empty() {
+            return bad(format!("{name} lists no platforms; leave the list out to mean all of them"));
+        }
+        Ok(())
+    }
 }

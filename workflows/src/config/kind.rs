@@ -1,7 +1,14 @@
-//! The kinds of component.
+//! The kinds of component, and the one table of what each kind and its clients can do.
+
+use flotilla_compat::{CHROMIUM, Comparator, Os, Platform};
+use strum::{Display, EnumMessage, VariantArray};
+
+use super::abilities::{Abilities, PlacedBy, Sharing};
+use crate::words::serde_as_word;
 
 /// What a component is, which picks its package checks and its feeds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     App,
     Crx,
@@ -13,14 +20,89 @@ pub enum Kind {
     Resource,
 }
 
-words!(
-    Kind,
-    "a kind",
-    App = "app",
-    Crx = "crx",
-    Bundle = "bundle",
-    Cli = "cli",
-    Electron = "electron",
-    Tauri = "tauri",
-    Resource = "resource"
-);
+serde_as_word!(Kind, "a kind");
+
+/// One row of the table.
+struct Traits {
+    /// Its key gives it an id, by which browsers know it.
+    is_extension: bool,
+    /// The settings of a component that only this kind may have.
+    settings: &'static [&'static str],
+    on_macos: Abilities,
+    on_windows: Abilities,
+    on_linux: Abilities,
+}
+
+const SPARKLE: Abilities =
+    Abilities::silent("Sparkle", Comparator::Sparkle, Sharing::Apart, PlacedBy::OwnGroups);
+const WINSPARKLE: Abilities =
+    Abilities::silent("WinSparkle", Comparator::WinSparkle, Sharing::Apart, PlacedBy::Nothing);
+const BUNDLE_UPDATER: Abilities =
+    Abilities::silent("the bundle updater", Comparator::Chromium, Sharing::Newest, PlacedBy::Nothing);
+const CLI_UPDATER: Abilities =
+    Abilities::silent("the CLI's updater", Comparator::Semver, Sharing::Newest, PlacedBy::Nothing);
+const ELECTRON_UPDATER: Abilities =
+    Abilities::silent("electron-updater", Comparator::Semver, Sharing::Common, PlacedBy::Header);
+const TAURI_UPDATER: Abilities =
+    Abilities::silent("Tauri's updater", Comparator::Semver, Sharing::Newest, PlacedBy::Nothing);
+const BROWSER: Abilities = Abilities {
+    client: "Chromium",
+    comparator: Some(Comparator::Chromium),
+    reports_version: true,
+    reports: &[CHROMIUM],
+    sharing: Sharing::Apart,
+    placed_by: PlacedBy::Cookie,
+    can_be_repacked: true,
+};
+const PERSON: Abilities = Abilities::without_updater("a person downloading it");
+const BUILD: Abilities = Abilities::without_updater("a build");
+
+impl Traits {
+    /// No settings of its own, and the same client on every system.
+    const fn plain(client: Abilities) -> Self {
+        Self { is_extension: false, settings: &[], on_macos: client, on_windows: client, on_linux: client }
+    }
+}
+
+impl Kind {
+    const fn traits(self) -> Traits {
+        match self {
+            Self::App => Traits {
+                is_extension: false,
+                settings: &["build", "signed_feed"],
+                on_macos: SPARKLE,
+                on_windows: WINSPARKLE,
+                on_linux: PERSON,
+            },
+            Self::Crx => Traits { is_extension: true, settings: &["extension_id"], ..Traits::plain(BROWSER) },
+            Self::Bundle => Traits { settings: &["executable"], ..Traits::plain(BUNDLE_UPDATER) },
+            Self::Cli => Traits::plain(CLI_UPDATER),
+            Self::Electron => Traits {
+                // There, each processor has a feed of its own.
+                on_linux: Abilities { sharing: Sharing::Apart, ..ELECTRON_UPDATER },
+                ..Traits::plain(ELECTRON_UPDATER)
+            },
+            Self::Tauri => Traits::plain(TAURI_UPDATER),
+            Self::Resource => Traits::plain(BUILD),
+        }
+    }
+
+    /// What its clients can report and obey on a platform.
+    pub fn abilities(self, platform: Platform) -> Abilities {
+        match platform.os() {
+            Os::Macos => self.traits().on_macos,
+            Os::Windows => self.traits().on_windows,
+            Os::Linux => self.traits().on_linux,
+        }
+    }
+
+    /// Whether browsers know it by an extension id.
+    pub fn is_extension(self) -> bool {
+        self.traits().is_extension
+    }
+
+    /// The kinds that may have a setting which is not for every component.
+    pub(super) fn with_setting(setting: &str) -> Vec<Self> {
+        Self::VARIANTS.iter().copied().filter(|kind| kind.traits().settings.contains(&setting)).collect()
+    }
+}

@@ -116,21 +116,7 @@ impl Config {
         }
         let mut variables = BTreeMap::new();
         for (name, component) in &self.components {
-            component.validate_layout().map_err(|problem| problem.about(name))?;
-            let particular = [
-                ("build", component.build.is_some(), Kind::App),
-                ("signed_feed", component.signed_feed, Kind::App),
-                ("executable", component.executable.is_some(), Kind::Bundle),
-                ("extension_id", component.extension_id.is_some(), Kind::Crx),
-            ];
-            if let Some((setting, _, kind)) =
-                particular.into_iter().find(|(_, is_set, kind)| *is_set && *kind != component.kind)
-            {
-                return bad(format!("{name} has {setting}, which is only for the kind {kind}"));
-            }
-            if component.platforms.is_empty() {
-                return bad(format!("{name} lists no platforms; leave the list out to mean all of them"));
-            }
+            component.validate(name)?;
             if let Some(twin) = variables.insert(name.as_str().replace('-', "_"), name) {
                 return bad(format!(
                     "{twin} and {name} differ only in '-' and '_', so they would share a key variable"

@@ -1,7 +1,12 @@
 //! The roles that a token or a trust rule can give.
 
+use strum::{Display, EnumMessage, VariantArray};
+
+use crate::words::serde_as_word;
+
 /// Each role may do all that the ones before it may.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum TeamRole {
     Viewer,
     Stager,
@@ -9,4 +14,4 @@ pub enum TeamRole {
     Admin,
 }
 
-words!(TeamRole, "a role", Viewer = "viewer", Stager = "stager", Manager = "manager", Admin = "admin");
+serde_as_word!(TeamRole, "a role");

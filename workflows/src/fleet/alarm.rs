@@ -6,19 +6,22 @@ use flotilla_compat::{ChannelName, ReleaseId};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, VariantArray};
 
 use super::sample::{Merge, Sample};
 use super::trial::{Trace, Trial, round_of};
 use super::{Outcome, Tally};
 use crate::channel::{Catalogue, Listing, Status};
 use crate::config::{Percent, Policy};
+use crate::words::serde_as_word;
 
 /// How many standard errors a cohort must be worse by. It is looked at again and again, so this is strict.
 const CERTAINTY: f64 = 4.0;
 /// What the stuck rate is held against when no earlier release has one.
 const ASSUMED_STUCK: f64 = 0.5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Sign {
     Failed,
     /// It was offered the release, and still asks from an older version.
@@ -27,7 +30,7 @@ pub enum Sign {
     Silent,
 }
 
-words!(Sign, "a sign", Failed = "failed", Stuck = "stuck", Silent = "silent");
+serde_as_word!(Sign, "a sign");
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, VariantArray};
 
 use super::sample::{Merge, Sample};
 use super::trial::{Trial, round_of};
 use crate::channel::Catalogue;
 use crate::offer::InstallKey;
 use crate::problem::{Problem, Result};
+use crate::words::serde_as_word;
 
 pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
 /// How many of a component's newest releases keep their samples.
@@ -63,13 +65,14 @@ pub struct Report {
     pub outcome: Outcome,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Installed,
     Failed,
 }
 
-words!(Outcome, "an outcome", Installed = "installed", Failed = "failed");
+serde_as_word!(Outcome, "an outcome");
 
 impl Merge for (i64, Version) {
     fn take_in(&mut self, other: Self) {

@@ -1,7 +1,6 @@
 //! Which releases of two components work together.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use flotilla_compat::{CHROMIUM, ChannelName, Constraint, Name, Part, Platform, Rule, Version};
 use schemars::JsonSchema;
@@ -11,25 +10,15 @@ use super::state::State;
 use crate::problem::{Problem, Result};
 use crate::release::Finding;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Tested,
     /// A contract says that they fit.
     Declared,
     Incompatible,
     Unknown,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Tested => "tested",
-            Self::Declared => "declared",
-            Self::Incompatible => "incompatible",
-            Self::Unknown => "unknown",
-        })
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

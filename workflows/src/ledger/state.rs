@@ -12,7 +12,7 @@ use super::event::Event;
 use super::team::Team;
 use super::tuf::Tuf;
 use crate::channel::{Releases, Track, Tracks};
-use crate::config::{Config, Kind};
+use crate::config::Config;
 use crate::problem::{Problem, Result};
 use crate::release::{Custody, File, PairResults, Release};
 
@@ -170,7 +170,16 @@ impl State {
                     Arc::make_mut(track.or_default()).apply(&one.release.version, &one.step, self.seq, at)?;
                 }
             }
-            _ => self.team.apply(event, self.seq, at)?,
+            Event::CandidateOpened { .. }
+            | Event::LaneAttested { .. }
+            | Event::GatePassed { .. }
+            | Event::Proposed { .. }
+            | Event::Approved { .. }
+            | Event::ProposalEnded { .. }
+            | Event::TokenIssued { .. }
+            | Event::TokenRevoked { .. }
+            | Event::AdminTokenUsed
+            | Event::Answered { .. } => self.team.apply(event, self.seq, at)?,
         }
         Some(())
     }
@@ -247,7 +256,8 @@ impl State {
 
     /// The id that an extension had before it came here: from the config, or from an import.
     pub fn given_extension_id(&self, component: &Name) -> Option<flotilla_signing::ExtensionId> {
-        let declared = self.config.components.get(component).filter(|declared| declared.kind == Kind::Crx)?;
+        let declared =
+            self.config.components.get(component).filter(|declared| declared.kind.is_extension())?;
         let imported = || {
             self.releases(component).find_map(|release| release.files.first()?.outside.as_ref()?.extension_id)
         };

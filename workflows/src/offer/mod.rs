@@ -54,10 +54,12 @@ pub struct Offered<'a> {
 }
 
 /// Why a release that the channel has promoted is not for this client.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Withheld {
     Halted,
     Withdrawn,
+    #[strum(serialize = "not_on_platform")]
     NotOn(Platform),
     OutsideCohort {
         percent: Percent,
@@ -76,19 +78,7 @@ pub enum Withheld {
 impl Withheld {
     /// Stable, for scripts.
     pub fn code(&self) -> &'static str {
-        match self {
-            Self::Halted => "halted",
-            Self::Withdrawn => "withdrawn",
-            Self::NotOn(_) => "not_on_platform",
-            Self::OutsideCohort { .. } => "outside_cohort",
-            Self::NoCohortKey(_) => "no_cohort_key",
-            Self::NoOpenGroup(_) => "no_open_group",
-            Self::Overtaken => "overtaken",
-            Self::OtherKey => "other_key",
-            Self::NeedsChromium(_) => "needs_chromium",
-            Self::SteppingStone(_) => "stepping_stone",
-            Self::Misfit(_) => "misfit",
-        }
+        self.into()
     }
 }
 

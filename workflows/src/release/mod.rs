@@ -73,7 +73,7 @@ impl Release {
     }
 
     /// Whether a takedown has ended public access to one of its files.
-    pub fn is_taken_down(&self, file: &File) -> bool {
+    pub(crate) fn is_taken_down(&self, file: &File) -> bool {
         self.taken_down.is_some() || self.is_delta_taken_down(file)
     }
 

@@ -10,10 +10,12 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use strum::{Display, EnumMessage, VariantArray};
 
 use super::access::{Label, Via};
 use crate::problem::{Problem, Result};
 use crate::release::FileRef;
+use crate::words::serde_as_word;
 
 /// The payload type of an envelope that holds [`Candidate::statement`].
 pub const STATEMENT_TYPE: &str = "application/vnd.in-toto+json";
@@ -43,35 +45,28 @@ impl fmt::Display for Commit {
 serde_as_text!(Commit);
 
 /// What the operating system's own code signing says of a lane's files.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum OsSigning {
     #[default]
     Unsigned,
     Signed,
+    #[strum(to_string = "notarized", serialize = "notarised")]
     Notarized,
 }
 
-words!(
-    OsSigning,
-    "a signing status",
-    Unsigned = "unsigned" | "none",
-    Signed = "signed",
-    Notarized = "notarized" | "notarised"
-);
+serde_as_word!(OsSigning, "a signing status");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum LaneResult {
     Success,
+    // GitHub Actions and GitLab call a job's status by these words, so it can be passed on as it is.
+    #[strum(to_string = "failure", serialize = "failed", serialize = "cancelled", serialize = "canceled")]
     Failure,
 }
 
-// The aliases are what GitHub Actions and GitLab call a job's status.
-words!(
-    LaneResult,
-    "a result",
-    Success = "success" | "passed",
-    Failure = "failure" | "failed" | "cancelled" | "canceled"
-);
+serde_as_word!(LaneResult, "a result");
 
 /// What opening a candidate freezes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

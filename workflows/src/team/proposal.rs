@@ -8,6 +8,9 @@ use flotilla_signing::Digest;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, VariantArray};
+
+use crate::words::serde_as_word;
 
 /// `p12` is the proposal made by entry 12.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,14 +62,15 @@ pub struct Party {
     pub token: Option<Digest>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum End {
     Done,
     Void,
     Cancelled,
 }
 
-words!(End, "how a proposal ends", Done = "done", Void = "void", Cancelled = "cancelled");
+serde_as_word!(End, "how a proposal ends");
 
 /// Who stood behind a change that was proposed first.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

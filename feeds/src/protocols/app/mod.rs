@@ -8,26 +8,14 @@ mod release_json;
 
 use std::cmp::{Ordering, Reverse};
 
-use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, Cohort, File, Listing, Offered, PlacedBy};
+use flotilla_compat::{Comparator, Name, Platform};
+use flotilla_workflows::{Catalogue, Cohort, File, Listing, Offered, PlacedBy};
 
 use super::asked::Asked;
 use super::feed::{Feed, Reply, Window, XML};
-use super::{NO_UPDATER, Protocol};
 use crate::protocols::appcast;
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(platform: Platform) -> Abilities {
-    let (client, comparator, placed_by) = match platform.os() {
-        Os::Macos => ("Sparkle", Some(Comparator::Sparkle), PlacedBy::OwnGroups),
-        Os::Windows => ("WinSparkle", Some(Comparator::WinSparkle), PlacedBy::Nothing),
-        Os::Linux => return NO_UPDATER,
-    };
-    Abilities { client, comparator, placed_by, ..NO_UPDATER }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
     let feed = |&platform| Feed {
         platform: Some(platform),
         ..Feed::new(catalogue, name, &format!("{name}/{platform}/appcast.xml"), XML, render)
@@ -53,7 +41,9 @@ fn covers(newer: &File, older: &File, platform: Platform) -> bool {
 fn render(asked: &Asked) -> Option<Reply> {
     let (platform, mut xml) = (asked.feed.platform?, appcast::begin(asked));
     let mut client = asked.poll.client.on(platform);
-    if client.cohort == Cohort::Unknown && abilities(platform).placed_by == PlacedBy::OwnGroups {
+    if client.cohort == Cohort::Unknown
+        && asked.listing.kind.abilities(platform).placed_by == PlacedBy::OwnGroups
+    {
         client.cohort = Cohort::OwnGroups;
     }
     let (mut listed, mut imported) = (Vec::<Offered>::new(), Vec::new());

@@ -2,30 +2,16 @@
 
 mod scripts;
 
-use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, PlacedBy, Sharing};
+use flotilla_compat::{Name, Os, Platform};
+use flotilla_workflows::{Catalogue, File};
 use serde_json::{Map, json};
 
 use super::asked::Asked;
 use super::feed::{Feed, JSON, Reply, TEXT};
-use super::{NO_UPDATER, Protocol};
 use crate::protocols::feed;
 use crate::urls::artifact_url;
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(_: Platform) -> Abilities {
-    let comparator = Some(Comparator::Semver);
-    Abilities {
-        client: "the CLI's updater",
-        comparator,
-        sharing: Sharing::Newest,
-        placed_by: PlacedBy::Nothing,
-        ..NO_UPDATER
-    }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     let feed = |file: &str, content_type, render| {
         Feed::new(catalogue, name, &format!("{name}/{file}"), content_type, render)
     };
