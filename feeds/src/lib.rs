@@ -23,6 +23,6 @@ pub use site::explain::{Decision, Explained, Judged, Reason};
 pub use site::own_paths::check_paths;
 pub use site::signed_feeds::Unsigned;
 pub use site::static_feeds::{StaticFeed, unmarked};
-pub use site::tuf::{Targets, catalogue_target, edition_paths, read_catalogue, target_copy_path};
+pub use site::tuf::{Targets, catalogue_target, edition_paths, target_copy_path};
 pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site};
 pub use urls::{artifact_path, artifact_url, url_of};

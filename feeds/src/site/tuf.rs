@@ -6,33 +6,16 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{Blob, Catalogue, Edition, File, Problem, Result, Role, Status};
-use serde::{Deserialize, Serialize};
+use flotilla_workflows::{Blob, Catalogue, Edition, File, InstallerCatalogue, Role, Status};
 
 use super::static_feeds::StaticFeed;
 use super::{Artifact, Site};
 use crate::protocols::feed::JSON;
 use crate::urls::url_of;
 
-/// It is also in the target's name, so that a later format can be published beside this one.
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    format: u32,
-    catalogue: T,
-}
-
 /// The name of the target that holds a channel's catalogue.
 pub fn catalogue_target(channel: &ChannelName) -> String {
-    format!("catalogue-v{FORMAT}.{channel}.json")
-}
-
-pub fn read_catalogue(bytes: &[u8]) -> Result<Catalogue> {
-    let stored = serde_json::from_slice::<Stored<Catalogue>>(bytes);
-    stored.map(|stored| stored.catalogue).map_err(|cause| {
-        Problem::environment("format_too_new", format!("the catalogue is not readable: {cause}"))
-    })
+    format!("catalogue-v{}.{channel}.json", InstallerCatalogue::FORMAT)
 }
 
 fn file_target(release: &ReleaseId, file: &File) -> String {
@@ -75,13 +58,11 @@ pub struct Targets {
 
 impl Site {
     pub fn targets(&self) -> Targets {
-        let abridged = self.abridged();
-        // A catalogue holds no map with a non-text key, which is the only way that this can fail.
-        let text =
-            |catalogue| serde_json::to_string(&Stored { format: FORMAT, catalogue }).unwrap_or_default();
+        let published = Vec::from_iter(self.catalogues.values().map(InstallerCatalogue::of));
+        let texts = published.iter().map(InstallerCatalogue::to_json);
         Targets {
-            catalogues: abridged.iter().map(|one| (one.channel.clone(), text(one))).collect(),
-            files: self.target_files(&abridged),
+            catalogues: self.catalogues.keys().cloned().zip(texts).collect(),
+            files: self.target_files(published),
         }
     }
 
@@ -90,13 +71,12 @@ impl Site {
         self.tuf.is_due(&self.config.tuf, now)
     }
 
-    fn abridged(&self) -> Vec<Catalogue> {
-        self.catalogues.values().map(Catalogue::abridged).collect()
-    }
-
-    fn target_files(&self, abridged: &[Catalogue]) -> BTreeMap<String, Artifact> {
+    fn target_files(
+        &self,
+        published: impl IntoIterator<Item = InstallerCatalogue>,
+    ) -> BTreeMap<String, Artifact> {
         let mut files = BTreeMap::new();
-        for catalogue in abridged {
+        for catalogue in published.into_iter().map(Catalogue::from) {
             for listing in catalogue.components.values() {
                 let offerings = listing.tracks().flat_map(|track| track.offerings());
                 for offering in offerings.filter(|offering| offering.status() == Status::Live) {
@@ -115,7 +95,7 @@ impl Site {
     /// The blobs under `/tuf/`, by path: the files on offer, and those of the newest few editions.
     pub fn tuf_files(&self, editions: usize) -> BTreeMap<String, Artifact> {
         let mut files = BTreeMap::new();
-        for (name, artifact) in self.target_files(&self.abridged()) {
+        for (name, artifact) in self.target_files(self.catalogues.values().map(InstallerCatalogue::of)) {
             let path = target_path(&name, Blob { sha256: artifact.sha256, size: artifact.size });
             files.insert(path.clone(), Artifact { path, ..artifact });
         }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use backon::BlockingRetryable;
 use flotilla_compat::ChannelName;
-use flotilla_feeds::{catalogue_target, read_catalogue};
+use flotilla_feeds::catalogue_target;
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, Problem, Result};
+use flotilla_workflows::{BaseUrl, Catalogue, InstallerCatalogue, Problem, Result};
 use serde::{Deserialize, Serialize};
 use tough::error::Error;
 use tough::schema::{Root, Signed};
@@ -78,7 +78,7 @@ impl Trust {
         if let Some(root) = read("root").filter(|root| Self::pin(root).is_ok()) {
             *self = Self { root, timestamp: read("timestamp"), snapshot: read("snapshot") };
         }
-        Ok(read_catalogue(&loaded?)?)
+        Ok(InstallerCatalogue::parse(&loaded?)?.into())
     }
 }
 

@@ -1,4 +1,4 @@
-//! One channel, with all that bears on what it offers. Clients are sent only its abridged form.
+//! One channel, with all that bears on what it offers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,7 +7,6 @@ use flotilla_compat::{
     BadPairs, CHROMIUM, ChannelName, Name, Part, Platform, ReleaseId, Set, Target, Version, Violation,
 };
 use flotilla_signing::PublicKey;
-use serde::{Deserialize, Serialize};
 
 use super::step::Step;
 use super::track::{Offering, Track};
@@ -18,9 +17,9 @@ pub(crate) type Releases = BTreeMap<Version, Arc<Release>>;
 pub(crate) type Tracks = BTreeMap<Platform, Arc<Track>>;
 
 /// What clients are told of every pair that is known to be bad.
-const PUBLIC_REASON: &str = "so its publisher has found";
+pub(crate) const PUBLIC_REASON: &str = "so its publisher has found";
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Catalogue {
     pub product: String,
     pub base_url: BaseUrl,
@@ -31,17 +30,14 @@ pub struct Catalogue {
 }
 
 /// One component of a catalogue.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Listing {
     pub kind: Kind,
     pub platforms: Vec<Platform>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<PublicKey>,
     /// Oldest first. Each keeps feeds of its own.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_keys: Vec<PublicKey>,
     /// For an extension whose id does not come from its key here.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given_id: Option<flotilla_signing::ExtensionId>,
     /// Those offered on any channel, and those that they bundle: a client may run any of them.
     pub(crate) releases: Releases,
@@ -136,6 +132,14 @@ impl Catalogue {
     pub fn hide_reasons(&mut self) {
         for pair in self.bad.values_mut().flatten() {
             pair.why = PUBLIC_REASON.to_owned();
+        }
+    }
+
+    /// Takes a release off offer in this copy alone.
+    pub fn shun(&mut self, id: &ReleaseId, platform: Platform) {
+        let listing = self.components.get(&id.component);
+        if let Some(release) = listing.and_then(|listing| listing.releases.get(&id.version)).cloned() {
+            self.suppose(&release, platform, &Step::Withdraw);
         }
     }
 

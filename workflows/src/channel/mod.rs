@@ -8,8 +8,9 @@ mod step;
 mod track;
 
 pub use catalogue::{Catalogue, Listing};
-pub(crate) use catalogue::{Releases, Tracks};
+pub(crate) use catalogue::{PUBLIC_REASON, Releases, Tracks};
 pub use incident::Incident;
 pub use share::{Ramp, RampStep, Share};
 pub use step::{Move, Step};
+pub(crate) use track::Recall;
 pub use track::{Offering, Status, Track};

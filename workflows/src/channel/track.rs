@@ -6,7 +6,6 @@ use flotilla_compat::Version;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::Releases;
 use super::share::Share;
 use super::step::Step;
 use crate::config::Percent;
@@ -56,7 +55,7 @@ pub struct Offering {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) recall: Option<Recall>,
     /// Each entry that set its status or its share, oldest first.
-    history: Vec<(u64, Status, Percent)>,
+    pub(crate) history: Vec<(u64, Status, Percent)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -143,6 +142,11 @@ impl Offering {
 }
 
 impl Track {
+    /// A track of which only the offerings are known, lowest version first.
+    pub(crate) fn of(offerings: Vec<Offering>) -> Self {
+        Self { offerings, ..Self::default() }
+    }
+
     /// Every release ever offered, lowest version first.
     pub fn offerings(&self) -> &[Offering] {
         &self.offerings
@@ -197,24 +201,6 @@ impl Track {
 
     pub fn field(&self) -> &BTreeSet<Version> {
         &self.field
-    }
-
-    /// What an installer needs of the offerings of `listed`. Reasons that people gave stay private,
-    /// and so do the names of files that are not listed.
-    pub(crate) fn abridged(&self, listed: &Releases) -> Self {
-        let plain = |offering: &Offering| {
-            let release = listed.get(&offering.version)?;
-            let is_listed = |file: &&FileRef| release.file(file).is_some();
-            // The first file is taken for the update payload, so no other may move up to its place.
-            let has_payload = offering.files.first().as_ref().is_some_and(is_listed);
-            Some(Offering {
-                files: offering.files.iter().filter(|file| has_payload && is_listed(file)).cloned().collect(),
-                share: Share::fixed(offering.share.percent),
-                history: Vec::from_iter(offering.history.last().copied()),
-                ..offering.clone()
-            })
-        };
-        Self { offerings: self.offerings.iter().filter_map(plain).collect(), ..Self::default() }
     }
 
     fn position(&self, version: &Version) -> Result<usize, usize> {

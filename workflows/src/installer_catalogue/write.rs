@@ -1,0 +1,160 @@
+//! From a channel to its published form. What is not named here stays private.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{BadPairs, Contract, ReleaseId, Version};
+use flotilla_signing::Digest;
+use jiff::Timestamp;
+
+use super::abridge::{Picked, offered_files};
+use super::format;
+use crate::channel::{Catalogue, Listing, Offering, PUBLIC_REASON, Status, Track};
+use crate::config::Kind;
+use crate::release::{File, FileRef, Release, Role};
+
+pub(super) fn catalogue(catalogue: &Catalogue) -> format::Catalogue {
+    let offered = Picked::ever_offered(catalogue);
+    let listed = Picked::notable(catalogue);
+    let components =
+        catalogue.components.iter().map(|(name, own)| (name.clone(), listing(own, &offered, &listed)));
+    format::Catalogue {
+        product: catalogue.product.clone(),
+        base_url: catalogue.base_url.clone(),
+        channel: catalogue.channel.clone(),
+        default_channel: catalogue.default_channel.clone(),
+        components: components.collect(),
+        bad: bad_pairs(&catalogue.bad, &offered),
+    }
+}
+
+fn bad_pairs(bad: &BadPairs, offered: &Picked) -> BTreeMap<ReleaseId, Vec<format::BadPair>> {
+    let mut published = BTreeMap::<_, Vec<_>>::new();
+    for (id, pairs) in bad.iter().filter(|(id, _)| offered.has(id)) {
+        for pair in pairs.iter().filter(|pair| offered.has(&pair.with)) {
+            let pair = format::BadPair { with: pair.with.clone(), why: PUBLIC_REASON.to_owned() };
+            published.entry(id.clone()).or_default().push(pair);
+        }
+    }
+    published
+}
+
+fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::Listing {
+    let mut bases = BTreeSet::new();
+    let mut capabilities = BTreeSet::new();
+    for release in listing.releases.values().filter(|release| offered.has(&release.id)) {
+        bases.extend(offered_files(listing, release).map(|file| file.sha256));
+        capabilities.extend(release.contract.provides.keys().cloned());
+    }
+    let mut releases = BTreeMap::new();
+    for own in listing.releases.values().filter(|release| listed.has(&release.id)) {
+        releases.insert(own.id.version.clone(), release(listing, own, &bases));
+    }
+    let tracks = listing.tracks.iter().map(|(platform, own)| (*platform, track(own, &releases))).collect();
+    format::Listing {
+        kind: kind(listing.kind),
+        platforms: listing.platforms.clone(),
+        releases,
+        capabilities,
+        tracks,
+    }
+}
+
+/// Installed programs refuse a kind that they do not know, so a new one must go out as `Resource`.
+fn kind(kind: Kind) -> format::Kind {
+    match kind {
+        Kind::App => format::Kind::App,
+        Kind::Crx => format::Kind::Crx,
+        Kind::Bundle => format::Kind::Bundle,
+        Kind::Cli => format::Kind::Cli,
+        Kind::Electron => format::Kind::Electron,
+        Kind::Tauri => format::Kind::Tauri,
+        Kind::Resource => format::Kind::Resource,
+    }
+}
+
+fn release(listing: &Listing, release: &Release, bases: &BTreeSet<Digest>) -> format::Release {
+    // Naming every term makes a new one a compile error here: an installer that missed it would break it.
+    let Contract { requires, conflicts, provides, bundles, upgrade_from } = release.contract.clone();
+    format::Release {
+        id: release.id.clone(),
+        kind: kind(release.kind),
+        contract: format::Contract { requires, conflicts, provides, bundles, upgrade_from },
+        notes: (),
+        files: offered_files(listing, release).filter_map(|own| file(own, bases)).collect(),
+        staged_at: Timestamp::UNIX_EPOCH,
+        expired: !release.is_available(),
+        restores: release.restores.clone(),
+    }
+}
+
+/// `None` for a file that is not listed. `bases` are the files that the channel has offered.
+fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
+    // What is not in the store cannot be vouched for, so its release is offered to no installer.
+    if file.elsewhere().is_some() {
+        return None;
+    }
+    let details = &file.details;
+    let role = match file.role {
+        Role::Update => format::Role::Update,
+        Role::Download => format::Role::Download,
+        // The name of a delta gives away its base.
+        Role::Delta if details.delta_base.is_some_and(|base| bases.contains(&base)) => format::Role::Delta,
+        Role::Delta | Role::Blockmap => return None,
+    };
+    Some(format::File {
+        platform: file.platform,
+        role,
+        name: file.name.clone(),
+        sha256: file.sha256,
+        size: file.size,
+        path: file.path.clone(),
+        details: format::Details {
+            min_chromium: details.min_chromium.clone(),
+            executable: details.executable.clone(),
+            health_check: details.health_check.clone(),
+            delta_base: details.delta_base,
+        },
+    })
+}
+
+fn track(track: &Track, listed: &BTreeMap<Version, format::Release>) -> format::Track {
+    let offerings = track.offerings().iter().filter_map(|own| Some(offering(own, listed.get(&own.version)?)));
+    format::Track { offerings: offerings.collect(), field: [] }
+}
+
+fn offering(offering: &Offering, release: &format::Release) -> format::Offering {
+    let status = match offering.status() {
+        Status::Live => format::Status::Live,
+        Status::Halted => format::Status::Halted,
+        Status::Withdrawn => format::Status::Withdrawn,
+    };
+    let recall = offering.recall.as_ref();
+    format::Offering {
+        version: offering.version.clone(),
+        files: listed_files(offering, release),
+        promoted: offering.promoted,
+        at: offering.at,
+        live_at: offering.live_at,
+        share: format::Share { percent: offering.share.percent },
+        shared_at: offering.shared_at,
+        cohort: offering.cohort,
+        round: offering.round,
+        recall: recall
+            .map(|recall| format::Recall { entry: recall.entry, rebuild_as: recall.rebuild_as.clone() }),
+        history: [(offering.since(), status, offering.share.percent)],
+    }
+}
+
+fn listed_files(offering: &Offering, release: &format::Release) -> Vec<format::FileRef> {
+    let is_listed = |wanted: &FileRef| {
+        release.files.iter().any(|file| file.platform == wanted.platform && file.name == wanted.name)
+    };
+    // The first file is taken for the update payload, so no other may move up to its place.
+    if !offering.files.first().is_some_and(is_listed) {
+        return Vec::new();
+    }
+    let listed = offering.files.iter().filter(|file| is_listed(file));
+    listed
+        .map(|file| format::FileRef { platform: file.platform, name: file.name.clone(), sha256: file.sha256 })
+        .collect()
+}
