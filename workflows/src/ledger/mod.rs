@@ -1,4 +1,7 @@
 //! The entries that are stored, the state that they fold into, and what can be asked of that state.
+//!
+//! [`Entry`], [`Event`] and every type inside them are the stored format, wherever that type is defined.
+//! `tests/it/stored` pins their JSON. [`State`] is made from them, and its shape is free.
 
 mod catalogue;
 mod event;

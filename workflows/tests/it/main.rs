@@ -7,3 +7,4 @@ mod resolver;
 mod retreats;
 mod rollouts;
 mod simulation;
+mod stored;
