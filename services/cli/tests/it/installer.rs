@@ -220,15 +220,19 @@ fn locked_to(machine: &Machine) -> Options {
 
 #[test]
 fn a_lock_file_does_not_bring_back_a_stopped_release() {
-    for stop in [
-        "halt alpha agent-server",
-        "rollback alpha",
-        "rollback alpha --rescue",
-        "rollout alpha agent-server --percent 0",
-    ] {
-        let (product, cdn, first) = Product::installed();
-        product.ship_script("agent-server@1.1.0", "", "");
-        first.updates_to("agent-server@1.1.0");
+    let cases = [
+        ("100", "halt alpha agent-server"),
+        ("100", "rollback alpha"),
+        ("100", "rollback alpha --rescue"),
+        ("99.99", "rollout alpha agent-server --percent 0"),
+    ];
+    for (percent, stop) in cases {
+        let (product, cdn, mut first) = Product::installed();
+        product.stage_script("agent-server@1.1.0", "", "");
+        product.ok(&format!("promote alpha agent-server@1.1.0 --percent {percent}"));
+        first.origin.id = Some("early".into());
+        first.install().unwrap();
+        assert_eq!(first.runs(), "agent-server@1.1.0");
         let options = locked_to(&first);
         product.ok(stop);
 
