@@ -107,7 +107,8 @@ fn sparkle(a: &str, b: &str) -> Ordering {
         let padding = other_lead.iter().skip(*lead).map(filler);
         pieces[..*lead].iter().copied().chain(padding).chain(pieces[*lead..].iter().copied()).collect()
     }
-    let (a, b) = (sparkle_parts(a), sparkle_parts(b));
+    let a = sparkle_parts(a);
+    let b = sparkle_parts(b);
     walk(&padded(&a, &b.0[..b.1]), &padded(&b, &a.0[..a.1]))
 }
 

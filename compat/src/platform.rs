@@ -87,7 +87,8 @@ impl Target {
 /// Reads Rust and Go triples, and Node, Tauri and Chromium pairs, by the words in them.
 fn recognise(text: &str) -> Option<Target> {
     let text = text.trim().to_ascii_lowercase().replace("x86_64", "x64").replace("x86-64", "x64");
-    let (mut os, mut arch) = (None, None);
+    let mut os = None;
+    let mut arch = None;
     for word in text.split(['-', '_', '/', ' ']) {
         let repeated = match word {
             "any" | "all" if word == text => return Some(Target::Any),

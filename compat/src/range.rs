@@ -62,7 +62,9 @@ fn before(major: u64, minor: u64, patch: u64) -> semver::Version {
 
 /// One comparator as a half-open interval.
 fn interval(c: &semver::Comparator) -> (Option<semver::Version>, Option<semver::Version>) {
-    let (major, minor, patch) = (c.major, c.minor.unwrap_or(0), c.patch.unwrap_or(0));
+    let major = c.major;
+    let minor = c.minor.unwrap_or(0);
+    let patch = c.patch.unwrap_or(0);
     let start = semver::Version { pre: c.pre.clone(), ..semver::Version::new(major, minor, patch) };
     let next_major = before(major.saturating_add(1), 0, 0);
     let next_minor = before(major, minor.saturating_add(1), 0);

@@ -80,7 +80,8 @@ impl FromStr for Version {
 
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
-        let (a, b) = (&self.0, &other.0);
+        let a = &self.0;
+        let b = &other.0;
         (&a.numbers, &a.pre, &a.build).cmp(&(&b.numbers, &b.pre, &b.build))
     }
 }

@@ -26,7 +26,8 @@ const PIECES: [&str; 18] = [
 /// Returns how many of `count` mutants `check` took. A panic names the input.
 pub fn mutants_taken(good: &[u8], count: u64, mut check: impl FnMut(&[u8]) -> bool) -> usize {
     let takes = |seed: &u64| {
-        let (mut random, mut bytes) = (Rng::with_seed(*seed), good.to_vec());
+        let mut random = Rng::with_seed(*seed);
+        let mut bytes = good.to_vec();
         for _ in 0..random.usize(1..4) {
             let [here, there] = [(); 2].map(|()| {
                 let start = random.usize(..=bytes.len());

@@ -13,8 +13,8 @@ const FROZEN: &[u8] = include_bytes!("../../services/cli/tests/it/fixtures/forma
 
 /// The ledger of the frozen store: each entry, and the state after it.
 pub(crate) static HISTORY: LazyLock<Vec<(Entry, State)>> = LazyLock::new(|| {
-    let (mut archive, mut entries) =
-        (tar::Archive::new(flate2::read::GzDecoder::new(FROZEN)), BTreeMap::new());
+    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(FROZEN));
+    let mut entries = BTreeMap::new();
     for file in archive.entries().unwrap().map(Result::unwrap) {
         if file.path().unwrap().parent().is_some_and(|folder| folder.ends_with("ledger")) {
             let sealed: Value = serde_json::from_reader(file).unwrap();

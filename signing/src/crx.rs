@@ -77,7 +77,8 @@ fn read_header_part(from: &mut impl Read, into: &mut [u8]) -> Result<(), Error> 
 pub fn verify_crx(mut package: impl Read) -> Result<Crx, Error> {
     let mut words = [[0; 4]; 3];
     read_header_part(&mut package, words.as_flattened_mut())?;
-    let (format, length) = (u32::from_le_bytes(words[1]), u32::from_le_bytes(words[2]));
+    let format = u32::from_le_bytes(words[1]);
+    let length = u32::from_le_bytes(words[2]);
     if words[0] != *MAGIC {
         return Err(Error::malformed("it does not start as a CRX does"));
     }

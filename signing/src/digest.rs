@@ -60,7 +60,8 @@ pub fn copy_hashed(
     mut from: impl Read,
     mut sink: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<(Digest, u64)> {
-    let (mut hash, mut size) = (Context::new(&SHA256), 0);
+    let mut hash = Context::new(&SHA256);
+    let mut size = 0;
     let mut next = || {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         from.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;

@@ -24,7 +24,8 @@ impl PublicKey {
 
     /// The value of `pubkey` in a Tauri app's config.
     pub fn for_tauri(&self) -> String {
-        let (id, key) = (self.minisign_id(), self.0.get(..32).unwrap_or_default());
+        let id = self.minisign_id();
+        let key = self.0.get(..32).unwrap_or_default();
         let shown = hex::encode_upper(Vec::from_iter(id.iter().rev().copied()));
         BASE64.encode(format!(
             "{HEAD} minisign public key: {shown}\n{}\n",
@@ -71,10 +72,8 @@ impl EdKey {
             Ok(())
         })?;
         let signature = *self.sign(&hash.finalize()).as_bytes();
-        let (first, second) = (
-            BASE64.encode([b"ED", &self.public().minisign_id()[..], &signature].concat()),
-            self.sign(&[&signature, comment.as_bytes()].concat()),
-        );
+        let first = BASE64.encode([b"ED", &self.public().minisign_id()[..], &signature].concat());
+        let second = self.sign(&[&signature, comment.as_bytes()].concat());
         Ok(BASE64.encode(format!(
             "{HEAD} signature from flotilla\n{first}\ntrusted comment: {comment}\n{second}\n"
         )))

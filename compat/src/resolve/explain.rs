@@ -28,7 +28,8 @@ pub(super) fn conflict(needs: &Needs, causes: &[Cause]) -> Unresolved {
     let mut clauses: Vec<String> =
         terms.iter().filter_map(|(c, why, picks)| clause(needs, *c, why, picks)).collect();
     clauses.extend((hidden > 0).then(|| format!("{hidden} more terms stand in the way")));
-    let (mut involved, mut facts) = (BTreeSet::new(), BTreeSet::new());
+    let mut involved = BTreeSet::new();
+    let mut facts = BTreeSet::new();
     for (component, why, _) in &terms {
         involved.insert(*component);
         let name = match why {

@@ -100,7 +100,8 @@ fn within_reach<'q, 'a>(mut components: Vec<&'q [Candidate<'a>]>) -> Vec<&'q [Ca
                     best.is_some_and(|best| required.range.starts_above(best.part.version))
                 })
             {
-                (components[index], has_dropped) = (rest, true);
+                components[index] = rest;
+                has_dropped = true;
             }
         }
     }
@@ -114,7 +115,8 @@ fn search<'a>(components: &[&[Candidate<'a>]], bad: &BadPairs) -> Result<Resolut
         Failure::Impossible(causes) => explain::conflict(&needs, &causes),
     };
     let mut path = solve(&needs, Rounds::Unchecked).map_err(unresolved)?;
-    let (start, best) = (path[0].clone(), path[1].clone());
+    let start = path[0].clone();
+    let best = path[1].clone();
     if (0..start.len()).any(|c| !needs.sources(c, best[c]).contains(&start[c])) {
         // Stepping stones stand in the way. Most need one more round, so longer paths come last.
         let most = needs.rounds_enough().min(MAX_ROUNDS);

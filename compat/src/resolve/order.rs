@@ -21,7 +21,8 @@ fn unmet(needs: &Needs, set: &[Pick]) -> Option<(usize, usize)> {
 /// The groups, each as components with their new picks.
 pub(super) fn steps(needs: &Needs, mut path: Vec<Vec<Pick>>) -> Vec<Vec<(usize, Pick)>> {
     skip_needless_stops(needs, &mut path);
-    let (mut set, mut steps) = (path[0].clone(), Vec::new());
+    let mut set = path[0].clone();
+    let mut steps = Vec::new();
     for target in &path[1..] {
         while let Some(group) = smallest_group(needs, &set, target) {
             group.iter().for_each(|c| set[*c] = target[*c]);
@@ -36,7 +37,9 @@ pub(super) fn steps(needs: &Needs, mut path: Vec<Vec<Pick>>) -> Vec<Vec<(usize, 
 fn skip_needless_stops(needs: &Needs, path: &mut [Vec<Pick>]) {
     for round in 1..path.len() - 1 {
         for c in 0..path[round].len() {
-            let (before, stop, after) = (path[round - 1][c], path[round][c], path[round + 1][c]);
+            let before = path[round - 1][c];
+            let stop = path[round][c];
+            let after = path[round + 1][c];
             if stop != path[path.len() - 1][c] && needs.sources(c, after).contains(&before) {
                 path[round][c] = before;
                 if unmet(needs, &path[round]).is_some() {

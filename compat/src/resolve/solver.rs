@@ -87,7 +87,8 @@ impl Search<'_, '_, '_> {
     fn root(&self) -> Vec<(Package, Picks)> {
         let mut wanted = Vec::new();
         for (c, choices) in self.needs.components.iter().enumerate() {
-            let (installed, end) = (self.needs.installed(c), self.needs.end(c));
+            let installed = self.needs.installed(c);
+            let end = self.needs.end(c);
             let must_run = choices.iter().any(|candidate| candidate.source != Source::Bundled);
             wanted.push((Package::At(self.last, c), run(must_run.into(), end)));
             if self.rounds != Rounds::Unchecked {
@@ -142,7 +143,9 @@ impl Search<'_, '_, '_> {
 
     /// Walks the proof without recursion: it can be as deep as the search was long.
     fn causes(&self, root: DerivationTree<Package, Picks, String>) -> Vec<Cause> {
-        let (mut nodes, mut seen, mut causes) = (vec![Arc::new(root)], HashSet::new(), Vec::new());
+        let mut nodes = vec![Arc::new(root)];
+        let mut seen = HashSet::new();
+        let mut causes = Vec::new();
         let mut next = 0;
         while let Some(node) = nodes.get(next).cloned() {
             next += 1;

@@ -81,7 +81,8 @@ fn targets(item: &Item, into: &Destination, odd: &mut Oddities) -> Vec<(Target, 
 }
 
 pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> Result<Vec<Imported>> {
-    let (mut files, mut builds) = (Vec::new(), BTreeSet::new());
+    let mut files = Vec::new();
+    let mut builds = BTreeSet::new();
     for (position, item) in items.iter().enumerate() {
         let (Some(build), None) = (item.build(), item.fault()) else {
             odd.add(
@@ -118,7 +119,8 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             );
         }
         for (target, platform) in targets {
-            let (enclosure, is_mac) = (item.enclosure_for(platform).flatten(), platform.os() == Os::Macos);
+            let enclosure = item.enclosure_for(platform).flatten();
+            let is_mac = platform.os() == Os::Macos;
             match item.channel() {
                 Some(channel) if is_mac => odd.add(
                     format!("only for apps that opt into the Sparkle channel {channel:.60}, as before"),
@@ -136,8 +138,9 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             let url =
                 enclosure.and_then(|one| one.attribute("url")).or(item.text("link")).unwrap_or_default();
             let mut outside = Outside::at(url.to_owned());
-            (outside.position, outside.date, outside.opt_in) =
-                (position, item.date(), item.channel().map(str::to_owned));
+            outside.position = position;
+            outside.date = item.date();
+            outside.opt_in = item.channel().map(str::to_owned);
             outside.custody = if enclosure.is_some() { Custody::Unverified } else { Custody::Page };
             outside.item =
                 if platform.os() == Os::Windows { for_windows(item, odd) } else { item.elements.clone() };

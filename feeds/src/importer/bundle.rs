@@ -21,7 +21,9 @@ pub(super) fn platform(enclosure: &Element) -> Option<Platform> {
 }
 
 pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> Result<Vec<Imported>> {
-    let (first, mut seen, mut files) = (items.iter().find_map(version), BTreeSet::new(), Vec::new());
+    let first = items.iter().find_map(version);
+    let mut seen = BTreeSet::new();
+    let mut files = Vec::new();
     for item in items {
         let Some(version) = version(item) else {
             odd.add(

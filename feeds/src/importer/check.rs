@@ -50,7 +50,8 @@ pub(super) fn plain(client: String, version: &impl ToString, url: Option<&str>) 
 }
 
 pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> {
-    let (mut odd, mut faults) = (Oddities::default(), Oddities::default());
+    let mut odd = Oddities::default();
+    let mut faults = Oddities::default();
     let (format, picks) = match Document::parse(text, url, &mut odd)? {
         Document::Appcast { items, .. }
             if items.iter().flat_map(Item::enclosures).any(|one| bundle::platform(one).is_some()) =>

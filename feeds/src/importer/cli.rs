@@ -49,7 +49,8 @@ impl Manifest {
     }
 
     pub(super) fn files(&self, into: &Destination, odd: &mut Oddities) -> Result<Vec<Imported>> {
-        let (mut files, mut wanted) = (Vec::new(), into.platforms.clone());
+        let mut files = Vec::new();
+        let mut wanted = into.platforms.clone();
         for (key, asset) in &self.assets {
             let Some(platform) = key
                 .parse::<Platform>()

@@ -41,10 +41,8 @@ pub fn decode_feed(bytes: &[u8]) -> Result<String> {
     let (text, encoding, is_damaged) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
     match text.split_once('\u{fffd}').filter(|_| is_damaged) {
         Some((before, _)) => {
-            let (line, column) = (
-                before.split('\n').count(),
-                before.rsplit('\n').next().unwrap_or_default().chars().count() + 1,
-            );
+            let line = before.split('\n').count();
+            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
             Err(unreadable(format!("at line {line}, column {column}, it is not {} text", encoding.name())))
         }
         None => Ok(text.into_owned()),
@@ -107,8 +105,8 @@ impl Document {
     }
 
     fn of_xml(document: &roxmltree::Document, base: Option<Url>, odd: &mut Oddities) -> Result<Self> {
-        let (root, named) =
-            (document.root_element(), |name: &'static str| move |node: &Node| node.tag_name().name() == name);
+        let root = document.root_element();
+        let named = |name: &'static str| move |node: &Node| node.tag_name().name() == name;
         if document.descendants().filter(|node| named("item")(node) || named("updatecheck")(node)).count()
             > MAX_ITEMS
         {
@@ -121,7 +119,9 @@ impl Document {
                     .children()
                     .filter(named("channel"))
                     .flat_map(|channel| channel.children().filter(named("item")));
-                let (mut line, mut seen, text) = (1, 0, document.input_text());
+                let mut line = 1;
+                let mut seen = 0;
+                let text = document.input_text();
                 let item = |node: Node| {
                     line +=
                         text.get(seen..node.range().start).map_or(0, |skipped| skipped.matches('\n').count());
@@ -162,7 +162,8 @@ fn malformed(cause: &roxmltree::Error, text: &str) -> Problem {
 
 /// The parser recurses, so depth is measured first, by one that does not. Entities could hide depth.
 fn check_depth(text: &str) -> Result<()> {
-    let (mut reader, mut depth) = (quick_xml::Reader::from_str(text), 0usize);
+    let mut reader = quick_xml::Reader::from_str(text);
+    let mut depth = 0usize;
     reader.config_mut().check_end_names = false;
     loop {
         match reader.read_event() {

@@ -60,7 +60,8 @@ impl Item {
         base: Option<&Url>,
         odd: &mut Oddities,
     ) -> Self {
-        let (mut relative, count) = (false, elements.len());
+        let mut relative = false;
+        let count = elements.len();
         elements.retain_mut(|one| {
             !LINKS.contains(&one.name.as_str()) || settle(&mut one.text, base, &mut relative)
         });
@@ -199,8 +200,8 @@ impl Item {
     pub(super) fn note_oddities(&self, odd: &mut Oddities) {
         let mut note = |is_so: bool, what: &str| is_so.then(|| odd.add(what, self.label()));
         for one in self.enclosures() {
-            let (signature, dsa) =
-                (one.attribute("sparkle:edSignature"), one.attribute("sparkle:dsaSignature"));
+            let signature = one.attribute("sparkle:edSignature");
+            let dsa = one.attribute("sparkle:dsaSignature");
             note(signature.is_none() && dsa.is_none(), "unsigned, which an app with a key refuses");
             note(
                 signature.is_none() && dsa.is_some(),

@@ -53,7 +53,8 @@ pub(super) fn read(root: Node, odd: &mut Oddities) -> Vec<Check> {
     {
         odd.add("gupdate lacks its namespace or protocol=\"2.0\", which Chromium needs", "");
     }
-    let (mut checks, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut checks = Vec::new();
+    let mut seen = BTreeSet::new();
     for app in root.children().filter(|node| {
         node.has_tag_name("app") && node.attribute("status").is_none_or(|status| status == "ok")
     }) {

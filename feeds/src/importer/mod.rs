@@ -28,7 +28,8 @@ struct Oddities(BTreeMap<String, Vec<String>>);
 
 impl Oddities {
     fn add(&mut self, what: impl Into<String>, item: impl ToString) {
-        let (items, item) = (self.0.entry(what.into()).or_default(), item.to_string());
+        let items = self.0.entry(what.into()).or_default();
+        let item = item.to_string();
         if !item.is_empty() && items.last() != Some(&item) {
             items.push(item);
         }

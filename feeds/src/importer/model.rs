@@ -30,8 +30,8 @@ impl Case<'_> {
     }
 
     fn sees(&self, item: &Item) -> bool {
-        let (least, most) =
-            (item.text("sparkle:minimumSystemVersion"), item.text("sparkle:maximumSystemVersion"));
+        let least = item.text("sparkle:minimumSystemVersion");
+        let most = item.text("sparkle:maximumSystemVersion");
         let is_older = |a: &str, b: &str| {
             Comparator::Sparkle.compare(&a.replace('-', "."), &b.replace('-', ".")) == Some(Ordering::Less)
         };
@@ -64,9 +64,8 @@ impl Case<'_> {
             return Pick::default();
         };
 
-        let (enclosure, children) = (item.enclosure_for(self.platform).flatten(), |name| {
-            item.all(name).flat_map(|one| &one.children)
-        });
+        let enclosure = item.enclosure_for(self.platform).flatten();
+        let children = |name| item.all(name).flat_map(|one| &one.children);
         let is_for_us = |one: &flotilla_workflows::Element| match one.name.as_str() {
             VERSION => Some(one.text.as_str()) == self.installed,
             _ => self.runs_below(Some(&one.text)),

@@ -87,7 +87,8 @@ impl<'a> Asked<'a> {
         &self,
         platforms: impl Iterator<Item = Platform>,
     ) -> Option<(Offered<'a>, Vec<(Platform, Offered<'a>)>)> {
-        let (name, on) = (&self.feed.component, |platform| self.poll.client.on(platform));
+        let name = &self.feed.component;
+        let on = |platform| self.poll.client.on(platform);
         let platforms = Vec::from_iter(platforms);
         let used =
             Vec::from_iter(platforms.iter().filter(|one| self.listing.ships_for(**one)).map(|one| on(*one)));

@@ -67,7 +67,8 @@ fn gupdate() -> Xml {
 
 /// For browser builds, not for clients: the newest release of each extension on any channel.
 fn bundled_manifest(asked: &Asked) -> Option<Reply> {
-    let (mut xml, anyone) = (gupdate(), Client::default());
+    let mut xml = gupdate();
+    let anyone = Client::default();
     for (id, name, _) in extensions(asked.catalogue) {
         let newest = |catalogue: &&Catalogue| {
             flotilla_workflows::offered(catalogue, name, &anyone)
@@ -144,7 +145,8 @@ fn home_channel<'a>(
     id: ExtensionId,
     is_installed: bool,
 ) -> (&'a Catalogue, Option<String>) {
-    let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
+    let polled = asked.catalogue;
+    let name = format!("flotilla-{id}");
     let cookie = |channel: &str, seconds| Some(cookie(asked.config, asked.feed, &name, channel, seconds));
     // Browsers that were built for these paths choose their channel themselves.
     if is_own_path(asked.feed) {
@@ -181,7 +183,8 @@ fn answer<'a>(
         .offered_of(catalogue, name, client, said)
         .take_while(|offered| is_update(&offered.release.id.version))
     {
-        let (release, file) = (offered.release, offered.payload);
+        let release = offered.release;
+        let file = offered.payload;
         let required = release.contract.requires.iter().filter(|required| required.name.as_str() == CHROMIUM);
         // Of two that are equal, the later wins, and so the package's own spelling is kept.
         let minimum = required
@@ -191,11 +194,9 @@ fn answer<'a>(
         if lowest.as_ref().is_some_and(|lowest| minimum >= *lowest) {
             continue;
         }
-        let (url, hash, size) = (
-            artifact_url(&catalogue.base_url, &release.id, file),
-            file.known_sha256().map(|hash| hash.to_string()),
-            file.known_size().map(|size| size.to_string()),
-        );
+        let url = artifact_url(&catalogue.base_url, &release.id, file);
+        let hash = file.known_sha256().map(|hash| hash.to_string());
+        let size = file.known_size().map(|size| size.to_string());
         let mut attributes = vec![("codebase", url.as_str()), ("version", release.id.version.as_str())];
         attributes.extend(
             [("hash_sha256", &hash), ("size", &size)]

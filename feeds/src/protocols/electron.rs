@@ -50,8 +50,8 @@ fn render(asked: &Asked) -> Option<Reply> {
     };
     // A client that finds no URL with its architecture in it takes the first, and ARM can run x64.
     platforms.sort_by_key(|(platform, _)| platform.is_arm());
-    let (mut text, mut seen) =
-        (format!("version: {}\nfiles:\n", quoted(newest.release.id.version.as_str())), Vec::new());
+    let mut text = format!("version: {}\nfiles:\n", quoted(newest.release.id.version.as_str()));
+    let mut seen = Vec::new();
     for (_, offered) in &platforms {
         let files = offered.release.files_in(offered.offering);
         for file in files.filter(|file| *file == offered.payload || file.role == Role::Download) {

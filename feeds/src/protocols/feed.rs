@@ -84,7 +84,8 @@ impl Feed {
         content_type: &'static str,
         render: fn(&Asked) -> Option<Reply>,
     ) -> Self {
-        let (channel, component) = (catalogue.channel.clone(), component.clone());
+        let channel = catalogue.channel.clone();
+        let component = component.clone();
         Self {
             path: format!("/feeds/{channel}/{tail}"),
             content_type,

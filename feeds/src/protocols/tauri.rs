@@ -48,8 +48,9 @@ fn render(asked: &Asked) -> Option<Reply> {
 }
 
 fn dynamic(asked: &Asked) -> Option<Value> {
-    let (name, endpoint, mut client) =
-        (&asked.feed.component, &asked.poll.endpoint, asked.poll.client.clone());
+    let name = &asked.feed.component;
+    let endpoint = &asked.poll.endpoint;
+    let mut client = asked.poll.client.clone();
     client.platform?;
     client.have.extend(endpoint.current_version.clone().map(|version| (name.clone(), version)));
     // An app that allows downgrades must not be sent down by a mere halt.
@@ -59,12 +60,14 @@ fn dynamic(asked: &Asked) -> Option<Value> {
     let (_, entry) =
         entries.iter().find(|(kind, _)| *kind == endpoint.bundle_type.as_deref()).or(entries.first())?;
     let mut document = head(offered);
-    (document["url"], document["signature"]) = (entry["url"].clone(), entry["signature"].clone());
+    document["url"] = entry["url"].clone();
+    document["signature"] = entry["signature"].clone();
     Some(document)
 }
 
 fn for_all(asked: &Asked) -> Option<Value> {
-    let ((newest, platforms), mut listed) = (asked.newest(asked.platforms())?, Map::new());
+    let (newest, platforms) = asked.newest(asked.platforms())?;
+    let mut listed = Map::new();
     for (platform, offered) in platforms {
         let os = if platform.os() == Os::Macos { "darwin" } else { platform.os().as_str() };
         let key = format!("{os}-{}", if platform.is_arm() { "aarch64" } else { "x86_64" });

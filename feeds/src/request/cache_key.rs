@@ -106,7 +106,8 @@ impl CacheKey {
         match pair.strip_prefix(INSTALL_COOKIE).and_then(|rest| rest.strip_prefix('=')) {
             Some(value) if self.install.is_none() && is_ours(value) => {
                 self.cohort = InstallKey::of(&value[..HALF]).map_or(Cohort::Unknown, Cohort::Key);
-                (self.install, self.install_cookie) = (InstallKey::of(value), Some(value.to_owned()));
+                self.install = InstallKey::of(value);
+                self.install_cookie = Some(value.to_owned());
             }
             None if pair.starts_with("flotilla-") => self.cookies.extend([pair, ";"]),
             _ => {}
@@ -116,7 +117,8 @@ impl CacheKey {
     /// Takes an id that came in a header, unless the query had one.
     pub fn identify(&mut self, id: &str) {
         if let Some(key) = InstallKey::of(id).filter(|_| self.install.is_none()) {
-            (self.install, self.cohort) = (Some(key), Cohort::Key(key));
+            self.install = Some(key);
+            self.cohort = Cohort::Key(key);
         }
     }
 

@@ -52,7 +52,8 @@ impl Poll {
     pub(crate) fn parse(query: &str, cookies: &str, cohort: Cohort) -> Result<Self> {
         let mut poll = Self { cookies: cookies.to_owned(), ..Self::default() };
         poll.client.cohort = cohort;
-        let (mut os, mut arch) = (None, None);
+        let mut os = None;
+        let mut arch = None;
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             match &*key {
                 "platform" => poll.client.platform = Some(value.parse()?),

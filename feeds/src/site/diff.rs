@@ -33,7 +33,8 @@ fn documents(site: &Site) -> BTreeMap<String, String> {
 
 /// Compares what a client that says nothing about itself would get from each path.
 pub fn diff(before: &Site, after: &Site) -> Vec<FeedDiff> {
-    let (before, after) = (documents(before), documents(after));
+    let before = documents(before);
+    let after = documents(after);
     let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let changed = paths.into_iter().filter(|path| before.get(*path) != after.get(*path));
     changed

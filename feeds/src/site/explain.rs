@@ -154,7 +154,8 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
             break;
         }
     }
-    let (offer, mut notes) = (served.offer.clone(), Vec::new());
+    let offer = served.offer.clone();
+    let mut notes = Vec::new();
     if let Some(best) =
         releases.iter().find(|release| release.allowed).filter(|best| Some(&best.version) > offer.as_ref())
     {

@@ -60,7 +60,8 @@ impl Artifact {
 
 impl Site {
     pub fn new(state: &State) -> Result<Self> {
-        let (mut catalogues, mut feeds) = (BTreeMap::new(), BTreeMap::new());
+        let mut catalogues = BTreeMap::new();
+        let mut feeds = BTreeMap::new();
         for channel in &state.config().channels {
             let catalogue = state.catalogue(channel)?;
             for (name, listing) in &catalogue.components {
@@ -190,7 +191,8 @@ impl Site {
     /// The promoted file at a standard path, found without listing them all.
     pub fn artifact_at(&self, path: &str) -> Option<Artifact> {
         let mut parts = path.strip_prefix("/artifacts/")?.split('/');
-        let (name, version) = (parts.next()?, parts.next()?.parse().ok()?);
+        let name = parts.next()?;
+        let version = parts.next()?.parse().ok()?;
         self.catalogues.values().filter_map(|catalogue| catalogue.components.get(name)).find_map(|listing| {
             let release = listing.release(&version).filter(|release| release.is_available())?;
             let offerings = listing.tracks().filter_map(|track| track.offering(&version));

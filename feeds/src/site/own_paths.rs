@@ -38,7 +38,8 @@ fn at_own_paths(config: &Config, listing: &Listing, standard: &[Feed]) -> Vec<Fe
 /// Fails unless every own path stands for something, and for one thing only.
 pub fn check_paths(config: &Config) -> Result<()> {
     let first = Event::Initialized { ledger_key: "A".repeat(44).parse()?, config: config.clone() };
-    let (empty, mut known) = (State::begin(&[first], jiff::Timestamp::UNIX_EPOCH)?, BTreeSet::new());
+    let empty = State::begin(&[first], jiff::Timestamp::UNIX_EPOCH)?;
+    let mut known = BTreeSet::new();
     for channel in &config.channels {
         let catalogue = empty.catalogue(channel)?;
         for (name, listing) in &catalogue.components {

@@ -58,8 +58,8 @@ impl Site {
 
     /// Every answer that should have a signature, whether or not it has one.
     pub fn to_sign(&self) -> Vec<Unsigned> {
-        let (mut all, mut first) = (Vec::new(), Client::default());
-        first.cohort = Cohort::First;
+        let mut all = Vec::new();
+        let first = Client { cohort: Cohort::First, ..Client::default() };
         for (feed, (key, is_newest)) in
             self.feeds().filter(|feed| feed.is_signed).filter_map(|feed| Some((feed, self.key_of(feed)?)))
         {

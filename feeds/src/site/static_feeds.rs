@@ -87,7 +87,8 @@ impl Site {
                 .collect();
             let depths = depths(catalogue, &moved);
             for (name, listing) in &catalogue.components {
-                let (last, depth) = (moved.get(name), *depths.get(name).unwrap_or(&0));
+                let last = moved.get(name);
+                let depth = *depths.get(name).unwrap_or(&0);
                 let rank = if last.is_some_and(|offering| offering.status() != Status::Live) {
                     (false, -depth)
                 } else {

@@ -113,7 +113,8 @@ impl Site {
 
     /// The metadata that the ledger itself holds, in an order that is safe to write it in.
     pub fn tuf_documents(&self, editions: usize) -> Vec<StaticFeed> {
-        let (roots, tuf) = (self.tuf.roots(), &self.tuf);
+        let roots = self.tuf.roots();
+        let tuf = &self.tuf;
         let documents = (tuf
             .editions()
             .take(editions)

@@ -145,7 +145,8 @@ impl Installer {
 
     fn go_back(&self, sweeper: &mut Sweeper) -> Result<Outcome> {
         sweeper.sweep()?;
-        let (mut memory, current) = (self.memory()?, self.installed()?);
+        let mut memory = self.memory()?;
+        let current = self.installed()?;
         let before = self
             .0
             .before(&current)?
@@ -176,8 +177,8 @@ impl Installer {
 
     /// It needs no network, and does not wait for a run that is under way.
     pub fn status(&self) -> Result<Status> {
-        let (Memory { base_url, channel, platform, id, bad, .. }, current) =
-            (self.memory()?, self.0.current()?);
+        let Memory { base_url, channel, platform, id, bad, .. } = self.memory()?;
+        let current = self.0.current()?;
         let before = current.as_ref().map(|set| self.0.before(set)).transpose()?.flatten();
         let [components, previous] =
             [current, before].map(|set| set.map(|set| self.list(&set.lock)).unwrap_or_default());

@@ -55,7 +55,8 @@ pub struct Change {
 
 impl Package {
     pub(crate) fn of(file: &File) -> Self {
-        let (executable, health_check) = (file.details.executable.clone(), file.details.health_check.clone());
+        let executable = file.details.executable.clone();
+        let health_check = file.details.health_check.clone();
         Self {
             platform: file.platform,
             name: file.name.clone(),

@@ -187,8 +187,9 @@ fn run(installer: &Installer, command: Command, bar: &Bar) -> Result<(String, Va
             let channel = args.channel.or(options.lock.as_ref().map(|lock| lock.channel.clone()));
             let channel = channel.ok_or_else(|| Problem::input("usage", "--channel is needed"))?;
             let mut origin = Origin::new(args.base_url, read_text(&args.root)?, channel);
-            (origin.platform, origin.id, origin.reports) =
-                (args.platform, args.id, (args.report || args.no_report).then_some(args.report));
+            origin.platform = args.platform;
+            origin.id = args.id;
+            origin.reports = (args.report || args.no_report).then_some(args.report);
             origin.components = args.components.into_iter().collect();
             described(&installer.install(origin, &options, bar)?)
         }

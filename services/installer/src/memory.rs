@@ -60,10 +60,12 @@ impl Memory {
     pub(crate) fn new(origin: Origin, earlier: Option<Self>) -> Result<Self> {
         let (mut trust, pinned) = Trust::pin(&origin.root)?;
         let reports = origin.reports.or(earlier.as_ref().map(|earlier| earlier.reports)).unwrap_or(true);
-        let (mut id, mut bad) = (origin.id.filter(|id| !id.trim().is_empty()), BTreeSet::new());
+        let mut id = origin.id.filter(|id| !id.trim().is_empty());
+        let mut bad = BTreeSet::new();
         if let Some(earlier) = earlier {
             trust = if earlier.pinned == pinned { earlier.trust } else { earlier.trust.under(trust) };
-            (id, bad) = (id.or(Some(earlier.id)), earlier.bad);
+            id = id.or(Some(earlier.id));
+            bad = earlier.bad;
         }
         let random = || getrandom::u64().map_err(Problem::io("make an install id"));
         Ok(Self {

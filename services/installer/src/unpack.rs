@@ -101,8 +101,8 @@ impl Tree<'_> {
                 tar::EntryType::Directory => self.folder(&name)?,
                 tar::EntryType::Symlink => self.link(&name, target)?,
                 tar::EntryType::Link => {
-                    let (original, path) =
-                        (inside(self.root, &target.to_string_lossy())?, self.place(&name)?);
+                    let original = inside(self.root, &target.to_string_lossy())?;
+                    let path = self.place(&name)?;
                     fs::hard_link(original, path).map_err(|cause| bad(format!("{name:?}: {cause}")))?;
                 }
                 tar::EntryType::Regular | tar::EntryType::Continuous | tar::EntryType::GNUSparse => {

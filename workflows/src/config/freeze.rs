@@ -62,7 +62,8 @@ fn once(text: &str, zone: &TimeZone) -> Option<Timestamp> {
 
 impl Freeze {
     fn window(&self) -> Result<Window> {
-        let (from, until) = (&self.from, &self.until);
+        let from = &self.from;
+        let until = &self.until;
         let bad =
             |why: &str| Problem::input("bad_config", format!("the freeze from {from} until {until} {why}"));
         // The bundled rules, so that every machine agrees on when a window ends.

@@ -23,15 +23,18 @@ pub fn is_usable_path(path: &str) -> bool {
 /// Puts each value in the place of its `{name}`.
 pub(crate) fn fill_template(template: &str, values: &[(&str, &str)]) -> String {
     // In one pass, so that a value is never read as a placeholder.
-    let piece = |piece: &str| match piece
-        .split_once('}')
-        .and_then(|(name, rest)| Some((values.iter().find(|(known, _)| *known == name)?.1, rest)))
-    {
-        Some((value, rest)) => format!("{value}{rest}"),
-        None => format!("{{{piece}"),
-    };
     let mut pieces = template.split('{');
-    pieces.next().unwrap_or_default().to_owned() + &pieces.map(piece).collect::<String>()
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        if let Some((name, rest)) = piece.split_once('}')
+            && let Some((_, value)) = values.iter().find(|(known, _)| *known == name)
+        {
+            filled.extend([value, rest]);
+        } else {
+            filled.extend(["{", piece]);
+        }
+    }
+    filled
 }
 
 impl Component {

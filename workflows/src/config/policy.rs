@@ -69,7 +69,8 @@ impl Policy {
 
     /// Says what differs in `new`, for whoever is asked to approve it.
     pub(crate) fn edits(&self, new: &Self, channel: &ChannelName) -> Vec<String> {
-        let (old, new) = (serde_json::json!(self), serde_json::json!(new));
+        let old = serde_json::json!(self);
+        let new = serde_json::json!(new);
         let changed = old.as_object().into_iter().flatten().filter(|(name, value)| new[name] != **value);
         changed
             .map(|(name, value)| format!("policy.{channel}.{name} goes from {value} to {}", new[name]))

@@ -79,8 +79,9 @@ fn reach(trial: &super::trial::Trial, now: Timestamp) -> Vec<Reach> {
 impl Tally {
     pub fn adoption(&self, catalogue: &Catalogue, policy: &Policy, now: Timestamp) -> Adoption {
         let sample = self.installs(&catalogue.channel);
-        let (mut active, mut running, mut sets) =
-            (0, BTreeMap::<ReleaseId, usize>::new(), BTreeMap::<_, usize>::new());
+        let mut active = 0;
+        let mut running = BTreeMap::<ReleaseId, usize>::new();
+        let mut sets = BTreeMap::<_, usize>::new();
         for (_, install) in sample.iter().filter(|(_, install)| install.is_active(now)) {
             let have = install.have();
             active += 1;

@@ -103,13 +103,15 @@ impl fmt::Display for Symptom {
 
 impl Symptom {
     fn is_over(&self, limit: Percent, policy: &Policy) -> bool {
-        let (ours, sampled) = (self.rate.fraction(), self.rate.sampled as f64);
+        let ours = self.rate.fraction();
+        let sampled = self.rate.sampled as f64;
         let (theirs, error) = match (self.sign, self.baseline.filter(|baseline| baseline.is_enough(policy))) {
             (Sign::Failed, _) => (0.0, 0.0),
             (Sign::Silent, None) => return false,
             (Sign::Stuck, None) => (ASSUMED_STUCK, (ASSUMED_STUCK * (1.0 - ASSUMED_STUCK) / sampled).sqrt()),
             (_, Some(baseline)) => {
-                let (theirs, others) = (baseline.fraction(), baseline.sampled as f64);
+                let theirs = baseline.fraction();
+                let others = baseline.sampled as f64;
                 let pooled = (ours * sampled + theirs * others) / (sampled + others);
                 (theirs, (pooled * (1.0 - pooled) * (1.0 / sampled + 1.0 / others)).sqrt())
             }
@@ -148,10 +150,11 @@ impl Tally {
         policy: &Policy,
         now: Timestamp,
     ) -> Option<(u64, Vec<Symptom>)> {
-        let (trials, listing) =
-            (&self.channels.get(&catalogue.channel)?.trials, catalogue.components.get(&id.component)?);
+        let trials = &self.channels.get(&catalogue.channel)?.trials;
+        let listing = catalogue.components.get(&id.component)?;
         let trial = trials.get(id).filter(|trial| Some(trial.round) == round_of(listing, &id.version))?;
-        let (patience, known) = (policy.patience().seconds(), |rate: &Rate| rate.sampled > 0);
+        let patience = policy.patience().seconds();
+        let known = |rate: &Rate| rate.sampled > 0;
 
         let failed = Rate::of(&trial.reports, |outcome| Some(*outcome == Outcome::Failed));
         let is_live = |version| {

@@ -167,7 +167,8 @@ impl ChannelTally {
         let listing = catalogue.components.get(component)?;
         let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
         let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
-        let (has_it, place) = (installed.as_ref() >= Some(&top.version), cohort.place(top));
+        let has_it = installed.as_ref() >= Some(&top.version);
+        let place = cohort.place(top);
         let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
         let sample = match has_it || offer.as_ref() == Some(&top.version) {
             true => &mut trial.inside,

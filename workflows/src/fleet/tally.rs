@@ -84,7 +84,8 @@ impl Merge for (i64, Version) {
 
 impl Merge for Install {
     fn take_in(&mut self, other: Self) {
-        (self.last, self.platform) = (self.last.max(other.last), self.platform.max(other.platform));
+        self.last = self.last.max(other.last);
+        self.platform = self.platform.max(other.platform);
         self.placed_by = self.placed_by.max(other.placed_by);
         self.runs.take_in(other.runs);
     }
@@ -146,7 +147,8 @@ impl Tally {
         };
         let (release, round) = release.zip(round).ok_or_else(unknown)?;
 
-        let (channel, now) = (self.channel(&catalogue.channel), now.as_second());
+        let channel = self.channel(&catalogue.channel);
+        let now = now.as_second();
         if let Some(trial) = channel.trial(release.id.clone(), round) {
             trial.reports.add(install, || *outcome);
         }

@@ -104,7 +104,8 @@ impl State {
             shown.take(limit).map(|release| release.part()).collect()
         };
         let grid = |a: &Name, b: &Name| {
-            let (rows, columns) = (side(a), side(b));
+            let rows = side(a);
+            let columns = side(b);
             let versions = |parts: &[Part]| parts.iter().map(|part| part.version.clone()).collect();
             let cells = rows
                 .iter()

@@ -10,7 +10,7 @@ use std::fmt;
 
 use flotilla_compat::{CHROMIUM, Name, Platform, Range, Version, Violation};
 
-use crate::channel::{Catalogue, Listing, Offering, Status, Track};
+use crate::channel::{Catalogue, Listing, Offering, Status};
 use crate::config::Percent;
 use crate::release::{File, Release};
 
@@ -139,7 +139,9 @@ pub fn offer<'a>(
     promoted(catalogue, component, client).map(move |(listing, offered)| {
         let mut reasons = Vec::new();
         let Ok(()) = judge::<Infallible>(catalogue, listing, offered, client, |reason| {
-            reasons.extend((!reasons.contains(&reason)).then_some(reason));
+            if !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
             Ok(())
         });
         (offered, reasons)
@@ -170,65 +172,70 @@ fn judge<E>(
     mut object: impl FnMut(Withheld) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut check = |reason: Option<Withheld>| reason.map_or(Ok(()), &mut object);
-    let misfit = |client: &Client| {
-        misfit(catalogue, client, offered.release).map(|violation| Withheld::Misfit(violation.into()))
-    };
-    let Release { id, contract, .. } = offered.release;
-
-    for &platform in client.platform.as_ref().map_or(listing.platforms.as_slice(), std::slice::from_ref) {
-        let find = |track| {
-            Some((
-                track,
-                client
-                    .platform
-                    .map_or_else(|| Track::offering(track, &id.version), |_| Some(offered.offering))?,
-            ))
+    let release = offered.release;
+    let platforms = client.platform.as_ref().map_or(listing.platforms.as_slice(), std::slice::from_ref);
+    for &platform in platforms {
+        let track = listing.track(platform);
+        let offering = match client.platform {
+            Some(_) => Some(offered.offering),
+            None => track.and_then(|track| track.offering(&release.id.version)),
         };
-        let Some((track, there)) = listing.track(platform).and_then(find) else {
+        let Some((track, offering)) = track.zip(offering) else {
             check(Some(Withheld::NotOn(platform)))?;
             continue;
         };
-        check(match there.status() {
-            Status::Live => track.has_overtaken(there).then_some(Withheld::Overtaken),
+        check(match offering.status() {
+            Status::Live => track.has_overtaken(offering).then_some(Withheld::Overtaken),
             Status::Halted => Some(Withheld::Halted),
             Status::Withdrawn => Some(Withheld::Withdrawn),
         })?;
-        check(client.cohort.objection(there))?;
+        check(client.cohort.objection(offering))?;
 
         // A client that we cannot place may be on a platform that has moved on from this release.
-        if client.platform.is_none() && catalogue.judges(id, platform) {
-            let theirs = catalogue.each(platform, |_, track| {
-                track.rolling().filter(|one| client.cohort.objection(one).is_none()).or(track.baseline())
-            });
-            let have = theirs
-                .map(|(release, _)| (release.id.component.clone(), release.id.version.clone()))
-                .chain(client.have.clone());
-            check(misfit(&Client {
-                have: have.filter(|(name, _)| *name != id.component).collect(),
-                ..client.silent().on(platform)
-            }))?;
+        if client.platform.is_none() && catalogue.judges(&release.id, platform) {
+            let mut there = up_to_date_on(catalogue, client, platform);
+            there.have.remove(&release.id.component);
+            check(does_not_fit(catalogue, &there, release))?;
         }
     }
+    check(lacks_signature(offered.payload, client))?;
+    check(needs_newer_browser(offered.payload, client))?;
+    check(needs_stepping_stone(listing, release, client))?;
+    check(does_not_fit(catalogue, client, release))
+}
 
-    check(
-        client
-            .key
-            .filter(|key| {
-                offered.payload.signature_by(*key).is_none()
-                    && (*key > 0 || offered.payload.outside.is_none())
-            })
-            .map(|_| Withheld::OtherKey),
-    )?;
-    let browser = offered.payload.details.min_chromium.as_ref().zip(client.have.get(CHROMIUM));
-    check(
-        browser
-            .filter(|(minimum, browser)| browser < minimum)
-            .map(|(minimum, _)| Withheld::NeedsChromium(minimum.clone())),
-    )?;
+/// The client, were it on `platform` and had it taken every update of what it has not mentioned.
+fn up_to_date_on(catalogue: &Catalogue, client: &Client, platform: Platform) -> Client {
+    let newest = catalogue.each(platform, |_, track| {
+        track.rolling().filter(|offering| client.cohort.objection(offering).is_none()).or(track.baseline())
+    });
+    let mut there = client.on(platform);
+    for (release, _) in newest {
+        there.have.entry(release.id.component.clone()).or_insert_with(|| release.id.version.clone());
+    }
+    there
+}
 
-    let stone = contract.upgrade_from.as_ref().zip(client.have.get(&id.component));
-    let stone = stone
-        .filter(|(range, installed)| **installed < id.version && !range.covers(listing.seen_as(installed)));
-    check(stone.map(|(range, _)| Withheld::SteppingStone(range.clone().into())))?;
-    check(misfit(client))
+fn lacks_signature(payload: &File, client: &Client) -> Option<Withheld> {
+    let key = client.key?;
+    // Clients of the first key took an imported file as its feed gave it, signed or not.
+    let is_taken_as_it_was = key == 0 && payload.outside.is_some();
+    (payload.signature_by(key).is_none() && !is_taken_as_it_was).then_some(Withheld::OtherKey)
+}
+
+fn needs_newer_browser(payload: &File, client: &Client) -> Option<Withheld> {
+    let minimum = payload.details.min_chromium.as_ref()?;
+    let browser = client.have.get(CHROMIUM)?;
+    (browser < minimum).then(|| Withheld::NeedsChromium(minimum.clone()))
+}
+
+fn needs_stepping_stone(listing: &Listing, release: &Release, client: &Client) -> Option<Withheld> {
+    let range = release.contract.upgrade_from.as_ref()?;
+    let installed = client.have.get(&release.id.component)?;
+    let is_too_old = *installed < release.id.version && !range.covers(listing.seen_as(installed));
+    is_too_old.then(|| Withheld::SteppingStone(range.clone().into()))
+}
+
+fn does_not_fit(catalogue: &Catalogue, client: &Client, release: &Release) -> Option<Withheld> {
+    misfit(catalogue, client, release).map(|violation| Withheld::Misfit(violation.into()))
 }

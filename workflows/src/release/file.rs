@@ -97,8 +97,12 @@ pub struct Details {
 
 impl Details {
     pub fn min_os_on(&self, platform: flotilla_compat::Platform) -> Option<&Version> {
-        self.min_os_arm64.as_ref().filter(|_| platform.is_arm()).or(self.min_os.as_ref())
+        match &self.min_os_arm64 {
+            Some(os) if platform.is_arm() => Some(os),
+            _ => self.min_os.as_ref(),
+        }
     }
+
     fn is_empty(&self) -> bool {
         *self == Self::default()
     }

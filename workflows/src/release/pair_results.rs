@@ -39,20 +39,26 @@ impl PairResults {
     }
 
     pub(crate) fn record(&mut self, [a, b]: &[ReleaseId; 2], finding: Option<&Finding>) {
-        for (one, other) in [(a, b), (b, a)] {
-            self.bad.entry(one.clone()).and_modify(|pairs| pairs.retain(|pair| pair.with != *other));
-            self.tested.entry(one.clone()).and_modify(|links| drop(links.remove(other)));
-            match finding {
-                Some(Finding::Tested { link }) => {
-                    drop(self.tested.entry(one.clone()).or_default().insert(other.clone(), link.clone()))
-                }
-                Some(Finding::Bad { why }) => self
-                    .bad
-                    .entry(one.clone())
-                    .or_default()
-                    .push(BadPair { with: other.clone(), why: why.clone() }),
-                None => {}
+        self.record_under(a, b, finding);
+        self.record_under(b, a, finding);
+    }
+
+    fn record_under(&mut self, release: &ReleaseId, other: &ReleaseId, finding: Option<&Finding>) {
+        if let Some(pairs) = self.bad.get_mut(release) {
+            pairs.retain(|pair| pair.with != *other);
+        }
+        if let Some(links) = self.tested.get_mut(release) {
+            links.remove(other);
+        }
+        match finding {
+            Some(Finding::Tested { link }) => {
+                self.tested.entry(release.clone()).or_default().insert(other.clone(), link.clone());
             }
+            Some(Finding::Bad { why }) => {
+                let pair = BadPair { with: other.clone(), why: why.clone() };
+                self.bad.entry(release.clone()).or_default().push(pair);
+            }
+            None => {}
         }
     }
 }

@@ -60,7 +60,9 @@ pub(super) fn imported(asked: &Asked, offered: Offered, outside: &Outside) -> El
 /// One enclosure each, since WinSparkle up to 0.8.1 takes the first that fits. The version is only
 /// ever an element: WinSparkle would append it to an attribute of that name.
 pub(super) fn own(asked: &Asked, offered: Offered, platform: Platform) -> Element {
-    let (version, os, file) = (&offered.release.id.version, platform.os(), offered.payload);
+    let version = &offered.release.id.version;
+    let os = platform.os();
+    let file = offered.payload;
     let terms = &file.details.app;
     let mut item = vec![
         Element::new("title", format!("Version {version}")),

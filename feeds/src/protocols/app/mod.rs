@@ -25,7 +25,8 @@ pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Ve
 
 /// Whether every client that could install `older` can install `newer` just as freely.
 fn covers(newer: &File, older: &File, platform: Platform) -> bool {
-    let (new, old) = (&newer.details.app, &older.details.app);
+    let new = &newer.details.app;
+    let old = &older.details.app;
     let is_no_higher = |new: &Option<String>, old: &Option<String>| {
         new.as_ref().is_none_or(|new| {
             old.as_ref().is_some_and(|old| Comparator::Sparkle.compare(new, old) != Some(Ordering::Greater))
@@ -39,14 +40,16 @@ fn covers(newer: &File, older: &File, platform: Platform) -> bool {
 }
 
 fn render(asked: &Asked) -> Option<Reply> {
-    let (platform, mut xml) = (asked.feed.platform?, appcast::begin(asked));
+    let platform = asked.feed.platform?;
+    let mut xml = appcast::begin(asked);
     let mut client = asked.poll.client.on(platform);
     if client.cohort == Cohort::Unknown
         && asked.listing.kind.abilities(platform).placed_by == PlacedBy::OwnGroups
     {
         client.cohort = Cohort::OwnGroups;
     }
-    let (mut listed, mut imported) = (Vec::<Offered>::new(), Vec::new());
+    let mut listed = Vec::<Offered>::new();
+    let mut imported = Vec::new();
     for offered in asked.offered(&client) {
         if let Some(outside) = offered.payload.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
             imported.push((

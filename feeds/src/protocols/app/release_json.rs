@@ -22,8 +22,8 @@ pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Ve
 
 fn render(asked: &Asked) -> Option<Reply> {
     let os = asked.feed.platform?.os();
-    let ((newest, platforms), mut artifacts) =
-        (asked.newest(asked.platforms().filter(|platform| platform.os() == os))?, Map::new());
+    let (newest, platforms) = asked.newest(asked.platforms().filter(|platform| platform.os() == os))?;
+    let mut artifacts = Map::new();
     for (platform, offered) in platforms {
         let files = offered.release.files_in(offered.offering);
         for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download) && !file.is_page())
@@ -40,8 +40,8 @@ fn render(asked: &Asked) -> Option<Reply> {
             };
             let mut artifact = json!({ "filename": file.public_name(), "url": asked.url(offered, file), "size": file.known_size(), "sha256": file.known_sha256() });
             if let Some(signature) = asked.signature(file) {
-                (artifact["sparkle_signature"], artifact["sparkle_length"]) =
-                    (json!(signature), json!(file.known_size()));
+                artifact["sparkle_signature"] = json!(signature);
+                artifact["sparkle_length"] = json!(file.known_size());
             }
             artifacts.insert(key, artifact);
         }

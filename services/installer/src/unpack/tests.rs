@@ -19,7 +19,8 @@ enum Entry {
 }
 
 fn zip(entries: &[Entry]) -> Vec<u8> {
-    let (mut zip, options) = (zip::ZipWriter::new(Cursor::new(Vec::new())), SimpleFileOptions::default());
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default();
     for entry in entries {
         match *entry {
             Entry::File(name) => zip.start_file(name, options).unwrap(),
@@ -61,7 +62,8 @@ fn tar_gz(entries: &[Entry]) -> Vec<u8> {
 fn unpacked(entries: &[Entry]) -> [(tempfile::TempDir, Result<()>); 2] {
     [("a.zip", zip(entries)), ("a.tar.gz", tar_gz(entries))].map(|(name, bytes)| {
         let place = tempfile::tempdir().unwrap();
-        let (archive, into) = (place.path().join(name), place.path().join("into"));
+        let archive = place.path().join(name);
+        let into = place.path().join("into");
         fs::write(&archive, &bytes).unwrap();
         fs::write(place.path().join("secret"), "kept").unwrap();
         fs::create_dir(&into).unwrap();
