@@ -3,9 +3,6 @@
 //!
 //! This crate does no I/O and reads no clock.
 
-#[macro_use]
-mod words;
-
 mod channel;
 mod config;
 pub mod fleet;
@@ -16,12 +13,14 @@ pub mod plan;
 mod problem;
 mod release;
 mod team;
+mod words;
 
 pub use channel::{Catalogue, Incident, Listing, Move, Offering, Ramp, RampStep, Share, Status, Step, Track};
 pub use config::{
     Abilities, BaseUrl, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, Percent, Period,
     PlacedBy, PlainHttp, Policy, Sharing, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
+pub use installer_catalogue::InstallerCatalogue;
 pub use ledger::{Blob, Cell, Edition, Entry, Event, Filter, Grid, State, Tuf, TufRoot, Verdict, Waiver};
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,

@@ -4,37 +4,22 @@
 //! was installed from. Two things keep an install on another channel all the same: a policy with
 //! `override_update_url`, and, without a policy, a cookie that the other channel's feed sets.
 
-use flotilla_compat::{CHROMIUM, ChannelName, Comparator, Name, Platform, Version};
+use flotilla_compat::{CHROMIUM, ChannelName, Name, Version};
 use flotilla_signing::ExtensionId;
-use flotilla_workflows::{Abilities, Catalogue, Client, Config, Kind, Listing, PlacedBy, Sharing};
+use flotilla_workflows::{Catalogue, Client, Config, Listing};
 use serde_json::{Map, Value, json};
 
 use super::asked::Asked;
+use super::feed;
 use super::feed::{Feed, JSON, Reply, XML};
-use super::{Protocol, feed};
 use crate::request::{CacheKey, INSTALL_COOKIE};
 use crate::urls::{artifact_url, url_of};
 use crate::xml::Xml;
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
 /// 400 days, the longest that Chromium keeps a cookie. Every check renews it.
 const COOKIE_SECONDS: &str = "34560000";
 
-fn abilities(_: Platform) -> Abilities {
-    let comparator = Some(Comparator::Chromium);
-    Abilities {
-        client: "Chromium",
-        comparator,
-        reports_version: true,
-        reports: &[CHROMIUM],
-        sharing: Sharing::Apart,
-        placed_by: PlacedBy::Cookie,
-        can_be_repacked: true,
-    }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![
         Feed::new(catalogue, name, "update-manifest.xml", XML, update_manifest),
         Feed::new(catalogue, name, "extensions.json", JSON, extensions_json),
@@ -65,9 +50,9 @@ pub fn policy_snippet(config: &Config, catalogue: &Catalogue) -> Value {
 }
 
 pub(crate) fn id_of(listing: &Listing) -> Option<ExtensionId> {
-    listing
-        .given_id
-        .or_else(|| listing.key.as_ref().filter(|_| listing.kind == Kind::Crx).map(|key| key.extension_id()))
+    listing.given_id.or_else(|| {
+        listing.key.as_ref().filter(|_| listing.kind.is_extension()).map(|key| key.extension_id())
+    })
 }
 
 fn extensions(catalogue: &Catalogue) -> impl Iterator<Item = (ExtensionId, &Name, &Listing)> {
@@ -82,7 +67,8 @@ fn gupdate() -> Xml {
 
 /// For browser builds, not for clients: the newest release of each extension on any channel.
 fn bundled_manifest(asked: &Asked) -> Option<Reply> {
-    let (mut xml, anyone) = (gupdate(), Client::default());
+    let mut xml = gupdate();
+    let anyone = Client::default();
     for (id, name, _) in extensions(asked.catalogue) {
         let newest = |catalogue: &&Catalogue| {
             flotilla_workflows::offered(catalogue, name, &anyone)
@@ -159,7 +145,8 @@ fn home_channel<'a>(
     id: ExtensionId,
     is_installed: bool,
 ) -> (&'a Catalogue, Option<String>) {
-    let (polled, name) = (asked.catalogue, format!("flotilla-{id}"));
+    let polled = asked.catalogue;
+    let name = format!("flotilla-{id}");
     let cookie = |channel: &str, seconds| Some(cookie(asked.config, asked.feed, &name, channel, seconds));
     // Browsers that were built for these paths choose their channel themselves.
     if is_own_path(asked.feed) {
@@ -196,7 +183,8 @@ fn answer<'a>(
         .offered_of(catalogue, name, client, said)
         .take_while(|offered| is_update(&offered.release.id.version))
     {
-        let (release, file) = (offered.release, offered.payload);
+        let release = offered.release;
+        let file = offered.payload;
         let required = release.contract.requires.iter().filter(|required| required.name.as_str() == CHROMIUM);
         // Of two that are equal, the later wins, and so the package's own spelling is kept.
         let minimum = required
@@ -206,11 +194,9 @@ fn answer<'a>(
         if lowest.as_ref().is_some_and(|lowest| minimum >= *lowest) {
             continue;
         }
-        let (url, hash, size) = (
-            artifact_url(&catalogue.base_url, &release.id, file),
-            file.known_sha256().map(|hash| hash.to_string()),
-            file.known_size().map(|size| size.to_string()),
-        );
+        let url = artifact_url(&catalogue.base_url, &release.id, file);
+        let hash = file.known_sha256().map(|hash| hash.to_string());
+        let size = file.known_size().map(|size| size.to_string());
         let mut attributes = vec![("codebase", url.as_str()), ("version", release.id.version.as_str())];
         attributes.extend(
             [("hash_sha256", &hash), ("size", &size)]

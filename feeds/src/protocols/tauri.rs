@@ -1,26 +1,14 @@
 //! Tauri's updater: the static form for all platforms, or the dynamic one for a client that names its own.
 
-use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, File, Listing, Offered, PlacedBy, Role, Sharing};
+use flotilla_compat::{Name, Os};
+use flotilla_workflows::{Catalogue, File, Offered, Role};
 use serde_json::{Map, Value, json};
 
 use super::asked::Asked;
+use super::feed;
 use super::feed::{Feed, JSON, Reply};
-use super::{NO_UPDATER, Protocol, feed};
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(_: Platform) -> Abilities {
-    Abilities {
-        client: "Tauri's updater",
-        comparator: Some(Comparator::Semver),
-        sharing: Sharing::Newest,
-        placed_by: PlacedBy::Nothing,
-        ..NO_UPDATER
-    }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, _: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![Feed::new(catalogue, name, &format!("{name}/latest.json"), JSON, render)]
 }
 
@@ -60,8 +48,9 @@ fn render(asked: &Asked) -> Option<Reply> {
 }
 
 fn dynamic(asked: &Asked) -> Option<Value> {
-    let (name, endpoint, mut client) =
-        (&asked.feed.component, &asked.poll.endpoint, asked.poll.client.clone());
+    let name = &asked.feed.component;
+    let endpoint = &asked.poll.endpoint;
+    let mut client = asked.poll.client.clone();
     client.platform?;
     client.have.extend(endpoint.current_version.clone().map(|version| (name.clone(), version)));
     // An app that allows downgrades must not be sent down by a mere halt.
@@ -71,12 +60,14 @@ fn dynamic(asked: &Asked) -> Option<Value> {
     let (_, entry) =
         entries.iter().find(|(kind, _)| *kind == endpoint.bundle_type.as_deref()).or(entries.first())?;
     let mut document = head(offered);
-    (document["url"], document["signature"]) = (entry["url"].clone(), entry["signature"].clone());
+    document["url"] = entry["url"].clone();
+    document["signature"] = entry["signature"].clone();
     Some(document)
 }
 
 fn for_all(asked: &Asked) -> Option<Value> {
-    let ((newest, platforms), mut listed) = (asked.newest(asked.platforms())?, Map::new());
+    let (newest, platforms) = asked.newest(asked.platforms())?;
+    let mut listed = Map::new();
     for (platform, offered) in platforms {
         let os = if platform.os() == Os::Macos { "darwin" } else { platform.os().as_str() };
         let key = format!("{os}-{}", if platform.is_arm() { "aarch64" } else { "x86_64" });

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use flotilla_feeds::abilities;
 use flotilla_store::{Blobs, Ledger};
 use flotilla_workflows::plan::{MoveSite, Plan, Request, World, plan};
-use flotilla_workflows::{Author, Result, State};
+use flotilla_workflows::{Author, Kind, Result, State};
 use jiff::Timestamp;
 
 use crate::clock::Clock;
@@ -64,7 +63,7 @@ impl Control {
     }
 
     pub(crate) fn world<'a>(&'a self, author: &'a Author) -> World<'a> {
-        World { state: self.state(), clients: abilities, author, now: self.now() }
+        World { state: self.state(), clients: Kind::abilities, author, now: self.now() }
     }
 
     pub(crate) fn plan(&self, request: &Request, author: &Author) -> Result<Plan> {

@@ -28,7 +28,7 @@ pub struct Installer(Folder);
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// Install exactly this set, instead of the newest.
+    /// Install exactly this set, instead of the newest. It cannot bring back a stopped release.
     pub lock: Option<Lock>,
     /// Forget which releases failed here.
     pub retry: bool,
@@ -145,7 +145,8 @@ impl Installer {
 
     fn go_back(&self, sweeper: &mut Sweeper) -> Result<Outcome> {
         sweeper.sweep()?;
-        let (mut memory, current) = (self.memory()?, self.installed()?);
+        let mut memory = self.memory()?;
+        let current = self.installed()?;
         let before = self
             .0
             .before(&current)?
@@ -176,8 +177,8 @@ impl Installer {
 
     /// It needs no network, and does not wait for a run that is under way.
     pub fn status(&self) -> Result<Status> {
-        let (Memory { base_url, channel, platform, id, bad, .. }, current) =
-            (self.memory()?, self.0.current()?);
+        let Memory { base_url, channel, platform, id, bad, .. } = self.memory()?;
+        let current = self.0.current()?;
         let before = current.as_ref().map(|set| self.0.before(set)).transpose()?.flatten();
         let [components, previous] =
             [current, before].map(|set| set.map(|set| self.list(&set.lock)).unwrap_or_default());
@@ -251,17 +252,16 @@ impl Installer {
         if !options.dry_run {
             sweeper.sweep()?;
         }
-        let mut notes = options
-            .lock
-            .as_ref()
-            .map(|lock| choose::check_lock(&catalogue, memory.platform, lock))
-            .transpose()?
-            .unwrap_or_default();
+
         if options.retry {
             memory.bad.clear();
         }
         let mut present = self.0.current()?;
         let first = present.as_ref().map(|set| set.lock.clone());
+        let mut notes = match &options.lock {
+            Some(lock) => choose::check_lock(&catalogue, &memory, first.as_ref(), lock)?,
+            None => Vec::new(),
+        };
         for id in memory.bad.iter().filter(|_| options.lock.is_none()) {
             catalogue.shun(id, memory.platform);
             if first

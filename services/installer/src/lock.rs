@@ -7,6 +7,8 @@ use flotilla_signing::Digest;
 use flotilla_workflows::{File, FileName, Problem, Result, Role};
 use serde::{Deserialize, Serialize};
 
+use crate::disk;
+
 pub(crate) const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +55,8 @@ pub struct Change {
 
 impl Package {
     pub(crate) fn of(file: &File) -> Self {
-        let (executable, health_check) = (file.details.executable.clone(), file.details.health_check.clone());
+        let executable = file.details.executable.clone();
+        let health_check = file.details.health_check.clone();
         Self {
             platform: file.platform,
             name: file.name.clone(),
@@ -74,7 +77,7 @@ impl Package {
 
 impl Lock {
     pub fn parse(text: &str) -> Result<Self> {
-        crate::disk::parse(text, FORMAT)
+        disk::parse(text, FORMAT, disk::damaged)
             .map_err(|problem| Problem::input("bad_lock", format!("it is not a lock file: {problem}")))
     }
 

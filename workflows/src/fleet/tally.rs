@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, VariantArray};
 
 use super::sample::{Merge, Sample};
 use super::trial::{Trial, round_of};
 use crate::channel::Catalogue;
 use crate::offer::InstallKey;
 use crate::problem::{Problem, Result};
+use crate::words::serde_as_word;
 
 pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
 /// How many of a component's newest releases keep their samples.
@@ -63,13 +65,14 @@ pub struct Report {
     pub outcome: Outcome,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Installed,
     Failed,
 }
 
-words!(Outcome, "an outcome", Installed = "installed", Failed = "failed");
+serde_as_word!(Outcome, "an outcome");
 
 impl Merge for (i64, Version) {
     fn take_in(&mut self, other: Self) {
@@ -81,7 +84,8 @@ impl Merge for (i64, Version) {
 
 impl Merge for Install {
     fn take_in(&mut self, other: Self) {
-        (self.last, self.platform) = (self.last.max(other.last), self.platform.max(other.platform));
+        self.last = self.last.max(other.last);
+        self.platform = self.platform.max(other.platform);
         self.placed_by = self.placed_by.max(other.placed_by);
         self.runs.take_in(other.runs);
     }
@@ -143,7 +147,8 @@ impl Tally {
         };
         let (release, round) = release.zip(round).ok_or_else(unknown)?;
 
-        let (channel, now) = (self.channel(&catalogue.channel), now.as_second());
+        let channel = self.channel(&catalogue.channel);
+        let now = now.as_second();
         if let Some(trial) = channel.trial(release.id.clone(), round) {
             trial.reports.add(install, || *outcome);
         }

@@ -1,7 +1,6 @@
 //! Which releases of two components work together.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use flotilla_compat::{CHROMIUM, ChannelName, Constraint, Name, Part, Platform, Rule, Version};
 use schemars::JsonSchema;
@@ -11,25 +10,15 @@ use super::state::State;
 use crate::problem::{Problem, Result};
 use crate::release::Finding;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Tested,
     /// A contract says that they fit.
     Declared,
     Incompatible,
     Unknown,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Tested => "tested",
-            Self::Declared => "declared",
-            Self::Incompatible => "incompatible",
-            Self::Unknown => "unknown",
-        })
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -115,7 +104,8 @@ impl State {
             shown.take(limit).map(|release| release.part()).collect()
         };
         let grid = |a: &Name, b: &Name| {
-            let (rows, columns) = (side(a), side(b));
+            let rows = side(a);
+            let columns = side(b);
             let versions = |parts: &[Part]| parts.iter().map(|part| part.version.clone()).collect();
             let cells = rows
                 .iter()

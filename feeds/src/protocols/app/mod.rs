@@ -8,26 +8,14 @@ mod release_json;
 
 use std::cmp::{Ordering, Reverse};
 
-use flotilla_compat::{Comparator, Name, Os, Platform};
-use flotilla_workflows::{Abilities, Catalogue, Cohort, File, Listing, Offered, PlacedBy};
+use flotilla_compat::{Comparator, Name, Platform};
+use flotilla_workflows::{Catalogue, Cohort, File, Listing, Offered, PlacedBy};
 
 use super::asked::Asked;
 use super::feed::{Feed, Reply, Window, XML};
-use super::{NO_UPDATER, Protocol};
 use crate::protocols::appcast;
 
-pub(crate) const PROTOCOL: Protocol = Protocol { abilities, feeds };
-
-fn abilities(platform: Platform) -> Abilities {
-    let (client, comparator, placed_by) = match platform.os() {
-        Os::Macos => ("Sparkle", Some(Comparator::Sparkle), PlacedBy::OwnGroups),
-        Os::Windows => ("WinSparkle", Some(Comparator::WinSparkle), PlacedBy::Nothing),
-        Os::Linux => return NO_UPDATER,
-    };
-    Abilities { client, comparator, placed_by, ..NO_UPDATER }
-}
-
-fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
+pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
     let feed = |&platform| Feed {
         platform: Some(platform),
         ..Feed::new(catalogue, name, &format!("{name}/{platform}/appcast.xml"), XML, render)
@@ -37,7 +25,8 @@ fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
 
 /// Whether every client that could install `older` can install `newer` just as freely.
 fn covers(newer: &File, older: &File, platform: Platform) -> bool {
-    let (new, old) = (&newer.details.app, &older.details.app);
+    let new = &newer.details.app;
+    let old = &older.details.app;
     let is_no_higher = |new: &Option<String>, old: &Option<String>| {
         new.as_ref().is_none_or(|new| {
             old.as_ref().is_some_and(|old| Comparator::Sparkle.compare(new, old) != Some(Ordering::Greater))
@@ -51,12 +40,16 @@ fn covers(newer: &File, older: &File, platform: Platform) -> bool {
 }
 
 fn render(asked: &Asked) -> Option<Reply> {
-    let (platform, mut xml) = (asked.feed.platform?, appcast::begin(asked));
+    let platform = asked.feed.platform?;
+    let mut xml = appcast::begin(asked);
     let mut client = asked.poll.client.on(platform);
-    if client.cohort == Cohort::Unknown && abilities(platform).placed_by == PlacedBy::OwnGroups {
+    if client.cohort == Cohort::Unknown
+        && asked.listing.kind.abilities(platform).placed_by == PlacedBy::OwnGroups
+    {
         client.cohort = Cohort::OwnGroups;
     }
-    let (mut listed, mut imported) = (Vec::<Offered>::new(), Vec::new());
+    let mut listed = Vec::<Offered>::new();
+    let mut imported = Vec::new();
     for offered in asked.offered(&client) {
         if let Some(outside) = offered.payload.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
             imported.push((

@@ -4,7 +4,7 @@ use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
 use flotilla_workflows::plan::{Request, StepRamp, channel_problems};
 use flotilla_workflows::{
-    Author, BaseUrl, Catalogue, Incident, Offering, Percent, Proposal, RampStep, Result,
+    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result,
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -156,6 +156,6 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
         name: catalogue.channel.clone(),
         components,
         feeds: feeds.map(|feed| format!("{}{}", catalogue.base_url, feed.path)).collect(),
-        problems: channel_problems(control.state(), catalogue, control.world(&Author::timer()).clients),
+        problems: channel_problems(control.state(), catalogue, Kind::abilities),
     }
 }
