@@ -76,7 +76,7 @@ pub struct Problem {
     /// Commands that get where the refused one was going, each as its arguments without `flotilla`.
     /// Empty where there is no way, or where a person must first decide or find something out.
     #[serde(default)]
-    pub advice: Vec<Vec<String>>,
+    pub advice: Box<[Vec<String>]>,
     /// Each of several findings, where one sentence cannot hold them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Problem>,
@@ -138,7 +138,7 @@ impl Problem {
             code: code.into(),
             message: message.to_string(),
             hint: None,
-            advice: Vec::new(),
+            advice: Box::default(),
             causes: Vec::new(),
         }
     }
@@ -193,7 +193,7 @@ impl Problem {
     /// Sets the advice, and a hint that is `lead` followed by the same commands.
     #[must_use]
     pub fn advise(self, lead: &str, advice: Vec<Vec<String>>) -> Self {
-        Self { hint: Some(format!("{lead}{}", command_lines(&advice))), advice, ..self }
+        Self { hint: Some(format!("{lead}{}", command_lines(&advice))), advice: advice.into(), ..self }
     }
 
     /// Adds options to each command of the advice, and of the hint that quotes it.

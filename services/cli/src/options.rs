@@ -7,7 +7,7 @@ use flotilla_workflows::BaseUrl;
 
 const DEFAULT_CONFIG: &str = "flotilla.toml";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
     /// The product's config file

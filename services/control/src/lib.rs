@@ -33,7 +33,8 @@ pub use key_changes::root::{
 };
 pub use key_changes::rotation::{Rotated, check_can_rotate, rotate_key, rotate_ledger_key};
 pub use keys::new_keys::NewKeys;
-pub use keys::tuf::{Expiry, RootDraft, TufRole};
+pub use keys::tuf::{Expiry, RootDraft};
+pub use keys::tuf_role::TufRole;
 pub use package::input::StageFile;
 pub use publish::{Depth, Published};
 pub use reports::history::PastFeed;

@@ -7,11 +7,19 @@ use flotilla_workflows::{Class, Code, Problem};
 
 /// A problem, and the status that it is sent with.
 #[derive(Debug)]
-pub(crate) struct Failure(pub(crate) StatusCode, pub(crate) Problem);
+pub(crate) struct Failure(pub(crate) StatusCode, Box<Problem>);
 
 impl Failure {
+    pub(crate) fn new(status: StatusCode, problem: Problem) -> Self {
+        Self(status, Box::new(problem))
+    }
+
+    pub(crate) fn into_problem(self) -> Problem {
+        *self.1
+    }
+
     pub(crate) fn not_found(message: &str) -> Self {
-        Self(StatusCode::NOT_FOUND, Problem::input(Code::NotFound, message))
+        Self::new(StatusCode::NOT_FOUND, Problem::input(Code::NotFound, message))
     }
 
     /// The admin API tells apart more kinds of refusal than a poll needs.
@@ -27,13 +35,13 @@ impl Failure {
         } else {
             return problem.into();
         };
-        Self(status, problem)
+        Self::new(status, problem)
     }
 
     /// Logs the cause, and tells an anonymous client nothing of the store.
     pub(crate) fn unavailable(cause: &Problem) -> Self {
         tracing::error!(code = %cause.code, "{cause}");
-        Self(
+        Self::new(
             StatusCode::SERVICE_UNAVAILABLE,
             Problem::environment("unavailable", "the store cannot be read just now"),
         )
@@ -47,7 +55,7 @@ impl From<Problem> for Failure {
             Class::Input => StatusCode::BAD_REQUEST,
             Class::Refused => StatusCode::CONFLICT,
         };
-        Self(status, problem)
+        Self::new(status, problem)
     }
 }
 

@@ -10,7 +10,8 @@ mod counts;
 mod ledger;
 mod replaced;
 
-pub use backend::address::{Address, Credentials};
+pub use backend::address::Address;
+pub use backend::s3::Credentials;
 pub use backend::scratch::{SCRATCH, is_own_scratch};
 pub use backend::{Headers, ObjectStore, Stat, Store, Stream, Tag, Upload, Written};
 pub use blobs::Blobs;

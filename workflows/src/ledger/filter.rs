@@ -51,6 +51,8 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         Event::KeySet { component, .. } | Event::KeyRotated { component, .. } => component == wanted,
         Event::ReleaseCreated { release, .. }
         | Event::FileAdded { release, .. }
+        | Event::FileFetched { release, .. }
+        | Event::DeltaTakenDown { release, .. }
         | Event::NotesSet { release, .. }
         | Event::TakenDown { release }
         | Event::Expired { release } => release.component == *wanted,
@@ -61,9 +63,18 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         | Event::GatePassed { candidate, .. } => state
             .candidate(candidate)
             .is_ok_and(|found| found.identity.releases.iter().any(|id| id.component == *wanted)),
-        _ => proposal_of(state, event)
-            .is_some_and(|proposal| proposal.summary.contains(&format!(" {wanted}@"))),
+        _ => proposal_of(state, event).is_some_and(|proposal| may_move(proposal, wanted)),
     }
+}
+
+/// Whether a proposal names the component, or is for a whole channel and names none.
+fn may_move(proposal: &Proposal, wanted: &Name) -> bool {
+    let request = &proposal.request;
+    let lists = ["releases", "components"].into_iter().filter_map(|field| request[field].as_array());
+    let named =
+        Vec::from_iter(lists.flatten().chain([&request["component"]]).filter_map(|name| name.as_str()));
+    let is_wanted = |name: &&str| name.split('@').next() == Some(wanted.as_str());
+    named.iter().any(is_wanted) || (named.is_empty() && request["scope"].is_object())
 }
 
 impl Filter {

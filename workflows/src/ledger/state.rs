@@ -33,7 +33,6 @@ pub struct State {
     pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
     /// For each capability, the components of which some release provides it.
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
-    #[serde(rename = "knowledge")]
     pub(crate) pair_results: Arc<PairResults>,
     pub(crate) team: Team,
     #[serde(default, skip_serializing_if = "Option::is_none")]

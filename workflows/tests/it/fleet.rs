@@ -144,27 +144,17 @@ fn every_safe_sequence_that_a_refusal_prints_can_be_run() {
         let mut simulation = Simulation::new(seed);
         for _ in 0..8 {
             let request = promotion(simulation.stage_some(), false);
-            let hint = simulation
-                .run(&request)
-                .blockers
-                .first()
-                .and_then(|blocker| blocker.hint.clone())
-                .unwrap_or_default();
-            for (_, command) in hint.lines().filter_map(|line| line.split_once(". flotilla ")) {
-                let request = match command.split_once(" stable ").unwrap() {
-                    ("promote", release) => {
-                        promotion(vec![parsed(release.trim_end_matches(" --allow-jump"))], false)
+            let plan = simulation.run(&request);
+            for command in plan.blockers.first().into_iter().flat_map(|blocker| &blocker.advice) {
+                let subjects = command[2..].iter().take_while(|word| !word.starts_with("--"));
+                let request = match command[0].as_str() {
+                    "promote" => promotion(subjects.map(parsed).collect(), false),
+                    "retire" => {
+                        Request::Retire(Retire { scope: stable(), versions: subjects.map(parsed).collect() })
                     }
-                    (_, range) if range.starts_with('\'') => Request::Retire(Retire {
-                        scope: stable(),
-                        versions: vec![parsed(range.trim_matches('\''))],
-                    }),
-                    (_, each) => Request::Retire(Retire {
-                        scope: stable(),
-                        versions: each.split(' ').map(parsed).collect(),
-                    }),
+                    other => panic!("seed {seed}: there is nothing to {other}"),
                 };
-                assert_eq!(simulation.run(&request).blockers, [], "seed {seed}: {command} in {hint}");
+                assert_eq!(simulation.run(&request).blockers, [], "seed {seed}: {command:?}");
                 followed += 1;
             }
         }

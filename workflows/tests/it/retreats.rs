@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use flotilla_compat::{Contract, Platform, ReleaseId};
 use flotilla_workflows::plan::Request;
-use flotilla_workflows::{Offering, Status, Step, Track};
+use flotilla_workflows::{Offering, Percent, Status, Step, Track};
 use serde_json::{Value, json};
 
 use crate::product::{PLATFORM, Product, parsed};
@@ -126,7 +126,7 @@ fn a_rollback_of_any_release_withdraws_no_less_after_a_halt_of_it() {
 }
 
 #[test]
-fn returning_to_an_entry_gives_every_release_the_standing_that_it_had() {
+fn returning_to_an_entry_leaves_on_offer_only_what_was_so_both_then_and_since() {
     let standing = |product: &Product| {
         let mut found = Vec::new();
         for (name, listing) in &product.catalogue().components {
@@ -148,7 +148,19 @@ fn returning_to_an_entry_gives_every_release_the_standing_that_it_had() {
             let (entry, then) = &earlier[random.usize(..earlier.len())];
             let back = request("rollback", json!({ "to": entry }));
             let ended = after(&product, &[&back]);
-            assert_eq!(standing(&ended), *then, "seed {seed}, step {step}, entry {entry}");
+            let now = standing(&product);
+            let share_in = |side: &[(ReleaseId, Platform, Percent)], id: &ReleaseId, on: Platform| {
+                side.iter()
+                    .find(|(other, platform, _)| other == id && *platform == on)
+                    .map(|(.., share)| *share)
+            };
+            for (id, platform, share) in standing(&ended) {
+                let most = share_in(then, &id, platform).min(share_in(&now, &id, platform));
+                assert_eq!(Some(share), most, "seed {seed}, step {step}, entry {entry}: {id}");
+            }
+            let was_left_alone =
+                then.iter().all(|(id, platform, share)| share_in(&now, id, *platform) >= Some(*share));
+            assert!(!was_left_alone || standing(&ended) == *then, "seed {seed}, step {step}, entry {entry}");
             assert!(ended.plan(&back).events.is_empty(), "seed {seed}, step {step}, entry {entry}");
             if random.u8(..8) == 0 {
                 product = ended;

@@ -2,6 +2,8 @@
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use flotilla_workflows::Problem;
+
 use super::{
     apply, approve, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt,
     import, init, keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire,
@@ -120,6 +122,10 @@ impl Cli {
         Self::from_arg_matches(&without_empty_variables(Self::command()).try_get_matches()?)
     }
 
+    fn run_words(words: Vec<String>, ui: &Ui) -> Done {
+        Self::try_parse_from(words).map_err(|cause| Problem::input("usage", cause))?.run(ui)
+    }
+
     pub(crate) fn run(self, ui: &Ui) -> Done {
         let cx = &Context::new(self.global, ui);
         match self.command {
@@ -131,7 +137,7 @@ impl Cli {
             Command::Feed(args) => feed::run(cx, args),
             Command::Import(args) => import::run(cx, args),
             Command::Check(args) => check::run(cx, args),
-            Command::Demo(args) => demo::run(cx, args),
+            Command::Demo(args) => demo::run(cx, args, Self::run_words),
             Command::Init(args) => init::run(cx, args),
             Command::Apply(args) => apply::run(cx, args),
             Command::Keys(command) => keys::run(cx, command),

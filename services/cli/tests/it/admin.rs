@@ -235,7 +235,7 @@ fn a_retry_is_not_carried_out_again_even_after_the_change_was_undone() {
     let first = promote("one");
     team.ok("bob", "halt alpha");
     assert_eq!((promote("one"), team.product.on_alpha("cli")), (first.clone(), "-".into()));
-    assert!(promote("two").as_u64() > first.as_u64());
+    assert_eq!(promote("two"), json!(null), "a new request is planned anew, and refused");
 }
 
 #[test]

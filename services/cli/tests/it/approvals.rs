@@ -112,11 +112,11 @@ fn revoking_a_token_takes_back_what_it_proposed_and_approved() {
 #[test]
 fn stopping_needs_no_approval_but_offering_again_does() {
     let team = guarded(1);
-    let promoted = team.json("bob", &format!("approve {}", team.propose("alice", PROMOTE)))["entry"].clone();
+    team.ok("bob", &format!("approve {}", team.propose("alice", PROMOTE)));
     team.ok("alice", "halt stable");
     team.ok("bob", &format!("approve {}", team.propose("alice", "resume stable")));
     team.ok("alice", "rollback stable");
-    team.propose("alice", &format!("rollback stable --to {promoted}"));
+    team.propose("alice", "resume stable cli@1.0.0");
     assert_eq!(team.on_stable("cli"), "-");
 }
 

@@ -58,7 +58,7 @@ fn a_plan_lists_every_blocker() {
         .iter()
         .map(|blocker| blocker["code"].as_str().unwrap())
         .collect();
-    assert_eq!(codes, ["missing_platform", "channel_order", "missing_platform", "broken_set"]);
+    assert_eq!(codes, ["missing_platform", "channel_order", "broken_set"]);
 }
 
 #[test]

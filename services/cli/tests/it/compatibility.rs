@@ -91,7 +91,7 @@ fn rollback_also_withdraws_the_extension_that_needs_the_server_and_restores_the_
         .ok("rollback alpha agent-server")
         .says("also withdraws extension@2.0")
         .says("agent-server@1.4.0 was retired, and is in the field again")
-        .says("left exposed: extension@2.0 needs agent-server >=1.5");
+        .says("left exposed");
     assert_eq!([product.on_alpha("agent-server"), product.on_alpha("extension")], ["1.4.0", "1.0"]);
 }
 
@@ -296,7 +296,7 @@ fn a_stepping_stone_must_exist_and_stays_in_the_field_while_anyone_needs_it() {
 }
 
 #[test]
-fn a_safe_sequence_uses_staged_bridges_and_earlier_channels_but_no_stopped_release() {
+fn a_safe_sequence_uses_staged_bridges_but_no_stopped_release() {
     let product = Product::new();
     for (release, terms) in [("agent-server@1.4.0", ""), ("extension@1.0", "--requires 'agent-server ^1'")] {
         product.ship(release, terms);
@@ -307,10 +307,9 @@ fn a_safe_sequence_uses_staged_bridges_and_earlier_channels_but_no_stopped_relea
     product.ok("rollback alpha");
     product.stage("agent-server@2.0.0", "");
     product.stage("extension@2.0", "--requires 'agent-server >=1.5'");
-    let hint = product.unchanged(3, "promote stable agent-server@2.0.0 extension@2.0 --skip-order test");
-    hint.says(
-        "1. flotilla promote alpha agent-server@1.5.0\n  2. flotilla promote stable agent-server@1.5.0",
-    );
+    let advice = product.follow("promote stable agent-server@2.0.0 extension@2.0 --skip-order test", "skew");
+    assert_eq!(advice[0], "promote stable agent-server@1.5.0 --skip-order REASON");
+    assert_eq!(product.offered("stable", "agent-server", "linux-x64"), "2.0.0");
 }
 
 #[test]

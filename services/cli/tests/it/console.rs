@@ -170,3 +170,15 @@ fn roll_back_is_for_the_release_and_the_platforms_of_its_card() {
         ["1.0.0"; 2]
     );
 }
+
+#[test]
+fn a_halt_can_be_taken_to_every_channel() {
+    let team = Team::new("");
+    team.ship("cli@1.0.0");
+    team.ok("alice", "promote stable cli@1.0.0");
+    let alice = Browser::of(&team, "alice");
+    let halt = "action=halt&channel=alpha&component=cli@1.0.0";
+    assert!(alice.get(&format!("/plan?{halt}")).text().contains("everywhere=1"));
+    assert_eq!(alice.post(&alice.form(&format!("{halt}&everywhere=1")), &[]).status, 303);
+    assert_eq!([team.product.on_alpha("cli"), team.on_stable("cli")], ["-"; 2]);
+}

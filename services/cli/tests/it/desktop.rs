@@ -77,7 +77,7 @@ fn electron_names_only_a_release_that_both_processors_of_a_system_are_offered() 
     product.ok("promote alpha desk@1.0.0");
     product.ok("rollback alpha --platform windows-arm64");
     assert_eq!(named(""), "1.0.0");
-    product.ok("promote alpha desk@1.0.0");
+    product.ok("resume alpha desk@1.0.0");
     product.ok("promote alpha desk@1.1.0 --platform windows-arm64").says("shares its feed with windows-x64");
     assert_eq!([named(""), named("?platform=windows-arm64")], ["1.0.0", "1.1.0"]);
     product.ok("explain alpha desk --platform windows-arm64").says("windows-arm64: offered 1.0.0");

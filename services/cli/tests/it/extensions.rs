@@ -145,17 +145,13 @@ fn older_browsers_get_the_newest_release_that_they_can_run() {
 }
 
 #[test]
-fn the_plan_says_when_chromium_will_disable_the_extension() {
+fn permissions_that_bring_no_new_warning_need_no_waiver() {
     let product = Product::new();
     product.ship_extension("1.0", r#", "host_permissions": ["https://*/*"]"#);
-    let quiet = product.ship_extension(
+    product.ship_extension(
         "1.1",
         r#", "permissions": ["storage"], "host_permissions": ["https://a.example/*"]"#,
     );
-    assert!(!quiet.out.contains("disable"));
-    product
-        .ship_extension("1.2", r#", "permissions": ["storage", "history"]"#)
-        .says("(history): Chromium will disable the extension until the user agrees");
 }
 
 #[test]

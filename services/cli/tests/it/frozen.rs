@@ -7,7 +7,7 @@ use std::fs;
 use flotilla_install::{Installer, Lock};
 use serde_json::{Value, json};
 
-use crate::support::Product;
+use crate::support::{Product, Team};
 
 fn thaw(packed: &[u8]) -> Product {
     let product = Product::empty();
@@ -84,4 +84,17 @@ fn a_store_with_a_site_a_takedown_and_a_sweep_opens_whole() {
     assert_eq!(server.get("/artifacts/model/1.1.0/any/from-1.0.0.zst").status, 404);
     crate::support::replace_in(&product.path("flotilla.toml"), "site =", "# site =");
     product.ok("status").says("the product's site is public");
+}
+
+#[test]
+fn open_proposals_of_format_1_are_carried_over_unless_their_plans_have_changed() {
+    let product = thaw(include_bytes!("fixtures/proposals-1.tar.gz"));
+    let team = Team::of(product);
+    // A promotion with a waiver, and a rescue.
+    team.ok("alice", "approve p19");
+    team.ok("alice", "approve p20");
+    assert_eq!(team.on_stable("neo"), "1.1.0");
+    assert_eq!(team.json("guest", "status")["incidents"][0]["release"], "tool@1.1.0");
+    // Another release of its component has been promoted since.
+    assert_eq!(team.run("alice", "approve p21 --json").exits(3).json()["error"]["code"], "plan_changed");
 }

@@ -98,16 +98,19 @@ fn no_folder_is_in_an_import_cycle() {
     }
     assert!(edges[Path::new("workflows/src/ledger")].contains(Path::new("workflows/src/channel")));
 
+    let mut cycles = Vec::new();
     for folder in edges.keys().filter(|place| is_folder(place)) {
         let mut seen = BTreeSet::new();
         let mut trails = vec![vec![folder]];
         while let Some(trail) = trails.pop() {
             for next in edges.get(trail[trail.len() - 1]).into_iter().flatten() {
-                assert_ne!(next, folder, "the last of these imports the first: {trail:?}");
-                if seen.insert(next) {
+                if next == folder {
+                    cycles.push(trail.clone());
+                } else if seen.insert(next) {
                     trails.push([&trail[..], &[next]].concat());
                 }
             }
         }
     }
+    assert!(cycles.is_empty(), "the last of each imports its first: {cycles:#?}");
 }

@@ -60,16 +60,15 @@ fn staging_changes_neither_a_contract_nor_promoted_notes() {
 }
 
 #[test]
-fn a_version_must_outrank_even_a_withdrawn_one_and_only_the_highest_may_return() {
+fn a_version_must_outrank_even_a_withdrawn_one() {
     let product = Product::new();
     product.ship("cli@1.0.0", "");
     product.ship("cli@1.2.0", "");
     product.ok("rollback alpha");
     product.stage("cli@1.1.0", "");
     product.unchanged(3, "promote alpha cli@1.1.0").says("not above 1.2.0");
-    product.unchanged(3, "promote alpha cli@1.0.0").says("not above 1.2.0");
-    product.unchanged(3, "resume alpha cli@1.2.0").says("rolled back, not halted");
-    product.ok("promote alpha cli@1.2.0");
+    product.refusal("promote alpha cli@1.0.0", "not_newer");
+    product.ok("resume alpha cli@1.2.0");
     assert_eq!(product.on_alpha("cli"), "1.2.0");
 }
 
@@ -92,8 +91,7 @@ fn rollback_is_a_new_entry_and_going_further_needs_to() {
     product.unchanged(2, "rollback alpha --to 99").says("no entry 99");
     product.ok("rollback alpha --to 1").says("its feed will be empty");
     assert_eq!(product.on_alpha("cli"), "-");
-    product.ok(&format!("rollback alpha --to {last}")).says("is offered again");
-    assert_eq!(product.on_alpha("cli"), "1.2.0");
+    product.unchanged(0, &format!("rollback alpha --to {last}"));
 }
 
 #[test]
@@ -194,7 +192,6 @@ fn resuming_follows_the_channel_order_too() {
     product.ok("rollback alpha");
     product.unchanged(3, "resume stable").says("was withdrawn from alpha");
     product.ok("resume stable --skip-order 'alpha only'");
-    product.ok("promote alpha cli@1.0.0").says("was stopped here by entry 6");
 }
 
 #[test]

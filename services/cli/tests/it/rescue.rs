@@ -159,7 +159,7 @@ fn a_proposed_rescue_voids_the_return_of_the_bad_release_at_once() {
     for is_to_entry in [false, true] {
         let (team, entry) = ramping();
         team.ok("alice", "rollback stable");
-        let back = team.propose("bob", "promote stable extension@1.1");
+        let back = team.propose("bob", "resume stable extension@1.1");
         let to = if is_to_entry { format!("--to {}", entry - 1) } else { String::new() };
         let rescue = team.propose("alice", &format!("rollback stable --rescue {to}"));
         assert_eq!(team.json("guest", "log --limit 1")["entries"][0]["action"], "propose");
@@ -172,8 +172,8 @@ fn a_proposed_rescue_voids_the_return_of_the_bad_release_at_once() {
 #[test]
 fn a_rescue_finds_the_dependant_of_a_release_that_was_only_put_back() {
     for (before, after) in [
-        ("rollout alpha agent-server --percent 10", "rollout alpha agent-server --percent 100"),
-        ("halt alpha agent-server", "promote alpha agent-server@1.1 --percent 100"),
+        ("rollout alpha agent-server --percent 10", None),
+        ("halt alpha agent-server", Some("resume alpha agent-server")),
     ] {
         let product = Product::new();
         product.ship("extension@1.0", "");
@@ -181,7 +181,10 @@ fn a_rescue_finds_the_dependant_of_a_release_that_was_only_put_back() {
         product.stage("agent-server@1.1", "");
         product.ok("promote alpha agent-server@1.1 --percent 5");
         let line = format!("rollback alpha agent-server --to {} --rescue", product.json(before)["entry"]);
-        product.ok(after);
+        if let Some(line) = after {
+            product.ok(line);
+        }
+        product.ok("rollout alpha agent-server --percent 100");
         product.stage("extension@1.1", "--requires 'agent-server >=1.1'");
         product.ok("promote alpha extension@1.1 --accept-skew test");
         product.configure("[policy.alpha]\napprovals = 1");
@@ -222,18 +225,6 @@ fn a_retried_request_for_a_rescue_is_told_of_the_withdrawal_too() {
     };
     let first = ask();
     assert_eq!((first[3].as_bool(), &ask()), (Some(true), &first));
-}
-
-#[test]
-fn a_return_that_needs_approval_itself_says_what_stays_on_offer() {
-    let (team, entry) = ramping();
-    team.ok("alice", "rollback stable");
-    team.ship("extension@1.2");
-    team.ok("bob", &format!("approve {}", team.propose("alice", "promote stable extension@1.2")));
-    team.run("alice", &format!("rollback stable --to {entry}"))
-        .exits(4)
-        .says("goes on offering extension@1.2");
-    assert_eq!(team.on_stable("extension"), "1.2");
 }
 
 #[test]

@@ -52,7 +52,10 @@ fn a_rescue_reaches_what_depends_on_the_release_whatever_halts_came_before() {
         for platform in ["linux-x64", "windows-x64", "linux-arm64"] {
             assert_eq!(product.offered("alpha", "extension", platform), "2.0.0.1", "{lines:?} on {platform}");
         }
-        product.unchanged(3, "resume alpha cli@2.0.0").says("rolled back, not halted");
+        assert_eq!(
+            [&track(&product, "cli")["version"], &track(&product, "cli")["halted"]],
+            [&json!("1.0.0"), &json!([])]
+        );
         assert_eq!(track(&product, "neo-server")["halted"], json!(["1.1.0"]));
     }
 }
@@ -64,7 +67,9 @@ fn an_overtaken_rollout_stays_ended_unless_a_rollback_names_its_entry() {
         product.ship("cli@1.1.0", "");
         product.stage("cli@1.2.0", "");
         let rolling = product.json("promote alpha cli@1.2.0 --percent 20")["entry"].clone();
-        let hotfix = product.ship("cli@1.2.1", "");
+        product.ship("cli@1.2.1", "");
+        let back = product.json(&format!("rollback alpha --to {rolling} --dry-run"));
+        assert_eq!(back["plan"]["changes"][0]["to"], "1.2.0");
 
         product.ok(&format!("{retreat} alpha")).says("cli@1.2.0: its rollout ended when it was overtaken");
         assert_eq!(track(&product, "cli")["rollout"], Value::Null);
@@ -73,9 +78,7 @@ fn an_overtaken_rollout_stays_ended_unless_a_rollback_names_its_entry() {
         product.ok("rollback alpha");
         assert_eq!(track(&product, "cli")["halted"], json!([]));
 
-        product.ok(&format!("rollback alpha --to {hotfix}"));
-        product.ok(&format!("rollback alpha --to {rolling}"));
-        assert_eq!(track(&product, "cli")["rollout"]["version"], "1.2.0");
+        product.unchanged(0, &format!("rollback alpha --to {rolling}"));
     }
 }
 
@@ -160,7 +163,8 @@ fn a_rollback_withdraws_the_rescue_that_was_just_halted() {
         product.ship(release, "");
     }
     product.ok("rollback alpha extension --rescue");
-    product.ok("halt alpha");
+    product.unchanged(0, "halt alpha");
+    product.ok("halt alpha extension@1.1.0.1");
     product.ok("rollback alpha").says("Done: roll back extension@1.1.0.1 on");
     product.unchanged(0, "rollback alpha");
 }
@@ -178,19 +182,18 @@ fn a_scheduled_change_never_offers_a_release_that_was_stopped_meanwhile() {
 
 #[test]
 fn stopping_a_stopped_release_again_voids_what_would_bring_it_back() {
-    for (stop, undo) in [
-        ("halt alpha cli@1.0.0", "resume"),
-        ("halt alpha cli@1.0.0", "promote"),
-        ("rollback alpha cli@1.0.0", "promote"),
-        ("rollback alpha cli@1.0.0 --rescue", "promote"),
-        ("rollback alpha --to 1", "promote"),
+    for stop in [
+        "halt alpha cli@1.0.0",
+        "rollback alpha cli@1.0.0",
+        "rollback alpha cli@1.0.0 --rescue",
+        "rollback alpha --to 1",
     ] {
         let product = Product::new();
         product.ship("cli@1.0.0", "");
         product.stage("agent-server@1.0", "");
         product.ok(stop);
         let other = product.json("promote alpha agent-server@1.0 --at 1h")["proposal"].clone();
-        let back = product.json(&format!("{undo} alpha cli@1.0.0 --at 1h"))["proposal"].clone();
+        let back = product.json("resume alpha cli@1.0.0 --at 1h")["proposal"].clone();
         product.ok(stop).says(&format!("Done: void {}", back.as_str().unwrap()));
         let open = product.json("proposals")["proposals"].as_array().unwrap().clone();
         assert_eq!(Vec::from_iter(open.iter().map(|one| &one["id"])), [&other]);
@@ -268,7 +271,7 @@ fn a_plan_says_when_a_processor_reads_the_appcast_of_the_other() {
 }
 
 #[test]
-fn a_plan_names_the_platforms_that_lose_a_fallback_or_that_come_back() {
+fn a_plan_names_the_platforms_that_lose_a_fallback_and_a_platform_comes_back_stopped() {
     let product = Product::new();
     product.ship("cli@1.0.0", "");
     product.ship("cli@1.1.0", "");
@@ -280,7 +283,8 @@ fn a_plan_names_the_platforms_that_lose_a_fallback_or_that_come_back() {
     product.ok("apply --allow-removal");
     product.ok("halt alpha cli@1.1.0");
     product.write("flotilla.toml", config);
-    product.ok("apply").says("alpha offers cli@1.1.0 again");
+    product.ok("apply");
+    assert_eq!(product.on_alpha("cli"), "-");
 }
 
 /// Release 1.0 of a server and of an extension on alpha, and 1.1 of both staged. Each extension needs
@@ -312,53 +316,52 @@ fn a_rescue_reaches_a_halted_dependant_that_only_a_rollout_or_another_halt_would
 }
 
 #[test]
-fn returning_to_a_rollout_withdraws_the_rescue_that_would_hide_it() {
+fn a_rollout_comes_back_once_the_rescue_that_hides_it_is_withdrawn() {
     for relation in ["=", ">="] {
         let product = pair(relation);
-        let entry = product.json(&format!("{BOTH} --percent 50"))["entry"].clone();
+        product.ok(&format!("{BOTH} --percent 50"));
         product.ok("rollback alpha --rescue");
-        product.unchanged(3, &format!("rollback alpha --to {entry} --rescue")).says("leave out --rescue");
-        product.ok(&format!("rollback alpha --to {entry}")).says("withdraw extension@1.1.0.1");
-        assert_eq!(track(&product, "extension")["rollout"]["version"], "1.1");
-        product.unchanged(0, &format!("rollback alpha --to {entry}"));
+        product.ok("rollback alpha extension@1.1.0.1");
+        product.ok("resume alpha agent-server@1.1 extension@1.1 --accept-skew test");
+        assert_eq!(product.rolling("extension"), "1.1 at 50");
+
+        product.ok("rollback alpha extension@1.1 agent-server@1.1 --rescue");
+        assert_eq!([product.on_alpha("extension"), product.on_alpha("agent-server")], ["1.1.0.2", "1.0"]);
+        product.unchanged(0, "rollback alpha --rescue");
     }
 }
 
 #[test]
-fn a_rescue_that_would_break_the_channel_is_refused() {
+fn a_rescue_withdraws_what_bundles_the_bad_release() {
     let product = pair(">=");
     product.ok(BOTH);
     product.stage("browser@2.0", "--bundles extension@1.1 --requires 'extension >=1.1'");
     product.ok("promote alpha browser@2.0 --accept-skew test");
-    product.unchanged(3, "rollback alpha extension@1.1 --rescue").says("roll back browser@2.0 with it");
-    product.ok("rollback alpha extension@1.1 browser@2.0 --rescue");
-    assert_eq!(product.on_alpha("extension"), "1.1.0.1");
+    product.ok("rollback alpha extension@1.1 --rescue");
+    assert_eq!([product.on_alpha("extension"), product.on_alpha("browser")], ["1.1.0.1", "-"]);
 }
 
 #[test]
 fn a_repeated_rescue_does_not_replace_one_that_was_stopped() {
-    for (stop, undo) in [("halt", "resume"), ("rollback", "promote")] {
+    for stop in ["halt", "rollback"] {
         let product = pair(">=");
         product.ok(BOTH);
         product.ok("rollback alpha extension@1.1 --rescue");
         product.ok(&format!("{stop} alpha extension@1.1.0.1"));
-        let way_back = format!("{undo} alpha extension@1.1.0.1");
-        product.unchanged(0, "rollback alpha extension@1.1 --rescue").says(&way_back);
-        product.ok(&way_back);
+        product.ok(&product.unchanged(0, "rollback alpha extension@1.1 --rescue").hinted_command());
         assert_eq!(product.on_alpha("extension"), "1.1.0.1");
     }
 }
 
 #[test]
-fn plans_say_when_a_rebuild_offers_stopped_code() {
+fn a_rebuild_does_not_bring_back_stopped_code() {
     for stop in ["halt alpha cli@1.1.0", "rollback alpha cli@1.1.0"] {
         let product = Product::new();
         product.ship("cli@1.0.0", "");
         product.ship("cli@1.1.0", "");
         product.stage("cli@1.2.1", "--restores 1.1.0");
         product.ok(stop);
-        product.ok("promote alpha cli@1.2.1").says("cli@1.2.1 holds the code of cli@1.1.0, which entry");
-        product.unchanged(0, stop).says("cli@1.2.1 holds the code of 1.1.0");
+        product.refusal("promote alpha cli@1.2.1", "stopped");
     }
 }
 
@@ -366,15 +369,15 @@ fn plans_say_when_a_rebuild_offers_stopped_code() {
 fn the_advice_for_finishing_rollouts_can_be_followed() {
     let product = pair("=");
     product.ok(&format!("{BOTH} --percent 50"));
-    let together = "rollout alpha extension agent-server --percent 100 --accept-skew REASON";
-    product.unchanged(3, "rollout alpha agent-server --percent 100").says(together);
-    product.unchanged(3, "rollout alpha --percent 100").says("no safe order exists");
-    product.ok(together);
+    assert_eq!(product.refusal("rollout alpha --percent 100", "skew")["advice"], json!([]));
+    let advice = product.follow("rollout alpha agent-server --percent 100", "broken_set");
+    assert_eq!(advice, ["rollout alpha agent-server@1.1 extension@1.1 --percent 100 --accept-skew REASON"]);
 
     let product = pair("=");
     product.stage("extension@1.2", "--requires 'agent-server >=1.0'");
     product.ok("promote alpha extension@1.2 --percent 50");
-    product.unchanged(3, "promote alpha agent-server@1.1").says("first finish the rollout of extension@1.2");
+    let advice = product.follow("promote alpha agent-server@1.1", "broken_set");
+    assert_eq!(advice[0], "rollout alpha extension@1.2 --percent 100");
 
     let product = Product::new();
     product.ship("cli@1.0.0", "");
@@ -382,36 +385,8 @@ fn the_advice_for_finishing_rollouts_can_be_followed() {
     product.stage("cli@1.1.0", "");
     product.stage("agent-server@1.1", "--requires 'cli >=1.1'");
     product.ok("promote alpha cli@1.1.0 agent-server@1.1 --percent 50 --accept-skew test");
-    let refusal = product.unchanged(3, "rollout alpha --percent 100");
-    let steps = ["promote alpha cli@1.1.0", "retire alpha 'cli <1.1'", "promote alpha agent-server@1.1"];
-    for (number, step) in (1..).zip(steps) {
-        refusal.says(&format!("{number}. flotilla {step}"));
-        product.ok(step);
-    }
-}
-
-#[test]
-fn a_rollback_takes_the_release_for_which_a_rescue_made_way() {
-    for percent in [30, 100] {
-        let product = pair(">=");
-        let entry = product.json(&format!("{BOTH} --percent {percent}"))["entry"].clone();
-        product.ok("rollback alpha --rescue");
-        product.ok(&format!("rollback alpha --to {entry}"));
-        product.ok("rollback alpha --rescue").says("extension@1.1.0.2 holds the code of 1.0");
-        assert_eq!(product.on_alpha("agent-server"), "1.0");
-        product.unchanged(0, "rollback alpha --rescue");
-    }
-}
-
-#[test]
-fn returning_to_an_entry_keeps_its_fallbacks() {
-    let product = pair("=");
-    let back = format!("rollback alpha --to {}", product.json(BOTH)["entry"]);
-    product.ok("halt alpha");
-    product.ok(&back);
-    product.unchanged(0, &back);
-    product.ok("halt alpha");
-    assert_eq!(product.on_alpha("extension"), "1.0");
+    product.follow("rollout alpha --percent 100", "skew");
+    assert_eq!([product.on_alpha("cli"), product.on_alpha("agent-server")], ["1.1.0", "1.1"]);
 }
 
 #[test]
@@ -429,18 +404,13 @@ fn a_rollback_leaves_an_earlier_halt_that_can_still_be_resumed() {
 }
 
 #[test]
-fn hints_name_what_stands_in_the_way_of_a_bundle_or_a_resumption() {
+fn a_bundle_waits_for_the_rollout_that_its_contents_need() {
     let product = pair("=");
-    let entry = product.json(&format!("{BOTH} --percent 30"))["entry"].clone();
+    product.ok(&format!("{BOTH} --percent 30"));
     product.stage("browser@2.0", "--bundles extension@1.1");
-    product.unchanged(3, "promote alpha browser@2.0").says("first finish the rollout of agent-server@1.1");
+    product.refusal("promote alpha browser@2.0", "broken_set");
     product.ok("rollout alpha --percent 100 --accept-skew test");
     product.ok("promote alpha browser@2.0 --accept-skew test");
-    product.unchanged(3, "rollback alpha extension --rescue").says("roll back browser@2.0 with it");
-    product.ok("rollback alpha extension browser --rescue");
-    product.unchanged(3, "resume alpha extension@1.1").says("flotilla rollback alpha --to ENTRY");
-    product.ok(&format!("rollback alpha --to {entry}"));
-    assert_eq!(track(&product, "extension")["rollout"]["version"], "1.1");
 }
 
 #[test]
@@ -453,16 +423,15 @@ fn a_rescue_of_code_that_is_known_to_be_bad_names_the_other_side() {
 }
 
 #[test]
-fn advice_names_its_platforms_where_they_differ() {
+fn a_hint_can_be_followed_where_platforms_differ() {
     let product = pair(">=");
     product.ok("promote alpha agent-server@1.1");
     product.ok("halt alpha agent-server@1.1 --platform windows-x64");
-    let refusal = product.unchanged(3, "promote alpha extension@1.1");
-    let here = "--platform macos-arm64,linux-x64";
-    let retire = format!("retire alpha 'agent-server <1.1' {here}");
-    let resume = "resume alpha agent-server@1.1 --platform windows-x64".to_owned();
-    for step in [retire, format!("promote alpha extension@1.1 {here}"), resume] {
-        refusal.says(&format!("flotilla {step}"));
-        product.ok(&step);
+    // Only a person may overrule the halt, so the way is in the hint alone.
+    let error = product.refusal("promote alpha extension@1.1", "skew");
+    assert_eq!(error["advice"], json!([]));
+    for line in error["hint"].as_str().unwrap().lines().skip(1) {
+        product.ok(line.split_once("flotilla ").unwrap().1);
     }
+    assert_eq!(product.offered("alpha", "extension", "windows-x64"), "1.1");
 }

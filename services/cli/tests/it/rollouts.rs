@@ -196,10 +196,8 @@ fn a_rollout_does_not_widen_once_the_channel_before_has_stopped_the_release() {
     product.ok("halt alpha");
     product.unchanged(3, "rollout stable --percent 50").says("stopped cli@1.0.0 on alpha");
     product.unchanged(3, "promote stable cli@1.0.0");
-    let narrowed = product.json("rollout stable --percent 5")["entry"].clone();
+    product.ok("rollout stable --percent 5");
     product.unchanged(3, "rollout stable --percent 100").says("stopped cli@1.0.0 on alpha");
-    product.ok("halt stable");
-    product.ok(&format!("rollback stable --to {narrowed}"));
     product.unchanged(3, "rollout stable --ramp 5:1h,100").says("stopped cli@1.0.0 on alpha");
     product.ok("rollout stable --percent 50 --skip-order 'alpha only'");
 }

@@ -90,9 +90,10 @@ fn what_needs_the_release_goes_with_it_and_nothing_brings_it_back() {
     product.ok(&first.hinted_command());
     assert_eq!([product.on_alpha("agent-server"), product.on_alpha("cli")], ["1.0.0", "-"]);
 
+    product.unchanged(0, &format!("rollback alpha --to {entry}"));
     let lines = [
         "promote alpha agent-server@1.1.0".to_owned(),
-        format!("rollback alpha --to {entry}"),
+        "resume alpha agent-server@1.1.0".to_owned(),
         product.staging_all("agent-server@1.1.0"),
     ];
     for line in lines {

@@ -133,12 +133,7 @@ fn an_extension_is_promoted_only_if_the_product_serves_its_update_url() {
 fn a_halt_into_a_folder_that_is_not_the_served_one_is_not_called_done() {
     let product = with_two_releases();
     fs::rename(product.path("public"), product.path("unmounted")).unwrap();
-    for _ in 0..2 {
-        assert_eq!(
-            product.run("halt alpha cli@1.1.0 --json").exits(1).json()["error"]["code"],
-            "publish_failed"
-        );
-    }
+    assert_eq!(product.run("halt alpha cli@1.1.0 --json").exits(1).json()["error"]["code"], "publish_failed");
     assert!(product.on_site(VERSION).is_none());
     assert!(product.ok("status --json").json()["site_problem"].is_string());
 

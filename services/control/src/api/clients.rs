@@ -105,11 +105,12 @@ impl Explain {
         let cookie = self.cookie.as_deref().unwrap_or_default().trim().trim_start_matches("Cookie:");
         // Cookies count only in an extension check, which a described client makes too.
         let check = if self.feed.is_none() && !cookie.is_empty() { "&x=" } else { "" };
-        let mut gist = CacheKey::read(&(query.finish() + check), [cookie])?;
-        gist.place(self.address.filter(|_| state.config().cohort_by_address).map(Network::of_client), || {
-            None
-        });
-        gist.poll()
+        let mut cache_key = CacheKey::read(&(query.finish() + check), [cookie])?;
+        cache_key
+            .place(self.address.filter(|_| state.config().cohort_by_address).map(Network::of_client), || {
+                None
+            });
+        cache_key.poll()
     }
 
     fn feeds(&self, state: &State) -> Result<Vec<Explained>> {

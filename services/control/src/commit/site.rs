@@ -22,6 +22,9 @@ pub fn publish_site(
     depth: Depth,
     progress: &dyn Progress,
 ) -> Result<Option<Published>> {
+    if depth == Depth::Feeds {
+        check_folder_is_there(control)?;
+    }
     publish_since(control, None, depth, progress)
 }
 
@@ -31,10 +34,6 @@ fn publish_since(
     depth: Depth,
     progress: &dyn Progress,
 ) -> Result<Option<Published>> {
-    let has_had_this_site = before.is_none_or(|before| before.site() == control.state().site());
-    if depth == Depth::Feeds && has_had_this_site {
-        check_folder_is_there(control)?;
-    }
     let published = match &control.publisher {
         Some(publisher) => Some(publisher.publish(&mut control.ledger, before, depth, progress)?),
         None => None,
@@ -49,7 +48,10 @@ pub(crate) fn publish_after(
     before: Option<&State>,
     progress: &dyn Progress,
 ) -> Result<Option<Published>> {
-    publish_since(control, before, Depth::Feeds, progress).map_err(|cause| {
+    // Whoever repeats the command has read this failure, and finishes the job.
+    let has_had_this_site = before.is_some_and(|before| before.site() == control.state().site());
+    let checked = if has_had_this_site { check_folder_is_there(control) } else { Ok(()) };
+    checked.and_then(|()| publish_since(control, before, Depth::Feeds, progress)).map_err(|cause| {
         let message = format!(
             "{}, but publishing to the site failed, so clients do not see it yet: {cause}",
             standing(entry)
@@ -82,7 +84,7 @@ pub(crate) fn check_folder_is_there(control: &Control) -> Result<()> {
     if state.site() != Some(&publisher.address) || !publisher.is_blank()? {
         return Ok(());
     }
-    let message = format!("{} holds nothing that was published to the site", publisher.site);
+    let message = format!("the site lags behind the ledger, and {} holds nothing of it", publisher.site);
     Err(Problem::environment(Code::SiteUnreached, message).hint(
         "bring back the folder that clients are served from, or if this is the one, fill it; either way, run: flotilla publish",
     ))

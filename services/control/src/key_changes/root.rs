@@ -13,7 +13,8 @@ use crate::commit::Outcome;
 use crate::control::Control;
 use crate::keys::keyring::{Keyring, MAX_KEY_BYTES};
 use crate::keys::new_keys::NewKeys;
-use crate::keys::tuf::{RootDraft, TufRole};
+use crate::keys::tuf::RootDraft;
+use crate::keys::tuf_role::TufRole;
 
 /// What the next root has that this one has not, besides a later expiry.
 #[derive(Debug, Default)]

@@ -8,7 +8,7 @@ use flotilla_workflows::{Kind, Problem, Result, State};
 
 use super::form::KeyForm;
 use super::place::Place;
-use super::tuf::TufRole;
+use super::tuf_role::TufRole;
 
 pub(crate) const MAX_KEY_BYTES: u64 = 64 * 1024;
 pub(crate) const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";

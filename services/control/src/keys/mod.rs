@@ -7,3 +7,4 @@ pub(crate) mod new_keys;
 pub(crate) mod place;
 pub(crate) mod signed_feeds;
 pub(crate) mod tuf;
+pub(crate) mod tuf_role;

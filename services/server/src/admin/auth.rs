@@ -46,7 +46,9 @@ pub(super) async fn authenticate(
     let credential = credential(header.as_ref())?;
     blocking(move || {
         let mut control = match freshness {
-            Freshness::Newest => plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?,
+            Freshness::Newest => {
+                plane.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem())?
+            }
             Freshness::LastKnown => plane.last_known(),
         };
         let author = match credential {

@@ -35,15 +35,15 @@ pub(crate) fn forwarded(view: &View, peer: IpAddr, head: &Parts) -> Option<Netwo
 /// Reads a request, and places its client. An address is used only where `is_rolling`, so that
 /// feeds stay cacheable at other times.
 pub(crate) fn read(view: &View, peer: IpAddr, head: &Parts, is_rolling: bool) -> Result<CacheKey, Failure> {
-    let mut gist = CacheKey::read(head.uri.query().unwrap_or_default(), values(head, &header::COOKIE))?;
-    if gist.install().is_none() {
-        values(head, &STAGING_ID).for_each(|id| gist.identify(id));
-        let by_address = view.cohort_by_address && (is_rolling || gist.is_extension_check());
-        gist.place(by_address.then(|| forwarded(view, peer, head)).flatten(), || {
+    let mut cache_key = CacheKey::read(head.uri.query().unwrap_or_default(), values(head, &header::COOKIE))?;
+    if cache_key.install().is_none() {
+        values(head, &STAGING_ID).for_each(|id| cache_key.identify(id));
+        let by_address = view.cohort_by_address && (is_rolling || cache_key.is_extension_check());
+        cache_key.place(by_address.then(|| forwarded(view, peer, head)).flatten(), || {
             Some([getrandom::u64().ok()?, getrandom::u64().ok()?])
         });
     }
-    Ok(gist)
+    Ok(cache_key)
 }
 
 /// Sparkle and WinSparkle send `Name/VERSION Sparkle/...`. It is good enough to count by, not to decide by.
@@ -54,8 +54,13 @@ fn version_in_agent(head: &Parts) -> Option<&[u8]> {
     app[memchr::memrchr(b'/', app)? + 1..].split(|byte| *byte == b' ').next()
 }
 
-fn work_out(view: &View, prepared: &Prepared, gist: &CacheKey, said: &[u8]) -> Result<Finished, Failure> {
-    let poll = gist.poll()?;
+fn work_out(
+    view: &View,
+    prepared: &Prepared,
+    cache_key: &CacheKey,
+    said: &[u8],
+) -> Result<Finished, Failure> {
+    let poll = cache_key.poll()?;
     let (document, mut served) = if poll.is_personal() {
         let answer = view.site.answer(&prepared.feed, &poll);
         (answer.reply.and_then(Document::new), one_each(answer.served))
@@ -82,23 +87,23 @@ pub(crate) fn answer(
     peer: IpAddr,
     head: &Parts,
 ) -> Result<Response, Failure> {
-    let (gist, said) =
+    let (cache_key, said) =
         (read(view, peer, head, prepared.is_rolling)?, version_in_agent(head).unwrap_or_default());
-    let mut question = Question { feed: Some(prepared.number), likeness: gist.to_bytes(&view.rollouts) };
+    let mut question = Question { feed: Some(prepared.number), likeness: cache_key.to_bytes(&view.rollouts) };
     // A header holds none of the control bytes that a likeness may end in.
     question.likeness.extend_from_slice(said);
     let finished = match view.answers.get(&question) {
         Some(known) => known,
         None => {
-            let found = Arc::new(work_out(view, prepared, &gist, said)?);
+            let found = Arc::new(work_out(view, prepared, &cache_key, said)?);
             view.answers.insert(question, Arc::clone(&found));
             found
         }
     };
-    replica.count_poll(view, &gist, &finished);
+    replica.count_poll(view, &cache_key, &finished);
     let mut response = finished.response(&head.headers)?;
     if let Some(cookie) =
-        view.site.install_cookie(&prepared.feed, &gist).and_then(|cookie| cookie.try_into().ok())
+        view.site.install_cookie(&prepared.feed, &cache_key).and_then(|cookie| cookie.try_into().ok())
     {
         response.headers_mut().append(header::SET_COOKIE, cookie);
     }

@@ -22,7 +22,7 @@ pub(crate) async fn take(
     body: Body,
 ) -> Result<Response, Failure> {
     if !replica.limiter.admits(sender, Instant::now()) {
-        return Err(Failure(
+        return Err(Failure::new(
             StatusCode::TOO_MANY_REQUESTS,
             Problem::refused("rate_limited", "this address has sent too many reports"),
         ));
@@ -34,7 +34,7 @@ pub(crate) async fn take(
         )
     };
     let body = tokio::time::timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
-    let body = body.ok_or_else(|| Failure(StatusCode::PAYLOAD_TOO_LARGE, too_large()))?;
+    let body = body.ok_or_else(|| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, too_large()))?;
     let report: Report = crate::json::parse(&body).map_err(|cause| {
         Problem::input("bad_input", format!("the report is not valid: {cause}"))
             .hint("send JSON with id, channel, component, version and outcome")

@@ -48,13 +48,13 @@ pub(crate) async fn answer(
     peer: IpAddr,
     head: &Parts,
 ) -> Result<Response, Failure> {
-    let gist = poll::read(view, peer, head, true)?;
-    let question = Question { feed: None, likeness: gist.to_bytes(&view.rollouts) };
+    let cache_key = poll::read(view, peer, head, true)?;
+    let question = Question { feed: None, likeness: cache_key.to_bytes(&view.rollouts) };
     let finished = match view.answers.get(&question) {
         Some(known) => known,
         None => {
             // A hard question must not hold up the polls that share this thread.
-            let poll = gist.poll()?;
+            let poll = cache_key.poll()?;
             let own_view = Arc::clone(view);
             let turn = SEARCHES.acquire().await;
             let searching = tokio::task::spawn_blocking(move || (search(&own_view, poll), drop(turn)).0);
@@ -63,6 +63,6 @@ pub(crate) async fn answer(
             found
         }
     };
-    replica.count_poll(view, &gist, &finished);
+    replica.count_poll(view, &cache_key, &finished);
     finished.response(&head.headers)
 }

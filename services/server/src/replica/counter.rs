@@ -45,11 +45,11 @@ impl Replica {
     pub(crate) fn count_poll(
         &self,
         view: &View,
-        gist: &CacheKey,
+        cache_key: &CacheKey,
         Finished { kind, have, served, .. }: &Finished,
     ) {
         if let Some(counter) = &self.counter {
-            let poller = Poller { have, install: gist.install(), cohort: gist.cohort(), served };
+            let poller = Poller { have, install: cache_key.install(), cohort: cache_key.cohort(), served };
             let now = self.clock.now();
             counter.batch().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
         }

@@ -7,7 +7,7 @@ use flotilla_workflows::{Problem, Result};
 
 use super::Store;
 use super::directory::Directory;
-use super::s3::Bucket;
+use super::s3::{Bucket, Credentials};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {
@@ -17,16 +17,6 @@ pub enum Address {
         bucket: String,
         prefix: String,
     },
-}
-
-/// Where S3 credentials may come from.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Credentials {
-    /// Environment variables, a profile, or a web identity token file. Nothing is asked of the host.
-    #[default]
-    Given,
-    /// Those, and then the container's or the instance's metadata service.
-    Instance,
 }
 
 impl Address {

@@ -2,7 +2,7 @@
 
 pub(crate) mod address;
 mod directory;
-mod s3;
+pub(crate) mod s3;
 pub(crate) mod scratch;
 
 use std::fmt::Display;

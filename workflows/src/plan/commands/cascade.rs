@@ -39,8 +39,8 @@ pub(super) fn carriers(channel: &Catalogue) -> BTreeMap<ReleaseId, Vec<ReleaseId
 }
 
 /// Takes `step` (halt or withdraw) on further releases, until the draft breaks no rule that held
-/// before and nothing offers the code that it stops. Returns the channel as it then stands.
-pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalogue> {
+/// before and nothing offers the code that it stops.
+pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<()> {
     let state = draft.world.state;
     let mut channel = draft.after()?;
     let carriers = carriers(&channel);
@@ -102,8 +102,7 @@ pub(super) fn settle(draft: &mut Draft, step: &Step, kin: Kin) -> Result<Catalog
             }
         }
     }
-    draft.enter_field()?;
-    Ok(channel)
+    draft.enter_field()
 }
 
 pub(super) fn status(channel: &Catalogue, id: &ReleaseId, platform: Platform) -> Option<Status> {

@@ -97,7 +97,7 @@ fn check_extension_ids<'a>(
     key_of: impl Fn(&Name) -> Option<&'a PublicKey>,
 ) {
     let mut owners = BTreeMap::new();
-    for (name, _) in config.components.iter().filter(|(_, component)| component.kind == Kind::Crx) {
+    for (name, _) in config.components.iter().filter(|(_, component)| component.kind.is_extension()) {
         if let Some(twin) = key_of(name).and_then(|key| owners.insert(key.extension_id(), name)) {
             let message = format!("{twin} and {name} would have one key, and so one extension id");
             intent.refuse(Problem::refused("key_in_use", message).hint("give each extension its own key"));
@@ -158,7 +158,7 @@ pub(super) fn apply(world: World, request: &Apply) -> Result<Intent> {
 
     let moves_update_url = old.base_url != new.base_url || old.default_channel() != new.default_channel();
     let staged_extension = |(name, component): (&Name, &crate::config::Component)| {
-        component.kind == Kind::Crx && state.releases(name).next().is_some()
+        component.kind.is_extension() && state.releases(name).next().is_some()
     };
     if moves_update_url && old.components.iter().any(staged_extension) {
         let note = "extensions staged so far have the old update URL inside them, and keep polling it; one whose address is no longer served cannot be promoted";
@@ -183,10 +183,10 @@ fn keep_stopped(world: World, old: &Config, scope: &Scope) -> Result<Intent> {
             let id = ReleaseId::new(name, &offering.version);
             if let Some(stop) = stopped_elsewhere_since(world.state, &id, offering) {
                 let way = format!("to offer it, run: flotilla resume {} {id}", scope.channel);
-                draft.note(
-                    platform,
-                    format!("{id} comes back halted, since entry {} stopped it elsewhere; {way}", stop.entry),
-                );
+                draft.note_once(&format!(
+                    "{id} comes back halted, since entry {} stopped it elsewhere; {way}",
+                    stop.entry
+                ));
                 draft.push(&id, platform, Step::Halt);
             }
         }
@@ -252,7 +252,7 @@ fn replace_key(intent: &mut Intent, state: &State, name: &Name, kind: Kind, key:
         return;
     }
     if state.has_used_key(name) {
-        let why = if kind == Kind::Crx {
+        let why = if kind.is_extension() {
             "another key would make it another extension"
         } else {
             "its clients trust only that key"

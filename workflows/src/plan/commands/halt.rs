@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::elsewhere;
 use super::intent::Intent;
 use super::scope::Scope;
-use super::selector::{Selector, select_to_stop};
+use super::selector::{Selector, is_repack, select_to_stop};
 use crate::channel::{Status, Step};
 use crate::fleet::Alarm;
 use crate::ledger::Event;
@@ -45,6 +45,9 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
         }
     }
     let names_only_opt_ins = selectors.is_empty() && !request.components.is_empty();
+    if request.components.is_empty() {
+        selectors = rescued_last(&draft)?;
+    }
     let picked = if names_only_opt_ins { Vec::new() } else { select_to_stop(&draft, &selectors)? };
     if picked.is_empty() && !names_only_opt_ins {
         let what = if selectors.is_empty() {
@@ -80,6 +83,16 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
     let beyond = if request.everywhere { elsewhere::halt } else { elsewhere::note };
     beyond(world, &request.scope, &meant, &mut intent)?;
     Ok(intent)
+}
+
+/// The components whose rescues are the channel's latest promotion. A halt passes over a rescue, and
+/// must not land on the earlier promotion of some other component instead.
+fn rescued_last(draft: &Draft) -> Result<Vec<Selector>> {
+    let latest = draft.latest_promotion(None, |_, _, _| true)?;
+    let releases = latest.iter().filter_map(|(id, ..)| draft.world.state.find(id));
+    let rescues = releases.filter(|release| is_repack(draft.world, release));
+    let components = BTreeSet::from_iter(rescues.map(|release| release.id.component.clone()));
+    Ok(components.into_iter().map(|component| Selector { component, version: None }).collect())
 }
 
 /// Takes off an imported item that only apps on another Sparkle channel see. Returns whether the selector names one.

@@ -10,7 +10,7 @@ use super::intent::Intent;
 use super::rollback::{self, Rollback};
 use super::scope::Scope;
 use super::selector::Selector;
-use crate::channel::{Catalogue, Listing, Offering, Status, Step, Track};
+use crate::channel::{Listing, Offering, Status, Step, Track};
 use crate::ledger::{Event, State};
 use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
@@ -44,14 +44,14 @@ impl Rescue {
     /// The packages that must be made before this can be planned.
     pub fn repacks(&self, world: World) -> Result<Vec<Repack>> {
         let mut withdrawal = rollback::withdraw(world, &self.rollback())?;
-        survey(&mut withdrawal.draft, &withdrawal.after, &withdrawal.entries)
+        survey(&mut withdrawal.draft, &withdrawal.entries)
     }
 }
 
 pub(super) fn intent(world: World, request: &Rescue) -> Result<Intent> {
     let rollback = request.rollback();
     let mut withdrawal = rollback::withdraw(world, &rollback)?;
-    let repacks = survey(&mut withdrawal.draft, &withdrawal.after, &withdrawal.entries)?;
+    let repacks = survey(&mut withdrawal.draft, &withdrawal.entries)?;
     carry_out(&mut withdrawal.draft, repacks, &request.repacked)?;
     withdrawal.finish(&rollback)
 }
@@ -91,8 +91,10 @@ fn asked_rebuilds(state: &State) -> Result<Vec<(ReleaseId, Option<Version>)>> {
 }
 
 /// Recalls what cannot be re-packed, and returns what can. `entries` are those whose withdrawals count.
-fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u64>) -> Result<Vec<Repack>> {
-    let (state, mut repacks) = (draft.world.state, Vec::<Repack>::new());
+fn survey(draft: &mut Draft, entries: &BTreeSet<u64>) -> Result<Vec<Repack>> {
+    let state = draft.world.state;
+    let after = draft.after()?;
+    let mut repacks: Vec<Repack> = Vec::new();
     let mut asked = asked_rebuilds(state)?;
     let mut has_found = false;
     for (name, platform, _) in draft.tracks(None)? {
@@ -129,7 +131,7 @@ fn survey(draft: &mut Draft, after: &Catalogue, entries: &BTreeSet<u64>) -> Resu
         }) {
             Some(_) if let Some(earlier) = stopped_rescue(listing, track, &bad) => {
                 let (id, channel) = (ReleaseId::new(name, &earlier.version), &after.channel);
-                draft.note(platform, format!("its rescue, {id}, was stopped by entry {}, and no other is made; to offer it again, run: flotilla resume {channel} {id}", earlier.since()));
+                draft.note_once(&format!("its rescue, {id}, was stopped by entry {}, and no other is made; to offer it again, run: flotilla resume {channel} {id}", earlier.since()));
             }
             Some(_) if let Some(rolling) = track.rolling() => {
                 let (id, channel) = (ReleaseId::new(name, &rolling.version), &after.channel);

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::{Picked, Selector, select};
-use crate::channel::{Offering, Status, Step};
+use crate::channel::{Offering, Status, Step, Track};
 use crate::plan::world::World;
 use crate::problem::Result;
 
@@ -76,5 +76,12 @@ fn latest_halt<'a>(draft: &Draft<'a>, component: Option<&Name>) -> Result<Picked
     all.retain(|(id, _, offering, track)| {
         meant.contains(id) && is_halted(offering) && !track.has_replaced(offering)
     });
+    // The halt of a mere fallback changed no channel's newest release, so it is unlikely to be the one meant.
+    let is_fallback = |offering: &Offering, track: &Track| {
+        track.baseline().is_some_and(|baseline| baseline.version > offering.version)
+    };
+    if all.iter().all(|(.., offering, track)| is_fallback(offering, track)) {
+        return Ok(Vec::new());
+    }
     Ok(all.into_iter().map(|(id, platform, offering, _)| (id, platform, offering)).collect())
 }

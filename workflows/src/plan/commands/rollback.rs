@@ -12,8 +12,9 @@ use super::elsewhere;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::{Selector, is_repack, select_to_stop};
-use crate::channel::{Catalogue, Offering, Share, Status, Step, Track};
+use crate::channel::{Offering, Share, Status, Step, Track};
 use crate::config::Percent;
+use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
 
@@ -37,7 +38,6 @@ impl Rollback {
 /// A rollback's moves, to which a rescue adds its own.
 pub(super) struct Withdrawal<'a> {
     pub(super) draft: Draft<'a>,
-    pub(super) after: Catalogue,
     /// This entry, and the earlier ones that did some of its work.
     pub(super) entries: BTreeSet<u64>,
     /// The releases that were asked for, without those that go with them.
@@ -71,8 +71,8 @@ pub(super) fn withdraw<'a>(world: World<'a>, request: &Rollback) -> Result<Withd
     let withdrawn = draft.moves.iter().filter(|one| one.step == Step::Withdraw);
     let meant = withdrawn.map(|one| one.release.clone()).collect();
     let kin = if request.to.is_some() { Kin::AreSettled(&request.components) } else { Kin::GoToo };
-    let after = cascade::settle(&mut draft, &Step::Withdraw, kin)?;
-    Ok(Withdrawal { draft, after, entries, meant })
+    cascade::settle(&mut draft, &Step::Withdraw, kin)?;
+    Ok(Withdrawal { draft, entries, meant })
 }
 
 impl Withdrawal<'_> {
@@ -137,6 +137,16 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
     }
     let mut done = Vec::new();
     for (name, platform, track) in draft.tracks(component)? {
+        // Going on without the baseline's files would empty the feed.
+        let baseline = track
+            .offerings()
+            .iter()
+            .rfind(|offering| offering.after(entry) == Some((Status::Live, Percent::ALL)));
+        let baseline =
+            baseline.and_then(|offering| draft.world.state.find(&ReleaseId::new(name, &offering.version)));
+        if let Some(lost) = baseline.filter(|release| release.expired) {
+            draft.report(platform, Issue::Unavailable { release: lost.id.clone() });
+        }
         let rescues = rescues_that_stay(draft.world, name, track, entry);
         for offering in track.offerings().iter().filter(|offering| !rescues.contains(offering)) {
             let count = draft.moves.len();
@@ -172,10 +182,7 @@ fn return_one(draft: &mut Draft, id: &ReleaseId, platform: Platform, offering: &
                 true => format!("to offer it again, run: flotilla resume {} {id}", draft.scope.channel),
                 false => "its files are no longer offered".to_owned(),
             };
-            draft.note(
-                platform,
-                format!("{id} was stopped by entry {}, and stays so; {way}", offering.since()),
-            );
+            draft.note_once(&format!("{id} was stopped by entry {}, and stays so; {way}", offering.since()));
         }
         (_, Status::Withdrawn) if offering.since() > entry => {
             draft.intent.stopped_before.insert((id.clone(), platform));

@@ -2,7 +2,6 @@
 
 use super::configure::SetKey;
 use super::intent::Intent;
-use crate::config::Kind;
 use crate::ledger::{Event, State, TufRoot};
 use crate::problem::{Problem, Result};
 
@@ -20,7 +19,7 @@ pub(super) fn set_root(state: &State, root: &TufRoot) -> Intent {
 
 pub(super) fn component(state: &State, SetKey { component: name, key }: &SetKey) -> Result<Intent> {
     let mut intent = Intent::new("keys", format!("rotate the key of {name}"));
-    if state.config().component(name)?.kind == Kind::Crx {
+    if state.config().component(name)?.kind.is_extension() {
         let message = format!(
             "the key of {name} cannot rotate: an extension's id is the hash of its key, so Chromium takes a package signed by another key for another extension"
         );

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::command_line::arguments;
+use super::remedies::only;
 use super::safe_order::{self, Move};
 use super::wording::offered;
 use crate::plan::commands::decision::{Decision, decide};
@@ -27,6 +28,9 @@ pub(super) fn add(
     if arguments(request, at, reason).is_none() {
         return problem;
     }
+    // By the time that it is run, a resumption which names nothing may mean another halt.
+    let named = only(request, offered(refusal)).filter(|_| refusal.purpose == Purpose::Resume);
+    let request = named.as_ref().unwrap_or(request);
     let Some(way) = safe_order::find(world, request, at, refusal) else {
         return with_share_in_the_way(problem, world, request, refusal);
     };
@@ -59,6 +63,9 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
         }
         Some(Issue::MissingPlatform { .. }) => {
             "stage the missing file; or to leave that platform as it is, run"
+        }
+        Some(Issue::Broken { .. }) if refusal.purpose == Purpose::Widen && way.len() == 1 => {
+            "they can only go together, and clients may meet skew on the way; if that is acceptable, run"
         }
         Some(Issue::MajorJump { .. }) => "if it is no typo, run",
         Some(Issue::NewPermissions { .. }) => "make them optional permissions; or if that is acceptable, run",

@@ -86,7 +86,7 @@ fn finish(scope: &Scope, id: &ReleaseId) -> Request {
 }
 
 /// The percentage or the ramp that a request asks for.
-fn share(request: &Request) -> (Option<Percent>, Option<Ramp>) {
+pub(super) fn share(request: &Request) -> (Option<Percent>, Option<Ramp>) {
     match request {
         Request::Promote(Promote { percent, ramp, .. }) | Request::Rollout(Rollout { percent, ramp, .. }) => {
             (*percent, ramp.clone())
@@ -96,7 +96,7 @@ fn share(request: &Request) -> (Option<Percent>, Option<Ramp>) {
 }
 
 /// The same request, for other releases.
-fn only<'a>(request: &Request, ids: impl IntoIterator<Item = &'a ReleaseId>) -> Option<Request> {
+pub(super) fn only<'a>(request: &Request, ids: impl IntoIterator<Item = &'a ReleaseId>) -> Option<Request> {
     Some(match request.clone() {
         Request::Promote(promote) => {
             Request::Promote(Promote { releases: ids.into_iter().cloned().collect(), ..promote })
@@ -329,6 +329,17 @@ impl<'a> Case<'a> {
             remedies.push(self.after([Move { needs_a_person: true, ..resume.into() }]));
         }
 
+        // Rollouts that need each other can only be widened together, and no feed can keep them in step.
+        if let Request::Rollout(_) = &self.step.request {
+            let rolling = after.rolling(platform).map(|(release, _)| &release.id);
+            let partners = Vec::from_iter(rolling.filter(|id| names.contains(&id.component)));
+            let together = only(&self.step.request, moving.iter().chain(&partners).copied())?;
+            let reason = self.given(Flag::AcceptSkew).unwrap_or_else(|| REASON.to_owned());
+            let is_own_goal = !partners.is_empty() && self.waiting.is_empty();
+            let waived = together.with_flag(Flag::AcceptSkew, &reason).filter(|_| is_own_goal);
+            remedies.extend(waived.map(|request| self.instead(request)));
+        }
+
         let holder = selectors([&violation.release]);
         let is_rebuild =
             |id: &ReleaseId| moving.contains(&id) && state.find(id).is_some_and(|one| one.restores.is_some());
@@ -478,18 +489,18 @@ impl<'a> Case<'a> {
     /// The retirements that clear every hazard: one for each set of platforms that needs the same.
     fn retirements(&self) -> Option<Vec<Request>> {
         let scope = self.scope()?;
-        let mut doomed: BTreeMap<(&Name, Platform), (BTreeSet<Version>, Option<Version>)> = BTreeMap::new();
+        let mut doomed: BTreeMap<(&Name, Platform), Doomed> = BTreeMap::new();
         let mut before = None;
         for (found, hazard) in self.hazards() {
             before = Some(&self.channel(found)?.before);
             for &platform in &found.platforms {
-                let (versions, floor) = doomed.entry((&hazard.component, platform)).or_default();
+                let Doomed { versions, floor } = doomed.entry((&hazard.component, platform)).or_default();
                 versions.extend(hazard.versions.iter().cloned());
                 *floor = floor.take().max(hazard.range_to_reach().and_then(|range| range.minimum()));
             }
         }
         let mut wanted: Vec<(&Name, Vec<Versions>, Vec<Platform>)> = Vec::new();
-        for ((name, platform), (versions, floor)) in doomed {
+        for ((name, platform), Doomed { versions, floor }) in doomed {
             let versions = retired_as(before?.components.get(name)?, name, platform, versions, floor)?;
             match wanted.iter_mut().find(|(other, known, _)| *other == name && *known == versions) {
                 Some((.., platforms)) => platforms.push(platform),
@@ -531,6 +542,14 @@ impl<'a> Case<'a> {
         (versions != retire.versions)
             .then(|| vec![self.instead(Request::Retire(Retire { versions, ..retire.clone() }))])
     }
+}
+
+/// The versions of a component that must leave the field.
+#[derive(Default)]
+struct Doomed {
+    versions: BTreeSet<Version>,
+    /// The lowest version that a contract asks for.
+    floor: Option<Version>,
 }
 
 /// A range if one tells the versions to retire from those to keep, and otherwise each by name.

@@ -7,11 +7,13 @@ use std::collections::BTreeSet;
 use flotilla_compat::ReleaseId;
 use jiff::Timestamp;
 
-use super::remedies::{Remedy, remedies};
+use super::remedies::{Remedy, remedies, share};
 use super::wording::offered;
+use crate::channel::{Share, Step};
 use crate::ledger::State;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::request::Request;
+use crate::plan::review::place::offering;
 use crate::plan::world::World;
 
 /// How many requests one search may try.
@@ -52,6 +54,8 @@ struct Search<'a> {
     tries: u32,
     /// The releases of the requests that are waiting for the one being tried.
     waiting: Vec<ReleaseId>,
+    /// The refused moves whose remedies are being tried, each with the number of moves before it.
+    attempts: Vec<(usize, Option<Timestamp>, serde_json::Value)>,
 }
 
 /// The moves that get to where `request` was going. `refusal` is its decision as things stand.
@@ -61,8 +65,12 @@ pub(super) fn find(
     at: Option<Timestamp>,
     refusal: &Decision,
 ) -> Option<Vec<Move>> {
-    let goal = Goal { request, releases: offered(refusal).into_iter().cloned().collect() };
-    let mut search = Search { world, goal, at, tries: 0, waiting: Vec::new() };
+    let mut goal = Goal { request, releases: offered(refusal).into_iter().cloned().collect() };
+    // A release that is rolling out already may make no move, and was asked for all the same.
+    if let Request::Promote(promote) = request {
+        goal.releases.extend(promote.releases.iter().cloned());
+    }
+    let mut search = Search { world, goal, at, tries: 0, waiting: Vec::new(), attempts: Vec::new() };
     let start = Progress { state: world.state.clone(), moves: Vec::new() };
     let asked = Move { at, ..request.clone().into() };
     let end = search.get_past(&start, &asked, refusal)?;
@@ -83,7 +91,18 @@ impl Search<'_> {
         }
         let decision = decide(World { state: &from.state, ..self.world }.at(step.at), &step.request).ok()?;
         if !decision.blockers.is_empty() {
-            return self.get_past(from, &step, &decision);
+            // Two moves that are each the remedy for the other would be tried until the stack ran out.
+            let attempt = (from.moves.len(), step.at, serde_json::to_value(&step.request).ok()?);
+            if self.attempts.contains(&attempt) {
+                return None;
+            }
+            self.attempts.push(attempt);
+            let end = self.get_past(from, &step, &decision);
+            self.attempts.pop();
+            return end;
+        }
+        if self.goal.is_overshot_by(&decision) {
+            return None;
         }
         let mut moves = from.moves.clone();
         moves.extend((!decision.events.is_empty()).then_some(step));
@@ -110,6 +129,27 @@ impl Search<'_> {
 }
 
 impl Goal<'_> {
+    /// Whether a step offers one of the goal's releases to more clients than was asked, as a
+    /// resumption does when the release had a larger share before its halt.
+    fn is_overshot_by(&self, step: &Decision) -> bool {
+        let (percent, ramp) = share(self.request);
+        let Ok(Some(asked)) = Share::asked(percent, ramp.as_ref(), None) else { return false };
+        let channel = self.request.scope().map(|scope| &scope.channel);
+        let Some(change) = step.channels.iter().find(|change| Some(&change.after.channel) == channel) else {
+            return false;
+        };
+        // A promotion that only adds files keeps the share that the release has.
+        let widened = change.moves.iter().filter(|one| match &one.step {
+            Step::Roll(share) => offering(&change.before, &one.release, one.platform)
+                .is_some_and(|was| share.percent > was.share.percent),
+            other => *other == Step::Resume,
+        });
+        widened
+            .filter(|one| self.releases.contains(&one.release))
+            .filter_map(|one| offering(&change.after, &one.release, one.platform))
+            .any(|now| now.share.percent > asked.percent)
+    }
+
     /// Whether a request offers some of the goal's releases on the goal's channel.
     pub(super) fn is_served_by(&self, request: &Request) -> bool {
         let is_goal = |id: Option<ReleaseId>| id.is_some_and(|id| self.releases.contains(&id));

@@ -279,6 +279,13 @@ pub(super) fn offered(decision: &Decision) -> Vec<&ReleaseId> {
 fn mending(decision: &Decision, violation: &Violation, age: Age) -> String {
     let offered = offered(decision);
     let others = listed(violation.sides().filter(|side| !offered.contains(side)));
+    let catalogues = decision.channels.iter().map(|change| &change.after);
+    let mut rolling =
+        catalogues.flat_map(|after| Platform::ALL.iter().flat_map(|platform| after.rolling(*platform)));
+    let unfinished = rolling.find(|(release, _)| {
+        !offered.contains(&&release.id)
+            && violation.found.iter().any(|side| side.component == release.id.component)
+    });
     match (&violation.rule, decision.purpose) {
         (_, Purpose::Rescue) if others.is_empty() => {
             "go further back with --to ENTRY, or leave out --rescue".to_owned()
@@ -290,6 +297,7 @@ fn mending(decision: &Decision, violation: &Violation, age: Age) -> String {
         _ if age == Age::Old => {
             format!("it is broken already; first halt {}, or replace it", violation.release)
         }
+        _ if let Some((release, _)) = unfinished => format!("first finish the rollout of {}", release.id),
         (Rule::Requires(required), _) if offered.contains(&&violation.release) => {
             format!("first stage and promote a release that gives {required}")
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Name, ReleaseId};
 
 use super::issue::{Findings, Issue, Stranding};
-use crate::config::{Component, Config, Kind, Transit};
+use crate::config::{Component, Config, Transit};
 use crate::ledger::State;
 use crate::release::File;
 
@@ -48,8 +48,8 @@ fn was_offered(state: &State, name: &Name) -> bool {
 fn strandings(state: &State, new: &Config, name: &Name, old: &Component) -> Vec<Stranding> {
     let (now, was_offered) = (new.components.get(name), was_offered(state, name));
     let mut found = Vec::new();
-    let is_listed =
-        (old.kind == Kind::Crx && was_offered) || (old.extension_id.is_some() && !state.channels.is_empty());
+    let is_listed = (old.kind.is_extension() && was_offered)
+        || (old.extension_id.is_some() && !state.channels.is_empty());
     if is_listed && now.is_none_or(|now| !was_offered && now.extension_id != old.extension_id) {
         found.push(Stranding::ExtensionUnlisted { component: name.clone() });
     }
@@ -95,7 +95,7 @@ fn readers<'a>(state: &'a State, standard: &str) -> Vec<&'a Name> {
     let third = standard.split('/').nth(3).unwrap_or_default();
     let is_own = config.components.contains_key(third);
     let reads = |name: &Name, component: &Component| {
-        if is_own { name.as_str() == third } else { component.kind == Kind::Crx }
+        if is_own { name.as_str() == third } else { component.kind.is_extension() }
     };
     let readers = config
         .components

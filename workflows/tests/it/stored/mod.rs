@@ -1,5 +1,6 @@
-//! The ledger's stored format, pinned. Stores hold lines like these, so add to the two files, and change none.
+//! The ledger's stored format, pinned. Stores hold lines like these, so add to the three files, and change none.
 
+use flotilla_workflows::plan::Request;
 use flotilla_workflows::{Entry, Event};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 const ENTRIES: &str = include_str!("entries.jsonl");
 const EVENTS: &str = include_str!("events.jsonl");
+const REQUESTS: &str = include_str!("requests.jsonl");
 
 fn assert_unchanged<T: Serialize + DeserializeOwned>(lines: &str) {
     for line in lines.lines() {
@@ -36,6 +38,7 @@ fn words_of(schema: &Value) -> Vec<&str> {
 fn what_is_stored_is_read_and_written_back_byte_for_byte() {
     assert_unchanged::<Entry>(ENTRIES);
     assert_unchanged::<Event>(EVENTS);
+    assert_unchanged::<Request>(REQUESTS);
 }
 
 #[test]

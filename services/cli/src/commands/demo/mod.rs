@@ -6,7 +6,6 @@ mod packages;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use clap::Parser;
 use flotilla_control::api::{Change, Operation};
 use flotilla_signing::TokenSecret;
 use flotilla_workflows::plan::{Promote, Scope};
@@ -14,7 +13,6 @@ use flotilla_workflows::{Class, Problem, Result};
 use serde_json::{Value, json};
 
 use super::serve;
-use crate::commands::command_line::Cli;
 use crate::context::Context;
 use crate::options::Global;
 use crate::ui::{Done, Ui};
@@ -38,7 +36,10 @@ pub(crate) struct Args {
     dir: Option<PathBuf>,
 }
 
-pub(crate) fn run(cx: &Context, args: Args) -> Done {
+/// Runs a whole command line, as the program does.
+type Program = fn(Vec<String>, &Ui) -> Done;
+
+pub(crate) fn run(cx: &Context, args: Args, program: Program) -> Done {
     cx.refuse_server("demo")?;
     // Keys in the environment belong to a real product, and must not sign sample packages.
     if let Some((name, _)) = env::vars_os().find(|(name, _)| {
@@ -68,7 +69,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .map_err(Problem::io("make a temporary folder"))?;
     let folder = enter(args.dir.as_deref().unwrap_or(temporary.path()))?;
 
-    let story = Story { ui: cx.ui };
+    let story = Story { ui: cx.ui, program };
     let status = story.tell(&base_url)?;
     let feeds = &status["channels"][1]["feeds"];
     cx.ui.say("\nThe feeds of stable:");
@@ -89,13 +90,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     };
     let address = console.local_addr().map_err(Problem::io("read the address"))?;
     let send_token_in_clear = cx.global.send_token_in_clear;
-    let global = Global {
-        config: CONFIG.into(),
-        send_token_in_clear,
-        ..Cli::parse_from(["flotilla", "status"]).global
-    };
+    let global = Global { config: CONFIG.into(), send_token_in_clear, ..Global::default() };
     let cx = &Context::new(global, cx.ui);
-    let [first, second] = Story { ui: &Ui::silent() }
+    let [first, second] = Story { ui: &Ui::silent(), program }
         .set_the_scene(cx)?
         .map(|token| format!("http://{address}/sign-in?token={token}"));
     let installs = fleet::simulate(&cx.control()?)?;
@@ -132,6 +129,7 @@ fn enter(folder: &Path) -> Result<PathBuf> {
 
 struct Story<'a> {
     ui: &'a Ui,
+    program: Program,
 }
 
 impl Story<'_> {
@@ -235,7 +233,7 @@ impl Story<'_> {
     fn run(&self, line: &str) -> Done {
         self.ui.say(format!("\n$ flotilla {}", line.trim()));
         let words = shlex::split(&format!("flotilla --config {CONFIG} {line}")).unwrap_or_default();
-        Cli::try_parse_from(words).map_err(|cause| Problem::input("usage", cause))?.run(self.ui)
+        (self.program)(words, self.ui)
     }
 
     fn stage(&self, component: &str, version: &str, flags: &str) -> Done {

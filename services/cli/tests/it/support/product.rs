@@ -115,6 +115,28 @@ impl Product {
         run
     }
 
+    /// The error of a command that must be refused with this code.
+    #[track_caller]
+    pub(crate) fn refusal(&self, line: &str, code: &str) -> Value {
+        let error = self.unchanged(3, &format!("{line} --json")).json()["error"].clone();
+        assert_eq!(error["code"], code, "{error:#}");
+        error
+    }
+
+    /// Runs each command that a refusal advises, and returns them.
+    #[track_caller]
+    pub(crate) fn follow(&self, line: &str, code: &str) -> Vec<String> {
+        let advice: Vec<Vec<String>> =
+            serde_json::from_value(self.refusal(line, code)["advice"].take()).unwrap();
+        let lines = Vec::from_iter(
+            advice.iter().map(|command| shlex::try_join(command.iter().map(String::as_str)).unwrap()),
+        );
+        for line in &lines {
+            self.ok(line);
+        }
+        advice.iter().map(|command| command.join(" ")).collect()
+    }
+
     pub(crate) fn store(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         self.files_in(".flotilla/store")
     }
@@ -187,6 +209,17 @@ impl Product {
             .as_str()
             .unwrap_or("-")
             .to_owned()
+    }
+
+    /// A component's rollout on alpha, as `VERSION at PERCENT`, or "-".
+    pub(crate) fn rolling(&self, component: &str) -> String {
+        let status = self.json("status");
+        let rows = status["channels"][0]["components"].as_array().unwrap();
+        let rollout = &rows.iter().find(|row| row["name"] == component).unwrap()["rollout"];
+        match rollout["version"].as_str() {
+            Some(version) => format!("{version} at {}", rollout["percent"].as_f64().unwrap()),
+            None => "-".to_owned(),
+        }
     }
 
     pub(crate) fn on_alpha(&self, component: &str) -> String {

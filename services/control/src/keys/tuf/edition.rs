@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tough::schema;
 
-use super::metadata::{RootDraft, TufRole, signed};
+use super::metadata::{RootDraft, signed};
 use crate::keys::keyring::Keyring;
+use crate::keys::tuf_role::TufRole;
 
 /// The files on offer are all named in the catalogues, so those alone say whether anything changed.
 fn catalogues(targets: &Targets) -> BTreeMap<flotilla_compat::ChannelName, Blob> {

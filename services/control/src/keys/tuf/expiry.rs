@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::metadata::TufRole;
+use crate::keys::tuf_role::TufRole;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Expiry {

@@ -10,34 +10,9 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tough::schema::key::Key;
-use tough::schema::{Role, RoleType, Root, Signature, Signed};
+use tough::schema::{Role, Root, Signature, Signed};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TufRole {
-    Root,
-    Targets,
-    Snapshot,
-    Timestamp,
-}
-
-impl TufRole {
-    pub const ALL: [Self; 4] = [Self::Root, Self::Targets, Self::Snapshot, Self::Timestamp];
-
-    fn kind(self) -> RoleType {
-        match self {
-            Self::Root => RoleType::Root,
-            Self::Targets => RoleType::Targets,
-            Self::Snapshot => RoleType::Snapshot,
-            Self::Timestamp => RoleType::Timestamp,
-        }
-    }
-}
-
-impl fmt::Display for TufRole {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind().fmt(f)
-    }
-}
+use crate::keys::tuf_role::TufRole;
 
 fn malformed(cause: impl fmt::Display) -> Problem {
     Problem::input("bad_input", format!("it is not a TUF root that Flotilla can use: {cause}"))

@@ -7,4 +7,4 @@ mod metadata;
 pub(crate) use edition::{Renewal, Signing, is_stale};
 pub use expiry::Expiry;
 pub(crate) use expiry::expiries;
-pub use metadata::{RootDraft, TufRole};
+pub use metadata::RootDraft;

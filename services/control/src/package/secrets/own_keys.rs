@@ -10,7 +10,8 @@ use flotilla_workflows::{Result, State};
 use zeroize::Zeroizing;
 
 use crate::keys::keyring::{Keyring, MAX_KEY_BYTES, TAURI_PASSWORD};
-use crate::keys::tuf::{RootDraft, TufRole};
+use crate::keys::tuf::RootDraft;
+use crate::keys::tuf_role::TufRole;
 use crate::text::read_text;
 
 /// How the names of the files with signing keys start, in the key folder.

@@ -53,12 +53,7 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
     });
     // Extensions share their feeds.
     let is_crx = |name: &flotilla_compat::Name| {
-        visit
-            .control
-            .state()
-            .config()
-            .component(name)
-            .is_ok_and(|one| one.kind == flotilla_workflows::Kind::Crx)
+        visit.control.state().config().component(name).is_ok_and(|one| one.kind.is_extension())
     };
     let is_moved = |name: &flotilla_compat::Name| {
         plan.moves()

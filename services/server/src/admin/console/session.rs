@@ -74,7 +74,7 @@ pub(super) fn visit(
         .as_ref()
         .and_then(|cookies| cookies.get(COOKIE))
         .ok_or_else(|| Problem::unauthenticated(""))?;
-    let control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
+    let control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem())?;
     let author = session_holder(&control, session)?;
     let is_post = method == Method::POST;
     let query = Query::parse(if is_post { body } else { uri.query().unwrap_or_default().as_bytes() });
@@ -113,7 +113,7 @@ async fn enter(plane: Arc<Plane>, headers: HeaderMap, form: Query) -> Response {
         let secret = form.get("token").and_then(TokenSecret::parse).ok_or_else(|| {
             Problem::unauthenticated("that is not a Flotilla token, which starts with flt_")
         })?;
-        let mut control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).1)?;
+        let mut control = plane.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem())?;
         let author = control
             .state()
             .holder(secret.digest(), control.now())

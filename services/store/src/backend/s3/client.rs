@@ -16,7 +16,15 @@ use aws_sdk_s3::config::{Builder, Region, RequestChecksumCalculation, ResponseCh
 use flotilla_workflows::{Problem, Result};
 use tokio::runtime::Runtime;
 
-use crate::backend::address::Credentials;
+/// Where S3 credentials may come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Credentials {
+    /// Environment variables, a profile, or a web identity token file. Nothing is asked of the host.
+    #[default]
+    Given,
+    /// Those, and then the container's or the instance's metadata service.
+    Instance,
+}
 
 /// One runtime for all buckets, never dropped, since a store may be let go of inside another.
 pub(super) fn runtime() -> Result<&'static Runtime> {

@@ -19,9 +19,9 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use tokio::runtime::Runtime;
 
-use super::address::Credentials;
 use super::scratch::probe_key;
 use super::{Headers, ObjectStore, Stat, Stream, Tag, Upload, Written, read_limited};
+pub use client::Credentials;
 use request::Refusal;
 
 /// The user metadata in which `put` notes an object's digest. A multipart ETag says nothing of it.
