@@ -82,6 +82,10 @@ impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
         let a = &self.0;
         let b = &other.0;
+        // Most versions that turn out equal are clones of one another.
+        if Arc::ptr_eq(a, b) {
+            return Ordering::Equal;
+        }
         (&a.numbers, &a.pre, &a.build).cmp(&(&b.numbers, &b.pre, &b.build))
     }
 }

@@ -91,6 +91,7 @@ pub(crate) fn decide(world: World, request: &Request) -> Result<Decision> {
         action,
         summary,
         channel,
+        before,
         events,
         mut findings,
         notes,
@@ -99,7 +100,8 @@ pub(crate) fn decide(world: World, request: &Request) -> Result<Decision> {
         accepts_skew,
     } = intent;
     let after = world.state.with(&events, world.now)?;
-    let channels = ChannelChange::all(world.state, &after, &events, channel.as_ref(), &stopped_before)?;
+    let channels =
+        ChannelChange::all(world.state, &after, &events, channel.as_ref(), before, &stopped_before)?;
     review(world, &after, &channels, &stopped_before, &mut findings)?;
 
     let purpose = request.purpose(channels.iter().any(ChannelChange::sends_more));

@@ -200,7 +200,7 @@ impl<'a> Draft<'a> {
 
     pub(super) fn finish(self, summary: String) -> Intent {
         let events = self.events();
-        let mut intent = Intent { summary, events, ..self.intent };
+        let mut intent = Intent { summary, events, before: Some(self.before), ..self.intent };
         intent.notes.extend(self.notes.finish());
         intent
     }

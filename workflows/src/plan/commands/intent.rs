@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
 use foldhash::HashMap;
 
+use crate::channel::Catalogue;
 use crate::ledger::{Entry, Event};
 use crate::plan::review::issue::{Findings, Issue};
 use crate::problem::Problem;
@@ -14,6 +15,8 @@ pub(crate) struct Intent {
     pub(crate) action: &'static str,
     pub(crate) summary: String,
     pub(crate) channel: Option<ChannelName>,
+    /// That channel as it stands, if the command has had to work it out.
+    pub(crate) before: Option<Catalogue>,
     pub(crate) events: Vec<Event>,
     /// What kept part of the request from becoming events.
     pub(crate) findings: Findings,

@@ -22,11 +22,13 @@ pub(crate) struct ChannelChange {
 
 impl ChannelChange {
     /// `named` is the channel of the request, which counts even if nothing moves there.
+    /// `known` is a catalogue of `before` that need not be made again.
     pub(crate) fn all(
         before: &State,
         after: &State,
         events: &[Event],
         named: Option<&ChannelName>,
+        mut known: Option<Catalogue>,
         stopped_before: &BTreeSet<(ReleaseId, Platform)>,
     ) -> Result<Vec<Self>> {
         let bears_on_all =
@@ -44,9 +46,10 @@ impl ChannelChange {
             if platforms.is_empty() {
                 continue;
             }
-            let before = match before.config().channels.contains(channel) {
-                true => before.catalogue(channel)?,
-                false => after.without_offers().catalogue(channel)?,
+            let before = match known.take_if(|known| known.channel == *channel) {
+                Some(known) => known,
+                None if before.config().channels.contains(channel) => before.catalogue(channel)?,
+                None => after.without_offers().catalogue(channel)?,
             };
             changes.push(Self { before, after: after.catalogue(channel)?, moves, platforms });
         }

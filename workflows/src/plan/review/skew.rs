@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Field, Name, Part, ReleaseId, Rule, Version};
+use flotilla_compat::{Field, Name, Part, ReleaseId, Rule, Skew, Version};
 
 use super::issue::{Cause, Hazard};
 use super::place::Place;
@@ -36,72 +36,99 @@ pub(super) fn arrivals<'a>(place: &Place<'a>) -> (Field<'a>, BTreeSet<ReleaseId>
 
 /// The hazards in which one of `new` takes part.
 pub(super) fn hazards(place: &Place, field: &Field, new: &BTreeSet<ReleaseId>) -> Vec<Hazard> {
-    let Place { after: catalogue, state_after: state, platform, .. } = *place;
-    let abilities = |name: &Name| place.abilities(name);
-    // A feed can hold a release back from a browser that is too old. It cannot stop the browser
-    // from updating past the release, and it cannot help one that arrives inside a bundle.
+    let arrivals =
+        Vec::from_iter(new.iter().filter_map(|id| place.state_after.part(&id.component, &id.version)));
     let is_carried = |part: Part| {
-        new.iter()
-            .filter_map(|id| state.find(id))
-            .any(|r| r.contract.bundles.get(part.name) == Some(part.version))
+        arrivals.iter().any(|carrier| carrier.contract.bundles.get(part.name) == Some(part.version))
     };
-    let feed_prevents = |holder: Part, rule: &Rule, other: Part| {
-        let Rule::Requires(required) = rule else { return false };
-        abilities(holder.name).is_some_and(|client| client.reports.contains(&required.name.as_str()))
-            && other.supplies(&required.name).is_some_and(|version| required.range.starts_above(version))
-            && !is_carried(holder)
-    };
-
-    let mut found: BTreeMap<(ReleaseId, Name, bool), Hazard> = BTreeMap::new();
+    let mut found = Gathered::default();
     let mut unsupplied = Vec::new();
-    let mut add = |release: ReleaseId, other: Part, cause: &dyn Fn() -> Cause, is_own: bool| {
-        let blank = || Hazard {
-            release: release.clone(),
-            component: other.name.clone(),
-            versions: BTreeSet::new(),
-            cause: cause(),
-        };
-        let hazard = found.entry((release.clone(), other.name.clone(), !is_own)).or_insert_with(blank);
-        hazard.versions.insert(other.version.clone());
-        if !is_own {
-            hazard.cause = cause();
-        }
-    };
-    for skew in field.skew(new, &catalogue.bad) {
-        let holder = skew.holder.id();
-        if !catalogue.judges(&holder, platform) {
+    // Last first, so that a hazard keeps the rule of the highest version that has one.
+    for Skew { holder, rule, mut offenders } in field.skew(new, &place.after.bad).into_iter().rev() {
+        let id = holder.id();
+        if !place.after.judges(&id, place.platform) {
             continue;
         }
-        if let (Rule::Requires(required), []) = (&skew.rule, &skew.offenders[..]) {
-            let (component, cause) = (required.name.clone(), Cause::Own(skew.rule.clone()));
-            unsupplied.push(Hazard { release: holder.clone(), component, versions: BTreeSet::new(), cause });
-        }
-        for &other in skew.offenders.iter().filter(|other| !feed_prevents(skew.holder, &skew.rule, **other)) {
-            match new.contains(&holder) {
-                true => add(holder.clone(), other, &|| Cause::Own(skew.rule.clone()), true),
-                false => add(other.id(), skew.holder, &|| Cause::Theirs(skew.rule.clone()), false),
+        if let Rule::Requires(required) = &rule {
+            if offenders.is_empty() {
+                let component = required.name.clone();
+                unsupplied.push(Hazard {
+                    release: id,
+                    component,
+                    versions: BTreeSet::new(),
+                    cause: Cause::Own(rule),
+                });
+                continue;
+            }
+            // A feed can hold a release back from a browser that is too old. It cannot stop the browser
+            // from updating past the release, and it cannot help one that arrives inside a bundle.
+            let is_reported = place
+                .abilities(holder.name)
+                .is_some_and(|client| client.reports.contains(&required.name.as_str()));
+            if is_reported && !is_carried(holder) {
+                offenders.retain(|other| {
+                    other.supplies(&required.name).is_none_or(|version| !required.range.starts_above(version))
+                });
             }
         }
+        if new.contains(&id) {
+            found.add_own(holder, &offenders, Cause::Own(rule));
+        } else {
+            offenders.iter().for_each(|other| found.add_theirs(*other, holder, &rule));
+        }
     }
-    for part in new.iter().filter_map(|id| state.part(&id.component, &id.version)) {
-        let feed_knows =
-            abilities(part.name).is_some_and(|client| client.reports_version) && !is_carried(part);
+    for &part in &arrivals {
         let Some(range) = &part.contract.upgrade_from else { continue };
-        let gets_there = |from| {
-            catalogue
-                .components
-                .get(part.name)
-                .is_some_and(|own| own.path(platform, from).any(|next| next >= part.version))
-        };
-        for old in
-            field.releases(part.name).filter(|old| old.version < part.version && !range.covers(old.seen_as))
-        {
-            if !feed_knows {
-                add(part.id(), old, &|| Cause::Jump(range.clone()), true);
-            } else if !gets_there(old.version) {
-                add(part.id(), old, &|| Cause::Stranded(range.clone()), true);
-            }
+        let is_too_old = |old: &Part| old.version < part.version && !range.covers(old.seen_as);
+        let mut too_old = Vec::from_iter(field.releases(part.name).filter(is_too_old));
+        let feed_knows =
+            place.abilities(part.name).is_some_and(|client| client.reports_version) && !is_carried(part);
+        if !feed_knows {
+            found.add_own(part, &too_old, Cause::Jump(range.clone()));
+        } else if let Some(own) = place.after.components.get(part.name) {
+            too_old.retain(|old| own.path(place.platform, old.version).all(|next| next < part.version));
+            found.add_own(part, &too_old, Cause::Stranded(range.clone()));
         }
     }
-    found.into_values().chain(unsupplied).collect()
+    found.finish().chain(unsupplied.into_iter().rev()).collect()
+}
+
+/// Which release's rule a meeting breaks.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Holder {
+    Newcomer,
+    Other,
+}
+
+/// A new release, the component that it must not meet, and whose rule says so.
+type Meeting<'a> = (&'a Name, &'a Version, &'a Name, Holder);
+
+/// One hazard for each kind of meeting, however many versions take part.
+#[derive(Default)]
+struct Gathered<'a>(BTreeMap<Meeting<'a>, (Cause, Vec<&'a Version>)>);
+
+impl<'a> Gathered<'a> {
+    /// `others` are releases of one component.
+    fn add_own(&mut self, newcomer: Part<'a>, others: &[Part<'a>], cause: Cause) {
+        let Some(first) = others.first() else { return };
+        let meeting = (newcomer.name, newcomer.version, first.name, Holder::Newcomer);
+        let (_, versions) = self.0.entry(meeting).or_insert((cause, Vec::new()));
+        versions.extend(others.iter().map(|other| other.version));
+    }
+
+    fn add_theirs(&mut self, newcomer: Part<'a>, holder: Part<'a>, rule: &Rule) {
+        let meeting = (newcomer.name, newcomer.version, holder.name, Holder::Other);
+        let (_, versions) =
+            self.0.entry(meeting).or_insert_with(|| (Cause::Theirs(rule.clone()), Vec::new()));
+        versions.push(holder.version);
+    }
+
+    fn finish(self) -> impl Iterator<Item = Hazard> {
+        self.0.into_iter().map(|((name, version, component, _), (cause, versions))| Hazard {
+            release: ReleaseId::new(name, version),
+            component: component.clone(),
+            versions: versions.into_iter().cloned().collect(),
+            cause,
+        })
+    }
 }
