@@ -5,6 +5,7 @@ mod product;
 mod fleet;
 mod resolver;
 mod retreats;
+mod review;
 mod rollouts;
 mod simulation;
 mod stored;

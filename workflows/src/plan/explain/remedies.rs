@@ -86,7 +86,7 @@ fn finish(scope: &Scope, id: &ReleaseId) -> Request {
 }
 
 /// The percentage or the ramp that a request asks for.
-fn share(request: &Request) -> (Option<Percent>, Option<Ramp>) {
+pub(super) fn share(request: &Request) -> (Option<Percent>, Option<Ramp>) {
     match request {
         Request::Promote(Promote { percent, ramp, .. }) | Request::Rollout(Rollout { percent, ramp, .. }) => {
             (*percent, ramp.clone())

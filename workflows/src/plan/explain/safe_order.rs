@@ -7,11 +7,14 @@ use std::collections::BTreeSet;
 use flotilla_compat::ReleaseId;
 use jiff::Timestamp;
 
-use super::remedies::{Remedy, remedies};
+use super::remedies::{Remedy, remedies, share};
 use super::wording::offered;
+use crate::channel::{Share, Step};
+use crate::config::Percent;
 use crate::ledger::State;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::request::Request;
+use crate::plan::review::place::offering;
 use crate::plan::world::World;
 
 /// How many requests one search may try.
@@ -61,7 +64,11 @@ pub(super) fn find(
     at: Option<Timestamp>,
     refusal: &Decision,
 ) -> Option<Vec<Move>> {
-    let goal = Goal { request, releases: offered(refusal).into_iter().cloned().collect() };
+    let mut goal = Goal { request, releases: offered(refusal).into_iter().cloned().collect() };
+    // A release that is rolling out already may make no move, and was asked for all the same.
+    if let Request::Promote(promote) = request {
+        goal.releases.extend(promote.releases.iter().cloned());
+    }
     let mut search = Search { world, goal, at, tries: 0, waiting: Vec::new() };
     let start = Progress { state: world.state.clone(), moves: Vec::new() };
     let asked = Move { at, ..request.clone().into() };
@@ -84,6 +91,9 @@ impl Search<'_> {
         let decision = decide(World { state: &from.state, ..self.world }.at(step.at), &step.request).ok()?;
         if !decision.blockers.is_empty() {
             return self.get_past(from, &step, &decision);
+        }
+        if self.goal.is_missed_by(&decision) {
+            return None;
         }
         let mut moves = from.moves.clone();
         moves.extend((!decision.events.is_empty()).then_some(step));
@@ -110,6 +120,27 @@ impl Search<'_> {
 }
 
 impl Goal<'_> {
+    /// Whether a step stops one of the goal's releases, or offers it to more clients than was asked.
+    fn is_missed_by(&self, step: &Decision) -> bool {
+        let channel = self.request.scope().map(|scope| &scope.channel);
+        let Some(change) = step.channels.iter().find(|change| Some(&change.after.channel) == channel) else {
+            return false;
+        };
+        let (percent, ramp) = share(self.request);
+        let asked = Share::asked(percent, ramp.as_ref(), None).ok().flatten();
+        let limit = asked.map_or(Percent::ALL, |asked| asked.percent);
+        change.moves.iter().filter(|one| self.releases.contains(&one.release)).any(|one| {
+            let had = offering(&change.before, &one.release, one.platform).map(|was| was.share.percent);
+            match &one.step {
+                Step::Halt | Step::Withdraw => true,
+                // It comes back at the share that it had.
+                Step::Resume => had > Some(limit),
+                Step::Roll(share) => share.percent > limit && Some(share.percent) > had,
+                _ => false,
+            }
+        })
+    }
+
     /// Whether a request offers some of the goal's releases on the goal's channel.
     pub(super) fn is_served_by(&self, request: &Request) -> bool {
         let is_goal = |id: Option<ReleaseId>| id.is_some_and(|id| self.releases.contains(&id));

@@ -1,0 +1,74 @@
+//! Faults of the review and its advice that random histories have found, each at its smallest.
+
+use flotilla_compat::{Contract, ReleaseId};
+use flotilla_workflows::plan::{Promote, Request};
+use flotilla_workflows::{Event, Finding, Share, Step};
+
+use crate::product::{PLATFORM, Product, parsed, stable};
+
+fn stage(product: &mut Product, release: &str, requires: &[&str]) -> ReleaseId {
+    let release = parsed(release);
+    let requires = requires.iter().map(parsed).collect();
+    product.stage(&release, Contract { requires, ..Contract::default() });
+    release
+}
+
+/// Stages a release and offers it, past all checks, in a cohort of its own.
+fn offer(product: &mut Product, release: &str, requires: &[&str], percent: &str) -> ReleaseId {
+    let release = stage(product, release, requires);
+    let share = Share { percent: parsed(percent), ramp: Vec::new(), accept_skew: None };
+    product.force(&release, None);
+    product.force(&release, Some(Step::Roll(share)));
+    release
+}
+
+/// Unlike [`offer`], this leaves no history of a larger share, so nothing counts as narrowed.
+fn start_rollout(product: &mut Product, releases: &[ReleaseId], percent: &str) {
+    let plan = product.plan(&promote(releases, percent));
+    product.record(&plan.events);
+}
+
+fn promote(releases: &[ReleaseId], percent: &str) -> Request {
+    Request::Promote(Promote { percent: Some(parsed(percent)), ..Promote::new(stable(), releases.to_vec()) })
+}
+
+#[test]
+fn advice_does_not_resume_a_release_at_a_larger_share_than_was_asked() {
+    let mut product = Product::new(1, &[PLATFORM]);
+    let release = offer(&mut product, "c00@1.0.0", &[], "100");
+    product.force(&release, Some(Step::Halt));
+
+    let refusal = product.plan(&promote(std::slice::from_ref(&release), "10")).check().unwrap_err();
+    assert_eq!(refusal.code, "stopped");
+    assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
+
+    let refusal = product.plan(&promote(&[release], "100")).check().unwrap_err();
+    assert_eq!(refusal.advice, [["resume", "stable", "c00@1.0.0"]]);
+}
+
+#[test]
+fn advice_does_not_finish_a_rollout_that_was_asked_for_at_a_smaller_share() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    offer(&mut product, "c00@1.0.0", &[], "100");
+    offer(&mut product, "c01@1.0.0", &[], "100");
+    let rolling = stage(&mut product, "c00@1.1.0", &[]);
+    start_rollout(&mut product, std::slice::from_ref(&rolling), "10");
+    let dependant = stage(&mut product, "c01@1.1.0", &["c00 >=1.1"]);
+
+    let refusal = product.plan(&promote(&[rolling, dependant], "10")).check().unwrap_err();
+    assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
+}
+
+#[test]
+fn advice_does_not_halt_a_release_that_was_asked_for() {
+    let mut product = Product::new(3, &[PLATFORM]);
+    let pair = ["c00@1.0.0", "c01@1.0.0"].map(|release| offer(&mut product, release, &[], "100"));
+    let finding = Some(Finding::Bad { why: "it crashes".to_owned() });
+    product.record(&[Event::PairRecorded { pair: pair.clone(), finding }]);
+    let new = stage(&mut product, "c02@1.0.0", &[]);
+    stage(&mut product, "c01@1.1.0", &[]);
+
+    let refusal = product.plan(&promote(&[pair[0].clone(), new], "10")).check().unwrap_err();
+    assert_eq!(refusal.code, "broken_set");
+    assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
+}
