@@ -1,7 +1,7 @@
 //! Faults of the review and its advice that random histories have found, each at its smallest.
 
 use flotilla_compat::{Contract, ReleaseId};
-use flotilla_workflows::plan::{Promote, Request};
+use flotilla_workflows::plan::{Promote, Request, Rollout};
 use flotilla_workflows::{Event, Finding, Share, Step};
 
 use crate::product::{PLATFORM, Product, parsed, stable};
@@ -70,5 +70,19 @@ fn advice_does_not_halt_a_release_that_was_asked_for() {
 
     let refusal = product.plan(&promote(&[pair[0].clone(), new], "10")).check().unwrap_err();
     assert_eq!(refusal.code, "broken_set");
+    assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
+}
+
+#[test]
+fn the_search_for_advice_gives_up_on_rollouts_that_wait_for_each_other() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    offer(&mut product, "c00@1.0.0", &[], "100");
+    offer(&mut product, "c01@1.0.0", &[], "100");
+    let one = stage(&mut product, "c00@1.1.0", &["c01 >=1.1"]);
+    let other = stage(&mut product, "c01@1.1.0", &["c00 >=1.1"]);
+    start_rollout(&mut product, &[one, other], "10");
+
+    let finish = Rollout { percent: Some(parsed("100")), ..Rollout::new(stable(), vec![parsed("c00")]) };
+    let refusal = product.plan(&Request::Rollout(finish)).check().unwrap_err();
     assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
 }

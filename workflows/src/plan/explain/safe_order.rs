@@ -55,6 +55,8 @@ struct Search<'a> {
     tries: u32,
     /// The releases of the requests that are waiting for the one being tried.
     waiting: Vec<ReleaseId>,
+    /// The refused moves whose remedies are being tried, each with the number of moves before it.
+    attempts: Vec<(usize, Option<Timestamp>, serde_json::Value)>,
 }
 
 /// The moves that get to where `request` was going. `refusal` is its decision as things stand.
@@ -69,7 +71,7 @@ pub(super) fn find(
     if let Request::Promote(promote) = request {
         goal.releases.extend(promote.releases.iter().cloned());
     }
-    let mut search = Search { world, goal, at, tries: 0, waiting: Vec::new() };
+    let mut search = Search { world, goal, at, tries: 0, waiting: Vec::new(), attempts: Vec::new() };
     let start = Progress { state: world.state.clone(), moves: Vec::new() };
     let asked = Move { at, ..request.clone().into() };
     let end = search.get_past(&start, &asked, refusal)?;
@@ -90,7 +92,15 @@ impl Search<'_> {
         }
         let decision = decide(World { state: &from.state, ..self.world }.at(step.at), &step.request).ok()?;
         if !decision.blockers.is_empty() {
-            return self.get_past(from, &step, &decision);
+            // Two moves that are each the remedy for the other would be tried until the stack ran out.
+            let attempt = (from.moves.len(), step.at, serde_json::to_value(&step.request).ok()?);
+            if self.attempts.contains(&attempt) {
+                return None;
+            }
+            self.attempts.push(attempt);
+            let end = self.get_past(from, &step, &decision);
+            self.attempts.pop();
+            return end;
         }
         if self.goal.is_missed_by(&decision) {
             return None;
