@@ -74,6 +74,21 @@ fn advice_does_not_halt_a_release_that_was_asked_for() {
 }
 
 #[test]
+fn advice_names_the_releases_of_a_request_that_named_none() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    let dependant = offer(&mut product, "c00@1.0.0", &["c01 >=1"], "0");
+    stage(&mut product, "c01@1.0.0", &[]);
+
+    let widen = Rollout {
+        percent: Some(parsed("100")),
+        accept_skew: Some("we must".to_owned()),
+        ..Rollout::new(stable(), Vec::new())
+    };
+    let advice = product.plan(&Request::Rollout(widen)).check().unwrap_err().advice;
+    assert_eq!(advice.last().unwrap()[..3], ["rollout", "stable", &dependant.to_string()]);
+}
+
+#[test]
 fn the_search_for_advice_gives_up_on_rollouts_that_wait_for_each_other() {
     let mut product = Product::new(2, &[PLATFORM]);
     offer(&mut product, "c00@1.0.0", &[], "100");

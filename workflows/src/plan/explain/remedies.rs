@@ -172,7 +172,20 @@ impl<'a> Case<'a> {
     }
 
     fn after(&self, first: impl IntoIterator<Item = impl Into<Move>>) -> Remedy {
-        Remedy { first: first.into_iter().map(Into::into).collect(), then: self.step.clone() }
+        let then = Move { request: self.by_name(), ..self.step.clone() };
+        Remedy { first: first.into_iter().map(Into::into).collect(), then }
+    }
+
+    /// The refused request. One that names nothing gets its releases, since it may mean others after a move.
+    fn by_name(&self) -> Request {
+        let request = &self.step.request;
+        let is_bare = match request {
+            Request::Rollout(Rollout { components, .. }) | Request::Resume(Resume { components, .. }) => {
+                components.is_empty()
+            }
+            _ => false,
+        };
+        only(request, offered(self.refusal)).filter(|_| is_bare).unwrap_or_else(|| request.clone())
     }
 
     fn instead(&self, request: Request) -> Remedy {
