@@ -101,3 +101,15 @@ fn the_search_for_advice_gives_up_on_rollouts_that_wait_for_each_other() {
     let refusal = product.plan(&Request::Rollout(finish)).check().unwrap_err();
     assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
 }
+
+#[test]
+fn narrowing_the_only_release_of_a_dependency_names_what_is_left_without_it() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    offer(&mut product, "c00@1.0.0", &[], "60");
+    offer(&mut product, "c01@1.0.0", &["c00 >=1"], "60");
+
+    let narrow = Rollout { percent: Some(parsed("30")), ..Rollout::new(stable(), vec![parsed("c00")]) };
+    let plan = product.plan(&Request::Rollout(narrow));
+    plan.check().unwrap();
+    assert!(plan.notes.iter().any(|note| note.contains("c01@1.0.0")), "{:?}", plan.notes);
+}

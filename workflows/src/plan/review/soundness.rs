@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Name, Platform, ReleaseId, Violation};
+use flotilla_compat::{Name, Platform, ReleaseId, Rule, Violation};
 
 use super::issue::{Age, Issue};
 use super::place::Place;
@@ -28,19 +28,27 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
     issues.extend(untested(place, &new));
 
     old.extend(mixtures(before, platform, clients));
-    let moves = |side: &ReleaseId| {
-        place.retreating.contains(&side.component)
-            || place.gaining.iter().any(|id| id.component == side.component)
-    };
+    let moves =
+        |name: &Name| place.retreating.contains(name) || place.gaining.iter().any(|id| id.component == *name);
     for violation in mixtures(after, platform, clients) {
         let age = age(place.state_after, &old, &violation);
-        if age == Age::New || violation.sides().any(moves) {
+        if age == Age::New || parties(after, &violation).any(moves) {
             issues.push(Issue::CohortsApart { violation, age });
         }
     }
     issues.extend(second_rollouts(place));
     issues.extend(place.gaining.iter().filter_map(|id| new_dependency(place, id)));
     issues
+}
+
+/// The components that a violation is about, with those that could give what it finds missing.
+fn parties<'a>(catalogue: &'a Catalogue, violation: &'a Violation) -> impl Iterator<Item = &'a Name> {
+    let missing = match &violation.rule {
+        Rule::Requires(required) if violation.found.is_empty() => Some(&required.name),
+        Rule::Requires(_) | Rule::Conflicts(_) | Rule::KnownBad(_) => None,
+    };
+    let suppliers = missing.into_iter().flat_map(|name| catalogue.suppliers(name)).map(|(name, _)| name);
+    violation.sides().map(|side| &side.component).chain(suppliers)
 }
 
 /// A violation is old if the same code broke the same rule before, against whatever it met then.
