@@ -1,7 +1,7 @@
 //! Faults of the review and its advice that random histories have found, each at its smallest.
 
 use flotilla_compat::{Contract, ReleaseId};
-use flotilla_workflows::plan::{Promote, Request, Rollout};
+use flotilla_workflows::plan::{Apply, Promote, Request, Rollout};
 use flotilla_workflows::{Event, Finding, Share, Step};
 
 use crate::product::{PLATFORM, Product, parsed, stable};
@@ -112,4 +112,17 @@ fn narrowing_the_only_release_of_a_dependency_names_what_is_left_without_it() {
     let plan = product.plan(&Request::Rollout(narrow));
     plan.check().unwrap();
     assert!(plan.notes.iter().any(|note| note.contains("c01@1.0.0")), "{:?}", plan.notes);
+}
+
+#[test]
+fn a_rule_that_was_broken_only_inside_a_rollout_may_not_be_broken_for_everyone() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    offer(&mut product, "c00@1.0.0", &[], "100");
+    offer(&mut product, "c01@1.0.0", &["c00 =1.0.0"], "100");
+    offer(&mut product, "c00@1.1.0", &[], "0");
+
+    let mut config = product.state.config().clone();
+    config.components.remove("c00");
+    let plan = product.plan(&Request::Apply(Apply { allow_removal: true, ..Apply::new(config) }));
+    assert_eq!(plan.check().unwrap_err().code, "broken_set");
 }

@@ -16,9 +16,15 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
     let Place { before, after, platform, .. } = *place;
     let clients = place.world.clients;
     let mut old = before.violations(platform);
+    let outside = |catalogue: &Catalogue| catalogue.violations_inside(platform, |_| false);
     let mut issues = Vec::new();
     for violation in after.violations(platform) {
-        issues.push(Issue::Broken { age: age(place.state_after, &old, &violation), violation });
+        // What was broken only inside a rollout is news to the clients outside it.
+        let age = match outside(after).contains(&violation) {
+            true => age(place.state_after, &outside(before), &violation),
+            false => age(place.state_after, &old, &violation),
+        };
+        issues.push(Issue::Broken { age, violation });
     }
     let (field, new) = skew::arrivals(place);
     // Skew on the way to a broken set would only repeat it.
