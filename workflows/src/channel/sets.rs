@@ -74,9 +74,8 @@ impl Catalogue {
         platform: Platform,
         is_inside: impl Fn(&Name) -> bool,
     ) -> Vec<Violation> {
-        let mut violations = self.set_inside(platform, is_inside).violations(&self.bad);
-        violations.retain(|violation| self.judges(&violation.release, platform));
-        violations
+        // What arrives inside a bundle counts wherever the bundle does, as it does for the resolver.
+        self.set_inside(platform, is_inside).violations(&self.bad)
     }
 
     /// The rules that are broken on a platform: for clients inside every rollout, or outside all.

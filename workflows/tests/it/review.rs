@@ -1,8 +1,8 @@
 //! Faults of the review and its advice that random histories have found, each at its smallest.
 
-use flotilla_compat::{Contract, ReleaseId};
+use flotilla_compat::{Contract, Platform, ReleaseId};
 use flotilla_workflows::plan::{Apply, Promote, Request, Rollout};
-use flotilla_workflows::{Event, Finding, Share, Step};
+use flotilla_workflows::{Cohort, Event, Finding, Share, Step, resolve};
 
 use crate::product::{PLATFORM, Product, parsed, stable};
 
@@ -125,4 +125,22 @@ fn a_rule_that_was_broken_only_inside_a_rollout_may_not_be_broken_for_everyone()
     config.components.remove("c00");
     let plan = product.plan(&Request::Apply(Apply { allow_removal: true, ..Apply::new(config) }));
     assert_eq!(plan.check().unwrap_err().code, "broken_set");
+}
+
+#[test]
+fn a_bundled_release_is_judged_on_every_platform_of_its_bundle() {
+    let mut product = Product::new(3, &[Platform::MacosArm64, PLATFORM]);
+    let mut config = product.state.config().clone();
+    config.components.get_mut("c00").unwrap().platforms = vec![Platform::MacosArm64];
+    product.record(&[Event::Configured { config }]);
+    offer(&mut product, "c00@1.0.0", &[], "100");
+    let inner = offer(&mut product, "c01@1.0.0", &["c00 >=1"], "100");
+    let carrier = parsed("c02@1.0.0");
+    let bundles = [(inner.component, inner.version)].into();
+    product.stage(&carrier, Contract { bundles, ..Contract::default() });
+
+    let plan = product.plan(&promote(&[carrier], "100"));
+    assert_eq!(plan.check().unwrap_err().code, "broken_set");
+    product.record(&plan.events);
+    assert!(resolve(&product.catalogue(), PLATFORM, &Default::default(), Cohort::Unknown).is_err());
 }
