@@ -1,8 +1,8 @@
 //! Faults of the review and its advice that random histories have found, each at its smallest.
 
 use flotilla_compat::{Contract, Platform, ReleaseId};
-use flotilla_workflows::plan::{Apply, Promote, Request, Rollout};
-use flotilla_workflows::{Cohort, Event, Finding, Share, Step, resolve};
+use flotilla_workflows::plan::{Apply, Promote, Request, Resume, Rollout, World, submit};
+use flotilla_workflows::{Author, Cohort, Event, Finding, Kind, Share, Step, resolve};
 
 use crate::product::{PLATFORM, Product, parsed, stable};
 
@@ -143,4 +143,25 @@ fn a_bundled_release_is_judged_on_every_platform_of_its_bundle() {
     assert_eq!(plan.check().unwrap_err().code, "broken_set");
     product.record(&plan.events);
     assert!(resolve(&product.catalogue(), PLATFORM, &Default::default(), Cohort::Unknown).is_err());
+}
+
+#[test]
+fn asking_again_does_not_join_a_proposal_that_is_void() {
+    let schedule_resume = |product: &mut Product| {
+        let author = Author::direct("tester");
+        let world =
+            World { state: &product.state, clients: Kind::abilities, author: &author, now: product.now };
+        let request = Request::Resume(Resume::new(stable(), vec![parsed("c00@1.0.0")]));
+        let plan = submit(world, &request, Some(parsed("1970-01-02T00:00:00Z"))).unwrap();
+        product.record(&plan.events);
+        plan.waiting.unwrap().proposal
+    };
+    let mut product = Product::new(1, &[PLATFORM]);
+    let release = offer(&mut product, "c00@1.0.0", &[], "100");
+    product.force(&release, Some(Step::Halt));
+    let first = schedule_resume(&mut product);
+    assert_eq!(schedule_resume(&mut product), first);
+
+    product.force(&release, Some(Step::Withdraw));
+    assert_ne!(schedule_resume(&mut product), first);
 }

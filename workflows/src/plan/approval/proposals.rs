@@ -64,7 +64,9 @@ pub(super) fn propose(
         decision.summary = at_once.summary;
     }
     let is_same = |open: &&Proposal| open.digest == digest && open.at == at && open.proposer == party(author);
-    if let Some(open) = state.open_proposals().find(is_same) {
+    // One that is void stays open until an admin plane settles it, and could never be carried out.
+    let is_alive = |open: &&Proposal| replan(world, open).is_ok();
+    if let Some(open) = state.open_proposals().filter(is_same).find(is_alive) {
         let approvals_missing = Waiting::missing(decision.approvals_needed, open.approvals.len());
         decision.process.waiting = Some(Waiting { proposal: open.id, approvals_missing, at });
         return Ok(decision);
