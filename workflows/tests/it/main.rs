@@ -3,6 +3,7 @@
 mod product;
 
 mod fleet;
+mod machine;
 mod resolver;
 mod retreats;
 mod review;

@@ -165,3 +165,17 @@ fn asking_again_does_not_join_a_proposal_that_is_void() {
     product.force(&release, Some(Step::Withdraw));
     assert_ne!(schedule_resume(&mut product), first);
 }
+
+#[test]
+#[ignore = "the state cannot yet tell a person's withdrawal from that of gc"]
+fn a_withdrawn_release_does_not_come_back_in_a_bundle_once_it_has_expired() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    let bad = offer(&mut product, "c00@1.0.0", &[], "100");
+    product.force(&bad, Some(Step::Withdraw));
+    product.record(&[Event::Expired { release: bad.clone() }]);
+    let carrier = parsed("c01@1.0.0");
+    product
+        .stage(&carrier, Contract { bundles: [(bad.component, bad.version)].into(), ..Contract::default() });
+
+    assert_eq!(product.plan(&promote(&[carrier], "100")).check().unwrap_err().code, "stopped");
+}
