@@ -39,6 +39,7 @@ pub struct State {
     site: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     sweeping: Arc<BTreeSet<flotilla_signing::Digest>>,
+    expired_by: Arc<BTreeMap<ReleaseId, u64>>,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -67,6 +68,7 @@ impl State {
             team: Team::default(),
             site: None,
             sweeping: Arc::default(),
+            expired_by: Arc::default(),
         };
         state.apply(rest, at)?;
         Ok(state)
@@ -148,7 +150,10 @@ impl State {
                 signatures.extend(added);
             }
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
-            Event::Expired { release } => self.release_mut(release)?.expired = true,
+            Event::Expired { release } => {
+                self.release_mut(release)?.expired = true;
+                Arc::make_mut(&mut self.expired_by).insert(release.clone(), self.seq);
+            }
             Event::Sweeping { blobs } => self.sweeping = Arc::new(blobs.clone()),
             Event::TakenDown { release } => self.release_mut(release)?.taken_down = Some(self.seq),
             Event::DeltaTakenDown { release, file } => {
@@ -360,6 +365,11 @@ impl State {
     pub fn was_shown(&self, id: &ReleaseId) -> bool {
         self.was_promoted(id)
             || self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version))
+    }
+
+    /// The entry by which `gc` expired a release.
+    pub(crate) fn expired_by(&self, id: &ReleaseId) -> Option<u64> {
+        self.expired_by.get(id).copied()
     }
 
     /// Whether any channel has ever offered the release.

@@ -110,7 +110,7 @@ fn a_release_cannot_outrun_the_rollout_of_one_that_it_needs() {
     product.commit(promote("c00@1.1.0", "50"));
     let refusal = product.plan(&promote("c01@2.0.0", "100")).check().unwrap_err();
     assert_eq!(refusal.code, "broken_set");
-    assert!(refusal.hint.unwrap().contains("flotilla rollout stable c00 --percent 100"));
+    assert_eq!(refusal.advice[0], ["rollout", "stable", "c00@1.1.0", "--percent", "100"]);
     assert_eq!(product.plan(&promote("c01@2.0.0", "10")).check().unwrap_err().code, "skew");
 }
 

@@ -170,8 +170,9 @@ impl<'a> Draft<'a> {
         if self.moves.len() > count {
             after = self.after()?;
         }
+        let touched = BTreeSet::from_iter(self.moves.iter().map(|one| one.release.component.clone()));
         for platform in self.touched_platforms() {
-            for (name, listing) in &after.components {
+            for (name, listing) in after.components.iter().filter(|(name, _)| touched.contains(*name)) {
                 let Some(track) = listing.track(platform) else { continue };
                 for stone in
                     listing.ahead_of_field(platform).into_iter().filter(|one| !track.field().contains(*one))

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::command_line::arguments;
-use super::remedies::only;
 use super::safe_order::{self, Move};
 use super::wording::offered;
 use crate::plan::commands::decision::{Decision, decide};
@@ -28,9 +27,6 @@ pub(super) fn add(
     if arguments(request, at, reason).is_none() {
         return problem;
     }
-    // By the time that it is run, a resumption which names nothing may mean another halt.
-    let named = only(request, offered(refusal)).filter(|_| refusal.purpose == Purpose::Resume);
-    let request = named.as_ref().unwrap_or(request);
     let Some(way) = safe_order::find(world, request, at, refusal) else {
         return with_share_in_the_way(problem, world, request, refusal);
     };

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::remedies::{Remedy, remedies, share};
 use super::wording::offered;
 use crate::channel::{Share, Step};
+use crate::config::Percent;
 use crate::ledger::State;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::request::Request;
@@ -18,6 +19,8 @@ use crate::plan::world::World;
 
 /// How many requests one search may try.
 const MAX_TRIES: u32 = 200;
+/// How many refusals it may be getting past at once. Each takes room on the stack.
+const MAX_DEPTH: usize = 40;
 
 #[derive(Debug, Clone)]
 pub(super) struct Move {
@@ -93,7 +96,7 @@ impl Search<'_> {
         if !decision.blockers.is_empty() {
             // Two moves that are each the remedy for the other would be tried until the stack ran out.
             let attempt = (from.moves.len(), step.at, serde_json::to_value(&step.request).ok()?);
-            if self.attempts.contains(&attempt) {
+            if self.attempts.contains(&attempt) || self.attempts.len() >= MAX_DEPTH {
                 return None;
             }
             self.attempts.push(attempt);
@@ -101,7 +104,7 @@ impl Search<'_> {
             self.attempts.pop();
             return end;
         }
-        if self.goal.is_overshot_by(&decision) {
+        if self.goal.is_missed_by(&decision) {
             return None;
         }
         let mut moves = from.moves.clone();
@@ -129,25 +132,25 @@ impl Search<'_> {
 }
 
 impl Goal<'_> {
-    /// Whether a step offers one of the goal's releases to more clients than was asked, as a
-    /// resumption does when the release had a larger share before its halt.
-    fn is_overshot_by(&self, step: &Decision) -> bool {
-        let (percent, ramp) = share(self.request);
-        let Ok(Some(asked)) = Share::asked(percent, ramp.as_ref(), None) else { return false };
+    /// Whether a step stops one of the goal's releases, or offers it to more clients than was asked.
+    fn is_missed_by(&self, step: &Decision) -> bool {
         let channel = self.request.scope().map(|scope| &scope.channel);
         let Some(change) = step.channels.iter().find(|change| Some(&change.after.channel) == channel) else {
             return false;
         };
-        // A promotion that only adds files keeps the share that the release has.
-        let widened = change.moves.iter().filter(|one| match &one.step {
-            Step::Roll(share) => offering(&change.before, &one.release, one.platform)
-                .is_some_and(|was| share.percent > was.share.percent),
-            other => *other == Step::Resume,
-        });
-        widened
-            .filter(|one| self.releases.contains(&one.release))
-            .filter_map(|one| offering(&change.after, &one.release, one.platform))
-            .any(|now| now.share.percent > asked.percent)
+        let (percent, ramp) = share(self.request);
+        let asked = Share::asked(percent, ramp.as_ref(), None).ok().flatten();
+        let limit = asked.map_or(Percent::ALL, |asked| asked.percent);
+        change.moves.iter().filter(|one| self.releases.contains(&one.release)).any(|one| {
+            let had = offering(&change.before, &one.release, one.platform).map(|was| was.share.percent);
+            match &one.step {
+                Step::Halt | Step::Withdraw => true,
+                // It comes back at the share that it had.
+                Step::Resume => had > Some(limit),
+                Step::Roll(share) => share.percent > limit && Some(share.percent) > had,
+                _ => false,
+            }
+        })
     }
 
     /// Whether a request offers some of the goal's releases on the goal's channel.

@@ -57,17 +57,15 @@ fn carried(place: &Place, carrier: &Release) -> Vec<Issue> {
         if found.taken_down.is_some() && inner.component != release.component {
             return Some(Issue::BundlesTakenDown { release: release.clone(), inner });
         }
-        // `gc` withdraws what it expires, and a rebuild is the way to offer taken-down code without its fault.
-        if !found.is_available() {
+        // A rebuild is the way to offer taken-down code without its fault.
+        if found.taken_down.is_some() {
             return None;
         }
+        // `gc` withdraws what it expires, and that is nobody's stop.
+        let is_meant = |stop: &Stop| state.expired_by(&inner) != Some(stop.entry);
+        let stop_of = |channel| stop_on(state, channel, &inner, place.platform).filter(is_meant);
         let was_here = Platform::ALL.iter().any(|on| offering(place.after, &inner, *on).is_some());
-        let stop = match was_here {
-            true => stop_on(state, place.channel(), &inner, place.platform),
-            false => {
-                state.channels.keys().find_map(|channel| stop_on(state, channel, &inner, place.platform))
-            }
-        };
+        let stop = if was_here { stop_of(place.channel()) } else { state.channels.keys().find_map(stop_of) };
         Some(Issue::CarriesStopped { release: release.clone(), inner, stop: stop? })
     };
     inside(carrier).filter_map(issue).collect()
