@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import history, serving, staging, strain
+from . import history, latency, serving, staging, strain
 from .rig import CLIENT_CORE, Rig
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "promotions": strain.promotions,
     "crowds": strain.crowds,
     "staging": staging.staging,
+    "latency": latency.latency,
     "history": history.history,
 }
 

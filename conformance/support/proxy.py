@@ -1,11 +1,13 @@
 """A loopback server whose every answer a test decides, to stand between Flotilla and its store."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from .programs import PATIENCE
 from .web import Reply, send
 
 
@@ -18,6 +20,8 @@ class Request:
     headers: dict[str, str] = field(repr=False)
     # Emptied once the request is answered.
     body: bytes = field(repr=False)
+    arrived: float = field(default_factory=time.monotonic, repr=False)
+    answered: float | None = field(default=None, repr=False)
 
     @property
     def bucket(self) -> str:
@@ -49,12 +53,17 @@ class Proxy:
         return {"AWS_ENDPOINT_URL": self.url}
 
 
+class Listener(ThreadingHTTPServer):
+    # Flotilla opens over a hundred connections at once.
+    request_queue_size = 512
+
+
 @contextmanager
 def answering(answer: Answer) -> Iterator[Proxy]:
     """An exception in `answer` is raised again when the block ends."""
     seen: list[Request] = []
     failures: list[Exception] = []
-    lock = threading.Lock()
+    changed = threading.Condition()
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -67,7 +76,7 @@ def answering(answer: Answer) -> Iterator[Proxy]:
         def exchange(self) -> None:
             headers = {name.lower(): value for name, value in self.headers.items()}
             body = self.rfile.read(int(headers.get("content-length", 0)))
-            with lock:
+            with changed:
                 request = Request(len(seen), self.command, self.path, headers, body)
                 seen.append(request)
             try:
@@ -75,7 +84,9 @@ def answering(answer: Answer) -> Iterator[Proxy]:
             except Exception as failure:
                 failures.append(failure)
                 reply = None
-            request.body = b""
+            with changed:
+                request.body, request.answered = b"", time.monotonic()
+                changed.notify_all()
             if reply is None:
                 self.close_connection = True
             else:
@@ -92,11 +103,14 @@ def answering(answer: Answer) -> Iterator[Proxy]:
 
         do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = exchange
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Listener(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield Proxy(f"http://127.0.0.1:{server.server_port}", seen)
         finally:
             server.shutdown()
+            # A client that was killed may have left requests on their way.
+            with changed:
+                changed.wait_for(lambda: all(request.answered for request in seen), PATIENCE)
     if failures:
         raise failures[0]

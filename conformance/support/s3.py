@@ -1,5 +1,6 @@
 """Just enough of an S3 client to look at buckets without going through Flotilla."""
 
+import base64
 import hashlib
 import hmac
 import time
@@ -58,10 +59,20 @@ class Client:
         )
         return send(method, self.url + target, body, signed)
 
-    def new_bucket(self, role: str) -> "Bucket":
+    def new_bucket(self, role: str, headers: Mapping[str, str] | None = None) -> "Bucket":
         name = f"{role}-{uuid.uuid4().hex[:12]}"
-        succeeded(self.send("PUT", f"/{name}"))
+        succeeded(self.send("PUT", f"/{name}", headers=headers))
         return Bucket(self, name)
+
+    def new_locked_bucket(self, role: str) -> "Bucket":
+        """Object Lock keeps every version of its objects for a day."""
+        bucket = self.new_bucket(role, {"x-amz-bucket-object-lock-enabled": "true"})
+        rule = "<Rule><DefaultRetention><Mode>GOVERNANCE</Mode><Days>1</Days></DefaultRetention></Rule>"
+        lock = f"<ObjectLockEnabled>Enabled</ObjectLockEnabled>{rule}"
+        body = f"<ObjectLockConfiguration>{lock}</ObjectLockConfiguration>".encode()
+        checksum = base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
+        succeeded(self.send("PUT", f"/{bucket.name}?object-lock=", body, {"content-md5": checksum}))
+        return bucket
 
     def limited_to(self, policy: str) -> "Client":
         """Temporary credentials that may do only what `policy` allows."""

@@ -94,16 +94,23 @@ def stage_all(product, version):
 
 
 def promote_and_stall(hosted, releases, at, *, dies):
-    """Holds the promotion's site write number `at` until a halt is published. Returns its site writes."""
+    """Holds the promotion's site write `at` until a halt is published. Returns its site writes.
+
+    Writes go out side by side, so each is known by its key and by how many before it had that key.
+    """
     upstream, victim = hosted.store.client.url, Future()
     writes, held, halted = [], threading.Event(), threading.Event()
+    lock = threading.Lock()
 
     def answer(request):
         if request.bucket != hosted.site.name or not request.is_write or request.key.startswith(".tmp/"):
             return request.forward(upstream)
-        # Targets go in the order of their digests, and a catalogue's differs from run to run.
-        writes.append("tuf/targets/" if request.key.startswith("tuf/targets/") else request.key)
-        if len(writes) - 1 != at:
+        # A catalogue's digest differs from run to run.
+        key = "tuf/targets/" if request.key.startswith("tuf/targets/") else request.key
+        with lock:
+            write = (key, sum(earlier == key for earlier, _ in writes))
+            writes.append(write)
+        if write != at:
             return request.forward(upstream)
         held.set()
         assert halted.wait(PATIENCE)
@@ -151,9 +158,10 @@ def test_a_stalled_publisher_does_not_bring_back_a_halted_release(hosting, earli
     assert offers >= {"appcast.xml", "update-manifest.xml", "manifest.json", "version.txt", "linux-x64"}
     assert "app_1.7.7_any_app-1.7.7.AppImage" in offers
 
-    for at, key in enumerate(writes):
+    for write in writes:
+        key, _ = write
         hosted.restore(saved)
-        assert promote_and_stall(hosted, releases, at, dies=fate == "dies")[at] == key
+        assert write in promote_and_stall(hosted, releases, write, dies=fate == "dies")
         if fate == "dies":
             assert offering(hosted, "1.7.7") <= ({key} if is_unguarded(key, earlier) else set()), key
             product.run("publish")

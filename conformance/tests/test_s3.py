@@ -130,6 +130,57 @@ def test_a_store_that_ignores_a_condition_is_refused_before_anything_is_written(
     assert hosted.store.tags() == before
 
 
+def test_a_store_that_refuses_a_matching_tag_is_refused_before_anything_is_written(hosted, s3):
+    def answer(request):
+        if "if-match" in request.headers:
+            return refusal(412, "PreconditionFailed")
+        return request.forward(s3.url)
+
+    hosted.product.run(*staging(hosted.product))
+    with answering(answer) as proxy:
+        done = hosted.product.using(proxy.env()).attempt("promote", "stable", "app@1.0.0")
+    assert (done.returncode, json.loads(done.stdout)["error"]["code"]) == (1, "unsafe_store")
+    assert {request.key.split("/")[0] for request in proxy.seen if request.is_write} == {".tmp"}
+
+
+@pytest.mark.parametrize("code", ["AccessDenied", "ObjectLockedByBucketPolicy"])
+def test_a_feed_that_may_not_be_replaced_is_not_taken_for_a_lost_race(hosted, s3, code):
+    def is_feed_write(request):
+        return request.is_write and request.key.endswith("linux-x64/appcast.xml")
+
+    hosted.product.run(*staging(hosted.product))
+    with answering(lambda sent: refusal(403, code) if is_feed_write(sent) else sent.forward(s3.url)) as proxy:
+        done = hosted.product.using(proxy.env()).attempt("promote", "stable", "app@1.0.0")
+    error = json.loads(done.stdout)["error"]
+    assert (error["code"], code in error["message"]) == ("publish_failed", True)
+    assert len([request for request in proxy.seen if is_feed_write(request)]) == 1
+
+
+def test_a_bucket_with_object_lock_takes_every_write(binary, tmp_path, s3):
+    bucket = s3.new_locked_bucket("locked")
+    settings = {"store": bucket.address}
+    layout = one_channel(app="app")
+    product = Product(binary, tmp_path / "product", layout=layout, settings=settings, env=s3.env()).init()
+    with answering(lambda request: request.forward(s3.url)) as proxy:
+        product.using(proxy.env()).run(*staging(product, 9 << 20))
+    assert all("content-md5" in request.headers for request in proxy.seen if request.method == "PUT")
+    product.run("promote", "stable", "app@1.0.0")
+    assert product.run("verify")["faults"] == []
+
+
+def test_a_halt_touches_only_what_it_changes(hosting, s3):
+    hosted = hosting(app="app", other="app")
+    product = hosted.product
+    product.run("promote", "stable", product.stage("other@1.0.0", packages.app_image(product.folder, "other@1.0.0")))
+    hosted.release("1.0.0")
+    hosted.release("1.1.0")
+    with answering(lambda request: request.forward(s3.url)) as proxy:
+        product.using(proxy.env()).run("halt", "stable", "app")
+    on_site = [request for request in proxy.seen if request.bucket == hosted.site.name]
+    assert [request for request in on_site if "other" in request.key or "list-type" in request.target] == []
+    assert product.run("verify")["faults"] == []
+
+
 def test_a_metadata_service_is_asked_only_when_the_config_says_so(hosted, s3):
     """The mock is a container's service. EC2's stays switched off, as in every test."""
     role = s3.limited_to(adapted("policies/replica.json", {"acme-store": hosted.store.name}))
@@ -161,6 +212,15 @@ def test_credentials_come_from_a_profile(hosted, s3):
     product = hosted.product.using(NO_KEYS)
     assert product.attempt(*staging(product)).returncode == 1
     assert product.using({"AWS_PROFILE": "releases"}).run(*staging(product))["entry"] == 2
+
+
+def test_credentials_come_from_a_program_that_a_profile_names(hosted, s3):
+    folder = hosted.product.folder / ".aws"
+    folder.mkdir()
+    keys = {"Version": 1, "AccessKeyId": s3.access_key, "SecretAccessKey": s3.secret_key}
+    (folder / "keys.json").write_text(json.dumps(keys))
+    (folder / "config").write_text(f"[default]\ncredential_process = /bin/cat {folder / 'keys.json'}\n")
+    assert hosted.product.using(NO_KEYS).run(*staging(hosted.product))["entry"] == 2
 
 
 def test_no_output_holds_a_secret(hosted, s3):

@@ -22,6 +22,8 @@ pub struct StaticFeed {
     /// A halt often restores the very bytes from before the promotion. Without the mark the file
     /// would have its old tag again, and a stalled publisher's conditional write would succeed.
     pub marked: String,
+    /// Feeds of one turn may be written side by side, once those of every lower turn have been.
+    pub turn: (bool, isize),
 }
 
 /// The offering of a component that moved last.
@@ -105,11 +107,12 @@ impl Site {
             }
         }
         ranked.sort_by_key(|(rank, ..)| *rank);
-        let render = |(_, feed, entry): (_, Feed, u64)| {
+        let render = |(turn, feed, entry): (_, Feed, u64)| {
             let body = Some(self.render(&feed, &Poll::default())?.body).filter(|body| !body.is_empty())?;
             Some(StaticFeed {
                 marked: mark(&feed, &body, entry),
                 body,
+                turn,
                 path: feed.path,
                 content_type: feed.content_type,
             })

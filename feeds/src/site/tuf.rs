@@ -126,6 +126,7 @@ impl Site {
             content_type: JSON,
             body: text.clone(),
             marked: text.clone(),
+            turn: Default::default(),
         };
         documents.map(feed).collect()
     }

@@ -90,6 +90,9 @@ pub(crate) fn run_at(
     review: &Review,
     consent: Consent,
 ) -> Done {
+    if !review.dry_run {
+        cx.prepare_to_write()?;
+    }
     let preview = cx.call(PlanOf { request: request.clone(), at })?;
     let ui = cx.ui;
     let stop = |problem: Problem| Failed::with(problem, report(&preview, None));

@@ -63,6 +63,17 @@ impl<'a> Context<'a> {
         operation.run(self.opened.borrow_mut().insert(control), &self.author(), self.ui)
     }
 
+    /// Opens the store for the calls that follow, one of which will change it.
+    pub(crate) fn prepare_to_write(&self) -> Result<()> {
+        if self.global.server.is_none() && self.opened.borrow().is_none() {
+            let settings = self.settings()?;
+            let control = Control::open_to_write(&settings, CLOCK)?;
+            self.warn_of_edits(&settings, &control);
+            self.opened.replace(Some(control));
+        }
+        Ok(())
+    }
+
     /// Opens the store. Commands go by the config in the ledger, so an unrecorded edit gets a warning.
     pub(crate) fn control(&self) -> Result<Control> {
         let settings = self.settings()?;

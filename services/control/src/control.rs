@@ -29,6 +29,19 @@ impl Control {
         Self::new(ledger, settings, clock)
     }
 
+    /// Like [`Control::open`], for a caller who is about to commit. The buckets are probed meanwhile.
+    pub fn open_to_write(settings: &Settings, clock: Clock) -> Result<Self> {
+        let store = settings.store()?;
+        let publisher = settings.publisher()?;
+        let trusted = settings.trusted_key()?;
+        let places =
+            Vec::from_iter([&store].into_iter().chain(publisher.iter().map(|publisher| &publisher.site)));
+        // A failure comes again with the first write, which can say what it means.
+        let prepare = || drop(store.each(&places, |place| place.prepare_to_write()));
+        let (ledger, ()) = store.both(|| Ledger::open(store.clone(), trusted.as_ref()), prepare);
+        Ok(Self { publisher, ..Self::new(ledger?, settings, clock)? })
+    }
+
     pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: Clock) -> Result<Self> {
         Ok(Self {
             settings: Arc::new(settings.clone()),

@@ -8,7 +8,7 @@ use flotilla_workflows::{Problem, Result};
 
 use crate::backend::{Headers, Stat, Store, Stream, Upload};
 
-const FOLDER: &str = "blobs/sha256";
+pub(crate) const FOLDER: &str = "blobs/sha256";
 
 #[derive(Clone)]
 pub struct Blobs(Store);
@@ -33,6 +33,11 @@ impl Blobs {
     /// The caller vouches that `from` has this digest.
     pub fn put(&self, digest: Digest, from: &mut dyn Read, size: u64) -> Result<()> {
         self.0.put(&key(digest), Upload { from, size, sha256: digest, headers: Headers::PRIVATE })
+    }
+
+    pub fn put_texts(&self, texts: &[String]) -> Result<()> {
+        let put = |text: &String| self.put(Digest::of(text), &mut text.as_bytes(), text.len() as u64);
+        self.0.each_upload(texts, put).into_iter().collect()
     }
 
     pub fn list(&self) -> Result<Vec<Digest>> {

@@ -11,6 +11,7 @@ mod ledger;
 mod replaced;
 
 pub use backend::address::Address;
+pub use backend::retry::pauses;
 pub use backend::s3::Credentials;
 pub use backend::scratch::{SCRATCH, is_own_scratch};
 pub use backend::{Headers, ObjectStore, Stat, Store, Stream, Tag, Upload, Written};

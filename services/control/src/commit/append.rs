@@ -1,7 +1,7 @@
 //! Planning a request on the newest state and appending it, until no other writer comes first.
 
 use flotilla_signing::{Digest, Progress};
-use flotilla_store::Appended;
+use flotilla_store::{Appended, pauses};
 use flotilla_workflows::plan::{Plan, Request, submit};
 use flotilla_workflows::{Author, Code, Event, Problem, Result, State};
 
@@ -14,7 +14,7 @@ use super::site::first_site;
 use crate::control::Control;
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
-const MAX_RACES: u32 = 1000;
+const MAX_RACES: usize = 200;
 
 pub(super) struct Committed {
     /// `None` if there was nothing to change.
@@ -35,7 +35,7 @@ pub(super) fn append(
     let request = &prepared.request;
     // Reading files back is slow, so it is not repeated for the same plan.
     let mut files_checked_for = None;
-    for _ in 0..MAX_RACES {
+    for pause in pauses().take(MAX_RACES) {
         control.ledger.catch_up()?;
         let before = control.state().clone();
         if let Some(seq) = author.retry_key.and_then(|key| before.answer_to(key)) {
@@ -78,7 +78,7 @@ pub(super) fn append(
         whole.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
         match control.ledger.append(&whole, author, &signer, now)? {
             Appended::Entry(seq) => return Ok(Committed { entry: Some(seq), plan, signatures, before }),
-            Appended::LostRace => {}
+            Appended::LostRace => std::thread::sleep(pause),
         }
     }
     Err(Problem::environment("contended", format!("other writers came first {MAX_RACES} times"))

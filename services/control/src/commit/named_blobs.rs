@@ -1,5 +1,8 @@
 //! Making sure that the store holds, and will go on holding, the blobs that an entry is about to name.
 
+use std::collections::BTreeMap;
+
+use flotilla_compat::ReleaseId;
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Event, File, Problem, Result, Step};
@@ -48,24 +51,19 @@ pub(crate) fn check_added_files(control: &Control, plan: &Plan) -> Result<()> {
 /// No feed may come to name a file that the store has lost. One that passed a gate is read
 /// again, since the promise is that these very bytes ship.
 pub(crate) fn check_promoted_files(control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut promoted = BTreeMap::new();
     for one in plan.moves() {
-        let (Step::Promote(files), Some(release)) = (&one.step, control.state().find(&one.release)) else {
-            continue;
-        };
-        let is_gated = control.state().candidates().any(|candidate| candidate.gated(&release.id).is_some());
-        for file in files
-            .iter()
-            .filter_map(|file| release.file(file))
-            .filter(|file| file.elsewhere().is_none() && seen.insert(file.sha256))
-        {
-            let checked = if is_gated {
-                verify_file(control, &release.id, file, progress)
-            } else {
-                control.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(&release.id))
-            };
-            checked?;
+        if let (Step::Promote(files), Some(release)) = (&one.step, control.state().find(&one.release)) {
+            let stored =
+                files.iter().filter_map(|file| release.file(file)).filter(|file| file.elsewhere().is_none());
+            promoted.extend(stored.map(|file| (file.sha256, (&release.id, file))));
         }
     }
-    Ok(())
+    let is_gated = |id| control.state().candidates().any(|candidate| candidate.gated(id).is_some());
+    let (gated, others): (Vec<_>, Vec<_>) = promoted.into_values().partition(|(id, _)| is_gated(id));
+    gated.iter().try_for_each(|(id, file)| verify_file(control, id, file, progress))?;
+    let check = |(id, file): &(&ReleaseId, &File)| {
+        control.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(id))
+    };
+    control.ledger.store().each(&others, check).into_iter().collect()
 }

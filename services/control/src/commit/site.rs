@@ -77,7 +77,8 @@ pub(crate) fn publish_after(
 pub(crate) fn check_folder_is_there(control: &Control) -> Result<()> {
     let state = control.state();
     let was_published = state.site().is_some() && state.seq() > 1;
-    let Some(publisher) = control.publisher.as_ref().filter(|publisher| publisher.is_folder && was_published)
+    let Some(publisher) =
+        control.publisher.as_ref().filter(|publisher| was_published && !publisher.site.is_remote())
     else {
         return Ok(());
     };

@@ -5,23 +5,16 @@ use flotilla_store::Ledger;
 use flotilla_workflows::{Problem, Result};
 
 use super::owner::{Found, Owner};
-use super::record::{Last, Record};
+use super::record::Last;
 use super::wanted::Wanted;
 use super::{Publisher, key, leftovers};
-
-/// Whether the last publication left the path to someone else's file, and the next would too.
-fn is_left_alone(record: &Record, wanted: &Wanted, path: &str) -> bool {
-    record.is_finished() && !record.paths.contains_key(path) && wanted.is_placeholder(path)
-}
 
 impl Publisher {
     /// Whether the last finished publication shows something else than the ledger does. It fails if the site is ahead.
     pub(crate) fn lags(&self, ledger: &Ledger) -> Result<bool> {
         let Last { checkpoint, record, .. } = Last::read(&self.site)?;
         checkpoint.iter().try_for_each(|seen| ledger.confirm(seen, "the site"))?;
-        let wanted = Wanted::of(ledger.state())?;
-        let shown = wanted.mutable.iter().filter(|(path, _)| !is_left_alone(&record, &wanted, path));
-        Ok(!shown.eq(&record.paths) || !wanted.taken_down.keys().eq(&record.taken_down))
+        Ok(!record.shows(&Wanted::of(ledger.state())?))
     }
 
     /// Reads every byte of the site, and names each path that is missing, wrong or left over.
@@ -43,7 +36,7 @@ impl Publisher {
                 .map(|stream| copy_hashed(Counted(stream, progress), |_| Ok(())));
             match found.transpose().map_err(Problem::io(format!("read {path} on the site")))? {
                 None => faults.push(fault(path, "is missing from the site")),
-                Some((digest, _)) if digest != expected && !is_left_alone(&record, &wanted, path) => {
+                Some((digest, _)) if digest != expected && !record.leaves_alone(&wanted, path) => {
                     faults.push(fault(path, "on the site is not what the ledger says"))
                 }
                 Some(_) => {}

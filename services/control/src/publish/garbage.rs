@@ -6,7 +6,7 @@ use flotilla_feeds::{Site, artifact_path, edition_paths, target_copy_path};
 use flotilla_store::Ledger;
 use flotilla_workflows::{Event, Result, State};
 
-use super::record::Contents;
+use super::wanted::Contents;
 use super::{Publisher, key, present};
 
 /// The entry that would have signed `tuf/12.snapshot.json` or `tuf/12.targets.json`.

@@ -11,25 +11,28 @@ mod purge;
 mod record;
 mod survey;
 mod wanted;
+mod work;
+mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_signing::{Digest, Progress};
-use flotilla_store::{Ledger, Store, Written};
+use flotilla_store::{Checkpoint, Ledger, Store, Written, pauses};
 use flotilla_workflows::{Event, Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::tuf::Expiry;
-use pass::{Pass, Skipped, Stop};
+use pass::{Pass, Stop};
 pub(crate) use purge::Purge;
 use record::{Last, Record};
 pub(crate) use survey::Strangers;
 use wanted::Wanted;
+use work::Work;
 
 const MAX_FEED_BYTES: u64 = 64 << 20;
 /// Each further pass follows someone else's commit, and they publish too.
-const MAX_PASSES: u32 = 200;
+const MAX_PASSES: usize = 30;
 /// How far a site that has lost its record may lag, and its files still be known for ours.
 const STATES_RECALLED: usize = 16;
 
@@ -38,14 +41,14 @@ pub(crate) struct Publisher {
     pub(crate) site: Store,
     /// As the config file spells it.
     pub(crate) address: String,
-    pub(crate) is_folder: bool,
     pub(crate) purge: Option<Purge>,
 }
 
 /// How much of the site to doubt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
-    /// Check every feed and alias, every new file, and that every other file is there.
+    /// Check every feed and alias, every new file, and that every other file is there. After a
+    /// change to a site that was up to date, check only what the change touched.
     Feeds,
     /// Also check that every file is the right one.
     Files,
@@ -111,6 +114,20 @@ fn recent_states(ledger: &Ledger) -> Result<Vec<State>> {
     Ok(states)
 }
 
+/// The record as a publisher has tried to leave it, before it writes anything else.
+struct Claim {
+    checkpoint: Checkpoint,
+    record: Record,
+}
+
+impl Claim {
+    /// The record as it now is. `None` if another publisher got in between.
+    fn read_back(&self, site: &Store, earlier: Last) -> Result<Option<Last>> {
+        let holds = |last: &Last| last.checkpoint == Some(self.checkpoint) && last.record == self.record;
+        if holds(&earlier) { Ok(Some(earlier)) } else { Ok(Some(Last::read(site)?).filter(holds)) }
+    }
+}
+
 impl Publisher {
     /// Makes the site match the newest state. It looks at the ledger again after writing, and starts
     /// over until nothing is new, so a slow publisher cannot undo a halt.
@@ -125,34 +142,36 @@ impl Publisher {
         progress: &dyn Progress,
     ) -> Result<Published> {
         let mut done = Published::default();
-        for _ in 0..MAX_PASSES {
-            let last = Last::read(&self.site)?;
-            ledger.catch_up()?;
-            if let Some(seen) = last.checkpoint.filter(|_| depth != Depth::Overwrite) {
+        for (number, pause) in pauses().take(MAX_PASSES).enumerate() {
+            if number > 0 {
+                std::thread::sleep(pause);
+            }
+            let site = &self.site;
+            let (caught_up, last) = site.both(|| ledger.catch_up(), || Last::read(site));
+            let last = last?;
+            caught_up?;
+            let wanted = Wanted::of(ledger.state())?;
+            // After a pass that was overtaken, anything that it wrote may be wrong.
+            let shown = before.filter(|_| number == 0).map(Wanted::of).transpose()?;
+            let shown = shown.filter(|shown| last.shows(shown));
+            if let Some(seen) = last.checkpoint.filter(|_| depth != Depth::Overwrite && shown.is_none()) {
                 ledger.confirm(&seen, "the site")?;
             }
-            let wanted = Wanted::of(ledger.state())?;
-            let Some(last) = self.claim(ledger, last, before, &wanted)? else { continue };
-            done.entry = ledger.state().seq();
-            done.left_alone.clear();
-            let site = &self.site;
-            let skipped = Skipped::default();
-            let mut pass = Pass {
-                site,
-                ledger,
-                wanted: &wanted,
-                last: &last,
-                depth,
-                progress,
-                done: &mut done,
-                skipped,
+            let claim = self.claim(ledger, &last, before, &wanted)?;
+            let work = match &shown {
+                Some(shown) => Work::since(shown, &wanted, &last),
+                None => Work::all(site, &wanted, &last, &claim.record, depth)?,
             };
-            match pass.run() {
-                Ok(()) => {}
+            let (seen, last) = site.both(|| work.look(site), || claim.read_back(site, last));
+            let Some(last) = last? else { continue };
+            done.entry = ledger.state().seq();
+            done.left_alone = work.left_alone.clone();
+            let pass = Pass { site, ledger, wanted: &wanted, last: &last, depth, progress, done: &mut done };
+            let skipped = match pass.run(&work, seen?) {
+                Ok(skipped) => skipped,
                 Err(Stop::Overtaken) => continue,
                 Err(Stop::Failed(cause)) => return Err(cause),
-            }
-            let skipped = pass.skipped;
+            };
 
             let record = self.finished(&last.record, &wanted, &done);
             if let Some(purge) = &self.purge {
@@ -174,14 +193,8 @@ impl Publisher {
         ))
     }
 
-    /// Notes on the site what is about to be written there. `None` if another publisher got in between.
-    fn claim(
-        &self,
-        ledger: &Ledger,
-        last: Last,
-        before: Option<&State>,
-        wanted: &Wanted,
-    ) -> Result<Option<Last>> {
+    /// Notes on the site what is about to be written there.
+    fn claim(&self, ledger: &Ledger, last: &Last, before: Option<&State>, wanted: &Wanted) -> Result<Claim> {
         let mut record = last.record.clone();
         if last.checkpoint.is_none() {
             let earlier = before.map_or_else(|| recent_states(ledger), |state| Ok(vec![state.clone()]))?;
@@ -190,14 +203,10 @@ impl Publisher {
             }
         }
         record.claim(&wanted.mutable, wanted.state.seq());
-        if record == last.record {
-            return Ok(Some(last));
-        }
         let checkpoint = last.checkpoint.unwrap_or(ledger.checkpoint());
         // Either way, reading it back shows whose write came last.
         let _written = last.replace(&self.site, checkpoint, &record)?;
-        Ok(Some(Last::read(&self.site)?)
-            .filter(|now| now.checkpoint == Some(checkpoint) && now.record == record))
+        Ok(Claim { checkpoint, record })
     }
 
     /// The record of a publication that has run to its end.

@@ -1,16 +1,24 @@
 //! One try at making the site match one state.
+//!
+//! The order matters: read each tag, see that the state is still the newest, then write on that
+//! tag. A publisher of any later state writes in between or afterwards, and wins either way.
 
 use std::collections::BTreeSet;
 
-use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, StaticFeed};
-use flotilla_signing::{Checked, Counted, Digest, Progress};
-use flotilla_store::{Blobs, Headers, Ledger, Replaced, Store, Upload, Written};
-use flotilla_workflows::{Code, Problem, Result};
+use flotilla_feeds::{Artifact, StaticFeed};
+use flotilla_signing::{Digest, Progress};
+use flotilla_store::{Blobs, Ledger, Replaced, Store, Written};
+use flotilla_workflows::Problem;
 
 use super::owner::{Found, Owner};
 use super::record::Last;
 use super::wanted::Wanted;
-use super::{Depth, Published, key, present};
+use super::work::{Seen, Work};
+use super::write::Write;
+use super::{Depth, Published, key};
+
+/// Copying this much takes noticeably longer than any other request.
+const SLOW_FROM_BYTES: u64 = 1 << 20;
 
 pub(super) struct Pass<'a> {
     pub(super) site: &'a Store,
@@ -20,7 +28,6 @@ pub(super) struct Pass<'a> {
     pub(super) depth: Depth,
     pub(super) progress: &'a dyn Progress,
     pub(super) done: &'a mut Published,
-    pub(super) skipped: Skipped,
 }
 
 /// What a pass had to leave unwritten. It goes on with the rest, so that nothing holds up a halt.
@@ -45,191 +52,195 @@ impl From<Problem> for Stop {
     }
 }
 
-impl Pass<'_> {
-    pub(super) fn run(&mut self) -> Result<(), Stop> {
-        let wanted = self.wanted;
-        let present = present(self.site, wanted.artifacts.keys().chain(wanted.taken_down.keys()))?;
-        let new = wanted.files_since(self.last.finished_entry());
-        let is_doubted =
-            |path: &String| self.depth >= Depth::Files || new.contains(path) || !present.contains(key(path));
-        let mut unsure =
-            Vec::from_iter(wanted.artifacts.values().filter(|artifact| is_doubted(&artifact.path)));
-        let mut lacking: Vec<&Artifact> = Vec::new();
+/// A pass under way.
+struct Run<'a> {
+    pass: Pass<'a>,
+    seen: Seen,
+    /// The paths of the files that the site has not been given before.
+    new: BTreeSet<&'a String>,
+    /// The writes that go out together next.
+    batch: Vec<Write<'a>>,
+    /// The files that could not be put in place, which nothing may name.
+    lacking: Vec<&'a Artifact>,
+    skipped: Skipped,
+    /// Whether the ledger has been looked at since the tags were read, and since the last long upload.
+    is_newest: bool,
+}
 
-        self.remove_leftovers()?;
-        // Each feed waits only for the files that it names, so no upload delays a halt.
-        for feed in &wanted.feeds {
-            for artifact in Vec::from_iter(unsure.extract_if(.., |artifact| artifact.is_named_in(&feed.body)))
+impl<'a> Pass<'a> {
+    pub(super) fn run(self, work: &'a Work, seen: Seen) -> Result<Skipped, Stop> {
+        let new = self.wanted.files_since(self.last.finished_entry());
+        let skipped =
+            Skipped { strangers: Vec::new(), obstacles: seen.obstacles.values().cloned().collect() };
+        let mut run =
+            Run { pass: self, seen, new, batch: Vec::new(), lacking: Vec::new(), skipped, is_newest: false };
+        run.write_feeds(work)?;
+        run.write_the_rest(work)?;
+        // What seems to be in the way may be the work of a later publisher.
+        if !run.skipped.strangers.is_empty() {
+            run.check_newest()?;
+        }
+        Ok(run.skipped)
+    }
+}
+
+impl<'a> Run<'a> {
+    /// Each turn of feeds waits only for the files that it names, so no upload delays a halt.
+    fn write_feeds(&mut self, work: &'a Work) -> Result<(), Stop> {
+        work.leftovers.iter().for_each(|path| self.remove_leftover(path));
+        self.send()?;
+        let mut unplaced = work.files.clone();
+        for turn in work.feeds.chunk_by(|a, b| a.turn == b.turn) {
+            for artifact in
+                unplaced.extract_if(.., |file| turn.iter().any(|feed| file.is_named_in(&feed.body)))
             {
-                if !self.place_file(artifact, &new)? {
-                    lacking.push(artifact);
+                self.place_file(artifact)?;
+            }
+            self.send()?;
+            for feed in turn {
+                if !self.lacking.iter().any(|artifact| artifact.is_named_in(&feed.body)) {
+                    self.place_feed(feed)?;
                 }
             }
-            if !lacking.iter().any(|artifact| artifact.is_named_in(&feed.body)) {
-                self.place_feed(feed)?;
-            }
+            self.send()?;
         }
-        for artifact in unsure {
-            if !self.place_file(artifact, &new)? {
-                lacking.push(artifact);
-            }
-        }
-        for document in wanted.tuf.iter().filter(|_| lacking.is_empty()) {
-            if !self.place_feed(document)? {
-                break;
-            }
-        }
-        for (path, artifact) in &wanted.aliases {
+        unplaced.into_iter().try_for_each(|artifact| self.place_file(artifact))
+    }
+
+    /// The timestamp leads to all the other TUF files, and so comes last.
+    fn write_the_rest(&mut self, work: &'a Work) -> Result<(), Stop> {
+        for (path, artifact) in &work.aliases {
             self.place_alias(path, artifact)?;
         }
-        for (path, digest) in wanted.taken_down.iter().filter(|(path, _)| present.contains(key(path))) {
-            self.take_down(path, *digest)?;
+        for (path, digest) in &work.taken_down {
+            self.take_down(path, **digest)?;
         }
-        self.check_newest()
+        if let Some((timestamp, others)) = work.tuf.split_last().filter(|_| self.lacking.is_empty()) {
+            let mut is_whole = true;
+            for document in others {
+                is_whole &= self.place_feed(document)?;
+            }
+            self.send()?;
+            if is_whole {
+                self.place_feed(timestamp)?;
+            }
+        }
+        self.send()
     }
 
     fn check_newest(&mut self) -> Result<(), Stop> {
-        match self.ledger.advance()? {
-            Some(_) => Err(Stop::Overtaken),
-            None => Ok(()),
+        if self.pass.ledger.advance()?.is_some() {
+            return Err(Stop::Overtaken);
         }
+        self.is_newest = true;
+        Ok(())
     }
 
-    /// Deletes the feeds and aliases that are ours, and that the state no longer has.
-    fn remove_leftovers(&mut self) -> Result<(), Stop> {
-        let record = &self.last.record;
-        for path in super::leftovers(self.site, record, self.wanted)? {
-            let Some(found) = Found::leftover(self.site, &path)? else { continue };
-            match found.owner(record, &path, None) {
-                Owner::Flotilla => {
-                    self.check_newest()?;
-                    self.delete(&path)?;
-                }
-                Owner::Altered => drop(self.done.left_alone.insert(path)),
-                Owner::Stranger => {}
-            }
+    /// Carries out the batch.
+    fn send(&mut self) -> Result<(), Stop> {
+        let batch = std::mem::take(&mut self.batch);
+        if !self.is_newest && batch.iter().any(Write::can_be_outdated) {
+            self.check_newest()?;
         }
+        let Pass { site, progress, .. } = self.pass;
+        let blobs = Blobs::new(self.pass.ledger.store().clone());
+        let bytes = batch.iter().map(Write::bytes_to_copy).sum();
+        if bytes > 0 {
+            progress.begin("publishing", bytes);
+        }
+        let outcomes = site.each_upload(&batch, |write| write.send(site, &blobs, progress));
+        self.pass.done.paths.extend(batch.iter().map(|write| write.path().to_owned()));
+        if outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.contains(&Written::Conflict) {
+            return Err(Stop::Overtaken);
+        }
+        // Not every write can be guarded by a tag, so none of them may follow a long wait unchecked.
+        self.is_newest &= bytes < SLOW_FROM_BYTES;
         Ok(())
+    }
+
+    fn remove_leftover(&mut self, path: &'a str) {
+        match self.seen.objects.get(path).map(|found| found.owner(&self.pass.last.record, path, None)) {
+            Some(Owner::Flotilla) => self.batch.push(Write::Delete(path)),
+            Some(Owner::Altered) => drop(self.pass.done.left_alone.insert(path.to_owned())),
+            Some(Owner::Stranger) | None => {}
+        }
     }
 
     /// An altered copy may still hold what had to go, so the takedown is not done while it is there.
-    fn take_down(&mut self, path: &str, digest: Digest) -> Result<()> {
-        let Some(found) = Found::file(self.site, path)? else { return Ok(()) };
-        let is_due = self.wanted.once_public.contains(path) && !self.last.record.taken_down.contains(path);
-        if found.digest == digest || (is_due && self.make_way(path, &found, Owner::Altered)?) {
-            self.delete(path)?;
+    fn take_down(&mut self, path: &'a str, digest: Digest) -> Result<(), Stop> {
+        let Some(found) = self.seen.objects.get(path) else { return Ok(()) };
+        let is_due =
+            self.pass.wanted.once_public.contains(path) && !self.pass.last.record.taken_down.contains(path);
+        if found.digest == digest || (is_due && self.make_way(path, |_| Owner::Altered)?) {
+            self.batch.push(Write::Delete(path));
         }
         Ok(())
     }
 
-    fn delete(&mut self, path: &str) -> Result<()> {
-        self.site.delete(key(path))?;
-        self.done.paths.insert(path.to_owned());
-        Ok(())
-    }
-
-    /// The outer `None` means that something which is no file is in the way.
-    fn note_obstacle(&mut self, looked: Result<Option<Found>>) -> Result<Option<Option<Found>>> {
-        match looked {
-            Err(obstacle) if obstacle.is(Code::InTheWay) => {
-                self.skipped.obstacles.push(obstacle);
-                Ok(None)
-            }
-            other => other.map(Some),
-        }
-    }
-
-    /// Whether what was found may be replaced. Unless it is ours, a copy is kept first.
-    fn make_way(&mut self, path: &str, found: &Found, owner: Owner) -> Result<bool> {
-        let replaced = Replaced::new(self.ledger.store().clone());
-        let is_asked_for = self.depth == Depth::Overwrite;
-        match owner {
+    /// Whether the path may be written. Unless what is there is ours, a copy is kept first.
+    fn make_way(&mut self, path: &str, owner: impl Fn(&Found) -> Owner) -> Result<bool, Stop> {
+        let Some(found) = self.seen.objects.get(path) else {
+            return Ok(!self.seen.obstacles.contains_key(path));
+        };
+        let digest = found.digest;
+        let replaced = Replaced::new(self.pass.ledger.store().clone());
+        let is_asked_for = self.pass.depth == Depth::Overwrite;
+        match owner(found) {
             Owner::Flotilla => return Ok(true),
-            Owner::Stranger if !is_asked_for && self.wanted.is_placeholder(path) => {
-                self.done.left_alone.insert(path.to_owned());
+            Owner::Stranger if !is_asked_for && self.pass.wanted.is_placeholder(path) => {
+                self.pass.done.left_alone.insert(path.to_owned());
                 return Ok(false);
             }
-            Owner::Stranger if !is_asked_for && !replaced.holds(key(path), found.digest)? => {
+            Owner::Stranger if !is_asked_for && !replaced.holds(key(path), digest)? => {
                 self.skipped.strangers.push(path.to_owned());
                 return Ok(false);
             }
             Owner::Stranger | Owner::Altered => {}
         }
-        let copy = replaced.keep(self.site, key(path), found.digest)?;
-        self.done.kept.insert(path.to_owned(), copy);
+        // A later publisher's file is no alteration.
+        self.check_newest()?;
+        let copy = replaced.keep(self.pass.site, key(path), digest)?;
+        self.pass.done.kept.insert(path.to_owned(), copy);
         Ok(true)
     }
 
-    /// Returns whether the feed is there afterwards.
-    ///
-    /// The order matters: read the tag, see that the state is still the newest, then write on that
-    /// tag. A publisher of any later state writes in between or afterwards, and wins either way.
-    fn place_feed(&mut self, feed: &StaticFeed) -> Result<bool, Stop> {
-        let Some(old) = self.note_obstacle(Found::feed(self.site, &feed.path))? else { return Ok(false) };
-        if old.as_ref().is_some_and(|old| old.digest == Digest::of(&feed.marked)) {
+    fn holds(&self, path: &str, digest: Digest) -> bool {
+        self.seen.objects.get(path).is_some_and(|found| found.digest == digest)
+    }
+
+    /// Returns whether the feed is there once the batch has been sent.
+    fn place_feed(&mut self, feed: &'a StaticFeed) -> Result<bool, Stop> {
+        if self.holds(&feed.path, Digest::of(&feed.marked)) {
             return Ok(true);
         }
-        self.check_newest()?;
-        if let Some(old) = &old {
-            let owner = old.owner(&self.last.record, &feed.path, Some(Digest::of(&feed.body)));
-            if !self.make_way(&feed.path, old, owner)? {
-                return Ok(false);
-            }
+        let record = &self.pass.last.record;
+        if !self.make_way(&feed.path, |old| old.owner(record, &feed.path, Some(Digest::of(&feed.body))))? {
+            return Ok(false);
         }
-        let headers =
-            Headers { content_type: feed.content_type, cache_control: FEED_CACHE, download_as: None };
-        let tag = old.and_then(|old| old.tag);
-        self.done.paths.insert(feed.path.clone());
-        match self.site.write_if(key(&feed.path), tag.as_ref(), feed.marked.as_bytes(), headers)? {
-            Written::Yes => Ok(true),
-            Written::Conflict => Err(Stop::Overtaken),
-        }
+        let tag = self.seen.objects.get(&feed.path).and_then(|old| old.tag.clone());
+        self.batch.push(Write::Feed(feed, tag));
+        Ok(true)
     }
 
-    /// Returns whether the file is there afterwards. At a path that is not `new`, it has been before.
-    fn place_file(&mut self, artifact: &Artifact, new: &BTreeSet<&String>) -> Result<bool> {
-        let path = &artifact.path;
-        let Some(old) = self.note_obstacle(Found::file(self.site, path))? else { return Ok(false) };
-        if let Some(old) = old {
-            if old.digest == artifact.sha256 {
-                return Ok(true);
-            }
-            let owner = if new.contains(path) { Owner::Stranger } else { Owner::Altered };
-            if !self.make_way(path, &old, owner)? {
-                return Ok(false);
-            }
-        }
-        self.copy(path, artifact).map(|()| true)
-    }
-
-    fn place_alias(&mut self, path: &str, artifact: &Artifact) -> Result<(), Stop> {
-        let Some(old) = self.note_obstacle(Found::file(self.site, path))? else { return Ok(()) };
-        if old.as_ref().is_some_and(|old| old.digest == artifact.sha256) {
+    fn place_file(&mut self, artifact: &'a Artifact) -> Result<(), Stop> {
+        if self.holds(&artifact.path, artifact.sha256) {
             return Ok(());
         }
-        self.check_newest()?;
-        if let Some(old) = &old
-            && !self.make_way(path, old, old.owner(&self.last.record, path, None))?
-        {
-            return Ok(());
+        // At a path that is not new, the right file has been before.
+        let owner = if self.new.contains(&artifact.path) { Owner::Stranger } else { Owner::Altered };
+        if self.make_way(&artifact.path, |_| owner)? {
+            self.batch.push(Write::File(artifact));
+        } else {
+            self.lacking.push(artifact);
         }
-        Ok(self.copy(path, artifact)?)
+        Ok(())
     }
 
-    /// Copies a blob to its own path, or to an alias. A damaged one is never published.
-    fn copy(&mut self, path: &str, artifact: &Artifact) -> Result<()> {
-        let Artifact { sha256, size, content_type, .. } = *artifact;
-        let download_as = artifact.path.rsplit('/').next().filter(|_| path != artifact.path);
-        let headers = Headers {
-            content_type,
-            cache_control: if download_as.is_some() { FEED_CACHE } else { FILE_CACHE },
-            download_as,
-        };
-        self.progress.begin(&format!("publishing {path}"), size);
-        let blob = Blobs::new(self.ledger.store().clone()).open(sha256, None)?;
-        let from = &mut Checked::new(Counted(blob, self.progress), sha256);
-        self.site.put(key(path), Upload { from, size, sha256, headers })?;
-        self.done.paths.insert(path.to_owned());
+    fn place_alias(&mut self, path: &'a str, artifact: &'a Artifact) -> Result<(), Stop> {
+        let record = &self.pass.last.record;
+        if !self.holds(path, artifact.sha256) && self.make_way(path, |old| old.owner(record, path, None))? {
+            self.batch.push(Write::Alias(path, artifact));
+        }
         Ok(())
     }
 }

@@ -8,15 +8,13 @@ use flotilla_workflows::{Code, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_FEED_BYTES;
+use super::wanted::{Contents, Wanted};
 
 pub(super) const KEY: &str = "flotilla-site.json";
 /// A publisher that stalls may write what it claimed a few changes ago.
 const DIGESTS_CLAIMED: usize = 4;
 /// For how many entries a path that is no longer published stays claimed.
 const CLAIM_LIFE: u64 = 1000;
-
-/// Feeds and aliases by path, each with the digest of what clients see there.
-pub(super) type Contents = BTreeMap<String, Digest>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -43,6 +41,17 @@ struct Claim {
 impl Record {
     pub(super) fn is_finished(&self) -> bool {
         !self.paths.is_empty()
+    }
+
+    /// Whether the last publication left the path to someone else's file, and the next would too.
+    pub(super) fn leaves_alone(&self, wanted: &Wanted, path: &str) -> bool {
+        self.is_finished() && !self.paths.contains_key(path) && wanted.is_placeholder(path)
+    }
+
+    /// Whether the last finished publication was of these contents.
+    pub(super) fn shows(&self, wanted: &Wanted) -> bool {
+        let written = wanted.mutable.iter().filter(|(path, _)| !self.leaves_alone(wanted, path));
+        written.eq(&self.paths) && wanted.taken_down.keys().eq(&self.taken_down)
     }
 
     /// Whether Flotilla has put these contents at this path, or was about to.
@@ -106,6 +115,14 @@ impl Last {
     /// The entry whose files have all been put on the site. 0 if there is none.
     pub(super) fn finished_entry(&self) -> u64 {
         self.checkpoint.filter(|_| self.record.is_finished()).map_or(0, |checkpoint| checkpoint.entry)
+    }
+
+    /// Whether the last publication left the site as `wanted` has it, and no other has begun since.
+    pub(super) fn shows(&self, wanted: &Wanted) -> bool {
+        let entry = self.finished_entry();
+        (1..=wanted.state.seq()).contains(&entry)
+            && self.record.claimed.values().all(|claim| claim.entry <= entry)
+            && self.record.shows(wanted)
     }
 
     pub(super) fn replace(&self, site: &Store, checkpoint: Checkpoint, record: &Record) -> Result<Written> {

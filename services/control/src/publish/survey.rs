@@ -62,16 +62,23 @@ impl Publisher {
             }
         };
 
-        let mut found = Vec::new();
-        for feed in new.feeds.iter().chain(&new.tuf).filter(|feed| is_pending(&feed.path)) {
-            found.push((&feed.path, Found::feed(&self.site, &feed.path)?, Digest::of(&feed.body)));
-        }
+        let feeds = Vec::from_iter(new.feeds.iter().chain(&new.tuf).filter(|feed| is_pending(&feed.path)));
         let recent = new.files_since(last.finished_entry());
         let is_new =
             |path: &String| recent.contains(path) || old.is_none_or(|old| !old.artifacts.contains_key(path));
         let artifacts = new.artifacts.iter().filter(|(path, _)| is_new(path));
-        for (path, artifact) in artifacts.chain(new.aliases.iter().filter(|(path, _)| is_pending(path))) {
-            found.push((path, Found::file(&self.site, path)?, artifact.sha256));
+        let files = Vec::from_iter(artifacts.chain(new.aliases.iter().filter(|(path, _)| is_pending(path))));
+        let site = &self.site;
+        let (at_feeds, at_files) = site.both(
+            || site.each(&feeds, |feed| Found::feed(site, &feed.path)),
+            || site.each(&files, |(path, _)| Found::file(site, path)),
+        );
+        let mut found = Vec::new();
+        for (feed, there) in feeds.iter().zip(at_feeds) {
+            found.push((&feed.path, there?, Digest::of(&feed.body)));
+        }
+        for ((path, artifact), there) in files.iter().zip(at_files) {
+            found.push((*path, there?, artifact.sha256));
         }
 
         let not_ours = |(path, found, wanted): (&String, Option<Found>, Digest)| {

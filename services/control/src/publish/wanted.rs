@@ -8,7 +8,8 @@ use flotilla_feeds::{Artifact, Site, StaticFeed, artifact_path, target_copy_path
 use flotilla_signing::Digest;
 use flotilla_workflows::{Result, State};
 
-use super::record::Contents;
+/// Feeds and aliases by path, each with the digest of what clients see there.
+pub(super) type Contents = BTreeMap<String, Digest>;
 
 pub(super) struct Wanted {
     pub(super) state: State,

@@ -103,6 +103,14 @@ fn tag(digest: Digest) -> Tag {
 }
 
 impl ObjectStore for Directory {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn prepare_to_write(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>> {
         let opened = File::open(self.root.join(key)).and_then(|mut file| {
             if file.metadata()?.is_dir() {

@@ -2,8 +2,10 @@
 
 pub(crate) mod address;
 mod directory;
+pub(crate) mod retry;
 pub(crate) mod s3;
 pub(crate) mod scratch;
+pub(crate) mod together;
 
 use std::fmt::Display;
 use std::io::Read;
@@ -59,6 +61,12 @@ pub struct Upload<'a> {
 
 /// Keys are `/`-separated. A write is durable when it returns, and is never seen half done.
 pub trait ObjectStore: Display + Send + Sync {
+    /// Whether each request waits for a network.
+    fn is_remote(&self) -> bool;
+
+    /// Does ahead of time what the first write would otherwise wait for.
+    fn prepare_to_write(&self) -> Result<()>;
+
     /// Streams an object, or a range of it. `None` if there is no such object.
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>>;
 

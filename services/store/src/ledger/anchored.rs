@@ -10,6 +10,7 @@ use flotilla_workflows::{Problem, Result};
 
 use super::{FOLDER, MAX_ENTRY_BYTES, numbered};
 use crate::backend::{Headers, ObjectStore, Stat, Store, Stream, Tag, Upload, Written};
+use crate::blobs;
 
 #[derive(Clone)]
 pub(crate) struct Anchored {
@@ -21,6 +22,11 @@ pub(crate) struct Anchored {
 impl Anchored {
     pub(crate) fn new(store: Store, first_entry: &[u8]) -> Self {
         Self { store, first_entry: Digest::of(first_entry) }
+    }
+
+    /// For a caller who has just made a stricter check.
+    pub(crate) fn unchecked(&self) -> &Store {
+        &self.store
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -36,6 +42,14 @@ impl Anchored {
 }
 
 impl ObjectStore for Anchored {
+    fn is_remote(&self) -> bool {
+        self.store.is_remote()
+    }
+
+    fn prepare_to_write(&self) -> Result<()> {
+        self.store.prepare_to_write()
+    }
+
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>> {
         self.store.open(key, range)
     }
@@ -67,7 +81,10 @@ impl ObjectStore for Anchored {
     }
 
     fn put(&self, key: &str, upload: Upload) -> Result<()> {
-        self.check()?;
+        // No write makes a bucket anew, and a stray blob harms no ledger.
+        if !(self.is_remote() && key.starts_with(blobs::FOLDER)) {
+            self.check()?;
+        }
         self.store.put(key, upload)
     }
 

@@ -13,6 +13,7 @@ use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Author, Code, Entry, Problem, Result, State};
 use jiff::Timestamp;
 
+use crate::backend::together::MAX_REQUESTS;
 use crate::backend::{Store, Written};
 use anchored::Anchored;
 use audit::Checkpoint;
@@ -114,8 +115,9 @@ impl Ledger {
     /// Reads and checks the newest good snapshot, and the entries after it. Without `trusted`, it
     /// believes the key in the first entry.
     pub fn open(store: Store, trusted: Option<&PublicKey>) -> Result<Self> {
-        let mut ledger = Self::first(store)?;
-        let (newest, other_versions) = ledger.find_snapshot()?;
+        let (first, snapshots) = store.both(|| Self::first(store.clone()), || snapshot::list(&store));
+        let mut ledger = first?;
+        let (newest, other_versions) = ledger.find_snapshot(snapshots?);
         let resumed = match newest {
             Some(snapshot) => ledger.resume_from(snapshot)?,
             None => None,
@@ -125,7 +127,7 @@ impl Ledger {
                 ledger = resumed;
                 Ok(())
             }
-            None => ledger.read_to_end(),
+            None => ledger.last_stored().and_then(|last| ledger.read_to(last)),
         };
         key_rotation::check_trusted(&ledger.state, trusted, &ledger.store)?;
         read?;
@@ -139,19 +141,19 @@ impl Ledger {
     }
 
     /// The newest snapshot that can be used, and the newer ones of other versions.
-    fn find_snapshot(&self) -> Result<(Option<Snapshot>, Vec<snapshot::Witness>)> {
+    fn find_snapshot(&self, listed: Vec<u64>) -> (Option<Snapshot>, Vec<snapshot::Witness>) {
         let mut other_versions = Vec::new();
-        for seq in snapshot::list(&self.store)?.into_iter().rev() {
+        for seq in listed.into_iter().rev() {
             match snapshot::read(&self.store, seq) {
                 Ok(Found::Current(found)) if self.hands_over_to(&found.state) => {
-                    return Ok((Some(*found), other_versions));
+                    return (Some(*found), other_versions);
                 }
                 Ok(Found::OtherVersion(witness)) => other_versions.push(witness),
                 // A snapshot is only a short cut, so one that cannot be read is passed over.
                 Ok(Found::Current(_) | Found::Nothing) | Err(_) => {}
             }
         }
-        Ok((None, other_versions))
+        (None, other_versions)
     }
 
     /// The whole ledger, read from a snapshot onwards. `None` if the snapshot proves nothing.
@@ -160,8 +162,10 @@ impl Ledger {
         let signer = found.state.ledger_key().clone();
         let mut resumed =
             Self { state: found.state, head: seen.digest, snapshot: seen.entry, ..self.clone() };
-        resumed.confirm(&seen, "a snapshot")?;
-        resumed.read_to_end()?;
+        let (confirmed, last) =
+            self.store.both(|| resumed.confirm(&seen, "a snapshot"), || resumed.last_stored());
+        confirmed?;
+        resumed.read_to(last?)?;
         // A key that has been replaced may have leaked.
         Ok((*resumed.state.ledger_key() == signer).then_some(resumed))
     }
@@ -205,7 +209,8 @@ impl Ledger {
 
     /// Folds in the next entry and returns it, if there is one. A bad entry changes nothing.
     pub fn advance(&mut self) -> Result<Option<Entry>> {
-        let Some((entry, digest)) = self.next_entry()? else { return Ok(None) };
+        let Some(bytes) = self.stored(self.state.seq() + 1)? else { return Ok(None) };
+        let (entry, digest) = self.next_entry(&bytes)?;
         self.state = self.state.with(&entry.events, entry.at)?;
         self.head = digest;
         Ok(Some(entry))
@@ -214,33 +219,44 @@ impl Ledger {
     /// Folds in the entries that follow, up to the first that is missing. If one is bad, the
     /// ledger is left just before it.
     pub fn advance_all(&mut self) -> Result<()> {
-        self.advance_to(u64::MAX)
+        match self.advance()? {
+            Some(_) => self.advance_to(self.last_stored()?),
+            None => Ok(()),
+        }
     }
 
-    /// Unlike [`Ledger::advance`], it copies the state once, and not for each entry.
+    /// Unlike [`Ledger::advance`], it reads many entries at once, and copies the state only once.
     pub(crate) fn advance_to(&mut self, last: u64) -> Result<()> {
         let start = self.clone();
         while self.state.seq() < last {
-            let Some((entry, digest)) = self.next_entry()? else { break };
-            if let Err(fault) = self.state.apply(&entry.events, entry.at) {
-                // The state now holds a part of the entry.
-                *self = start;
-                self.advance_to(entry.seq - 1)?;
-                return Err(fault);
+            let numbers = Vec::from_iter((self.state.seq() + 1..=last).take(MAX_REQUESTS));
+            for read in self.store.each(&numbers, |seq| self.stored(*seq)) {
+                let Some(bytes) = read? else { return Ok(()) };
+                let (entry, digest) = self.next_entry(&bytes)?;
+                if let Err(fault) = self.state.apply(&entry.events, entry.at) {
+                    // The state now holds a part of the entry.
+                    *self = start;
+                    self.advance_to(entry.seq - 1)?;
+                    return Err(fault);
+                }
+                self.head = digest;
             }
-            self.head = digest;
         }
         Ok(())
     }
 
-    /// The next entry with its digest, checked against the chain.
-    fn next_entry(&self) -> Result<Option<(Entry, Digest)>> {
+    fn stored(&self, seq: u64) -> Result<Option<Vec<u8>>> {
+        self.store.read(&key(seq), MAX_ENTRY_BYTES)
+    }
+
+    /// Checks the stored bytes of the next entry against the chain, and returns it with its digest.
+    fn next_entry(&self, bytes: &[u8]) -> Result<(Entry, Digest)> {
         let seq = self.state.seq() + 1;
-        let Some((entry, digest)) = self.find(seq)? else { return Ok(None) };
+        let (entry, digest) = checked(bytes, seq, self.state.ledger_key())?;
         if entry.prev != Some(self.head) {
             return Err(damaged(format!("ledger entry {seq} does not follow from entry {}", seq - 1)));
         }
-        Ok(Some((entry, digest)))
+        Ok((entry, digest))
     }
 
     /// Fails unless the store still holds the last entry read. Otherwise it has gone, or was swapped
@@ -251,23 +267,27 @@ impl Ledger {
 
     /// Makes sure that this is the store's newest state.
     pub fn catch_up(&mut self) -> Result<()> {
-        self.confirm_end()?;
-        self.read_to_end()
+        let (confirmed, last) = self.store.both(|| self.confirm_end(), || self.last_stored());
+        confirmed?;
+        self.read_to(last?)
     }
 
-    /// Folds in every entry that follows, and fails if the ledger goes on after a gap.
+    /// The highest entry in the store. A listing may lag, so it also asks for the next entry by name.
+    fn last_stored(&self) -> Result<u64> {
+        let seq = self.state.seq();
+        let (listed, next) =
+            self.store.both(|| numbers(&self.store, FOLDER, seq), || self.store.stat(&key(seq + 1)));
+        Ok(listed?.pop().or(next?.map(|_| seq + 1)).unwrap_or(seq))
+    }
+
+    /// Folds in every entry up to `last`, and fails at a gap.
     ///
     /// A writer that mistook a lost entry for the end would fill the gap and fork history.
-    fn read_to_end(&mut self) -> Result<()> {
-        self.advance_all()?;
-        let last = numbers(&self.store, FOLDER, self.state.seq())?.pop();
-        while let Some(last) = last.filter(|last| self.state.seq() < *last) {
-            if self.advance()?.is_none() {
-                return Err(damaged(format!(
-                    "ledger entry {} is missing, though entry {last} exists",
-                    self.state.seq() + 1
-                )));
-            }
+    fn read_to(&mut self, last: u64) -> Result<()> {
+        self.advance_to(last)?;
+        if self.state.seq() < last {
+            let missing = self.state.seq() + 1;
+            return Err(damaged(format!("ledger entry {missing} is missing, though entry {last} exists")));
         }
         Ok(())
     }
@@ -299,7 +319,7 @@ impl Ledger {
                 .hint("run the same command again; it does only what is still undone")
         };
         self.confirm_end()?;
-        if self.store.create(&key(seq), &bytes).map_err(in_doubt)? == Written::Conflict {
+        if self.anchor.unchecked().create(&key(seq), &bytes).map_err(in_doubt)? == Written::Conflict {
             return Ok(Appended::LostRace);
         }
         // The store may have changed just before the write, which then went nowhere that counts.
@@ -333,8 +353,7 @@ impl Ledger {
     }
 
     fn find(&self, seq: u64) -> Result<Option<(Entry, Digest)>> {
-        self.store
-            .read(&key(seq), MAX_ENTRY_BYTES)?
+        self.stored(seq)?
             .map(|bytes| checked(&bytes, seq, self.state.ledger_key_at(seq.saturating_sub(1))))
             .transpose()
     }

@@ -123,10 +123,6 @@ impl Signing {
     }
 
     pub(crate) fn store(&self, blobs: &Blobs) -> Result<()> {
-        for text in &self.texts {
-            let Blob { sha256, size } = Blob::of(text);
-            blobs.put(sha256, &mut text.as_bytes(), size)?;
-        }
-        Ok(())
+        blobs.put_texts(&self.texts)
     }
 }

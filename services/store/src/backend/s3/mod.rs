@@ -1,13 +1,14 @@
 //! An object store in an S3 bucket: AWS, R2, MinIO, or any other that honours conditional writes.
 
 mod client;
+mod probe;
 mod request;
 mod upload;
 
 use std::fmt;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
@@ -32,7 +33,7 @@ pub(crate) struct Bucket {
     client: Client,
     name: String,
     prefix: String,
-    is_probed: AtomicBool,
+    is_probed: Mutex<bool>,
 }
 
 impl Bucket {
@@ -44,7 +45,7 @@ impl Bucket {
             client,
             name: name.to_owned(),
             prefix: prefix.to_owned(),
-            is_probed: AtomicBool::new(false),
+            is_probed: Mutex::new(false),
         })
     }
 
@@ -68,7 +69,14 @@ impl Bucket {
         Refusal::unless_missing(self.read_request(request.send())).map_err(self.failed("read", key))
     }
 
-    fn put_if(&self, key: &str, expected: Option<&Tag>, bytes: &[u8], headers: Headers) -> Result<Written> {
+    /// Returns the object's new tag, or `None` if the condition did not hold.
+    fn put_if(
+        &self,
+        key: &str,
+        expected: Option<&Tag>,
+        bytes: &[u8],
+        headers: Headers,
+    ) -> Result<Option<Tag>> {
         let request = || {
             let request = self.put_request(key, Bytes::copy_from_slice(bytes), headers);
             match expected {
@@ -77,34 +85,12 @@ impl Bucket {
             }
         };
         match self.write_request(request) {
-            Ok(_) => Ok(Written::Yes),
-            Err(refusal) if refusal.is_failed_condition() => Ok(Written::Conflict),
+            Ok(written) => Ok(Some(Tag(written.e_tag.unwrap_or_default()))),
+            Err(refusal) if refusal.is_failed_condition() => Ok(None),
+            // A lock shows that the key is taken. It is no rival that a later try could outrun.
+            Err(refusal) if refusal.is_locked() && expected.is_none() => Ok(None),
             Err(refusal) => Err(self.failed("write", key)(refusal)),
         }
-    }
-
-    /// Several stores answer 200 to a conditional write and ignore the condition. On those, racing
-    /// writers would overwrite each other's ledger entries, so none of our writes comes before this.
-    fn probe(&self) -> Result<()> {
-        if self.is_probed.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        let key = probe_key();
-        let write = |expected, bytes| self.put_if(&key, expected, bytes, Headers::PRIVATE);
-        // A conflict here can only be this same write, sent twice.
-        let _created = write(None, b"first")?;
-        let stale = Tag(format!("\"{:032x}\"", 0));
-        let outcomes =
-            [("If-None-Match", write(None, b"second")?), ("If-Match", write(Some(&stale), b"third")?)];
-        // A role that may not delete leaves the probe to `gc`.
-        drop(self.remove(&key));
-        if let Some((header, _)) = outcomes.iter().find(|(_, outcome)| *outcome == Written::Yes) {
-            let message = format!("{self} ignores {header} on writes, so it could lose a change");
-            return Err(Problem::environment("unsafe_store", message)
-                .hint("use AWS S3, Cloudflare R2, MinIO or a folder"));
-        }
-        self.is_probed.store(true, Ordering::Relaxed);
-        Ok(())
     }
 
     fn remove(&self, key: &str) -> Result<()> {
@@ -114,6 +100,14 @@ impl Bucket {
 }
 
 impl ObjectStore for Bucket {
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    fn prepare_to_write(&self) -> Result<()> {
+        self.probe()
+    }
+
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>> {
         Ok(self.get(key, range)?.map(|(body, _)| Box::new(body) as Stream))
     }
@@ -171,7 +165,11 @@ impl ObjectStore for Bucket {
 
     fn write_if(&self, key: &str, expected: Option<&Tag>, bytes: &[u8], headers: Headers) -> Result<Written> {
         self.probe()?;
-        self.put_if(key, expected, bytes, headers)
+        Ok(if self.put_if(key, expected, bytes, headers)?.is_some() {
+            Written::Yes
+        } else {
+            Written::Conflict
+        })
     }
 
     fn put(&self, key: &str, upload: Upload) -> Result<()> {

@@ -4,10 +4,11 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
-use backon::{BlockingRetryable, ExponentialBuilder};
+use backon::BlockingRetryable;
 use flotilla_workflows::{Code, Problem};
 
 use super::Bucket;
+use crate::backend::retry::pauses;
 
 /// How long a write goes on being resent, beyond the SDK's own three tries.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -45,15 +46,20 @@ impl Refusal {
         self.status == Some(404) && !self.is("NoSuchBucket")
     }
 
-    /// AWS answers 404 to `If-Match` on a key that has gone, and R2 has a code of its own for a locked one.
+    /// AWS answers 404 to `If-Match` on a key that has gone.
     pub(super) fn is_failed_condition(&self) -> bool {
-        self.status == Some(412) || self.is_missing() || self.is("ObjectLockedByBucketPolicy")
+        self.status == Some(412) || self.is_missing()
+    }
+
+    /// R2 says so with a 403 or a 409.
+    pub(super) fn is_locked(&self) -> bool {
+        self.is("ObjectLockedByBucketPolicy")
     }
 
     /// 409 is AWS's word for a clash of conditional writes, and R2 gives 429 to a second write to
     /// one key within a second.
     fn asks_for_patience(&self) -> bool {
-        matches!(self.status, Some(409 | 429 | 503)) && !self.is_failed_condition()
+        matches!(self.status, Some(409 | 429 | 503)) && !self.is_locked()
     }
 
     pub(super) fn unless_missing<T>(result: Result<T, Self>) -> Result<Option<T>, Self> {
@@ -77,14 +83,9 @@ impl Bucket {
     where
         Refusal: From<E>,
     {
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(50))
-            .with_max_delay(Duration::from_secs(1))
-            .with_jitter()
-            .without_max_times();
         let start = Instant::now();
         let send = || self.read_request(request());
-        send.retry(pauses).when(|refusal| refusal.asks_for_patience() && start.elapsed() < PATIENCE).call()
+        send.retry(pauses()).when(|refusal| refusal.asks_for_patience() && start.elapsed() < PATIENCE).call()
     }
 
     pub(super) fn failed(&self, verb: &str, key: &str) -> impl Fn(Refusal) -> Problem + use<> {
@@ -92,6 +93,9 @@ impl Bucket {
         move |refusal| {
             let hint = match refusal.status {
                 _ if refusal.is("NoSuchBucket") => "create the bucket first",
+                _ if refusal.is_locked() => {
+                    "Flotilla must replace this object, so limit the bucket's lock to ledger/"
+                }
                 Some(401 | 403) => "check the credentials, and what their role may do",
                 Some(501) => {
                     "the store must support conditional writes, as AWS S3, Cloudflare R2 and MinIO do"

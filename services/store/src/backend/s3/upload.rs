@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use flotilla_workflows::{Problem, Result};
+use md5::{Digest, Md5};
 
 use super::{Bucket, DIGEST, client};
 use crate::backend::{Headers, ObjectStore, Upload};
@@ -19,6 +21,11 @@ fn slow() -> aws_sdk_s3::config::Builder {
     aws_sdk_s3::Config::builder().timeout_config(client::timeouts(Duration::from_secs(600)))
 }
 
+/// A bucket with Object Lock takes no write without a checksum, and this is the one that every store knows.
+fn checksum(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(Md5::digest(bytes))
+}
+
 fn disposition(headers: Headers) -> Option<String> {
     let plain = |c: char| if c.is_ascii_alphanumeric() || "-. ".contains(c) { c } else { '_' };
     headers
@@ -28,8 +35,10 @@ fn disposition(headers: Headers) -> Option<String> {
 
 impl Bucket {
     pub(super) fn put_request(&self, key: &str, bytes: Bytes, headers: Headers) -> PutObjectFluentBuilder {
-        let request = self.client.put_object().bucket(&self.name).key(self.key(key)).body(bytes.into());
+        let request = self.client.put_object().bucket(&self.name).key(self.key(key));
         request
+            .content_md5(checksum(&bytes))
+            .body(bytes.into())
             .content_type(headers.content_type)
             .cache_control(headers.cache_control)
             .set_content_disposition(disposition(headers))
@@ -92,7 +101,12 @@ impl Bucket {
                     .part_number(number)
             };
             let sent = self.write_request(|| {
-                part().body(bytes.clone().into()).customize().config_override(slow()).send()
+                part()
+                    .content_md5(checksum(&bytes))
+                    .body(bytes.clone().into())
+                    .customize()
+                    .config_override(slow())
+                    .send()
             });
             parts = parts.parts(
                 CompletedPart::builder()
