@@ -89,7 +89,7 @@ fn advice_names_the_releases_of_a_request_that_named_none() {
 }
 
 #[test]
-fn the_search_for_advice_gives_up_on_rollouts_that_wait_for_each_other() {
+fn rollouts_that_wait_for_each_other_are_advised_together() {
     let mut product = Product::new(2, &[PLATFORM]);
     offer(&mut product, "c00@1.0.0", &[], "100");
     offer(&mut product, "c01@1.0.0", &[], "100");
@@ -99,7 +99,8 @@ fn the_search_for_advice_gives_up_on_rollouts_that_wait_for_each_other() {
 
     let finish = Rollout { percent: Some(parsed("100")), ..Rollout::new(stable(), vec![parsed("c00")]) };
     let refusal = product.plan(&Request::Rollout(finish)).check().unwrap_err();
-    assert!(refusal.advice.is_empty(), "{:?}", refusal.advice);
+    assert_eq!(refusal.advice.len(), 1);
+    assert_eq!(refusal.advice[0][..4], ["rollout", "stable", "c00@1.1.0", "c01@1.1.0"]);
 }
 
 #[test]

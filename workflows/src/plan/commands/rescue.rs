@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Contract, Name, Platform, ReleaseId, Version};
+use flotilla_compat::{Name, Platform, ReleaseId, Version};
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
@@ -213,15 +213,6 @@ fn stopped_rescue<'a>(listing: &Listing, track: &'a Track, bad: &[&Offering]) ->
     })
 }
 
-/// The terms of the original, except that clients may also come from above it.
-pub(super) fn contract_of(original: &Release) -> Result<Contract> {
-    let lowest = original.contract.upgrade_from.as_ref().and_then(|range| range.minimum());
-    Ok(Contract {
-        upgrade_from: lowest.map(|lowest| format!(">={lowest}").parse()).transpose()?,
-        ..original.contract.clone()
-    })
-}
-
 /// Offers each re-packed release to everyone, and says what is left to do for the rest.
 fn carry_out(draft: &mut Draft, repacks: Vec<Repack>, made: &BTreeMap<ReleaseId, File>) -> Result<()> {
     for Repack { rescue, original, platforms, .. } in repacks {
@@ -233,7 +224,7 @@ fn carry_out(draft: &mut Draft, repacks: Vec<Repack>, made: &BTreeMap<ReleaseId,
             .hint("run the command again")
         };
         let (file, restores) = (made.get(&rescue).ok_or_else(lacking)?, original.part().seen_as.clone());
-        let (release, contract) = (rescue.clone(), contract_of(&original)?);
+        let (release, contract) = (rescue.clone(), super::stage::contract_of(&original)?);
         let file = &super::stage::placed(draft.world.state, &draft.created, &rescue, file)?;
         draft.intent.notes.push(format!("{rescue} holds the code of {restores}, and goes to everyone; that code will meet whatever data the withdrawn release wrote"));
         draft.created.push(Event::ReleaseCreated {

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use super::command_line::arguments;
-use super::safe_order::{self, Move};
+use super::goal::Move;
+use super::safe_order;
 use super::wording::offered;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::promote::Promote;

@@ -2,6 +2,7 @@
 
 mod advice;
 mod command_line;
+mod goal;
 pub(crate) mod plan;
 mod remarks;
 mod remedies;

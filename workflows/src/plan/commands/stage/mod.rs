@@ -51,7 +51,7 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
     let original = restored(state, request, is_repacked)?;
     let restores = original.map(|original| original.part().seen_as.clone());
     let contract = match original.filter(|_| request.contract.is_empty()) {
-        Some(original) => super::rescue::contract_of(original)?,
+        Some(original) => contract_of(original)?,
         None => completed(state, request)?,
     };
     let existing = state.find(&request.release).map(AsRef::as_ref);
@@ -155,6 +155,15 @@ fn restored<'a>(state: &'a State, request: &Stage, is_repacked: bool) -> Result<
         ));
     }
     Ok(Some(state.release(&ReleaseId::new(&id.component, version))?))
+}
+
+/// The terms of the original, except that clients may also come from above it.
+pub(super) fn contract_of(original: &Release) -> Result<Contract> {
+    let lowest = original.contract.upgrade_from.as_ref().and_then(|range| range.minimum());
+    Ok(Contract {
+        upgrade_from: lowest.map(|lowest| format!(">={lowest}").parse()).transpose()?,
+        ..original.contract.clone()
+    })
 }
 
 /// The file, with the public path that the config gives it. `pending` are the events before its own.

@@ -13,7 +13,7 @@ use crate::plan::commands::request::Request;
 use crate::plan::commands::resume::Resume;
 use crate::plan::commands::rollback::Rollback;
 use crate::plan::commands::scope::Scope;
-use crate::plan::explain::safe_order::Move;
+use crate::plan::explain::goal::Move;
 use crate::plan::explain::wording::offered;
 use crate::plan::review::issue::{Age, Found};
 use crate::plan::review::policy::Flag;

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
 
-use super::safe_order::{Goal, Move};
+use super::goal::{Goal, Move, share};
 use super::wording::offered;
-use crate::channel::{Ramp, Stopped};
+use crate::channel::Stopped;
 use crate::config::Percent;
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::promote::Promote;
@@ -83,16 +83,6 @@ fn selectors<'a>(ids: impl IntoIterator<Item = &'a ReleaseId>) -> Vec<Selector> 
 
 fn finish(scope: &Scope, id: &ReleaseId) -> Request {
     Request::Rollout(Rollout { percent: Some(Percent::ALL), ..Rollout::new(scope.clone(), selectors([id])) })
-}
-
-/// The percentage or the ramp that a request asks for.
-pub(super) fn share(request: &Request) -> (Option<Percent>, Option<Ramp>) {
-    match request {
-        Request::Promote(Promote { percent, ramp, .. }) | Request::Rollout(Rollout { percent, ramp, .. }) => {
-            (*percent, ramp.clone())
-        }
-        _ => (None, None),
-    }
 }
 
 /// The same request, for other releases.

@@ -8,7 +8,7 @@ use super::{Case, MAX_PIECES, Remedy, only};
 use crate::plan::commands::request::Request;
 use crate::plan::commands::retire::{Retire, Versions};
 use crate::plan::commands::scope::Scope;
-use crate::plan::explain::safe_order::Move;
+use crate::plan::explain::goal::Move;
 use crate::plan::explain::wording::offered;
 use crate::plan::review::issue::{Found, Hazard, Issue};
 use crate::release::Release;
