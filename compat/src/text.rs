@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+/// Comparing two texts takes time and memory in proportion to the product of their lengths.
+const MAX_COMPARED_BYTES: usize = 256;
+
 /// Text that is not the thing it was meant to be. The message quotes it and says what is expected.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -17,11 +20,15 @@ impl ParseError {
 
 /// The candidate that `typed` most likely means, if any is close.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if typed.len() > MAX_COMPARED_BYTES {
+        return None;
+    }
     let likeness = |candidate: &str| {
         let overlap = candidate.contains(typed) || typed.contains(candidate);
         strsim::normalized_damerau_levenshtein(typed, candidate).max(if overlap { 0.6 } else { 0.0 })
     };
-    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    let candidates = candidates.into_iter().filter(|candidate| candidate.len() <= MAX_COMPARED_BYTES);
+    let scored = candidates.map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best)
 }
 

@@ -25,7 +25,7 @@ pub use ledger::{Blob, Cell, Edition, Entry, Event, Filter, Grid, State, Tuf, Tu
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,
 };
-pub use problem::{Class, Code, Problem, Result, printable};
+pub use problem::{Class, Code, Problem, Result, is_unprintable, printable};
 pub use release::{
     AppTerms, Audience, Custody, Details, Element, File, FileName, FileRef, Finding, Notes, Outside, Release,
     Role,

@@ -92,9 +92,17 @@ impl Class {
     }
 }
 
-/// Keeps what others wrote, such as a reason or a file name, from driving a terminal.
+/// Whether the character could drive a terminal, or make the text around it read in another order.
+pub fn is_unprintable(c: char) -> bool {
+    let sets_direction =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let breaks_line = matches!(c, '\u{2028}' | '\u{2029}');
+    sets_direction || breaks_line || (c.is_control() && c != '\n' && c != '\t')
+}
+
+/// Makes what others wrote, such as a reason or a file name, safe to show.
 pub fn printable(text: impl Display) -> String {
-    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.to_string().replace(is_unprintable, "\u{fffd}")
 }
 
 /// The end of a hint: one command after a colon, or several as a numbered list.
@@ -178,7 +186,7 @@ impl Problem {
             None if known.is_empty() => "there are none yet".to_owned(),
             None => format!("choose from {}", listed(known)),
         };
-        Self::input(code, format!("there is no {what} named {typed}")).hint(hint)
+        Self::input(code, format!("there is no {what} named {typed:.300}")).hint(hint)
     }
 
     pub fn is(&self, code: Code) -> bool {

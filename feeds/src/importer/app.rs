@@ -107,6 +107,7 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             continue;
         }
         item.note_oddities(odd);
+        crate::notes::check_imported(&item.elements).map_err(|problem| problem.about(item.label()))?;
         if crate::notes::clean_imported(&mut item.elements.clone()) {
             odd.add("the notes are served without their scripts and hidden text", item.label());
         }

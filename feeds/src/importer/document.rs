@@ -7,11 +7,13 @@ use roxmltree::Node;
 use url::Url;
 
 use super::item::Item;
-use super::{Oddities, cli, manifest};
+use super::{Oddities, cli, manifest, xml_limits};
 use crate::protocols::appcast::NAMESPACE;
 
 const MAX_ITEMS: usize = 2000;
-const MAX_DEPTH: usize = 64;
+const MAX_ITEM_ELEMENTS: usize = 1000;
+/// Each relative URL gets a copy of the feed's own.
+const MAX_URL_BYTES: usize = 4096;
 const MAX_UNDECLARED: usize = 8;
 /// The elements whose children mean something. Of any other, clients read only the text.
 const CONTAINERS: [&str; 3] = ["sparkle:deltas", "sparkle:tags", "sparkle:informationalUpdate"];
@@ -82,7 +84,11 @@ impl Document {
                 None => cli::Manifest::read(&text).map(Self::Cli),
             };
         }
-        check_depth(&text)?;
+        xml_limits::check(&text)?;
+        if url.is_some_and(|url| url.len() > MAX_URL_BYTES) {
+            let message = format!("a feed's address may be at most {MAX_URL_BYTES} bytes");
+            return Err(Problem::input("too_large", message));
+        }
         let mut text = text.into_owned();
         for _ in 0..=MAX_UNDECLARED {
             match roxmltree::Document::parse_with_options(
@@ -119,6 +125,13 @@ impl Document {
                     .children()
                     .filter(named("channel"))
                     .flat_map(|channel| channel.children().filter(named("item")));
+                if nodes
+                    .clone()
+                    .any(|item| item.children().filter(Node::is_element).count() > MAX_ITEM_ELEMENTS)
+                {
+                    let message = format!("an item may have at most {MAX_ITEM_ELEMENTS} elements");
+                    return Err(Problem::input("too_large", message));
+                }
                 let mut line = 1;
                 let mut seen = 0;
                 let text = document.input_text();
@@ -158,32 +171,6 @@ fn malformed(cause: &roxmltree::Error, text: &str) -> Problem {
     };
     let why = cause.to_string().replace(&format!(" at {}", cause.pos()), "");
     unreadable(format!("at line {line}, column {column}, it is not well-formed XML: {why:.200}"))
-}
-
-/// The parser recurses, so depth is measured first, by one that does not. Entities could hide depth.
-fn check_depth(text: &str) -> Result<()> {
-    let mut reader = quick_xml::Reader::from_str(text);
-    let mut depth = 0usize;
-    reader.config_mut().check_end_names = false;
-    loop {
-        match reader.read_event() {
-            Ok(Event::Start(_)) if depth == MAX_DEPTH => {
-                return Err(Problem::input(
-                    "too_large",
-                    format!("the feed nests elements more than {MAX_DEPTH} deep"),
-                ));
-            }
-            Ok(Event::DocType(_))
-                if text[..reader.buffer_position() as usize].matches('<').count() > MAX_DEPTH =>
-            {
-                return Err(Problem::input("too_large", "the feed's DOCTYPE declares too much"));
-            }
-            Ok(Event::Start(_)) => depth += 1,
-            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
-            Ok(Event::Eof) | Err(_) => return Ok(()),
-            Ok(_) => {}
-        }
-    }
 }
 
 /// The name as we write it. `None` for a namespace that no updater reads.

@@ -198,7 +198,8 @@ impl Item {
     }
 
     pub(super) fn note_oddities(&self, odd: &mut Oddities) {
-        let mut note = |is_so: bool, what: &str| is_so.then(|| odd.add(what, self.label()));
+        let label = self.label();
+        let mut note = |is_so: bool, what: &str| is_so.then(|| odd.add(what, &label));
         for one in self.enclosures() {
             let signature = one.attribute("sparkle:edSignature");
             let dsa = one.attribute("sparkle:dsaSignature");

@@ -8,6 +8,7 @@ mod document;
 mod item;
 mod manifest;
 mod model;
+mod xml_limits;
 
 use std::collections::BTreeMap;
 

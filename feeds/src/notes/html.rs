@@ -77,9 +77,16 @@ pub(super) fn is_clean_document(page: &str) -> bool {
 
 /// A stored page whose source is lost, less the comments that were turned into text. `None` if it needs no change.
 pub(super) fn mended(page: &str) -> Option<String> {
-    let kept = SHOWN_COMMENT.replace_all(page.as_bytes(), b"$code");
+    let (head, tail) = page.as_bytes().split_at(end_of_shown_comments(page));
+    let kept = [&*SHOWN_COMMENT.replace_all(head, b"$code"), tail].concat();
     let is_sound = *kept == *page.as_bytes() && is_clean(page);
     (!is_sound).then(|| sanitize(&String::from_utf8_lossy(&kept)))
+}
+
+/// A place outside code after which no comment ends. Each that starts there would be searched to the end.
+fn end_of_shown_comments(page: &str) -> usize {
+    let Some(last) = page.rfind("--&gt;") else { return 0 };
+    page[last..].find("</code>").map_or(page.len(), |code| last + code + "</code>".len())
 }
 
 /// Each name, in lower case, and its value.

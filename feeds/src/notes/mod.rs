@@ -4,15 +4,19 @@
 //! what it serves. Signed feeds cover exact bytes, so clean notes must pass unchanged.
 
 mod html;
+mod html_limits;
 mod markdown;
+mod markdown_limits;
 mod tags;
 
 use std::borrow::Cow;
 
-use flotilla_workflows::{Element, Notes};
+use flotilla_workflows::{Code, Element, Notes, Problem, Result};
 use pulldown_cmark::Event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+const MAX_PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -20,6 +24,56 @@ pub enum NotesFormat {
     Text,
     Markdown,
     Html,
+}
+
+/// Refuses new notes that would cost far more than their length, here or in a feed.
+///
+/// Stored notes are never checked: what was taken once is served.
+pub fn check_notes(format: NotesFormat, text: &str) -> Result<()> {
+    // Some feeds read notes of any format as Markdown.
+    markdown_limits::check(text)?;
+    match format {
+        NotesFormat::Text => Ok(()),
+        NotesFormat::Html => html_limits::check(text),
+        NotesFormat::Markdown => {
+            let shown = visible(format, trimmed(text));
+            // Dropping comments can join what they kept apart.
+            markdown_limits::check(&shown)?;
+            let page = markdown::to_html(&shown);
+            if page.len() > MAX_PAGE_BYTES {
+                let message = format!("the notes come to more than {} MiB of HTML", MAX_PAGE_BYTES >> 20);
+                return Err(Problem::input(Code::TooLarge, message));
+            }
+            html_limits::check(&page)
+        }
+    }
+}
+
+/// Like [`check_notes`], for the notes among the elements of an item that is to be imported.
+pub(crate) fn check_imported(elements: &[Element]) -> Result<()> {
+    for element in elements {
+        check_imported(&element.children)?;
+        match imported_format(element) {
+            Some(NotesFormat::Text | NotesFormat::Markdown) => markdown_limits::check(&element.text)?,
+            Some(NotesFormat::Html) if !html::is_clean_document(&element.text) => {
+                html_limits::check(&element.text)?
+            }
+            Some(NotesFormat::Html) | None => {}
+        }
+    }
+    Ok(())
+}
+
+/// `None` for an element that holds no notes.
+fn imported_format(element: &Element) -> Option<NotesFormat> {
+    if !element.name.ends_with("description") {
+        return None;
+    }
+    Some(match element.attribute("sparkle:format").map(str::to_ascii_lowercase).as_deref() {
+        Some("plain-text") => NotesFormat::Text,
+        Some("markdown") => NotesFormat::Markdown,
+        _ => NotesFormat::Html,
+    })
 }
 
 /// What to store for notes that were written as `text`: that text, and its safe HTML.
@@ -75,16 +129,12 @@ pub(crate) fn clean_imported(elements: &mut [Element]) -> bool {
     let mut changed = false;
     for element in elements {
         changed |= clean_imported(&mut element.children);
-        if !element.name.ends_with("description") {
-            continue;
-        }
-        // WinSparkle and older Sparkles ignore the format, and show any notes as HTML.
-        let format = element.attribute("sparkle:format").map(str::to_ascii_lowercase);
-        let safe = match format.as_deref() {
-            Some("plain-text") => markdown::inert(&visible(NotesFormat::Text, &element.text)),
-            Some("markdown") => markdown::inert(&visible(NotesFormat::Markdown, &element.text)),
-            _ if html::is_clean_document(&element.text) => continue,
-            _ => visible(NotesFormat::Html, &element.text),
+        let Some(format) = imported_format(element) else { continue };
+        let safe = match format {
+            // WinSparkle and older Sparkles ignore the format, and show any notes as HTML.
+            NotesFormat::Text | NotesFormat::Markdown => markdown::inert(&visible(format, &element.text)),
+            NotesFormat::Html if html::is_clean_document(&element.text) => continue,
+            NotesFormat::Html => visible(format, &element.text),
         };
         changed |= safe != element.text;
         element.text = safe;
@@ -120,6 +170,9 @@ fn format_of(notes: &Notes) -> NotesFormat {
     // The first release kept comments and titles, so its HTML for each format is the second case.
     if is_made_as(NotesFormat::Text) || *html == text_to_html(source) {
         NotesFormat::Text
+    } else if html_limits::check(source).is_err() && is_made_as(NotesFormat::Markdown) {
+        // Markdown may quote tags that would be costly to read as HTML.
+        NotesFormat::Markdown
     } else if is_made_as(NotesFormat::Html) || html == ammonia::clean(source).trim() {
         NotesFormat::Html
     } else {

@@ -1,6 +1,7 @@
 //! What clients would see change between two states.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,9 @@ use similar::TextDiff;
 use super::Site;
 use crate::protocols::feed::Feed;
 use crate::request::Poll;
+
+/// The shortest diff of long notes can take minutes to find. After this, a longer one is shown.
+const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 /// One feed or download alias that changes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +44,9 @@ pub fn diff(before: &Site, after: &Site) -> Vec<FeedDiff> {
     changed
         .map(|path| {
             let [old, new] = [&before, &after].map(|side| side.get(path).map_or("", String::as_str));
-            let diff = TextDiff::from_lines(old, new)
+            let diff = TextDiff::configure()
+                .timeout(SEARCH_TIME)
+                .diff_lines(old, new)
                 .unified_diff()
                 .context_radius(1)
                 .missing_newline_hint(false)

@@ -4,12 +4,14 @@ use std::cell::RefCell;
 
 use flotilla_control::api::Operation;
 use flotilla_control::{Control, Settings};
-use flotilla_workflows::{Author, PlainHttp, Problem, Result};
+use flotilla_workflows::{Author, Code, PlainHttp, Problem, Result, is_unprintable};
 
 use crate::options::Global;
 use crate::remote::Remote;
 use crate::time::CLOCK;
 use crate::ui::Ui;
+
+const MAX_ACTOR_BYTES: usize = 100;
 
 pub(crate) struct Context<'a> {
     pub(crate) global: Global,
@@ -60,7 +62,7 @@ impl<'a> Context<'a> {
             return remote.call(&operation);
         }
         let control = self.opened.take().map_or_else(|| self.control(), Ok)?;
-        operation.run(self.opened.borrow_mut().insert(control), &self.author(), self.ui)
+        operation.run(self.opened.borrow_mut().insert(control), &self.author()?, self.ui)
     }
 
     /// Opens the store. Commands go by the config in the ledger, so an unrecorded edit gets a warning.
@@ -103,14 +105,29 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(crate) fn author(&self) -> Author {
-        let set = |variable: &str| std::env::var(variable).ok().filter(|name| !name.trim().is_empty());
-        let actor = ["FLOTILLA_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "USERNAME", "LOGNAME"]
-            .into_iter()
-            .find_map(set);
-        let mut author = Author::direct(actor.unwrap_or_else(|| "unknown".into()));
+    pub(crate) fn author(&self) -> Result<Author> {
+        let mut author = Author::direct(actor()?);
         author.reason = self.global.reason.clone();
         author.break_glass = self.global.break_glass.clone();
-        author
+        Ok(author)
     }
+}
+
+/// The name for the log, from the first variable that gives one.
+fn actor() -> Result<String> {
+    for variable in ["FLOTILLA_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "USERNAME", "LOGNAME"] {
+        let value = std::env::var(variable).unwrap_or_default();
+        let name = value.trim();
+        let problem = if name.len() > MAX_ACTOR_BYTES {
+            Problem::input(Code::TooLarge, format!("{variable} is longer than {MAX_ACTOR_BYTES} bytes"))
+        } else if name.contains(|c: char| c.is_control() || is_unprintable(c)) {
+            Problem::input("bad_input", format!("{variable} holds a character that cannot be shown"))
+        } else if name.is_empty() {
+            continue;
+        } else {
+            return Ok(name.to_owned());
+        };
+        return Err(problem.hint("set FLOTILLA_ACTOR to the name that the log should show"));
+    }
+    Ok("unknown".to_owned())
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
 use flotilla_control::Progress;
-use flotilla_workflows::{Problem, printable};
+use flotilla_workflows::{Problem, is_unprintable, printable};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -55,6 +55,19 @@ impl From<Problem> for Box<Failed> {
 
 pub(crate) fn document(value: impl Serialize) -> Done {
     Ok(json!(value))
+}
+
+/// The same value to a parser, and safe on a terminal.
+fn printable_json(value: &Value) -> String {
+    let mut text = String::new();
+    for c in format!("{value:#}").chars() {
+        if is_unprintable(c) {
+            text += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+    }
+    text
 }
 
 pub(crate) fn table<const N: usize>(
@@ -118,7 +131,7 @@ impl Ui {
 
     pub(crate) fn print_document(&self, value: &Value) {
         if self.json && !value.is_null() {
-            drop(writeln!(io::stdout(), "{value:#}"));
+            drop(writeln!(io::stdout(), "{}", printable_json(value)));
         }
     }
 

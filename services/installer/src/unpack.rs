@@ -12,6 +12,8 @@ use crate::disk::{self, failed};
 use crate::lock::Package;
 
 const MAX_ENTRIES: usize = 200_000;
+/// Each folder above an entry is remembered by its whole path.
+const MAX_PATH_BYTES: usize = 4096;
 const MAX_LINK_BYTES: u64 = 4096;
 
 fn bad(why: impl Display) -> Problem {
@@ -50,6 +52,9 @@ pub(crate) fn unpack(archive: &Path, package: &Package, into: &Path) -> Result<(
 }
 
 pub(crate) fn inside(root: &Path, name: &str) -> Result<PathBuf> {
+    if name.len() > MAX_PATH_BYTES {
+        return Err(bad(format!("{name:.60}... is a path of more than {MAX_PATH_BYTES} bytes")));
+    }
     let plain = name.replace('\\', "/");
     let has_drive = plain.get(1..2) == Some(":") || (cfg!(windows) && plain.contains(':'));
     if has_drive || !goes_only_down(Path::new(&plain)) {

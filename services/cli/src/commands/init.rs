@@ -67,7 +67,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     } else if args.preset.is_some() || args.store.is_some() || args.keys.is_some() {
         cx.ui.warn(format!("{} exists, so the options for a new one are not used", path.display()));
     }
-    let Started { control, is_new, new_keys, added, published, warnings } = init(path, &cx.author(), CLOCK)?;
+    let Started { control, is_new, new_keys, added, published, warnings } = init(path, &cx.author()?, CLOCK)?;
     if !added.is_empty() {
         cx.ui.say(format!("Added to {}:\n  {}", path.display(), added.join("\n  ")));
     }

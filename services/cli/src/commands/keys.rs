@@ -34,10 +34,10 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         Command::Rotate(args) => super::rotate::run(cx, args),
         Command::Generate { component, replace } => {
             let replace = if replace { Replace::IfUnused } else { Replace::Never };
-            set(cx, |control| generate_key(control, &component, replace, &cx.author()))
+            set(cx, |control| generate_key(control, &component, replace, &cx.author()?))
         }
         Command::Import { component, file } => {
-            set(cx, |control| import_key(control, &component, &file, &cx.author()))
+            set(cx, |control| import_key(control, &component, &file, &cx.author()?))
         }
     }
 }

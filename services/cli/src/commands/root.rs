@@ -100,7 +100,7 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
 }
 
 fn submit(cx: &Context, control: &mut Control, root: &RootDraft) -> Done {
-    let entry = submit_root(control, root, &cx.author())?.entry;
+    let entry = submit_root(control, root, &cx.author()?)?.entry;
     cx.ui.say(entry.map_or("Nothing to change.".to_owned(), |entry| {
         format!("Done (entry {entry}). Installers follow by themselves; other machines that sign need any new key from the key folder.")
     }));

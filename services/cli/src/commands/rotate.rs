@@ -33,7 +33,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
     let name = &args.key;
-    let author = cx.author();
+    let author = cx.author()?;
     let is_component = control.state().config().components.contains_key(name);
     let is_named = |role: &TufRole| !is_component && name.as_str() == format!("tuf-{role}");
     let role = TufRole::ALL.into_iter().find(is_named);

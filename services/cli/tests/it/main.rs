@@ -24,6 +24,7 @@ mod init;
 mod installer;
 mod keyless;
 mod ledger;
+mod limits;
 mod manual;
 mod mistakes;
 mod modules;

@@ -1,15 +1,21 @@
 //! Apps: a `.app` in a zip or tar.gz states its own build and minimum OS; anything else has them declared.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
 use flotilla_compat::{Os, Platform, Version};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use serde::Deserialize;
 
 use super::archive::{MAX_MANIFEST_BYTES, checked_zip, walk_tar_gz};
 use super::input::StageFile;
+use super::metered::Metered;
 use super::{Inspection, Package, bad_package};
+
+/// A binary plist can name one value many times, at each of many levels, and each time it is read again.
+const MAX_PLIST_READS: u64 = 16;
+const FREE_PLIST_BYTES: u64 = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -24,6 +30,21 @@ struct InfoPlist {
     min_os_by_architecture: BTreeMap<String, String>,
     #[serde(rename = "SUPublicEDKey")]
     key: String,
+}
+
+impl InfoPlist {
+    fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
+        let left = Cell::new(bytes.len() as u64 * MAX_PLIST_READS + FREE_PLIST_BYTES);
+        plist::from_reader(Metered { reader: Cursor::new(bytes), left: &left }).map_err(|cause| {
+            if left.get() == 0 {
+                let message =
+                    format!("its {path} repeats its values to over {MAX_PLIST_READS} times its size");
+                return Problem::input(Code::TooLarge, message);
+            }
+            bad_package(format!("its {path} is not readable: {cause}"))
+                .hint("CFBundleVersion and the other versions must be strings")
+        })
+    }
 }
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
@@ -119,10 +140,7 @@ impl Contents {
     /// `None` for an archived installer package.
     fn info_plist(&self) -> Result<Option<InfoPlist>> {
         match &self.apps[..] {
-            [(path, bytes)] => plist::from_reader(Cursor::new(bytes)).map(Some).map_err(|cause| {
-                bad_package(format!("its {path} is not readable: {cause}"))
-                    .hint("CFBundleVersion and the other versions must be strings")
-            }),
+            [(path, bytes)] => InfoPlist::parse(path, bytes).map(Some),
             [] if self.has_installer => Ok(None),
             [] => Err(bad_package("it holds no NAME.app/Contents/Info.plist")
                 .hint("zip the app itself: ditto -c -k --keepParent NAME.app NAME.zip")),

@@ -1,16 +1,21 @@
 //! Reading archives without trusting them.
 
+use std::cell::Cell;
 use std::io::{self, BufReader, Read};
 
 use flotilla_signing::{Counted, Progress};
 use flotilla_workflows::{Code, Problem, Result};
 use zip::ZipArchive;
 
+use super::metered::Metered;
 use super::spool::Reader;
 use super::{Spool, bad_package};
 use crate::text::read_limited;
 
 const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const MAX_PATH_BYTES: usize = 4096;
+/// The parser holds an entry's long name and its extended attributes in memory.
+const MAX_TAR_HEADER_BYTES: u64 = 16 << 20;
 pub(super) const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
 /// A zip whose every entry unpacks to what it claims.
@@ -26,6 +31,10 @@ fn damaged(what: &str, cause: impl std::fmt::Display) -> Problem {
 }
 
 fn check_path(path: &str) -> Result<()> {
+    if path.len() > MAX_PATH_BYTES {
+        let message = format!("its entry {path:.60}... has a path of more than {MAX_PATH_BYTES} bytes");
+        return Err(Problem::input(Code::TooLarge, message));
+    }
     let escapes = path.starts_with(['/', '\\'])
         || path.split(['/', '\\']).any(|part| part == "..")
         || path.get(1..2) == Some(":");
@@ -84,22 +93,37 @@ pub(super) fn walk_tar_gz(
     progress: &dyn Progress,
     mut visit: impl FnMut(Member) -> Result<()>,
 ) -> Result<()> {
-    let broken = |cause: io::Error| damaged("tar.gz", cause);
+    let left = Cell::new(MAX_TAR_HEADER_BYTES);
+    let broken = |cause: io::Error| {
+        if left.get() > 0 {
+            return damaged("tar.gz", cause);
+        }
+        let message = format!("an entry of it has a header of more than {} MiB", MAX_TAR_HEADER_BYTES >> 20);
+        Problem::input(Code::TooLarge, message)
+    };
     progress.begin("checking the archive", spool.size);
     let compressed = Counted(spool.read(), progress);
-    let mut archive =
-        tar::Archive::new(flate2::read::MultiGzDecoder::new(compressed).take(MAX_UNPACKED_BYTES));
+    let unpacked = flate2::read::MultiGzDecoder::new(compressed).take(MAX_UNPACKED_BYTES);
+    let mut archive = tar::Archive::new(Metered { reader: unpacked, left: &left });
     for entry in archive.entries().map_err(broken)? {
         let mut entry = entry.map_err(broken)?;
+        left.set(u64::MAX);
         let kind = entry.header().entry_type();
         let path = entry.path().map_err(broken)?.to_string_lossy().into_owned();
         if !kind.is_dir() && !kind.is_pax_global_extensions() {
             check_path(&path)?;
             visit(Member { path, is_plain: kind.is_file() && entry.size() > 0, contents: &mut entry })?;
         }
+        // What is left of a sparse file is not read, since its holes could be of any size.
+        let unread = if kind.is_gnu_sparse() {
+            entry.header().entry_size().map_err(broken)?
+        } else {
+            io::copy(&mut entry, &mut io::sink()).map(|_| 0).map_err(broken)?
+        };
+        left.set(MAX_TAR_HEADER_BYTES.saturating_add(unread));
     }
     // The gzip checksum comes after the last entry.
-    io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(broken)
+    io::copy(&mut archive.into_inner().reader, &mut io::sink()).map(drop).map_err(broken)
 }
 
 impl Zip<'_> {

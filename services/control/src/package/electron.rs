@@ -5,7 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use flotilla_compat::Os;
 use flotilla_signing::{Counted, Digest, Progress, sha512_base64};
 use flotilla_workflows::{Result, Role};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::input::StageFile;
 use super::spool::scratch_failed;
@@ -55,6 +57,18 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
     Ok(package)
 }
 
+/// Only the shape of a blockmap. As a tree of values, it would take many times its size.
+#[derive(Deserialize)]
+struct EmbeddedMap {
+    files: Vec<EmbeddedFile>,
+}
+
+#[derive(Deserialize)]
+struct EmbeddedFile {
+    #[serde(rename = "sizes")]
+    _sizes: Vec<IgnoredAny>,
+}
+
 /// electron-builder appends a deflated blockmap to an AppImage, and then its length.
 fn embedded_size(spool: &Spool) -> Option<u64> {
     let mut file = spool.read();
@@ -63,8 +77,8 @@ fn embedded_size(spool: &Spool) -> Option<u64> {
     let size = u32::from_be_bytes(length);
     file.seek(SeekFrom::End(-4 - i64::from(size))).ok()?;
     let text = flate2::read::DeflateDecoder::new(file.take(size.into())).take(MAX_EMBEDDED_BYTES);
-    let map: Value = serde_json::from_reader(io::BufReader::new(text)).ok()?;
-    map["files"][0]["sizes"].is_array().then_some(size.into())
+    let map: EmbeddedMap = serde_json::from_reader(io::BufReader::new(text)).ok()?;
+    (!map.files.is_empty()).then_some(size.into())
 }
 
 /// The client only compares one of our maps with another, so the chunking is ours to choose, but

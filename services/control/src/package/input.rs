@@ -1,11 +1,16 @@
 //! A file that is given to be staged, and what is declared about it.
 
+use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use flotilla_compat::{Target, Version};
+use flotilla_signing::Progress;
 use flotilla_workflows::{FileName, Result, Role};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::Spool;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -13,6 +18,9 @@ pub struct StageFile {
     /// Never taken from the wire: a caller must not name a file of the server's.
     #[serde(skip)]
     pub path: PathBuf,
+    /// An upload, which has no path so that a crash leaves nothing behind.
+    #[serde(skip)]
+    pub received: Option<Arc<File>>,
     pub platform: Target,
     #[serde(default)]
     pub role: Role,
@@ -33,6 +41,7 @@ impl StageFile {
     pub fn new(path: PathBuf, platform: Target, role: Role) -> Self {
         Self {
             path,
+            received: None,
             platform,
             role,
             folder: false,
@@ -45,7 +54,7 @@ impl StageFile {
     }
 
     /// Opens the file for sending to an admin plane, with its size. A folder is zipped first.
-    pub fn open_for_upload(&mut self) -> Result<(std::fs::File, u64)> {
+    pub fn open_for_upload(&mut self) -> Result<(File, u64)> {
         self.folder = self.path.is_dir();
         let own_name = self.path.file_name().unwrap_or_default().to_string_lossy();
         // An extension's public name comes from its manifest, so any will do for the journey.
@@ -55,6 +64,13 @@ impl StageFile {
             Some(own_name.parse()?)
         });
         super::open_for_upload(&self.path)
+    }
+
+    pub(super) fn spool(&self, progress: &dyn Progress) -> Result<Spool> {
+        match &self.received {
+            Some(file) => Spool::copy_open(file, &self.label(), progress),
+            None => Spool::copy(&self.path, progress),
+        }
     }
 
     /// What to call the file in a message.

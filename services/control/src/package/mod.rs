@@ -9,6 +9,7 @@ mod crx;
 mod electron;
 mod health;
 pub(crate) mod input;
+mod metered;
 mod secrets;
 mod spool;
 pub(crate) mod stored;
@@ -99,7 +100,7 @@ impl Package {
 
     /// Takes a private copy of the file as it is.
     fn copy(input: &StageFile, progress: &dyn Progress) -> Result<Self> {
-        let spool = Spool::copy(&input.path, progress)?;
+        let spool = input.spool(progress)?;
         let own_name = || input.path.file_name().unwrap_or_default().to_string_lossy().parse();
         Ok(Self::new(spool, input.name.clone().map_or_else(own_name, Ok)?))
     }

@@ -28,6 +28,10 @@ pub(super) fn not_a_file() -> Problem {
     bad_package("it is not a file").hint("stage an archive or an installer, not a folder")
 }
 
+fn unreadable(cause: io::Error) -> Problem {
+    Problem::input("unreadable_file", format!("it cannot be read: {cause}"))
+}
+
 impl Spool {
     pub(super) fn into_file(self) -> Result<(File, u64)> {
         let mut file = self.file.into_inner().map_err(scratch_failed)?;
@@ -36,11 +40,15 @@ impl Spool {
     }
 
     pub(super) fn copy(path: &Path, progress: &dyn Progress) -> Result<Self> {
-        let unreadable = |cause| Problem::input("unreadable_file", format!("it cannot be read: {cause}"));
-        let metadata = path.metadata().map_err(unreadable)?;
-        if !metadata.is_file() {
+        // Opening a pipe would wait for its writer.
+        if !path.metadata().map_err(unreadable)?.is_file() {
             return Err(not_a_file());
         }
+        Self::copy_open(&File::open(path).map_err(unreadable)?, &path.display().to_string(), progress)
+    }
+
+    pub(super) fn copy_open(mut file: &File, label: &str, progress: &dyn Progress) -> Result<Self> {
+        let metadata = file.metadata().map_err(unreadable)?;
         if metadata.len() == 0 {
             return Err(bad_package("it is empty"));
         }
@@ -50,8 +58,9 @@ impl Spool {
                 format!("it is larger than {} GiB", MAX_FILE_BYTES >> 30),
             ));
         }
-        progress.begin(&format!("reading {}", path.display()), metadata.len());
-        let spool = Self::fill(Counted(File::open(path).map_err(unreadable)?, progress))?;
+        progress.begin(&format!("reading {label}"), metadata.len());
+        file.rewind().map_err(unreadable)?;
+        let spool = Self::fill(Counted(file, progress))?;
         if spool.size != metadata.len() {
             return Err(
                 bad_package("it changed while it was being read").hint("wait until the build has finished")

@@ -9,16 +9,19 @@ mod sign;
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ReleaseId, Target, Version};
+use flotilla_compat::{Contract, ReleaseId, Target, Version};
 use flotilla_signing::{EdKey, Progress};
 use flotilla_workflows::plan::{Plan, Request, Stage};
-use flotilla_workflows::{AppTerms, Audience, Author, Custody, Event, File, Outside, Problem, Result, Role};
+use flotilla_workflows::{AppTerms, Audience, Author, Code, Custody, Event, File, Outside, Problem, Result, Role};
 
 use crate::control::Control;
 use crate::package::checks::{Checks, Options, OwnVersion};
 use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
 pub use request::{Staged, Staging};
+
+/// Every later plan and poll goes through the terms of each release on offer.
+const MAX_TERMS: usize = 1000;
 
 const NO_BRIDGE: &str =
     "an earlier key is not on this machine, so the feeds of that key will not offer this release";
@@ -57,6 +60,7 @@ pub(crate) fn stage(
     progress: &dyn Progress,
 ) -> Result<Staged> {
     author.grant.check_component(&staging.component)?;
+    check_size(&staging.contract)?;
     let inspection = Inspection::new(control, &staging.component, progress)?;
     let notes = notes::render_all(staging.notes.as_ref(), &staging.translations)?;
     if Checks::of(inspection.kind).options != Options::Sparkle && !staging.app.is_empty() {
@@ -108,6 +112,14 @@ pub(crate) fn stage(
         staged.new = staged.entry.is_some();
     }
     Ok(staged)
+}
+
+fn check_size(contract: &Contract) -> Result<()> {
+    let Contract { requires, conflicts, provides, bundles, .. } = contract;
+    if requires.len() + conflicts.len() + provides.len() + bundles.len() > MAX_TERMS {
+        return Err(Problem::input(Code::TooLarge, format!("a contract may have at most {MAX_TERMS} terms")));
+    }
+    Ok(())
 }
 
 /// The files that were given, then those made from them, then the deltas.

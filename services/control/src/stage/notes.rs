@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use flotilla_feeds::{render_notes, safe_notes};
+use flotilla_feeds::{check_notes, render_notes, safe_notes};
 use flotilla_workflows::{Code, Notes, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,7 @@ impl NotesFile {
                 format!("the notes are larger than {} KiB", MAX_NOTES_BYTES / 1024),
             ));
         }
+        check_notes(self.format, &self.text)?;
         let notes = render_notes(self.format, &self.text);
         let says_something = !safe_notes(&notes).source.is_empty();
         Ok(says_something.then_some(notes))

@@ -105,6 +105,12 @@ fn an_archive_that_escapes_its_folder_is_refused() {
 }
 
 #[test]
+fn a_path_past_the_limit_is_refused() {
+    assert!(inside(Path::new("into"), &"a/".repeat(2048)).is_ok());
+    assert_eq!(inside(Path::new("into"), &"a/".repeat(2049)).unwrap_err().code, "bad_package");
+}
+
+#[test]
 fn an_archive_that_expands_without_bound_is_refused() {
     for (place, result) in unpacked(&[Entry::Zeros("bomb", 100 << 20)]) {
         assert!(result.unwrap_err().message.contains("expands to more than"));

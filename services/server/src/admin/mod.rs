@@ -31,6 +31,7 @@ struct Plane {
     issuers: oidc::Issuers,
     replica: Arc<Replica>,
     max_upload_bytes: u64,
+    turns: upload::Turns,
     setting: Setting,
     /// From where a browser may sign in to the console without TLS.
     plain_http: PlainHttp,
@@ -68,6 +69,7 @@ pub fn admin_router(
         issuers: oidc::Issuers::default(),
         replica,
         max_upload_bytes: settings.max_upload_bytes,
+        turns: upload::Turns::new(),
         setting,
         plain_http,
     });

@@ -1,7 +1,8 @@
 //! Taking a staging's files as a stream, in flat memory.
 
+use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::multipart::{Field, MultipartError};
@@ -10,12 +11,34 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use flotilla_control::Staging;
 use flotilla_workflows::{Code, Problem, Result};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::block_in_place;
 
 use super::table::{Call, MAX_BODY_BYTES, declares_more_than, parse_body, run, too_large};
 
 const MAX_FILES: usize = 100;
 const SILENCE: Duration = Duration::from_secs(60);
+
+/// Each upload holds open files, and room on the disk.
+const MAX_UPLOADS: usize = 32;
+/// Making a delta holds the old file in memory, beside the compressor's tables.
+const MAX_STAGINGS: usize = 2;
+
+/// Uploads wait here for their turn. They are two queues, so that a slow sender holds up no staging.
+pub(super) struct Turns {
+    uploading: Arc<Semaphore>,
+    staging: Arc<Semaphore>,
+}
+
+impl Turns {
+    pub(super) fn new() -> Self {
+        Self { uploading: Semaphore::new(MAX_UPLOADS).into(), staging: Semaphore::new(MAX_STAGINGS).into() }
+    }
+}
+
+async fn turn(queue: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    Arc::clone(queue).acquire_owned().await.map_err(Problem::io("wait for other uploads"))
+}
 
 /// Gives up on a sender that has gone quiet.
 pub(super) async fn patiently<T>(reading: impl Future<Output = T>) -> Result<T> {
@@ -55,13 +78,13 @@ impl Upload {
         Ok(bytes)
     }
 
-    async fn save(&self, mut part: Field<'_>, path: &Path) -> Result<()> {
+    async fn save(&self, mut part: Field<'_>) -> Result<File> {
         let failed = Problem::io("keep the upload in a temporary file");
-        let mut file = std::fs::File::create(path).map_err(&failed)?;
+        let mut file = tempfile::tempfile().map_err(&failed)?;
         while let Some(chunk) = self.read(part.chunk()).await? {
             block_in_place(|| file.write_all(&chunk)).map_err(&failed)?;
         }
-        Ok(())
+        Ok(file)
     }
 }
 
@@ -70,6 +93,7 @@ pub(super) async fn stage(mut call: Call, mut request: Request) -> Result<Respon
     if declares_more_than(request.headers(), upload.limit) {
         return Err(too_large("an upload", upload.limit));
     }
+    let uploading = turn(&call.plane.turns.uploading).await?;
     DefaultBodyLimit::max(upload.limit.try_into().unwrap_or(usize::MAX)).apply(&mut request);
     let mut parts =
         Multipart::from_request(request, &()).await.map_err(|cause| misshapen(cause.body_text()))?;
@@ -80,17 +104,16 @@ pub(super) async fn stage(mut call: Call, mut request: Request) -> Result<Respon
         return Err(Problem::input(Code::TooLarge, format!("an upload may have at most {MAX_FILES} files")));
     }
 
-    let folder = tempfile::tempdir().map_err(Problem::io("make a temporary folder"))?;
-    for (index, file) in staging.files.iter_mut().enumerate() {
+    for file in &mut staging.files {
         let part = upload.read(parts.next_field()).await?.ok_or_else(|| misshapen("a file is missing"))?;
         if file.name.is_none() {
             file.name = Some(part.file_name().ok_or_else(|| misshapen("a file has no name"))?.parse()?);
         }
-        file.path = folder.path().join(index.to_string());
-        upload.save(part, &file.path).await?;
+        file.received = Some(upload.save(part).await?.into());
     }
     if upload.read(parts.next_field()).await?.is_some() {
         return Err(misshapen("it has more files than its manifest"));
     }
-    run(call, staging, folder).await
+    let working = turn(&call.plane.turns.staging).await?;
+    run(call, staging, (uploading, working)).await
 }

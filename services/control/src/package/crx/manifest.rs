@@ -1,6 +1,7 @@
 //! The faults in `manifest.json` that make Chromium download a package, reject it, and try again
 //! at every check without telling anyone.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 
 use flotilla_compat::{Comparator, Version};
@@ -119,12 +120,13 @@ fn check_files(json: &Value, files: &[String]) -> Result<()> {
         json["default_locale"].as_str().map(|locale| Value::from(format!("_locales/{locale}/messages.json")));
     named.extend(messages.iter().map(|path| ("default locale", path)));
 
+    let held = BTreeSet::from_iter(files);
     for (what, path) in
         named.iter().flat_map(|(what, value)| strings(value).into_iter().map(move |path| (what, path)))
     {
         let file = path.split(['?', '#']).next().unwrap_or(path);
         let file = file.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/");
-        if !files.contains(&file) && !path.contains("://") {
+        if !held.contains(&file) && !path.contains("://") {
             let problem =
                 bad_package(format!("its {PATH} names the {what} {path}, which is not in the package"));
             return Err(

@@ -38,8 +38,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         );
         return Err(problem.hint(format!("run: flotilla keys import {} FILE", inspection.component)));
     }
-    let source =
-        if input.path.is_dir() { pack::folder(&input.path)? } else { Spool::copy(&input.path, progress)? };
+    let source = if input.path.is_dir() { pack::folder(&input.path)? } else { input.spool(progress)? };
     let mut magic = Vec::new();
     source.read().take(4).read_to_end(&mut magic).map_err(scratch_failed)?;
     let is_signed = magic == b"Cr24";

@@ -4,9 +4,11 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek};
 
 use serde::Deserialize;
+
+use crate::package::metered::Metered;
 
 /// Parsers hold a listing in memory: a zip's directory, an asar's header, or a long name in a tar.
 pub(super) const MAX_LISTING_BYTES: u64 = 64 << 20;
@@ -76,29 +78,6 @@ impl Compression {
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(BufReader::new(from), true, MAX_XZ_KIB)),
             Self::Zstd => Box::new(zstd::Decoder::new(from)?),
         })
-    }
-}
-
-/// A reader that fails once it has given what `left` allows.
-pub(super) struct Metered<'a, R> {
-    pub(super) reader: R,
-    pub(super) left: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for Metered<'_, R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.left.get() == 0 {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        let count = self.reader.read(into)?;
-        self.left.set(self.left.get().saturating_sub(count as u64));
-        Ok(count)
-    }
-}
-
-impl<R: Seek> Seek for Metered<'_, R> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.reader.seek(to)
     }
 }
 

@@ -10,10 +10,11 @@ use flotilla_signing::{Counted, Progress};
 use flotilla_workflows::plan::FoundSecret;
 use flotilla_workflows::{Code, Problem, Result};
 
-use super::archives::{self, Format, MAX_LISTING_BYTES, Metered};
+use super::archives::{self, Format, MAX_LISTING_BYTES};
 use super::files;
 use super::search::{Finds, MAX_CANDIDATES, Search};
 use super::shapes::PRIVATE_KEY;
+use crate::package::metered::Metered;
 use crate::package::spool::scratch_failed;
 use crate::package::{Package, Spool};
 

@@ -1,6 +1,6 @@
 //! The ledger, newest first.
 
-use flotilla_workflows::{Entry, Filter, Result};
+use flotilla_workflows::{Entry, Filter, Result, printable};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
@@ -12,14 +12,14 @@ const PAGE: usize = 50;
 const SEARCHED: u64 = 2000;
 pub(super) fn particulars(entry: &Entry) -> Markup {
     html! { dl {
-        dt { "By" } dd { (entry.actor) }
+        dt { "By" } dd { (printable(&entry.actor)) }
         dt { "At" } dd { (parts::time(entry.at)) }
-        @if let Some(reason) = &entry.reason { dt { "Reason" } dd { (reason) } }
+        @if let Some(reason) = &entry.reason { dt { "Reason" } dd { (printable(reason)) } }
         @if let Some(approval) = &entry.approval {
-            dt { "Proposed by" } dd { (approval.proposed_by) @if let Some(reason) = &approval.reason { ": " (reason) } }
+            dt { "Proposed by" } dd { (printable(&approval.proposed_by)) @if let Some(reason) = &approval.reason { ": " (printable(reason)) } }
             @if !approval.approved_by.is_empty() { dt { "Approved by" } dd { (approval.approved_by.join(", ")) } }
         }
-        @for waiver in &entry.waivers { dt { "Set aside" } dd { (waiver.message) @if let Some(reason) = &waiver.reason { " (" (reason) ")" } } }
+        @for waiver in &entry.waivers { dt { "Set aside" } dd { (waiver.message) @if let Some(reason) = &waiver.reason { " (" (printable(reason)) ")" } } }
     } }
 }
 
@@ -37,10 +37,10 @@ fn row(entry: &Entry) -> Markup {
             div.text {
                 a href=(link("/entry", &[("seq", &entry.seq)])) { (entry.summary) }
                 small {
-                    "#" (entry.seq) " by " (entry.actor)
+                    "#" (entry.seq) " by " (printable(&entry.actor))
                     @if let Some(approval) = &entry.approval { ", proposed by " (approval.proposed_by) }
                     @if !entry.waivers.is_empty() { ", with a rule set aside" }
-                    @if let Some(reason) = &entry.reason { ": " q { (reason) } }
+                    @if let Some(reason) = &entry.reason { ": " q { (printable(reason)) } }
                 }
             }
             small { (parts::time(entry.at)) }
