@@ -21,6 +21,8 @@ pub enum Class {
 /// The codes that some logic acts on. Every other code is only for people and scripts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
+    BlobDamaged,
+    BlobMissing,
     BreakGlass,
     CountsDamaged,
     Forbidden,
@@ -33,6 +35,7 @@ pub enum Code {
     NotFound,
     SiteDamaged,
     SiteUnreached,
+    SnapshotDamaged,
     TooLarge,
     Unauthenticated,
 }
@@ -41,6 +44,8 @@ impl Code {
     /// As JSON and the ledger spell it.
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::BlobDamaged => "blob_damaged",
+            Self::BlobMissing => "blob_missing",
             Self::BreakGlass => "break_glass",
             Self::CountsDamaged => "counts_damaged",
             Self::Forbidden => "forbidden",
@@ -51,6 +56,7 @@ impl Code {
             Self::NotFound => "not_found",
             Self::SiteDamaged => "site_damaged",
             Self::SiteUnreached => "site_unreached",
+            Self::SnapshotDamaged => "snapshot_damaged",
             Self::TooLarge => "too_large",
             Self::Unauthenticated => "unauthenticated",
         }

@@ -49,5 +49,6 @@ pub use text::read_json;
 pub use upkeep::background::{carry_over_proposals, halt_on_alarms, renew, settle_proposals, step_ramps};
 pub use upkeep::backup::copy_store;
 pub use upkeep::gc::Collected;
+pub use upkeep::repair::{Restored, drop_entries, find_break, restore};
 pub use upkeep::verify::{Verified, verify};
 pub use upkeep::webhook::{Delivery, Webhook, deliver, webhooks};

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 
 use flotilla_signing::Digest;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 
 use crate::backend::{Headers, Stat, Store, Stream, Upload};
 
@@ -19,10 +19,10 @@ fn key(digest: Digest) -> String {
 
 fn missing(digest: Digest) -> Problem {
     Problem::environment(
-        "blob_missing",
+        Code::BlobMissing,
         format!("{} is missing from the store, or has the wrong size", key(digest)),
     )
-    .hint("stage the same file again, or restore the store from a backup")
+    .hint("stage the same file again, or with a backup, run: flotilla repair --from BACKUP")
 }
 
 impl Blobs {

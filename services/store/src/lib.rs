@@ -18,5 +18,6 @@ pub use blobs::Blobs;
 pub use copy::{Copied, copy};
 pub use counts::{CountWriter, read_counts};
 pub use ledger::audit::{Checkpoint, audit};
+pub use ledger::repair::{Break, restore_entries};
 pub use ledger::{Appended, Ledger};
 pub use replaced::Replaced;

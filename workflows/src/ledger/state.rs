@@ -44,6 +44,7 @@ pub struct State {
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
     Problem::environment("ledger_damaged", format!("ledger entry {seq} cannot be replayed: {why}"))
+        .advise("run", vec![vec!["repair".to_owned()]])
 }
 
 impl State {

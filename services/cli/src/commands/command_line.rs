@@ -6,8 +6,8 @@ use flotilla_workflows::Problem;
 
 use super::{
     apply, approve, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt,
-    import, init, keys, log, matrix, policy, promote, proposals, publish, record, resolve, resume, retire,
-    rollback, rollout, root, serve, show, stage, status, takedown, token, verify,
+    import, init, keys, log, matrix, policy, promote, proposals, publish, record, repair, resolve, resume,
+    retire, rollback, rollout, root, serve, show, stage, status, takedown, token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -101,6 +101,8 @@ enum Command {
     Feed(feed::Args),
     /// Check the ledger, every file and the site
     Verify(verify::Args),
+    /// Mend a damaged ledger, and put back damaged files from a backup
+    Repair(repair::Args),
     /// Renew what expires, and finish or repair the static site
     Publish(publish::Args),
     /// List, or delete, the files that nothing needs any more
@@ -159,6 +161,7 @@ impl Cli {
             Command::Show(args) => show::run(cx, args),
             Command::Log(args) => log::run(cx, args),
             Command::Verify(args) => verify::run(cx, args),
+            Command::Repair(args) => repair::run(cx, args),
             Command::Publish(args) => publish::run(cx, args),
             Command::Gc(args) => gc::run(cx, args),
             Command::Copy(args) => copy::run(cx, args),

@@ -24,6 +24,7 @@ mod promote;
 mod proposals;
 mod publish;
 mod record;
+mod repair;
 mod resolve;
 mod resume;
 mod retire;

@@ -17,6 +17,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let overwrite = args.overwrite.is_some();
     let published = cx.call(Publish { overwrite, paths: args.overwrite.unwrap_or_default() })?;
     published.paths.iter().for_each(|path| cx.ui.say(path));
+    published
+        .repaired
+        .iter()
+        .for_each(|blob| cx.ui.say(format!("Repaired the blob {blob} of TUF metadata.")));
     crate::site::tell_of_strangers(cx.ui, &published);
     published
         .renewed

@@ -98,9 +98,13 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         (Some(entry), _) => {
             format!("Staged {release} (entry {entry}). No client sees it until it is promoted.")
         }
+        (None, _) if !staged.repaired.is_empty() => format!("{release} is already staged with these files."),
         (None, true) => format!("Dry run: {release} can be staged."),
         (None, false) => format!("{release} is already staged with these files. Nothing to change."),
     });
+    for name in &staged.repaired {
+        cx.ui.say(format!("Repaired the stored copy of {name}, which was lost or damaged."));
+    }
     cx.ui.say(show::files(&staged.files));
     staged.notes.iter().for_each(|note| cx.ui.warn(note));
     document(staged)

@@ -23,6 +23,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         cx.ui.warn("the ledger was checked only against the key in its own first entry; set ledger_key in the config");
     }
     report.faults.iter().for_each(|fault| cx.ui.say(fault.described("fault")));
+    if report.partial {
+        cx.ui.warn(format!(
+            "the site, and what came after entry {}, can be checked only once the ledger is whole",
+            report.entries
+        ));
+    }
     if let Some(first) = report.faults.first() {
         let message = format!("the store has {} fault(s); the first: {first}", report.faults.len());
         return Err(Failed::with(Problem::environment("verify_failed", message), document(&report)?));

@@ -34,6 +34,7 @@ mod plans;
 mod privacy;
 mod readiness;
 mod releasing;
+mod repair;
 mod rescue;
 mod retreats;
 mod review;

@@ -10,6 +10,7 @@ use crate::publish::{Depth, Published};
 use crate::stage::{Staged, Staging, stage};
 use crate::upkeep::background::renew;
 use crate::upkeep::gc::{Collected, Sweep, collect_garbage};
+use crate::upkeep::metadata;
 use crate::upkeep::verify::{Verified, verify};
 
 operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a release", |staging, control, author, progress| {
@@ -36,14 +37,20 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
         Some(site) => (Depth::Files, site.take_over(&control.ledger, &publish.paths)?),
         None => (Depth::Files, Default::default()),
     };
+    let repaired = metadata::repair(control)?;
     // The site comes first: it may show that the ledger has lost entries, and then nothing should be added.
     let mut published = publish_site(control, depth, progress)?.unwrap_or_default();
     published.kept.extend(kept);
+    if let Some(site) = control.publisher.as_ref().filter(|_| depth == Depth::Overwrite) {
+        published.kept.extend(site.remove_forgotten(&mut control.ledger)?);
+    }
     note_site(control, author)?;
     published.renewed = renew(control)?;
     if published.renewed.is_some() {
         published.paths.extend(publish_site(control, Depth::Feeds, progress)?.unwrap_or_default().paths);
     }
+    metadata::check_newest(control)?;
+    published.repaired = repaired;
     published.entry = control.state().seq();
     published.expiries = expiries(control.state(), control.now());
     Ok(published)

@@ -48,7 +48,7 @@ impl Prepared {
 
     pub(crate) fn save(&self, control: &Control, progress: &dyn Progress) -> Result<()> {
         fresh::save(&self.keys, &control.keyring)?;
-        self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress))
+        self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress).map(drop))
     }
 }
 

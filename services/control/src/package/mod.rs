@@ -87,15 +87,15 @@ impl Package {
         }
     }
 
-    /// A file that is already recorded is written only if its blob is lost or damaged.
-    pub(crate) fn store(&self, blobs: &Blobs, is_new: bool, progress: &dyn Progress) -> Result<()> {
+    /// A file that is already recorded is written only if its blob is lost or damaged. Returns whether it wrote.
+    pub(crate) fn store(&self, blobs: &Blobs, is_new: bool, progress: &dyn Progress) -> Result<bool> {
         let Spool { sha256, size, .. } = self.spool;
         let stored = || copy_hashed(blobs.open(sha256, None).ok()?, |_| Ok(())).ok();
         if !is_new && stored() == Some((sha256, size)) {
-            return Ok(());
+            return Ok(false);
         }
         progress.begin(&format!("storing {}", self.name), size);
-        blobs.put(sha256, &mut Counted(self.spool.read(), progress), size)
+        blobs.put(sha256, &mut Counted(self.spool.read(), progress), size).map(|()| true)
     }
 
     /// Takes a private copy of the file as it is.

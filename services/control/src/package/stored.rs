@@ -3,7 +3,7 @@
 use flotilla_compat::ReleaseId;
 use flotilla_signing::{Counted, Progress, PublicKey, copy_hashed, verify_crx};
 use flotilla_store::Blobs;
-use flotilla_workflows::{Blob, File, Problem, Result};
+use flotilla_workflows::{Blob, Code, File, Problem, Result};
 
 use crate::control::Control;
 
@@ -30,9 +30,19 @@ pub(crate) fn check_blob(blobs: &Blobs, file: Blob, progress: &dyn Progress) -> 
         .map_err(Problem::io("read its blob"))?;
     if (digest, size) != (file.sha256, file.size) {
         let message = format!("its blob has SHA-256 {digest}, not {}", file.sha256);
-        return Err(Problem::environment("blob_damaged", message).hint("stage the same file again"));
+        return Err(Problem::environment(Code::BlobDamaged, message)
+            .hint("stage the same file again; or with a backup, run: flotilla repair --from BACKUP"));
     }
     Ok(())
+}
+
+/// Whether the blob is there, and whole. A store that cannot be read says neither.
+pub(crate) fn is_sound(blobs: &Blobs, blob: Blob, progress: &dyn Progress) -> Result<bool> {
+    match check_blob(blobs, blob, progress) {
+        Ok(()) => Ok(true),
+        Err(fault) if fault.is(Code::BlobDamaged) || fault.is(Code::BlobMissing) => Ok(false),
+        Err(cause) => Err(cause),
+    }
 }
 
 pub(crate) fn check_file<'a>(

@@ -28,7 +28,9 @@ impl Publisher {
     pub(crate) fn faults(&self, ledger: &Ledger, progress: &dyn Progress) -> Result<Vec<Problem>> {
         let wanted = Wanted::of(ledger.state())?;
         let Last { checkpoint, record, .. } = Last::read(&self.site)?;
-        let mut faults = Vec::from_iter(checkpoint.and_then(|seen| ledger.confirm(&seen, "the site").err()));
+        // A site that is ahead is right, and it is the ledger that differs.
+        checkpoint.iter().try_for_each(|seen| ledger.confirm(seen, "the site"))?;
+        let mut faults = Vec::new();
         let fault = |path: &str, what: &str| {
             Problem::environment("site_differs", format!("{path} {what}")).hint("run: flotilla publish")
         };

@@ -4,6 +4,7 @@
 //! and keeps a copy of anything else that it replaces.
 
 mod check;
+mod forgotten;
 mod garbage;
 mod owner;
 mod pass;
@@ -68,6 +69,9 @@ pub struct Published {
     /// For `publish`, the entry that renewed the signed metadata, and when that expires.
     pub renewed: Option<u64>,
     pub expiries: Vec<Expiry>,
+    /// For `publish`, the lost or damaged blobs of TUF metadata that were made again.
+    #[serde(default)]
+    pub repaired: Vec<Digest>,
 }
 
 fn key(path: &str) -> &str {

@@ -12,7 +12,9 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Contract, ReleaseId, Target, Version};
 use flotilla_signing::{EdKey, Progress};
 use flotilla_workflows::plan::{Plan, Request, Stage};
-use flotilla_workflows::{AppTerms, Audience, Author, Code, Custody, Event, File, Outside, Problem, Result, Role};
+use flotilla_workflows::{
+    AppTerms, Audience, Author, Code, Custody, Event, File, FileName, Outside, Problem, Result, Role,
+};
 
 use crate::control::Control;
 use crate::package::checks::{Checks, Options, OwnVersion};
@@ -96,7 +98,11 @@ pub(crate) fn stage(
     // No rule looks at a signature, so a refusal comes before the slow part.
     let plan = control.plan(&Request::Stage(request.clone()), author)?;
     plan.check()?;
-    sign_and_store(control, &mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
+    let mut repaired =
+        sign_and_store(control, &mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
+    for piece in pieces.iter().filter(|piece| piece.file.role == Role::Update && !staging.dry_run) {
+        repaired.extend(delta::repair(control, &release, &piece.file, &piece.package.spool, progress)?);
+    }
     remarks.extend(plan.notes);
     let mut staged = Staged {
         release,
@@ -105,11 +111,12 @@ pub(crate) fn stage(
         entry: None,
         files: request.files.clone(),
         notes: remarks,
+        repaired,
     };
     if !staging.dry_run {
         staged.entry = control.commit(Request::Stage(request), Default::default(), author, progress)?.entry;
-        staged.changed = staged.entry.is_some();
-        staged.new = staged.entry.is_some();
+        staged.changed = staged.entry.is_some() || !staged.repaired.is_empty();
+        staged.new = staged.changed;
     }
     Ok(staged)
 }
@@ -176,25 +183,31 @@ fn pieces(
 }
 
 /// Signs `files`, which are those of `pieces`, while another thread stores the blobs of `plan`.
+/// Returns the files that were already recorded, and whose blobs had to be stored again.
 fn sign_and_store(
     control: &Control,
     files: &mut [File],
     pieces: &[Piece],
     plan: Option<&Plan>,
     progress: &dyn Progress,
-) -> Result<()> {
+) -> Result<Vec<FileName>> {
     let passes = |piece: &Piece| 2 * piece.keys.iter().flatten().count() as u64 + u64::from(plan.is_some());
     let task = if plan.is_some() { "signing and storing" } else { "signing" };
     progress.begin(task, pieces.iter().map(|piece| passes(piece) * piece.file.size).sum());
     let blobs = &control.blobs;
     let progress = &Together(progress);
     let store = || {
-        let Some(plan) = plan else { return Ok(()) };
+        let mut repaired = Vec::new();
+        let Some(plan) = plan else { return Ok(repaired) };
         let mut seen = BTreeSet::new();
-        pieces.iter().filter(|piece| seen.insert(piece.file.sha256)).try_for_each(|piece| {
+        for piece in pieces.iter().filter(|piece| seen.insert(piece.file.sha256)) {
             let adds = |event: &Event| matches!(event, Event::FileAdded { file, .. } if file.sha256 == piece.file.sha256);
-            piece.package.store(blobs, plan.events.iter().any(adds), progress)
-        })
+            let is_new = plan.events.iter().any(adds);
+            if piece.package.store(blobs, is_new, progress)? && !is_new {
+                repaired.push(piece.file.name.clone());
+            }
+        }
+        Ok(repaired)
     };
     std::thread::scope(|scope| {
         let storing =

@@ -1,7 +1,7 @@
 //! What a staging asks for, and what it answers.
 
 use flotilla_compat::{Contract, Name, ReleaseId, Version};
-use flotilla_workflows::{AppTerms, File};
+use flotilla_workflows::{AppTerms, File, FileName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,9 @@ pub struct Staged {
     pub entry: Option<u64>,
     pub files: Vec<File>,
     pub notes: Vec<String>,
+    /// Files that were already staged, and whose lost or damaged blobs were stored again.
+    #[serde(default)]
+    pub repaired: Vec<FileName>,
 }
 
 impl Staging {

@@ -3,5 +3,7 @@
 pub(crate) mod background;
 pub(crate) mod backup;
 pub(crate) mod gc;
+pub(crate) mod metadata;
+pub(crate) mod repair;
 pub(crate) mod verify;
 pub(crate) mod webhook;

@@ -2,10 +2,11 @@
 
 use flotilla_signing::Progress;
 use flotilla_store::{Blobs, Checkpoint, audit};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::metadata;
 use crate::config::settings::Settings;
 use crate::package::stored::{about, check_blob, check_file};
 
@@ -18,6 +19,9 @@ pub struct Verified {
     pub unverified: u64,
     /// Whether the ledger was checked against a key known beforehand, not only against itself.
     pub trusted: bool,
+    /// Whether the ledger is broken or has lost its end. The site is then not checked, nor is a missing file a fault.
+    #[serde(default)]
+    pub partial: bool,
     pub faults: Vec<Problem>,
 }
 
@@ -30,8 +34,9 @@ pub fn verify(
 ) -> Result<Verified> {
     let trusted = settings.trusted_key()?;
     let (ledger, mut faults) = audit(settings.store()?, trusted.as_ref())?;
+    let partial = faults.iter().any(|fault| !fault.is(Code::SnapshotDamaged));
     faults.extend(checkpoint.and_then(|seen| ledger.confirm(&seen, "the checkpoint").err()));
-    let mut report = Verified { trusted: trusted.is_some(), faults, ..Verified::default() };
+    let mut report = Verified { trusted: trusted.is_some(), partial, faults, ..Verified::default() };
     let state = ledger.state();
     let blobs = Blobs::new(ledger.store().clone());
     report.entries = state.seq();
@@ -51,10 +56,13 @@ pub fn verify(
     }
     for blob in state.tuf().blobs() {
         let fault = check_blob(&blobs, blob, progress)
-            .map_err(|fault| fault.about("TUF metadata").hint("restore it from a backup"));
+            .map_err(|fault| fault.about("TUF metadata").hint(metadata::HINT));
         report.faults.extend(fault.err().filter(|fault| !report.faults.contains(fault)));
     }
-    if let Some(publisher) = settings.publisher()? {
+    if partial {
+        // The entries that cannot be read may have changed the site, and had any blob deleted.
+        report.faults.retain(|fault| !fault.is(Code::BlobMissing));
+    } else if let Some(publisher) = settings.publisher()? {
         report.faults.extend(publisher.faults(&ledger, progress).unwrap_or_else(|cause| vec![cause]));
     }
     Ok(report)

@@ -1,13 +1,13 @@
 //! Checking a ledger with no short cuts.
 
 use flotilla_signing::{Digest, PublicKey};
-use flotilla_workflows::{Code, Problem, Result};
+use flotilla_workflows::{Code, Entry, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::seal::damaged;
+use super::seal::{Seal, damaged};
 use super::snapshot::{self, Found};
-use super::{FOLDER, Ledger, numbers};
+use super::{FOLDER, Ledger, MAX_ENTRY_BYTES, checked, key, key_rotation, numbers};
 use crate::backend::Store;
 
 /// How far someone has seen a ledger. Kept elsewhere, it shows whether the end was lost.
@@ -57,32 +57,37 @@ pub fn audit(store: Store, trusted: Option<&PublicKey>) -> Result<(Ledger, Vec<P
     let mut replayed = Ok(());
     for seq in snapshots {
         replayed = replayed.and_then(|()| ledger.advance_to(seq));
-        faults.extend(check_snapshot(&ledger, seq).err());
+        // Past a break there is no replay to hold a snapshot against, and the key that signed it is not known.
+        let is_past_break = ledger.state().seq() < seq && entries.last() >= Some(&seq);
+        if !is_past_break {
+            faults.extend(check_snapshot(&ledger, seq).err());
+        }
     }
     replayed = replayed.and_then(|()| ledger.advance_all());
 
     let bad_entry = replayed.err();
     let first_unread = ledger.state().seq() + if bad_entry.is_some() { 2 } else { 1 };
     let is_broken = bad_entry.is_some() || !faults.is_empty();
-    match crate::ledger::key_rotation::check_trusted(ledger.state(), trusted, ledger.store()) {
-        // The trusted key may come after the break.
-        Err(fault) if is_broken => faults.push(fault),
-        checked => checked?,
+    let unread = Vec::from_iter(entries.into_iter().filter(|seq| *seq >= first_unread));
+    let read = read_singly(&ledger, &unread, trusted);
+    // The trusted key may come after the break.
+    if !read.iter().flatten().any(|(_, signer)| Some(signer) == trusted) {
+        match key_rotation::check_trusted(ledger.state(), trusted, ledger.store()) {
+            Err(fault) if is_broken => faults.push(fault),
+            checked => checked?,
+        }
     }
-    let of_entries = bad_entry.into_iter().chain(check_singly(&ledger, &entries, first_unread));
-    // Their advice is to run this very check.
-    let of_entries = of_entries.map(|fault| match fault.is(Code::LedgerDamaged) {
-        true => Problem { hint: None, ..fault },
-        false => fault,
-    });
-    let faults = of_entries.chain(faults).collect();
+    let mut of_entries = Vec::from_iter(bad_entry);
+    of_entries.extend(gaps(&unread, first_unread));
+    of_entries.extend(read.into_iter().filter_map(Result::err));
+    let faults = of_entries.into_iter().chain(faults).collect();
     Ok((ledger, faults))
 }
 
-/// `ledger` has been replayed up to the snapshot's entry, unless it ends or breaks before that.
+/// `ledger` has been replayed up to the snapshot's entry, unless it ends before that.
 fn check_snapshot(ledger: &Ledger, seq: u64) -> Result<()> {
     let bad = |why: &dyn std::fmt::Display| {
-        Problem::environment("snapshot_damaged", format!("snapshot {seq}: {why}"))
+        Problem::environment(Code::SnapshotDamaged, format!("snapshot {seq}: {why}"))
             .hint("delete it; the ledger can make another")
     };
     match snapshot::read(ledger.store(), seq).map_err(|cause| bad(&cause))? {
@@ -101,17 +106,37 @@ fn check_snapshot(ledger: &Ledger, seq: u64) -> Result<()> {
     }
 }
 
-/// Past a break nothing can be replayed, but each entry can still be checked by itself.
-fn check_singly(ledger: &Ledger, entries: &[u64], first: u64) -> Vec<Problem> {
+/// Past a break nothing can be replayed, but each entry can still be read by itself, with the key that signed it.
+pub(super) fn read_singly(
+    ledger: &Ledger,
+    entries: &[u64],
+    trusted: Option<&PublicKey>,
+) -> Vec<Result<(Entry, PublicKey)>> {
+    let mut signer = ledger.state().ledger_key().clone();
+    let read = |&seq: &u64| {
+        let bytes = ledger.store().read(&key(seq), MAX_ENTRY_BYTES)?;
+        let bytes = bytes.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?;
+        let open = |before: &PublicKey| {
+            checked(&bytes, seq, before)?;
+            key_rotation::open(&Seal::parse(&bytes)?, before)
+        };
+        // The entry that handed over to the trusted key may be the damaged one.
+        let opened = open(&signer).or_else(|fault| trusted.and_then(|key| open(key).ok()).ok_or(fault))?;
+        signer = opened.1.clone();
+        Ok(opened)
+    };
+    entries.iter().map(read).collect()
+}
+
+fn gaps(entries: &[u64], first: u64) -> Vec<Problem> {
     let mut faults = Vec::new();
     let mut expected = first;
-    for &seq in entries.iter().filter(|seq| **seq >= first) {
+    for &seq in entries {
         match seq.saturating_sub(expected) {
             0 => {}
             1 => faults.push(damaged(format!("ledger entry {expected} is missing"))),
             _ => faults.push(damaged(format!("ledger entries {expected} to {} are missing", seq - 1))),
         }
-        faults.extend(ledger.entry(seq).err());
         expected = seq.saturating_add(1);
     }
     faults

@@ -3,6 +3,7 @@
 mod anchored;
 pub(crate) mod audit;
 mod key_rotation;
+pub(crate) mod repair;
 pub(crate) mod seal;
 mod snapshot;
 

@@ -24,7 +24,7 @@ fn message(kind: &str, body: &RawValue) -> String {
 }
 
 pub(crate) fn damaged(why: impl std::fmt::Display) -> Problem {
-    Problem::environment(Code::LedgerDamaged, why).hint("run: flotilla verify")
+    Problem::environment(Code::LedgerDamaged, why).advise("run", vec![vec!["repair".to_owned()]])
 }
 
 fn too_new(why: impl std::fmt::Display) -> Problem {

@@ -18,7 +18,7 @@ const VERSION: u32 = 2;
 pub(crate) const INTERVAL: u64 = 100;
 const KEPT: usize = 2;
 const KIND: &str = "snapshot";
-const FOLDER: &str = "snapshots";
+pub(super) const FOLDER: &str = "snapshots";
 const MAX_SNAPSHOT_BYTES: u64 = 2 << 30;
 
 #[derive(Serialize, Deserialize)]
