@@ -193,3 +193,13 @@ fn a_server_that_is_killed_during_an_upload_leaves_nothing_behind() {
     drop(server);
     assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_long_mistyped_path_is_not_compared_or_repeated() {
+    let product = Product::new();
+    let path = format!("/feeds/alpha/cli/version.txt{}", "a".repeat(50_000));
+    let error = product.unchanged(2, &format!("feed {path} --json")).json()["error"].take();
+    assert_eq!(error["code"], "unknown_feed");
+    assert!(error["message"].as_str().unwrap().len() < 400);
+    assert_eq!(flotilla_compat::closest(&path, ["/feeds/alpha/cli/version.txt"]), None);
+}

@@ -4,7 +4,7 @@ use flotilla_compat::{Platform, Version, listed};
 use flotilla_control::Preview;
 use flotilla_feeds::FeedDiff;
 use flotilla_workflows::plan::{Flag, Plan};
-use flotilla_workflows::{Percent, Problem, Proposal};
+use flotilla_workflows::{Percent, Problem, Proposal, printable};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
@@ -137,7 +137,7 @@ pub(super) fn page(
                 }
                 @for pair in &impact.exposed_pairs { p.notice.warning { "Exposed to skew: " (pair) } }
             }
-            @for waiver in &plan.waivers { p.notice.warning { strong { "Accepted: " } (waiver.message) @if let Some(reason) = &waiver.reason { " (" (reason) ")" } } }
+            @for waiver in &plan.waivers { p.notice.warning { strong { "Accepted: " } (waiver.message) @if let Some(reason) = &waiver.reason { " (" (printable(reason)) ")" } } }
             @if !plan.notes.is_empty() { section { h2 { "Good to know" } ul.card.items { @for note in &plan.notes { li { (note) } } } } }
             @if plan.blockers.is_empty() {
                 @if !feeds.is_empty() { section { h2 { "Feeds that change" } div.card.items { @for feed in &feeds { (diff(feed, feeds.len() == 1)) } } } }
@@ -152,7 +152,7 @@ pub(super) fn unapprovable(visit: &Visit, proposal: &Proposal, why: &Problem) ->
     let body = html! {
         div.stack.narrow {
             div.heading { div { p.muted { "Proposal " (proposal.id) ", by " (proposal.proposer.person) } h1.sentence { (proposal.summary) } } }
-            @if let Some(reason) = &proposal.reason { p.card.notes { (reason) } }
+            @if let Some(reason) = &proposal.reason { p.card.notes { (printable(reason)) } }
             p.notice.warning { (why.message) }
             @if visit.is_manager() { div.actions { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &proposal.id)])) { "Cancel it" } } }
         }
