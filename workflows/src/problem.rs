@@ -21,6 +21,8 @@ pub enum Class {
 /// The codes that some logic acts on. Every other code is only for people and scripts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Code {
+    BlobDamaged,
+    BlobMissing,
     BreakGlass,
     CountsDamaged,
     Forbidden,
@@ -33,6 +35,7 @@ pub enum Code {
     NotFound,
     SiteDamaged,
     SiteUnreached,
+    SnapshotDamaged,
     TooLarge,
     Unauthenticated,
 }
@@ -41,6 +44,8 @@ impl Code {
     /// As JSON and the ledger spell it.
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::BlobDamaged => "blob_damaged",
+            Self::BlobMissing => "blob_missing",
             Self::BreakGlass => "break_glass",
             Self::CountsDamaged => "counts_damaged",
             Self::Forbidden => "forbidden",
@@ -51,6 +56,7 @@ impl Code {
             Self::NotFound => "not_found",
             Self::SiteDamaged => "site_damaged",
             Self::SiteUnreached => "site_unreached",
+            Self::SnapshotDamaged => "snapshot_damaged",
             Self::TooLarge => "too_large",
             Self::Unauthenticated => "unauthenticated",
         }
@@ -92,9 +98,17 @@ impl Class {
     }
 }
 
-/// Keeps what others wrote, such as a reason or a file name, from driving a terminal.
+/// Whether the character could drive a terminal, or make the text around it read in another order.
+pub fn is_unprintable(c: char) -> bool {
+    let sets_direction =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let breaks_line = matches!(c, '\u{2028}' | '\u{2029}');
+    sets_direction || breaks_line || (c.is_control() && c != '\n' && c != '\t')
+}
+
+/// Makes what others wrote, such as a reason or a file name, safe to show.
 pub fn printable(text: impl Display) -> String {
-    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.to_string().replace(is_unprintable, "\u{fffd}")
 }
 
 /// The end of a hint: one command after a colon, or several as a numbered list.
@@ -178,7 +192,7 @@ impl Problem {
             None if known.is_empty() => "there are none yet".to_owned(),
             None => format!("choose from {}", listed(known)),
         };
-        Self::input(code, format!("there is no {what} named {typed}")).hint(hint)
+        Self::input(code, format!("there is no {what} named {typed:.300}")).hint(hint)
     }
 
     pub fn is(&self, code: Code) -> bool {

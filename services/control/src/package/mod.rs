@@ -9,6 +9,7 @@ mod crx;
 mod electron;
 mod health;
 pub(crate) mod input;
+mod metered;
 mod secrets;
 mod spool;
 pub(crate) mod stored;
@@ -86,20 +87,20 @@ impl Package {
         }
     }
 
-    /// A file that is already recorded is written only if its blob is lost or damaged.
-    pub(crate) fn store(&self, blobs: &Blobs, is_new: bool, progress: &dyn Progress) -> Result<()> {
+    /// A file that is already recorded is written only if its blob is lost or damaged. Returns whether it wrote.
+    pub(crate) fn store(&self, blobs: &Blobs, is_new: bool, progress: &dyn Progress) -> Result<bool> {
         let Spool { sha256, size, .. } = self.spool;
         let stored = || copy_hashed(blobs.open(sha256, None).ok()?, |_| Ok(())).ok();
         if !is_new && stored() == Some((sha256, size)) {
-            return Ok(());
+            return Ok(false);
         }
         progress.begin(&format!("storing {}", self.name), size);
-        blobs.put(sha256, &mut Counted(self.spool.read(), progress), size)
+        blobs.put(sha256, &mut Counted(self.spool.read(), progress), size).map(|()| true)
     }
 
     /// Takes a private copy of the file as it is.
     fn copy(input: &StageFile, progress: &dyn Progress) -> Result<Self> {
-        let spool = Spool::copy(&input.path, progress)?;
+        let spool = input.spool(progress)?;
         let own_name = || input.path.file_name().unwrap_or_default().to_string_lossy().parse();
         Ok(Self::new(spool, input.name.clone().map_or_else(own_name, Ok)?))
     }
