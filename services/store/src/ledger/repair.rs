@@ -40,7 +40,7 @@ impl Break {
                 return Ok(Some(Self { cannot_drop: Some("nothing would be left"), ..at(1, cause)? }));
             }
         };
-        let Err(cause) = ledger.read_to_end() else { return Ok(None) };
+        let Err(cause) = ledger.last_stored().and_then(|last| ledger.read_to(last)) else { return Ok(None) };
         let mut found = at(ledger.state().seq() + 1, cause)?;
 
         let later = Vec::from_iter(entries.iter().copied().filter(|seq| *seq > found.entry));
