@@ -67,9 +67,9 @@ def test_two_replicas_answer_every_poll_while_minio_is_stopped_and_then_recover(
                 assert metrics['flotilla_requests_total{route="feed",status="200"}'] >= 10
                 errors = [event for event in replica.events() if event["level"] == "ERROR"]
                 assert {event["code"] for event in errors} == {"io"}
-                # The counter says so too, once, if its turn to store has come.
-                sources = sorted(event["target"].removeprefix("flotilla_server::") for event in errors)
-                assert sources in (["replica"], ["counter", "replica"])
+                # The replica says so once. Storing the counts fails too, at each of its turns.
+                sources = [event["target"].removeprefix("flotilla_server::") for event in errors]
+                assert [source for source in sources if source != "background"] == ["replica"]
 
             minio.start()
             wait_until(lambda: polled_and(None), "both follow the ledger again")
