@@ -31,6 +31,7 @@ mod notes;
 mod openapi;
 mod plans;
 mod privacy;
+mod purge;
 mod readiness;
 mod releasing;
 mod rescue;

@@ -69,6 +69,7 @@ impl Control {
         author: &Author,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
+        self.publisher.iter_mut().for_each(|publisher| publisher.pace_purge_for(&request));
         let prepared = Prepared::new(request, self, author)?;
         let done = append(self, &prepared, terms, author, progress)
             .and_then(|committed| finish(self, &prepared.request, committed, progress));

@@ -174,7 +174,7 @@ impl Settings {
     }
 
     pub(crate) fn publisher(&self) -> Result<Option<Publisher>> {
-        let purge = self.purge.clone().map(|command| Purge { command, folder: self.folder.clone() });
+        let purge = self.purge.clone().map(|command| Purge::new(command, self.folder.clone()));
         let Some((site, address)) = &self.site else { return Ok(None) };
         let is_folder = matches!(site, Address::Folder(_));
         Ok(Some(Publisher { site: site.open(self.credentials)?, address: address.clone(), is_folder, purge }))

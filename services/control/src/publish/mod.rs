@@ -5,6 +5,7 @@
 
 mod check;
 mod garbage;
+mod limited_process;
 mod owner;
 mod pass;
 mod purge;

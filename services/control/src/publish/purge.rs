@@ -1,67 +1,102 @@
 //! Telling a CDN which paths changed.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
+use std::time::Duration;
 
+use flotilla_workflows::plan::Request;
 use flotilla_workflows::{BaseUrl, Problem, Result};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+use super::Publisher;
+use super::limited_process::LimitedProcess;
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// How long a halt waits for the command. It is not ended then, since a halt needs the purge most of all.
+const RETREAT_WAIT: Duration = Duration::from_secs(3);
 
 /// A shell command, and the folder to run it in.
 #[derive(Debug, Clone)]
 pub(crate) struct Purge {
-    pub(crate) command: String,
-    pub(crate) folder: PathBuf,
+    command: String,
+    folder: PathBuf,
+    wait: Duration,
+}
+
+enum End {
+    Exited(ExitStatus),
+    OutOfTime,
+    StillRunning,
+}
+
+impl Publisher {
+    /// Sets how long the publication that follows `request` waits for the purge command.
+    pub(crate) fn pace_purge_for(&mut self, request: &Request) {
+        if let Some(purge) = &mut self.purge {
+            purge.wait = if request.is_retreat() { RETREAT_WAIT } else { Duration::MAX };
+        }
+    }
 }
 
 impl Purge {
+    pub(crate) fn new(command: String, folder: PathBuf) -> Self {
+        Self { command, folder, wait: Duration::MAX }
+    }
+
     /// Gives the command one URL a line on its standard input. File names never reach the shell.
     pub(super) fn run(&self, base: &BaseUrl, paths: &BTreeSet<&String>) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
         let urls: String = paths.iter().map(|path| flotilla_feeds::url_of(base, path) + "\n").collect();
         // The command is not quoted: it may hold a token.
-        let failed = |why: String| {
-            Problem::environment(
-                "purge_failed",
-                format!("the files are written, but the purge command {why}"),
-            )
+        let failed = |code: &'static str, why: String| {
+            Problem::environment(code, format!("the files are written, but the purge command {why}"))
         };
-        match (!urls.is_empty()).then(|| self.spawn(&urls)) {
-            None => Ok(()),
-            Some(Ok(Some(status))) if status.success() => Ok(()),
-            Some(Ok(Some(status))) => Err(failed(format!("ended with {status}"))),
-            Some(Ok(None)) => Err(failed(format!("took more than {} seconds", TIMEOUT.as_secs()))),
-            Some(Err(cause)) => Err(failed(format!("could not be run: {cause}"))),
+        let limit = TIME_LIMIT.as_secs();
+        match self.wait_for(&urls) {
+            Ok(End::Exited(status)) if status.success() => Ok(()),
+            Ok(End::Exited(status)) => Err(failed("purge_failed", format!("ended with {status}"))),
+            Ok(End::OutOfTime) => Err(failed("purge_failed", format!("took more than {limit} seconds"))),
+            Ok(End::StillRunning) => Err(failed("purge_running", "is still running".to_owned())
+                .hint(format!("it may go on for {limit} seconds, but nothing will check how it ends"))),
+            Err(cause) => Err(failed("purge_failed", format!("could not be run: {cause}"))),
         }
     }
 
-    fn spawn(&self, urls: &str) -> io::Result<Option<ExitStatus>> {
+    fn wait_for(&self, urls: &str) -> io::Result<End> {
+        // A command that outlives us must not keep our output open, or whoever reads it would wait too.
+        let output = tempfile::NamedTempFile::new()?;
+        let mut printed = output.reopen()?;
+        let process = LimitedProcess::start(self.shell(urls, output.into_file())?, TIME_LIMIT)?;
+        let (sender, receiver) = mpsc::channel();
+        std::thread::Builder::new().name("purge".to_owned()).spawn(move || sender.send(process.wait()))?;
+        let end = match receiver.recv_timeout(self.wait) {
+            Ok(status) => status?.map_or(End::OutOfTime, End::Exited),
+            Err(_) => End::StillRunning,
+        };
+        let length = printed.metadata()?.len();
+        let _only_informs = io::copy(&mut io::Read::take(&mut printed, length), &mut io::stderr());
+        Ok(end)
+    }
+
+    fn shell(&self, urls: &str, output: File) -> io::Result<Command> {
         // A file rather than a pipe, so that a command which reads nothing cannot block us.
         let mut input = tempfile::tempfile()?;
         input.write_all(urls.as_bytes())?;
         input.rewind()?;
         let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
         let mut command = Command::new(shell);
-        command
-            .args([flag, &self.command])
-            .current_dir(PathBuf::from(".").join(&self.folder))
-            .stdin(input)
-            .stdout(io::stderr());
+        command.args([flag, &self.command]).current_dir(PathBuf::from(".").join(&self.folder));
+        command.stdin(input).stdout(output.try_clone()?).stderr(output);
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("FLOTILLA_"))
         {
             command.env_remove(name);
         }
-        let mut child = command.spawn()?;
-        let start = Instant::now();
-        while start.elapsed() < TIMEOUT {
-            if let Some(status) = child.try_wait()? {
-                return Ok(Some(status));
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        child.kill().and_then(|()| child.wait()).map(|_| None)
+        Ok(command)
     }
 }
