@@ -50,4 +50,6 @@ pub use upkeep::background::{carry_over_proposals, halt_on_alarms, renew, settle
 pub use upkeep::backup::copy_store;
 pub use upkeep::gc::Collected;
 pub use upkeep::verify::{Verified, verify};
-pub use upkeep::webhook::{Delivery, Webhook, deliver, webhooks};
+pub use upkeep::webhook::answer::Answer;
+pub use upkeep::webhook::courier::Courier;
+pub use upkeep::webhook::{Delivery, Webhook, webhooks};

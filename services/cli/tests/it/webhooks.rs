@@ -1,5 +1,6 @@
 //! Signed webhooks.
 
+use flotilla_control::{Answer, Clock, Control, Courier, Delivery, Settings, webhooks};
 use flotilla_signing::WebhookKey;
 use serde_json::Value;
 
@@ -93,4 +94,108 @@ fn a_webhook_goes_in_clear_only_if_it_says_so_and_to_this_machine_never_through_
     product.stage("cli@1.0.0", "");
     eventually("both were tried", || !receiver.heard().is_empty() && !proxy.heard().is_empty());
     assert!(proxy.heard().iter().all(|heard| heard.uri.path() == "/private-path"));
+}
+
+/// A product with a webhook that takes every entry, driven without a server.
+struct Hooked {
+    product: Product,
+    courier: Courier,
+    /// Each body that was sent.
+    sent: Vec<Value>,
+    passed_over: Vec<u64>,
+}
+
+impl Hooked {
+    fn of(product: Product) -> Self {
+        product.configure("[webhooks.chat]\nurl = 'http://127.0.0.1:1/'");
+        product.write(".flotilla/keys/webhook-chat.key", SECRET);
+        let control = Self::control(&product);
+        let courier = Courier::new(&control, webhooks(&control).unwrap().remove(0));
+        // The entries 2, 3 and 4.
+        product.ship("cli@1.0.0", "");
+        product.ok("halt alpha");
+        Self { product, courier, sent: Vec::new(), passed_over: Vec::new() }
+    }
+
+    fn control(product: &Product) -> Control {
+        Control::open(&Settings::load(&product.path("flotilla.toml")).unwrap(), Clock::SYSTEM).unwrap()
+    }
+
+    /// Returns the code of its failure.
+    fn deliver(&mut self, status: impl Fn(&Value) -> u16, retry_after: Option<&str>) -> Option<String> {
+        let control = Self::control(&self.product);
+        let send = |delivery: Delivery| {
+            let body: Value = serde_json::from_str(&delivery.body).unwrap();
+            let answer = Answer::of(status(&body["data"]), retry_after, control.now());
+            self.sent.push(body);
+            answer
+        };
+        let delivered = self.courier.deliver(&control, send, |entry| self.passed_over.push(entry));
+        delivered.err().map(|problem| problem.code.to_string())
+    }
+
+    /// The entries that were sent, with an `s` for a short body.
+    fn told(&self) -> String {
+        let word = |body: &Value| {
+            format!(
+                "{}{}",
+                body["data"]["entry"]["seq"],
+                if body["data"]["shortened"] == true { "s" } else { "" }
+            )
+        };
+        Vec::from_iter(self.sent.iter().map(word)).join(" ")
+    }
+}
+
+#[test]
+fn a_body_that_is_too_large_is_shortened_or_passed_over_and_the_halt_follows() {
+    let mut hooked = Hooked::of(Product::new());
+    let status = |data: &Value| match (data["entry"]["seq"].as_u64(), data["shortened"] == true) {
+        (Some(2), _) | (Some(3), false) => 413,
+        _ => 204,
+    };
+    assert_eq!(hooked.deliver(status, None), None);
+    assert_eq!(hooked.told(), "2 2s 3 3s 4");
+    assert_eq!(hooked.passed_over, [2]);
+}
+
+#[test]
+fn a_receiver_that_refuses_a_large_body_in_other_words_gets_the_short_one_too() {
+    let mut hooked = Hooked::of(Product::new());
+    let status =
+        |data: &Value| if data["entry"]["seq"] == 2 && data["shortened"] != true { 400 } else { 204 };
+    while hooked.deliver(status, None).is_some() {}
+    assert_eq!(hooked.told(), "2 2 2 2 2s 3 4");
+}
+
+#[test]
+fn nothing_is_sent_to_a_receiver_that_is_gone_or_has_asked_for_a_pause() {
+    for (status, retry_after, code) in [(410, None, "receiver_gone"), (429, Some("600"), "receiver_busy")] {
+        let mut hooked = Hooked::of(Product::new());
+        assert_eq!(hooked.deliver(|_| status, retry_after).unwrap(), code);
+        assert_eq!(hooked.deliver(|_| 204, None).unwrap(), code);
+        assert_eq!(hooked.told(), "2");
+    }
+    let mut hooked = Hooked::of(Product::new());
+    hooked.deliver(|_| 429, Some("0"));
+    assert_eq!(hooked.deliver(|_| 204, None), None);
+    assert_eq!(hooked.told(), "2 2 3 4");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_place_that_cannot_be_stored_causes_no_repeats_and_holds_nothing_up() {
+    let product = Product::new();
+    // A link to nowhere reads as absent, and yet every write that needs it to be absent is refused.
+    let place = product.path(".flotilla/store/webhooks/chat.json");
+    std::fs::create_dir(place.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink("nowhere", &place).unwrap();
+    let mut hooked = Hooked::of(product);
+    for _ in 0..3 {
+        assert_eq!(hooked.deliver(|_| 204, None).unwrap(), "place_not_stored");
+    }
+    std::fs::remove_file(&place).unwrap();
+    assert_eq!(hooked.deliver(|_| 204, None), None);
+    assert_eq!(hooked.told(), "2 3 4");
+    assert!(place.is_file());
 }

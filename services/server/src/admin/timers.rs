@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flotilla_control::{
-    Control, Delivery, Depth, Outcome, Silent, Webhook, carry_over_proposals, deliver, halt_on_alarms,
-    publish_site, renew, settle_proposals, step_ramps, webhooks,
+    Answer, Control, Courier, Delivery, Depth, Outcome, Silent, Webhook, carry_over_proposals,
+    halt_on_alarms, publish_site, renew, settle_proposals, step_ramps, webhooks,
 };
-use flotilla_workflows::{Code, Problem, Result};
+use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
 use super::Plane;
@@ -53,8 +53,8 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     drop(carry_over_proposals(&mut control));
     for hook in webhooks(&control)? {
         // A new webhook's starting point is fixed before any request can make an entry.
-        drop(deliver(&control, &hook, |_| Err(Problem::environment(Code::Io, "not yet"))));
-        every_tick(plane, &format!("webhook {}", hook.name), webhook(hook)?)?;
+        let name = format!("webhook {}", hook.name);
+        every_tick(plane, &name, webhook(&control, hook)?)?;
     }
     follow(plane)?;
     every_tick(plane, "proposals", proposals())?;
@@ -146,26 +146,35 @@ fn publish() -> impl FnMut(&mut Control) -> Result<()> {
     }
 }
 
-fn webhook(hook: Webhook) -> Result<impl FnMut(&mut Control) -> Result<()>> {
+fn webhook(control: &Control, hook: Webhook) -> Result<impl FnMut(&mut Control) -> Result<()> + use<>> {
     let client = super::http_client(hook.transit())?;
+    let name = hook.name.clone();
+    let mut courier = Courier::new(control, hook);
     let mut delivered = 0;
-    let send = move |Delivery { url, headers, body, .. }: Delivery| {
-        let request = client.post(url).header("content-type", "application/json").body(body);
-        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-        // The URL stays out of the message, which is logged.
-        let status =
-            request.send().map_err(|cause| Problem::io("reach the receiver")(cause.without_url()))?.status();
-        if status.is_success() {
-            Ok(())
-        } else {
-            Err(Problem::environment(Code::Io, format!("the receiver answered {status}")))
-        }
-    };
     Ok(move |control: &mut Control| {
+        let passed_over = |entry| {
+            tracing::error!(webhook = %name, entry, code = "too_large", "the receiver refuses even the short body");
+        };
         if delivered != control.state().seq() {
-            deliver(control, &hook, &send)?;
+            courier.deliver(control, |delivery| post(&client, delivery, control), passed_over)?;
             delivered = control.state().seq();
         }
         Ok(())
     })
+}
+
+fn post(client: &reqwest::blocking::Client, delivery: Delivery, control: &Control) -> Answer {
+    let mut request =
+        client.post(delivery.url).header("content-type", "application/json").body(delivery.body);
+    for (name, value) in delivery.headers {
+        request = request.header(name, value);
+    }
+    match request.send() {
+        Ok(reply) => {
+            let retry_after = reply.headers().get("retry-after").and_then(|value| value.to_str().ok());
+            Answer::of(reply.status().as_u16(), retry_after, control.now())
+        }
+        // The URL stays out of the message, which is logged.
+        Err(cause) => Answer::Failed(Problem::io("reach the receiver")(cause.without_url())),
+    }
 }
