@@ -16,7 +16,7 @@ import pytest
 from support import packages
 from support.chromium import Browser, register
 from support.product import Product
-from support.programs import fetch, wait_until
+from support.programs import fetch, run, wait_until
 from support.server import Server, serving
 from support.web import Reply, listening, send
 
@@ -101,7 +101,8 @@ def test_the_cookie_places_chromium_exactly_where_explain_says(product, extensio
         browser.update()
 
     wait_until(lambda: installs(product) == {"1.1.0": 1}, "the browser is counted once, on its new version")
-    assert cookie not in (product.folder / "store/fleet/00.json").read_text()
+    stored = run("zstd", "-dcf", *(product.folder / "store/fleet").iterdir(), cwd=product.folder).stdout
+    assert cookie not in stored
 
 
 def test_chromium_without_its_cookie_stays_on_the_baseline(product, extension, profile):

@@ -7,7 +7,7 @@ use flotilla_workflows::plan::{MoveSite, Plan, Request, World, plan};
 use flotilla_workflows::{Author, Kind, Result, State};
 use jiff::Timestamp;
 
-use crate::clock::Clock;
+use crate::clock::{CheckedClock, Clock};
 use crate::config::settings::Settings;
 use crate::keys::keyring::Keyring;
 use crate::publish::Publisher;
@@ -20,16 +20,22 @@ pub struct Control {
     pub(crate) blobs: Blobs,
     pub(crate) keyring: Keyring,
     pub(crate) publisher: Option<Publisher>,
-    clock: Clock,
+    pub(crate) clock: CheckedClock,
 }
 
 impl Control {
     pub fn open(settings: &Settings, clock: Clock) -> Result<Self> {
-        let ledger = Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?;
+        let store = settings.store()?;
+        let clock = CheckedClock::new(clock);
+        // A folder must be written to before it tells the time, so it is asked only when there is need.
+        if !settings.store_is_folder() {
+            clock.compare_in_background(store.clone());
+        }
+        let ledger = Ledger::open(store, settings.trusted_key()?.as_ref())?;
         Self::new(ledger, settings, clock)
     }
 
-    pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: Clock) -> Result<Self> {
+    pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: CheckedClock) -> Result<Self> {
         Ok(Self {
             settings: Arc::new(settings.clone()),
             blobs: Blobs::new(ledger.store().clone()),
@@ -50,6 +56,12 @@ impl Control {
 
     pub fn now(&self) -> Timestamp {
         self.clock.now()
+    }
+
+    /// Fails if this machine's clock differs from the store's.
+    pub fn check_clock(&self) -> Result<()> {
+        self.clock.compare_with(self.ledger.store());
+        self.clock.check()
     }
 
     /// Reads the entries that others have committed.

@@ -19,7 +19,7 @@ mod stage;
 mod text;
 mod upkeep;
 
-pub use clock::Clock;
+pub use clock::{CheckedClock, Clock};
 pub use commit::Outcome;
 pub use commit::preview::Preview;
 pub use commit::site::publish_site;

@@ -62,6 +62,26 @@ impl<T: Merge> Sample<T> {
         limit
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Takes in another sample, and returns the records that it has changed here.
+    pub(super) fn learn(&mut self, other: &Self) -> Self
+    where
+        T: Copy + PartialEq,
+    {
+        let mut news = Self::default();
+        for (key, record) in other.iter() {
+            let before = self.0.get(&key).copied();
+            self.add(key, || *record);
+            if self.0.get(&key) != before.as_ref() {
+                news.add(key, || *record);
+            }
+        }
+        news
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (InstallKey, &T)> {
         self.0.iter().map(|(key, record)| (*key, record))
     }

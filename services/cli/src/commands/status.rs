@@ -49,6 +49,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .iter()
         .flat_map(|expiry| &expiry.warning)
         .chain(&status.signing_problem)
+        .chain(&status.clock_problem)
+        .chain(&status.counts_problem)
         .for_each(|warning| cx.ui.say(format!("Warning: {warning}")));
     status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {

@@ -135,7 +135,9 @@ fn failures_on_two_replicas_add_up_to_a_halt_with_its_evidence_and_a_webhook() {
     assert_eq!(told["data"]["entry"]["events"][1]["alarm"]["symptom"]["rate"]["affected"], 2);
 
     let slots = std::fs::read_dir(product.path(".flotilla/store/fleet")).unwrap();
-    let stored: String = slots.map(|slot| std::fs::read_to_string(slot.unwrap().path()).unwrap()).collect();
+    let files = slots.map(|slot| std::fs::read(slot.unwrap().path()).unwrap());
+    let unpacked = files.flat_map(|bytes| zstd::decode_all(&bytes[..]).unwrap_or(bytes));
+    let stored = String::from_utf8(unpacked.collect()).unwrap();
     assert!(!stored.contains("secret") && !stored.contains("127.0.0.1"));
 }
 

@@ -7,6 +7,7 @@ use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use flotilla_feeds::{CacheKey, Explained, Poll, Resolved, Site, resolved};
 use flotilla_store::{Ledger, read_counts};
 use flotilla_workflows::fleet::Adoption;
+use flotilla_workflows::fleet::Part;
 use flotilla_workflows::{Cohort, InstallKey, Network, Problem, Result, State};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -55,8 +56,8 @@ pub struct Fleet {
 
 operation!(GetFleet => Fleet, Get "fleet", Viewer, "Show what installs run, and how releases fare", |get, control, _, _| {
     let state = control.state();
-    let (tally, faults) = read_counts(control.ledger.store(), control.now())?;
     let channels = get.channel.as_ref().map_or(&state.config().channels[..], std::slice::from_ref);
+    let (tally, faults) = read_counts(control.ledger.store(), &Part::all(channels), control.now())?;
     let adoption = |channel| Ok(tally.adoption(&state.catalogue(channel)?, &state.config().policy(channel), control.now()));
     Ok(Fleet { channels: channels.iter().map(adoption).collect::<Result<_>>()?, faults })
 });

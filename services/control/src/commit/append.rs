@@ -11,6 +11,7 @@ use super::prepare::Prepared;
 use super::reach::Reach;
 use super::signing::{self, Signatures};
 use super::site::first_site;
+use super::timed::{check_clock, compare_clocks};
 use crate::control::Control;
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
@@ -33,6 +34,7 @@ pub(super) fn append(
     progress: &dyn Progress,
 ) -> Result<Committed> {
     let request = &prepared.request;
+    compare_clocks(control, request);
     // Reading files back is slow, so it is not repeated for the same plan.
     let mut files_checked_for = None;
     for _ in 0..MAX_RACES {
@@ -45,6 +47,7 @@ pub(super) fn append(
 
         let plan = submit(control.world(author), request, terms.at)?;
         plan.check()?;
+        check_clock(control, request, &plan)?;
         // A renewal's only events come from signing.
         if plan.events.is_empty() && !matches!(request, Request::Renew) {
             return Ok(Committed { entry: None, plan, signatures: Signatures::MayLag, before });

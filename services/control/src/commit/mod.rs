@@ -8,6 +8,7 @@ mod reach;
 pub(crate) mod renewal;
 pub(crate) mod signing;
 pub(crate) mod site;
+mod timed;
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{Plan, Request};

@@ -3,7 +3,7 @@
 use flotilla_feeds::{FeedDiff, Site, diff};
 use flotilla_signing::Digest;
 use flotilla_store::read_counts;
-use flotilla_workflows::fleet::Impact;
+use flotilla_workflows::fleet::{Impact, Part};
 use flotilla_workflows::plan::{Plan, Request, plan_for};
 use flotilla_workflows::{Author, Result};
 use jiff::Timestamp;
@@ -54,7 +54,9 @@ fn impact(control: &Control, plan: &Plan, before: &Site, after: &Site) -> Option
     if plan.events.is_empty() {
         return None;
     }
-    let channel = plan.channel.as_ref()?.as_str();
-    let (tally, _) = read_counts(control.ledger.store(), control.now()).ok()?;
+    let channel = plan.channel.as_ref()?;
+    let parts = [Part::Installs(channel.clone())];
+    let (tally, _) = read_counts(control.ledger.store(), &parts, control.now()).ok()?;
+    let channel = channel.as_str();
     tally.impact(before.catalogue(channel)?, after.catalogue(channel)?, control.now())
 }

@@ -173,6 +173,10 @@ impl Settings {
         self.store.open(self.credentials)
     }
 
+    pub(crate) fn store_is_folder(&self) -> bool {
+        matches!(self.store, Address::Folder(_))
+    }
+
     pub(crate) fn publisher(&self) -> Result<Option<Publisher>> {
         let purge = self.purge.clone().map(|command| Purge::new(command, self.folder.clone()));
         let Some((site, address)) = &self.site else { return Ok(None) };

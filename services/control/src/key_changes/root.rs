@@ -84,6 +84,7 @@ pub fn draft_root(control: &Control, change: &RootChange, offline: &[EdKey]) -> 
     let present = newest_root(control)?;
     let mut keys = change.keys.clone();
     change.check()?;
+    control.check_clock()?;
     if let Some(role) = change.role.filter(|_| keys.is_empty()) {
         keys.push(control.keyring.tuf(role).make_spare()?.public());
     }

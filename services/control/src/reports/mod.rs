@@ -1,4 +1,5 @@
 //! What a product offers now, and what it offered before. Nothing here writes.
 
+mod counting;
 pub(crate) mod history;
 pub(crate) mod status;

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::counting::counts_problem;
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::control::Control;
@@ -32,6 +33,12 @@ pub struct Status {
     pub site_problem: Option<String>,
     /// Set while a change that was committed without the keys has yet to be signed.
     pub signing_problem: Option<String>,
+    /// Set while this machine's clock, or the admin plane's, differs from the store's.
+    #[serde(default)]
+    pub clock_problem: Option<String>,
+    /// Set while fleet counts do not reach the store.
+    #[serde(default)]
+    pub counts_problem: Option<String>,
     pub expiries: Vec<Expiry>,
 }
 
@@ -103,12 +110,20 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
     let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
     let unpromoted =
         state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
+    let clock_problem = control.check_clock().err().map(|problem| problem.message);
+    // Each is a request to a bucket, so neither waits for the other.
+    let (site_problem, counts_problem) = std::thread::scope(|scope| {
+        let counts = scope.spawn(|| counts_problem(control));
+        (site_problem(control), counts.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
     Ok(Status {
         product: config.product.clone(),
         base_url: config.base_url.clone(),
         entry: state.seq(),
         proposals: state.open_proposals().cloned().collect(),
-        site_problem: site_problem(control),
+        site_problem,
+        clock_problem,
+        counts_problem,
         signing_problem: signatures_lag(state, &site).then(|| {
             "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish".to_owned()
         }),

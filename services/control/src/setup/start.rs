@@ -9,7 +9,7 @@ use flotilla_workflows::plan::{Apply, MoveSite, initialize};
 use flotilla_workflows::{Author, Code, Event, Problem, Result, State};
 
 use super::{config_file, places};
-use crate::clock::Clock;
+use crate::clock::{CheckedClock, Clock};
 use crate::commit::site::{check_site_is_reached, publish_after};
 use crate::config::settings::Settings;
 use crate::control::Control;
@@ -130,6 +130,9 @@ fn start(settings: &Settings, store: Store, author: &Author, clock: Clock) -> Re
     {
         return Err(obstacle.hint("move it away, or give site a folder or a prefix of its own"));
     }
+    let clock = CheckedClock::new(clock);
+    clock.compare_with(&store);
+    clock.check()?;
     signing.iter().try_for_each(|signing| signing.store(&Blobs::new(store.clone())))?;
     if let Address::Folder(folder) = &settings.store
         && folder.parent().is_some_and(|parent| parent.ends_with(".flotilla"))

@@ -1,7 +1,8 @@
 //! What a server does by itself, on a timer.
 
 use flotilla_signing::Silent;
-use flotilla_store::read_counts;
+use flotilla_store::SampleWatch;
+use flotilla_workflows::fleet::{Part, Sign};
 use flotilla_workflows::plan::{Rebind, Request, Settle, StepRamp, World};
 use flotilla_workflows::{Author, Class, Proposal, Result};
 
@@ -55,17 +56,19 @@ pub fn step_ramps(control: &mut Control) -> Vec<Result<Outcome>> {
 }
 
 /// Halts each release that the fleet counts tell against, on the channels whose policy asks for that.
-pub fn halt_on_alarms(control: &mut Control) -> Result<Vec<Result<Outcome>>> {
-    let watched = Vec::from_iter(
-        control.state().config().policy.iter().filter(|(_, policy)| policy.halt_failure_percent.is_some()),
-    );
+pub fn halt_on_alarms(control: &mut Control, counts: &mut SampleWatch) -> Result<Vec<Result<Outcome>>> {
+    let mut watched = control.state().config().policy.clone();
+    watched.retain(|_, policy| policy.halt_failure_percent.is_some());
     let mut alarms = Vec::new();
     if !watched.is_empty() {
-        let (tally, _) = read_counts(control.ledger.store(), control.now())?;
-        for (channel, policy) in watched {
+        let parts = Part::for_alarms(&Vec::from_iter(watched.keys().cloned()));
+        let tally = counts.refresh(control.ledger.store(), &parts, control.now())?;
+        for (channel, policy) in &watched {
             alarms.extend(tally.alarms(&control.state().catalogue(channel)?, policy, control.now()));
         }
     }
+    // The other signs are lengths of time.
+    alarms.retain(|alarm| alarm.symptom.sign == Sign::Failed || control.check_clock().is_ok());
     Ok(alarms
         .into_iter()
         .filter_map(|alarm| attend(control, Request::HaltOnAlarm(alarm)).transpose())

@@ -8,6 +8,7 @@ use flotilla_control::{
     Answer, Control, Courier, Delivery, Depth, Outcome, Silent, Webhook, carry_over_proposals,
     halt_on_alarms, publish_site, renew, settle_proposals, step_ramps, webhooks,
 };
+use flotilla_store::SampleWatch;
 use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
@@ -17,6 +18,7 @@ use crate::background::PUBLISH;
 const TICK: Duration = Duration::from_millis(500);
 const RAMP_PACE: Duration = Duration::from_secs(1);
 const ALARM_PACE: Duration = Duration::from_secs(2);
+const CLOCK_PACE: Duration = Duration::from_secs(10);
 /// How often the site is checked although the ledger has not moved.
 const REPAIR: Duration = Duration::from_secs(60);
 
@@ -49,6 +51,8 @@ fn watch_key(plane: &Arc<Plane>) -> Result<()> {
 
 pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     let mut control = plane.last_known();
+    // Before any request is judged by the time. The duty below reports a clock that is wrong.
+    drop(control.check_clock());
     // Before any request can approve one. If this fails, the duty that settles proposals tries again.
     drop(carry_over_proposals(&mut control));
     for hook in webhooks(&control)? {
@@ -57,16 +61,25 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
         every_tick(plane, &name, webhook(&control, hook)?)?;
     }
     follow(plane)?;
+    every_tick(plane, "clock", paced(CLOCK_PACE, |control| control.check_clock()))?;
     every_tick(plane, "proposals", proposals())?;
     every_tick(plane, "ramps", paced(RAMP_PACE, |control| logged(step_ramps(control))))?;
-    every_tick(plane, "alarms", paced(ALARM_PACE, |control| logged(halt_on_alarms(control)?)))?;
+    let mut counts = SampleWatch::default();
+    every_tick(
+        plane,
+        "alarms",
+        paced(ALARM_PACE, move |control| logged(halt_on_alarms(control, &mut counts)?)),
+    )?;
     watch_key(plane)?;
     every_tick(plane, "signing", signing())?;
     every_tick(plane, PUBLISH, publish())
 }
 
 /// Runs `duty` no more often than every `pace`.
-fn paced(pace: Duration, duty: fn(&mut Control) -> Result<()>) -> impl FnMut(&mut Control) -> Result<()> {
+fn paced(
+    pace: Duration,
+    mut duty: impl FnMut(&mut Control) -> Result<()>,
+) -> impl FnMut(&mut Control) -> Result<()> {
     let mut last: Option<Instant> = None;
     move |control| {
         if last.is_none_or(|last| last.elapsed() >= pace) {

@@ -135,7 +135,7 @@ async fn file(
     if let Some((counter, release)) =
         replica.counter.as_ref().zip(artifact.release.as_ref()).filter(|_| is_start && is_sent)
     {
-        counter.count(|tally| tally.download(release));
+        counter.count(|tally, _| tally.download(release));
     }
     Ok(response)
 }

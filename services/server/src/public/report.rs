@@ -44,6 +44,6 @@ pub(crate) async fn take(
     })?;
     let counter =
         replica.counter.as_ref().ok_or_else(|| Failure::not_found("this server takes no reports"))?;
-    counter.count(|tally| tally.report(catalogue, &report, replica.clock.now()))?;
+    counter.count(|tally, now| tally.report(catalogue, &report, now))?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use flotilla_control::{CheckedClock, Clock};
 use flotilla_feeds::CacheKey;
 use flotilla_store::{CountWriter, Store};
 use flotilla_workflows::Result;
@@ -18,26 +19,31 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(3);
 pub(crate) struct Counter {
     seen: Mutex<Batch>,
     writer: Mutex<CountWriter>,
+    store: Store,
+    /// Polls that are dated by a wrong clock would make installs seem stuck or silent.
+    clock: CheckedClock,
 }
 
 impl Counter {
-    pub(crate) fn new(store: Store) -> Self {
-        Self { seen: Mutex::default(), writer: Mutex::new(CountWriter::new(store)) }
+    pub(crate) fn new(store: Store, clock: Clock) -> Self {
+        let clock = CheckedClock::new(clock);
+        clock.compare_with(&store);
+        Self { seen: Mutex::default(), writer: Mutex::new(CountWriter::new(store.clone())), store, clock }
     }
 
     fn batch(&self) -> MutexGuard<'_, Batch> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn count<T>(&self, count: impl FnOnce(&mut Tally) -> T) -> T {
-        count(self.batch().tally())
+    pub(crate) fn count<T>(&self, count: impl FnOnce(&mut Tally, Timestamp) -> T) -> T {
+        count(self.batch().tally(), self.clock.now())
     }
 
-    fn flush(&self, now: Timestamp) -> Result<()> {
+    fn flush(&self, write: fn(&mut CountWriter, Tally, Timestamp) -> Result<()>) -> Result<()> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
         // Taken first, so that no poll waits while it is added up.
         let batch = std::mem::take(&mut *self.batch());
-        writer.add(batch.finish(), now)
+        write(&mut writer, batch.finish(), self.clock.now())
     }
 }
 
@@ -50,21 +56,23 @@ impl Replica {
     ) {
         if let Some(counter) = &self.counter {
             let poller = Poller { have, install: cache_key.install(), cohort: cache_key.cohort(), served };
-            let now = self.clock.now();
+            let now = counter.clock.now();
             counter.batch().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
         }
     }
 
-    /// Hands the store what has been counted. Call it once more before the process ends.
+    /// Hands the store all that has been counted. Call it before the process ends.
     pub fn flush_counts(&self) -> Result<()> {
-        self.counter.as_ref().map_or(Ok(()), |counter| counter.flush(self.clock.now()))
+        self.counter.as_ref().map_or(Ok(()), |counter| counter.flush(CountWriter::finish))
     }
 }
 
 /// Starts a thread that flushes for as long as the replica is in use.
 pub(crate) fn keep_flushing(replica: &Arc<Replica>) -> Result<()> {
     replica.background.repeat("counts", FLUSH_INTERVAL, replica, |replica| {
-        let flushed = replica.flush_counts();
+        let Some(counter) = &replica.counter else { return Ok(()) };
+        counter.clock.compare_with(&counter.store);
+        let flushed = counter.flush(CountWriter::add);
         flushed
             .map_err(|fault| fault.about("fleet counts stay in memory, and automatic halts cannot see them"))
     })

@@ -85,7 +85,7 @@ impl Replica {
             clock,
             metrics: Metrics::new(&background),
             background,
-            counter: (counting == Counting::On).then(|| Counter::new(ledger.store().clone())),
+            counter: (counting == Counting::On).then(|| Counter::new(ledger.store().clone(), clock)),
             limiter: Limiter::new(),
             fault: ArcSwapOption::empty(),
             followed: ArcSwap::from_pointee(Instant::now()),

@@ -73,6 +73,6 @@ pub(super) fn simulate(control: &Control) -> Result<u32> {
         let catalogue = state.catalogue(channel)?;
         (0..installs).try_for_each(|number| live(&mut tally, &catalogue, number, control.now()))?;
     }
-    CountWriter::new(control.ledger().store().clone()).add(tally, control.now())?;
+    CountWriter::new(control.ledger().store().clone()).finish(tally, control.now())?;
     Ok(INSTALLS.iter().sum())
 }

@@ -73,9 +73,14 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
     let broken = status.channels.iter().flat_map(|channel| {
         channel.problems.iter().map(|problem| ("Broken set", format!("on {}, {problem}", channel.name)))
     });
-    let upkeep = [("Site lags", &status.site_problem), ("Unsigned", &status.signing_problem)]
-        .into_iter()
-        .filter_map(|(kind, text)| Some((kind, text.clone()?)));
+    let upkeep = [
+        ("Site lags", &status.site_problem),
+        ("Unsigned", &status.signing_problem),
+        ("Clock", &status.clock_problem),
+        ("Counts", &status.counts_problem),
+    ]
+    .into_iter()
+    .filter_map(|(kind, text)| Some((kind, text.clone()?)));
     let expiring = status.expiries.iter().filter_map(|expiry| Some(("Expiring", expiry.warning.clone()?)));
     let counts = fleet
         .as_ref()
