@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import history, serving, staging, strain
+from . import halts, history, serving, staging, strain
 from .rig import CLIENT_CORE, Rig
 
 PARTS = {
@@ -11,6 +11,7 @@ PARTS = {
     "downloads": serving.downloads,
     "promotions": strain.promotions,
     "crowds": strain.crowds,
+    "halts": halts.halts,
     "staging": staging.staging,
     "history": history.history,
 }
