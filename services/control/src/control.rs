@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotilla_store::{Blobs, Ledger};
+use flotilla_store::{Blobs, Ledger, Store};
 use flotilla_workflows::plan::{MoveSite, Plan, Request, World, plan};
 use flotilla_workflows::{Author, Kind, Result, State};
 use jiff::Timestamp;
@@ -23,14 +23,20 @@ pub struct Control {
     pub(crate) clock: CheckedClock,
 }
 
+/// A bucket is asked for its time now, so that a halt need not wait for it. A folder must be written
+/// to before it tells the time, so it is asked only when there is need.
+fn start_clock(settings: &Settings, store: &Store, clock: Clock) -> CheckedClock {
+    let clock = CheckedClock::new(clock);
+    if !settings.store_is_folder() {
+        clock.compare_in_background(store.clone());
+    }
+    clock
+}
+
 impl Control {
     pub fn open(settings: &Settings, clock: Clock) -> Result<Self> {
         let store = settings.store()?;
-        let clock = CheckedClock::new(clock);
-        // A folder must be written to before it tells the time, so it is asked only when there is need.
-        if !settings.store_is_folder() {
-            clock.compare_in_background(store.clone());
-        }
+        let clock = start_clock(settings, &store, clock);
         let ledger = Ledger::open(store, settings.trusted_key()?.as_ref())?;
         Self::new(ledger, settings, clock)
     }

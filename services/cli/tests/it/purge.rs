@@ -26,3 +26,18 @@ fn a_halt_returns_while_its_purge_goes_on_and_publish_finishes_the_job() {
     product.ok("publish");
     assert!(is_purged());
 }
+
+#[test]
+fn a_publisher_stops_waiting_for_its_purge_once_there_is_a_halt_to_publish() {
+    let product = Product::with_site(
+        "purge = 'if mv hang hanging; then while test -e hanging; do sleep 0.1; done; fi'",
+    );
+    product.stage("cli@1.0.0", "");
+    product.write("hang", "");
+    std::thread::scope(|scope| {
+        let promotion = scope.spawn(|| product.run("promote alpha cli@1.0.0 --yes"));
+        eventually("the purge hung", || product.path("hanging").exists());
+        product.ok("halt alpha");
+        promotion.join().unwrap().exits(1).says("is still running");
+    });
+}

@@ -157,7 +157,7 @@ impl Publisher {
 
             let record = self.finished(&last.record, &wanted, &done);
             if let Some(purge) = &self.purge {
-                purge.run(&ledger.state().config().base_url, &unpurged(&last.record, &record, &done))?;
+                purge.run(ledger, &unpurged(&last.record, &record, &done))?;
             }
             if !skipped.strangers.is_empty() {
                 return Err(owner::in_the_way(&self.site, &skipped.strangers));
