@@ -74,6 +74,7 @@ def halts(rig: Rig) -> None:
             upload.result()
     report(
         "A halt under strain",
-        f"on all {len(replicas)} replicas after {statistics.median(served):.2f} s, at most {max(served):.2f} s; "
+        f"on all {len(replicas)} replicas after {statistics.median(served):.2f} s, "
+        f"at most {max(served):.2f} s; "
         f"the command returns after {statistics.median(returned):.2f} s",
     )
