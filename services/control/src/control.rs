@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use flotilla_store::{Blobs, Ledger};
+use flotilla_store::{Blobs, Ledger, Store};
 use flotilla_workflows::plan::{MoveSite, Plan, Request, World, plan};
 use flotilla_workflows::{Author, Kind, Result, State};
 use jiff::Timestamp;
 
-use crate::clock::Clock;
+use crate::clock::{CheckedClock, Clock};
 use crate::config::settings::Settings;
 use crate::keys::keyring::Keyring;
 use crate::publish::Publisher;
@@ -20,18 +20,31 @@ pub struct Control {
     pub(crate) blobs: Blobs,
     pub(crate) keyring: Keyring,
     pub(crate) publisher: Option<Publisher>,
-    clock: Clock,
+    pub(crate) clock: CheckedClock,
+}
+
+/// A bucket is asked for its time now, so that a halt need not wait for it. A folder must be written
+/// to before it tells the time, so it is asked only when there is need.
+fn start_clock(settings: &Settings, store: &Store, clock: Clock) -> CheckedClock {
+    let clock = CheckedClock::new(clock);
+    if !settings.store_is_folder() {
+        clock.compare_in_background(store.clone());
+    }
+    clock
 }
 
 impl Control {
     pub fn open(settings: &Settings, clock: Clock) -> Result<Self> {
-        let ledger = Ledger::open(settings.store()?, settings.trusted_key()?.as_ref())?;
+        let store = settings.store()?;
+        let clock = start_clock(settings, &store, clock);
+        let ledger = Ledger::open(store, settings.trusted_key()?.as_ref())?;
         Self::new(ledger, settings, clock)
     }
 
     /// Like [`Control::open`], for a caller who is about to commit. The buckets are probed meanwhile.
     pub fn open_to_write(settings: &Settings, clock: Clock) -> Result<Self> {
         let store = settings.store()?;
+        let clock = start_clock(settings, &store, clock);
         let publisher = settings.publisher()?;
         let trusted = settings.trusted_key()?;
         let places =
@@ -42,7 +55,7 @@ impl Control {
         Ok(Self { publisher, ..Self::new(ledger?, settings, clock)? })
     }
 
-    pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: Clock) -> Result<Self> {
+    pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: CheckedClock) -> Result<Self> {
         Ok(Self {
             settings: Arc::new(settings.clone()),
             blobs: Blobs::new(ledger.store().clone()),
@@ -63,6 +76,12 @@ impl Control {
 
     pub fn now(&self) -> Timestamp {
         self.clock.now()
+    }
+
+    /// Fails if this machine's clock differs from the store's.
+    pub fn check_clock(&self) -> Result<()> {
+        self.clock.compare_with(self.ledger.store());
+        self.clock.check()
     }
 
     /// Reads the entries that others have committed.

@@ -19,7 +19,7 @@ mod stage;
 mod text;
 mod upkeep;
 
-pub use clock::Clock;
+pub use clock::{CheckedClock, Clock};
 pub use commit::Outcome;
 pub use commit::preview::Preview;
 pub use commit::site::publish_site;
@@ -51,4 +51,6 @@ pub use upkeep::backup::copy_store;
 pub use upkeep::gc::Collected;
 pub use upkeep::repair::{Restored, drop_entries, find_break, restore};
 pub use upkeep::verify::{Verified, verify};
-pub use upkeep::webhook::{Delivery, Webhook, deliver, webhooks};
+pub use upkeep::webhook::answer::Answer;
+pub use upkeep::webhook::courier::Courier;
+pub use upkeep::webhook::{Delivery, Webhook, webhooks};

@@ -8,6 +8,7 @@ mod reach;
 pub(crate) mod renewal;
 pub(crate) mod signing;
 pub(crate) mod site;
+mod timed;
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{Plan, Request};
@@ -69,6 +70,7 @@ impl Control {
         author: &Author,
         progress: &dyn Progress,
     ) -> Result<Outcome> {
+        self.publisher.iter_mut().for_each(|publisher| publisher.pace_purge_for(&request));
         let prepared = Prepared::new(request, self, author)?;
         let done = append(self, &prepared, terms, author, progress)
             .and_then(|committed| finish(self, &prepared.request, committed, progress));
