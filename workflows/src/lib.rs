@@ -20,7 +20,7 @@ pub use config::{
     Abilities, BaseUrl, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, Percent, Period,
     PlacedBy, PlainHttp, Policy, Sharing, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
-pub use installer_catalogue::InstallerCatalogue;
+pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{Blob, Cell, Edition, Entry, Event, Filter, Grid, State, Tuf, TufRoot, Verdict, Waiver};
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{Name, Platform, ReleaseId, Source, Version};
-use flotilla_workflows::{Catalogue, Cohort, File, InstallKey, Offering, Problem, Result, Status, resolve};
+use flotilla_workflows::{
+    Catalogue, Cohort, File, HowStopped, InstallKey, Offering, Problem, Result, resolve,
+};
 
 use crate::lock::{FORMAT, Lock, Locked, Package};
 use crate::memory::Memory;
@@ -123,6 +125,7 @@ fn keep_wanted(catalogue: &Catalogue, wanted: &BTreeSet<Name>, set: &mut Lock) {
 /// which the channel has stopped. Returns what its user should know.
 pub(crate) fn check_lock(
     catalogue: &Catalogue,
+    unlisted_stops: &BTreeMap<ReleaseId, HowStopped>,
     memory: &Memory,
     present: Option<&Lock>,
     lock: &Lock,
@@ -144,17 +147,17 @@ pub(crate) fn check_lock(
     let mut notes = Vec::new();
     let mut stopped = Vec::new();
     for (id, package) in lock.packages() {
-        // The catalogue forgets old releases, and installing those again is what a lock file is for.
-        let Some(offering) = offering(catalogue, &id, platform) else {
-            notes.push(format!("{channel} does not list {id}, so only the lock file vouches for it"));
-            continue;
-        };
+        let offering = offering(catalogue, &id, platform);
         let is_signed =
             promoted(catalogue, &id, platform).first().is_some_and(|file| Package::of(file) == *package);
-        match how_stopped(offering) {
+        match offering.and_then(HowStopped::of).or(unlisted_stops.get(&id).copied()) {
             Some(how) if arriving.contains(&id) => stopped.push(format!("{id} has been {how} on {channel}")),
             // A stop leaves a release where it is already installed.
             Some(how) => notes.push(format!("{id} has been {how} on {channel}")),
+            // The catalogue forgets old releases, and installing those again is what a lock file is for.
+            None if offering.is_none() => {
+                notes.push(format!("{channel} does not list {id}, so only the lock file vouches for it"));
+            }
             None if is_signed => {}
             None => {
                 let message = format!("the lock file and the signed catalogue disagree about {id}");
@@ -167,15 +170,6 @@ pub(crate) fn check_lock(
         return Err(Problem::refused("stopped", message).hint(way_around_a_stop(catalogue, memory, present)));
     }
     Ok(notes)
-}
-
-/// What the publisher did to a release, if nobody is offered it any more.
-fn how_stopped(offering: &Offering) -> Option<&'static str> {
-    match offering.status() {
-        Status::Halted => Some("halted"),
-        Status::Withdrawn => Some("withdrawn"),
-        Status::Live => offering.share.percent.is_zero().then_some("narrowed to 0%"),
-    }
 }
 
 /// Advises going without the lock file only if that would find a set.

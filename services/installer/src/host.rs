@@ -19,7 +19,8 @@ use crate::failure::{Failure, unreachable};
 use crate::folder::Folder;
 use crate::memory::Memory;
 
-const SILENCE: Duration = Duration::from_secs(30);
+pub(crate) const USER_AGENT: &str = concat!("flotilla-install/", env!("CARGO_PKG_VERSION"));
+pub(crate) const SILENCE: Duration = Duration::from_secs(30);
 /// After the first minute, so that a trickle cannot hold an installer for ever.
 const LEAST_BYTES_A_SECOND: u64 = 1024;
 const TRIES: usize = 3;
@@ -39,15 +40,25 @@ pub(crate) fn holds(path: &Path, file: &File) -> bool {
         .is_ok_and(|found| found == (file.sha256, file.size))
 }
 
+pub(crate) fn is_too_slow(start: Instant, received: u64) -> bool {
+    start.elapsed().as_secs() > 60 + received / LEAST_BYTES_A_SECOND
+}
+
+pub(crate) fn too_slow(url: &str) -> Problem {
+    Problem::environment(
+        "too_slow",
+        format!("{url} arrives at less than {LEAST_BYTES_A_SECOND} bytes a second"),
+    )
+}
+
 fn length(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |found| found.len())
 }
 
 impl<'a> Host<'a> {
     pub(crate) fn new(folder: &'a Folder, memory: &'a Memory, progress: &'a dyn Progress) -> Result<Self> {
-        let agent = concat!("flotilla-install/", env!("CARGO_PKG_VERSION"));
         let client = Client::builder()
-            .user_agent(agent)
+            .user_agent(USER_AGENT)
             .timeout(SILENCE)
             .build()
             .map_err(Problem::io("prepare for HTTP"))?;
@@ -149,7 +160,7 @@ impl<'a> Host<'a> {
         let start = Instant::now();
         let mut chunk = vec![0; 1 << 16];
         let mut received = 0;
-        while start.elapsed().as_secs() <= 60 + received / LEAST_BYTES_A_SECOND {
+        while !is_too_slow(start, received) {
             match body.read(&mut chunk) {
                 Ok(0) => return Ok(()),
                 Ok(count) => {
@@ -160,8 +171,7 @@ impl<'a> Host<'a> {
                 Err(cause) => return Err(Failure::Passing(unreachable(url, &cause))),
             }
         }
-        let message = format!("{url} arrives at less than {LEAST_BYTES_A_SECOND} bytes a second");
-        Err(Failure::Lasting(Problem::environment("too_slow", message)))
+        Err(Failure::Lasting(too_slow(url)))
     }
 
     /// A static site takes no reports, so failure means nothing.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_signing::{Progress, Silent};
-use flotilla_workflows::{BaseUrl, Catalogue, Problem, Result, fleet};
+use flotilla_workflows::{BaseUrl, Catalogue, InstallerCatalogue, Problem, Result, fleet};
 use serde::Serialize;
 
 use crate::folder::{Folder, Place, Set};
@@ -225,8 +225,25 @@ impl Installer {
         set.components.iter().map(describe).collect()
     }
 
-    fn refresh(&self, memory: &mut Memory) -> Result<Catalogue> {
+    fn refresh(&self, memory: &mut Memory) -> Result<InstallerCatalogue> {
         memory.trust.refresh(&memory.base_url, &memory.channel, self.0.workspace()?.path())
+    }
+
+    /// Gives the catalogue the terms of the sets that are here, and remembers those that it brings.
+    fn recall_terms(
+        &self,
+        memory: &mut Memory,
+        published: &mut InstallerCatalogue,
+        present: Option<&Set>,
+    ) -> Result<()> {
+        let before = present.map(|set| self.0.before(set)).transpose()?.flatten();
+        let holds = |set: &Set, id: &ReleaseId| {
+            set.lock.components.get(&id.component).is_some_and(|one| one.version == id.version)
+        };
+        memory.terms.retain(|id, _| present.into_iter().chain(&before).any(|set| holds(set, id)));
+        published.add_terms(&memory.terms);
+        memory.terms = published.terms();
+        Ok(())
     }
 
     /// Says what `work` has kept, whether it succeeds or fails.
@@ -244,7 +261,7 @@ impl Installer {
     fn bring_up_to_date(
         &self,
         mut memory: Memory,
-        mut catalogue: Catalogue,
+        mut published: InstallerCatalogue,
         options: &Options,
         sweeper: &mut Sweeper,
         progress: &dyn Progress,
@@ -258,8 +275,11 @@ impl Installer {
         }
         let mut present = self.0.current()?;
         let first = present.as_ref().map(|set| set.lock.clone());
+        self.recall_terms(&mut memory, &mut published, present.as_ref())?;
+        let stops = published.unlisted_stops(memory.platform);
+        let mut catalogue = Catalogue::from(published);
         let mut notes = match &options.lock {
-            Some(lock) => choose::check_lock(&catalogue, &memory, first.as_ref(), lock)?,
+            Some(lock) => choose::check_lock(&catalogue, &stops, &memory, first.as_ref(), lock)?,
             None => Vec::new(),
         };
         for id in memory.bad.iter().filter(|_| options.lock.is_none()) {

@@ -33,6 +33,7 @@ mod lock;
 mod memory;
 mod sweep;
 mod switch;
+mod transport;
 mod trust;
 mod unpack;
 

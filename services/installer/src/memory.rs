@@ -1,10 +1,10 @@
 //! What a folder remembers between runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Problem, Result};
+use flotilla_workflows::{BaseUrl, Problem, ReleaseTerms, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::trust::Trust;
@@ -46,6 +46,9 @@ pub(crate) struct Memory {
     pub(crate) reports: bool,
     /// Releases that failed here, or were rolled back.
     pub(crate) bad: BTreeSet<ReleaseId>,
+    /// Of the releases that are installed or were last listed. The catalogue forgets them before a machine does.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) terms: BTreeMap<ReleaseId, ReleaseTerms>,
     /// The root that was given, as opposed to the newest one that it led to.
     pinned: Digest,
     pub(crate) trust: Trust,
@@ -62,7 +65,11 @@ impl Memory {
         let reports = origin.reports.or(earlier.as_ref().map(|earlier| earlier.reports)).unwrap_or(true);
         let mut id = origin.id.filter(|id| !id.trim().is_empty());
         let mut bad = BTreeSet::new();
+        let mut terms = BTreeMap::new();
         if let Some(earlier) = earlier {
+            if earlier.pinned == pinned || earlier.base_url == origin.base_url {
+                terms = earlier.terms;
+            }
             trust = if earlier.pinned == pinned { earlier.trust } else { earlier.trust.under(trust) };
             id = id.or(Some(earlier.id));
             bad = earlier.bad;
@@ -80,6 +87,7 @@ impl Memory {
             },
             reports,
             bad,
+            terms,
             pinned,
             trust,
         })

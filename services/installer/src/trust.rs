@@ -8,13 +8,14 @@ use backon::BlockingRetryable;
 use flotilla_compat::ChannelName;
 use flotilla_feeds::catalogue_target;
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, InstallerCatalogue, Problem, Result};
+use flotilla_workflows::{BaseUrl, Class, InstallerCatalogue, Problem, Result};
 use serde::{Deserialize, Serialize};
 use tough::error::Error;
 use tough::schema::{Root, Signed};
 use tough::{IntoVec, RepositoryLoader, TargetName, TransportErrorKind};
 
 use crate::failure::{Failure, unreachable};
+use crate::transport::{Documents, Fetcher};
 
 /// Replicas and CDN nodes may be a moment apart.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
@@ -25,6 +26,9 @@ pub(crate) struct Trust {
     root: String,
     timestamp: Option<String>,
     snapshot: Option<String>,
+    /// The snapshot, the targets and the catalogue as they were served, so that they are downloaded once.
+    #[serde(default, skip_serializing_if = "Documents::is_empty")]
+    documents: Documents,
 }
 
 impl Trust {
@@ -39,7 +43,9 @@ impl Trust {
         root.signed.verify_role(&root).map_err(|cause| bad(cause.to_string()))?;
         let canonical =
             tough::schema::Role::canonical_form(&root.signed).map_err(|cause| bad(cause.to_string()))?;
-        Ok((Self { root: text.into_owned(), timestamp: None, snapshot: None }, Digest::of(canonical)))
+        let trust =
+            Self { root: text.into_owned(), timestamp: None, snapshot: None, documents: Documents::new() };
+        Ok((trust, Digest::of(canonical)))
     }
 
     /// What was seen so far, under another root. Whatever that root does not vouch for is ignored.
@@ -53,8 +59,18 @@ impl Trust {
         base: &BaseUrl,
         channel: &ChannelName,
         scratch: &Path,
-    ) -> Result<Catalogue> {
-        let attempt = || self.try_once(base, channel, scratch);
+    ) -> Result<InstallerCatalogue> {
+        let attempt = || {
+            let kept = self.documents.clone();
+            let has_kept = !kept.is_empty();
+            match self.try_once(base, channel, scratch, kept) {
+                // A kept file may be damaged, or may come from another host.
+                Err(Failure::Lasting(problem)) if has_kept && problem.class == Class::Refused => {
+                    self.try_once(base, channel, scratch, Documents::new())
+                }
+                outcome => outcome,
+            }
+        };
         attempt.retry(PAUSES.into_iter()).when(Failure::may_pass).call().map_err(Failure::into_problem)
     }
 
@@ -63,7 +79,8 @@ impl Trust {
         base: &BaseUrl,
         channel: &ChannelName,
         scratch: &Path,
-    ) -> Result<Catalogue, Failure> {
+        kept: Documents,
+    ) -> Result<InstallerCatalogue, Failure> {
         // tough rewrites its files in place, so it works on copies, where a crash can lose nothing.
         let failed = Problem::io("prepare to verify");
         let copies = tempfile::tempdir_in(scratch).map_err(&failed)?;
@@ -72,13 +89,18 @@ impl Trust {
             text.iter().try_for_each(|text| fs::write(path(role), text)).map_err(&failed)?;
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(&failed)?;
-        let loaded = runtime.block_on(load(&self.root, base, channel, copies.path()));
+        let fetcher = Fetcher::new(kept)?;
+        let loaded = runtime.block_on(load(&self.root, base, channel, copies.path(), fetcher.clone()));
 
         let read = |role| fs::read_to_string(path(role)).ok();
         if let Some(root) = read("root").filter(|root| Self::pin(root).is_ok()) {
-            *self = Self { root, timestamp: read("timestamp"), snapshot: read("snapshot") };
+            self.root = root;
+            self.timestamp = read("timestamp");
+            self.snapshot = read("snapshot");
         }
-        Ok(InstallerCatalogue::parse(&loaded?)?.into())
+        let catalogue = InstallerCatalogue::parse(&loaded?)?;
+        self.documents = fetcher.worth_keeping();
+        Ok(catalogue)
     }
 }
 
@@ -87,11 +109,12 @@ async fn load(
     base: &BaseUrl,
     channel: &ChannelName,
     datastore: &Path,
+    fetcher: Fetcher,
 ) -> Result<Vec<u8>, Failure> {
     let url = |path| format!("{base}{path}").parse().map_err(Problem::io("make the repository's address"));
     let refusal = |error| explain(&error, base);
     let loader = RepositoryLoader::new(&root, url("/tuf/")?, url("/tuf/targets/")?);
-    let repository = loader.datastore(datastore).load().await.map_err(refusal)?;
+    let repository = loader.transport(fetcher).datastore(datastore).load().await.map_err(refusal)?;
     let name = TargetName::new(catalogue_target(channel)).map_err(refusal)?;
     match repository.read_target(&name).await.map_err(refusal)? {
         Some(stream) => stream.into_vec().await.map_err(refusal),
@@ -107,9 +130,9 @@ fn explain(error: &Error, base: &BaseUrl) -> Failure {
     let refused =
         |code, what: String, hint: &str| Problem::refused(code, format!("{base} {what}")).hint(hint);
     let suspect = "nothing was changed; if it goes on, tell the publisher";
-    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     // What went wrong inside a download is wrapped as a failure of the transport.
-    let problem = match chain.filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
+    let problem = match causes().filter_map(|cause| cause.downcast_ref::<Error>()).last().unwrap_or(error) {
         Error::ExpiredMetadata { role, .. } => refused(
             "expired_metadata",
             format!("serves {role} metadata that has expired"),
@@ -134,7 +157,10 @@ fn explain(error: &Error, base: &BaseUrl) -> Failure {
             let problem = Problem::environment("not_found", format!("there is nothing at {url}"));
             return Failure::Passing(problem.hint("check the base URL"));
         }
-        Error::Transport { url, .. } => unreachable(url.as_str(), error),
+        Error::Transport { url, .. } => match causes().find_map(|cause| cause.downcast_ref::<Problem>()) {
+            Some(problem) => problem.clone(),
+            None => return Failure::Passing(unreachable(url.as_str(), error)),
+        },
         other => refused("bad_metadata", format!("serves metadata that cannot be used: {other}"), suspect),
     };
     Failure::Lasting(problem)

@@ -10,6 +10,7 @@ use flotilla_signing::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::stops::HowStopped;
 use crate::config::{BaseUrl, Percent};
 use crate::release::FileName;
 
@@ -44,6 +45,16 @@ pub(super) struct Listing {
     pub releases: BTreeMap<Version, Release>,
     pub capabilities: BTreeSet<Name>,
     pub tracks: BTreeMap<Platform, Track>,
+    /// The stopped releases that `tracks` leave out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<Stopped>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Stopped {
+    pub how: HowStopped,
+    pub platforms: Vec<Platform>,
+    pub versions: Vec<Version>,
 }
 
 /// This list cannot grow.
@@ -76,7 +87,7 @@ pub(super) struct Release {
     pub restores: Option<Version>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Contract {
     #[serde(skip_serializing_if = "Vec::is_empty")]

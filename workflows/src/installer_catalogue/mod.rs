@@ -5,12 +5,22 @@
 mod abridge;
 mod format;
 mod read;
+mod shelf;
+mod stops;
+mod terms;
 mod write;
+
+use std::collections::BTreeMap;
+
+use flotilla_compat::{Platform, ReleaseId};
 
 use crate::channel::Catalogue;
 use crate::problem::{Problem, Result};
 
-/// The published form of one channel. Its size does not grow with history.
+pub use stops::HowStopped;
+pub use terms::ReleaseTerms;
+
+/// The published form of one channel. It lists only the releases that can still matter.
 #[derive(Debug)]
 pub struct InstallerCatalogue(format::Document);
 
@@ -25,6 +35,23 @@ impl InstallerCatalogue {
         serde_json::from_slice(bytes).map(Self).map_err(|cause| {
             Problem::environment("format_too_new", format!("the catalogue is not readable: {cause}"))
         })
+    }
+
+    /// The releases that are stopped on a platform, and of which no offering is listed.
+    pub fn unlisted_stops(&self, platform: Platform) -> BTreeMap<ReleaseId, HowStopped> {
+        stops::read(&self.0.catalogue, platform)
+    }
+
+    /// The terms of every release that is listed.
+    pub fn terms(&self) -> BTreeMap<ReleaseId, ReleaseTerms> {
+        terms::listed(&self.0.catalogue)
+    }
+
+    /// Puts back what an earlier catalogue said of releases that this one leaves out. None of them is offered.
+    pub fn add_terms(&mut self, earlier: &BTreeMap<ReleaseId, ReleaseTerms>) {
+        for (id, own) in earlier {
+            terms::add(&mut self.0.catalogue, id, own);
+        }
     }
 
     pub fn to_json(&self) -> String {

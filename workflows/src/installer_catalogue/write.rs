@@ -6,8 +6,8 @@ use flotilla_compat::{BadPairs, Contract, ReleaseId, Version};
 use flotilla_signing::Digest;
 use jiff::Timestamp;
 
-use super::abridge::{Picked, offered_files};
-use super::format;
+use super::abridge::{Detail, Picked, offered_files};
+use super::{format, stops};
 use crate::channel::{Catalogue, Listing, Offering, PUBLIC_REASON, Status, Track};
 use crate::config::Kind;
 use crate::release::{File, FileRef, Release, Role};
@@ -23,14 +23,16 @@ pub(super) fn catalogue(catalogue: &Catalogue) -> format::Catalogue {
         channel: catalogue.channel.clone(),
         default_channel: catalogue.default_channel.clone(),
         components: components.collect(),
-        bad: bad_pairs(&catalogue.bad, &offered),
+        bad: bad_pairs(&catalogue.bad, &offered, &listed),
     }
 }
 
-fn bad_pairs(bad: &BadPairs, offered: &Picked) -> BTreeMap<ReleaseId, Vec<format::BadPair>> {
+/// One side of a pair may be an old release that is still installed, so it is enough that the other is listed.
+fn bad_pairs(bad: &BadPairs, offered: &Picked, listed: &Picked) -> BTreeMap<ReleaseId, Vec<format::BadPair>> {
     let mut published = BTreeMap::<_, Vec<_>>::new();
     for (id, pairs) in bad.iter().filter(|(id, _)| offered.has(id)) {
-        for pair in pairs.iter().filter(|pair| offered.has(&pair.with)) {
+        let matters = |other: &ReleaseId| offered.has(other) && (listed.has(id) || listed.has(other));
+        for pair in pairs.iter().filter(|pair| matters(&pair.with)) {
             let pair = format::BadPair { with: pair.with.clone(), why: PUBLIC_REASON.to_owned() };
             published.entry(id.clone()).or_default().push(pair);
         }
@@ -46,17 +48,30 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
         capabilities.extend(release.contract.provides.keys().cloned());
     }
     let mut releases = BTreeMap::new();
-    for own in listing.releases.values().filter(|release| listed.has(&release.id)) {
-        releases.insert(own.id.version.clone(), release(listing, own, &bases));
+    let mut on_tracks = BTreeSet::new();
+    for own in listing.releases.values() {
+        let Some(detail) = listed.detail(&own.id) else { continue };
+        let files = offered_files(listing, own).filter(|file| detail >= detail_needed_for(file));
+        let files = files.filter_map(|own| file(own, &bases)).collect();
+        releases.insert(own.id.version.clone(), release(own, files));
+        if detail >= Detail::Offer {
+            on_tracks.insert(&own.id.version);
+        }
     }
-    let tracks = listing.tracks.iter().map(|(platform, own)| (*platform, track(own, &releases))).collect();
+    let on_track = |version: &Version| releases.get(version).filter(|_| on_tracks.contains(version));
+    let tracks = listing.tracks.iter().map(|(platform, own)| (*platform, track(own, on_track))).collect();
     format::Listing {
         kind: kind(listing.kind),
         platforms: listing.platforms.clone(),
         releases,
         capabilities,
         tracks,
+        stopped: stops::write(listing, |version| on_tracks.contains(version)),
     }
+}
+
+fn detail_needed_for(file: &File) -> Detail {
+    if file.role == Role::Delta { Detail::Deltas } else { Detail::Offer }
 }
 
 /// Installed programs refuse a kind that they do not know, so a new one must go out as `Resource`.
@@ -72,7 +87,7 @@ fn kind(kind: Kind) -> format::Kind {
     }
 }
 
-fn release(listing: &Listing, release: &Release, bases: &BTreeSet<Digest>) -> format::Release {
+fn release(release: &Release, files: Vec<format::File>) -> format::Release {
     // Naming every term makes a new one a compile error here: an installer that missed it would break it.
     let Contract { requires, conflicts, provides, bundles, upgrade_from } = release.contract.clone();
     format::Release {
@@ -80,7 +95,7 @@ fn release(listing: &Listing, release: &Release, bases: &BTreeSet<Digest>) -> fo
         kind: kind(release.kind),
         contract: format::Contract { requires, conflicts, provides, bundles, upgrade_from },
         notes: (),
-        files: offered_files(listing, release).filter_map(|own| file(own, bases)).collect(),
+        files,
         staged_at: Timestamp::UNIX_EPOCH,
         expired: !release.is_available(),
         restores: release.restores.clone(),
@@ -117,8 +132,8 @@ fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
     })
 }
 
-fn track(track: &Track, listed: &BTreeMap<Version, format::Release>) -> format::Track {
-    let offerings = track.offerings().iter().filter_map(|own| Some(offering(own, listed.get(&own.version)?)));
+fn track<'a>(track: &Track, listed: impl Fn(&Version) -> Option<&'a format::Release>) -> format::Track {
+    let offerings = track.offerings().iter().filter_map(|own| Some(offering(own, listed(&own.version)?)));
     format::Track { offerings: offerings.collect(), field: [] }
 }
 

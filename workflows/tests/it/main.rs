@@ -3,6 +3,7 @@
 mod product;
 
 mod fleet;
+mod installer_catalogue;
 mod machine;
 mod resolver;
 mod retreats;

@@ -22,6 +22,7 @@ mod gc;
 mod import;
 mod init;
 mod installer;
+mod installer_history;
 mod keyless;
 mod ledger;
 mod manual;

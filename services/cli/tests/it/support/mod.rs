@@ -1,4 +1,5 @@
 mod machine;
+mod meter;
 mod mock;
 mod product;
 mod sealed;
@@ -6,6 +7,7 @@ mod server;
 mod team;
 
 pub(crate) use machine::{Cdn, Machine, Twist};
+pub(crate) use meter::Meter;
 pub(crate) use mock::Mock;
 pub(crate) use product::{Product, Run};
 pub(crate) use server::{Reply, Server};
