@@ -21,7 +21,9 @@ pub use config::{
     PlacedBy, PlainHttp, Policy, Sharing, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
 pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
-pub use ledger::{Blob, Cell, Edition, Entry, Event, Filter, Grid, State, Tuf, TufRoot, Verdict, Waiver};
+pub use ledger::{
+    Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, State, Tuf, TufRoot, Verdict, Waiver,
+};
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,
 };

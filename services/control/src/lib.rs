@@ -4,6 +4,7 @@
 //! `flotilla-workflows`; this crate does the I/O around them, and prints nothing.
 
 pub mod api;
+mod archive;
 mod clock;
 mod commit;
 mod config;

@@ -17,7 +17,9 @@ use crate::config::{Config, Kind};
 use crate::fleet::Alarm;
 use crate::problem::{Problem, Result};
 use crate::release::{File, FileRef, Finding, Notes};
-use crate::team::{Approval, Attestation, End, Identity, Label, Party, Proposal, ProposalId, Token, Via};
+use crate::team::{
+    Approval, Attestation, Candidate, End, Identity, Label, Party, Proposal, ProposalId, Token, Via,
+};
 
 /// One change, whole or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -234,4 +236,27 @@ pub enum Event {
     Answered {
         retry_key: Digest,
     },
+    Archived {
+        archive: Box<Archive>,
+    },
+}
+
+/// Records that leave the state. They are here in full, so that finding one takes no replay.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Archive {
+    /// The entry that holds the archive before this one.
+    pub previous: Option<u64>,
+    pub proposals: Vec<Proposal>,
+    pub tokens: Vec<Token>,
+    pub candidates: Vec<Candidate>,
+}
+
+impl Archive {
+    /// Whether `other` holds each of its records, unchanged.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.proposals.iter().all(|proposal| other.proposals.contains(proposal))
+            && self.tokens.iter().all(|token| other.tokens.contains(token))
+            && self.candidates.iter().all(|candidate| other.candidates.contains(candidate))
+    }
 }

@@ -3,6 +3,7 @@
 //! [`Entry`], [`Event`] and every type inside them are the stored format, wherever that type is defined.
 //! `tests/it/stored` pins their JSON. [`State`] is made from them, and its shape is free.
 
+mod archive;
 mod catalogue;
 mod event;
 mod filter;
@@ -11,7 +12,7 @@ mod state;
 mod team;
 mod tuf;
 
-pub use event::{Entry, Event, Waiver};
+pub use event::{Archive, Entry, Event, Waiver};
 pub use filter::Filter;
 pub use matrix::{Cell, Grid, Verdict};
 pub use state::State;

@@ -184,6 +184,7 @@ impl State {
             | Event::TokenIssued { .. }
             | Event::TokenRevoked { .. }
             | Event::AdminTokenUsed
+            | Event::Archived { .. }
             | Event::Answered { .. } => self.team.apply(event, self.seq, at)?,
         }
         Some(())

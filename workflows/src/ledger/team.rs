@@ -7,7 +7,7 @@ use flotilla_signing::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::event::Event;
+use super::event::{Archive, Event};
 use super::state::State;
 use crate::problem::{Problem, Result};
 use crate::team::{Author, Candidate, Label, Passed, Proposal, ProposalId, Token, Via};
@@ -23,6 +23,8 @@ pub(crate) struct Team {
     proposals: Arc<BTreeMap<ProposalId, Arc<Proposal>>>,
     candidates: Arc<BTreeMap<Label, Arc<Candidate>>>,
     answered: Arc<VecDeque<(Digest, u64)>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    last_archive: Option<u64>,
 }
 
 fn edit<'a, K: Ord + Clone, V: Clone>(map: &'a mut Arc<BTreeMap<K, Arc<V>>>, key: &K) -> Option<&'a mut V> {
@@ -79,6 +81,18 @@ impl Team {
                 answered.push_front((*retry_key, seq));
                 answered.truncate(REMEMBERED);
             }
+            Event::Archived { archive } => {
+                for proposal in &archive.proposals {
+                    Arc::make_mut(&mut self.proposals).remove(&proposal.id)?;
+                }
+                for token in &archive.tokens {
+                    Arc::make_mut(&mut self.tokens).remove(&token.sha256)?;
+                }
+                for candidate in &archive.candidates {
+                    Arc::make_mut(&mut self.candidates).remove(&candidate.id)?;
+                }
+                self.last_archive = Some(seq);
+            }
             _ => return None,
         }
         Some(())
@@ -86,7 +100,26 @@ impl Team {
 }
 
 impl State {
-    /// Revoked and expired ones too.
+    /// The newest entry that holds an [`Archive`].
+    pub fn last_archive(&self) -> Option<u64> {
+        self.team.last_archive
+    }
+
+    /// Puts archived records back in this copy alone. A record that is here already is newer, and stays.
+    pub fn restore(&mut self, archive: Archive) {
+        let Team { proposals, tokens, candidates, .. } = &mut self.team;
+        for proposal in archive.proposals {
+            Arc::make_mut(proposals).entry(proposal.id).or_insert(proposal.into());
+        }
+        for token in archive.tokens {
+            Arc::make_mut(tokens).entry(token.sha256).or_insert(token);
+        }
+        for candidate in archive.candidates {
+            Arc::make_mut(candidates).entry(candidate.id.clone()).or_insert(candidate.into());
+        }
+    }
+
+    /// Revoked and expired ones too, until they are archived.
     pub fn tokens(&self) -> impl Iterator<Item = &Token> {
         self.team.tokens.values()
     }
@@ -98,8 +131,10 @@ impl State {
     /// The holder of the token whose secret has this digest.
     pub fn holder(&self, sha256: Digest, now: Timestamp) -> Result<Author> {
         let unknown = || {
-            Problem::unauthenticated("this token is not one of this product's")
-                .hint("check FLOTILLA_TOKEN and the server's address")
+            Problem::unauthenticated(
+                "this token is not one of this product's, or has expired or been revoked",
+            )
+            .hint("check FLOTILLA_TOKEN and the server's address")
         };
         let token = self.token(sha256).ok_or_else(unknown)?;
         token.check(now)?;
@@ -138,7 +173,8 @@ impl State {
 
     pub fn candidate(&self, id: &Label) -> Result<&Candidate> {
         let unknown = || {
-            Problem::input("unknown_candidate", format!("there is no candidate {id}"))
+            let or_archived = if self.team.last_archive.is_some() { ", or it has been archived" } else { "" };
+            Problem::input("unknown_candidate", format!("there is no candidate {id}{or_archived}"))
                 .hint("run: flotilla candidate list")
         };
         self.team.candidates.get(id).map(Arc::as_ref).ok_or_else(unknown)

@@ -2,6 +2,7 @@
 
 mod product;
 
+mod archive;
 mod fleet;
 mod installer_catalogue;
 mod machine;

@@ -8,6 +8,7 @@ mod support;
 mod admin;
 mod app_files;
 mod approvals;
+mod archive;
 mod browseros;
 mod candidates;
 mod commands;

@@ -75,7 +75,7 @@ pub struct GetCandidate {
 }
 
 operation!(GetCandidate => Candidate, Get "candidate", Viewer, "Show one candidate", |get, control, _, _| {
-    control.state().candidate(&get.candidate).cloned()
+    control.find_candidate(&get.candidate)
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -88,7 +88,7 @@ pub struct CandidateList {
 }
 
 operation!(ListCandidates => CandidateList, Get "candidates", Viewer, "List the candidates", |_, control, _, _| {
-    let mut candidates: Vec<Candidate> = control.state().candidates().cloned().collect();
+    let mut candidates: Vec<Candidate> = control.state_with_archives()?.candidates().cloned().collect();
     candidates.sort_by_key(|candidate| candidate.opened_at);
     Ok(CandidateList { candidates })
 });
@@ -100,7 +100,7 @@ pub struct ExportEvidence {
 }
 
 operation!(ExportEvidence => Envelope, Get "candidate/evidence", Viewer, "Export a gated candidate as a signed in-toto statement", |export, control, _, _| {
-    let statement = control.state().candidate(&export.candidate)?.statement(&control.state().config().product)?;
+    let statement = control.find_candidate(&export.candidate)?.statement(&control.state().config().product)?;
     Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger(control.state())?))
 });
 

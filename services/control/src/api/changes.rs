@@ -149,6 +149,9 @@ pub struct ProposalList {
 }
 
 operation!(ListProposals => ProposalList, Get "proposals", Viewer, "List the changes that wait", |list, control, _, _| {
-    let wanted = control.state().proposals().filter(|proposal| list.all || proposal.end.is_none());
-    Ok(ProposalList { proposals: wanted.cloned().collect() })
+    let proposals = match list.all {
+        true => control.state_with_archives()?.proposals().cloned().collect(),
+        false => control.state().open_proposals().cloned().collect(),
+    };
+    Ok(ProposalList { proposals })
 });

@@ -8,6 +8,7 @@ use flotilla_workflows::{Author, Entry, Event, Grant, Label, Period, Problem, Re
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::archive;
 use crate::commit::{Outcome, Terms};
 use crate::control::Control;
 
@@ -37,7 +38,7 @@ pub struct TokenList {
 }
 
 operation!(ListTokens => TokenList, Get "tokens", Admin, "List the tokens, without their secrets", |_, control, _, _| {
-    let mut tokens: Vec<Token> = control.state().tokens().cloned().collect();
+    let mut tokens: Vec<Token> = control.state_with_archives()?.tokens().cloned().collect();
     tokens.sort_by_key(|token| (token.name.clone(), token.expires_at));
     Ok(TokenList { tokens })
 });
@@ -121,7 +122,8 @@ fn revoke(
             proposal: None,
             published: None,
             new_keys: None,
-            plan: control.plan(&request, author)?,
+            plan: archive::answer(control, &request, author)?
+                .map_or_else(|| control.plan(&request, author), Ok)?,
         }
     } else {
         control.commit(request, Terms::default(), author, progress)?

@@ -11,6 +11,7 @@ use super::prepare::Prepared;
 use super::reach::Reach;
 use super::signing::{self, Signatures};
 use super::site::first_site;
+use crate::archive;
 use crate::control::Control;
 
 /// Every lost race is another writer's success, so this bounds only a writer that is starved.
@@ -43,7 +44,10 @@ pub(super) fn append(
             return Ok(Committed { entry: Some(seq), plan, signatures: Signatures::MayLag, before });
         }
 
-        let plan = submit(control.world(author), request, terms.at)?;
+        let plan = match archive::answer(control, request, author)? {
+            Some(plan) => plan,
+            None => submit(control.world(author), request, terms.at)?,
+        };
         plan.check()?;
         // A renewal's only events come from signing.
         if plan.events.is_empty() && !matches!(request, Request::Renew) {
@@ -74,6 +78,9 @@ pub(super) fn append(
         }
         if Reach::once_planned(request, &plan) != Reach::Ledger {
             whole.events.extend(first_site(control, &whole.events));
+        } else {
+            // Only with a change that no client sees, so that a halt never carries one.
+            whole.events.extend(archive::event_if_due(control, &whole.events));
         }
         whole.events.extend(author.retry_key.map(|retry_key| Event::Answered { retry_key }));
         match control.ledger.append(&whole, author, &signer, now)? {

@@ -28,8 +28,8 @@ impl Prepared {
             Request::Rescue(rescue) => packages = control.repack(rescue, author)?,
             // Packing gives the same bytes again, and gc may have taken those of the proposal.
             Request::Approve(approve) => {
-                let proposal = control.state().proposal(approve.proposal)?;
-                if proposal.end.is_none()
+                if let Ok(proposal) = control.state().proposal(approve.proposal)
+                    && proposal.end.is_none()
                     && let Some(Request::Rescue(mut rescue)) = proposed_request(proposal)
                 {
                     packages = control.repack(&mut rescue, author)?;

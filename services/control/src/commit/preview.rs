@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::prepare::Prepared;
+use crate::archive;
 use crate::control::Control;
 use crate::keys::fresh::fill_in_stand_ins;
 
@@ -40,7 +41,10 @@ pub(super) fn preview(
         Prepared::new(request, control, author)?.request
     };
     let world = control.world(author);
-    let plan = plan_for(world, &request, at)?;
+    let plan = match archive::answer(control, &request, author)? {
+        Some(plan) => plan,
+        None => plan_for(world, &request, at)?,
+    };
 
     let events = [&plan.events[..], &plan.deferred].concat();
     let before = Site::new(control.state())?;

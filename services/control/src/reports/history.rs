@@ -62,6 +62,7 @@ fn can_show(event: &Event) -> bool {
         | Event::TokenIssued { .. }
         | Event::TokenRevoked { .. }
         | Event::AdminTokenUsed
+        | Event::Archived { .. }
         | Event::Answered { .. } => false,
     }
 }
@@ -79,7 +80,7 @@ fn step(ledger: &mut Ledger, at: Timestamp) -> Result<Option<Entry>> {
 /// The entries that match, oldest first.
 pub(crate) fn log(control: &Control, filter: &Filter) -> Result<Vec<Entry>> {
     filter.check(control.state())?;
-    let state = control.state();
+    let state = &*control.state_for(filter)?;
     let mut entries = Vec::new();
     for seq in (1..filter.before.unwrap_or(u64::MAX).min(state.seq() + 1)).rev() {
         if filter.limit == Some(entries.len() as u64) {

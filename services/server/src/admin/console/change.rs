@@ -66,11 +66,10 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             let proposal = query.required("proposal")?;
             run(visit, Approve { proposal }).or_else(|problem| {
                 // Its proposer may not approve it, but may read it and take it back.
-                let open = visit.control.state().proposal(proposal)?.clone();
-                if open.end.is_none() && !visit.is_post {
-                    Ok(plan::unapprovable(visit, &open, &problem).into())
-                } else {
-                    Err(problem)
+                let open = visit.control.state().open_proposals().find(|open| open.id == proposal).cloned();
+                match open {
+                    Some(open) if !visit.is_post => Ok(plan::unapprovable(visit, &open, &problem).into()),
+                    _ => Err(problem),
                 }
             })
         }

@@ -49,7 +49,6 @@ fn row(entry: &Entry) -> Markup {
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let state = visit.control.state();
     let query = &visit.query;
     let filter = Filter {
         channel: query.parsed("channel")?,
@@ -60,6 +59,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         until: query.time("until")?,
         ..Filter::default()
     };
+    let state = &*visit.control.state_for(&filter)?;
     let start = query.parsed("before")?.unwrap_or(u64::MAX).clamp(1, state.seq() + 1);
     let mut entries = Vec::new();
     let mut next = start;

@@ -170,7 +170,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             }
         }
         section { h2 { "Files" } ul.card.items { @for one in &release.files { (file(one)) } } }
-        (candidates(state.candidates().filter(|one| one.identity.releases.contains(id))))
+        (candidates(visit.control.state_with_archives()?.candidates().filter(|one| one.identity.releases.contains(id))))
     };
     Ok(Page::new("/releases", id, body).into())
 }
