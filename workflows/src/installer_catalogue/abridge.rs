@@ -14,7 +14,7 @@ use crate::release::{File, Release};
 /// How many releases below the baseline stay on offer, for a machine on which the baseline fails.
 const FALLBACKS: usize = 1;
 /// How many releases below those keep their contracts, for a machine on which the fallbacks fail too.
-const FORMER_FALLBACKS: usize = 2;
+const FORMER_FALLBACKS: usize = 1;
 
 /// How much the catalogue says of a release. Each level includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

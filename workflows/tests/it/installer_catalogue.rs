@@ -72,6 +72,22 @@ fn an_old_stop_is_still_named() {
     product.force(&releases[2], Some(Step::Withdraw));
     let stops = [(releases[1].clone(), HowStopped::Halted), (releases[2].clone(), HowStopped::Withdrawn)];
     assert_eq!(product.published().unlisted_stops(PLATFORM), stops.into());
+    // Installed programs read this, so it is frozen.
+    let frozen =
+        r#""stopped":[{"how":"halted","platforms":["linux-x64"],"versions":["1.1.0"]},{"how":"withdrawn","#;
+    assert!(product.published().to_json().contains(frozen));
+}
+
+#[test]
+fn terms_that_an_installer_has_stored_hold_a_component_back() {
+    let mut product = Product::new(2, &[PLATFORM]);
+    product.ship("c00@1.0.0", Contract::default());
+    product.ship("c00@2.0.0", Contract::default());
+    let frozen = r#"{"c01@1.0.1":{"contract":{"requires":["c00 ^1"]},"restores":"0.9.0"}}"#;
+    let mut published = product.published();
+    published.add_terms(&serde_json::from_str(frozen).unwrap());
+    let installed = Installed::from([(parsed("c00"), parsed("1.0.0")), (parsed("c01"), parsed("1.0.1"))]);
+    assert_eq!(switches(&published.into(), &installed), []);
 }
 
 #[test]
