@@ -25,9 +25,9 @@ pub struct Control {
 
 /// A bucket is asked for its time now, so that a halt need not wait for it. A folder must be written
 /// to before it tells the time, so it is asked only when there is need.
-fn start_clock(settings: &Settings, store: &Store, clock: Clock) -> CheckedClock {
+fn start_clock(store: &Store, clock: Clock) -> CheckedClock {
     let clock = CheckedClock::new(clock);
-    if !settings.store_is_folder() {
+    if store.is_remote() {
         clock.compare_in_background(store.clone());
     }
     clock
@@ -36,7 +36,7 @@ fn start_clock(settings: &Settings, store: &Store, clock: Clock) -> CheckedClock
 impl Control {
     pub fn open(settings: &Settings, clock: Clock) -> Result<Self> {
         let store = settings.store()?;
-        let clock = start_clock(settings, &store, clock);
+        let clock = start_clock(&store, clock);
         let ledger = Ledger::open(store, settings.trusted_key()?.as_ref())?;
         Self::new(ledger, settings, clock)
     }
@@ -44,7 +44,7 @@ impl Control {
     /// Like [`Control::open`], for a caller who is about to commit. The buckets are probed meanwhile.
     pub fn open_to_write(settings: &Settings, clock: Clock) -> Result<Self> {
         let store = settings.store()?;
-        let clock = start_clock(settings, &store, clock);
+        let clock = start_clock(&store, clock);
         let publisher = settings.publisher()?;
         let trusted = settings.trusted_key()?;
         let places =

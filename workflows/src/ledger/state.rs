@@ -185,6 +185,7 @@ impl State {
             | Event::TokenIssued { .. }
             | Event::TokenRevoked { .. }
             | Event::AdminTokenUsed
+            | Event::Archived { .. }
             | Event::Answered { .. } => self.team.apply(event, self.seq, at)?,
         }
         Some(())

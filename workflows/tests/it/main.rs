@@ -2,7 +2,9 @@
 
 mod product;
 
+mod archive;
 mod fleet;
+mod installer_catalogue;
 mod machine;
 mod resolver;
 mod retreats;

@@ -10,7 +10,7 @@ use crate::control::Control;
 /// Makes `control.now()` go by the store's time, if this machine's is wrong.
 pub(super) fn compare_clocks(control: &Control, request: &Request) {
     // A bucket was asked while the ledger was opened, and a retreat does not wait for it to be asked again.
-    if !request.is_retreat() || control.settings.store_is_folder() {
+    if !request.is_retreat() || !control.ledger.store().is_remote() {
         control.clock.compare_with(control.ledger.store());
     }
 }

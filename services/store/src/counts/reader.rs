@@ -20,20 +20,11 @@ fn keys(store: &Store, parts: &[Part]) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-/// Each key has a thread, so that the requests do not wait for one another.
-fn for_each<T: Send>(keys: &[String], ask: impl Fn(&str) -> T + Sync) -> Vec<T> {
-    std::thread::scope(|scope| {
-        let threads = Vec::from_iter(keys.iter().map(|key| scope.spawn(|| ask(key))));
-        let ended = threads.into_iter().map(|thread| thread.join());
-        ended.map(|answer| answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    })
-}
-
 /// Returns a problem for each file that had to be left out.
 fn add_files(sum: &mut Tally, store: &Store, keys: &[String], now: Timestamp) -> Result<Vec<Problem>> {
     let mut faults = Vec::new();
     for keys in keys.chunks(AT_ONCE) {
-        for file in for_each(keys, |key| CountFile::read(store, key)) {
+        for file in store.each(keys, |key| CountFile::read(store, key)) {
             match file {
                 Ok((file, _)) => sum.absorb(file.tally, now),
                 Err(cause) if cause.is(Code::Io) => return Err(cause),
@@ -68,7 +59,7 @@ impl SampleWatch {
         }
         let mut present = BTreeMap::new();
         for keys in keys.chunks(AT_ONCE) {
-            for (key, stat) in keys.iter().zip(for_each(keys, |key| store.stat(key))) {
+            for (key, stat) in keys.iter().zip(store.each(keys, |key| store.stat(key))) {
                 present.insert(key.clone(), stat?);
             }
         }
