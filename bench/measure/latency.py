@@ -1,4 +1,4 @@
-"""Commands against a bucket that is 50 ms away."""
+"""Commands against a bucket that is far away."""
 
 import time
 from collections.abc import Sequence
@@ -12,9 +12,11 @@ from support.web import Reply
 
 from .rig import CLIENT_CORE, SERVER_CORE, Rig, on_cores, report
 
-DELAY = 0.05
+FAR = 0.05
+# The proxy takes longer than `FAR` over a hundred requests at once, which would look like further waits.
+VERY_FAR = 0.4
 # With the first entry and two for each release, the ledger ends just short of its first snapshot.
-RELEASES = 45
+RELEASES = 43
 COMPONENTS = ["browser", "editor", "helper", "server", "shell"]
 
 
@@ -27,16 +29,19 @@ def waits(requests: Sequence[Request]) -> int:
     return length
 
 
-def measure(work: str, product: Product, upstream: str, *command: str) -> None:
+def measure(work: str, product: Product, upstream: str, delay: float, *command: str) -> None:
     def answer(request: Request) -> Reply:
-        time.sleep(DELAY)
+        time.sleep(delay)
         return request.forward(upstream)
 
     with answering(answer) as proxy:
         start = time.monotonic()
         product.using(proxy.env()).run(*command)
         seconds = time.monotonic() - start
-    result = f"{waits(proxy.seen)} round trips in a row, {len(proxy.seen)} requests, {seconds:.1f} s"
+    if delay == FAR:
+        report(work, f"{seconds:.1f} s at {FAR * 1000:.0f} ms, {len(proxy.seen)} requests")
+        return
+    result = f"{waits(proxy.seen)} round trips in a row"
     feeds = [request for request in proxy.seen if request.is_write and request.key.startswith("feeds/")]
     if feeds:
         changed = max(request.answered or 0.0 for request in feeds)
@@ -61,11 +66,13 @@ def with_history(rig: Rig, minio: MinIO) -> Hosted:
 def latency(rig: Rig) -> None:
     with on_cores(SERVER_CORE, CLIENT_CORE), MinIO(rig.folder / "minio") as minio:
         product, upstream = with_history(rig, minio).product, minio.root.url
-        release = stage(product, RELEASES)
-        measure("status", product, upstream, "status")
-        measure("promote, with a site", product, upstream, "promote", "stable", release)
-        measure("halt, with a site", product, upstream, "halt", "stable", release)
+        for number, delay in enumerate([FAR, VERY_FAR], RELEASES):
+            release = stage(product, number)
+            measure("status", product, upstream, delay, "status")
+            measure("promote, with a site", product, upstream, delay, "promote", "stable", release)
+            measure("halt, with a site", product, upstream, delay, "halt", "stable", release)
         del product.settings["site"]
         product.write_config()
         product.run("apply", "--allow-removal")
-        measure("halt, with no site", product, upstream, "halt", "stable", COMPONENTS[1])
+        for component, delay in zip(COMPONENTS, [FAR, VERY_FAR], strict=False):
+            measure("halt, with no site", product, upstream, delay, "halt", "stable", component)

@@ -171,7 +171,9 @@ def test_a_bucket_with_object_lock_takes_every_write(binary, tmp_path, s3):
 def test_a_halt_touches_only_what_it_changes(hosting, s3):
     hosted = hosting(app="app", other="app")
     product = hosted.product
-    product.run("promote", "stable", product.stage("other@1.0.0", packages.app_image(product.folder, "other@1.0.0")))
+    product.run(
+        "promote", "stable", product.stage("other@1.0.0", packages.app_image(product.folder, "other@1.0.0"))
+    )
     hosted.release("1.0.0")
     hosted.release("1.1.0")
     with answering(lambda request: request.forward(s3.url)) as proxy:
