@@ -71,5 +71,6 @@ def test_a_fault_at_any_call_leaves_the_old_state_or_the_new(binary, tmp_path, c
             recovered.append((left, names))
 
     record_property("faults", hits)
-    assert codes == {0, 1} and hits > len(calls) * 0.8
+    assert codes == {0, 1}
+    assert hits > len(calls) * 0.8
     assert {left[0] == new[0] for left, _ in recovered} == {False, True}
