@@ -1,21 +1,21 @@
 """A long history, against a short one."""
 
+import json
 import statistics
-import tempfile
 import time
 import urllib.parse
 import urllib.request
 from functools import partial
-from pathlib import Path
 
 from support.product import Product
-from support.programs import run
+from support.programs import run, wait_until
 
 from . import scene
+from .meter import metered
 from .rig import CLIENT_CORE, SERVER_CORE, Load, Rig, on_cores, ratio, report
 from .staging import timed
 
-RELEASES = 10_000
+PROMOTIONS = 1_000
 PAGES = ["/", "/releases", "/matrix", "/promote", "/rollout", "/history"]
 
 
@@ -35,14 +35,48 @@ def console(rig: Rig, product: Product) -> None:
         report("Console pages", ", ".join(f"{page} {seconds(page):.2f} s" for page in PAGES))
 
 
+def megabytes(product: Product) -> float:
+    files = (path for path in (product.folder / "store").rglob("*") if path.is_file())
+    return sum(path.stat().st_size for path in files) / 1e6
+
+
+def grow(product: Product) -> None:
+    """Stages a release of each component in turn, and promotes it to both channels."""
+    components, sizes = list(scene.KINDS), {}
+    for index in range(PROMOTIONS // 2):
+        minor, place = divmod(index, len(components))
+        release = scene.stage(product, components[place], f"1.{minor}.0")
+        for channel in ("alpha", "stable"):
+            product.run("promote", channel, release, "--accept-skew=benchmark")
+        if (done := 2 * (index + 1)) in (PROMOTIONS // 10, PROMOTIONS):
+            sizes[done] = megabytes(product)
+    report("Store", "; ".join(f"{size:.1f} MB after {done:,} promotions" for done, size in sizes.items()))
+
+
+def updates(rig: Rig, product: Product) -> None:
+    """The metadata that an installer fetches. A dry run leaves out the packages."""
+    (rig.folder / "root.json").write_text(json.dumps(product.run("root", "show")))
+    installer = partial(run, rig.build / "flotilla-install", cwd=rig.folder)
+    with rig.flotilla(product) as server, metered(server.url) as meter:
+        origin = [f"--base-url={meter.url}", "--root=root.json", "--channel=stable", "--platform=linux-x64"]
+        installer("install", "--dir=machine", "--component=cli", "--no-report", *origin)
+        meter.take()
+        installer("update", "--dir=machine")
+        report("An update that finds nothing", meter.take())
+
+        release = scene.stage(product, "cli", f"1.{PROMOTIONS // 2 // len(scene.KINDS)}.0")
+        for channel, work in [("alpha", "on another channel"), ("stable", "on its own channel")]:
+            entry = product.run("promote", channel, release, "--accept-skew=benchmark")["entry"]
+            wait_until(lambda entry=entry: server.readiness()["entry"] == entry, f"entry {entry} is served")
+            installer("update", "--dir=machine", "--dry-run")
+            report(f"An update after a release {work}", meter.take())
+
+
 def history(rig: Rig) -> None:
-    # Made in memory, since each entry is synced, and then moved to the disk.
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory, on_cores(SERVER_CORE, CLIENT_CORE):
-        long = scene.empty(rig, "long", Path(memory))
-        run(rig.build / "examples/long_history", long.folder, str(RELEASES), cwd=rig.folder, timeout=3600)
-        run("cp", "-a", long.folder, rig.folder, cwd=rig.folder, timeout=600)
-    long.folder = rig.folder / "long"
+    long = scene.empty(rig, "long")
     with on_cores(SERVER_CORE, CLIENT_CORE):
+        grow(long)
+        updates(rig, long)
         scene.release(long)
         staged = [scene.stage(long, "cli", f"2.{minor}.0") for minor in range(4, 9)]
         status = statistics.median(timed(partial(long.run, "status")) for _ in staged)

@@ -5,7 +5,6 @@ import json
 import random
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
 
 from support.product import Product
 
@@ -18,12 +17,12 @@ APPCAST = "/feeds/stable/browser/macos-arm64/appcast.xml"
 NOTES = "- Tabs can be grouped by the agent.\n- Start-up is quicker.\n- Several crashes are fixed.\n"
 
 
-def empty(rig: Rig, name: str = "product", folder: Path | None = None) -> Product:
+def empty(rig: Rig, name: str = "product") -> Product:
     lines = (
         f'{one} = {{ kind = "{kind}", platforms = {json.dumps(PLATFORMS)} }}' for one, kind in KINDS.items()
     )
     layout = 'channels = ["alpha", "stable"]\n[components]\n' + "\n".join(lines)
-    return Product(rig.build / "flotilla", (folder or rig.folder) / name, layout=layout).init()
+    return Product(rig.build / "flotilla", rig.folder / name, layout=layout).init()
 
 
 def stage(product: Product, component: str, version: str) -> str:
@@ -35,10 +34,10 @@ def stage(product: Product, component: str, version: str) -> str:
     file = f"{component}-{version}.{'dmg' if component == 'browser' else 'zip'}"
     (product.folder / file).write_bytes(packed.getvalue())
     (product.folder / "notes.md").write_text(NOTES)
-    minor = int(version.split(".")[1])
-    needs = (
-        [f"--requires=agent-server >=2.{min(minor, 3) - 1}"] if minor and component != "agent-server" else []
-    )
+    major, minor, _ = map(int, version.split("."))
+    # The agent server's releases end with VERSIONS, and other components may go on.
+    before = min(minor, len(VERSIONS) - 1) - 1 if version.startswith("2.") else minor - 1
+    needs = [f"--requires=agent-server >={major}.{before}"] if minor and component != "agent-server" else []
     product.run("stage", f"{component}@{version}", f"--file={file}", "--notes=notes.md", *needs)
     return f"{component}@{version}"
 
