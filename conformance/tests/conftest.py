@@ -9,6 +9,7 @@ from support.hosted import Hosted, host
 from support.minio import MinIO
 from support.product import Product, one_channel, served
 from support.s3 import Client
+from support.seaweedfs import seaweedfs
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +32,21 @@ def s3(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Client]:
     with MinIO(folder) as minio:
         yield minio.root
     shutil.rmtree(folder / "data")
+
+
+@pytest.fixture(scope="session")
+def other_s3(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Client]:
+    """The same, of a SeaweedFS."""
+    folder = tmp_path_factory.mktemp("seaweedfs")
+    with seaweedfs(folder) as root:
+        yield root
+    shutil.rmtree(folder / "data")
+
+
+@pytest.fixture(params=["minio", "seaweedfs"])
+def each_s3(request: pytest.FixtureRequest) -> Client:
+    client: Client = request.getfixturevalue("s3" if request.param == "minio" else "other_s3")
+    return client
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import pytest
 
 from support import packages
+from support.hosted import host
 from support.product import Product, one_channel
 from support.programs import PATIENCE
 from support.proxy import answering
@@ -28,14 +29,14 @@ def staging(product, name, version):
     return ["stage", release, f"--file={packages.app_image(product.folder, release)}", *terms]
 
 
-@pytest.mark.parametrize("back_end", ["folder", "s3"])
-def test_16_racing_writers_lose_nothing_and_commit_no_broken_set(binary, tmp_path, hosting, back_end):
-    kinds = dict.fromkeys(NAMES, "app")
-    if back_end == "s3":
-        product = hosting(**kinds).product
-    else:
+@pytest.mark.parametrize("back_end", ["folder", "s3", "other_s3"])
+def test_16_racing_writers_lose_nothing_and_commit_no_broken_set(binary, tmp_path, request, back_end):
+    layout = one_channel(**dict.fromkeys(NAMES, "app"))
+    if back_end == "folder":
         settings = {"store": "store", "site": "site"}
-        product = Product(binary, tmp_path / "product", layout=one_channel(**kinds), settings=settings).init()
+        product = Product(binary, tmp_path / "product", layout=layout, settings=settings).init()
+    else:
+        product = host(binary, tmp_path / "product", request.getfixturevalue(back_end), layout).product
     acknowledged = {}
 
     def race(commands):

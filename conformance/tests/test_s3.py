@@ -9,6 +9,7 @@ import pytest
 
 from support import packages
 from support.deploy import adapted
+from support.hosted import host
 from support.product import Product, one_channel
 from support.programs import run, wait_until
 from support.proxy import answering
@@ -22,11 +23,11 @@ def staging(product, size=0):
     return ["stage", "app@1.0.0", f"--file={packages.app_image(product.folder, 'app@1.0.0', size)}"]
 
 
-def test_one_store_suite_passes_in_a_folder_and_on_minio(s3, tmp_path):
+def test_one_store_suite_passes_in_a_folder_and_on_each_server(each_s3, tmp_path):
     if not (suite := os.environ.get("FLOTILLA_STORE_TESTS")):
         pytest.fail("FLOTILLA_STORE_TESTS is not set; with FLOTILLA_BIN, conformance/run builds nothing")
-    bucket = s3.new_bucket("suite")
-    env = {**s3.env(), "FLOTILLA_TEST_BUCKET": bucket.address}
+    bucket = each_s3.new_bucket("suite")
+    env = {**each_s3.env(), "FLOTILLA_TEST_BUCKET": bucket.address}
 
     done = run(suite, "--include-ignored", cwd=tmp_path, env=env, timeout=600)
 
@@ -36,6 +37,20 @@ def test_one_store_suite_passes_in_a_folder_and_on_minio(s3, tmp_path):
     )
     assert on_s3 == in_a_folder != set()
     assert bucket.tags("one_of_racing_creators_wins/")
+
+
+def test_a_release_is_promoted_halted_and_collected_on_each_server(binary, tmp_path, each_s3):
+    hosted = host(binary, tmp_path / "product", each_s3, one_channel(app="app"))
+    product = hosted.product
+    large = hosted.release("1.0.0", 17 << 20)
+    hosted.release("1.1.0")
+    assert any("/1.1.0/" in key for key in hosted.named_files())
+
+    product.run("halt", "stable", "app")
+    (offered,) = hosted.named_files()
+    assert hosted.read(offered) == large.read_bytes()
+    product.run("gc", "--delete")
+    assert (product.run("verify")["faults"], hosted.missing_files()) == ([], set())
 
 
 def peak_of_staging(product, size):
@@ -256,14 +271,14 @@ def test_no_output_holds_a_secret(hosted, s3):
     assert [secret for secret in [role.secret_key, role.token, *private_keys] if secret in text] == []
 
 
-def test_copy_moves_a_folder_store_to_s3_and_back(binary, tmp_path, s3):
-    product = Product(binary, tmp_path / "product", layout=one_channel(app="app"), env=s3.env()).init()
+def test_copy_moves_a_folder_store_to_s3_and_back(binary, tmp_path, each_s3):
+    product = Product(binary, tmp_path / "product", layout=one_channel(app="app"), env=each_s3.env()).init()
     # An appcast names three releases, so it takes a fourth for gc to expire the first.
     for release, size in [("app@1.0.0", 0), ("app@1.1.0", 9 << 20), ("app@1.2.0", 0), ("app@1.3.0", 0)]:
         product.run(
             "promote", "stable", product.stage(release, packages.app_image(product.folder, release, size))
         )
-    bucket = s3.new_bucket("moved")
+    bucket = each_s3.new_bucket("moved")
 
     def move(to):
         log = product.run("log")
