@@ -64,10 +64,13 @@ def updates(rig: Rig, product: Product) -> None:
         installer("update", "--dir=machine")
         report("An update that finds nothing", meter.take())
 
+        def serves(entry: int) -> bool:
+            return bool(server.readiness()["entry"] == entry)
+
         release = scene.stage(product, "cli", f"1.{PROMOTIONS // 2 // len(scene.KINDS)}.0")
         for channel, work in [("alpha", "on another channel"), ("stable", "on its own channel")]:
             entry = product.run("promote", channel, release, "--accept-skew=benchmark")["entry"]
-            wait_until(lambda entry=entry: server.readiness()["entry"] == entry, f"entry {entry} is served")
+            wait_until(partial(serves, entry), f"entry {entry} is served")
             installer("update", "--dir=machine", "--dry-run")
             report(f"An update after a release {work}", meter.take())
 
