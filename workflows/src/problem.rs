@@ -24,7 +24,10 @@ pub enum Code {
     BlobDamaged,
     BlobMissing,
     BreakGlass,
+    Busy,
     CountsDamaged,
+    /// Of a file in an installation.
+    Damaged,
     Forbidden,
     /// Something that Flotilla did not write lies where it needs to write.
     InTheWay,
@@ -38,6 +41,8 @@ pub enum Code {
     SnapshotDamaged,
     TooLarge,
     Unauthenticated,
+    Unreachable,
+    Usage,
 }
 
 impl Code {
@@ -47,7 +52,9 @@ impl Code {
             Self::BlobDamaged => "blob_damaged",
             Self::BlobMissing => "blob_missing",
             Self::BreakGlass => "break_glass",
+            Self::Busy => "busy",
             Self::CountsDamaged => "counts_damaged",
+            Self::Damaged => "damaged",
             Self::Forbidden => "forbidden",
             Self::InTheWay => "in_the_way",
             Self::Io => "io",
@@ -59,6 +66,8 @@ impl Code {
             Self::SnapshotDamaged => "snapshot_damaged",
             Self::TooLarge => "too_large",
             Self::Unauthenticated => "unauthenticated",
+            Self::Unreachable => "unreachable",
+            Self::Usage => "usage",
         }
     }
 }
@@ -135,7 +144,7 @@ impl Problem {
     /// From the text of an argument parser's error.
     pub fn usage(text: &str, program: &str) -> Self {
         let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        Self::input("usage", message).hint(format!("run: {program} --help"))
+        Self::input(Code::Usage, message).hint(format!("run: {program} --help"))
     }
 
     /// For a terminal, under a label such as `error`.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{ChannelName, Name, ReleaseId, Version};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,16 @@ pub struct Adoption {
     pub releases: Vec<ReleaseAdoption>,
     /// The commonest first.
     pub combinations: Vec<Combination>,
+    /// The commonest first.
+    #[serde(default)]
+    pub platforms: Vec<PlatformInstalls>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct PlatformInstalls {
+    /// `None` for the installs that have not said.
+    pub platform: Option<Platform>,
+    pub installs: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -76,15 +86,28 @@ fn reach(trial: &super::trial::Trial, now: Timestamp) -> Vec<Reach> {
     (0..=STEPS).filter_map(point).collect()
 }
 
+impl Adoption {
+    /// Like `linux-x64 30, unknown 2`.
+    pub fn by_platform(&self) -> String {
+        let words = |share: &PlatformInstalls| match share.platform {
+            Some(platform) => format!("{platform} {}", share.installs),
+            None => format!("unknown {}", share.installs),
+        };
+        Vec::from_iter(self.platforms.iter().map(words)).join(", ")
+    }
+}
+
 impl Tally {
     pub fn adoption(&self, catalogue: &Catalogue, policy: &Policy, now: Timestamp) -> Adoption {
         let sample = self.installs(&catalogue.channel);
         let mut active = 0;
         let mut running = BTreeMap::<ReleaseId, usize>::new();
+        let mut platforms = BTreeMap::<_, usize>::new();
         let mut sets = BTreeMap::<_, usize>::new();
         for (_, install) in sample.iter().filter(|(_, install)| install.is_active(now)) {
             let have = install.have();
             active += 1;
+            *platforms.entry(install.platform).or_default() += 1;
             have.iter()
                 .for_each(|(name, version)| *running.entry(ReleaseId::new(name, version)).or_default() += 1);
             if have.len() > 1 {
@@ -137,7 +160,12 @@ impl Tally {
         let mut combinations: Vec<_> = sets.into_iter().map(combination).collect();
         combinations.sort_by_key(|one| Reverse(one.installs));
 
+        let on_platform = |(platform, count)| PlatformInstalls { platform, installs: sample.estimate(count) };
+        let mut platforms = Vec::from_iter(platforms.into_iter().map(on_platform));
+        platforms.sort_by_key(|share| Reverse(share.installs));
+
         Adoption {
+            platforms,
             channel: catalogue.channel.clone(),
             installs: sample.estimate(active),
             estimated: sample.iter().count() >= KEPT,

@@ -34,6 +34,16 @@ pub struct Poller<'a> {
     pub install: Option<InstallKey>,
     pub cohort: Cohort,
     pub served: &'a [Served],
+    pub asking: Asking,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    /// It may run more than it names, and staying behind may be the only sign that an update fails there.
+    Feed,
+    /// It names all that it runs, and reports failures itself. If it stays behind, its own disk,
+    /// network or settings are the cause.
+    CheckIn,
 }
 
 /// A tally while it is being taken.
@@ -93,7 +103,7 @@ impl Batch {
                     catalogue,
                     install,
                     Poller { served, ..poller },
-                    now.as_second(),
+                    now,
                 ))
             });
             kind.limit = limits.max().unwrap_or(kind.limit);
@@ -127,12 +137,17 @@ impl Batch {
 
 impl ChannelTally {
     /// Offers an install to each sample that it belongs in. Returns the highest key that one of them still takes.
-    fn sample(&mut self, catalogue: &Catalogue, install: InstallKey, poller: Poller, now: i64) -> InstallKey {
-        let traced = poller
-            .served
-            .iter()
-            .filter_map(|one| self.trace(catalogue, one, install, poller.cohort, now))
-            .max();
+    fn sample(
+        &mut self,
+        catalogue: &Catalogue,
+        install: InstallKey,
+        poller: Poller,
+        now: Timestamp,
+    ) -> InstallKey {
+        let said = now.as_millisecond();
+        let now = now.as_second();
+        let traced =
+            poller.served.iter().filter_map(|one| self.trace(catalogue, one, install, poller, now)).max();
         let counted = self.week(now).installs.add(install, || {
             let checked =
                 poller.served.iter().filter_map(|one| Some((&one.component, one.installed.as_ref()?)));
@@ -148,7 +163,9 @@ impl ChannelTally {
                     Cohort::Key(key) if key != install => Some(key),
                     _ => None,
                 },
-                runs: runs.map(|(name, version)| (name.clone(), (now, version.clone()))).collect(),
+                runs: runs.map(|(name, version)| (name.clone(), (said, version.clone()))).collect(),
+                left: BTreeMap::new(),
+                whole_at: (poller.asking == Asking::CheckIn).then_some(said),
             }
         });
         traced.map_or(counted, |traced| traced.max(counted))
@@ -160,7 +177,7 @@ impl ChannelTally {
         catalogue: &Catalogue,
         served: &Served,
         install: InstallKey,
-        cohort: Cohort,
+        poller: Poller,
         now: i64,
     ) -> Option<InstallKey> {
         let Served { component, client, installed, offer, .. } = served;
@@ -168,13 +185,13 @@ impl ChannelTally {
         let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
         let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
         let has_it = installed.as_ref() >= Some(&top.version);
-        let place = cohort.place(top);
+        let place = poller.cohort.place(top);
         let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
         let sample = match has_it || offer.as_ref() == Some(&top.version) {
             true => &mut trial.inside,
             false => (place >= Some(top.share.percent)).then_some(&mut trial.outside)?,
         };
-        let behind = (installed.is_some() && !has_it).then_some(now);
+        let behind = (installed.is_some() && !has_it && poller.asking == Asking::Feed).then_some(now);
         Some(sample.add(install, || Trace { first: now, last: now, lacked_it: !has_it, behind, place }))
     }
 }

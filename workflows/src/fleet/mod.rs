@@ -6,15 +6,17 @@
 mod adoption;
 mod alarm;
 mod batch;
+mod check_in;
 mod impact;
 mod part;
 mod sample;
 mod tally;
 mod trial;
 
-pub use adoption::{Adoption, Combination, Reach, ReleaseAdoption};
+pub use adoption::{Adoption, Combination, PlatformInstalls, Reach, ReleaseAdoption};
 pub use alarm::{Alarm, Rate, Sign, Symptom};
-pub use batch::{Batch, Poller, Served};
+pub use batch::{Asking, Batch, Poller, Served};
+pub use check_in::CheckIn;
 pub use impact::Impact;
 pub use part::Part;
 pub use tally::{Outcome, Report, Tally};

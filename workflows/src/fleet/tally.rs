@@ -42,10 +42,12 @@ pub(super) struct Week {
     pub(super) polls: BTreeMap<ReleaseId, u64>,
 }
 
-/// Times are Unix seconds.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// What it said of versions is dated in Unix milliseconds, since an update and its undoing can fall within a
+/// second. Format 1 has seconds there, which rightly count as earlier.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Install {
+    /// In Unix seconds.
     pub(super) last: i64,
     pub(super) platform: Option<Platform>,
     /// What places it in rollouts, where that is not what it is counted as.
@@ -53,6 +55,12 @@ pub(super) struct Install {
     pub(super) placed_by: Option<InstallKey>,
     /// Each with the time at which it was last named.
     pub(super) runs: BTreeMap<Name, (i64, Version)>,
+    /// What it last reported as failed. It has gone back from that, or never ran it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) left: BTreeMap<Name, (i64, Version)>,
+    /// When it last named all that it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) whole_at: Option<i64>,
 }
 
 /// What a client says of an update that it tried. Anyone can send one.
@@ -88,6 +96,8 @@ impl Merge for Install {
         self.platform = self.platform.max(other.platform);
         self.placed_by = self.placed_by.max(other.placed_by);
         self.runs.take_in(other.runs);
+        self.left.take_in(other.left);
+        self.whole_at = self.whole_at.max(other.whole_at);
     }
 }
 
@@ -119,6 +129,10 @@ impl ChannelTally {
     }
 }
 
+pub(super) fn key_of(id: &str) -> Result<InstallKey> {
+    InstallKey::of(id).ok_or_else(|| Problem::input("bad_input", "a report needs the install's id"))
+}
+
 impl Tally {
     pub fn is_empty(&self) -> bool {
         self.channels.is_empty() && self.downloads.is_empty()
@@ -135,8 +149,7 @@ impl Tally {
     /// Counts a report, if it is about something that the channel has offered.
     pub fn report(&mut self, catalogue: &Catalogue, report: &Report, now: Timestamp) -> Result<()> {
         let Report { component, version, outcome, .. } = report;
-        let install = InstallKey::of(&report.id)
-            .ok_or_else(|| Problem::input("bad_input", "a report needs the install's id"))?;
+        let install = key_of(&report.id)?;
         let release = catalogue.release(component, version);
         let round = catalogue.components.get(component).and_then(|listing| round_of(listing, version));
         let unknown = || {
@@ -148,13 +161,14 @@ impl Tally {
         let (release, round) = release.zip(round).ok_or_else(unknown)?;
 
         let channel = self.channel(&catalogue.channel);
-        let now = now.as_second();
         if let Some(trial) = channel.trial(release.id.clone(), round) {
             trial.reports.add(install, || *outcome);
         }
-        channel.week(now).installs.add(install, || {
-            let runs = (*outcome == Outcome::Installed).then(|| (component.clone(), (now, version.clone())));
-            Install { last: now, platform: None, placed_by: None, runs: runs.into_iter().collect() }
+        let said = BTreeMap::from([(component.clone(), (now.as_millisecond(), version.clone()))]);
+        let seen = Install { last: now.as_second(), ..Install::default() };
+        channel.week(now.as_second()).installs.add(install, || match outcome {
+            Outcome::Installed => Install { runs: said, ..seen },
+            Outcome::Failed => Install { left: said, ..seen },
         });
         Ok(())
     }
@@ -193,6 +207,14 @@ impl Install {
     }
 
     pub(super) fn have(&self) -> BTreeMap<Name, Version> {
-        self.runs.iter().map(|(name, (_, version))| (name.clone(), version.clone())).collect()
+        let still_runs = |(name, (named, version)): &(&Name, &(i64, Version))| {
+            let has_left = self.left.get(*name).is_some_and(|(at, left)| at >= named && left == version);
+            !has_left && Some(*named) >= self.whole_at
+        };
+        self.runs
+            .iter()
+            .filter(still_runs)
+            .map(|(name, (_, version))| (name.clone(), version.clone()))
+            .collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{Contract, Version};
-use flotilla_workflows::fleet::{Batch, Outcome, Poller, Report, Served, Sign, Tally};
+use flotilla_workflows::fleet::{Asking, Batch, Outcome, Poller, Report, Served, Sign, Tally};
 use flotilla_workflows::plan::{Promote, Request, Resume, Rollout};
 use flotilla_workflows::{Client, Cohort, InstallKey, Policy, Step, offered};
 
@@ -193,6 +193,7 @@ fn polls_that_are_counted_by_kind_come_to_the_same_tally_as_one_by_one() {
             offer: Some(offer),
         }];
         let poller = Poller {
+            asking: Asking::Feed,
             have: &served[0].client.have,
             install,
             cohort: served[0].client.cohort,
@@ -220,6 +221,7 @@ fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
             offer: None,
         };
         let poller = Poller {
+            asking: Asking::Feed,
             have: &have,
             install: InstallKey::of(&id.to_string()),
             cohort: served.client.cohort,

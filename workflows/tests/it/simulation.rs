@@ -1,7 +1,7 @@
 //! A fleet that polls, updates and reports, under the real ramp, counts and halt.
 
 use flotilla_compat::{Contract, ReleaseId};
-use flotilla_workflows::fleet::{Outcome, Poller, Report, Served, Sign, Tally};
+use flotilla_workflows::fleet::{Asking, Outcome, Poller, Report, Served, Sign, Tally};
 use flotilla_workflows::plan::{Promote, Request, StepRamp};
 use flotilla_workflows::{Client, Cohort, InstallKey, Policy, offered};
 use jiff::Timestamp;
@@ -107,6 +107,7 @@ impl Fleet {
                 offer,
             };
             let poller = Poller {
+                asking: Asking::Feed,
                 have: &served.client.have,
                 install: install.key,
                 cohort: served.client.cohort,

@@ -27,6 +27,9 @@ fn text(adoption: &Adoption) -> String {
     let about = if adoption.estimated { "about " } else { "" };
     let mut sections =
         vec![format!("{channel}: {about}{installs} install(s) with an id or a cookie in the last 7 days")];
+    if adoption.platforms.iter().any(|share| share.platform.is_some()) {
+        sections.push(format!("By platform: {}", adoption.by_platform()));
+    }
 
     let row = |one: &ReleaseAdoption| {
         let all: u64 =

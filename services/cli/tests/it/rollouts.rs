@@ -203,3 +203,29 @@ fn a_rollout_does_not_widen_once_the_channel_before_has_stopped_the_release() {
     product.unchanged(3, "rollout stable --ramp 5:1h,100").says("stopped cli@1.0.0 on alpha");
     product.ok("rollout stable --percent 50 --skip-order 'alpha only'");
 }
+
+#[test]
+fn the_fleet_shows_the_whole_set_that_an_install_last_named() {
+    let product = Product::new();
+    rolling(&product, "cli", "");
+    product.ship("agent-server@1.0.0", "");
+    let server = product.serve();
+    let check_in = |id: &str, have: Value| {
+        let body = json!({ "id": id, "channel": "alpha", "platform": "linux-x64", "have": have });
+        server.send("POST", "/v1/check-in", &[], body.to_string().as_bytes()).status
+    };
+    assert_eq!(check_in("", json!({})), 400);
+    assert_eq!(check_in("one", json!({ "cli": "soon" })), 400);
+    assert_eq!(check_in("one", json!({ "cli": "1.1.0", "agent-server": "1.0.0" })), 204);
+    assert_eq!(check_in("one", json!({ "cli": "1.0.0", "unheard-of": "1.0.0" })), 204);
+    // An installer that sends only reports has gone back to a version that it does not name.
+    assert_eq!([report(&server, "two", "installed"), report(&server, "two", "failed")], [204; 2]);
+
+    let fleet = || product.json("fleet alpha")["channels"][0].clone();
+    eventually("both are counted", || fleet()["installs"] == 2 && fleet()["releases"][1]["failed"] == 1);
+    let running =
+        |release: &Value| format!("{}@{} {}", release["component"], release["version"], release["running"]);
+    let running = Vec::from_iter(fleet()["releases"].as_array().unwrap().iter().map(running)).join(", ");
+    assert_eq!(running.replace('"', ""), "agent-server@1.0.0 0, cli@1.1.0 0, cli@1.0.0 1");
+    product.ok("fleet alpha").says("By platform: unknown 1, linux-x64 1");
+}

@@ -73,8 +73,12 @@ fn redirect(url: &str) -> Response {
 }
 
 async fn route(replica: &Replica, view: &Arc<View>, peer: IpAddr, head: &Parts, body: Incoming) -> Routed {
-    let is_report = paths(view, head).any(|path| path == "/v1/report");
+    let is_check_in = paths(view, head).any(|path| path == "/v1/check-in");
+    let is_report = is_check_in || paths(view, head).any(|path| path == "/v1/report");
     match (is_report, &head.method) {
+        (true, &Method::POST) if is_check_in => {
+            return ("check_in", report::check_in(replica, view, Body::new(body)).await);
+        }
         (true, &Method::POST) => {
             let sender = poll::forwarded(view, peer, head).unwrap_or(Network::of_client(peer));
             return ("report", report::take(replica, view, Some(sender), Body::new(body)).await);

@@ -1,18 +1,22 @@
-//! `POST /v1/report`: anonymous, rate-limited, and good for nothing but counts and halts.
+//! `POST /v1/report` and `/v1/check-in`: anonymous, and good for nothing but counts and halts.
 
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, to_bytes};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use flotilla_workflows::fleet::Report;
-use flotilla_workflows::{Code, Network, Problem};
+use flotilla_compat::ChannelName;
+use flotilla_workflows::fleet::{CheckIn, Report, Tally};
+use flotilla_workflows::{Catalogue, Code, Network, Problem};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
 use crate::error::Failure;
 use crate::replica::Replica;
 use crate::replica::view::View;
 
-const MAX_BODY_BYTES: usize = 4096;
+const MAX_REPORT_BYTES: usize = 4 << 10;
+const MAX_CHECK_IN_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) async fn take(
@@ -27,23 +31,43 @@ pub(crate) async fn take(
             Problem::refused("rate_limited", "this address has sent too many reports"),
         ));
     }
+    let report: Report = read(body, MAX_REPORT_BYTES, "id, channel, component, version and outcome").await?;
+    count(replica, view, &report.channel, |tally, catalogue, now| tally.report(catalogue, &report, now))
+}
+
+/// It counts as a poll, so it has no allowance.
+pub(crate) async fn check_in(replica: &Replica, view: &View, body: Body) -> Result<Response, Failure> {
+    let check_in: CheckIn = read(body, MAX_CHECK_IN_BYTES, "id, channel, platform and have").await?;
+    count(replica, view, &check_in.channel, |tally, catalogue, now| tally.check_in(catalogue, &check_in, now))
+}
+
+async fn read<T: DeserializeOwned>(body: Body, most_bytes: usize, fields: &str) -> Result<T, Failure> {
     let too_large = || {
         Problem::input(
             Code::TooLarge,
-            format!("a report is at most {MAX_BODY_BYTES} bytes, sent within {} seconds", PATIENCE.as_secs()),
+            format!("a report is at most {most_bytes} bytes, sent within {} seconds", PATIENCE.as_secs()),
         )
     };
-    let body = tokio::time::timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
+    let body = tokio::time::timeout(PATIENCE, to_bytes(body, most_bytes)).await.ok().and_then(Result::ok);
     let body = body.ok_or_else(|| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, too_large()))?;
-    let report: Report = crate::json::parse(&body).map_err(|cause| {
+    Ok(crate::json::parse(&body).map_err(|cause| {
         Problem::input("bad_input", format!("the report is not valid: {cause}"))
-            .hint("send JSON with id, channel, component, version and outcome")
-    })?;
-    let catalogue = view.site.catalogue(report.channel.as_str()).ok_or_else(|| {
-        Problem::input("unknown_channel", format!("there is no channel named {}", report.channel))
-    })?;
+            .hint(format!("send JSON with {fields}"))
+    })?)
+}
+
+fn count(
+    replica: &Replica,
+    view: &View,
+    channel: &ChannelName,
+    add: impl FnOnce(&mut Tally, &Catalogue, Timestamp) -> Result<(), Problem>,
+) -> Result<Response, Failure> {
+    let catalogue = view
+        .site
+        .catalogue(channel.as_str())
+        .ok_or_else(|| Problem::input("unknown_channel", format!("there is no channel named {channel}")))?;
     let counter =
         replica.counter.as_ref().ok_or_else(|| Failure::not_found("this server takes no reports"))?;
-    counter.count(|tally, now| tally.report(catalogue, &report, now))?;
+    counter.count(|tally, now| add(tally, catalogue, now))?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

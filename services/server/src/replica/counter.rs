@@ -7,7 +7,7 @@ use flotilla_control::{CheckedClock, Clock};
 use flotilla_feeds::CacheKey;
 use flotilla_store::{CountWriter, Store};
 use flotilla_workflows::Result;
-use flotilla_workflows::fleet::{Batch, Poller, Tally};
+use flotilla_workflows::fleet::{Asking, Batch, Poller, Tally};
 use jiff::Timestamp;
 
 use super::Replica;
@@ -55,7 +55,13 @@ impl Replica {
         Finished { kind, have, served, .. }: &Finished,
     ) {
         if let Some(counter) = &self.counter {
-            let poller = Poller { have, install: cache_key.install(), cohort: cache_key.cohort(), served };
+            let poller = Poller {
+                have,
+                install: cache_key.install(),
+                cohort: cache_key.cohort(),
+                served,
+                asking: Asking::Feed,
+            };
             let now = counter.clock.now();
             counter.batch().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
         }

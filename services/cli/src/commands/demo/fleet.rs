@@ -4,7 +4,7 @@ use flotilla_compat::Platform;
 use flotilla_control::Control;
 use flotilla_signing::Digest;
 use flotilla_store::CountWriter;
-use flotilla_workflows::fleet::{Outcome, Poller, Report, Served, Tally};
+use flotilla_workflows::fleet::{Asking, Outcome, Poller, Report, Served, Tally};
 use flotilla_workflows::{Catalogue, Client, Cohort, InstallKey, Result, offered};
 use jiff::{SignedDuration, Timestamp};
 
@@ -41,6 +41,7 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
             offer: Some(version.clone()),
         };
         let poller = Poller {
+            asking: Asking::Feed,
             have: &client.have,
             install: key,
             cohort: client.cohort,

@@ -105,7 +105,7 @@ fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption]) 
             section.card.stack {
                 h2 { "Adoption" (simulated) }
                 @if let Some(newest) = releases.first() { (charts::reach(&newest.reach)) }
-                @if running == 0 { (parts::empty("No install has been counted", html! { "Installs count once they poll with " code { "?id=" } " and their version, or with Chromium's cookie." })) }
+                @if running == 0 { (parts::empty("No install has been counted", html! { "Installs count once " code { "flotilla-install" } " checks in, or they poll with " code { "?id=" } " and their version, or with Chromium's cookie." })) }
                 @for one in releases.iter().filter(|one| one.running > 0).take(VERSIONS_SHOWN) { div.measure {
                     (parts::version(&one.component, &one.version))
                     span { (format!("{:.1}%", 100.0 * one.running as f64 / running as f64)) " " small { (number(one.running)) " installs" } }
