@@ -7,8 +7,8 @@ use flotilla_workflows::{
     Catalogue, Cohort, File, HowStopped, InstallKey, Offering, Problem, Result, resolve,
 };
 
+use crate::folder::memory::Memory;
 use crate::lock::{FORMAT, Lock, Locked, Package};
-use crate::memory::Memory;
 
 fn offering<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) -> Option<&'a Offering> {
     catalogue.track(&id.component, platform)?.offering(&id.version)
@@ -64,6 +64,23 @@ pub(crate) fn next(catalogue: &Catalogue, memory: &Memory, present: Option<&Lock
         });
     }
     Ok(set)
+}
+
+/// Whether a set that was downloaded may still be switched to. A newer release is no reason not to.
+pub(crate) fn is_still_offered(
+    catalogue: &Catalogue,
+    memory: &Memory,
+    present: &Lock,
+    waiting: &Lock,
+) -> bool {
+    let mut as_it_was = catalogue.clone();
+    for (name, listing) in &catalogue.components {
+        let listed = listing.track(memory.platform).into_iter().flat_map(|track| track.offerings());
+        let mut newer = Vec::from_iter(listed.map(|offering| ReleaseId::new(name, &offering.version)));
+        newer.retain(|id| waiting.is_below(id) && present.is_below(id));
+        newer.iter().for_each(|id| as_it_was.shun(id, memory.platform));
+    }
+    next(&as_it_was, memory, Some(present)).is_ok_and(|next| next.components == waiting.components)
 }
 
 /// Takes the resolver's steps, up to the first that would move a component a second time.

@@ -3,19 +3,42 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use flotilla_workflows::{Problem, Result};
+use flotilla_signing::copy_hashed;
+use flotilla_workflows::{Code, Problem, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-#[cfg(unix)]
-pub(crate) use std::os::unix::fs::symlink;
-#[cfg(windows)]
-pub(crate) use std::os::windows::fs::symlink_file as symlink;
+use crate::backoff;
 
+/// Their pauses add up to five seconds.
+const RENAME_RETRIES: u32 = 9;
+
+/// For `map_err`. Where the machine is at fault, the hint says what it lacks.
 pub(crate) fn failed(doing: &str, path: &Path) -> impl Fn(io::Error) -> Problem + use<> {
-    Problem::io(format!("{doing} {}", path.display()))
+    let doing = format!("{doing} {}", path.display());
+    move |cause| {
+        let hint = match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Some("free some space, and run it again")
+            }
+            io::ErrorKind::ReadOnlyFilesystem => Some("make the disk writable, and run it again"),
+            io::ErrorKind::PermissionDenied => Some("run it as the user who owns the folder"),
+            _ => None,
+        };
+        Problem { hint: hint.map(str::to_owned), ..Problem::io(&doing)(cause) }
+    }
+}
+
+/// Whether `path` holds just that file. A fault in reading it is an error, and not a no.
+pub(crate) fn holds(path: &Path, file: &flotilla_workflows::File) -> Result<bool> {
+    match File::open(path).and_then(|found| copy_hashed(found, |_| Ok(()))) {
+        Ok(found) => Ok(found == (file.sha256, file.size)),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(cause) => Err(failed("read", path)(cause)),
+    }
 }
 
 /// Whether anything has that name, be it a link that leads nowhere.
@@ -46,6 +69,22 @@ pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> 
     entries.into_iter()
 }
 
+/// The names in a folder, for a caller that must not take a fault for an empty folder.
+pub(crate) fn names(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(failed("read", folder))?,
+    };
+    let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    names.collect::<io::Result<_>>().map_err(failed("read", folder))
+}
+
+/// All of `root`, each folder before what it holds. What cannot be read is an error.
+pub(crate) fn walk_whole(root: &Path) -> Result<Vec<PathBuf>> {
+    let found = WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
+    found.map(|entry| Ok(entry?.into_path())).collect::<io::Result<_>>().map_err(failed("read", root))
+}
+
 /// All that can be seen under `root`, each folder before what it holds.
 pub(crate) fn walk(root: &Path) -> Vec<PathBuf> {
     if !is_folder(root) {
@@ -71,8 +110,39 @@ pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(windows) { Ok(()) } else { File::open(path)?.sync_all() }
 }
 
+/// On Windows, a virus scanner or an indexer opens new files for a moment, and nothing can be renamed meanwhile.
+fn is_held_open(cause: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(cause.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
+}
+
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).and_then(|()| to.parent().map_or(Ok(()), sync_folder)).map_err(failed("write", to))
+    let mut renamed = fs::rename(from, to);
+    for failures in 0..RENAME_RETRIES {
+        if !renamed.as_ref().is_err_and(is_held_open) {
+            break;
+        }
+        std::thread::sleep(backoff::doubled(Duration::from_millis(10), failures, Duration::MAX));
+        renamed = fs::rename(from, to);
+    }
+    match renamed.and_then(|()| to.parent().map_or(Ok(()), sync_folder)) {
+        Err(cause) if is_held_open(&cause) => {
+            Err(failed("write", to)(cause).hint("another program may have it open; run it again"))
+        }
+        renamed => renamed.map_err(failed("write", to)),
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn link(target: &Path, path: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
+}
+
+/// It needs a privilege, so the installer does without links on Windows.
+#[cfg(windows)]
+pub(crate) fn link(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -89,7 +159,7 @@ pub(crate) fn json(value: &impl Serialize) -> Result<Vec<u8>> {
 type Damaged = fn(serde_json::Error) -> Problem;
 
 pub(crate) fn damaged(cause: serde_json::Error) -> Problem {
-    Problem::environment("damaged", cause)
+    Problem::environment(Code::Damaged, cause)
 }
 
 /// Parses a document whose `format` is at most `newest`.
@@ -115,8 +185,11 @@ pub(crate) fn read_json<T: DeserializeOwned>(
     newest: u32,
     damaged: Damaged,
 ) -> Result<Option<T>> {
-    match fs::read_to_string(path) {
-        Ok(text) => parse(&text, newest, damaged).map(Some).map_err(|problem| problem.about(path.display())),
+    match fs::read(path) {
+        Ok(bytes) => {
+            let parsed = parse(&String::from_utf8_lossy(&bytes), newest, damaged);
+            parsed.map(Some).map_err(|problem| problem.about(path.display()))
+        }
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(failed("read", path)(cause)),
     }
@@ -131,5 +204,28 @@ pub(crate) fn make_executable(path: &Path) -> io::Result<()> {
 
 #[cfg(windows)]
 pub(crate) fn make_executable(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(unix)]
+pub(crate) fn is_executable(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    fs::symlink_metadata(path).is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o100 != 0)
+}
+
+/// Windows has no such right.
+#[cfg(windows)]
+pub(crate) fn is_executable(_: &Path) -> bool {
+    false
+}
+
+#[cfg(target_os = "macos")]
+pub(crate) fn set_attribute(path: &Path, name: &str, value: &[u8]) -> io::Result<()> {
+    xattr::set(path, name, value)
+}
+
+/// The attributes that archives bring mean something only to macOS.
+#[cfg(not(target_os = "macos"))]
+pub(crate) fn set_attribute(_: &Path, _: &str, _: &[u8]) -> io::Result<()> {
     Ok(())
 }

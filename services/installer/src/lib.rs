@@ -1,8 +1,8 @@
-//! Installs and updates a compatible set of components, trusting no server.
+//! Installs a compatible set of components, keeps it up to date and keeps it running, trusting no server.
 //!
 //! Everything that it acts on is verified from a pinned TUF root, and it resolves the set itself,
 //! so a static site is enough. It holds no private key and never talks to a store, and it
-//! never deletes a file that it did not install.
+//! never deletes a file that it did not install, or a release that a program is using.
 //!
 //! ```no_run
 //! use flotilla_install::{Installer, Options, Origin, Silent};
@@ -13,6 +13,9 @@
 //! let installer = Installer::new("acme");
 //! installer.install(origin, &Options::default(), &Silent)?;
 //!
+//! // Once the app has started well:
+//! installer.confirm()?;
+//!
 //! // Later, and as often as you like:
 //! let outcome = installer.update(&Options::default(), &Silent)?;
 //! println!("{} change(s)", outcome.changes.len());
@@ -20,27 +23,41 @@
 //! # }
 //! ```
 
+mod backoff;
+mod child;
 mod choose;
 mod disk;
-mod failure;
+mod fetch;
 mod folder;
 mod health;
-mod host;
 mod installer;
-mod inventory;
-mod kept;
+mod job;
 mod lock;
-mod memory;
-mod sweep;
+mod machine;
+mod net;
+mod outcome;
+mod own;
+mod processes;
+mod progress;
+mod repair;
+mod reports;
+mod run;
 mod switch;
-mod transport;
-mod trust;
+mod trial;
 mod unpack;
+mod update;
 
 pub use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
-pub use flotilla_signing::{Digest, Progress, Silent};
+pub use flotilla_signing::Digest;
 pub use flotilla_workflows::{BaseUrl, Class, Problem, Result};
-pub use installer::{Installed, Installer, Options, Outcome, Status};
-pub use kept::Kept;
+pub use folder::inventory::Damage;
+pub use folder::kept::Kept;
+pub use folder::memory::Origin;
+pub use installer::Installer;
 pub use lock::{Change, Lock, Locked, Package};
-pub use memory::Origin;
+pub use outcome::{Installed, Outcome, Status};
+pub use progress::{Progress, Silent, Step};
+pub use repair::{Fault, Verification};
+pub use run::{Event, Service, Updates};
+pub use trial::Confirmation;
+pub use update::Options;

@@ -88,6 +88,27 @@ impl Lock {
             .filter_map(|(name, one)| Some((ReleaseId::new(name, &one.version), one.package.as_ref()?)))
     }
 
+    pub(crate) fn package(&self, component: &Name) -> Option<&Package> {
+        self.components.get(component)?.package.as_ref()
+    }
+
+    pub(crate) fn release(&self, component: &Name) -> Option<ReleaseId> {
+        Some(ReleaseId::new(component, &self.components.get(component)?.version))
+    }
+
+    pub(crate) fn releases(&self) -> Vec<ReleaseId> {
+        self.components.iter().map(|(name, locked)| ReleaseId::new(name, &locked.version)).collect()
+    }
+
+    pub(crate) fn has(&self, id: &ReleaseId) -> bool {
+        self.components.get(&id.component).is_some_and(|locked| locked.version == id.version)
+    }
+
+    /// Whether it has a lower version of that component, or none.
+    pub(crate) fn is_below(&self, id: &ReleaseId) -> bool {
+        self.components.get(&id.component).is_none_or(|locked| locked.version < id.version)
+    }
+
     /// The releases with a package that `other` does not have.
     pub(crate) fn beyond(&self, other: Option<&Self>) -> Vec<ReleaseId> {
         let is_new = |id: &ReleaseId| {

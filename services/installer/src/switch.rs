@@ -1,143 +1,126 @@
 //! Moving a folder from one set to the next: fetch, unpack, check, and only then switch.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flotilla_compat::{ReleaseId, listed};
-use flotilla_signing::Progress;
-use flotilla_workflows::fleet::Outcome;
 use flotilla_workflows::{Catalogue, Class, Problem, Result};
 
-use crate::disk;
-use crate::folder::{Folder, Set, part_name};
-use crate::host::Host;
-use crate::inventory::Inventory;
-use crate::lock::{Lock, Package};
-use crate::memory::{Memory, this_platform};
-use crate::unpack::unpack;
-use crate::{choose, health};
+use crate::folder::Set;
+use crate::folder::memory::this_platform;
+use crate::job::Job;
+use crate::lock::Lock;
+use crate::progress::Step;
+use crate::{choose, fetch, health, machine, own, reports};
 
 pub(crate) struct Switch<'a> {
-    pub(crate) folder: &'a Folder,
-    pub(crate) memory: &'a Memory,
-    pub(crate) catalogue: &'a Catalogue,
+    pub(crate) old: Option<&'a Set>,
+    pub(crate) new: &'a Lock,
+    /// For each check.
     pub(crate) patience: Duration,
-    pub(crate) progress: &'a dyn Progress,
 }
 
-/// Releases that do not work here, and what showed it.
-struct Blame(Vec<ReleaseId>, Problem);
-
 impl Switch<'_> {
-    pub(crate) fn run(&self, old: Option<&Set>, lock: Lock) -> Result<Set> {
-        let new = Set { number: old.map_or(1, |old| old.number + 1), lock };
-        let host = Host::new(self.folder, self.memory, self.progress)?;
-        let blame = match self.unpack_all(&host, &new.lock)? {
-            None => self.check_all(old, &new)?,
-            blame => blame,
-        };
-        if let Some(Blame(releases, problem)) = blame {
-            let mut memory = self.memory.clone();
-            memory.bad.extend(releases.iter().cloned());
-            self.folder.remember(&memory)?;
-            host.report(&releases, Outcome::Failed);
-            let kept = if old.is_some() { "the installed set stays" } else { "nothing is installed" };
-            return Err(problem
-                .hint(format!("{kept}; later runs pass over {}, unless you add --retry", listed(releases))));
-        }
-        self.folder.add(&new)?;
-        self.folder.switch_to(&new)?;
-        host.report(&new.lock.beyond(old.map(|old| &old.lock)), Outcome::Installed);
-        Ok(new)
+    fn arriving(&self) -> Vec<ReleaseId> {
+        self.new.beyond(self.old.map(|old| &old.lock))
     }
 
-    /// Brings back what someone has deleted of the present set, and replaces nothing. Returns notes.
-    pub(crate) fn repair(&self, set: &Set) -> Result<Vec<String>> {
-        self.folder.relink(set)?;
-        let mut notes = Vec::new();
-        for (id, package) in set.lock.packages() {
-            if self.repair_part(&id, package, &set.lock)? {
-                notes.push(format!("files of {id} had been deleted, and are back"));
-            }
-        }
-        Ok(notes)
+    fn runs_here(&self) -> bool {
+        this_platform().is_ok_and(|here| here == self.new.platform)
     }
 
-    /// Returns whether anything was missing.
-    fn repair_part(&self, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<bool> {
-        let archive = || self.obtain(&Host::new(self.folder, self.memory, self.progress)?, id, package, lock);
-        if !self.folder.has_part(id, package) {
-            return self.add_part(&archive()?, id, package).map(|()| true);
-        }
-        let part = self.folder.part(id, package);
-        let inventory = self.folder.inventory(&part_name(id, package)).unwrap_or_else(Inventory::empty);
-        let missing = inventory.missing(&part);
-        if missing.is_empty() {
-            return Ok(false);
-        }
-        let workspace = self.folder.workspace()?;
-        self.unpack_into(workspace.path(), &archive()?, id, package)?;
-        for name in missing {
-            disk::put_back(&workspace.path().join(name), &part.join(name))?;
-        }
-        Ok(true)
-    }
-
-    fn unpack_all(&self, host: &Host, lock: &Lock) -> Result<Option<Blame>> {
-        for (id, package) in lock.packages().filter(|(id, package)| !self.folder.has_part(id, package)) {
+    /// Does all that needs the host. Nothing that runs is touched.
+    pub(crate) fn prepare(&self, job: &mut Job, catalogue: &Catalogue) -> Result<()> {
+        for (id, package) in self.new.packages().filter(|(id, package)| !job.folder.has_part(id, package)) {
             // A bad download is not held against a release. A package that cannot be unpacked is.
-            let archive = self.obtain(host, &id, package, lock)?;
-            match self.add_part(&archive, &id, package) {
-                Err(problem) if problem.class == Class::Refused => return Ok(Some(Blame(vec![id], problem))),
+            let archive =
+                fetch::obtain(job, &id, package, &choose::deltas(catalogue, &id, self.new.platform))?;
+            match fetch::add_part(job, &archive, &id, package) {
+                Err(problem) if problem.class == Class::Refused => return self.blame(job, vec![id], problem),
                 added => added?,
             }
         }
-        Ok(None)
+
+        let is_new = |own: &own::OwnRelease| self.runs_here() && self.arriving().contains(&own.id);
+        let is_rehearsed = job.memory.waiting.as_ref() == Some(self.new);
+        let Some(own) = own::find(job.folder, self.new).filter(|own| is_new(own) && !is_rehearsed) else {
+            return Ok(());
+        };
+        job.progress.step(&Step::HealthCheck { release: own.id.clone() }, 0);
+        let Some(why) = own::rehearse(job, &own, self.new, self.patience)? else { return Ok(()) };
+        // If this installer can no longer do the same, the network is at fault.
+        job.catalogue(None)?;
+        let problem = Problem::environment("unhealthy", format!("{} cannot look for updates: {why}", own.id));
+        self.rule_out_machine(job, &problem)?;
+        self.blame(job, vec![own.id], problem)
     }
 
-    /// The inventory comes first, so that no program ever runs in a part that has none.
-    fn add_part(&self, archive: &Path, id: &ReleaseId, package: &Package) -> Result<()> {
-        let workspace = self.folder.workspace()?;
-        let tree = workspace.path().join("part");
-        disk::create_folder(&tree)?;
-        self.unpack_into(&tree, archive, id, package)?;
-        self.folder.save_inventory(&part_name(id, package), &Inventory::of(&tree)?)?;
-        let part = self.folder.part(id, package);
-        if disk::is_folder(&part) {
-            let _only_if_empty = fs::remove_dir(&part);
+    /// Checks a set that is prepared, and switches to it. It needs no host.
+    pub(crate) fn finish(&self, job: &mut Job) -> Result<Set> {
+        // Every component is checked, since one that stays may not work with one that changes.
+        for (id, _) in self.new.packages().filter(|_| self.runs_here()) {
+            self.check(job, &id)?;
         }
-        disk::rename(&tree, &part)
+        job.progress.step(&Step::Switch, 0);
+        let new = job.folder.add(self.old, self.new)?;
+        job.memory.note_switch(self.new, self.arriving(), job.folder.shelf()?.as_ref());
+        job.switch(self.old, &new)?;
+        reports::send(job);
+        Ok(new)
     }
 
-    fn obtain(&self, host: &Host, id: &ReleaseId, package: &Package, lock: &Lock) -> Result<PathBuf> {
-        host.obtain(id, &package.file(), &choose::deltas(self.catalogue, id, lock.platform))
-    }
+    fn check(&self, job: &mut Job, id: &ReleaseId) -> Result<()> {
+        job.progress.step(&Step::HealthCheck { release: id.clone() }, 0);
+        let Some(why) = health::check(job.folder, self.new, id, self.patience)? else { return Ok(()) };
+        let problem = Problem::environment("unhealthy", format!("{id} failed its health check: {why}"));
 
-    fn unpack_into(&self, tree: &Path, archive: &Path, id: &ReleaseId, package: &Package) -> Result<()> {
-        self.progress.begin(&format!("unpacking {id}"), 0);
-        unpack(archive, package, tree).map_err(|problem| problem.about(id))
-    }
-
-    /// Every component is checked, since one that stays may not work with one that changes.
-    fn check_all(&self, old: Option<&Set>, new: &Set) -> Result<Option<Blame>> {
-        let changed = new.lock.beyond(old.map(|old| &old.lock));
-        let runs_here = this_platform().is_ok_and(|here| here == new.lock.platform);
-        for (id, package) in new.lock.packages().filter(|_| runs_here) {
-            let check = |set| health::check(self.folder, set, &id, package, self.patience);
-            self.progress.begin(&format!("checking {id}"), 0);
-            let Some(why) = check(new)? else { continue };
-            let blamed = match old.filter(|_| !changed.contains(&id)) {
-                // What was broken before says nothing about the update, which may even be its cure.
-                Some(old) if check(old)?.is_some() => continue,
-                Some(_) => changed,
-                None => vec![id.clone()],
-            };
-            return Ok(Some(Blame(
-                blamed,
-                Problem::environment("unhealthy", format!("{id} failed its health check: {why}")),
-            )));
+        let old_release = self.old.and_then(|old| Some((&old.lock, old.lock.release(&id.component)?)));
+        let old_failure = match &old_release {
+            Some((old, release)) if !job.folder.lacks_files_of(old) => {
+                health::check(job.folder, old, release, self.patience)?
+            }
+            Some(_) | None => None,
+        };
+        let arriving = self.arriving();
+        match (arriving.contains(id), old_failure) {
+            // What was broken before says nothing about the update, which may even be its cure.
+            (false, Some(_)) => Ok(()),
+            (true, Some(why)) => Err(machine_fault(
+                &problem,
+                Problem::environment(
+                    "unhealthy",
+                    format!("the installed release fails its check too: {why}"),
+                ),
+            )),
+            (is_new, None) => {
+                self.rule_out_machine(job, &problem)?;
+                self.blame(job, if is_new { vec![id.clone()] } else { arriving }, problem)
+            }
         }
-        Ok(None)
     }
+
+    fn rule_out_machine(&self, job: &Job, failure: &Problem) -> Result<()> {
+        machine::check(job.folder, self.new).map_err(|cause| machine_fault(failure, cause))?;
+        if machine::speaks_of_full_disk(&failure.message) {
+            let full = Problem::io("go on")("a disk is full").hint("free some space, and run it again");
+            return Err(machine_fault(failure, full));
+        }
+        Ok(())
+    }
+
+    /// Remembers and reports that the releases do not work here. It always returns an error.
+    fn blame(&self, job: &mut Job, releases: Vec<ReleaseId>, problem: Problem) -> Result<()> {
+        job.memory.blame(&releases);
+        job.memory.waiting = None;
+        job.remember()?;
+        reports::send(job);
+        let kept = if self.old.is_some() { "the installed set stays" } else { "nothing is installed" };
+        Err(problem
+            .hint(format!("{kept}; later runs pass over {}, unless you add --retry", listed(releases))))
+    }
+}
+
+fn machine_fault(failure: &Problem, cause: Problem) -> Problem {
+    let message = format!("{failure}; it is not held against the release, as this machine may be at fault");
+    let hint = cause.hint.clone().unwrap_or_else(|| "mend that, and run it again".to_owned());
+    Problem { causes: vec![cause], ..Problem::environment("machine_fault", message).hint(hint) }
 }

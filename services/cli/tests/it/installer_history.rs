@@ -14,8 +14,7 @@ fn an_update_that_finds_nothing_asks_only_for_a_root_and_the_timestamp_on_one_co
     product.ship_script("agent-server@1.0.0", "", "");
     let server = product.serve();
     let meter = Meter::before(&server.address);
-    let mut machine = Machine::new(&product, &meter.url);
-    machine.origin.reports = Some(false);
+    let machine = Machine::new(&product, &meter.url);
     machine.install().unwrap();
     meter.take();
 
@@ -26,7 +25,8 @@ fn an_update_that_finds_nothing_asks_only_for_a_root_and_the_timestamp_on_one_co
     let requests = String::from_utf8(traffic.sent).unwrap();
     let paths = requests.lines().filter_map(|line| line.strip_prefix("GET ")?.split(' ').next());
     assert_eq!(Vec::from_iter(paths), ["/tuf/2.root.json", "/tuf/timestamp.json"]);
-    assert_eq!(requests.matches("user-agent: flotilla-install/").count(), 2);
+    assert_eq!(requests.matches("user-agent: flotilla-install/").count(), 3);
+    assert_eq!(requests.matches("POST /v1/check-in").count(), 1);
 
     product.ok("promote stable agent-server@1.0.0");
     server.sync(&product);

@@ -1,5 +1,6 @@
 //! Staging refuses most of these archives, so they are tested here, below it.
 
+use std::fs;
 use std::io::Cursor;
 
 use flate2::write::GzEncoder;
@@ -133,4 +134,34 @@ fn the_links_of_a_mac_framework_are_kept_and_setuid_is_not() {
         let found = fs::metadata(place.path().join("into/bin/lib")).unwrap();
         assert_eq!((found.len(), found.permissions().mode() & 0o7000), (5, 0));
     }
+}
+
+#[test]
+fn a_file_and_a_folder_of_one_name_are_the_packages_fault() {
+    for entries in [[Entry::File("a"), Entry::File("a/b")], [Entry::File("a/b"), Entry::File("a")]] {
+        for (_, result) in unpacked(&entries) {
+            assert_eq!(result.unwrap_err().code, "bad_package");
+        }
+    }
+}
+
+#[test]
+fn only_the_names_that_windows_cannot_hold_are_unfit_for_it() {
+    for name in ["con", "Aux.tar.gz", "nul .txt", "COM1", "lpt\u{b2}.log", "a:b", "a?", "a\n", "a.", "a "] {
+        assert!(names::unfit_for_windows(name).is_some(), "{name}");
+    }
+    for name in ["", ".", "console", "COM10", "COM", ".aux", "a.con", "caf\u{e9}"] {
+        assert_eq!(names::unfit_for_windows(name), None, "{name}");
+    }
+}
+
+#[test]
+fn of_an_apple_double_file_only_a_code_signature_is_kept_and_a_short_one_has_none() {
+    let mut bytes = [&[0; 84][..], b"ATTR", &[0; 30], &[0, 2]].concat();
+    bytes.extend(b"\0\0\0\xa8\0\0\0\x02\0\0\x06other\0\0\0\0");
+    bytes.extend(b"\0\0\0\xaa\0\0\0\x03\0\0\x11com.apple.cs.Sig\0");
+    bytes.extend(b"noyes");
+    assert_eq!(apple_double::signature(&bytes), [("com.apple.cs.Sig", &b"yes"[..])]);
+    assert!((0..bytes.len()).all(|length| apple_double::signature(&bytes[..length]).is_empty()));
+    assert_eq!(apple_double::owner("./__MACOSX/A.app/._run").unwrap(), "A.app/run");
 }

@@ -7,9 +7,9 @@ use flotilla_compat::listed;
 use flotilla_workflows::Problem;
 use serde::{Serialize, Serializer};
 
+use super::inventory::Inventory;
+use super::{Folder, Set, part_name, sets};
 use crate::disk;
-use crate::folder::{self, Folder, Set};
-use crate::inventory::Inventory;
 
 /// How many files a sentence names.
 const MOST_NAMED: usize = 20;
@@ -26,7 +26,7 @@ pub struct Kept {
 }
 
 /// An app may give a file a name that is not Unicode, which JSON cannot hold.
-fn path_as_text<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn path_as_text<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_str(&path.to_string_lossy())
 }
 
@@ -50,10 +50,10 @@ impl Kept {
 /// An app's files that `current` led to in the set `left`, and no longer does in `present`.
 pub(crate) fn left_behind(installation: &Folder, left: &Set, present: &Set) -> Vec<Kept> {
     let top = installation.set_path(left.number);
-    let mut places = vec![(folder::set_inventory(&top), top)];
+    let mut places = vec![(sets::inventory(&top), top)];
     let replaced = left.lock.beyond(Some(&present.lock));
     for (id, package) in left.lock.packages().filter(|(id, _)| replaced.contains(id)) {
-        let inventory = installation.inventory(&folder::part_name(&id, package));
+        let inventory = installation.inventory(&part_name(&id, package));
         places.push((inventory, installation.part(&id, package)));
     }
     let mut found = Vec::new();

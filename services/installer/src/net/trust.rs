@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use backon::BlockingRetryable;
 use flotilla_compat::ChannelName;
 use flotilla_feeds::catalogue_target;
 use flotilla_signing::Digest;
@@ -14,11 +13,20 @@ use tough::error::Error;
 use tough::schema::{Root, Signed};
 use tough::{IntoVec, RepositoryLoader, TargetName, TransportErrorKind};
 
-use crate::failure::{Failure, unreachable};
-use crate::transport::{Documents, Fetcher};
+use super::failure::{Failure, unreachable};
+use super::http::{Http, TRIES, pause_after};
+use super::transport::{Documents, Fetcher};
+use crate::disk;
 
-/// Replicas and CDN nodes may be a moment apart.
-const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
+/// Where a catalogue comes from, and where the work on it is done.
+pub(crate) struct Source<'a> {
+    pub(crate) http: &'a Http,
+    pub(crate) base: &'a BaseUrl,
+    pub(crate) channel: &'a ChannelName,
+    pub(crate) scratch: &'a Path,
+    /// For a caller that would rather go on without it than wait. There is then only one try.
+    pub(crate) patience: Option<Duration>,
+}
 
 /// The newest metadata that has verified. Nothing older is accepted again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -54,46 +62,56 @@ impl Trust {
     }
 
     /// Even when it fails, `self` moves on to whatever did verify, such as a root that retires a key.
-    pub(crate) fn refresh(
-        &mut self,
-        base: &BaseUrl,
-        channel: &ChannelName,
-        scratch: &Path,
-    ) -> Result<InstallerCatalogue> {
-        let attempt = || {
-            let kept = self.documents.clone();
-            let has_kept = !kept.is_empty();
-            match self.try_once(base, channel, scratch, kept) {
-                // A kept file may be damaged, or may come from another host.
-                Err(Failure::Lasting(problem)) if has_kept && problem.class == Class::Refused => {
-                    self.try_once(base, channel, scratch, Documents::new())
+    pub(crate) fn refresh(&mut self, source: &Source) -> Result<InstallerCatalogue> {
+        // Replicas and CDN nodes may be a moment apart.
+        let tries = if source.patience.is_some() { 1 } else { TRIES };
+        let mut failures = 0;
+        loop {
+            match self.try_with_kept(source) {
+                Err(failure) if failure.may_pass() && failures + 1 < tries => {
+                    std::thread::sleep(pause_after(failures));
+                    failures += 1;
                 }
-                outcome => outcome,
+                outcome => return outcome.map_err(Failure::into_problem),
             }
-        };
-        attempt.retry(PAUSES.into_iter()).when(Failure::may_pass).call().map_err(Failure::into_problem)
+        }
     }
 
-    fn try_once(
-        &mut self,
-        base: &BaseUrl,
-        channel: &ChannelName,
-        scratch: &Path,
-        kept: Documents,
-    ) -> Result<InstallerCatalogue, Failure> {
+    fn try_with_kept(&mut self, source: &Source) -> Result<InstallerCatalogue, Failure> {
+        let has_kept = !self.documents.is_empty();
+        match self.try_once(source, self.documents.clone()) {
+            // A kept file may be damaged, or may come from another host.
+            Err(Failure::Lasting(problem)) if has_kept && problem.class == Class::Refused => {
+                self.try_once(source, Documents::new())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn try_once(&mut self, source: &Source, kept: Documents) -> Result<InstallerCatalogue, Failure> {
         // tough rewrites its files in place, so it works on copies, where a crash can lose nothing.
-        let failed = Problem::io("prepare to verify");
-        let copies = tempfile::tempdir_in(scratch).map_err(&failed)?;
+        let failed = disk::failed("write in", source.scratch);
+        let copies = tempfile::tempdir_in(source.scratch).map_err(&failed)?;
         let path = |role: &str| copies.path().join(format!("{role}.json"));
         for (role, text) in [("timestamp", &self.timestamp), ("snapshot", &self.snapshot)] {
             text.iter().try_for_each(|text| fs::write(path(role), text)).map_err(&failed)?;
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(&failed)?;
-        let fetcher = Fetcher::new(kept)?;
-        let loaded = runtime.block_on(load(&self.root, base, channel, copies.path(), fetcher.clone()));
+        let fetcher = Fetcher::new(source.http.client.clone(), kept);
+        let loading = load(&self.root, source.base, source.channel, copies.path(), fetcher.clone());
+        let in_time = async { tokio::time::timeout(source.patience.unwrap_or(Duration::MAX), loading).await };
+        let loaded =
+            source.http.wait(in_time).map_err(|late| unreachable(&source.base.to_string(), &late))?;
 
-        let read = |role| fs::read_to_string(path(role)).ok();
-        if let Some(root) = read("root").filter(|root| Self::pin(root).is_ok()) {
+        // A full disk may have cut a copy short, and what was seen before must then not be forgotten.
+        let read = |role| {
+            let text = fs::read_to_string(path(role)).ok();
+            text.filter(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok())
+        };
+        let is_whole = |role| read(role).is_some() || disk::is_gone(&path(role));
+        if let Some(root) = read("root").filter(|root| Self::pin(root).is_ok())
+            && is_whole("timestamp")
+            && is_whole("snapshot")
+        {
             self.root = root;
             self.timestamp = read("timestamp");
             self.snapshot = read("snapshot");
@@ -161,6 +179,10 @@ fn explain(error: &Error, base: &BaseUrl) -> Failure {
             Some(problem) => problem.clone(),
             None => return Failure::Passing(unreachable(url.as_str(), error)),
         },
+        Error::DatastoreInit { .. }
+        | Error::DatastoreCreate { .. }
+        | Error::DatastoreOpen { .. }
+        | Error::DatastoreRemove { .. } => Problem::io("verify the catalogue")(error),
         other => refused("bad_metadata", format!("serves metadata that cannot be used: {other}"), suspect),
     };
     Failure::Lasting(problem)

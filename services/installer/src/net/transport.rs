@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use flotilla_workflows::{Problem, Result};
 use futures_util::stream;
 use reqwest::{Client, Response, StatusCode, Url};
 use tough::{Bytes, Transport, TransportError, TransportErrorKind, TransportStream, async_trait};
 
-use crate::host::{SILENCE, USER_AGENT, is_too_slow, too_slow};
+use super::http::{SILENCE, is_too_slow, too_slow};
 
 /// The texts of files whose contents never change, by the last part of their address.
 pub(crate) type Documents = BTreeMap<String, String>;
@@ -26,10 +25,8 @@ pub(crate) struct Fetcher {
 }
 
 impl Fetcher {
-    pub(crate) fn new(kept: Documents) -> Result<Self> {
-        let builder = Client::builder().user_agent(USER_AGENT).connect_timeout(SILENCE).read_timeout(SILENCE);
-        let client = builder.build().map_err(Problem::io("prepare for HTTP"))?;
-        Ok(Self { client, kept: Arc::new(kept), used: Arc::default() })
+    pub(crate) fn new(client: Client, kept: Documents) -> Self {
+        Self { client, kept: Arc::new(kept), used: Arc::default() }
     }
 
     /// The files of this run that the next one need not download.

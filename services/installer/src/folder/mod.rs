@@ -3,33 +3,42 @@
 //! Nothing that `current` leads to is ever replaced or deleted, and one rename replaces `current`. So a run
 //! that dies leaves only leftovers, which the next run sweeps away.
 
-use std::collections::BTreeMap;
+pub(crate) mod in_use;
+pub(crate) mod inventory;
+pub(crate) mod kept;
+pub(crate) mod marks;
+pub(crate) mod memory;
+mod sets;
+pub(crate) mod shelf;
+pub(crate) mod sweep;
+
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Code, Problem, Result};
 use serde::Serialize;
 use tempfile::TempDir;
 
 use crate::disk::{self, failed};
-use crate::inventory::{self, Inventory, Item};
-use crate::lock::{self, Lock, Package};
-use crate::memory::{self, Memory};
+use crate::lock::{Lock, Package};
+use inventory::Inventory;
+use memory::Memory;
+pub(crate) use sets::Set;
 
+const CURRENT: &str = "current";
 /// Everything but `current` is in here. An app's files get in too, since `current` leads here.
 const OWN: &str = ".flotilla-install";
-const SET_FILE: &str = "set.json";
 /// Starts the name of a [`Folder::workspace`].
-pub(crate) const WORKSPACE_PREFIX: &str = ".tmp_work_";
+const WORKSPACE_PREFIX: &str = ".tmp_work_";
 /// How much of its package's digest the name of a part ends in.
 const PART_DIGITS: usize = 16;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Place {
     Sets,
+    Marks,
     /// Unpacked releases.
     Parts,
     /// What each part held when it was unpacked.
@@ -42,15 +51,23 @@ pub(crate) enum Place {
     Kept,
 }
 
+impl Place {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Sets => "sets",
+            Self::Marks => "marks",
+            Self::Parts => "parts",
+            Self::Inventories => "inventories",
+            Self::Cache => "cache",
+            Self::Scratch => "tmp",
+            Self::Retired => "retired",
+            Self::Kept => "kept",
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Folder(pub(crate) PathBuf);
-
-/// A set that is in the folder. A later one has a higher number.
-#[derive(Debug, Clone)]
-pub(crate) struct Set {
-    pub(crate) number: u64,
-    pub(crate) lock: Lock,
-}
 
 /// The lock that keeps other runs out of a folder.
 pub(crate) struct Busy(File);
@@ -73,41 +90,40 @@ pub(crate) fn is_part_name(name: &str) -> bool {
     name.rsplit_once('-').is_some_and(|(release, digest)| release.contains('-') && is_digest(digest))
 }
 
-/// The name and target of each link in a set's folder. Windows has none.
-fn links(lock: &Lock) -> impl Iterator<Item = (String, String)> {
-    let packages = lock.packages().filter(|_| !cfg!(windows));
-    packages
-        .map(|(id, package)| (id.component.to_string(), format!("../../parts/{}", part_name(&id, package))))
-}
-
-pub(crate) fn lock_in(set_path: &Path) -> Result<Option<Lock>> {
-    disk::read_json(&set_path.join(SET_FILE), lock::FORMAT, disk::damaged)
-}
-
-/// What [`Folder::add`] put into a set's folder.
-pub(crate) fn set_inventory(set_path: &Path) -> Option<Inventory> {
-    let lock = lock_in(set_path).ok()??;
-    let mut items = BTreeMap::from_iter(links(&lock).map(|(name, target)| (name, Item::Link { target })));
-    let text = disk::json(&lock).ok()?;
-    items.insert(SET_FILE.to_owned(), Item::File { sha256: Digest::of(&text), size: text.len() as u64 });
-    Some(Inventory::new(items))
-}
-
 impl Folder {
     fn own(&self, name: &str) -> PathBuf {
         self.0.join(OWN).join(name)
     }
 
     pub(crate) fn place(&self, place: Place) -> PathBuf {
-        self.own(match place {
-            Place::Sets => "sets",
-            Place::Parts => "parts",
-            Place::Inventories => "inventories",
-            Place::Cache => "cache",
-            Place::Scratch => "tmp",
-            Place::Retired => "retired",
-            Place::Kept => "kept",
-        })
+        self.own(place.name())
+    }
+
+    /// A command of the installer for this folder, as it would be typed.
+    pub(crate) fn command(&self, words: &str) -> String {
+        let folder = self.0.to_string_lossy();
+        let quoted = match shlex::try_quote(&folder) {
+            Ok(quoted) if cfg!(unix) => quoted.into_owned(),
+            Ok(_) | Err(_) => format!("\"{folder}\""),
+        };
+        format!("flotilla-install {words} --dir {quoted}")
+    }
+
+    pub(crate) fn not_installed(&self) -> Problem {
+        Problem::input("not_installed", format!("nothing is installed in {}", self.0.display()))
+            .hint("check --dir, or run: flotilla-install install")
+    }
+
+    /// A name under `kept/` that nothing has yet.
+    pub(crate) fn place_to_keep(&self, name: &str) -> PathBuf {
+        let kept = self.place(Place::Kept);
+        let mut place = kept.join(name);
+        let mut number = 1;
+        while disk::is_taken(&place) {
+            number += 1;
+            place = kept.join(format!("{name}.{number}"));
+        }
+        place
     }
 
     /// A folder that is deleted whole, so no program may run in it, and `current` never leads to it.
@@ -163,8 +179,14 @@ impl Folder {
         part.exists()
     }
 
-    pub(crate) fn set_path(&self, number: u64) -> PathBuf {
-        self.place(Place::Sets).join(number.to_string())
+    /// Whether anything that was unpacked has been deleted.
+    pub(crate) fn lacks_files(&self, id: &ReleaseId, package: &Package) -> bool {
+        let is_partial = |held: Inventory| !held.missing(&self.part(id, package)).is_empty();
+        !self.has_part(id, package) || self.inventory(&part_name(id, package)).is_some_and(is_partial)
+    }
+
+    pub(crate) fn lacks_files_of(&self, set: &Lock) -> bool {
+        set.packages().any(|(id, package)| self.lacks_files(&id, package))
     }
 
     /// Keeps other runs out until the result is dropped, or this process dies.
@@ -181,7 +203,7 @@ impl Folder {
             Ok(()) => Ok(Busy(file)),
             Err(fs::TryLockError::Error(cause)) => Err(failed("lock", &path)(cause)),
             Err(fs::TryLockError::WouldBlock) => Err(Problem::environment(
-                "busy",
+                Code::Busy,
                 format!("another installer is at work in {}", self.0.display()),
             )
             .hint("try again when it has ended")),
@@ -195,70 +217,5 @@ impl Folder {
 
     pub(crate) fn remember(&self, memory: &Memory) -> Result<()> {
         self.replace_json(&self.own("state.json"), memory)
-    }
-
-    fn set(&self, number: u64) -> Result<Option<Set>> {
-        Ok(lock_in(&self.set_path(number))?.map(|lock| Set { number, lock }))
-    }
-
-    /// On Windows, where a link needs privileges, `current` is a text file that holds the path.
-    pub(crate) fn current(&self) -> Result<Option<Set>> {
-        let path = self.0.join("current");
-        let target =
-            if cfg!(windows) { fs::read_to_string(&path).map(PathBuf::from) } else { fs::read_link(&path) };
-        if target.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
-            return Ok(None);
-        }
-        let number = target
-            .ok()
-            .and_then(|target| target.strip_prefix(Path::new(OWN).join("sets")).ok()?.to_str()?.parse().ok());
-        let foreign = || {
-            Problem::input("foreign_folder", format!("{} does not lead to an installed set", path.display()))
-                .hint("move it away, or choose another folder")
-        };
-        number.map(|number| self.set(number)).transpose()?.flatten().map(Some).ok_or_else(foreign)
-    }
-
-    pub(crate) fn before(&self, set: &Set) -> Result<Option<Set>> {
-        self.set(set.number.saturating_sub(1))
-    }
-
-    /// Lays out a set whose parts are all unpacked. Nobody sees it yet.
-    pub(crate) fn add(&self, set: &Set) -> Result<()> {
-        let workspace = self.workspace()?;
-        let draft = workspace.path().join("set");
-        disk::create_folder(&draft)?;
-        for (name, target) in links(&set.lock) {
-            let link = draft.join(name);
-            disk::symlink(target, &link).map_err(failed("create", &link))?;
-        }
-        disk::write(&draft.join(SET_FILE), &disk::json(&set.lock)?)?;
-        disk::sync_folder(&draft).map_err(failed("write", &draft))?;
-        disk::rename(&draft, &self.set_path(set.number))
-    }
-
-    /// Makes again the links of a set that someone has deleted.
-    pub(crate) fn relink(&self, set: &Set) -> Result<()> {
-        for (name, target) in links(&set.lock) {
-            let link = self.set_path(set.number).join(name);
-            if !disk::is_taken(&link) {
-                disk::symlink(target, &link).map_err(failed("create", &link))?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn switch_to(&self, set: &Set) -> Result<()> {
-        let workspace = self.workspace()?;
-        let next = workspace.path().join("current");
-        let target = Path::new(OWN).join("sets").join(set.number.to_string());
-        if cfg!(windows) {
-            disk::write(&next, target.to_string_lossy().as_bytes())?;
-        } else {
-            disk::symlink(target, &next).map_err(failed("create", &next))?;
-        }
-        // A health check may have put something else in its place.
-        self.current()?;
-        disk::rename(&next, &self.0.join("current"))
     }
 }

@@ -1,9 +1,9 @@
 //! What the installer put into a folder, and so all that it may ever delete there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use flotilla_signing::{Digest, copy_hashed};
 use flotilla_workflows::Result;
@@ -26,6 +26,33 @@ pub(crate) struct Inventory {
     format: u32,
     /// By path from the top of the folder.
     items: BTreeMap<String, Item>,
+    /// The files among them that may be run.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    programs: BTreeSet<String>,
+}
+
+/// What has happened to something that was installed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Damage {
+    Missing,
+    /// Or it cannot be read.
+    Changed,
+    NotExecutable,
+    /// Neither the release's inventory nor its package is there to compare with.
+    Unknown,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Missing => "missing",
+            Self::Changed => "changed",
+            Self::NotExecutable => "no longer executable",
+            Self::Unknown => "nothing to compare it with",
+        })
+    }
 }
 
 impl Item {
@@ -51,7 +78,7 @@ fn name_in<'a>(root: &Path, path: &'a Path) -> Option<&'a str> {
 
 impl Inventory {
     pub(crate) fn new(items: BTreeMap<String, Item>) -> Self {
-        Self { format: FORMAT, items }
+        Self { format: FORMAT, items, programs: BTreeSet::new() }
     }
 
     /// For a folder of which nothing is known. Nothing in it is deleted.
@@ -61,12 +88,16 @@ impl Inventory {
 
     /// Lists a folder that has just been unpacked, before any program has run in it.
     pub(crate) fn of(root: &Path) -> Result<Self> {
-        let mut items = BTreeMap::new();
-        for path in disk::walk(root) {
+        let mut inventory = Self::empty();
+        for path in disk::walk_whole(root)? {
             let item = Item::at(&path).map_err(failed("read", &path))?;
-            items.extend(name_in(root, &path).map(str::to_owned).zip(item));
+            let Some((name, item)) = name_in(root, &path).zip(item) else { continue };
+            if disk::is_executable(&path) {
+                inventory.programs.insert(name.to_owned());
+            }
+            inventory.items.insert(name.to_owned(), item);
         }
-        Ok(Self::new(items))
+        Ok(inventory)
     }
 
     /// Whether `path` is still just what the installer put there. What cannot be read is not.
@@ -93,20 +124,43 @@ impl Inventory {
         self.items.keys().map(String::as_str).filter(is_missing).collect()
     }
 
+    /// What is no longer as it was installed. Of a folder that has gone or been replaced, only the folder is named.
+    pub(crate) fn damage(&self, root: &Path) -> Vec<(&str, Damage)> {
+        let mut found = Vec::new();
+        for name in self.items.keys() {
+            let path = root.join(name);
+            let mut above = path.ancestors().skip(1).take_while(|folder| *folder != root);
+            if !above.all(disk::is_folder) {
+                continue;
+            }
+            if disk::is_gone(&path) {
+                found.push((name.as_str(), Damage::Missing));
+            } else if !self.vouches_for(root, &path) {
+                found.push((name.as_str(), Damage::Changed));
+            } else if self.programs.contains(name) && !disk::is_executable(&path) {
+                found.push((name.as_str(), Damage::NotExecutable));
+            }
+        }
+        found
+    }
+
     /// Deletes the installer's own under `root`, and `root` if that was all. A folder goes only
     /// once it is empty, so a file that a running app adds meanwhile is safe too.
-    pub(crate) fn clear(&self, root: &Path) {
+    /// Returns false if a file would not go, as one that is in use does on Windows.
+    pub(crate) fn clear(&self, root: &Path) -> bool {
         // Links go first: a set's are known from its `set.json`, which a kill must not take before them.
         let (links, others): (Vec<_>, Vec<_>) =
             disk::walk(root).into_iter().partition(|path| path.is_symlink());
-        for path in links.iter().chain(others.iter().rev()) {
-            if self.vouches_for(root, path) {
-                let _stays_if_it_cannot_go =
-                    if disk::is_folder(path) { fs::remove_dir(path) } else { fs::remove_file(path) };
+        for path in links.iter().chain(others.iter().rev()).filter(|path| self.vouches_for(root, path)) {
+            if disk::is_folder(path) {
+                let _stays_unless_empty = fs::remove_dir(path);
+            } else if fs::remove_file(path).is_err() {
+                return false;
             }
         }
         if disk::is_folder(root) {
             let _stays_unless_empty = fs::remove_dir(root);
         }
+        true
     }
 }

@@ -1,6 +1,6 @@
 //! Failures of a request to the host, by whether trying again may help.
 
-use flotilla_workflows::Problem;
+use flotilla_workflows::{Code, Problem};
 
 pub(crate) enum Failure {
     Passing(Problem),
@@ -27,5 +27,5 @@ impl From<Problem> for Failure {
 /// Gives the innermost cause, which is the one that says what happened.
 pub(crate) fn unreachable(url: &str, error: &dyn std::error::Error) -> Problem {
     let cause = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error);
-    Problem::environment("unreachable", format!("cannot fetch {url}: {cause}"))
+    Problem::environment(Code::Unreachable, format!("cannot fetch {url}: {cause}"))
 }
