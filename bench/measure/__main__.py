@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import halts, history, latency, serving, staging, strain
+from . import halts, history, latency, serving, staging, strain, supervising
 from .rig import CLIENT_CORE, Rig
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "staging": staging.staging,
     "latency": latency.latency,
     "history": history.history,
+    "run": supervising.supervising,
 }
 
 build, *chosen = sys.argv[1:]

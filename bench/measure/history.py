@@ -59,7 +59,7 @@ def updates(rig: Rig, product: Product) -> None:
     installer = partial(run, rig.build / "flotilla-install", cwd=rig.folder)
     with rig.flotilla(product) as server, metered(server.url) as meter:
         origin = [f"--base-url={meter.url}", "--root=root.json", "--channel=stable", "--platform=linux-x64"]
-        installer("install", "--dir=machine", "--component=cli", "--no-report", *origin)
+        installer("install", "--dir=machine", "--component=cli", *origin)
         meter.take()
         installer("update", "--dir=machine")
         report("An update that finds nothing", meter.take())

@@ -34,6 +34,12 @@ class Machine:
     def folder(self) -> Path:
         return self.home / "Acme é"
 
+    def trust_no_certificate(self) -> None:
+        """Tracing the reading of the system's own would take most of a test's time."""
+        new = ["-newkey", "rsa:2048", "-nodes", "-subj", "/CN=unused", "-keyout", "key", "-out", "ca.pem"]
+        run("openssl", "req", "-x509", *new, cwd=self.home)
+        self.env = {"SSL_CERT_FILE": str(self.home / "ca.pem")}
+
     def installing(self) -> list[str]:
         return ["install", f"--base-url={self.product.base_url}", f"--root={self.root}", "--channel=stable"]
 

@@ -230,10 +230,7 @@ def leftovers(folder):
 def test_a_kill_before_any_change_to_a_file_leaves_the_old_set_or_the_new(
     machine, action, share, record_property
 ):
-    # Tracing the reading of the system's certificates would take most of the time.
-    certificate = ["-newkey", "rsa:2048", "-nodes", "-subj", "/CN=unused", "-keyout", "key", "-out", "ca.pem"]
-    run("openssl", "req", "-x509", *certificate, cwd=machine.home)
-    machine.env = {"SSL_CERT_FILE": "ca.pem"}
+    machine.trust_no_certificate()
     command, old, new = prepare(machine, action)
     folder, saved = machine.folder, machine.home / "saved"
     folder.mkdir(exist_ok=True)
