@@ -24,6 +24,9 @@ class Call:
     # From 1, among its thread's calls of that name.
     number: int
     line: str
+    # Set for a write whose number counts only the writes to this file.
+    file: str | None = None
+    is_of_main_thread: bool = True
 
 
 @dataclass
@@ -61,20 +64,31 @@ class Tracer:
         """Runs to the end. Returns every call by which any thread reads or changes the folder."""
         code, lines = self._trace("--follow-forks", f"--trace={CALLS},{READS}")
         assert code == 0, lines
-        counts: Counter[tuple[str, str]] = Counter()
+        counts: Counter[tuple[str, str, str | None]] = Counter()
+        main = lines[0].split()[0]
         calls = []
         for line in lines:
             if found := re.match(r"(\d+) +(\w+)\(", line):
-                counts[found[1], found[2]] += 1
-                if self._is_inside(line):
-                    calls.append(Call(found[2], counts[found[1], found[2]], line))
+                thread, name = found[1], found[2]
+                # Threads also write to wake each other, which must not fail. A temporary file's name changes.
+                written = re.search(r" write\(\d+<(/[^>]+)>", line)
+                file = written[1] if written and "/.tmp" not in written[1] else None
+                if file:
+                    counts[thread, name, None] += 1
+                counts[thread, name, file] += 1
+                can_be_aimed_at = file is not None or name != "write" or thread == main
+                if self._is_inside(line) and can_be_aimed_at:
+                    calls.append(Call(name, counts[thread, name, file], line, file, thread == main))
         return calls
 
     def fail_at(self, call: Call, error: str) -> tuple[int, bool]:
-        """Fails that call of each thread. Returns the exit code, and whether one was a use of the folder."""
-        inject = f"--inject={call.name}:error={error}:when={call.number}"
-        code, lines = self._trace("--follow-forks", f"--trace={call.name}", inject)
-        return code, any("(INJECTED)" in line and self._is_inside(line) for line in lines)
+        """Fails that call. Returns the exit code, and whether all that failed were uses of the folder."""
+        options = [f"--trace={call.name}", f"--inject={call.name}:error={error}:when={call.number}"]
+        options += [] if call.is_of_main_thread else ["--follow-forks"]
+        options += [f"--trace-path={call.file}"] if call.file else []
+        code, lines = self._trace(*options)
+        failed = [line for line in lines if "(INJECTED)" in line]
+        return code, bool(failed) and all(map(self._is_inside, failed))
 
     def _is_inside(self, line: str) -> bool:
         return f"{self.folder}/" in line or f"{self.folder}>" in line

@@ -69,12 +69,19 @@ def test_a_fault_at_any_file_operation_is_an_error_that_blames_no_release(machin
     # Reading is left to the first of these, since the others read the same.
     calls = [call for call in tracer.uses() if action == "update" or errors_for(call) != "EIO"]
 
-    seen, hits = [], 0
-    for call in calls:
+    def fail_at(call):
         shutil.rmtree(folder)
         shutil.copytree(saved, folder, symlinks=True)
-        code, is_hit = tracer.fail_at(call, errors_for(call))
-        hits += is_hit
+        return tracer.fail_at(call, errors_for(call))
+
+    seen, hits, missed = [], 0, []
+    for call in calls:
+        # The order of calls varies a little, so a fault may go elsewhere.
+        tries = (fail_at(call) for _ in range(3))
+        if (code := next((code for code, is_hit in tries if is_hit), None)) is None:
+            missed.append(call.line[-150:])
+            continue
+        hits += 1
         error = json.loads(tracer.output).get("error")
         assert (code, error and error["code"]) in [(0, None), (1, "io"), (1, "machine_fault")], (call, error)
         assert run(f"{confirmed}/server", cwd=machine.home).stdout == "server@1.0.0\n", call
@@ -98,7 +105,7 @@ def test_a_fault_at_any_file_operation_is_an_error_that_blames_no_release(machin
             ), call
 
     record_property("faults", hits)
-    assert hits > len(calls) * 0.8
+    assert hits > len(calls) * 0.8, "\n".join(missed)
 
 
 @pytest.mark.parametrize(
