@@ -15,10 +15,14 @@ mod release;
 mod team;
 mod words;
 
-pub use channel::{Catalogue, Incident, Listing, Move, Offering, Ramp, RampStep, Share, Status, Step, Track};
+pub use channel::{
+    Cargo, Catalogue, Hold, Incident, Judgement, Listing, Move, Offering, Share, Shipment, ShipmentEnd,
+    ShipmentId, Status, Step, Track,
+};
 pub use config::{
-    Abilities, BaseUrl, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, Percent, Period,
-    PlacedBy, PlainHttp, Policy, Sharing, TeamRole, Transit, Trust, is_usable_path, is_web,
+    Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, OnFailure,
+    Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep, Reading, Sharing, Support,
+    TeamRole, Transit, Trust, is_usable_path, is_web,
 };
 pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{

@@ -120,16 +120,20 @@ pub fn printable(text: impl Display) -> String {
     text.to_string().replace(is_unprintable, "\u{fffd}")
 }
 
+/// Most arguments need no quotes, and read better without them.
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,:/@+".contains(c));
+    match shlex::try_quote(word) {
+        Ok(quoted) if word.is_empty() || !is_plain => quoted.into_owned(),
+        Ok(_) | Err(_) => word.to_owned(),
+    }
+}
+
 /// The end of a hint: one command after a colon, or several as a numbered list.
 pub(crate) fn command_lines(commands: &[Vec<String>]) -> String {
-    // Most arguments need no quotes, and read better without them.
-    let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,:/@+".contains(c));
-    let quoted = |word: &String| match shlex::try_quote(word) {
-        Ok(quoted) if word.is_empty() || !is_plain(word) => quoted.into_owned(),
-        Ok(_) | Err(_) => word.clone(),
+    let line = |command: &Vec<String>| {
+        format!("flotilla {}", Vec::from_iter(command.iter().map(|word| quoted(word))).join(" "))
     };
-    let line =
-        |command: &Vec<String>| format!("flotilla {}", Vec::from_iter(command.iter().map(quoted)).join(" "));
     match commands {
         [command] => format!(": {}", line(command)),
         _ => {
@@ -219,11 +223,14 @@ impl Problem {
         Self { hint: Some(format!("{lead}{}", command_lines(&advice))), advice: advice.into(), ..self }
     }
 
-    /// Adds options to each command of the advice, and of the hint that quotes it.
+    /// Adds options to each command of the advice, and of the hint that quotes it. The hint may begin
+    /// with one more line that ends in a command.
     #[must_use]
     pub fn with_options(self, options: &[String]) -> Self {
         let lead = self.hint.as_deref().and_then(|hint| hint.strip_suffix(&command_lines(&self.advice)));
-        let Some(lead) = lead.filter(|_| !self.advice.is_empty()).map(str::to_owned) else { return self };
+        let Some(lead) = lead.filter(|_| !self.advice.is_empty()) else { return self };
+        let added = String::from_iter(options.iter().map(|option| format!(" {}", quoted(option))));
+        let lead = lead.replacen('\n', &format!("{added}\n"), 1);
         let advice = self.advice.iter().map(|command| [command, options].concat()).collect();
         self.advise(&lead, advice)
     }

@@ -4,7 +4,9 @@
 
 use std::borrow::Cow;
 
+use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
+use flotilla_workflows::fleet::Link;
 use flotilla_workflows::{Cohort, InstallKey, Network, Problem, Result, Rollouts};
 
 use super::poll::Poll;
@@ -24,6 +26,9 @@ pub struct CacheKey {
     cookies: String,
     is_extension_check: bool,
     install: Option<InstallKey>,
+    /// The install cookie, and the id that came beside it or in an extension's update URL data.
+    cookie: Option<InstallKey>,
+    id: Option<InstallKey>,
     cohort: Cohort,
     /// The value of the install cookie to set or renew.
     pub(crate) install_cookie: Option<String>,
@@ -72,6 +77,7 @@ impl CacheKey {
             }
         }
         cache_key.cohort = cache_key.install.map_or(Cohort::Unknown, Cohort::Key);
+        cache_key.id = cache_key.install.or(cache_key.id);
         if cache_key.is_extension_check {
             cookies
                 .into_iter()
@@ -89,13 +95,41 @@ impl CacheKey {
         let escapes = memchr::memchr_iter(b'%', value.as_bytes());
         let ends = escapes.filter(|at| value.as_bytes()[*at..].starts_with(b"%26")).map(|at| at + 3);
         let mut start = 0;
+        let mut data = None;
         for end in ends.chain([value.len()]) {
             let field = &value[std::mem::replace(&mut start, end)..end];
             if may_be_read(field) {
                 self.query.push_str(field);
+            } else if field.starts_with("ap") {
+                data = Some(field);
             }
         }
         self.query.push('&');
+        data.into_iter().for_each(|field| self.add_update_url_data(field));
+    }
+
+    /// Reads what an extension gave to `setUpdateUrlData`, like `have=server@1.5.0,cli@2.0.0&id=7f3a9c`.
+    /// It may use that for purposes of its own, so whatever else is there is passed over.
+    fn add_update_url_data(&mut self, field: &str) {
+        let once = percent_encoding::percent_decode_str(field).decode_utf8_lossy();
+        let (name, data) = decoded(&once);
+        for pair in data.split('&').filter(|_| name == "ap") {
+            match pair.split_once('=').unwrap_or(("have", pair)) {
+                ("id", id) => self.id = InstallKey::of(id),
+                ("have", list) => {
+                    let named = list.split(',').filter_map(|one| one.trim().parse::<ReleaseId>().ok());
+                    for id in named.map(|id| id.to_string()) {
+                        self.query.extend(
+                            ["have="]
+                                .into_iter()
+                                .chain(form_urlencoded::byte_serialize(id.as_bytes()))
+                                .chain(["&"]),
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
     }
 
     fn add_cookie(&mut self, pair: &str) {
@@ -104,10 +138,13 @@ impl CacheKey {
                 && value.bytes().fold(true, |so_far, byte| so_far & byte.is_ascii_hexdigit())
         };
         match pair.strip_prefix(INSTALL_COOKIE).and_then(|rest| rest.strip_prefix('=')) {
-            Some(value) if self.install.is_none() && is_ours(value) => {
-                self.cohort = InstallKey::of(&value[..HALF]).map_or(Cohort::Unknown, Cohort::Key);
-                self.install = InstallKey::of(value);
-                self.install_cookie = Some(value.to_owned());
+            Some(value) if self.cookie.is_none() && is_ours(value) => {
+                self.cookie = InstallKey::of(value);
+                if self.install.is_none() {
+                    self.cohort = InstallKey::of(&value[..HALF]).map_or(Cohort::Unknown, Cohort::Key);
+                    self.install = self.cookie;
+                    self.install_cookie = Some(value.to_owned());
+                }
             }
             None if pair.starts_with("flotilla-") => self.cookies.extend([pair, ";"]),
             _ => {}
@@ -145,6 +182,11 @@ impl CacheKey {
     /// What the client is counted as. An address is never that: many may share one.
     pub fn install(&self) -> Option<InstallKey> {
         self.install
+    }
+
+    /// Set if the poll shows that a cookie and an id are one machine's.
+    pub fn link(&self) -> Option<Link> {
+        Some(Link { cookie: self.cookie?, id: self.id? })
     }
 
     pub fn cohort(&self) -> Cohort {

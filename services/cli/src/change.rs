@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::ui::{Done, Failed, table};
+use crate::waiting;
 
 #[derive(Args)]
 pub(crate) struct Where {
@@ -39,9 +40,29 @@ pub(crate) struct Review {
 
 #[derive(Args, Default)]
 pub(crate) struct When {
-    /// Let it take effect later, like '2026-12-28 09:00' (UTC) or 12h; an admin plane must be running then
+    /// Let it take effect later, like '2026-12-28 09:00' (UTC) or 12h; an admin plane or a tick carries it out
     #[arg(long, value_name = "TIME", value_parser = crate::time::future)]
     at: Option<Timestamp>,
+}
+
+/// What gets a new release past the review.
+#[derive(Args)]
+pub(crate) struct Passes {
+    /// Go ahead on the platforms that have a file, though others have none
+    #[arg(long)]
+    pub(crate) partial: bool,
+    /// Pass over the channel before this one, or the soak there, for a hotfix
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
+    pub(crate) skip_order: Option<String>,
+    /// Allow the major number to rise by more than one
+    #[arg(long)]
+    pub(crate) allow_jump: bool,
+    /// Go ahead although some clients may pass through a set that does not work
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
+    pub(crate) accept_skew: Option<String>,
+    /// Go ahead although Chromium will disable an extension until its user agrees to new permissions
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
+    pub(crate) accept_permissions: Option<String>,
 }
 
 #[derive(Args)]
@@ -52,6 +73,9 @@ pub(crate) struct Waivers {
     /// Go ahead although it is halted or withdrawn on the channel before this one
     #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
     pub(crate) skip_order: Option<String>,
+    /// Let it go on by time alone, whatever the fleet's counts and the policy's checks say
+    #[arg(long, value_name = "REASON", value_parser = crate::options::reason)]
+    pub(crate) skip_evidence: Option<String>,
 }
 
 #[derive(Args)]
@@ -60,7 +84,7 @@ pub(crate) struct Reach {
     /// Offer it to this much of the fleet, like 10 or 0.5
     #[arg(long, value_name = "N")]
     pub(crate) percent: Option<Percent>,
-    /// Rising percentages with the time to stay at each, like 1:1h,10:6h,50:1d,100; an admin plane takes the steps
+    /// Rising percentages with the time to stay at each, like 1:1h,10:6h,50:1d,100; an admin plane or a tick takes the steps
     #[arg(long, value_name = "STEPS")]
     pub(crate) ramp: Option<Ramp>,
 }
@@ -136,7 +160,7 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     }
     cx.ui.say(match (waiting, outcome.entry) {
         (Some(Waiting { proposal, approvals_missing: 0, at: Some(at), .. }), _) => {
-            format!("Scheduled as {proposal} for {at:.0}; an admin plane carries it out.")
+            format!("Scheduled as {proposal} for {at:.0}; an admin plane or a tick carries it out.")
         }
         (Some(Waiting { proposal, approvals_missing: approvals, .. }), _) => {
             format!("{proposal} waits for {approvals} approval(s). Another manager runs: flotilla approve {proposal}")
@@ -144,6 +168,15 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
         (None, Some(entry)) => format!("Done: {} (entry {entry}).", outcome.plan.summary),
         (None, None) => "Nothing to change.".to_owned(),
     });
+    outcome
+        .steps
+        .iter()
+        .for_each(|step| cx.ui.say(format!("Done: {} (entry {}).", step.summary, step.entry)));
+    outcome
+        .shipment
+        .iter()
+        .filter(|shipment| shipment.end.is_none())
+        .for_each(|shipment| cx.ui.say(waiting::sentence(shipment)));
     if let Some(published) = outcome.published.as_ref().filter(|published| !published.paths.is_empty()) {
         cx.ui.say(format!("Published {} path(s) to the site.", published.paths.len()));
     }
@@ -158,6 +191,10 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     report["published"] = json!(outcome.published);
     report["new_keys"] = json!(outcome.new_keys);
     report["proposal"] = json!(outcome.proposal);
+    if outcome.shipment.is_some() {
+        report["shipment"] = json!(outcome.shipment);
+        report["steps"] = json!(outcome.steps);
+    }
     if waiting.is_some_and(|waiting| waiting.approvals_missing > 0) {
         Err(Failed::waiting(report))
     } else {
@@ -168,7 +205,7 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
 fn plan_text(preview: &Preview, review: &Review) -> String {
     let plan = &preview.plan;
     let mut sections = vec![format!("Plan: {}", plan.summary)];
-    if !plan.changes.is_empty() {
+    if !plan.changes.is_empty() && plan.way.is_empty() {
         let shown = |version: &Option<Version>, percent: Option<Percent>| match (version, percent) {
             (Some(version), Some(percent)) if percent < Percent::ALL => format!("{version} at {percent}"),
             _ => version.as_ref().map_or("nothing".to_owned(), Version::to_string),
@@ -183,6 +220,7 @@ fn plan_text(preview: &Preview, review: &Review) -> String {
         });
         sections.push(table(["COMPONENT", "FROM", "TO", "PLATFORMS"], rows));
     }
+    sections.extend((!plan.way.is_empty()).then(|| waiting::way(&plan.way)));
     if !review.no_diff {
         // The download aliases say no more than the table above.
         sections.extend(

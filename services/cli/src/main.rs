@@ -11,6 +11,7 @@ mod site;
 mod source;
 mod time;
 mod ui;
+mod waiting;
 
 use std::process::ExitCode;
 

@@ -32,6 +32,7 @@ pub(crate) fn send(job: &mut Job) {
             component: id.component.clone(),
             version: id.version.clone(),
             outcome,
+            platform: Some(job.memory.platform),
         };
         match post(job, "report", &report) {
             Some(status) if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() => {

@@ -19,6 +19,7 @@ pub use blobs::Blobs;
 pub use copy::{Copied, copy};
 pub use counts::pulse::Pulse;
 pub use counts::reader::{SampleWatch, read_counts};
+pub use counts::tick_note::TickNote;
 pub use counts::writer::CountWriter;
 pub use ledger::audit::{Checkpoint, audit};
 pub use ledger::repair::{Break, restore_entries};

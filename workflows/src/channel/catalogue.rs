@@ -1,11 +1,12 @@
 //! One channel, with all that bears on what it offers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use flotilla_compat::{BadPairs, ChannelName, Name, Part, Platform, ReleaseId, Version};
 use flotilla_signing::PublicKey;
 
+use super::holds::Holds;
 use super::step::Step;
 use super::track::{Offering, Track};
 use crate::config::{BaseUrl, Kind};
@@ -25,6 +26,8 @@ pub struct Catalogue {
     pub default_channel: ChannelName,
     pub components: BTreeMap<Name, Listing>,
     pub(crate) bad: BadPairs,
+    /// Worked out when they are first asked for.
+    pub(crate) holds: OnceLock<Holds>,
 }
 
 /// One component of a catalogue.
@@ -144,6 +147,7 @@ impl Catalogue {
     /// Takes a step in this copy alone, to see what would follow from it.
     pub(crate) fn suppose(&mut self, release: &Arc<Release>, platform: Platform, step: &Step) {
         if let Some(listing) = self.components.get_mut(&release.id.component) {
+            self.holds.take();
             listing.publish(release);
             let track = Arc::make_mut(listing.tracks.entry(platform).or_default());
             track.apply(&release.id.version, step, u64::MAX, jiff::Timestamp::MAX);
@@ -156,6 +160,10 @@ impl Catalogue {
 
     pub fn track(&self, component: &Name, platform: Platform) -> Option<&Track> {
         self.components.get(component)?.track(platform)
+    }
+
+    pub(crate) fn offering(&self, id: &ReleaseId, platform: Platform) -> Option<&Offering> {
+        self.track(&id.component, platform)?.offering(&id.version)
     }
 
     /// One release of each component on a platform, as `pick` finds it.

@@ -1,18 +1,25 @@
 //! What one channel has offered, on each platform, and to how many of its clients.
 
 mod catalogue;
+mod holds;
 mod incident;
 mod offered_files;
 mod sets;
 mod share;
+mod shipment;
 mod step;
+mod support;
 mod track;
 
 pub use catalogue::{Catalogue, Listing};
 pub(crate) use catalogue::{PUBLIC_REASON, Releases, Tracks};
+pub use holds::Hold;
+pub(crate) use holds::feed_spares;
 pub use incident::Incident;
-pub use share::{Ramp, RampStep, Share};
-pub use step::{Move, Step};
+pub use share::Share;
+pub(crate) use shipment::Progress;
+pub use shipment::{Cargo, Shipment, ShipmentEnd, ShipmentId};
+pub use step::{Judgement, Move, Step};
 pub(crate) use track::Recall;
 pub use track::{Offering, Status, Track};
 pub(crate) use track::{Stop, Stopped};

@@ -37,6 +37,22 @@ pub enum Step {
     /// Lists an imported item for the apps that opt into its Sparkle channel, and for nobody else.
     List(FileRef),
     Unlist,
+    /// Keeps it from clients that may run something in the field with which it does not work. Which
+    /// clients those are follows from the contracts and the field.
+    Hold,
+    /// All that it was held by has left the field, so its time with everyone begins.
+    Open,
+    Judge(Judgement),
+}
+
+/// Why the steps of a rollout need no further evidence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Judgement {
+    /// Its installs were shown to be well. Later evidence can still turn against it.
+    Well,
+    /// A person has set the evidence aside.
+    Skipped,
 }
 
 impl Step {

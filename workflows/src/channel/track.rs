@@ -1,13 +1,13 @@
 //! The history of one component on one platform of one channel.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::Version;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::share::Share;
-use super::step::Step;
+use super::step::{Judgement, Step};
 use crate::config::Percent;
 use crate::release::FileRef;
 
@@ -18,9 +18,12 @@ pub struct Track {
     offerings: Vec<Offering>,
     /// What clients may be running: offered or bundled, and not retired since.
     field: BTreeSet<Version>,
+    /// When a version last came into the field without being promoted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    entered: BTreeMap<Version, Timestamp>,
     /// Imported items of other Sparkle channels. `None` for one that was taken off.
-    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
-    pub(crate) opt_ins: std::collections::BTreeMap<Version, Option<FileRef>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) opt_ins: BTreeMap<Version, Option<FileRef>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +57,12 @@ pub struct Offering {
     /// Set while it is withdrawn, if clients that can go down are told to leave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) recall: Option<Recall>,
+    /// Whether it is offered only where it is known to fit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_be_held: bool,
+    /// Of its present round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) judgement: Option<Judgement>,
     /// Each entry that set its status or its share, oldest first.
     pub(crate) history: Vec<(u64, Status, Percent)>,
 }
@@ -92,10 +101,14 @@ impl Offering {
 
     /// Whether its share is smaller than one that it has had in this rollout.
     fn is_narrowed(&self) -> bool {
+        self.percents_from(self.cohort).any(|percent| percent > self.share.percent)
+    }
+
+    /// The percentages that entry `seq`, and the later ones, have left it at.
+    pub(crate) fn percents_from(&self, seq: u64) -> impl Iterator<Item = Percent> {
         // A promotion passes through 100% on its way to its share, so only the end of each entry counts.
         let by_entry = self.history.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
-        let mut shares = by_entry.filter(|(seq, ..)| *seq >= self.cohort);
-        shares.any(|(.., percent)| *percent > self.share.percent)
+        by_entry.filter(move |(at, ..)| *at >= seq).map(|(.., percent)| *percent)
     }
 
     /// The last entry that halted or withdrew it, whatever came of it since.
@@ -148,6 +161,8 @@ impl Offering {
             cohort: seq,
             round: seq,
             recall: None,
+            may_be_held: false,
+            judgement: None,
             history: Vec::new(),
         }
     }
@@ -157,14 +172,19 @@ impl Offering {
         if let Step::Promote(files) = step {
             self.cohort = if status == Status::Withdrawn { seq } else { self.cohort };
             (self.files, self.promoted, self.share) = (files.clone(), seq, Share::fixed(Percent::ALL));
+            self.may_be_held = false;
         }
         match step {
             Step::Promote(_) | Step::Resume => {
                 (status, self.recall) = (Status::Live, None);
                 (self.live_at, self.shared_at, self.round) = (at, at, seq);
+                self.judgement = None;
             }
             Step::Roll(share) => {
-                self.round = if share.percent < self.share.percent { seq } else { self.round };
+                if share.percent < self.share.percent {
+                    self.round = seq;
+                    self.judgement = None;
+                }
                 (self.share, self.shared_at) = (share.clone(), at);
             }
             Step::Halt => status = Status::Halted,
@@ -172,6 +192,13 @@ impl Offering {
             Step::Recall { rebuild_as } => {
                 return self.recall = Some(Recall { entry: seq, rebuild_as: rebuild_as.clone() });
             }
+            Step::Hold => return self.may_be_held = true,
+            Step::Open => {
+                self.may_be_held = false;
+                self.shared_at = if self.is_partial() { self.shared_at } else { at };
+                return;
+            }
+            Step::Judge(judgement) => return self.judgement = Some(*judgement),
             Step::Enter | Step::Retire | Step::List(_) | Step::Unlist => return,
         }
         self.history.push((seq, status, self.share.percent));
@@ -240,6 +267,24 @@ impl Track {
         &self.field
     }
 
+    /// The versions that were in the field, and have left it.
+    pub fn retired(&self) -> impl Iterator<Item = &Version> {
+        let offered = self.offerings.iter().map(|offering| &offering.version);
+        let ever = BTreeSet::from_iter(offered.chain(self.entered.keys()));
+        ever.into_iter().filter(|version| !self.field.contains(*version))
+    }
+
+    /// Offers a release to nobody, in this copy alone.
+    pub(super) fn hide(&mut self, version: &Version) {
+        if let Ok(index) = self.position(version) {
+            self.offerings[index].share = Share::fixed(Percent(0));
+        }
+    }
+
+    pub(super) fn entered(&self, version: &Version) -> Option<Timestamp> {
+        self.entered.get(version).copied()
+    }
+
     fn position(&self, version: &Version) -> Result<usize, usize> {
         // Counting a poll asks for the newest, and must not slow down as the history grows.
         match self.offerings.last() {
@@ -251,7 +296,10 @@ impl Track {
     /// Replays one step. Returns `None` if it names a release that was never offered here.
     pub(crate) fn apply(&mut self, version: &Version, step: &Step, seq: u64, at: Timestamp) -> Option<()> {
         match step {
-            Step::Enter => drop(self.field.insert(version.clone())),
+            Step::Enter => {
+                self.field.insert(version.clone());
+                self.entered.insert(version.clone(), at);
+            }
             Step::Retire => drop(self.field.remove(version)),
             Step::List(file) => drop(self.opt_ins.insert(version.clone(), Some(file.clone()))),
             Step::Unlist => drop(self.opt_ins.insert(version.clone(), None)),

@@ -2,6 +2,7 @@
 
 mod abilities;
 mod base_url;
+mod check;
 mod component;
 mod freeze;
 mod kind;
@@ -11,7 +12,9 @@ mod own_paths;
 mod percent;
 mod period;
 mod policy;
+mod ramp;
 mod role;
+mod support;
 mod transit;
 mod trust;
 mod update_url;
@@ -26,6 +29,7 @@ use crate::problem::{Problem, Result};
 
 pub use abilities::{Abilities, Clients, PlacedBy, Sharing};
 pub use base_url::{BaseUrl, is_web};
+pub use check::{Check, OnFailure, Reading};
 pub use component::Component;
 pub use freeze::Freeze;
 pub use kind::Kind;
@@ -35,8 +39,11 @@ pub(crate) use own_paths::fill_template;
 pub use own_paths::is_usable_path;
 pub use percent::Percent;
 pub use period::Period;
-pub use policy::Policy;
+pub use policy::{Policy, RampOn};
+pub use ramp::{Ramp, RampStep};
 pub use role::TeamRole;
+pub use support::Support;
+pub(crate) use support::Window;
 pub use transit::{PlainHttp, Transit};
 pub(crate) use trust::NEVER_TRUSTED;
 pub use trust::Trust;
@@ -99,7 +106,7 @@ impl Config {
         }
         for (channel, policy) in &self.policy {
             let earlier = self.channels_before(channel).map_err(|problem| problem.about("policy"))?;
-            policy.validate(earlier).map_err(|problem| problem.about(format!("policy.{channel}")))?;
+            policy.validate(self, earlier).map_err(|problem| problem.about(format!("policy.{channel}")))?;
         }
         self.trust.iter().try_for_each(|trust| trust.validate(self))?;
         self.tuf.validate()?;

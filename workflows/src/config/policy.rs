@@ -1,16 +1,25 @@
 //! What a channel demands beyond soundness.
 
-use flotilla_compat::ChannelName;
+use std::collections::{BTreeMap, BTreeSet};
+
+use flotilla_compat::{ChannelName, Name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, VariantArray};
 
 use super::Config;
+use super::check::Check;
 use super::freeze::Freeze;
 use super::percent::Percent;
 use super::period::Period;
+use super::ramp::Ramp;
+use super::support::Support;
 use crate::problem::{Problem, Result};
+use crate::words::serde_as_word;
 
-/// Everything is off by default.
+const DEFAULT_FAILURE_LIMIT: Percent = Percent(500);
+
+/// By default, rollouts are judged, and nothing else is demanded.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
@@ -23,28 +32,49 @@ pub struct Policy {
     /// How long a release must have been offered on the channel before this one.
     pub soak: Period,
     pub freeze: Vec<Freeze>,
-    /// Halt the newest release when this many of the installs that tried it fail.
+    /// How many points worse than the rest a release's installs must fare for it to be halted. By default 5,
+    /// and then only a release below 100% is.
     pub halt_failure_percent: Option<Percent>,
-    /// The fewest installs that such a halt may rest on. By default, 100.
+    /// The fewest installs that a judgement may rest on. By default, 100.
     pub halt_min_installs: Option<u32>,
-    /// How long an install may stay quiet, or on the old version, before that counts. By default, 12 hours.
+    /// How long an install may stay quiet, or on the old version, before that counts towards a halt. By
+    /// default, 12 hours and 7 days.
     pub halt_patience: Option<Period>,
+    /// What a shipment uses. With none, it goes straight to 100%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ramp: Option<Ramp>,
+    #[serde(skip_serializing_if = "RampOn::is_evidence")]
+    pub ramp_on: RampOn,
+    #[serde(skip_serializing_if = "Support::is_empty")]
+    pub support: Support,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub checks: BTreeMap<Name, Check>,
+}
+
+/// What ends the step of a ramp.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Display, EnumMessage, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum RampOn {
+    /// Its time has passed, and its installs are shown to be well.
+    #[default]
+    Evidence,
+    Time,
+}
+
+serde_as_word!(RampOn, "what a ramp waits for");
+
+impl RampOn {
+    pub(crate) fn is_evidence(&self) -> bool {
+        *self == Self::Evidence
+    }
 }
 
 impl Policy {
-    pub(crate) fn validate(&self, earlier: &[ChannelName]) -> Result<()> {
+    pub(crate) fn validate(&self, config: &Config, earlier: &[ChannelName]) -> Result<()> {
         if earlier.is_empty() && !self.soak.is_zero() {
             let problem =
                 Problem::input("bad_config", "soak is time on the channel before, and there is none");
             return Err(problem.hint("set it on the channel that releases go to next"));
-        }
-        if self.halt_failure_percent.is_none()
-            && (self.halt_min_installs.is_some() || self.halt_patience.is_some())
-        {
-            return Err(Problem::input(
-                "bad_config",
-                "halt_min_installs and halt_patience do nothing without halt_failure_percent",
-            ));
         }
         if self.halt_failure_percent == Some(Percent(0))
             || self.min_installs() == 0
@@ -54,9 +84,32 @@ impl Policy {
                 "bad_config",
                 "halt_failure_percent, halt_min_installs and halt_patience must be above 0",
             );
-            return Err(problem.hint("to turn automatic halts off, leave all three out"));
+            return Err(
+                problem.hint("to turn automatic halts off, leave all three out, and set ramp_on = \"time\"")
+            );
+        }
+        if self.ramp.as_ref().is_some_and(|ramp| !ramp.reaches_everyone()) {
+            return Err(Problem::input("bad_config", "ramp must end at 100")
+                .hint("write it like 1:1h,10:6h,50:1d,100"));
+        }
+        self.support.validate()?;
+        for (name, check) in &self.checks {
+            check.validate().map_err(|problem| problem.about(format!("checks.{name}")))?;
+        }
+        let checked = self.checks.values().flat_map(|check| &check.components);
+        for component in checked.chain(self.support.components.keys()) {
+            config.component(component)?;
         }
         self.freeze.iter().try_for_each(Freeze::validate)
+    }
+
+    /// Whether the fleet's counts can halt a release, by whether it is still below 100%.
+    pub fn halts(&self, is_partial: bool) -> bool {
+        self.halt_failure_percent.is_some() || (is_partial && self.ramp_on.is_evidence())
+    }
+
+    pub fn failure_limit(&self) -> Percent {
+        self.halt_failure_percent.unwrap_or(DEFAULT_FAILURE_LIMIT)
     }
 
     pub(crate) fn min_installs(&self) -> u32 {
@@ -67,14 +120,20 @@ impl Policy {
         self.halt_patience.unwrap_or(Period::hours(12))
     }
 
+    /// Many apps update only when they restart. Over a whole week, it matters little on which day a release came.
+    pub(crate) fn patience_with_old_versions(&self) -> Period {
+        self.halt_patience.unwrap_or(Period::days(7))
+    }
+
     /// Says what differs in `new`, for whoever is asked to approve it.
     pub(crate) fn edits(&self, new: &Self, channel: &ChannelName) -> Vec<String> {
         let old = serde_json::json!(self);
         let new = serde_json::json!(new);
-        let changed = old.as_object().into_iter().flatten().filter(|(name, value)| new[name] != **value);
-        changed
-            .map(|(name, value)| format!("policy.{channel}.{name} goes from {value} to {}", new[name]))
-            .collect()
+        let names =
+            [&old, &new].into_iter().filter_map(|policy| policy.as_object()).flat_map(|all| all.keys());
+        let changed = BTreeSet::from_iter(names.filter(|name| old[name] != new[name]));
+        let edit = |name| format!("policy.{channel}.{name} goes from {} to {}", old[name], new[name]);
+        changed.into_iter().map(edit).collect()
     }
 
     fn is_weaker_than(&self, old: &Self) -> bool {
@@ -85,20 +144,27 @@ impl Policy {
             approvals,
             soak,
             freeze,
-            halt_failure_percent,
+            halt_failure_percent: _,
             halt_min_installs: _,
             halt_patience: _,
+            ramp,
+            ramp_on,
+            support,
+            checks,
         } = self;
-        let halts_later = |before| {
-            halt_failure_percent.is_none_or(|now| now > before)
-                || self.min_installs() > old.min_installs()
-                || self.patience() > old.patience()
-        };
+        let halts_later = self.failure_limit() > old.failure_limit()
+            || self.min_installs() > old.min_installs()
+            || self.patience() > old.patience();
         (old.require_tested && !require_tested)
             || (old.require_candidate && !require_candidate)
             || *approvals < old.approvals
             || *soak < old.soak
-            || old.halt_failure_percent.is_some_and(halts_later)
+            || (old.halts(true) && halts_later)
+            || (old.halts(false) && !self.halts(false))
+            || (old.ramp_on.is_evidence() && !ramp_on.is_evidence())
+            || (old.ramp.is_some() && *ramp != old.ramp)
+            || (!support.is_empty() && *support != old.support)
+            || old.checks.iter().any(|(name, check)| checks.get(name) != Some(check))
             || old.freeze.iter().any(|window| !freeze.contains(window))
     }
 }

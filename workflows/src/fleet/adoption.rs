@@ -8,8 +8,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::failures::Failures;
 use super::sample::KEPT;
-use super::{Sign, Symptom, Tally};
+use super::symptom::Symptom;
+use super::tally::Tally;
+use super::trial::Trial;
 use crate::channel::Catalogue;
 use crate::config::Policy;
 use crate::offer::broken_rules;
@@ -28,6 +31,9 @@ pub struct Adoption {
     /// The commonest first.
     #[serde(default)]
     pub platforms: Vec<PlatformInstalls>,
+    /// For each component, the installs that have not said which version of it they run.
+    #[serde(default)]
+    pub unknown: BTreeMap<Name, u64>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +49,9 @@ pub struct ReleaseAdoption {
     pub version: Version,
     /// The installs that run it.
     pub running: u64,
+    /// Whether it has left the field, so that changes are no longer checked against it.
+    #[serde(default)]
+    pub retired: bool,
     /// Polls from clients that run it, with an id or without, over one to two weeks.
     pub polls: u64,
     /// Answers that offered it.
@@ -63,6 +72,9 @@ pub struct Combination {
     pub installs: u64,
     /// A rule that these versions break.
     pub problem: Option<String>,
+    /// The components of which the version here is retired.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Name>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -72,15 +84,18 @@ pub struct Reach {
     pub installs: u64,
 }
 
-fn reach(trial: &super::trial::Trial, now: Timestamp) -> Vec<Reach> {
+fn reach(trials: &[&Trial], now: Timestamp) -> Vec<Reach> {
     const STEPS: i64 = 24;
-    let firsts = || trial.inside.iter().map(|(_, trace)| trace.first);
+    let firsts = || trials.iter().flat_map(|trial| trial.inside.iter()).map(|(_, trace)| trace.first);
+    let reached = |trial: &Trial, at| {
+        trial.inside.estimate(trial.inside.iter().filter(|(_, trace)| trace.first <= at).count())
+    };
     let Some(start) = firsts().min().filter(|start| *start < now.as_second()) else { return Vec::new() };
     let point = |step| {
         let at = start + (now.as_second() - start) * step / STEPS;
         Some(Reach {
             at: Timestamp::from_second(at).ok()?,
-            installs: trial.inside.estimate(firsts().filter(|first| *first <= at).count()),
+            installs: trials.iter().map(|trial| reached(trial, at)).sum(),
         })
     };
     (0..=STEPS).filter_map(point).collect()
@@ -125,34 +140,36 @@ impl Tally {
             shown.extend(current.map(|offering| ReleaseId::new(name, &offering.version)));
         }
         let describe = |id: &ReleaseId| {
+            let evidence = self.evidence(catalogue, id);
+            let failed = Failures::of(&evidence).total();
+            let reported = failed.rate;
+            let signs = evidence.iter().flat_map(|one| one.signs(policy, now)).map(|sign| sign.symptom);
             let symptoms =
-                self.symptoms(catalogue, id, policy, now).map(|(_, symptoms)| symptoms).unwrap_or_default();
-            let reported = symptoms
-                .iter()
-                .find(|symptom| symptom.sign == Sign::Failed)
-                .map(|symptom| symptom.rate)
-                .unwrap_or_default();
+                [failed].into_iter().chain(signs).filter(|symptom| symptom.rate.sampled > 0).collect();
             let count = |counts: &BTreeMap<ReleaseId, u64>| counts.get(id).copied().unwrap_or(0);
             ReleaseAdoption {
                 component: id.component.clone(),
                 version: id.version.clone(),
                 running: sample.estimate(running.get(id).copied().unwrap_or(0)),
+                retired: catalogue.has_retired(&id.component, &id.version, None),
                 polls: polls().map(count).fold(0, u64::saturating_add),
                 offers: own.map_or(0, |own| count(&own.offers)),
                 downloads: count(&self.downloads),
                 installed: reported.installs - reported.affected,
                 failed: reported.affected,
-                reach: own
-                    .and_then(|own| own.trials.get(id))
-                    .map(|trial| reach(trial, now))
-                    .unwrap_or_default(),
+                reach: reach(&Vec::from_iter(evidence.iter().filter_map(|one| one.trial)), now),
                 symptoms,
             }
         };
         let mut releases: Vec<_> = shown.iter().map(describe).collect();
         releases.sort_by_key(|one| (one.component.clone(), Reverse(one.version.clone())));
 
+        let retired = |have: &BTreeMap<Name, Version>| {
+            let retired = have.iter().filter(|(name, version)| catalogue.has_retired(name, version, None));
+            retired.map(|(name, _)| name.clone()).collect()
+        };
         let combination = |(have, count)| Combination {
+            retired: retired(&have),
             problem: broken_rules(catalogue, &have).first().map(ToString::to_string),
             have,
             installs: sample.estimate(count),
@@ -164,7 +181,13 @@ impl Tally {
         let mut platforms = Vec::from_iter(platforms.into_iter().map(on_platform));
         platforms.sort_by_key(|share| Reverse(share.installs));
 
+        let unknown = |name: &Name| {
+            let known: usize =
+                running.iter().filter(|(id, _)| id.component == *name).map(|(_, count)| count).sum();
+            (name.clone(), sample.estimate(active - known))
+        };
         Adoption {
+            unknown: catalogue.components.keys().map(unknown).collect(),
             platforms,
             channel: catalogue.channel.clone(),
             installs: sample.estimate(active),

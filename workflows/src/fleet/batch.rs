@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use super::sample::Merge;
 use super::tally::{ChannelTally, Install, Tally};
-use super::trial::{Trace, round_of};
+use super::trial::{Subject, Trace};
 use crate::channel::{Catalogue, Status};
-use crate::offer::{Client, Cohort, InstallKey};
+use crate::offer::{Client, Cohort, InstallKey, Withheld, offer};
 
 /// How many kinds of poll are told apart before their counts go into the tally.
 const MAX_KINDS: usize = 1 << 15;
@@ -32,9 +32,17 @@ pub struct Poller<'a> {
     /// All that it said it runs.
     pub have: &'a BTreeMap<Name, Version>,
     pub install: Option<InstallKey>,
+    pub link: Option<Link>,
     pub cohort: Cohort,
     pub served: &'a [Served],
     pub asking: Asking,
+}
+
+/// A cookie and an id that came in one poll, and so are one machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Link {
+    pub cookie: InstallKey,
+    pub id: InstallKey,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,7 +104,10 @@ impl Batch {
             Kind { marks: each.flatten().collect(), first: now, times: 0, limit: InstallKey::HIGHEST }
         });
         kind.times += 1;
-        if let Some(install) = poller.install.filter(|install| *install <= kind.limit) {
+        let has_room = |install: &InstallKey| {
+            *install <= kind.limit || poller.link.is_some_and(|link| link.cookie.min(link.id) <= kind.limit)
+        };
+        if let Some(install) = poller.install.filter(has_room) {
             let limits = poller.served.chunk_by(|a, b| a.channel == b.channel).filter_map(|served| {
                 let catalogue = catalogue(&served[0].channel)?;
                 Some(self.tally.channel(&catalogue.channel).sample(
@@ -148,7 +159,15 @@ impl ChannelTally {
         let now = now.as_second();
         let traced =
             poller.served.iter().filter_map(|one| self.trace(catalogue, one, install, poller, now)).max();
-        let counted = self.week(now).installs.add(install, || {
+        if let Some(link) = poller.link {
+            self.week(now).installs.add(link.cookie, || Install {
+                last: now,
+                is_alias: true,
+                ..Install::default()
+            });
+        }
+        let machine = poller.link.map_or(install, |link| link.id);
+        let counted = self.week(now).installs.add(machine, || {
             let checked =
                 poller.served.iter().filter_map(|one| Some((&one.component, one.installed.as_ref()?)));
             let runs = poller
@@ -160,12 +179,13 @@ impl ChannelTally {
                 last: now,
                 platform: poller.served.iter().find_map(|one| one.client.platform),
                 placed_by: match poller.cohort {
-                    Cohort::Key(key) if key != install => Some(key),
+                    Cohort::Key(key) if key != machine => Some(key),
                     _ => None,
                 },
                 runs: runs.map(|(name, version)| (name.clone(), (said, version.clone()))).collect(),
                 left: BTreeMap::new(),
                 whole_at: (poller.asking == Asking::CheckIn).then_some(said),
+                is_alias: false,
             }
         });
         traced.map_or(counted, |traced| traced.max(counted))
@@ -180,20 +200,54 @@ impl ChannelTally {
         poller: Poller,
         now: i64,
     ) -> Option<InstallKey> {
-        let Served { component, client, installed, offer, .. } = served;
+        let Served { component, client, installed, .. } = served;
         let listing = catalogue.components.get(component)?;
-        let track = listing.track(client.platform.or(listing.platforms.first().copied())?)?;
-        let top = track.offerings().last().filter(|top| top.status() == Status::Live)?;
+        let tracks =
+            listing.tracks.iter().filter(|(platform, _)| client.platform.is_none_or(|own| own == **platform));
+        let tops = tracks
+            .filter_map(|(_, track)| track.offerings().last())
+            .filter(|top| top.status() == Status::Live);
+        let top = tops.max_by_key(|top| (&top.version, top.share.percent))?;
         let has_it = installed.as_ref() >= Some(&top.version);
         let place = poller.cohort.place(top);
-        let trial = self.trial(ReleaseId::new(component, &top.version), round_of(listing, &top.version)?)?;
-        let sample = match has_it || offer.as_ref() == Some(&top.version) {
-            true => &mut trial.inside,
-            false => (place >= Some(top.share.percent)).then_some(&mut trial.outside)?,
+        let subject = Subject::new(&ReleaseId::new(component, &top.version), client.platform);
+        let round = subject.round(listing)?;
+        let trial = self.trial(subject, round)?;
+        let sample = if has_it || served.offer.as_ref() == Some(&top.version) {
+            &mut trial.inside
+        } else if place >= Some(top.share.percent) && is_only_outside(catalogue, served, &top.version) {
+            &mut trial.outside
+        } else {
+            return None;
         };
         let behind = (installed.is_some() && !has_it && poller.asking == Asking::Feed).then_some(now);
-        Some(sample.add(install, || Trace { first: now, last: now, lacked_it: !has_it, behind, place }))
+        Some(sample.add(install, || Trace {
+            first: now,
+            last: now,
+            lacked_it: !has_it,
+            behind,
+            place,
+            had_it: has_it,
+        }))
     }
+}
+
+/// Whether a client would be offered a release if it were inside the rollout. Only such clients are
+/// a fair match for those inside.
+fn is_only_outside(
+    catalogue: &Catalogue,
+    Served { component, client, .. }: &Served,
+    version: &Version,
+) -> bool {
+    let judged =
+        offer(catalogue, component, client).find(|(offered, _)| offered.release.id.version == *version);
+    // One that does not name its platform is served from any that has the release.
+    let is_excused = |reason: &Withheld| match reason {
+        Withheld::OutsideCohort { .. } => true,
+        Withheld::NotOn(_) | Withheld::Halted => client.platform.is_none(),
+        _ => false,
+    };
+    judged.is_none_or(|(_, reasons)| reasons.iter().all(is_excused))
 }
 
 impl Tally {

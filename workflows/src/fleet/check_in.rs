@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::batch::{Asking, Poller, Served};
 use super::tally::{Tally, key_of};
 use crate::channel::Catalogue;
-use crate::offer::{Client, Cohort, offered};
+use crate::offer::{Client, Cohort, offered_or_held};
 use crate::problem::Result;
 
 /// The whole set that an install runs. Anyone can send one.
@@ -34,12 +34,15 @@ impl Tally {
             component: name.clone(),
             client: client.clone(),
             installed: Some(version.clone()),
-            offer: offered(catalogue, name, &client).next().map(|offered| offered.release.id.version.clone()),
+            offer: offered_or_held(catalogue, name, &client)
+                .next()
+                .map(|offered| offered.release.id.version.clone()),
         };
         let served = Vec::from_iter(client.have.iter().map(serve));
         let poller = Poller {
             have: &client.have,
             install: Some(install),
+            link: None,
             cohort,
             served: &served,
             asking: Asking::CheckIn,

@@ -1,9 +1,9 @@
 //! How many installs a change would touch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use flotilla_compat::{Name, Version, Violation};
+use flotilla_compat::{Name, Platform, Version, Violation, listed};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,12 @@ pub struct Impact {
     /// What would not work for those, the commonest first.
     #[serde(default)]
     pub exposed_pairs: Vec<String>,
+    /// Those that have not named their version of one of `unknown_components`. They may be touched too.
+    #[serde(default)]
+    pub unknown: u64,
+    /// Of the components that the change moves, and those that have rules with them.
+    #[serde(default)]
+    pub unknown_components: Vec<Name>,
     pub estimated: bool,
 }
 
@@ -40,6 +46,14 @@ impl fmt::Display for Impact {
             f,
             "of {about}{installs} known installs, it moves {moved}, strands {stranded} and exposes {exposed} to skew"
         )?;
+        if self.unknown > 0 {
+            let names = listed(&self.unknown_components);
+            write!(
+                f,
+                "; {} of them are unknown, as they have not named their version of {names}",
+                self.unknown
+            )?;
+        }
         self.exposed_pairs.iter().try_for_each(|pair| write!(f, "\n  - {pair}"))
     }
 }
@@ -86,11 +100,34 @@ fn effect([before, after]: [&Catalogue; 2], client: &Client, name: &Name, runnin
     }
 }
 
+/// The components whose versions decide what a change does to an install.
+fn concerned<'a>(before: &Catalogue, after: &'a Catalogue) -> BTreeSet<&'a Name> {
+    let mut concerned = BTreeSet::new();
+    for &platform in Platform::ALL {
+        let moves = |name: &Name| before.track(name, platform) != after.track(name, platform);
+        concerned.extend(after.components.keys().filter(|name| moves(name)));
+        let offered_before = BTreeSet::from_iter(
+            before.heads(platform).map(|(release, offering)| (&release.id, offering.share.percent)),
+        );
+        for (release, offering) in after.heads(platform) {
+            let is_new = !offered_before.contains(&(&release.id, offering.share.percent));
+            let rules = release.contract.requires.iter().chain(&release.contract.conflicts);
+            concerned.extend(
+                rules.filter(|_| is_new).flat_map(|rule| after.suppliers(&rule.name)).map(|(name, _)| name),
+            );
+        }
+    }
+    concerned
+}
+
 impl Tally {
     /// `None` if no install of the channel is known.
     pub fn impact(&self, before: &Catalogue, after: &Catalogue, now: Timestamp) -> Option<Impact> {
         let sample = self.installs(&after.channel);
         let [mut active, mut moved, mut stranded, mut exposed] = [0; 4];
+        let concerned = concerned(before, after);
+        let mut unknown = 0;
+        let mut unknown_components = BTreeSet::new();
         let mut pairs: BTreeMap<String, usize> = BTreeMap::new();
         for (key, install) in sample.iter().filter(|(_, install)| install.is_active(now)) {
             let client = Client {
@@ -102,6 +139,10 @@ impl Tally {
             let effects = Vec::from_iter(
                 client.have.iter().map(|(name, running)| effect([before, after], &client, name, running)),
             );
+            let unnamed =
+                Vec::from_iter(concerned.iter().copied().filter(|name| !client.have.contains_key(*name)));
+            unknown += usize::from(!unnamed.is_empty());
+            unknown_components.extend(unnamed);
             active += 1;
             moved += usize::from(effects.iter().any(|effect| effect.is_moved));
             stranded += usize::from(effects.iter().any(|effect| effect.is_stranded));
@@ -118,6 +159,8 @@ impl Tally {
             stranded: sample.estimate(stranded),
             exposed: sample.estimate(exposed),
             exposed_pairs: pairs.into_iter().take(NAMED_PAIRS).map(|(pair, _)| pair).collect(),
+            unknown: sample.estimate(unknown),
+            unknown_components: unknown_components.into_iter().cloned().collect(),
             estimated: sample.iter().count() >= KEPT,
         })
     }

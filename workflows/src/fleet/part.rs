@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use flotilla_compat::{ChannelName, ReleaseId};
+use flotilla_compat::ChannelName;
 
 use super::tally::{ChannelTally, Tally};
-use super::trial::Trial;
+use super::trial::{Subject, Trial};
 
 /// How many records each tier of reports holds before it empties into the next. The last has no bound.
 const TIER_SIZES: [usize; 5] = [100, 600, 3_600, 20_000, 100_000];
@@ -89,15 +89,15 @@ impl Part {
     }
 }
 
-fn records(trials: &BTreeMap<ReleaseId, Trial>) -> usize {
+fn records(trials: &BTreeMap<Subject, Trial>) -> usize {
     trials.values().map(|trial| trial.reports.len() + trial.inside.len() + trial.outside.len()).sum()
 }
 
 impl ChannelTally {
-    /// Leaves only the trial of each component's highest release.
-    fn take_earlier_trials(&mut self) -> BTreeMap<ReleaseId, Trial> {
+    /// Leaves only the trial of each component's highest release on each platform.
+    fn take_earlier_trials(&mut self) -> BTreeMap<Subject, Trial> {
         let tried = Vec::from_iter(self.trials.keys().cloned());
-        let followed = tried.windows(2).filter(|pair| pair[0].component == pair[1].component);
+        let followed = tried.windows(2).filter(|pair| pair[0].is_in_line_with(&pair[1]));
         followed.filter_map(|pair| self.trials.remove_entry(&pair[0])).collect()
     }
 }
@@ -139,8 +139,7 @@ impl Tally {
         for (channel, seen) in &seen.channels {
             let known = self.channel(channel);
             for (id, trial) in seen.trials.iter().filter(|(_, trial)| trial.reports.len() > 0) {
-                let is_followed =
-                    known.trials.keys().any(|other| other.component == id.component && other > id);
+                let is_followed = known.trials.keys().any(|other| other.is_in_line_with(id) && other > id);
                 if is_followed {
                     continue;
                 }

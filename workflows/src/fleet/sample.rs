@@ -62,6 +62,10 @@ impl<T: Merge> Sample<T> {
         limit
     }
 
+    pub(super) fn has(&self, key: InstallKey) -> bool {
+        self.0.contains_key(&key)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, VariantArray};
 
 use super::sample::{Merge, Sample};
-use super::trial::{Trial, round_of};
+use super::trial::{Subject, Trial};
 use crate::channel::Catalogue;
 use crate::offer::InstallKey;
 use crate::problem::{Problem, Result};
 use crate::words::serde_as_word;
 
 pub(super) const WEEK: i64 = 7 * 24 * 60 * 60;
-/// How many of a component's newest releases keep their samples.
+/// How many of a component's newest releases keep their samples, on each platform.
 const TRIALS: usize = 4;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub(super) struct ChannelTally {
     /// By weeks since 1970. Installs that have gone would otherwise hold their places for ever.
     pub(super) weeks: BTreeMap<i64, Week>,
     pub(super) offers: BTreeMap<ReleaseId, u64>,
-    pub(super) trials: BTreeMap<ReleaseId, Trial>,
+    pub(super) trials: BTreeMap<Subject, Trial>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +61,9 @@ pub(super) struct Install {
     /// When it last named all that it runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) whole_at: Option<i64>,
+    /// Set for a cookie that has come with an id. The machine is counted under that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_alias: bool,
 }
 
 /// What a client says of an update that it tried. Anyone can send one.
@@ -71,6 +74,9 @@ pub struct Report {
     pub component: Name,
     pub version: Version,
     pub outcome: Outcome,
+    /// Without it, the platform is the one that the same id has polled from, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<Platform>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
@@ -98,6 +104,7 @@ impl Merge for Install {
         self.runs.take_in(other.runs);
         self.left.take_in(other.left);
         self.whole_at = self.whole_at.max(other.whole_at);
+        self.is_alias |= other.is_alias;
     }
 }
 
@@ -122,8 +129,8 @@ impl ChannelTally {
     }
 
     /// `None` if the release has since gone into another round.
-    pub(super) fn trial(&mut self, release: ReleaseId, round: u64) -> Option<&mut Trial> {
-        let trial = self.trials.entry(release).or_default();
+    pub(super) fn trial(&mut self, subject: Subject, round: u64) -> Option<&mut Trial> {
+        let trial = self.trials.entry(subject).or_default();
         trial.take_in(Trial { round, ..Trial::default() });
         (trial.round == round).then_some(trial)
     }
@@ -150,22 +157,19 @@ impl Tally {
     pub fn report(&mut self, catalogue: &Catalogue, report: &Report, now: Timestamp) -> Result<()> {
         let Report { component, version, outcome, .. } = report;
         let install = key_of(&report.id)?;
-        let release = catalogue.release(component, version);
-        let round = catalogue.components.get(component).and_then(|listing| round_of(listing, version));
+        let subject = Subject::new(&ReleaseId::new(component, version), report.platform);
+        let round = catalogue.components.get(component).and_then(|listing| subject.round(listing));
         let unknown = || {
-            Problem::input(
-                "unknown_release",
-                format!("{} has never offered {component}@{version}", catalogue.channel),
-            )
+            Problem::input("unknown_release", format!("{} has never offered {subject}", catalogue.channel))
         };
-        let (release, round) = release.zip(round).ok_or_else(unknown)?;
+        let round = round.ok_or_else(unknown)?;
 
         let channel = self.channel(&catalogue.channel);
-        if let Some(trial) = channel.trial(release.id.clone(), round) {
+        if let Some(trial) = channel.trial(subject, round) {
             trial.reports.add(install, || *outcome);
         }
         let said = BTreeMap::from([(component.clone(), (now.as_millisecond(), version.clone()))]);
-        let seen = Install { last: now.as_second(), ..Install::default() };
+        let seen = Install { last: now.as_second(), platform: report.platform, ..Install::default() };
         channel.week(now.as_second()).installs.add(install, || match outcome {
             Outcome::Installed => Install { runs: said, ..seen },
             Outcome::Failed => Install { left: said, ..seen },
@@ -180,10 +184,7 @@ impl Tally {
         for channel in self.channels.values_mut() {
             channel.weeks.retain(|week, _| *week >= now.as_second() / WEEK - 1);
             let tried = Vec::from_iter(channel.trials.keys().cloned());
-            for id in tried
-                .chunk_by(|a, b| a.component == b.component)
-                .flat_map(|own| own.iter().rev().skip(TRIALS))
-            {
+            for id in tried.chunk_by(Subject::is_in_line_with).flat_map(|own| own.iter().rev().skip(TRIALS)) {
                 channel.trials.remove(id);
             }
         }
@@ -203,7 +204,7 @@ impl Tally {
 
 impl Install {
     pub(super) fn is_active(&self, now: Timestamp) -> bool {
-        self.last >= now.as_second() - WEEK
+        !self.is_alias && self.last >= now.as_second() - WEEK
     }
 
     pub(super) fn have(&self) -> BTreeMap<Name, Version> {

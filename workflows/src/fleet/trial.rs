@@ -1,12 +1,15 @@
 //! How one release fares with the installs that are offered it, and with those that are not.
 
 use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
 
+use flotilla_compat::{Name, ParseError, Platform, ReleaseId, Version, serde_as_text};
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use super::sample::{Merge, Sample};
-use crate::channel::Listing;
+use crate::channel::{Listing, Offering};
 use crate::config::Percent;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,10 +23,58 @@ pub(super) struct Trial {
     pub(super) outside: Sample<Trace>,
 }
 
-/// The round that a release is in on a channel, if it was ever offered there.
-pub(super) fn round_of(listing: &Listing, version: &flotilla_compat::Version) -> Option<u64> {
-    listing.tracks().filter_map(|track| track.offering(version)).map(|offering| offering.round).max()
+/// Whom a trial is about. Those of one component on one platform sort next to each other.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Subject {
+    pub(super) component: Name,
+    /// `None` for the installs that do not name theirs.
+    pub(super) platform: Option<Platform>,
+    pub(super) version: Version,
 }
+
+impl Subject {
+    pub(super) fn new(id: &ReleaseId, platform: Option<Platform>) -> Self {
+        Self { component: id.component.clone(), platform, version: id.version.clone() }
+    }
+
+    /// Whether the two differ only in their version.
+    pub(super) fn is_in_line_with(&self, other: &Self) -> bool {
+        self.component == other.component && self.platform == other.platform
+    }
+
+    /// How the release is offered on each platform that these installs may be on.
+    pub(super) fn offerings<'a>(&self, listing: &'a Listing) -> impl Iterator<Item = &'a Offering> {
+        let tracks =
+            listing.tracks.iter().filter(|(platform, _)| self.platform.is_none_or(|own| own == **platform));
+        tracks.filter_map(|(_, track)| track.offering(&self.version))
+    }
+
+    /// The round that the release is in for them, if it was ever offered there.
+    pub(super) fn round(&self, listing: &Listing) -> Option<u64> {
+        self.offerings(listing).map(|offering| offering.round).max()
+    }
+}
+
+/// `COMPONENT@VERSION`, and then the platform after a space, if there is one.
+impl FromStr for Subject {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        match text.split_once(' ') {
+            Some((id, platform)) => Ok(Self::new(&id.parse()?, Some(platform.parse()?))),
+            None => Ok(Self::new(&text.parse()?, None)),
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.component, self.version)?;
+        self.platform.iter().try_for_each(|platform| write!(f, " {platform}"))
+    }
+}
+
+serde_as_text!(Subject);
 
 /// One install's polls. Times are Unix seconds.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -36,6 +87,9 @@ pub(super) struct Trace {
     /// When it last said that it runs something older.
     pub(super) behind: Option<i64>,
     pub(super) place: Option<Percent>,
+    /// Whether it has said that it runs the release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) had_it: bool,
 }
 
 impl Merge for Trace {
@@ -46,6 +100,7 @@ impl Merge for Trace {
             lacked_it: self.lacked_it || other.lacked_it,
             behind: self.behind.max(other.behind),
             place: self.place.max(other.place),
+            had_it: self.had_it || other.had_it,
         };
     }
 }

@@ -28,7 +28,10 @@ impl InstallerCatalogue {
     pub const FORMAT: u32 = 1;
 
     pub fn of(catalogue: &Catalogue) -> Self {
-        Self(format::Document { format: Self::FORMAT, catalogue: write::catalogue(catalogue) })
+        Self(format::Document {
+            format: Self::FORMAT,
+            catalogue: write::catalogue(&catalogue.for_installers()),
+        })
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {

@@ -19,6 +19,7 @@ pub(super) fn catalogue(published: format::Catalogue) -> Catalogue {
         channel: published.channel,
         default_channel: published.default_channel,
         components: published.components.into_iter().map(|(name, own)| (name, listing(own))).collect(),
+        holds: Default::default(),
         bad: published.bad.into_iter().map(|(id, pairs)| (id, bad_pairs(pairs))).collect(),
     }
 }
@@ -103,6 +104,8 @@ fn offering(published: format::Offering) -> Offering {
         cohort: published.cohort,
         round: published.round,
         recall: published.recall.map(|format::Recall { entry, rebuild_as }| Recall { entry, rebuild_as }),
+        may_be_held: false,
+        judgement: None,
         history: vec![(since, status, percent)],
     }
 }

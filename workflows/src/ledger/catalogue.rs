@@ -45,6 +45,7 @@ impl State {
             channel: channel.clone(),
             default_channel: config.default_channel().unwrap_or(channel).clone(),
             components,
+            holds: Default::default(),
             bad: self.pair_results.bad.clone(),
         })
     }

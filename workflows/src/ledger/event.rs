@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{ChannelName, Contract, Name, ReleaseId, Version};
+use flotilla_compat::{ChannelName, Contract, Name, Platform, ReleaseId, Version};
 use flotilla_signing::{Digest, PublicKey};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tuf::{Edition, TufRoot};
-use crate::channel::Move;
+use crate::channel::{Cargo, Move, ShipmentEnd, ShipmentId};
 use crate::config::{Config, Kind};
 use crate::fleet::Alarm;
 use crate::problem::{Problem, Result};
@@ -50,6 +50,8 @@ pub struct Entry {
 impl Entry {
     /// Every `action` that this version writes.
     pub const ACTIONS: &[&str] = &[
+        "ship",
+        "wait",
         "promote",
         "rollout",
         "ramp",
@@ -167,6 +169,30 @@ pub enum Event {
         channel: ChannelName,
         moves: Vec<Move>,
     },
+    /// Takes over, from the channel's open shipments, each release that it brings too or replaces.
+    ShipmentOpened {
+        cargo: Box<Cargo>,
+    },
+    ShipmentStopped {
+        shipment: ShipmentId,
+        platforms: Vec<Platform>,
+    },
+    ShipmentContinued {
+        shipment: ShipmentId,
+        platforms: Vec<Platform>,
+    },
+    ShipmentEnded {
+        shipment: ShipmentId,
+        end: ShipmentEnd,
+    },
+    /// What a shipment or a ramp has come to wait for. It changes nothing by itself.
+    Waiting {
+        shipment: ShipmentId,
+        channel: ChannelName,
+        waits_for: String,
+        #[schemars(with = "Option<String>")]
+        until: Option<Timestamp>,
+    },
     /// Why this entry halts a release. It changes nothing by itself.
     Alarmed {
         alarm: Alarm,
@@ -239,6 +265,12 @@ pub enum Event {
     Archived {
         archive: Box<Archive>,
     },
+}
+
+impl Event {
+    pub(crate) fn moves(&self) -> &[Move] {
+        if let Self::Moved { moves, .. } = self { moves } else { &[] }
+    }
 }
 
 /// Records that leave the state. They are here in full, so that finding one takes no replay.

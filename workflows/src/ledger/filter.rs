@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Entry, Event};
 use super::state::State;
+use crate::channel::Cargo;
 use crate::problem::Result;
 use crate::team::Proposal;
 
@@ -40,8 +41,20 @@ fn proposal_of<'a>(state: &'a State, event: &Event) -> Option<&'a Proposal> {
     }
 }
 
+fn cargo_of<'a>(state: &'a State, event: &'a Event) -> Option<&'a Cargo> {
+    match event {
+        Event::ShipmentOpened { cargo } => Some(cargo),
+        Event::ShipmentStopped { shipment, .. }
+        | Event::ShipmentContinued { shipment, .. }
+        | Event::ShipmentEnded { shipment, .. }
+        | Event::Waiting { shipment, .. } => state.shipment(*shipment).map(|shipment| &shipment.cargo),
+        _ => None,
+    }
+}
+
 fn is_about_channel(state: &State, event: &Event, wanted: &ChannelName) -> bool {
-    matches!(event, Event::Moved { channel, .. } if channel == wanted)
+    matches!(event, Event::Moved { channel, .. } | Event::Waiting { channel, .. } if channel == wanted)
+        || cargo_of(state, event).is_some_and(|cargo| cargo.channel == *wanted)
         || proposal_of(state, event)
             .is_some_and(|proposal| proposal.request["scope"]["channel"] == *wanted.as_str())
 }
@@ -63,6 +76,9 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         | Event::GatePassed { candidate, .. } => state
             .candidate(candidate)
             .is_ok_and(|found| found.identity.releases.iter().any(|id| id.component == *wanted)),
+        _ if let Some(cargo) = cargo_of(state, event) => {
+            cargo.releases.keys().any(|id| id.component == *wanted)
+        }
         _ => proposal_of(state, event).is_some_and(|proposal| may_move(proposal, wanted)),
     }
 }

@@ -8,6 +8,7 @@ mod catalogue;
 mod event;
 mod filter;
 mod matrix;
+mod shipments;
 mod state;
 mod team;
 mod tuf;

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::Event;
+use super::shipments::Shipments;
 use super::team::Team;
 use super::tuf::Tuf;
 use crate::channel::{Releases, Track, Tracks};
@@ -35,6 +36,7 @@ pub struct State {
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
     pub(crate) pair_results: Arc<PairResults>,
     pub(crate) team: Team,
+    pub(super) shipments: Shipments,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     site: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -67,6 +69,7 @@ impl State {
             providers: BTreeMap::new(),
             pair_results: Arc::default(),
             team: Team::default(),
+            shipments: Shipments::default(),
             site: None,
             sweeping: Arc::default(),
             expired_by: Arc::default(),
@@ -112,7 +115,11 @@ impl State {
             }
             Event::RootSigned { root } => Arc::make_mut(&mut self.tuf).add_root(root)?,
             Event::TufSigned { edition } => Arc::make_mut(&mut self.tuf).add_edition(edition),
-            Event::Alarmed { .. } => {}
+            Event::Alarmed { .. } | Event::Waiting { .. } => {}
+            Event::ShipmentOpened { .. }
+            | Event::ShipmentStopped { .. }
+            | Event::ShipmentContinued { .. }
+            | Event::ShipmentEnded { .. } => self.shipments.apply(event, self.seq)?,
             Event::ReleaseCreated { release: id, kind, contract, restores } => {
                 if let Some(original) = restores {
                     Arc::make_mut(&mut self.pair_results)

@@ -43,7 +43,7 @@ pub enum Cohort {
     Key(InstallKey),
     /// The client does it itself, if it is told how many of its groups are open.
     OwnGroups,
-    /// Inside every rollout. For rendering ahead of time what such a client will be sent.
+    /// Inside every rollout, and held from nothing. For rendering ahead of time what such a client will be sent.
     First,
 }
 

@@ -10,7 +10,7 @@ use std::fmt;
 
 use flotilla_compat::{CHROMIUM, Name, Platform, Range, Version, Violation};
 
-use crate::channel::{Catalogue, Listing, Offering, Status};
+use crate::channel::{Catalogue, Hold, Listing, Offering, Status};
 use crate::config::Percent;
 use crate::release::{File, Release};
 
@@ -73,6 +73,8 @@ pub enum Withheld {
     /// The client must first pass through a release in this range.
     SteppingStone(Box<Range>),
     Misfit(Box<Violation>),
+    /// The client has not shown that it runs none of these.
+    Held(Box<Hold>),
 }
 
 impl Withheld {
@@ -89,6 +91,11 @@ impl fmt::Display for Withheld {
             Self::Withdrawn => f.write_str("it was withdrawn"),
             Self::SteppingStone(range) => write!(f, "it upgrades only from {range}"),
             Self::Misfit(violation) => write!(f, "with it, {violation}"),
+            Self::Held(hold) => write!(
+                f,
+                "it is held while {hold} is in the field, and this client has not said which {} it runs",
+                hold.component
+            ),
             Self::NotOn(platform) => write!(f, "it is not offered on {platform}"),
             Self::OutsideCohort { percent, place } => {
                 write!(f, "it is at {percent}, and this client's turn comes above {place}")
@@ -163,6 +170,19 @@ pub fn offered<'a>(
     promoted(catalogue, component, client).filter(passes).map(|(_, offered)| offered)
 }
 
+/// Like [`offered`], with the held releases too. It is for whoever sees to it that a whole set fits.
+pub(crate) fn offered_or_held<'a>(
+    catalogue: &'a Catalogue,
+    component: &Name,
+    client: &Client,
+) -> impl Iterator<Item = Offered<'a>> {
+    let object = |reason| if matches!(reason, Withheld::Held(_)) { Ok(()) } else { Err(reason) };
+    let passes = move |(listing, offered): &(&Listing, Offered)| {
+        judge(catalogue, listing, *offered, client, object).is_ok()
+    };
+    promoted(catalogue, component, client).filter(passes).map(|(_, offered)| offered)
+}
+
 /// Hands each reason against a release to `object`, which may end the search.
 fn judge<E>(
     catalogue: &Catalogue,
@@ -190,6 +210,14 @@ fn judge<E>(
             Status::Withdrawn => Some(Withheld::Withdrawn),
         })?;
         check(client.cohort.objection(offering))?;
+        if offering.may_be_held && client.cohort != Cohort::First {
+            let mut holds = catalogue.holds(&release.id, platform).iter();
+            check(
+                holds
+                    .find(|hold| !has_answered(catalogue, client, hold))
+                    .map(|hold| Withheld::Held(hold.clone().into())),
+            )?;
+        }
 
         // A client that we cannot place may be on a platform that has moved on from this release.
         if client.platform.is_none() && catalogue.judges(&release.id, platform) {
@@ -214,6 +242,13 @@ fn up_to_date_on(catalogue: &Catalogue, client: &Client, platform: Platform) -> 
         there.have.entry(release.id.component.clone()).or_insert_with(|| release.id.version.clone());
     }
     there
+}
+
+/// Whether the client has said enough for [`misfit`] to judge what the hold is about.
+fn has_answered(catalogue: &Catalogue, client: &Client, hold: &Hold) -> bool {
+    let runs = client.have.get(&hold.component);
+    runs.is_some_and(|version| catalogue.release(&hold.component, version).is_some())
+        || hold.ruled.as_ref().is_some_and(|name| client.have.contains_key(name))
 }
 
 fn lacks_signature(payload: &File, client: &Client) -> Option<Withheld> {

@@ -7,7 +7,7 @@ use flotilla_compat::{
 };
 
 use super::cohort::Cohort;
-use super::{Client, offered};
+use super::{Client, offered_or_held};
 use crate::channel::{Catalogue, Listing};
 use crate::problem::{Problem, Result};
 
@@ -34,8 +34,8 @@ pub fn resolve<'a>(
     };
     let below = |(&name, &version): (&&'a Name, &&'a Version)| {
         catalogue.track(name, platform)?.offering(version)?.recall.as_ref().filter(|_| stays(name))?;
-        let lower =
-            offered(catalogue, name, &client).find(|offered| offered.release.id.version < *version)?;
+        let lower = offered_or_held(catalogue, name, &client)
+            .find(|offered| offered.release.id.version < *version)?;
         Some((name, &lower.release.id.version))
     };
     let lowered: BTreeMap<&Name, &Version> = have.iter().filter_map(below).collect();
@@ -86,7 +86,7 @@ fn resolve_upward<'a>(
     let is_newer = |part: &Part| installed.get(part.name).is_none_or(|own| part.version > own.version);
     let mut bundled = Vec::new();
     for name in catalogue.components.keys() {
-        let mut parts: Vec<Part> = offered(catalogue, name, anyone)
+        let mut parts: Vec<Part> = offered_or_held(catalogue, name, anyone)
             .map(|offered| offered.release.part())
             .take_while(is_newer)
             .collect();

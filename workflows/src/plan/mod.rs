@@ -3,6 +3,7 @@
 //! A command only says which events it wants (`commands`). One review finds the issues of any such
 //! change, and one table says which of them block (`review`). Words and advice are made last, and
 //! nothing reads them (`explain`). A change that must wait becomes a proposal (`approval`).
+//! One search finds an order of safe requests (`search`), and one agenda holds all that waits (`shipping`).
 //!
 //! A request that names something unknown is an error. One that breaks a rule still gives a plan,
 //! which lists every blocker, not only the first.
@@ -11,6 +12,8 @@ mod approval;
 mod commands;
 mod explain;
 mod review;
+mod search;
+mod shipping;
 mod world;
 
 pub use approval::stored::proposed_request;
@@ -30,13 +33,18 @@ pub use commands::resume::Resume;
 pub use commands::retire::{Retire, Versions};
 pub use commands::revoke::RevokeToken;
 pub use commands::rollback::Rollback;
-pub use commands::rollout::{Rollout, StepRamp};
+pub use commands::rollout::Rollout;
 pub use commands::scope::Scope;
 pub use commands::selector::Selector;
+pub use commands::ship::Ship;
+pub use commands::shipment_control::CancelShipment;
 pub use commands::stage::{FoundSecret, Owner, Stage};
 pub use commands::takedown::Takedown;
 pub use commands::token::IssueToken;
 pub use explain::plan::{Plan, initialize};
+pub use explain::shipments::{ExpectedStep, ShipmentReport, ShipmentState};
 pub use explain::wording::channel_problems;
 pub use review::policy::Flag;
+pub use shipping::agenda::{Agenda, Signals};
+pub use shipping::checks::{Question, Readings};
 pub use world::World;

@@ -1,11 +1,11 @@
-//! Clients that update each part at random moments, and tell the feeds nothing.
+//! Clients that update each part at random moments, and mostly tell the feeds nothing.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use flotilla_compat::{BadPairs, Contract, ReleaseId};
-use flotilla_workflows::plan::{Plan, Promote, Request, Retire, Versions};
-use flotilla_workflows::{Client, offered};
+use flotilla_workflows::plan::{Plan, Promote, Request, Retire, Ship, Signals, Versions};
+use flotilla_workflows::{Client, Cohort, InstallKey, offered};
 
 use crate::product::{PLATFORM, Product, parsed, stable};
 use crate::resolver::{Running, effective, name, random_contract, versions};
@@ -16,6 +16,8 @@ struct Simulation {
     rng: Rng,
     product: Product,
     clients: Vec<Running>,
+    /// How many of them name what they run when they poll.
+    telling: usize,
     majors: [u64; COMPONENTS],
     promotions: usize,
     bad_sets: usize,
@@ -40,6 +42,7 @@ impl Simulation {
             rng: Rng::with_seed(seed),
             product,
             clients: vec![first; 6],
+            telling: 0,
             majors: [1; COMPONENTS],
             promotions: 0,
             bad_sets: 0,
@@ -71,9 +74,13 @@ impl Simulation {
         for _ in 0..self.rng.usize(0..30) {
             let (client, component) =
                 (self.rng.usize(0..self.clients.len()), name(self.rng.usize(0..COMPONENTS)));
-            let offer =
-                offered(&catalogue, &component, &Client::default().on(PLATFORM)).next().unwrap().release;
             let before = self.clients[client].clone();
+            let have = if client < self.telling { before.clone() } else { Running::new() };
+            let cohort = Cohort::Key(InstallKey::of(&client.to_string()).unwrap());
+            let asking = Client { have, cohort, ..Client::default().on(PLATFORM) };
+            let Some(offer) = offered(&catalogue, &component, &asking).next().map(|one| one.release) else {
+                continue;
+            };
             if offer.id.version > before[&component] {
                 self.clients[client].insert(component, offer.id.version.clone());
                 let set = effective(state, &self.clients[client]);
@@ -100,10 +107,10 @@ impl Simulation {
                 let can_arrive = baselines.iter().any(carries)
                     && self.clients.iter().any(|client| client[name] < *version);
                 if !can_arrive && self.clients.iter().all(|client| client[name] != *version) {
-                    self.run(&Request::Retire(Retire {
-                        scope: stable(),
-                        versions: vec![Versions::Exactly(ReleaseId::new(name, version))],
-                    }));
+                    self.run(&Request::Retire(Retire::new(
+                        stable(),
+                        vec![Versions::Exactly(ReleaseId::new(name, version))],
+                    )));
                 }
             }
         }
@@ -149,9 +156,7 @@ fn every_safe_sequence_that_a_refusal_prints_can_be_run() {
                 let subjects = command[2..].iter().take_while(|word| !word.starts_with("--"));
                 let request = match command[0].as_str() {
                     "promote" => promotion(subjects.map(parsed).collect(), false),
-                    "retire" => {
-                        Request::Retire(Retire { scope: stable(), versions: subjects.map(parsed).collect() })
-                    }
+                    "retire" => Request::Retire(Retire::new(stable(), subjects.map(parsed).collect())),
                     other => panic!("seed {seed}: there is nothing to {other}"),
                 };
                 assert_eq!(simulation.run(&request).blockers, [], "seed {seed}: {command:?}");
@@ -160,4 +165,65 @@ fn every_safe_sequence_that_a_refusal_prints_can_be_run() {
         }
     }
     assert!(followed > 300, "only {followed} commands were followed");
+}
+
+#[test]
+fn no_client_meets_a_bad_set_on_the_way_of_any_shipment() {
+    let mut shipments = 0;
+    let mut holds = 0;
+    for seed in 0..300 {
+        let mut simulation = Simulation { telling: 3, ..Simulation::new(seed) };
+        for _ in 0..10 {
+            let mut ship = Ship::new(stable(), simulation.stage_some());
+            ship.allow_jump = true;
+            ship.ramp = simulation.rng.bool().then(|| parsed("30:1h,100"));
+            shipments += usize::from(simulation.run(&Request::Ship(ship)).blockers.is_empty());
+            for _ in 0..simulation.rng.usize(0..4) {
+                let steps = simulation.product.tick(Signals::Assumed);
+                holds += steps.iter().filter(|step| step.contains(" held")).count();
+                simulation.update_some();
+                simulation.retire_unused();
+                simulation.product.now += jiff::SignedDuration::from_hours(1);
+            }
+        }
+        assert_eq!(simulation.bad_sets, 0, "seed {seed}");
+    }
+    assert!(shipments > 500 && holds > 30, "only {shipments} shipments, with {holds} holds");
+}
+
+#[test]
+fn a_shipment_that_is_accepted_arrives_once_its_windows_have_closed() {
+    for seed in 0..200 {
+        let mut simulation = Simulation::new(seed);
+        simulation
+            .product
+            .set_policy("stable", serde_json::json!({ "ramp": "30:1h,100", "support": { "for": "2h" } }));
+        for _ in 0..6 {
+            let mut ship = Ship::new(stable(), simulation.stage_some());
+            ship.allow_jump = true;
+            let plan = simulation.run(&Request::Ship(ship));
+            // A version that a release bundles has no window, so its retirement takes a person.
+            let Some(Some(end)) = plan.way.last().map(|step| step.at) else {
+                if plan.blockers.is_empty() {
+                    break;
+                }
+                continue;
+            };
+            let product = &mut simulation.product;
+            product.tick(Signals::Assumed);
+            while product.now < end {
+                assert!(
+                    product.state.shipments().any(|shipment| shipment.end.is_none()),
+                    "seed {seed}: it came early"
+                );
+                product.now += jiff::SignedDuration::from_hours(1);
+                product.tick(Signals::Assumed);
+            }
+            assert!(
+                product.state.shipments().all(|shipment| shipment.end.is_some()),
+                "seed {seed}: {:#?}",
+                plan.way
+            );
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod product;
 
 mod archive;
+mod evidence;
 mod fleet;
 mod installer_catalogue;
 mod machine;
@@ -12,3 +13,4 @@ mod review;
 mod rollouts;
 mod simulation;
 mod stored;
+mod twelve_weeks;

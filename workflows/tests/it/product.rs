@@ -2,16 +2,18 @@
 
 use flotilla_compat::{Comparator, Contract, Platform, ReleaseId, Target};
 use flotilla_signing::{Digest, EdKey};
-use flotilla_workflows::plan::{Plan, Request, Scope, World, plan};
-use flotilla_workflows::{Abilities, Catalogue, Event, File, Kind, Move, Role, State, Step};
+use flotilla_workflows::plan::{Agenda, Plan, Request, Scope, Signals, World, plan};
+use flotilla_workflows::{Abilities, Author, Catalogue, Event, File, Kind, Move, Role, State, Step};
 use jiff::Timestamp;
 use serde_json::json;
 
 pub(crate) const PLATFORM: Platform = Platform::LinuxX64;
 
+#[derive(Clone)]
 pub(crate) struct Product {
     pub(crate) state: State,
     pub(crate) now: Timestamp,
+    author: Author,
 }
 
 pub(crate) fn parsed<T: std::str::FromStr<Err: std::fmt::Debug>>(text: impl AsRef<str>) -> T {
@@ -44,10 +46,24 @@ impl Product {
     pub(crate) fn new(components: usize, platforms: &[Platform]) -> Self {
         let component = |index| (format!("c{index:02}"), json!({ "kind": "bundle", "platforms": platforms }));
         let components: serde_json::Map<_, _> = (0..components).map(component).collect();
-        let config = json!({ "product": "p", "base_url": "https://example.com", "channels": ["stable"], "components": components });
+        Self::of(json!({ "channels": ["stable"], "components": components }))
+    }
+
+    /// `config` is all of one but the product's name and address.
+    pub(crate) fn of(mut config: serde_json::Value) -> Self {
+        config["product"] = json!("p");
+        config["base_url"] = json!("https://example.com");
         let first = json!({ "type": "initialized", "ledger_key": EdKey::generate().unwrap().public(), "config": config });
         let events: Vec<Event> = serde_json::from_value(json!([first])).unwrap();
-        Self { state: State::begin(&events, Timestamp::UNIX_EPOCH).unwrap(), now: Timestamp::UNIX_EPOCH }
+        let now = Timestamp::UNIX_EPOCH;
+        Self { state: State::begin(&events, now).unwrap(), now, author: Author::direct("tester") }
+    }
+
+    pub(crate) fn set_policy(&mut self, channel: &str, policy: serde_json::Value) {
+        let mut config = self.state.config().clone();
+        config.policy.insert(parsed(channel), serde_json::from_value(policy).unwrap());
+        config.validate().unwrap();
+        self.record(&[Event::Configured { config }]);
     }
 
     pub(crate) fn record(&mut self, events: &[Event]) {
@@ -71,17 +87,31 @@ impl Product {
         self.record(&[Event::Moved { channel: stable().channel, moves }]);
     }
 
+    pub(crate) fn world(&self) -> World<'_> {
+        World { state: &self.state, clients: silent, author: &self.author, now: self.now }
+    }
+
     pub(crate) fn plan(&self, request: &Request) -> Plan {
-        plan(
-            World {
-                state: &self.state,
-                clients: silent,
-                author: &flotilla_workflows::Author::direct("tester"),
-                now: self.now,
-            },
-            request,
-        )
-        .unwrap()
+        plan(self.world(), request).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn commit(&mut self, request: Request) -> Plan {
+        let plan = self.plan(&request);
+        plan.check().unwrap();
+        self.record(&plan.events);
+        plan
+    }
+
+    /// Takes every step that is due. Returns their summaries.
+    pub(crate) fn tick(&mut self, signals: Signals) -> Vec<String> {
+        let mut summaries = Vec::new();
+        while let Some(step) = Agenda::of(self.world(), signals).unwrap().steps().next().cloned() {
+            let plan = self.commit(step);
+            assert!(!plan.events.is_empty(), "a step that does nothing: {}", plan.summary);
+            summaries.push(plan.summary);
+        }
+        summaries
     }
 
     pub(crate) fn catalogue(&self) -> Catalogue {

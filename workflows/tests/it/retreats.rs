@@ -20,7 +20,7 @@ fn request(action: &str, mut fields: Value) -> Request {
 
 /// The product after these, each of which no rule may block.
 fn after(product: &Product, requests: &[&Request]) -> Product {
-    let mut next = Product { state: product.state.clone(), now: product.now };
+    let mut next = product.clone();
     for request in requests {
         let plan = next.plan(request);
         plan.check().unwrap();

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{Contract, Version};
-use flotilla_workflows::fleet::{Asking, Batch, Outcome, Poller, Report, Served, Sign, Tally};
-use flotilla_workflows::plan::{Promote, Request, Resume, Rollout};
-use flotilla_workflows::{Client, Cohort, InstallKey, Policy, Step, offered};
+use flotilla_workflows::fleet::{Asking, Batch, Outcome, Poller, Report, Served, Tally};
+use flotilla_workflows::plan::{Promote, Request, Resume, Rollout, Ship, Signals};
+use flotilla_workflows::{Client, Cohort, InstallKey, Judgement, Policy, Step, offered};
 
 use crate::product::{PLATFORM, Product, parsed, stable};
-use crate::simulation::{Fault, Fleet};
 
 impl Product {
     /// Two components at 1.0.0, with 1.1.0 and 1.2.0 staged.
@@ -20,13 +19,6 @@ impl Product {
             product.force(&parsed(format!("{name}@1.0.0")), None);
         }
         product
-    }
-
-    #[track_caller]
-    fn commit(&mut self, request: Request) {
-        let plan = self.plan(&request);
-        plan.check().unwrap();
-        self.record(&plan.events);
     }
 
     /// The ids, of so many, that are offered a release.
@@ -47,7 +39,7 @@ impl Product {
             tally
                 .report(
                     &catalogue,
-                    &Report { id: id.to_string(), channel, component, version, outcome },
+                    &Report { id: id.to_string(), channel, component, version, outcome, platform: None },
                     self.now,
                 )
                 .unwrap();
@@ -115,46 +107,6 @@ fn a_release_cannot_outrun_the_rollout_of_one_that_it_needs() {
 }
 
 #[test]
-fn a_release_that_fails_on_a_fifth_of_installs_is_halted_before_it_reaches_five_percent() {
-    for seed in 0..3 {
-        let ending = Fleet {
-            installs: 100_000,
-            failure_rate: 0.2,
-            fault: Fault::Reports,
-            look_seconds: 15,
-            patience: "12h",
-        }
-        .run(seed);
-        assert_eq!(ending.halted_for, Some(Sign::Failed));
-        assert!(ending.reached < 0.05, "{}", ending.reached);
-    }
-}
-
-/// The `halts` benchmark does this with 100,000 installs, and looks every 15 seconds.
-#[test]
-fn a_healthy_release_is_halted_in_fewer_than_one_run_of_a_hundred() {
-    let fleet = Fleet {
-        installs: 400,
-        failure_rate: 0.005,
-        fault: Fault::Reports,
-        look_seconds: 1800,
-        patience: "12h",
-    };
-    let endings = Vec::from_iter((0..101).map(|seed| fleet.run(seed)));
-    assert!(endings.iter().filter(|ending| ending.halted_for.is_some()).count() <= 1);
-    assert!(endings.iter().all(|ending| ending.halted_for.is_some() || ending.reached > 0.9));
-}
-
-#[test]
-fn clients_that_never_report_halt_a_release_by_going_silent_or_staying_behind() {
-    for (failure_rate, fault, sign) in [(0.3, Fault::Dies, Sign::Silent), (0.9, Fault::Sticks, Sign::Stuck)] {
-        let ending = Fleet { installs: 3000, failure_rate, fault, look_seconds: 900, patience: "12h" }.run(1);
-        assert_eq!(ending.halted_for, Some(sign));
-        assert!(ending.reached < 0.55, "{}", ending.reached);
-    }
-}
-
-#[test]
 fn an_install_counts_once_on_however_many_replicas_and_old_evidence_does_not_outlive_a_resume() {
     let mut product = Product::released();
     product.commit(promote("c00@1.1.0", "100"));
@@ -196,6 +148,7 @@ fn polls_that_are_counted_by_kind_come_to_the_same_tally_as_one_by_one() {
             asking: Asking::Feed,
             have: &served[0].client.have,
             install,
+            link: None,
             cohort: served[0].client.cohort,
             served: &served,
         };
@@ -224,6 +177,7 @@ fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
             asking: Asking::Feed,
             have: &have,
             install: InstallKey::of(&id.to_string()),
+            link: None,
             cohort: served.client.cohort,
             served: &[served],
         };
@@ -238,8 +192,26 @@ fn a_tally_stays_small_whatever_clients_send_and_still_estimates_the_fleet() {
 }
 
 #[test]
-fn widening_a_healthy_rollout_halts_nothing_when_polls_are_rarer_than_the_patience() {
-    let fleet =
-        Fleet { installs: 3000, failure_rate: 0.0, fault: Fault::Dies, look_seconds: 900, patience: "1h" };
-    assert_eq!(fleet.run(1).halted_for, None);
+fn a_shipment_lets_a_ramp_that_is_shown_to_be_well_finish_and_replaces_any_other() {
+    for (is_well, rolling) in [(true, "1.1.0"), (false, "1.2.0")] {
+        let mut product = Product::released();
+        product.set_policy("stable", serde_json::json!({ "ramp": "10:1h,100" }));
+        for release in ["c00@1.1.0", "c00@1.2.0"] {
+            product.commit(Request::Ship(Ship::new(stable(), vec![parsed(release)])));
+            product.tick(Signals::Assumed);
+            if is_well {
+                product.force(&parsed("c00@1.1.0"), Some(Step::Judge(Judgement::Well)));
+            }
+        }
+        let catalogue = product.catalogue();
+        assert_eq!(
+            catalogue.track(&parsed("c00"), PLATFORM).unwrap().rolling().unwrap().version,
+            parsed(rolling)
+        );
+        for _ in 0..2 {
+            product.now += jiff::SignedDuration::from_hours(1);
+            product.tick(Signals::Assumed);
+        }
+        assert_eq!(product.reach("c00@1.2.0", 10).len(), 10);
+    }
 }

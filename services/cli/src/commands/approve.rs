@@ -1,5 +1,5 @@
 use flotilla_workflows::ProposalId;
-use flotilla_workflows::plan::{Approve, Cancel};
+use flotilla_workflows::plan::Approve;
 
 use crate::change::{self, Consent, Review};
 use crate::context::Context;
@@ -15,8 +15,4 @@ pub(crate) struct Args {
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     change::run(cx, Approve { proposal: args.proposal }, &args.review, Consent::Ask)
-}
-
-pub(crate) fn cancel(cx: &Context, args: Args) -> Done {
-    change::run(cx, Cancel { proposal: args.proposal }, &args.review, Consent::NotNeeded)
 }

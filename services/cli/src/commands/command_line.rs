@@ -5,9 +5,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use flotilla_workflows::Problem;
 
 use super::{
-    apply, approve, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc, halt,
-    import, init, keys, log, matrix, policy, promote, proposals, publish, record, repair, resolve, resume,
-    retire, rollback, rollout, root, serve, show, stage, status, takedown, token, verify,
+    apply, approve, cancel, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc,
+    halt, import, init, keys, log, matrix, policy, promote, proposals, publish, record, repair, resolve,
+    resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown, tick,
+    token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -57,13 +58,19 @@ enum Command {
     /// Collect the evidence of a build's lanes, and gate it
     #[command(subcommand)]
     Candidate(candidate::Command),
-    /// Offer staged releases on a channel
+    /// Take releases to all of a channel, each step when it is safe
+    Ship(ship::Args),
+    /// List the shipments, ramps and scheduled changes, and what each waits for
+    Shipments(shipments::Args),
+    /// Do the timed work that is due, once: for cron, with no admin plane
+    Tick,
+    /// Offer staged releases on a channel now, in one step
     Promote(promote::Args),
     /// Change how much of the fleet is offered a release that is rolling out
     Rollout(rollout::Args),
     /// Stop offering a release now, without asking
     Halt(halt::Args),
-    /// Offer a halted release again
+    /// Offer a halted release again, and continue its shipment
     Resume(resume::Args),
     /// Withdraw the latest promotion, and restore the set before it
     Rollback(rollback::Args),
@@ -75,8 +82,8 @@ enum Command {
     Proposals(proposals::Args),
     /// Read a proposal's plan, and agree to it
     Approve(approve::Args),
-    /// End a proposal without carrying it out
-    Cancel(approve::Args),
+    /// End a proposal without carrying it out, or a shipment where it is
+    Cancel(cancel::Args),
     /// Issue, list and revoke the tokens of the admin plane
     #[command(subcommand)]
     Token(token::Command),
@@ -134,7 +141,7 @@ impl Cli {
             Command::Candidate(command) => candidate::run(cx, command),
             Command::Proposals(args) => proposals::run(cx, args),
             Command::Approve(args) => approve::run(cx, args),
-            Command::Cancel(args) => approve::cancel(cx, args),
+            Command::Cancel(args) => cancel::run(cx, args),
             Command::Token(command) => token::run(cx, command),
             Command::Feed(args) => feed::run(cx, args),
             Command::Import(args) => import::run(cx, args),
@@ -145,6 +152,9 @@ impl Cli {
             Command::Keys(command) => keys::run(cx, command),
             Command::Root(command) => root::run(cx, command),
             Command::Stage(args) => stage::run(cx, *args),
+            Command::Ship(args) => ship::run(cx, args),
+            Command::Shipments(args) => shipments::run(cx, args),
+            Command::Tick => tick::run(cx),
             Command::Promote(args) => promote::run(cx, args),
             Command::Rollout(args) => rollout::run(cx, args),
             Command::Fleet(args) => fleet::run(cx, args),

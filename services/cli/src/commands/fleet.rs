@@ -1,4 +1,4 @@
-use flotilla_compat::{ChannelName, ReleaseId, listed};
+use flotilla_compat::{ChannelName, listed};
 use flotilla_control::api::GetFleet;
 use flotilla_workflows::fleet::{Adoption, Combination, ReleaseAdoption, Sign};
 
@@ -43,7 +43,7 @@ fn text(adoption: &Adoption) -> String {
             [one.polls, one.offers, one.downloads, one.installed, one.failed].map(|count| count.to_string());
         [
             one.component.to_string(),
-            one.version.to_string(),
+            if one.retired { format!("{} (retired)", one.version) } else { one.version.to_string() },
             running,
             polls,
             offers,
@@ -55,6 +55,16 @@ fn text(adoption: &Adoption) -> String {
     let header = ["COMPONENT", "VERSION", "RUNNING", "POLLS", "OFFERS", "DOWNLOADS", "INSTALLED", "FAILED"];
     sections.extend((!releases.is_empty()).then(|| table(header, releases.iter().map(row))));
 
+    let unknown = adoption
+        .unknown
+        .iter()
+        .filter(|(name, count)| **count > 0 && releases.iter().any(|one| one.component == **name));
+    let unknown = listed(unknown.map(|(name, count)| format!("{name} {count}")));
+    sections.extend(
+        (!unknown.is_empty())
+            .then(|| format!("Installs whose version is unknown, which RUNNING leaves out: {unknown}")),
+    );
+
     let symptoms = releases.iter().flat_map(|one| {
         let worrying =
             one.symptoms.iter().filter(|symptom| symptom.sign != Sign::Failed && symptom.rate.affected > 0);
@@ -63,7 +73,8 @@ fn text(adoption: &Adoption) -> String {
     sections.extend(Some(Vec::from_iter(symptoms).join("\n")).filter(|lines| !lines.is_empty()));
 
     let row = |one: &Combination| {
-        let have = listed(one.have.iter().map(|(name, version)| ReleaseId::new(name, version)));
+        let mark = |name| if one.retired.contains(name) { " (retired)" } else { "" };
+        let have = listed(one.have.iter().map(|(name, version)| format!("{name}@{version}{}", mark(name))));
         [
             one.installs.to_string(),
             have + &one.problem.as_ref().map(|problem| format!("\n  broken: {problem}")).unwrap_or_default(),

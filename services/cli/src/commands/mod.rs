@@ -2,6 +2,7 @@
 
 mod apply;
 mod approve;
+mod cancel;
 mod candidate;
 mod check;
 mod checkpoint;
@@ -33,9 +34,12 @@ mod rollout;
 mod root;
 mod rotate;
 mod serve;
+mod ship;
+mod shipments;
 mod show;
 mod stage;
 mod status;
 mod takedown;
+mod tick;
 mod token;
 mod verify;

@@ -20,7 +20,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let Waivers { accept_skew, skip_order } = args.waivers;
-    let resume = Resume { scope: args.place.into(), components: args.components, accept_skew, skip_order };
+    let Waivers { accept_skew, skip_order, skip_evidence } = args.waivers;
+    let resume = Resume {
+        scope: args.place.into(),
+        components: args.components,
+        accept_skew,
+        skip_order,
+        skip_evidence,
+    };
     change::run_at(cx, resume, args.when, &args.review, Consent::Ask)
 }

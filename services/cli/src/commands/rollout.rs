@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::ui::Done;
 
 #[derive(clap::Args)]
-#[command(mut_group("Reach", |group| group.required(true)))]
+#[command(group = clap::ArgGroup::new("how").args(["percent", "ramp", "skip_evidence"]).multiple(true).required(true))]
 pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
@@ -25,6 +25,10 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut rollout = Rollout::new(args.place.into(), args.components);
     Reach { percent: rollout.percent, ramp: rollout.ramp } = args.reach;
-    Waivers { accept_skew: rollout.accept_skew, skip_order: rollout.skip_order } = args.waivers;
+    Waivers {
+        accept_skew: rollout.accept_skew,
+        skip_order: rollout.skip_order,
+        skip_evidence: rollout.skip_evidence,
+    } = args.waivers;
     change::run_at(cx, rollout, args.when, &args.review, Consent::Ask)
 }

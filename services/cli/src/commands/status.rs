@@ -3,6 +3,7 @@ use flotilla_control::{ChannelStatus, TrackStatus};
 
 use crate::context::Context;
 use crate::ui::{Done, document, table};
+use crate::waiting;
 
 /// How many versions a cell lists before it sums up the rest.
 const SHOWN: usize = 5;
@@ -22,15 +23,25 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .iter()
         .flat_map(|channel| channel.components.iter().map(move |track| row(channel, track)));
     cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
-    let ramps = status
+    status
+        .shipments
+        .iter()
+        .filter(|report| status.proposals.iter().all(|open| open.id.to_string() != report.id))
+        .for_each(|report| cx.ui.say(format!("\n{}", waiting::sentence(report))));
+    let held = status
         .channels
         .iter()
-        .flat_map(|channel| channel.components.iter().filter_map(move |track| ramp(channel, track)));
+        .flat_map(|channel| channel.components.iter().flat_map(move |track| held(channel, track)));
+    let retired = status.channels.iter().flat_map(|channel| {
+        channel.retired.iter().map(|one| {
+            format!("Retired: on {}, a retired {} is run by {}", channel.name, one.component, one.installs)
+        })
+    });
     let incidents = status
         .incidents
         .iter()
         .map(|incident| format!("Incident, since entry {}: {incident}", incident.entry));
-    std::collections::BTreeSet::from_iter(ramps.chain(incidents))
+    std::collections::BTreeSet::from_iter(held.chain(retired).chain(incidents))
         .iter()
         .for_each(|line| cx.ui.say(format!("\n{line}")));
     if !status.staged.is_empty() {
@@ -51,6 +62,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .chain(&status.signing_problem)
         .chain(&status.clock_problem)
         .chain(&status.counts_problem)
+        .chain(&status.ticking_problem)
         .for_each(|warning| cx.ui.say(format!("Warning: {warning}")));
     status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {
@@ -72,22 +84,23 @@ fn last_few(items: &[impl std::fmt::Display], shown: usize) -> String {
     }
 }
 
-fn ramp(channel: &ChannelStatus, track: &TrackStatus) -> Option<String> {
-    let rollout = track.rollout.as_ref()?;
-    let (step, at) = rollout.ramp.first().zip(rollout.next_at)?;
-    let blocked = rollout.blocked.as_ref().map(|why| format!(", but {why}")).unwrap_or_default();
-    Some(format!(
-        "Ramp: {}@{} on {} is due to reach {} at {} UTC{blocked}",
-        track.name,
-        rollout.version,
-        channel.name,
-        step.percent,
-        crate::time::shown(at)
-    ))
+fn held(channel: &ChannelStatus, track: &TrackStatus) -> impl Iterator<Item = String> {
+    track.held.iter().map(|held| {
+        format!(
+            "Held: while {} is in the field on {}, {}@{} goes only to clients that show that it fits",
+            listed(&held.by),
+            channel.name,
+            track.name,
+            held.version
+        )
+    })
 }
 
 fn row(channel: &ChannelStatus, track: &TrackStatus) -> [String; 6] {
     let mut offered = track.version.as_ref().map_or("-".to_owned(), Version::to_string);
+    if track.held.iter().any(|held| track.version.as_ref() == Some(&held.version)) {
+        offered += " (held)";
+    }
     offered.extend(
         track.rollout.iter().map(|rollout| format!(", and {} to {}", rollout.version, rollout.percent)),
     );

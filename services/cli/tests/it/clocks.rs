@@ -1,9 +1,7 @@
 //! A machine whose clock differs from the store's.
 
 use flotilla_control::api::{Change, GetStatus, Operation};
-use flotilla_control::{
-    Clock, Control, Settings, Silent, halt_on_alarms, renew, settle_proposals, step_ramps,
-};
+use flotilla_control::{Clock, Control, Settings, Silent, Ticker, halt_on_alarms, renew};
 use flotilla_store::{CountWriter, SampleWatch};
 use flotilla_workflows::plan::{Halt, Promote, Rollout};
 use flotilla_workflows::{Author, Result};
@@ -51,7 +49,7 @@ fn timed_work_is_refused_while_the_clocks_differ_by_minutes() {
     for clock in [off_by::<MONTH>(), off_by::<{ -MONTH }>()] {
         assert_eq!(renew(&mut open(&product, clock)).unwrap_err().code, "wrong_clock");
     }
-    assert!(step_ramps(&mut open(&product, off_by::<90>())).is_empty());
+    assert!(Ticker::for_cron().run(&mut open(&product, off_by::<90>())).iter().all(Result::is_err));
     assert!(before == product.store());
     change::<Promote>(&mut open(&product, off_by::<1>()), promotion).unwrap();
 }
@@ -62,7 +60,7 @@ fn a_clock_that_is_ahead_neither_fires_nor_voids_a_schedule() {
     product.ok("promote alpha agent-server@1.0.0 --at 1h");
     let before = product.store();
     for clock in [off_by::<90>(), off_by::<MONTH>()] {
-        settle_proposals(&mut open(&product, clock));
+        Ticker::for_cron().run(&mut open(&product, clock));
     }
     assert!(before == product.store());
 }

@@ -41,8 +41,18 @@ impl<'a> Browser<'a> {
     }
 }
 
-const PAGES: [&str; 8] =
-    ["/", "/releases", "/matrix", "/promote", "/rollback", "/rollout", "/explain", "/history"];
+const PAGES: [&str; 10] = [
+    "/",
+    "/releases",
+    "/matrix",
+    "/shipments",
+    "/ship",
+    "/promote",
+    "/rollback",
+    "/rollout",
+    "/explain",
+    "/history",
+];
 const PROMOTE: &str = "action=promote&channel=stable&release=cli@1.1.0";
 
 #[test]
@@ -181,4 +191,20 @@ fn a_halt_can_be_taken_to_every_channel() {
     assert!(alice.get(&format!("/plan?{halt}")).text().contains("everywhere=1"));
     assert_eq!(alice.post(&alice.form(&format!("{halt}&everywhere=1")), &[]).status, 303);
     assert_eq!([team.product.on_alpha("cli"), team.on_stable("cli")], ["-"; 2]);
+}
+
+#[test]
+fn a_shipment_is_planned_followed_and_cancelled_in_the_console() {
+    let team = Team::new("[policy.stable]\nramp = '10:1h,100'");
+    team.ship("cli@1.1.0");
+    let alice = Browser::of(&team, "alice");
+    let ship = "action=ship&channel=stable&from=alpha";
+    assert!(alice.get(&format!("/plan?{ship}")).text().contains("ramp cli@1.1.0 to 100% on stable"));
+    assert_eq!(alice.post(&alice.form(ship), &[]).header("location"), "/shipments");
+    for page in ["/", "/shipments"] {
+        assert!(alice.get(page).text().contains("Waits for the time to take cli@1.1.0 to 100%"), "{page}");
+    }
+    let id = team.product.json("shipments")["shipments"][0]["id"].as_str().unwrap().to_owned();
+    assert_eq!(alice.post(&alice.form(&format!("action=cancel-shipment&shipment={id}")), &[]).status, 303);
+    assert!(alice.get("/shipments").text().contains("cancelled"));
 }

@@ -98,3 +98,30 @@ fn open_proposals_of_format_1_are_carried_over_unless_their_plans_have_changed()
     // Another release of its component has been promoted since.
     assert_eq!(team.run("alice", "approve p21 --json").exits(3).json()["error"]["code"], "plan_changed");
 }
+
+#[test]
+fn a_store_with_shipments_a_hold_and_counts_by_platform_opens_whole() {
+    let product = thaw(include_bytes!("fixtures/shipments-and-trials-1.tar.gz"));
+    assert_eq!(product.json("verify")["faults"], json!([]));
+    let shipments = product.json("shipments")["shipments"].take();
+    let states = Vec::from_iter(shipments.as_array().unwrap().iter().map(|one| (&one["state"], &one["end"])));
+    assert_eq!(
+        json!(states),
+        json!([["done", "done"], ["done", "replaced"], ["done", "done"], ["stopped", null]])
+    );
+    let held = &product.json("status")["channels"][0]["components"][0]["held"];
+    assert_eq!(*held, json!([{ "version": "1.1.0", "by": ["server 1.0.0"] }]));
+    let fleet = product.json("fleet");
+    let releases = fleet["channels"][0]["releases"].as_array().unwrap();
+    let failed = releases.iter().filter(|release| release["failed"] == 1).map(|release| &release["version"]);
+    assert_eq!((json!(Vec::from_iter(failed)), &fleet["faults"]), (json!(["1.2.0"]), &json!([])));
+}
+
+#[test]
+#[cfg(unix)]
+fn an_installation_with_a_confirmed_set_one_on_trial_and_one_waiting_opens() {
+    let product = thaw(include_bytes!("fixtures/shipments-and-trials-1.tar.gz"));
+    let status = json!(Installer::new(product.path("machine")).status().unwrap());
+    let servers = ["previous", "components", "waiting"].map(|set| &status[set][1]["version"]);
+    assert_eq!((json!(servers), &status["confirmed"]), (json!(["1.0.0", "1.1.0", "1.2.0"]), &json!(false)));
+}

@@ -41,7 +41,7 @@ fn the_walk_through_of_a_breaking_change_works() {
     for version in ["1.0", "2.0"] {
         product.write(&format!("extension-{version}.zip"), packages::extension(version, "").unwrap());
     }
-    assert_eq!(follow(&product, include_str!("../../../../docs/breaking-change.md")), 18);
+    assert_eq!(follow(&product, include_str!("../../../../docs/breaking-change.md")), 17);
 }
 
 #[cfg(unix)]

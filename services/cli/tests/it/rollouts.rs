@@ -19,11 +19,6 @@ fn report(server: &Server, id: &str, outcome: &str) -> u16 {
     server.send("POST", "/v1/report", &[], body.to_string().as_bytes()).status
 }
 
-fn summaries(product: &Product, action: &str) -> Vec<Value> {
-    let log = product.json(&format!("log --action {action}"));
-    log["entries"].as_array().unwrap().iter().map(|entry| entry["summary"].clone()).collect()
-}
-
 #[test]
 fn replicas_and_explain_agree_on_a_cohort_and_no_shared_cache_may_keep_it() {
     let product = Product::new();
@@ -103,8 +98,10 @@ fn two_admin_planes_take_each_step_of_a_ramp_once() {
     rolling(&product, "cli", "--ramp 1:1s,10:1s,50:1s,100");
     eventually("the ramp ended", || product.on_alpha("cli") == "1.1.0");
     assert_eq!(
-        summaries(&product, "ramp"),
-        [10, 50, 100].map(|percent| format!("ramp cli@1.1.0 to {percent}% on alpha"))
+        product.summaries("ramp"),
+        [10, 50, 100].map(|percent| format!(
+            "ramp cli@1.1.0 to {percent}% on alpha, by time, as too few installs can give evidence"
+        ))
     );
 }
 
@@ -128,7 +125,7 @@ fn failures_on_two_replicas_add_up_to_a_halt_with_its_evidence_and_a_webhook() {
     }
     eventually("the webhook came", || !receiver.heard().is_empty());
     assert_eq!(
-        summaries(&product, "halt"),
+        product.summaries("halt"),
         ["halt cli@1.1.0 on alpha, automatically: 2 of 10 installs (20.0%) reported failure"]
     );
     let told: Value = serde_json::from_slice(&receiver.heard()[0].body).unwrap();

@@ -56,13 +56,14 @@ fn mixed_metadata_is_refused() {
     let (product, cdn, machine) = Product::installed();
     product.ship_script("agent-server@1.1.0", "", "");
     let old = edition(&product);
-    product.ship_script("agent-server@1.2.0", "", "");
+    // The long number keeps the old catalogue the shorter one, or it would be refused for its length.
+    product.ship_script("agent-server@1.2000000000.0", "", "");
     let editions =
         std::fs::read_dir(product.path("public/tuf/targets")).unwrap().map(|file| file.unwrap().path());
     let catalogues = editions.filter(|path| path.to_string_lossy().ends_with(".alpha.json"));
     let catalogue = catalogues
         .map(|path| std::fs::read_to_string(path).unwrap())
-        .find(|text| text.contains("1.1.0") && !text.contains("1.2.0"));
+        .find(|text| text.contains("1.1.0") && !text.contains("1.2000000000.0"));
     let parts = [
         (".snapshot.json", signed(&product, &format!("{old}.snapshot"))),
         (".targets.json", signed(&product, &format!("{old}.targets"))),
@@ -73,7 +74,7 @@ fn mixed_metadata_is_refused() {
         machine.refuses("mixed_metadata");
         cdn.reset();
     }
-    machine.updates_to("agent-server@1.2.0");
+    machine.updates_to("agent-server@1.2000000000.0");
 }
 
 #[test]

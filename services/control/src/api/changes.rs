@@ -2,10 +2,10 @@
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{
-    self, Apply, Approve, Cancel, Halt, Import, Promote, Record, Request, Rescue, Resume, Retire, Rollout,
-    Scope, Selector, Takedown,
+    self, Apply, Approve, Cancel, CancelShipment, Halt, Import, Promote, Record, Request, Rescue, Resume,
+    Retire, Rollout, Scope, Selector, Ship, ShipmentReport, Takedown,
 };
-use flotilla_workflows::{Author, Problem, Proposal, Result, TeamRole};
+use flotilla_workflows::{Author, Problem, Proposal, Result, ShipmentId, TeamRole};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use super::{Message, Method, Operation, Route};
 use crate::commit::preview::Preview;
 use crate::commit::{Outcome, Terms};
 use crate::control::Control;
+use crate::upkeep::ticker::start_shipment;
 
 /// A request that has a plan worth reading.
 pub trait Action: Message + Clone {
@@ -39,6 +40,8 @@ macro_rules! actions {
 }
 
 actions! {
+    Ship "ship" Manager "Take releases to 100% of a channel, each step when it is safe",
+    CancelShipment "cancel-shipment" Manager "End a shipment or a ramp where it is",
     Promote "promote" Manager "Offer releases on a channel",
     Rollout "rollout" Manager "Change who is offered the releases that are rolling out",
     Halt "halt" Manager "Stop offering releases now",
@@ -132,8 +135,39 @@ impl<A: Action> Operation for Change<A> {
         if self.at.is_some() && !request.can_wait() {
             return Err(Problem::input("bad_input", format!("{} cannot be scheduled", A::NAME)));
         }
-        control.commit(request, Terms { agreed: self.digest, at: self.at }, author, progress)
+        let mut outcome =
+            control.commit(request, Terms { agreed: self.digest, at: self.at }, author, progress)?;
+        match outcome.entry {
+            Some(entry) if outcome.plan.opens_shipment() => {
+                start(control, ShipmentId::of_entry(entry), &mut outcome)?
+            }
+            // Repeating the command finishes its job.
+            None if let Some(id) = outcome.plan.under_way => start(control, id, &mut outcome)?,
+            Some(_) | None => {}
+        }
+        Ok(outcome)
     }
+}
+
+/// Takes the first steps of a shipment, and adds them to the outcome of storing it.
+fn start(control: &mut Control, id: ShipmentId, outcome: &mut Outcome) -> Result<()> {
+    let steps = start_shipment(control, id).map_err(|cause| {
+        cause.about(format!("{id} is stored, and a tick goes on with it, but a step failed"))
+    })?;
+    outcome.steps =
+        steps.iter().filter(|step| step.plan.action != "wait").filter_map(Outcome::taken).collect();
+    for published in steps.into_iter().filter_map(|step| step.published) {
+        let earlier = outcome.published.replace(published);
+        if let Some((all, earlier)) = outcome.published.as_mut().zip(earlier) {
+            all.paths.extend(earlier.paths);
+        }
+    }
+    let timer = Author::timer();
+    let world = control.world(&timer);
+    let mut reports =
+        ShipmentReport::open(world, &Default::default())?.into_iter().chain(ShipmentReport::ended(world));
+    outcome.shipment = reports.find(|report| report.id == id.to_string());
+    Ok(())
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -37,6 +37,7 @@ mod candidates;
 mod changes;
 mod clients;
 mod reads;
+mod shipments;
 mod tokens;
 mod upkeep;
 
@@ -55,6 +56,7 @@ pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{
     GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log, Matrices,
 };
+pub use shipments::{ListShipments, ShipmentList, Tick, Ticked};
 pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, Revocation, Revoke, TokenList, WhoAmI};
 pub use upkeep::{Collect, Publish, Verify};
 

@@ -122,6 +122,8 @@ fn revoke(
             proposal: None,
             published: None,
             new_keys: None,
+            steps: Vec::new(),
+            shipment: None,
             plan: archive::answer(control, &request, author)?
                 .map_or_else(|| control.plan(&request, author), Ok)?,
         }

@@ -11,7 +11,7 @@ pub(crate) mod site;
 mod timed;
 
 use flotilla_signing::{Digest, Progress};
-use flotilla_workflows::plan::{Plan, Request};
+use flotilla_workflows::plan::{Plan, Request, ShipmentReport};
 use flotilla_workflows::{Author, Problem, ProposalId, Result};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -49,6 +49,30 @@ pub struct Outcome {
     /// Set if the change made private keys.
     #[serde(default)]
     pub new_keys: Option<NewKeys>,
+    /// For a shipment, the steps that were taken at once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Taken>,
+    /// How that shipment stands after them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shipment: Option<ShipmentReport>,
+}
+
+/// An entry that Flotilla has made by itself.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Taken {
+    pub entry: u64,
+    pub action: String,
+    pub summary: String,
+}
+
+impl Outcome {
+    pub(crate) fn taken(&self) -> Option<Taken> {
+        Some(Taken {
+            entry: self.entry?,
+            action: self.plan.action.clone(),
+            summary: self.plan.summary.clone(),
+        })
+    }
 }
 
 impl Control {
@@ -108,7 +132,7 @@ fn finish(
         drop(snapshot_if_due(control));
     }
     let proposal = plan.waiting.map(|waiting| waiting.proposal);
-    Ok(Outcome { entry, proposal, published, plan, new_keys: None })
+    Ok(Outcome { entry, proposal, published, plan, new_keys: None, steps: Vec::new(), shipment: None })
 }
 
 fn signing_failed(entry: Option<u64>, cause: &Problem) -> Problem {

@@ -14,6 +14,8 @@ use super::prepare::Prepared;
 use crate::archive;
 use crate::control::Control;
 use crate::keys::fresh::fill_in_stand_ins;
+use crate::watch::counting::counts_problem;
+use crate::watch::ticking::Ticking;
 
 /// A plan, with what it would do to the feeds.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -41,10 +43,20 @@ pub(super) fn preview(
         Prepared::new(request, control, author)?.request
     };
     let world = control.world(author);
-    let plan = match archive::answer(control, &request, author)? {
+    let mut plan = match archive::answer(control, &request, author)? {
         Some(plan) => plan,
         None => plan_for(world, &request, at)?,
     };
+
+    if plan.needs_ticks() && plan.blockers.is_empty() {
+        let is_judged =
+            plan.channel.as_ref().is_some_and(|channel| control.state().config().policy(channel).halts(true));
+        let (ticking, counting) = control
+            .ledger
+            .store()
+            .both(|| Ticking::read(control), || counts_problem(control, is_judged && plan.starts_rollout()));
+        plan.notes.extend(ticking.problem(control).into_iter().chain(counting));
+    }
 
     let events = [&plan.events[..], &plan.deferred].concat();
     let before = Site::new(control.state())?;

@@ -30,7 +30,11 @@ fn is_timed(control: &Control, request: &Request, plan: &Plan) -> Result<bool> {
         // The signatures may lag behind a halt, which installers see only once it is signed.
         Request::Renew => !signatures_lag(control.state(), &Site::new(control.state())?),
         _ if plan.events.is_empty() => false,
-        Request::StepRamp(_) | Request::Settle(_) | Request::SetRoot(_) | Request::IssueToken(_) => true,
+        Request::StepRamp(_)
+        | Request::EndSupport(_)
+        | Request::Settle(_)
+        | Request::SetRoot(_)
+        | Request::IssueToken(_) => true,
         // Soaks and freezes are judged by the time, and ramps start from it.
         _ => plan.sends_more() || is_scheduled,
     })

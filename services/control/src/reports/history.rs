@@ -51,6 +51,11 @@ fn can_show(event: &Event) -> bool {
         | Event::TufSigned { .. }
         | Event::ReleaseCreated { .. }
         | Event::Alarmed { .. }
+        | Event::ShipmentOpened { .. }
+        | Event::ShipmentStopped { .. }
+        | Event::ShipmentContinued { .. }
+        | Event::ShipmentEnded { .. }
+        | Event::Waiting { .. }
         | Event::Sweeping { .. }
         | Event::CandidateOpened { .. }
         | Event::LaneAttested { .. }

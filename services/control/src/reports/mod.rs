@@ -1,5 +1,4 @@
 //! What a product offers now, and what it offered before. Nothing here writes.
 
-mod counting;
 pub(crate) mod history;
 pub(crate) mod status;

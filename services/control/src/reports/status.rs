@@ -2,19 +2,22 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
-use flotilla_workflows::plan::{Request, StepRamp, channel_problems};
-use flotilla_workflows::{
-    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result,
-};
-use jiff::Timestamp;
+use flotilla_store::read_counts;
+use flotilla_workflows::fleet::{Part, Tally, Usage};
+use flotilla_workflows::plan::{ShipmentReport, channel_problems};
+use flotilla_workflows::{BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result};
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::counting::counts_problem;
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::control::Control;
 use crate::keys::tuf::{Expiry, expiries};
+use crate::watch::counting::counts_problem;
+use crate::watch::ticking::Ticking;
+
+const MOMENT: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
@@ -27,6 +30,9 @@ pub struct Status {
     pub staged: Vec<ReleaseId>,
     /// Changes that wait for approvals, or for their time.
     pub proposals: Vec<Proposal>,
+    /// The shipments, ramps and scheduled changes that wait.
+    #[serde(default)]
+    pub shipments: Vec<ShipmentReport>,
     /// Rescues that wait for a new build.
     pub incidents: Vec<Incident>,
     /// What is wrong with the site, if there is one: it lags, cannot be read, or is not in this config.
@@ -39,6 +45,9 @@ pub struct Status {
     /// Set while fleet counts do not reach the store.
     #[serde(default)]
     pub counts_problem: Option<String>,
+    /// Set while something waits or is to be judged, and no admin plane or tick is there to do that.
+    #[serde(default)]
+    pub ticking_problem: Option<String>,
     pub expiries: Vec<Expiry>,
 }
 
@@ -49,6 +58,23 @@ pub struct ChannelStatus {
     pub feeds: Vec<String>,
     /// Rules that what is offered now breaks.
     pub problems: Vec<String>,
+    /// The components of which installs are known to run a retired version.
+    #[serde(default)]
+    pub retired: Vec<RetiredStatus>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RetiredStatus {
+    pub component: Name,
+    pub installs: Usage,
+}
+
+/// A release that goes only to clients which show that it fits.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldStatus {
+    pub version: Version,
+    /// The versions in the field that it does not work with, like `agent-server 1.4.2`.
+    pub by: Vec<String>,
 }
 
 /// A component, on the platforms where it stands alike.
@@ -60,6 +86,9 @@ pub struct TrackStatus {
     pub version: Option<Version>,
     pub rollout: Option<RolloutStatus>,
     pub halted: Vec<Version>,
+    /// Highest first. The baseline and the rollout may be among them.
+    #[serde(default)]
+    pub held: Vec<HeldStatus>,
     /// The versions that clients may be running.
     pub field: Vec<Version>,
 }
@@ -76,16 +105,20 @@ pub struct RolloutStatus {
     pub blocked: Option<String>,
 }
 
-fn rollout_status(control: &Control, channel: &ChannelName, offering: &Offering) -> RolloutStatus {
+fn rollout_status(
+    control: &Control,
+    channel: &ChannelName,
+    name: &Name,
+    offering: &Offering,
+    waiting: &[ShipmentReport],
+) -> RolloutStatus {
     let next_at = offering.next_step_at();
-    let now = control.now();
-    let blocked = next_at.filter(|at| *at <= now).and_then(|at| {
-        let step = control.plan(&Request::StepRamp(StepRamp::of(channel, offering)), &Author::timer());
-        let overdue = || {
-            (now.duration_since(at).as_secs() > 60).then(|| "no admin plane seems to be running".to_owned())
-        };
-        step.and_then(|plan| plan.check()).err().map(|problem| problem.message).or_else(overdue)
-    });
+    let release = ReleaseId::new(name, &offering.version);
+    let own = waiting.iter().find(|one| one.channel == *channel && one.releases.contains(&release));
+    // A step is taken a moment after its time.
+    let is_overdue = next_at.is_some_and(|at| control.now().duration_since(at) > MOMENT);
+    let blocked =
+        own.filter(|_| is_overdue).and_then(|own| Some(format!("it waits for {}", own.waits_for.as_ref()?)));
     RolloutStatus {
         version: offering.version.clone(),
         percent: offering.share.percent,
@@ -111,16 +144,25 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
     let unpromoted =
         state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
     let clock_problem = control.check_clock().err().map(|problem| problem.message);
-    // Each is a request to a bucket, so neither waits for the other.
-    let (site_problem, counts_problem) = std::thread::scope(|scope| {
-        let counts = scope.spawn(|| counts_problem(control));
-        (site_problem(control), counts.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+    let is_judged = |catalogue: &Catalogue| catalogue.is_judged(&config.policy(&catalogue.channel));
+    let halts_are_on =
+        catalogues.clone().any(is_judged) || config.policy.values().any(|policy| policy.halts(false));
+    let with_retired = Vec::from_iter(catalogues.clone().filter(|catalogue| has_retired_any(catalogue)));
+    // Each is a request to a bucket, so none waits for another.
+    let store = control.ledger.store();
+    let ((site_problem, counts_problem), (ticking, tally)) = store.both(
+        || store.both(|| site_problem(control), || counts_problem(control, halts_are_on)),
+        || store.both(|| Ticking::read(control), || installs(control, &with_retired)),
+    );
+    let shipments = ticking.waiting(control)?;
+    let has_window = config.policy.values().any(|policy| !policy.support.is_empty());
+    let needs_ticks = !shipments.is_empty() || catalogues.clone().any(is_judged) || has_window;
     Ok(Status {
         product: config.product.clone(),
         base_url: config.base_url.clone(),
         entry: state.seq(),
         proposals: state.open_proposals().cloned().collect(),
+        ticking_problem: ticking.problem(control).filter(|_| needs_ticks),
         site_problem,
         clock_problem,
         counts_problem,
@@ -129,12 +171,37 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
         }),
         expiries: expiries(state, control.now()),
         incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
-        channels: catalogues.map(|catalogue| channel(control, &site, catalogue)).collect(),
+        channels: catalogues
+            .map(|catalogue| channel(control, &site, catalogue, &shipments, &tally))
+            .collect(),
+        shipments,
         staged: unpromoted.map(|release| release.id.clone()).collect(),
     })
 }
 
-fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStatus {
+fn has_retired_any(catalogue: &Catalogue) -> bool {
+    catalogue
+        .components
+        .values()
+        .flat_map(|listing| listing.tracks())
+        .any(|track| track.retired().next().is_some())
+}
+
+/// What the installs of these channels run. `fleet` says if that cannot be read.
+fn installs(control: &Control, channels: &[&Catalogue]) -> Tally {
+    let parts = Vec::from_iter(channels.iter().map(|catalogue| Part::Installs(catalogue.channel.clone())));
+    let read = (!parts.is_empty()).then(|| read_counts(control.ledger.store(), &parts, control.now()).ok());
+    read.flatten().map(|(tally, _)| tally).unwrap_or_default()
+}
+
+fn channel(
+    control: &Control,
+    site: &Site,
+    catalogue: &Catalogue,
+    waiting: &[ShipmentReport],
+    tally: &Tally,
+) -> ChannelStatus {
+    let all_held = catalogue.held();
     let mut components: Vec<TrackStatus> = Vec::new();
     for (name, listing) in &catalogue.components {
         for &platform in &listing.platforms {
@@ -148,10 +215,15 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
             let field: Vec<_> = track.iter().flat_map(|track| track.field()).cloned().collect();
             let rollout = track
                 .and_then(|track| track.rolling())
-                .map(|offering| rollout_status(control, &catalogue.channel, offering));
+                .map(|offering| rollout_status(control, &catalogue.channel, name, offering, waiting));
+            let own_held = all_held.iter().filter(|(id, on, _)| id.component == *name && *on == platform);
+            let held = Vec::from_iter(own_held.map(|(id, _, holds)| HeldStatus {
+                version: id.version.clone(),
+                by: holds.iter().map(ToString::to_string).collect(),
+            }));
             let is_alike = |row: &&mut TrackStatus| {
-                (&row.name, &row.version, &row.rollout, &row.halted, &row.field)
-                    == (name, &version, &rollout, &halted, &field)
+                (&row.name, &row.version, &row.rollout, &row.halted, &row.held, &row.field)
+                    == (name, &version, &rollout, &halted, &held, &field)
             };
             match components.iter_mut().find(is_alike) {
                 Some(row) => row.platforms.push(platform),
@@ -161,13 +233,24 @@ fn channel(control: &Control, site: &Site, catalogue: &Catalogue) -> ChannelStat
                     version,
                     rollout,
                     halted,
+                    held,
                     field,
                 }),
             }
         }
     }
     let feeds = site.feeds().filter(|feed| feed.channel == catalogue.channel && !feed.is_for_one_version());
+    let retired = |name: &Name| RetiredStatus {
+        component: name.clone(),
+        installs: tally.on_retired(catalogue, name, control.now()),
+    };
     ChannelStatus {
+        retired: catalogue
+            .components
+            .keys()
+            .map(retired)
+            .filter(|retired| retired.installs.running > 0)
+            .collect(),
         name: catalogue.channel.clone(),
         components,
         feeds: feeds.map(|feed| format!("{}{}", catalogue.base_url, feed.path)).collect(),

@@ -1,9 +1,9 @@
-//! What a server does by itself, on a timer.
+//! What an admin plane or a tick does by itself, besides the steps on the agenda.
 
 use flotilla_signing::Silent;
 use flotilla_store::SampleWatch;
 use flotilla_workflows::fleet::{Part, Sign};
-use flotilla_workflows::plan::{Rebind, Request, Settle, StepRamp, World};
+use flotilla_workflows::plan::{Rebind, Request, World};
 use flotilla_workflows::{Author, Class, Proposal, Result};
 
 use crate::commit::renewal::sign_if_stale_or_due;
@@ -11,17 +11,7 @@ use crate::commit::{Outcome, Terms};
 use crate::control::Control;
 use crate::key_changes::root::{draft_root, submit_root};
 use crate::reports::history::first_entry;
-
-/// Carries out the proposals whose time has come, and ends those that are void. Any number of
-/// planes may do so at once: the ledger takes each step once.
-pub fn settle_proposals(control: &mut Control) -> Vec<Result<Outcome>> {
-    if let Err(problem) = carry_over_proposals(control) {
-        return vec![Err(problem)];
-    }
-    let open: Vec<_> = control.state().open_proposals().map(|proposal| proposal.id).collect();
-    let requests = open.into_iter().map(|proposal| Request::Settle(Settle { proposal }));
-    requests.filter_map(|request| attend(control, request).transpose()).collect()
-}
+use crate::watch::counting::judged_channels;
 
 /// Binds each open proposal of an earlier format to the plan that it had when it was made.
 pub fn carry_over_proposals(control: &mut Control) -> Result<()> {
@@ -46,25 +36,17 @@ pub fn carry_over_proposals(control: &mut Control) -> Result<()> {
     Ok(())
 }
 
-/// Takes the ramp steps that are due. One that a rule blocks waits, and `status` says why.
-pub fn step_ramps(control: &mut Control) -> Vec<Result<Outcome>> {
-    let due = StepRamp::due(control.state(), control.now()).into_iter();
-    let stepped = due.filter_map(|step| attend(control, Request::StepRamp(step)).transpose());
-    stepped
-        .filter(|outcome| outcome.as_ref().err().is_none_or(|problem| problem.class != Class::Refused))
-        .collect()
-}
-
-/// Halts each release that the fleet counts tell against, on the channels whose policy asks for that.
+/// Halts each release that the fleet counts tell against.
 pub fn halt_on_alarms(control: &mut Control, counts: &mut SampleWatch) -> Result<Vec<Result<Outcome>>> {
-    let mut watched = control.state().config().policy.clone();
-    watched.retain(|_, policy| policy.halt_failure_percent.is_some());
+    let judged = judged_channels(control)?;
     let mut alarms = Vec::new();
-    if !watched.is_empty() {
-        let parts = Part::for_alarms(&Vec::from_iter(watched.keys().cloned()));
+    if !judged.is_empty() {
+        // Always the same parts, or the watch would read them all again.
+        let parts = Part::for_alarms(&control.state().config().channels);
         let tally = counts.refresh(control.ledger.store(), &parts, control.now())?;
-        for (channel, policy) in &watched {
-            alarms.extend(tally.alarms(&control.state().catalogue(channel)?, policy, control.now()));
+        for channel in &judged {
+            let policy = control.state().config().policy(&channel.channel);
+            alarms.extend(tally.alarms(channel, &policy, control.now()));
         }
     }
     // The other signs are lengths of time.
@@ -91,7 +73,7 @@ pub fn renew(control: &mut Control) -> Result<Option<u64>> {
 }
 
 /// Commits a request of the timer's, unless there is nothing to it, or another plane was quicker.
-fn attend(control: &mut Control, request: Request) -> Result<Option<Outcome>> {
+pub(super) fn attend(control: &mut Control, request: Request) -> Result<Option<Outcome>> {
     let author = Author::timer();
     let plan = control.plan(&request, &author)?;
     plan.check()?;

@@ -2,8 +2,10 @@
 
 pub(crate) mod background;
 pub(crate) mod backup;
+mod checks;
 pub(crate) mod gc;
 pub(crate) mod metadata;
 pub(crate) mod repair;
+pub(crate) mod ticker;
 pub(crate) mod verify;
 pub(crate) mod webhook;

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
 use flotilla_control::{Control, Settings};
-use flotilla_workflows::{PlainHttp, Problem, Result, Transit};
+use flotilla_workflows::{PlainHttp, Problem, Result};
 
 use crate::replica::Replica;
 
@@ -79,18 +79,4 @@ pub fn admin_router(
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(Problem::io("finish the request"))?
-}
-
-/// It follows no redirect, and hands no proxy what is meant for this machine: a secret goes only
-/// where the config says.
-fn http_client(transit: Transit) -> Result<reqwest::blocking::Client> {
-    let builder = reqwest::blocking::Client::builder()
-        .timeout(std::time::Duration::from_secs(10))
-        .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
-    let builder = match transit {
-        Transit::Loopback => builder.no_proxy(),
-        Transit::Encrypted | Transit::Clear => builder,
-    };
-    builder.build().map_err(Problem::io("make an HTTP client"))
 }

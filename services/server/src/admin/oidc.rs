@@ -46,7 +46,7 @@ pub(super) struct Issuers(Mutex<HashMap<String, Arc<Mutex<Fetched>>>>);
 
 fn fetch<T: DeserializeOwned>(url: Url) -> Result<T> {
     let doing = format!("read {url}");
-    let client = super::http_client(Transit::to(&url))?;
+    let client = flotilla_control::http_client(Transit::to(&url))?;
     let reply = client.get(url).send().and_then(|reply| reply.error_for_status());
     serde_json::from_reader(reply.map_err(Problem::io(&doing))?.take(MAX_DOCUMENT_BYTES))
         .map_err(Problem::io(&doing))

@@ -2,11 +2,12 @@
 
 use flotilla_control::api::{
     Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetFleet, GetMatrix,
-    GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals, ListTokens, Publish,
-    Resolve, Revoke, Rollback, RunGate, Verify, WhoAmI,
+    GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals, ListShipments,
+    ListTokens, Publish, Resolve, Revoke, Rollback, RunGate, Tick, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, Halt, Import, Promote, Record, Resume, Retire, Rollout, Takedown,
+    Apply, Approve, Attest, Cancel, CancelShipment, Halt, Import, Promote, Record, Resume, Retire, Rollout,
+    Ship, Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -34,6 +35,10 @@ pub(super) fn all() -> Table {
         .operation::<ListCandidates>()
         .operation::<GetCandidate>()
         .operation::<ExportEvidence>()
+        .action::<Ship>()
+        .operation::<ListShipments>()
+        .action::<CancelShipment>()
+        .operation::<Tick>()
         .action::<Promote>()
         .action::<Rollout>()
         .action::<Halt>()

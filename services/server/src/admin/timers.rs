@@ -5,18 +5,16 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flotilla_control::{
-    Answer, Control, Courier, Delivery, Depth, Outcome, Silent, Webhook, carry_over_proposals,
-    halt_on_alarms, publish_site, renew, settle_proposals, step_ramps, webhooks,
+    Control, Courier, Depth, Outcome, Silent, Ticker, Webhook, carry_over_proposals, halt_on_alarms,
+    http_client, publish_site, renew, webhooks,
 };
 use flotilla_store::SampleWatch;
-use flotilla_workflows::{Problem, Result};
-use jiff::Timestamp;
+use flotilla_workflows::Result;
 
 use super::Plane;
 use crate::background::PUBLISH;
 
 const TICK: Duration = Duration::from_millis(500);
-const RAMP_PACE: Duration = Duration::from_secs(1);
 const ALARM_PACE: Duration = Duration::from_secs(2);
 const CLOCK_PACE: Duration = Duration::from_secs(10);
 /// How often the site is checked although the ledger has not moved.
@@ -53,7 +51,7 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     let mut control = plane.last_known();
     // Before any request is judged by the time. The duty below reports a clock that is wrong.
     drop(control.check_clock());
-    // Before any request can approve one. If this fails, the duty that settles proposals tries again.
+    // Before any request can approve one. If this fails, the duty that takes steps tries again.
     drop(carry_over_proposals(&mut control));
     for hook in webhooks(&control)? {
         // A new webhook's starting point is fixed before any request can make an entry.
@@ -62,8 +60,8 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
     }
     follow(plane)?;
     every_tick(plane, "clock", paced(CLOCK_PACE, |control| control.check_clock()))?;
-    every_tick(plane, "proposals", proposals())?;
-    every_tick(plane, "ramps", paced(RAMP_PACE, |control| logged(step_ramps(control))))?;
+    let mut ticker = Ticker::for_plane();
+    every_tick(plane, "steps", move |control| logged(ticker.run(control)))?;
     let mut counts = SampleWatch::default();
     every_tick(
         plane,
@@ -96,23 +94,6 @@ fn logged(outcomes: Vec<Result<Outcome>>) -> Result<()> {
         tracing::info!(entry = outcome.entry, "{}", outcome.plan.summary);
     }
     outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
-}
-
-fn proposals() -> impl FnMut(&mut Control) -> Result<()> {
-    let mut settled = (0, Timestamp::MIN);
-    move |control| {
-        let entry = control.state().seq();
-        let now = control.now();
-        let came_due = control
-            .state()
-            .open_proposals()
-            .any(|open| open.at.is_some_and(|at| settled.1 < at && at <= now));
-        if entry != settled.0 || came_due {
-            logged(settle_proposals(control))?;
-            settled = (entry, now);
-        }
-        Ok(())
-    }
 }
 
 fn signing() -> impl FnMut(&mut Control) -> Result<()> {
@@ -160,7 +141,7 @@ fn publish() -> impl FnMut(&mut Control) -> Result<()> {
 }
 
 fn webhook(control: &Control, hook: Webhook) -> Result<impl FnMut(&mut Control) -> Result<()> + use<>> {
-    let client = super::http_client(hook.transit())?;
+    let client = http_client(hook.transit())?;
     let name = hook.name.clone();
     let mut courier = Courier::new(control, hook);
     let mut delivered = 0;
@@ -169,25 +150,9 @@ fn webhook(control: &Control, hook: Webhook) -> Result<impl FnMut(&mut Control) 
             tracing::error!(webhook = %name, entry, code = "too_large", "the receiver refuses even the short body");
         };
         if delivered != control.state().seq() {
-            courier.deliver(control, |delivery| post(&client, delivery, control), passed_over)?;
+            courier.deliver(control, |delivery| delivery.post(&client, control), passed_over)?;
             delivered = control.state().seq();
         }
         Ok(())
     })
-}
-
-fn post(client: &reqwest::blocking::Client, delivery: Delivery, control: &Control) -> Answer {
-    let mut request =
-        client.post(delivery.url).header("content-type", "application/json").body(delivery.body);
-    for (name, value) in delivery.headers {
-        request = request.header(name, value);
-    }
-    match request.send() {
-        Ok(reply) => {
-            let retry_after = reply.headers().get("retry-after").and_then(|value| value.to_str().ok());
-            Answer::of(reply.status().as_u16(), retry_after, control.now())
-        }
-        // The URL stays out of the message, which is logged.
-        Err(cause) => Answer::Failed(Problem::io("reach the receiver")(cause.without_url())),
-    }
 }

@@ -17,7 +17,6 @@ use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flotilla_feeds::{Artifact, FEED_CACHE};
-use flotilla_workflows::Network;
 use futures_util::future::Either;
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
@@ -80,7 +79,7 @@ async fn route(replica: &Replica, view: &Arc<View>, peer: IpAddr, head: &Parts, 
             return ("check_in", report::check_in(replica, view, Body::new(body)).await);
         }
         (true, &Method::POST) => {
-            let sender = poll::forwarded(view, peer, head).unwrap_or(Network::of_client(peer));
+            let sender = poll::sender(view, peer, head);
             return ("report", report::take(replica, view, Some(sender), Body::new(body)).await);
         }
         (false, &Method::GET | &Method::HEAD) => {}

@@ -18,6 +18,11 @@ use crate::replica::view::{Prepared, View, one_each};
 
 static STAGING_ID: HeaderName = HeaderName::from_static("x-user-staging-id");
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+static PRIVATE: LazyLock<Vec<Network>> = LazyLock::new(|| {
+    let ranges =
+        ["127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "::1", "fc00::/7"];
+    ranges.into_iter().filter_map(|range| range.parse().ok()).collect()
+});
 
 fn values<'a>(head: &'a Parts, name: &HeaderName) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
     head.headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default())
@@ -30,6 +35,17 @@ pub(crate) fn forwarded(view: &View, peer: IpAddr, head: &Parts) -> Option<Netwo
         peer,
         values(head, &FORWARDED_FOR).flat_map(|line| line.split(',')),
     )
+}
+
+/// Whose allowance a report is counted against. Where no proxy is listed, one on this machine or a private
+/// network is believed: a lie gains its teller no more than a larger allowance.
+pub(crate) fn sender(view: &View, peer: IpAddr, head: &Parts) -> Network {
+    let hops = || values(head, &FORWARDED_FOR).flat_map(|line| line.split(','));
+    let forwarded = match view.trusted_proxies.is_empty() {
+        true => Network::forwarded(&PRIVATE, peer, hops().next_back().into_iter()),
+        false => forwarded(view, peer, head),
+    };
+    forwarded.unwrap_or(Network::of_client(peer))
 }
 
 /// Reads a request, and places its client. An address is used only where `is_rolling`, so that

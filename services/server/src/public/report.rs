@@ -1,5 +1,6 @@
 //! `POST /v1/report` and `/v1/check-in`: anonymous, and good for nothing but counts and halts.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, to_bytes};
@@ -26,6 +27,7 @@ pub(crate) async fn take(
     body: Body,
 ) -> Result<Response, Failure> {
     if !replica.limiter.admits(sender, Instant::now()) {
+        replica.counter.iter().for_each(|counter| counter.has_dropped_report.store(true, Ordering::Relaxed));
         return Err(Failure::new(
             StatusCode::TOO_MANY_REQUESTS,
             Problem::refused("rate_limited", "this address has sent too many reports"),

@@ -1,5 +1,6 @@
 //! Counting in memory, and handing the counts to the store away from any request.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ pub(crate) struct Counter {
     seen: Mutex<Batch>,
     writer: Mutex<CountWriter>,
     store: Store,
+    /// Whether a report has been refused since the last flush, because its address had sent too many.
+    pub(crate) has_dropped_report: AtomicBool,
     /// Polls that are dated by a wrong clock would make installs seem stuck or silent.
     clock: CheckedClock,
 }
@@ -28,7 +31,13 @@ impl Counter {
     pub(crate) fn new(store: Store, clock: Clock) -> Self {
         let clock = CheckedClock::new(clock);
         clock.compare_with(&store);
-        Self { seen: Mutex::default(), writer: Mutex::new(CountWriter::new(store.clone())), store, clock }
+        Self {
+            seen: Mutex::default(),
+            writer: Mutex::new(CountWriter::new(store.clone())),
+            store,
+            has_dropped_report: AtomicBool::new(false),
+            clock,
+        }
     }
 
     fn batch(&self) -> MutexGuard<'_, Batch> {
@@ -41,6 +50,9 @@ impl Counter {
 
     fn flush(&self, write: fn(&mut CountWriter, Tally, Timestamp) -> Result<()>) -> Result<()> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.has_dropped_report.swap(false, Ordering::Relaxed) {
+            writer.note_dropped_report(self.clock.now());
+        }
         // Taken first, so that no poll waits while it is added up.
         let batch = std::mem::take(&mut *self.batch());
         write(&mut writer, batch.finish(), self.clock.now())
@@ -58,6 +70,7 @@ impl Replica {
             let poller = Poller {
                 have,
                 install: cache_key.install(),
+                link: cache_key.link(),
                 cohort: cache_key.cohort(),
                 served,
                 asking: Asking::Feed,

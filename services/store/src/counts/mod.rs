@@ -9,4 +9,5 @@ mod file;
 pub(crate) mod pulse;
 mod queue;
 pub(crate) mod reader;
+pub(crate) mod tick_note;
 pub(crate) mod writer;

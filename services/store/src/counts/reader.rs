@@ -7,7 +7,7 @@ use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 
 use super::file::{CountFile, FOLDER, part_name};
-use super::pulse;
+use super::{pulse, tick_note};
 use crate::backend::{Stat, Store};
 
 const AT_ONCE: usize = 16;
@@ -16,7 +16,9 @@ const AT_ONCE: usize = 16;
 fn keys(store: &Store, parts: &[Part]) -> Result<Vec<String>> {
     let names = BTreeSet::from_iter(parts.iter().map(Part::to_string));
     let mut keys = store.list(FOLDER, "")?;
-    keys.retain(|key| key != pulse::KEY && part_name(key).is_none_or(|part| names.contains(part)));
+    keys.retain(|key| {
+        key != pulse::KEY && key != tick_note::KEY && part_name(key).is_none_or(|part| names.contains(part))
+    });
     Ok(keys)
 }
 

@@ -67,6 +67,11 @@ impl CountWriter {
         self.conclude(reports, now)
     }
 
+    /// Says that a report was refused, because its address had sent too many.
+    pub fn note_dropped_report(&mut self, now: Timestamp) {
+        self.pulse.dropped_at = Some(now);
+    }
+
     /// How many bytes of counts it has sent to the store.
     pub fn bytes_sent(&self) -> u64 {
         self.slots.bytes_sent

@@ -2,11 +2,12 @@
 
 use flotilla_compat::Name;
 
-use crate::channel::Step;
+use crate::channel::{Shipment, Step};
 use crate::config::TeamRole;
-use crate::ledger::State;
+use crate::ledger::{Event, State};
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::Request;
+use crate::plan::commands::retire::Versions;
 use crate::plan::commands::selector::Selector;
 use crate::plan::review::policy::Purpose;
 use crate::plan::world::World;
@@ -31,11 +32,30 @@ fn role(request: &Request) -> TeamRole {
         Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
         Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Rescue(_) | Retire(_) | Record(_)
-        | Approve(_) | Cancel(_) | Takedown(_) | NoteSite(_) => TeamRole::Manager,
+        | Approve(_) | Cancel(_) | Takedown(_) | NoteSite(_) | Ship(_) | CancelShipment(_) => {
+            TeamRole::Manager
+        }
         // An import passes no gate, and may point clients anywhere.
-        Import(_) | Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | Sweep(_)
-        | IssueToken(_) | RevokeToken(_) | NoteAdminToken | Settle(_) | Rebind(_) | StepRamp(_)
-        | HaltOnAlarm(_) => TeamRole::Admin,
+        Import(_)
+        | Apply(_)
+        | SetKey(_)
+        | RotateKey(_)
+        | SetRoot(_)
+        | Renew
+        | Expire(_)
+        | Sweep(_)
+        | IssueToken(_)
+        | RevokeToken(_)
+        | NoteAdminToken
+        | Settle(_)
+        | Rebind(_)
+        | StepRamp(_)
+        | HaltOnAlarm(_)
+        | HaltOnCheck(_)
+        | Advance(_)
+        | Arrive { .. }
+        | NoteWait(_)
+        | EndSupport(_) => TeamRole::Admin,
     }
 }
 
@@ -48,8 +68,18 @@ pub(super) fn check_scope<'a>(
     decision: &'a Decision,
 ) -> Result<()> {
     use Request::*;
-    let moved =
-        || decision.moves().filter(|one| one.step != Step::Enter).map(|one| &one.release.component).collect();
+    let shipped = |event: &Event| match event {
+        Event::ShipmentOpened { .. } => decision.after.shipments().next_back(),
+        Event::ShipmentContinued { shipment, .. } | Event::ShipmentEnded { shipment, .. } => {
+            decision.after.shipment(*shipment)
+        }
+        _ => None,
+    };
+    let moved = || {
+        let moved = decision.moves().filter(|one| one.step != Step::Enter).map(|one| &one.release);
+        let shipped = decision.events.iter().filter_map(shipped).flat_map(Shipment::releases);
+        moved.chain(shipped).map(|id| &id.component).collect()
+    };
     let of_candidate =
         |id| state.candidate(id).map(|found| found.identity.releases.iter().map(|id| &id.component));
     let named_or_moved = |named: &'a [Selector]| match named {
@@ -66,7 +96,9 @@ pub(super) fn check_scope<'a>(
         Rollback(rollback) => named_or_moved(&rollback.components),
         Rescue(rescue) => named_or_moved(&rescue.components),
         Rollout(rollout) if decision.purpose == Purpose::Retreat => named_or_moved(&rollout.components),
-        Promote(_) | Resume(_) | Retire(_) | Rollout(_) | Import(_) => moved(),
+        // What a retirement holds, or stops holding, follows from the field.
+        Retire(retire) => retire.versions.iter().map(Versions::component).collect(),
+        Promote(_) | Resume(_) | Rollout(_) | Import(_) | Ship(_) | CancelShipment(_) => moved(),
         Stage(stage) => vec![&stage.release.component],
         OpenCandidate(identity) => identity.releases.iter().map(|id| &id.component).collect(),
         Attest(attest) => of_candidate(&attest.candidate)?.collect(),
@@ -85,8 +117,25 @@ pub(super) fn check_scope<'a>(
         NoteSite(_) => return Ok(()),
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
-        Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Expire(_) | Sweep(_) | IssueToken(_)
-        | RevokeToken(_) | NoteAdminToken | Settle(_) | Rebind(_) | StepRamp(_) | HaltOnAlarm(_) => {
+        Apply(_)
+        | SetKey(_)
+        | RotateKey(_)
+        | SetRoot(_)
+        | Renew
+        | Expire(_)
+        | Sweep(_)
+        | IssueToken(_)
+        | RevokeToken(_)
+        | NoteAdminToken
+        | Settle(_)
+        | Rebind(_)
+        | StepRamp(_)
+        | HaltOnAlarm(_)
+        | HaltOnCheck(_)
+        | Advance(_)
+        | Arrive { .. }
+        | NoteWait(_)
+        | EndSupport(_) => {
             return grant.check_unscoped();
         }
     };

@@ -10,9 +10,10 @@ use super::{authorize, stored};
 use crate::channel::Move;
 use crate::config::Period;
 use crate::ledger::Event;
-use crate::plan::commands::decision::{Decision, decide};
+use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::{Approve, Cancel, Request, Settle};
 use crate::plan::review::issue::Issue;
+use crate::plan::shipping::route::decide_with_way;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
 use crate::team::{Approval, Author, End, Party, Proposal, ProposalId, Waiting};
@@ -128,7 +129,7 @@ pub(super) fn replan(world: World, proposal: &Proposal) -> Result<(Request, Deci
         return Err(Void::Late);
     }
     let request = stored::proposed_request(proposal).ok_or(Void::OtherVersion)?;
-    let mut decision = decide(world.at(proposal.at), &request).map_err(|_| Void::Changed)?;
+    let mut decision = decide_with_way(world.at(proposal.at), &request).map_err(|_| Void::Changed)?;
     // Doing it by hand and then undoing that may leave the same plan, but not the same intent.
     let was_stopped = |one: &Move| {
         let on = |platform: &Platform| {

@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 
 use super::{authorize, pending, proposals, split, stored};
-use crate::plan::commands::decision::{Decision, decide};
+use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::Request;
 use crate::plan::commands::takedown::Takedown;
 use crate::plan::explain::plan::Plan;
 use crate::plan::review::issue::{Found, Issue};
+use crate::plan::shipping::route::decide_with_way;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
 use crate::team::Via;
@@ -29,7 +30,7 @@ pub(super) fn decide_among_proposals(world: World, request: &Request) -> Result<
         Request::Cancel(request) => return proposals::cancel(world, request),
         Request::Settle(request) => return proposals::settle(world, request),
         Request::Rebind(request) => return stored::rebind(world, request),
-        _ => decide(world, request).map_err(|problem| pending::hinted(world, request, problem))?,
+        _ => decide_with_way(world, request).map_err(|problem| pending::hinted(world, request, problem))?,
     };
     pending::void_returns(world, &mut decision);
     if let Request::Rescue(rescue) = request {

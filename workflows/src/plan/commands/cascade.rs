@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::selector::Selector;
 use crate::channel::{Catalogue, Offering, Status, Step, Track};
 use crate::ledger::State;
-use crate::offer::{Client, offered};
+use crate::offer::{Client, offered_or_held};
 use crate::plan::review::issue::Age;
 use crate::plan::review::soundness::age;
 use crate::plan::review::stops::inside;
@@ -241,7 +241,7 @@ fn stranded_fallbacks(
     platform: Platform,
 ) -> Vec<(ReleaseId, Constraint)> {
     let live = |catalogue: &'_ Catalogue, name: &Name| -> Vec<ReleaseId> {
-        offered(catalogue, name, &Client::default().on(platform))
+        offered_or_held(catalogue, name, &Client::default().on(platform))
             .map(|offered| offered.release.id.clone())
             .collect()
     };

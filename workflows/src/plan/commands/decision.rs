@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_signing::Digest;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::intent::Intent;
 use super::request::Request;
-use crate::channel::{Move, Offering, Track};
+use crate::channel::{Move, Offering, ShipmentId, Track};
 use crate::config::Percent;
 use crate::ledger::{Event, State};
 use crate::plan::review::issue::Found;
@@ -40,6 +41,17 @@ pub(crate) struct Decision {
     pub(crate) warnings: Vec<Found>,
     pub(crate) approvals_needed: u8,
     pub(crate) process: Process,
+    /// For a shipment, the steps that it is expected to take.
+    pub(crate) way: Vec<Leg>,
+    pub(crate) under_way: Option<ShipmentId>,
+}
+
+/// One step of a shipment's way.
+#[derive(Debug, Clone)]
+pub(crate) struct Leg {
+    /// `None` if it is, or comes after, a retirement that only a person can make.
+    pub(crate) at: Option<Timestamp>,
+    pub(crate) decision: Decision,
 }
 
 /// What sets a proposal, or its approval, apart from the change itself.
@@ -97,14 +109,18 @@ pub(crate) fn decide(world: World, request: &Request) -> Result<Decision> {
         notes,
         stopped_before,
         still_offered_on,
-        accepts_skew,
+        granted,
+        under_way,
+        purpose,
     } = intent;
     let after = world.state.with(&events, world.now)?;
     let channels =
         ChannelChange::all(world.state, &after, &events, channel.as_ref(), before, &stopped_before)?;
     review(world, &after, &channels, &stopped_before, &mut findings)?;
 
-    let purpose = request.purpose(channels.iter().any(ChannelChange::sends_more));
+    let purpose = purpose.unwrap_or_else(|| request.purpose(channels.iter().any(ChannelChange::sends_more)));
+    let approvals_needed =
+        if purpose.is_agreed() { 0 } else { approvals_needed(world.state, &after, &channels, &events) };
     let mut decision = Decision {
         purpose,
         action,
@@ -115,21 +131,15 @@ pub(crate) fn decide(world: World, request: &Request) -> Result<Decision> {
         notes,
         stopped_before,
         still_offered_on,
-        // A ramp's steps were approved with the ramp.
-        approvals_needed: if purpose == Purpose::RampStep {
-            0
-        } else {
-            approvals_needed(world.state, &after, &channels)
-        },
+        approvals_needed,
+        under_way,
         after,
         channels,
         ..Decision::nothing(world)
     };
     for found in findings.0 {
-        decision.judge(found, |flag| match flag {
-            Flag::AcceptSkew if accepts_skew.is_some() => Some(accepts_skew.clone()),
-            _ => request.pass(flag, world.author),
-        });
+        decision
+            .judge(found, |flag| granted.get(&flag).cloned().or_else(|| request.pass(flag, world.author)));
     }
     for reason in decision.waived.iter().filter_map(|waived| waived.reason.as_deref()) {
         checked_reason(reason)?;
@@ -157,6 +167,8 @@ impl Decision {
             warnings: Vec::new(),
             approvals_needed: 0,
             process: Process::default(),
+            way: Vec::new(),
+            under_way: None,
         }
     }
 
@@ -174,9 +186,13 @@ impl Decision {
     }
 
     pub(crate) fn moves(&self) -> impl Iterator<Item = &Move> {
-        self.events
-            .iter()
-            .flat_map(|event| if let Event::Moved { moves, .. } = event { &moves[..] } else { &[] })
+        self.events.iter().flat_map(Event::moves)
+    }
+
+    /// The releases that it offers.
+    pub(crate) fn offered(&self) -> Vec<&ReleaseId> {
+        let offered = self.moves().filter(|one| one.step.offers()).map(|one| &one.release);
+        BTreeSet::from_iter(offered).into_iter().collect()
     }
 
     /// Identifies what is agreed to. It covers no wording, count or time, so it survives a new

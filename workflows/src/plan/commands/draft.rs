@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::intent::{Intent, Notes};
 use super::scope::Scope;
-use crate::channel::{Catalogue, Move, Offering, Step, Track};
+use crate::channel::{Catalogue, Move, Offering, Shipment, Step, Track};
 use crate::ledger::Event;
 use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
@@ -17,7 +17,7 @@ pub(super) struct Draft<'a> {
     pub(super) world: World<'a>,
     pub(super) scope: Scope,
     pub(super) before: Catalogue,
-    /// The events that bring releases into being, before they move.
+    /// The events that come before the moves: new releases, and what becomes of shipments.
     pub(super) created: Vec<Event>,
     pub(super) moves: Vec<Move>,
     /// The steps in `moves`, so that none is taken twice.
@@ -86,11 +86,26 @@ impl<'a> Draft<'a> {
                 .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
         }
         let latest = found.iter().map(|(.., offering)| offering.promoted).max();
-        let releases: BTreeSet<ReleaseId> = found
+        let mut releases: BTreeSet<ReleaseId> = found
             .iter()
             .filter(|(.., offering)| Some(offering.promoted) == latest)
             .map(|(id, ..)| id.clone())
             .collect();
+        // A shipment is one promotion, in however many entries it is made.
+        let is_its_work = |shipment: &Shipment, id: &ReleaseId, offering: &Offering| {
+            shipment.cargo.channel == self.scope.channel
+                && shipment.has(id)
+                && offering.promoted > shipment.id.0
+        };
+        let made_latest = |shipment: &&Shipment| {
+            found.iter().any(|(id, _, offering)| {
+                Some(offering.promoted) == latest && is_its_work(shipment, id, offering)
+            })
+        };
+        if let Some(shipment) = self.world.state.shipments().rev().find(made_latest) {
+            let its_own = found.iter().filter(|(id, _, offering)| is_its_work(shipment, id, offering));
+            releases.extend(its_own.map(|(id, ..)| id.clone()));
+        }
         found.retain(|(id, ..)| releases.contains(id));
         Ok(found)
     }
@@ -149,9 +164,8 @@ impl<'a> Draft<'a> {
         let mut after = self.after()?;
         let count = self.moves.len();
         for platform in self.touched_platforms() {
-            let old_heads = BTreeSet::from_iter(self.before.heads(platform).map(|(old, _)| old.id.clone()));
-            for (release, _) in after.heads(platform).filter(|(release, _)| !old_heads.contains(&release.id))
-            {
+            let new_ends = &after.ends(platform) - &self.before.ends(platform);
+            for release in new_ends.iter().filter_map(|id| after.release(&id.component, &id.version)) {
                 let ReleaseId { component, version } = &release.id;
                 for (name, version) in release.contract.bundles.iter().chain([(component, version)]) {
                     let is_shipped = after
@@ -180,6 +194,17 @@ impl<'a> Draft<'a> {
                     self.push(&ReleaseId::new(name, stone), platform, Step::Enter);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Holds each release that the draft promotes, on the platforms where something in the field calls for it.
+    pub(super) fn hold_newcomers(&mut self) -> Result<()> {
+        let after = self.after()?;
+        let promoted = self.moves.iter().filter(|one| matches!(one.step, Step::Promote(_)));
+        let held = promoted.filter(|one| !after.would_hold(&one.release, one.platform).is_empty());
+        for one in Vec::from_iter(held.cloned()) {
+            self.push(&one.release, one.platform, Step::Hold);
         }
         Ok(())
     }

@@ -8,6 +8,8 @@ use super::cascade::{self, Kin, carriers, status};
 use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
+use super::selector::Selector;
+use super::shipment_control;
 use crate::channel::{Status, Step};
 use crate::plan::world::World;
 use crate::problem::Result;
@@ -26,7 +28,12 @@ fn drafts<'a>(world: World<'a>, scope: &Scope, stopped: &BTreeSet<ReleaseId>) ->
                 }
             }
         }
-        drafts.extend((!draft.moves.is_empty()).then_some(draft));
+        let to_come = stopped.iter().filter(|id| shipment_control::is_to_come(&draft, id));
+        let to_come = Vec::from_iter(to_come.map(Selector::of));
+        if !to_come.is_empty() {
+            shipment_control::stop(&mut draft, &to_come);
+        }
+        drafts.extend((!draft.moves.is_empty() || !draft.created.is_empty()).then_some(draft));
     }
     Ok(drafts)
 }
@@ -37,7 +44,7 @@ pub(super) fn note(
     stopped: &BTreeSet<ReleaseId>,
     intent: &mut Intent,
 ) -> Result<()> {
-    for draft in drafts(world, scope, stopped)? {
+    for draft in drafts(world, scope, stopped)?.into_iter().filter(|draft| !draft.moves.is_empty()) {
         let offered = BTreeSet::from_iter(draft.moves.iter().map(|one| one.release.to_string()));
         let platforms =
             String::from_iter(scope.platforms.iter().map(|target| format!(" --platform {target}")));
@@ -60,7 +67,7 @@ pub(super) fn halt(
 ) -> Result<()> {
     for mut draft in drafts(world, scope, stopped)? {
         cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
-        let summary = draft.summary("halt", &Step::Halt);
+        let summary = draft.summary("halt", &Step::Halt) + &shipment_control::summary(&draft);
         intent.summary =
             if intent.events.is_empty() { summary.clone() } else { format!("{}; {summary}", intent.summary) };
         intent.absorb(draft.finish(summary));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ReleaseId, listed};
+use flotilla_compat::{ChannelName, Platform, ReleaseId, Target, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,7 @@ use super::elsewhere;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::{Selector, is_repack, select_to_stop};
+use super::shipment_control;
 use crate::channel::{Status, Step};
 use crate::fleet::Alarm;
 use crate::ledger::Event;
@@ -40,16 +41,17 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
     let mut draft = Draft::new(world, "halt", &request.scope)?;
     let mut selectors = Vec::new();
     for selector in &request.components {
-        if !unlist(&mut draft, selector)? {
+        let is_to_come = selector.release().is_some_and(|id| shipment_control::is_to_come(&draft, &id));
+        if !is_to_come && !unlist(&mut draft, selector)? {
             selectors.push(selector.clone());
         }
     }
-    let names_only_opt_ins = selectors.is_empty() && !request.components.is_empty();
+    let names_nothing_offered = selectors.is_empty() && !request.components.is_empty();
     if request.components.is_empty() {
         selectors = rescued_last(&draft)?;
     }
-    let picked = if names_only_opt_ins { Vec::new() } else { select_to_stop(&draft, &selectors)? };
-    if picked.is_empty() && !names_only_opt_ins {
+    let picked = if names_nothing_offered { Vec::new() } else { select_to_stop(&draft, &selectors)? };
+    if picked.is_empty() && !names_nothing_offered {
         let what = if selectors.is_empty() {
             "nothing".to_owned()
         } else {
@@ -57,7 +59,7 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
         };
         draft.note_once(&format!("{what} is being offered, so there is nothing to halt"));
     }
-    let mut meant = BTreeSet::from_iter(selectors.iter().filter_map(Selector::release));
+    let mut meant = BTreeSet::from_iter(request.components.iter().filter_map(Selector::release));
     for (id, platform, offering) in picked {
         meant.insert(id.clone());
         let stopped = match offering.status() {
@@ -78,7 +80,8 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
     }
     cascade::settle(&mut draft, &Step::Halt, Kin::GoToo)?;
     draft.note_stayers(&Step::Halt, "a higher version, or rollback --rescue, moves them");
-    let summary = draft.summary("halt", &Step::Halt);
+    shipment_control::stop(&mut draft, &request.components);
+    let summary = draft.summary("halt", &Step::Halt) + &shipment_control::summary(&draft);
     let mut intent = draft.finish(summary);
     let beyond = if request.everywhere { elsewhere::halt } else { elsewhere::note };
     beyond(world, &request.scope, &meant, &mut intent)?;
@@ -111,14 +114,52 @@ fn unlist(draft: &mut Draft, selector: &Selector) -> Result<bool> {
 
 /// The halt that the evidence calls for, with that evidence.
 pub(super) fn on_alarm(world: World, alarm: &Alarm) -> Result<Intent> {
-    if !alarm.is_current(&world.state.catalogue(&alarm.channel)?) {
-        return Ok(Intent::default());
-    }
-    let mut halt =
-        intent(world, &Halt::new(Scope::whole(&alarm.channel), vec![Selector::of(&alarm.release)]))?;
+    let Alarm { channel, release, platforms, since, symptom, .. } = alarm;
+    let mut halt = automatic(world, channel, release, platforms, *since, &symptom.to_string())?;
     if !halt.events.is_empty() {
-        halt.summary += &format!(", automatically: {}", alarm.symptom);
         halt.events.push(Event::Alarmed { alarm: alarm.clone() });
     }
+    Ok(halt)
+}
+
+/// The halt that a failed check calls for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HaltOnCheck {
+    pub(crate) channel: ChannelName,
+    pub(crate) release: ReleaseId,
+    pub(crate) platforms: Vec<Platform>,
+    /// The round in which the check was asked.
+    pub(crate) since: u64,
+    pub(crate) why: String,
+}
+
+pub(super) fn on_check(world: World, request: &HaltOnCheck) -> Result<Intent> {
+    let HaltOnCheck { channel, release, platforms, since, why } = request;
+    automatic(world, channel, release, platforms, *since, why)
+}
+
+/// It does nothing if someone has resumed or narrowed the release since it was judged.
+fn automatic(
+    world: World,
+    channel: &ChannelName,
+    release: &ReleaseId,
+    platforms: &[Platform],
+    since: u64,
+    why: &str,
+) -> Result<Intent> {
+    let catalogue = world.state.catalogue(channel)?;
+    if catalogue.round(release, platforms) != Some(since) {
+        return Ok(Intent::default());
+    }
+    let mut others = Platform::ALL.iter().filter(|platform| !platforms.contains(platform));
+    let mut scope = Scope::whole(channel);
+    let mut place = String::new();
+    if !platforms.is_empty() && others.any(|platform| catalogue.offering(release, *platform).is_some()) {
+        scope.platforms = platforms.iter().copied().map(Target::Only).collect();
+        place = format!(" [{}]", Platform::describe(platforms));
+    }
+    let mut halt = intent(world, &Halt::new(scope, vec![Selector::of(release)]))?;
+    halt.summary += &format!("{place}, automatically: {why}");
     Ok(halt)
 }

@@ -1,13 +1,14 @@
 //! What a command wants, before any review.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
 use foldhash::HashMap;
 
-use crate::channel::Catalogue;
+use crate::channel::{Catalogue, ShipmentId};
 use crate::ledger::{Entry, Event};
 use crate::plan::review::issue::{Findings, Issue};
+use crate::plan::review::policy::{Flag, Purpose};
 use crate::problem::Problem;
 
 #[derive(Debug, Clone, Default)]
@@ -25,8 +26,12 @@ pub(crate) struct Intent {
     pub(crate) stopped_before: BTreeSet<(ReleaseId, Platform)>,
     /// The other channels that go on offering what it stops.
     pub(crate) still_offered_on: Vec<ChannelName>,
-    /// For the step of a ramp, why skew was accepted with the ramp.
-    pub(crate) accepts_skew: Option<String>,
+    /// For a step, the flags that were given with its shipment or its ramp, each with its reason if it takes one.
+    pub(crate) granted: BTreeMap<Flag, Option<String>>,
+    /// The open shipment that is doing what was asked already.
+    pub(crate) under_way: Option<ShipmentId>,
+    /// Set where the request alone does not tell its row in the policy table.
+    pub(crate) purpose: Option<Purpose>,
 }
 
 impl Intent {

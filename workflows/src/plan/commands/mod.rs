@@ -1,5 +1,6 @@
 //! What each request wants: the events for the ledger. No rule about clients lives here.
 
+pub(crate) mod advance;
 pub(crate) mod candidate;
 mod cascade;
 pub(crate) mod configure;
@@ -14,6 +15,7 @@ pub(crate) mod intent;
 mod mirror;
 mod needed;
 pub(crate) mod promote;
+pub(crate) mod ramp;
 pub(crate) mod record;
 pub(crate) mod request;
 pub(crate) mod rescue;
@@ -25,6 +27,8 @@ pub(crate) mod rollout;
 mod rotate;
 pub(crate) mod scope;
 pub(crate) mod selector;
+pub(crate) mod ship;
+pub(crate) mod shipment_control;
 pub(crate) mod stage;
 pub(crate) mod takedown;
 pub(crate) mod token;

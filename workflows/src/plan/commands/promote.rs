@@ -10,8 +10,8 @@ use super::draft::Draft;
 use super::gate;
 use super::intent::Intent;
 use super::scope::Scope;
-use crate::channel::{Ramp, Share, Status, Step, Track};
-use crate::config::Percent;
+use crate::channel::{Share, Status, Step, Track};
+use crate::config::{Percent, Ramp};
 use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
@@ -110,7 +110,7 @@ fn named_releases<'a>(world: World<'a>, ids: &[ReleaseId]) -> Result<Vec<&'a Rel
     ids.into_iter().map(|id| world.state.release(id).map(AsRef::as_ref)).collect()
 }
 
-fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &Share) {
+pub(super) fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &Share) {
     let id = &release.id;
     if release.payload(platform).is_none() {
         return draft.report(platform, Issue::MissingPlatform { release: id.clone() });
@@ -124,7 +124,9 @@ fn promote_on(draft: &mut Draft, release: &Release, platform: Platform, share: &
     if let Some(kept) = kept.filter(|kept| *kept != share) {
         draft.note(platform, format!("{id} stays at {kept}; to change that, use: flotilla rollout"));
     }
-    if let Some(top) = present.filter(|top| top.files == files) {
+    // A promotion is for everyone, so one of a held release is made afresh, and judged as that.
+    let is_held = !draft.before.holds(id, platform).is_empty();
+    if let Some(top) = present.filter(|top| top.files == files && !is_held) {
         if kept.is_none() {
             super::rollout::roll(draft, id, platform, top, share);
         }

@@ -4,26 +4,31 @@ use flotilla_signing::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::advance::{self, Advance};
 use super::candidate::{self, Attest};
 use super::configure::{self, Apply, SetKey};
 use super::expire::{self, Expire, Sweep};
 use super::gate::{self, Gate};
-use super::halt::{self, Halt};
+use super::halt::{self, Halt, HaltOnCheck};
 use super::import::{self, Import};
 use super::intent::Intent;
 use super::promote::{self, Promote};
+use super::ramp::{self, StepRamp};
 use super::record::{self, Record};
 use super::rescue::{self, Rescue};
 use super::resume::{self, Resume};
-use super::retire::{self, Retire};
+use super::retire::{self, EndSupport, Retire};
 use super::revoke::{self, RevokeToken};
 use super::rollback::{self, Rollback};
-use super::rollout::{self, Rollout, StepRamp};
+use super::rollout::{self, Rollout};
 use super::rotate;
 use super::scope::Scope;
+use super::ship::{self, Ship};
+use super::shipment_control::{self, CancelShipment, NoteWait};
 use super::stage::{self, Stage};
 use super::takedown::{self, Takedown};
 use super::token::{self, IssueToken};
+use crate::channel::ShipmentId;
 use crate::plan::review::policy::{Flag, Purpose};
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
@@ -42,11 +47,21 @@ pub enum Request {
     Renew,
     Stage(Stage),
     Import(Import),
+    Ship(Ship),
+    Advance(Advance),
+    /// Ends a shipment that has reached its goal.
+    Arrive {
+        shipment: ShipmentId,
+    },
+    CancelShipment(CancelShipment),
+    NoteWait(NoteWait),
+    EndSupport(EndSupport),
     Promote(Promote),
     Rollout(Rollout),
     StepRamp(StepRamp),
     Halt(Halt),
     HaltOnAlarm(crate::fleet::Alarm),
+    HaltOnCheck(HaltOnCheck),
     Resume(Resume),
     Rollback(Rollback),
     Rescue(Rescue),
@@ -111,7 +126,14 @@ impl Request {
             Self::Import(request) => import::intent(world, request),
             Self::Promote(request) => promote::intent(world, request),
             Self::Rollout(request) => rollout::intent(world, request),
-            Self::StepRamp(request) => rollout::step(world, request),
+            Self::StepRamp(request) => ramp::step(world, request),
+            Self::Ship(request) => ship::intent(world, request),
+            Self::Advance(request) => advance::intent(world, request),
+            Self::Arrive { shipment } => shipment_control::arrive(state, *shipment),
+            Self::CancelShipment(request) => shipment_control::cancel(world, request),
+            Self::NoteWait(request) => Ok(shipment_control::note_wait(state, request)),
+            Self::EndSupport(request) => retire::end_support(world, request),
+            Self::HaltOnCheck(request) => halt::on_check(world, request),
             Self::Halt(request) => halt::intent(world, request),
             Self::HaltOnAlarm(alarm) => halt::on_alarm(world, alarm),
             Self::Resume(request) => resume::intent(world, request),
@@ -143,15 +165,36 @@ impl Request {
             Resume(_) => Purpose::Resume,
             Rollout(_) if sends_more => Purpose::Widen,
             StepRamp(_) => Purpose::RampStep,
+            Ship(_) => Purpose::Ship,
+            Advance(_) => Purpose::ShipStep { is_gated: false },
+            EndSupport(_) => Purpose::EndSupport,
             Import(_) => Purpose::Import,
-            Rollout(_) | Halt(_) | HaltOnAlarm(_) | Rollback(_) | Takedown(_) => Purpose::Retreat,
+            Rollout(_) | Halt(_) | HaltOnAlarm(_) | HaltOnCheck(_) | CancelShipment(_) | Rollback(_)
+            | Takedown(_) => Purpose::Retreat,
             Rescue(_) => Purpose::Rescue,
             Retire(_) => Purpose::Retire,
             Apply(_) => Purpose::Configure,
             Record(_) => Purpose::Record,
-            SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Stage(_) | Expire(_) | Sweep(_) | NoteSite(_)
-            | OpenCandidate(_) | Attest(_) | Gate(_) | Approve(_) | Cancel(_) | Settle(_) | Rebind(_)
-            | IssueToken(_) | RevokeToken(_) | NoteAdminToken => Purpose::Upkeep,
+            SetKey(_)
+            | RotateKey(_)
+            | SetRoot(_)
+            | Renew
+            | Stage(_)
+            | Expire(_)
+            | Sweep(_)
+            | NoteSite(_)
+            | OpenCandidate(_)
+            | Attest(_)
+            | Gate(_)
+            | Approve(_)
+            | Cancel(_)
+            | Settle(_)
+            | Rebind(_)
+            | IssueToken(_)
+            | RevokeToken(_)
+            | NoteAdminToken
+            | Arrive { .. }
+            | NoteWait(_) => Purpose::Upkeep,
         }
     }
 
@@ -183,6 +226,7 @@ impl Request {
     pub(crate) fn scope(&self) -> Option<&Scope> {
         match self {
             Self::Promote(Promote { scope, .. })
+            | Self::Ship(Ship { scope, .. })
             | Self::Rollout(Rollout { scope, .. })
             | Self::Resume(Resume { scope, .. })
             | Self::Halt(Halt { scope, .. })
@@ -215,7 +259,7 @@ impl Request {
 
     /// Whether it may be scheduled for later.
     pub fn can_wait(&self) -> bool {
-        matches!(self, Self::Promote(_) | Self::Rollout(_) | Self::Resume(_) | Self::Apply(_))
+        matches!(self, Self::Ship(_) | Self::Promote(_) | Self::Rollout(_) | Self::Resume(_) | Self::Apply(_))
     }
 
     /// Whether it can change what a client sees.
@@ -226,9 +270,22 @@ impl Request {
             Record(record) => !matches!(record.finding, Some(Finding::Tested { .. })),
             Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Import(_) | Promote(_)
             | Rollout(_) | StepRamp(_) | Halt(_) | HaltOnAlarm(_) | Resume(_) | Rollback(_) | Rescue(_)
-            | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) => true,
-            Stage(_) | Sweep(_) | NoteSite(_) | OpenCandidate(_) | Attest(_) | Gate(_) | Cancel(_)
-            | Rebind(_) | IssueToken(_) | RevokeToken(_) | NoteAdminToken => false,
+            | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) | Advance(_) | EndSupport(_)
+            | HaltOnCheck(_) | CancelShipment(_) => true,
+            Stage(_)
+            | Sweep(_)
+            | NoteSite(_)
+            | OpenCandidate(_)
+            | Attest(_)
+            | Gate(_)
+            | Cancel(_)
+            | Rebind(_)
+            | IssueToken(_)
+            | RevokeToken(_)
+            | NoteAdminToken
+            | Ship(_)
+            | Arrive { .. }
+            | NoteWait(_) => false,
         }
     }
 
@@ -236,7 +293,13 @@ impl Request {
     pub fn is_retreat(&self) -> bool {
         matches!(
             self,
-            Self::Halt(_) | Self::HaltOnAlarm(_) | Self::Rollback(_) | Self::Rescue(_) | Self::Takedown(_)
+            Self::Halt(_)
+                | Self::HaltOnAlarm(_)
+                | Self::HaltOnCheck(_)
+                | Self::CancelShipment(_)
+                | Self::Rollback(_)
+                | Self::Rescue(_)
+                | Self::Takedown(_)
         )
     }
 }

@@ -10,7 +10,7 @@ use super::intent::Intent;
 use super::rollback::{self, Rollback};
 use super::scope::Scope;
 use super::selector::Selector;
-use crate::channel::{Listing, Offering, Status, Step, Track};
+use crate::channel::{Listing, Move, Offering, Status, Step, Track};
 use crate::ledger::{Event, State};
 use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
@@ -238,6 +238,19 @@ fn carry_out(draft: &mut Draft, repacks: Vec<Repack>, made: &BTreeMap<ReleaseId,
             .into_iter()
             .for_each(|platform| draft.push(&rescue, platform, Step::Promote(vec![file.reference()])));
         note_passed_over(draft, &rescue.component, &original.id.version, &rescue.version);
+    }
+    // The code of a held release is as little for everyone under its new number.
+    let was_held = |one: &&Move| {
+        let code = draft.created.iter().find_map(|event| match event {
+            Event::ReleaseCreated { release, restores, .. } if *release == one.release => restores.as_ref(),
+            _ => None,
+        });
+        code.is_some_and(|code| {
+            !draft.before.holds(&ReleaseId::new(&one.release.component, code), one.platform).is_empty()
+        })
+    };
+    for one in Vec::from_iter(draft.moves.iter().filter(was_held).cloned()) {
+        draft.push(&one.release, one.platform, Step::Hold);
     }
     let after = draft.after()?;
     let recalled = Vec::from_iter(

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::intent::Intent;
+use super::rollout::{skip_evidence, without_evidence};
 use super::scope::Scope;
 use super::selector::{Picked, Selector, select};
+use super::shipment_control;
 use crate::channel::{Offering, Status, Step, Track};
 use crate::plan::world::World;
 use crate::problem::Result;
@@ -25,24 +27,35 @@ pub struct Resume {
     pub accept_skew: Option<String>,
     /// Why it may stay stopped on the channel before this one.
     pub skip_order: Option<String>,
+    /// Why it may go on whatever the fleet's counts and the policy's checks say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip_evidence: Option<String>,
 }
 
 impl Resume {
     pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
-        Self { scope, components, accept_skew: None, skip_order: None }
+        Self { scope, components, accept_skew: None, skip_order: None, skip_evidence: None }
     }
 }
 
 pub(super) fn intent(world: World, request: &Resume) -> Result<Intent> {
     let mut draft = Draft::new(world, "resume", &request.scope)?;
-    for (id, platform, offering) in
-        select(&draft, &request.components, |component| latest_halt(&draft, component))?
-    {
+    let mut named = request.components.clone();
+    named.retain(|one| one.release().is_none_or(|id| !shipment_control::is_to_come(&draft, &id)));
+    let picked = match named.is_empty() && !request.components.is_empty() {
+        true => Vec::new(),
+        false => select(&draft, &named, |component| latest_halt(&draft, component))?,
+    };
+    for (id, platform, offering) in picked {
         if offering.status() != Status::Live {
             draft.push(&id, platform, Step::Resume);
         }
+        if request.skip_evidence.is_some() {
+            skip_evidence(&mut draft, &id, platform, offering);
+        }
     }
     draft.enter_field()?;
+    shipment_control::go_on(&mut draft, &request.components)?;
     let after = draft.after()?;
     for (name, platform, _) in draft.tracks(None)? {
         let Some(track) = after.track(name, platform) else { continue };
@@ -50,8 +63,8 @@ pub(super) fn intent(world: World, request: &Resume) -> Result<Intent> {
             draft.note(platform, format!("{name}@{} stays halted; to resume it, name it", offering.version));
         }
     }
-    let summary = draft.summary("resume", &Step::Resume);
-    Ok(draft.finish(summary))
+    let summary = draft.summary("resume", &Step::Resume) + &shipment_control::summary(&draft);
+    Ok(draft.finish(summary + &without_evidence(request.skip_evidence.as_ref())?))
 }
 
 /// What the latest stop in scope has left halted. An earlier one had a reason of its own, so a

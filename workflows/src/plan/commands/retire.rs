@@ -1,16 +1,19 @@
-//! Retiring: asserting that no supported client runs some versions any more.
+//! Retiring: asserting that no supported client runs some versions any more, or taking that back.
 
 use std::fmt;
 use std::str::FromStr;
 
-use flotilla_compat::{Constraint, Name, ParseError, ReleaseId, Version, listed, serde_as_text};
+use flotilla_compat::{
+    ChannelName, Constraint, Name, ParseError, Platform, ReleaseId, Version, listed, serde_as_text,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
-use crate::channel::Step;
+use crate::channel::{Status, Step};
+use crate::fleet::Usage;
 use crate::plan::world::World;
 use crate::problem::Result;
 
@@ -22,7 +25,7 @@ pub enum Versions {
 }
 
 impl Versions {
-    fn component(&self) -> &Name {
+    pub(crate) fn component(&self) -> &Name {
         match self {
             Self::Within(constraint) => &constraint.name,
             Self::Exactly(id) => &id.component,
@@ -64,20 +67,110 @@ serde_as_text!(Versions);
 pub struct Retire {
     pub scope: Scope,
     pub versions: Vec<Versions>,
+    /// Put retired versions back in the field instead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undo: bool,
+}
+
+impl Retire {
+    pub fn new(scope: Scope, versions: Vec<Versions>) -> Self {
+        Self { scope, versions, undo: false }
+    }
+}
+
+/// Retires the versions of one component whose support windows have closed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EndSupport {
+    pub(crate) channel: ChannelName,
+    pub(crate) releases: Vec<(ReleaseId, Platform)>,
+    /// The installs that still run them. `None` where that has not been counted.
+    pub(crate) left_behind: Option<Usage>,
 }
 
 pub(super) fn intent(world: World, request: &Retire) -> Result<Intent> {
     let mut draft = Draft::new(world, "retire", &request.scope)?;
+    let step = if request.undo { Step::Enter } else { Step::Retire };
     for versions in &request.versions {
         for (name, platform, track) in draft.tracks(Some(versions.component()))? {
-            for version in track.field().iter().filter(|version| versions.include(version)) {
-                draft.push(&ReleaseId::new(name, version), platform, Step::Retire);
+            let all =
+                if request.undo { Vec::from_iter(track.retired()) } else { Vec::from_iter(track.field()) };
+            for version in all.into_iter().filter(|version| versions.include(version)) {
+                draft.push(&ReleaseId::new(name, version), platform, step.clone());
             }
         }
     }
     if draft.moves.is_empty() {
-        draft.note_once(&format!("nothing that can be retired matches {}", listed(&request.versions)));
+        let what = if request.undo { "is retired" } else { "can be retired" };
+        draft.note_once(&format!("nothing that {what} matches {}", listed(&request.versions)));
     }
-    let summary = draft.summary("retire", &Step::Retire);
+    let summary = match request.undo {
+        true => draft.summary("undo the retirement of", &step) + &hold_again(&mut draft)?,
+        false => draft.summary("retire", &step) + &open(&mut draft)?,
+    };
     Ok(draft.finish(summary))
+}
+
+pub(super) fn end_support(world: World, request: &EndSupport) -> Result<Intent> {
+    let mut draft = Draft::new(world, "retire", &Scope::whole(&request.channel))?;
+    let support = world.state.config().policy(&request.channel).support;
+    for (id, platform) in &request.releases {
+        let is_in_field = draft
+            .before
+            .track(&id.component, *platform)
+            .is_some_and(|track| track.field().contains(&id.version));
+        let ends =
+            support.window(&id.component).and_then(|window| draft.before.support_ends(id, *platform, window));
+        if is_in_field && ends.is_some_and(|ends| ends <= world.now) {
+            draft.push(id, *platform, Step::Retire);
+        }
+    }
+    let left = match request.left_behind {
+        Some(usage) if usage.known + usage.unknown > 0 => format!(", leaving behind {usage}"),
+        Some(_) => ", leaving behind an unknown number of installs, since none has been counted".to_owned(),
+        None => String::new(),
+    };
+    let summary =
+        format!("{} as its support ends{left}{}", draft.summary("retire", &Step::Retire), open(&mut draft)?);
+    Ok(draft.finish(summary))
+}
+
+/// Records that the releases which the retirement frees now go to everyone. Returns that part of the summary.
+fn open(draft: &mut Draft) -> Result<String> {
+    let held = draft.before.held();
+    if held.is_empty() {
+        return Ok(String::new());
+    }
+    let after = draft.after()?;
+    for (id, platform, _) in
+        held.into_iter().filter(|(id, platform, _)| after.holds(id, *platform).is_empty())
+    {
+        draft.push(&id, platform, Step::Open);
+    }
+    let opened = draft.moved(|step| *step == Step::Open);
+    Ok(if opened.is_empty() { opened } else { format!("; no longer hold {opened}") })
+}
+
+/// Holds the later releases that do not work with the versions which come back. Returns that part of the summary.
+fn hold_again(draft: &mut Draft) -> Result<String> {
+    let after = draft.after()?;
+    let returning = draft.moves.clone();
+    for (name, platform, track) in draft.tracks(None)? {
+        let is_back = |component: &Name, version: &Version| {
+            let id = ReleaseId::new(component, version);
+            returning.iter().any(|one| one.platform == platform && one.release == id)
+        };
+        let offerings =
+            track.offerings().iter().filter(|one| one.status() != Status::Withdrawn && !one.may_be_held);
+        for id in offerings.map(|offering| ReleaseId::new(name, &offering.version)) {
+            let holds = after.would_hold(&id, platform);
+            if holds.iter().any(|hold| hold.versions.iter().any(|version| is_back(&hold.component, version)))
+            {
+                draft.push(&id, platform, Step::Hold);
+            }
+        }
+    }
+    draft.enter_field()?;
+    let held = draft.moved(|step| *step == Step::Hold);
+    Ok(if held.is_empty() { held } else { format!("; hold {held}") })
 }

@@ -12,6 +12,7 @@ use super::elsewhere;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::{Selector, is_repack, select_to_stop};
+use super::shipment_control;
 use crate::channel::{Offering, Share, Status, Step, Track};
 use crate::config::Percent;
 use crate::plan::review::issue::Issue;
@@ -72,6 +73,7 @@ pub(super) fn withdraw<'a>(world: World<'a>, request: &Rollback) -> Result<Withd
     let meant = withdrawn.map(|one| one.release.clone()).collect();
     let kin = if request.to.is_some() { Kin::AreSettled(&request.components) } else { Kin::GoToo };
     cascade::settle(&mut draft, &Step::Withdraw, kin)?;
+    shipment_control::stop(&mut draft, &request.components);
     Ok(Withdrawal { draft, entries, meant })
 }
 
@@ -99,6 +101,7 @@ impl Withdrawal<'_> {
         for (verb, moved) in steps.iter().filter(|(_, moved)| !moved.is_empty()) {
             summary += &format!("; {verb} {moved}");
         }
+        summary += &shipment_control::summary(&draft);
         let world = draft.world;
         let mut intent = draft.finish(summary);
         elsewhere::note(world, &request.scope, &meant, &mut intent)?;

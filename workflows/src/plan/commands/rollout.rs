@@ -1,9 +1,6 @@
-//! Changing who is offered a release: by hand, or by a ramp's next step.
+//! Changing by hand who is offered a release.
 
-use std::collections::BTreeSet;
-
-use flotilla_compat::{ChannelName, Platform, ReleaseId, listed};
-use jiff::Timestamp;
+use flotilla_compat::{Platform, ReleaseId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,12 +8,12 @@ use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::{Picked, Selector};
-use crate::channel::{Catalogue, Offering, Ramp, Share, Step};
-use crate::config::Percent;
-use crate::ledger::State;
+use crate::channel::{Catalogue, Judgement, Offering, Share, Status, Step};
+use crate::config::{Percent, Ramp};
 use crate::plan::review::soundness::mixtures;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
+use crate::team::checked_reason;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,65 +29,62 @@ pub struct Rollout {
     pub accept_skew: Option<String>,
     /// Why it may widen although it has been stopped on the channel before this one.
     pub skip_order: Option<String>,
+    /// Why it may go on whatever the fleet's counts and the policy's checks say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip_evidence: Option<String>,
 }
 
 impl Rollout {
     pub fn new(scope: Scope, components: Vec<Selector>) -> Self {
-        Self { scope, components, percent: None, ramp: None, accept_skew: None, skip_order: None }
+        Self {
+            scope,
+            components,
+            percent: None,
+            ramp: None,
+            accept_skew: None,
+            skip_order: None,
+            skip_evidence: None,
+        }
     }
-}
-
-/// Takes the next step of the ramps that began in one entry, if it is due.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct StepRamp {
-    channel: ChannelName,
-    cohort: u64,
-}
-
-impl StepRamp {
-    pub fn of(channel: &ChannelName, offering: &Offering) -> Self {
-        Self { channel: channel.clone(), cohort: offering.cohort }
-    }
-
-    pub fn due(state: &State, now: Timestamp) -> BTreeSet<Self> {
-        let channels = state.channels.iter().filter(|(channel, _)| state.config().channels.contains(channel));
-        let tracks = channels.flat_map(|(channel, all)| {
-            all.values().flat_map(|own| own.values()).map(move |track| (channel, track))
-        });
-        tracks
-            .filter_map(|(channel, track)| {
-                Some(Self::of(channel, track.rolling().filter(|one| is_due(one, now))?))
-            })
-            .collect()
-    }
-}
-
-fn is_due(offering: &Offering, now: Timestamp) -> bool {
-    offering.next_step_at().is_some_and(|at| at <= now)
 }
 
 pub(super) fn intent(world: World, request: &Rollout) -> Result<Intent> {
     let share = Share::asked(request.percent, request.ramp.as_ref(), request.accept_skew.as_ref())?;
-    let share = share.ok_or_else(|| Problem::input("bad_input", "a rollout needs a percentage or a ramp"))?;
+    if share.is_none() && request.skip_evidence.is_none() {
+        return Err(Problem::input("bad_input", "a rollout needs a percentage or a ramp"));
+    }
     let mut draft = Draft::new(world, "rollout", &request.scope)?;
     for selector in Selector::each(&request.components) {
-        let mut rolling = rolling(&mut draft, selector, &share)?;
-        if selector.is_none() {
-            leave_narrowed(&mut draft, &mut rolling, &share)?;
+        let mut rolling = rolling(&mut draft, selector, share.as_ref())?;
+        if let Some(share) = share.as_ref().filter(|_| selector.is_none()) {
+            leave_narrowed(&mut draft, &mut rolling, share)?;
         }
-        for (id, platform, offering) in rolling.into_iter().filter(|(.., offering)| offering.share != share) {
-            roll(&mut draft, &id, platform, offering, &share);
+        for (id, platform, offering) in rolling {
+            if let Some(share) = share.as_ref().filter(|share| offering.share != **share) {
+                roll(&mut draft, &id, platform, offering, share);
+            }
+            if request.skip_evidence.is_some() {
+                skip_evidence(&mut draft, &id, platform, offering);
+            }
         }
     }
-    narrow_dependants(&mut draft, share.percent)?;
+    let summary = match &share {
+        Some(share) => {
+            narrow_dependants(&mut draft, share.percent)?;
+            format!("{} to {share}", draft.summary("roll out", &Step::Roll(share.clone())))
+        }
+        None => draft.summary("go on with", &Step::Judge(Judgement::Skipped)),
+    };
     draft.enter_field()?;
-    let summary = format!("{} to {share}", draft.summary("roll out", &Step::Roll(share.clone())));
-    Ok(draft.finish(summary))
+    Ok(draft.finish(summary + &without_evidence(request.skip_evidence.as_ref())?))
 }
 
 /// The rollouts that a selector names. Finding none is a refusal, unless they have ended as is asked.
-fn rolling<'a>(draft: &mut Draft<'a>, selector: Option<&Selector>, share: &Share) -> Result<Picked<'a>> {
+fn rolling<'a>(
+    draft: &mut Draft<'a>,
+    selector: Option<&Selector>,
+    share: Option<&Share>,
+) -> Result<Picked<'a>> {
     let tracks = draft.tracks(selector.map(|named| &named.component))?;
     let version = selector.and_then(|named| named.version.as_ref());
     let is_meant = |offering: &&Offering| version.is_none_or(|version| *version == offering.version);
@@ -111,7 +105,7 @@ fn rolling<'a>(draft: &mut Draft<'a>, selector: Option<&Selector>, share: &Share
         draft
             .intent
             .refuse(problem.hint(format!("{name}@{} is halted, and must first be resumed", halted.version)));
-    } else if share.percent < Percent::ALL || !has_ended {
+    } else if share.is_some_and(|share| share.percent < Percent::ALL) || !has_ended {
         draft.intent.refuse(
             problem.hint("start one with promote --percent; to stop what has reached everyone, halt it"),
         );
@@ -201,18 +195,19 @@ fn next_dependant(
     None
 }
 
-pub(super) fn step(world: World, request: &StepRamp) -> Result<Intent> {
-    let mut draft = Draft::new(world, "ramp", &Scope::whole(&request.channel))?;
-    let mut moved = BTreeSet::new();
-    for (name, platform, track) in draft.tracks(None)? {
-        let due = track.rolling().filter(|one| one.cohort == request.cohort && is_due(one, world.now));
-        let Some((offering, next)) = due.and_then(|one| Some((one, one.share.next()?))) else { continue };
-        if draft.intent.accepts_skew.is_none() {
-            draft.intent.accepts_skew = offering.share.accept_skew.clone();
-        }
-        moved.insert(format!("{name}@{} to {}", offering.version, next.percent));
-        draft.push(&ReleaseId::new(name, &offering.version), platform, Step::Roll(next));
+/// Lets a release that is below 100% go on by time alone.
+pub(super) fn skip_evidence(draft: &mut Draft, id: &ReleaseId, platform: Platform, offering: &Offering) {
+    if offering.judgement != Some(Judgement::Skipped) || offering.status() != Status::Live {
+        draft.push(id, platform, Step::Judge(Judgement::Skipped));
+        draft.note(
+            platform,
+            format!("neither the fleet's counts nor a check will hold or halt {id} from now on"),
+        );
     }
-    draft.enter_field()?;
-    Ok(draft.finish(format!("ramp {} on {}", listed(moved), request.channel)))
+}
+
+/// What a summary ends with, where the evidence is set aside.
+pub(super) fn without_evidence(reason: Option<&String>) -> Result<String> {
+    let reason = reason.map(|reason| checked_reason(reason)).transpose()?;
+    Ok(reason.map(|reason| format!(", setting the evidence aside: {reason}")).unwrap_or_default())
 }

@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 
 use super::command_line::arguments;
-use super::goal::Move;
-use super::safe_order;
-use super::wording::offered;
+use super::ship_advice;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::promote::Promote;
 use crate::plan::commands::request::Request;
 use crate::plan::review::issue::Issue;
 use crate::plan::review::policy::Purpose;
+use crate::plan::search::goal::Move;
+use crate::plan::search::safe_order;
 use crate::plan::world::World;
 use crate::problem::Problem;
 use crate::problem::command_lines;
@@ -28,6 +28,21 @@ pub(super) fn add(
     if arguments(request, at, reason).is_none() {
         return problem;
     }
+    if let Request::Ship(ship) = request {
+        return ship_advice::add(problem, world, ship, at, refusal);
+    }
+    let problem = by_hand(problem, world, request, at, refusal);
+    ship_advice::point_to_ship(problem, world, request, at, refusal)
+}
+
+fn by_hand(
+    problem: Problem,
+    world: World,
+    request: &Request,
+    at: Option<Timestamp>,
+    refusal: &Decision,
+) -> Problem {
+    let reason = world.author.reason.as_deref();
     let Some(way) = safe_order::find(world, request, at, refusal) else {
         return with_share_in_the_way(problem, world, request, refusal);
     };
@@ -56,7 +71,7 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
         }
         Some(Issue::RetiresStone { .. }) => "if no supported client runs those either, run",
         _ if has(|request| matches!(request, Request::Retire(_))) => {
-            "ship it in this order, retiring only once clients have moved on"
+            "go in this order, retiring only once clients have moved on"
         }
         Some(Issue::MissingPlatform { .. }) => {
             "stage the missing file; or to leave that platform as it is, run"
@@ -80,7 +95,7 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
 /// Retiring takes time that clients on a recalled release may not have.
 fn urgency(refusal: &Decision) -> &'static str {
     let is_skew = refusal.blockers.iter().all(|found| matches!(found.issue, Issue::Skew(_)));
-    let offered = offered(refusal);
+    let offered = refusal.offered();
     let mut incidents =
         refusal.channels.iter().filter(|_| is_skew).flat_map(|change| change.before.incidents());
     match incidents.any(|incident| offered.iter().any(|id| id.component == incident.release.component)) {
@@ -94,7 +109,7 @@ fn urgency(refusal: &Decision) -> &'static str {
 /// Where the releases could go in some order, but only by taking one of them further than was asked, says so.
 fn with_share_in_the_way(problem: Problem, world: World, request: &Request, refusal: &Decision) -> Problem {
     let Request::Promote(promote) = request else { return problem };
-    if (promote.percent, &promote.ramp) == (None, &None) || offered(refusal).len() < 2 {
+    if (promote.percent, &promote.ramp) == (None, &None) || refusal.offered().len() < 2 {
         return problem;
     }
     let whole = Request::Promote(Promote { percent: None, ramp: None, ..promote.clone() });

@@ -3,8 +3,7 @@
 use flotilla_compat::Target;
 use jiff::Timestamp;
 
-use crate::channel::Ramp;
-use crate::config::Percent;
+use crate::config::{Percent, Ramp};
 use crate::plan::commands::request::Request;
 use crate::plan::commands::scope::Scope;
 use crate::release::Finding;
@@ -61,14 +60,27 @@ pub(super) fn arguments(
             .option("--skip-order", promote.skip_order.as_ref())
             .option("--accept-skew", promote.accept_skew.as_ref())
             .option("--accept-permissions", promote.accept_permissions.as_ref()),
+        Request::Ship(ship) => Line::on("ship", &ship.scope, &ship.releases)
+            .option("--from", ship.from.as_ref())
+            .option("--candidate", ship.candidate.as_ref())
+            .share(None, ship.ramp.as_ref())
+            .switch("--partial", ship.partial)
+            .switch("--allow-jump", ship.allow_jump)
+            .option("--skip-order", ship.skip_order.as_ref())
+            .option("--accept-skew", ship.accept_skew.as_ref())
+            .option("--accept-permissions", ship.accept_permissions.as_ref()),
         Request::Rollout(rollout) => Line::on("rollout", &rollout.scope, &rollout.components)
             .share(rollout.percent, rollout.ramp.as_ref())
             .option("--skip-order", rollout.skip_order.as_ref())
-            .option("--accept-skew", rollout.accept_skew.as_ref()),
+            .option("--accept-skew", rollout.accept_skew.as_ref())
+            .option("--skip-evidence", rollout.skip_evidence.as_ref()),
         Request::Resume(resume) => Line::on("resume", &resume.scope, &resume.components)
             .option("--skip-order", resume.skip_order.as_ref())
-            .option("--accept-skew", resume.accept_skew.as_ref()),
-        Request::Retire(retire) => Line::on("retire", &retire.scope, &retire.versions),
+            .option("--accept-skew", resume.accept_skew.as_ref())
+            .option("--skip-evidence", resume.skip_evidence.as_ref()),
+        Request::Retire(retire) => {
+            Line::on("retire", &retire.scope, &retire.versions).switch("--undo", retire.undo)
+        }
         Request::Halt(halt) => {
             Line::on("halt", &halt.scope, &halt.components).switch("--everywhere", halt.everywhere)
         }

@@ -2,10 +2,10 @@
 
 mod advice;
 mod command_line;
-mod goal;
 pub(crate) mod plan;
 mod remarks;
-mod remedies;
-mod safe_order;
 mod sharing;
+mod ship_advice;
+pub(crate) mod shipments;
+mod waits;
 pub(crate) mod wording;

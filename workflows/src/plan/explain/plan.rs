@@ -6,11 +6,13 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::shipments::{ExpectedStep, expected};
 use super::{advice, remarks, wording};
-use crate::channel::Move;
+use crate::channel::{Move, ShipmentId, Step};
+use crate::config::Percent;
 use crate::ledger::{Entry, Event, State, Waiver};
 use crate::plan::commands::configure::{Apply, first_entry};
-use crate::plan::commands::decision::{Change, Decision, Process};
+use crate::plan::commands::decision::{Change, Decision, Leg, Process};
 use crate::plan::commands::request::Request;
 use crate::plan::review::issue::Issue;
 use crate::plan::review::place::ChannelChange;
@@ -37,6 +39,12 @@ pub struct Plan {
     pub waivers: Vec<Waiver>,
     /// What a person should know before agreeing. A plan that is blocked has none.
     pub notes: Vec<String>,
+    /// For a shipment, the steps that it is expected to take.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub way: Vec<ExpectedStep>,
+    /// The open shipment that is doing what was asked already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub under_way: Option<ShipmentId>,
     /// What the ledger entry would hold. Empty when there is nothing to do.
     pub events: Vec<Event>,
     /// How many people other than the proposer must agree.
@@ -45,7 +53,7 @@ pub struct Plan {
     pub withdraws_at_once: bool,
     /// Set if the entry proposes or approves the change, and does not yet carry it out.
     pub waiting: Option<Waiting>,
-    /// What a later entry will hold, once the waiting is over.
+    /// What later entries will hold: once the waiting is over, or for a shipment, at once.
     pub deferred: Vec<Event>,
     /// Set if the entry carries out a proposal.
     pub approval: Option<Approval>,
@@ -83,18 +91,32 @@ impl Plan {
         let mut flags = Vec::from_iter(decision.blockers.iter().filter_map(|found| flag(&found.issue)));
         flags.sort();
         flags.dedup();
-        let waivers =
-            decision.waived.iter().map(|waived| wording::waiver(world, &decision, waived)).collect();
+        let mut waivers = Vec::new();
+        for step in std::iter::once(&decision).chain(decision.way.iter().map(|leg| &leg.decision)) {
+            for waiver in step.waived.iter().map(|waived| wording::waiver(world, step, waived)) {
+                waivers.extend((!waivers.contains(&waiver)).then_some(waiver));
+            }
+        }
         let notes = if blockers.is_empty() { remarks::all(world, &decision) } else { Vec::new() };
 
-        let Process { withdraws_at_once, waiting, deferred, approval, .. } = decision.process;
+        let Process { withdraws_at_once, waiting, mut deferred, approval, .. } = decision.process;
+        let mut changes = decision.changes;
+        let start = world.at(at).now;
+        let is_at_once =
+            |leg: &&Leg| leg.at.is_some_and(|at| at <= start) && !leg.decision.offered().is_empty();
+        for Leg { decision: step, .. } in decision.way.iter().take_while(is_at_once) {
+            deferred.extend(step.events.iter().cloned());
+            changes.extend(step.changes.iter().cloned());
+        }
         Self {
             action: decision.action.to_owned(),
             summary: decision.summary,
             channel: decision.channel,
             blockers,
             flags,
-            changes: decision.changes,
+            changes,
+            under_way: decision.under_way,
+            way: expected(&decision.way, world.now),
             still_offered_on: decision.still_offered_on,
             waivers,
             notes,
@@ -153,10 +175,25 @@ impl Plan {
         self.waiting.is_none() || self.withdraws_at_once
     }
 
+    /// Whether it stores a shipment, whose first steps should then be taken.
+    pub fn opens_shipment(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::ShipmentOpened { .. }))
+    }
+
+    /// Whether it offers a release to only a part of the fleet.
+    pub fn starts_rollout(&self) -> bool {
+        let is_partial = |one: &Move| matches!(&one.step, Step::Roll(share) if share.percent < Percent::ALL);
+        let mut moves = self.events.iter().chain(&self.deferred).flat_map(Event::moves);
+        (self.sends_more || !self.way.is_empty()) && moves.any(is_partial)
+    }
+
+    /// Whether it leaves something for a tick to judge or to do.
+    pub fn needs_ticks(&self) -> bool {
+        self.starts_rollout() || self.way.iter().any(|step| !step.is_immediate)
+    }
+
     pub fn moves(&self) -> impl Iterator<Item = &Move> {
-        self.events
-            .iter()
-            .flat_map(|event| if let Event::Moved { moves, .. } = event { &moves[..] } else { &[] })
+        self.events.iter().flat_map(Event::moves)
     }
 
     /// Fails with the first blocker, if there is one.

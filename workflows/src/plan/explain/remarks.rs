@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Platform, ReleaseId, Version, listed};
 
 use super::{sharing, wording};
-use crate::channel::{Catalogue, Move, Step, Track};
+use crate::channel::{Catalogue, Hold, Move, Step, Track};
 use crate::config::{Percent, PlacedBy};
 use crate::ledger::State;
 use crate::offer::OWN_GROUPS;
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::intent::Notes;
-use crate::plan::review::place::{ChannelChange, offering};
+use crate::plan::review::place::ChannelChange;
 use crate::plan::review::policy::Purpose;
 use crate::plan::review::soundness::implies;
 use crate::plan::world::World;
@@ -31,12 +31,8 @@ pub(super) fn all(world: World, decision: &Decision) -> Vec<String> {
         let place = if is_own { String::new() } else { format!("on {}: ", change.after.channel) };
         all.extend(notes.finish().map(|note| format!("{place}{note}")));
     }
-    let has_ramp = |one: &Move| matches!(&one.step, Step::Roll(share) if !share.ramp.is_empty());
-    if decision.purpose != Purpose::RampStep
-        && decision.channels.iter().flat_map(|change| &change.moves).any(has_ramp)
-    {
-        all.push("a ramp moves on only while an admin plane is running".to_owned());
-    }
+    let starts = decision.way.iter().filter(|leg| matches!(leg.decision.purpose, Purpose::ShipStep { .. }));
+    all.extend(starts.flat_map(|leg| self::all(world, &leg.decision)));
     all.extend(decision.warnings.iter().map(|found| wording::warning(world, decision, found)));
     let mut seen = BTreeSet::new();
     all.retain(|note| seen.insert(note.clone()));
@@ -61,6 +57,15 @@ fn about_move(world: World, decision: &Decision, change: &ChannelChange, one: &M
             .collect(),
         Step::Halt | Step::Withdraw if is_retreat => about_stop(change, one),
         Step::Enter if is_retreat => vec![format!("{id} was retired, and is in the field again")],
+        Step::Hold => {
+            let note = |hold: &Hold| {
+                format!(
+                    "{id} is held while {hold} is in the field: it goes only to clients that say which {} they run, where it fits",
+                    hold.component
+                )
+            };
+            change.after.holds(id, one.platform).iter().map(note).collect()
+        }
         Step::Retire => {
             let carriers = still_bundled(&change.after, one);
             carriers
@@ -178,7 +183,7 @@ fn about_stop(ChannelChange { before, after, .. }: &ChannelChange, one: &Move) -
         .track(&id.component, one.platform)
         .and_then(Track::baseline)
         .is_some_and(|old| old.version > id.version);
-    if was_below && top.version > id.version && offering(before, id, one.platform).is_some() {
+    if was_below && top.version > id.version && before.offering(id, one.platform).is_some() {
         notes.push(format!("{id} is a fallback here, which clients that can run nothing newer lose"));
         let versions = cut_off(before, after, id, one.platform, &top.version);
         if !versions.is_empty() {

@@ -120,6 +120,11 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             format!("entry {entry} stopped {release} on {earlier}"),
             "halt it here too; or to go on, run flotilla rollout with --skip-order REASON",
         ),
+        Issue::StillRamping { release, earlier } => say(
+            "channel_order",
+            format!("{release} has yet to finish its ramp on {earlier}"),
+            "see what that waits for with: flotilla shipments; or for a hotfix, add --skip-order REASON",
+        ),
         Issue::Soak { release, earlier, until } => {
             let soak = found.channel.as_ref().map(|channel| world.state.config().policy(channel).soak);
             say(
@@ -209,6 +214,13 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             format!("{release} is still rolling out on {channel}"),
             "finish it, halt it or roll it back first",
         ),
+        Issue::EndsGoodRamp { release } => say(
+            "rollout_in_progress",
+            format!(
+                "{release} is shown to be well, so its ramp finishes first unless it is halted or cancelled"
+            ),
+            "finish it, halt it or roll it back first",
+        ),
         Issue::RetiresOffered { release } => say(
             "still_offered",
             format!("{release} is what {channel} offers now"),
@@ -270,14 +282,8 @@ fn violation(state: &State, violation: &Violation) -> String {
     format!("{violation}{}", String::from_iter(remarks))
 }
 
-/// The releases that a decision offers.
-pub(super) fn offered(decision: &Decision) -> Vec<&ReleaseId> {
-    let offered = decision.moves().filter(|one| one.step.offers()).map(|one| &one.release);
-    std::collections::BTreeSet::from_iter(offered).into_iter().collect()
-}
-
 fn mending(decision: &Decision, violation: &Violation, age: Age) -> String {
-    let offered = offered(decision);
+    let offered = decision.offered();
     let others = listed(violation.sides().filter(|side| !offered.contains(side)));
     let catalogues = decision.channels.iter().map(|change| &change.after);
     let mut rolling =
@@ -335,7 +341,7 @@ fn skew(state: &State, channel: &str, hazard: &Hazard) -> String {
 /// The release that is missing, where no order of the staged ones avoids the skew.
 fn bridge(decision: &Decision, hazard: &Hazard) -> String {
     let Hazard { release, component, versions, .. } = hazard;
-    let offered = offered(decision);
+    let offered = decision.offered();
     let successor = offered.iter().find(|id| id.component == *component && **id != release);
     let way = match (versions.last(), successor, hazard.range_to_reach()) {
         (Some(old), _, Some(range)) if release.component == *component => {

@@ -8,13 +8,13 @@ use crate::channel::Step;
 
 pub(super) fn review(place: &Place) -> Vec<Issue> {
     let mut ahead = BTreeMap::new();
+    let mut ends = None;
     let mut issues = Vec::new();
     for one in place.moves.iter().filter(|one| one.step == Step::Retire) {
         let id = &one.release;
         let Some(listing) = place.after.components.get(&id.component) else { continue };
-        let heads = listing.track(place.platform).map(|track| [track.baseline(), track.rolling()]);
         let stones = ahead.entry(&id.component).or_insert_with(|| listing.ahead_of_field(place.platform));
-        if heads.into_iter().flatten().flatten().any(|head| head.version == id.version) {
+        if ends.get_or_insert_with(|| place.after.ends(place.platform)).contains(id) {
             issues.push(Issue::RetiresOffered { release: id.clone() });
         } else if stones.contains(&id.version) {
             issues.push(Issue::RetiresStone { release: id.clone() });

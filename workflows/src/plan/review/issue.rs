@@ -64,6 +64,11 @@ pub(crate) enum Issue {
         entry: u64,
         age: Age,
     },
+    /// Its ramp on the channel before has not ended.
+    StillRamping {
+        release: ReleaseId,
+        earlier: ChannelName,
+    },
     Soak {
         release: ReleaseId,
         earlier: ChannelName,
@@ -122,6 +127,10 @@ pub(crate) enum Issue {
     },
     /// This release is rolling out, and another of its component would too.
     SecondRollout {
+        release: ReleaseId,
+    },
+    /// Its installs are shown to be well and its ramp is under way, and a higher rollout would end that.
+    EndsGoodRamp {
         release: ReleaseId,
     },
     RetiresOffered {

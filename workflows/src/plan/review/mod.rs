@@ -21,7 +21,7 @@ use flotilla_compat::{Platform, ReleaseId};
 use self::issue::{Findings, Issue};
 use self::place::{ChannelChange, Place};
 use super::world::World;
-use crate::ledger::State;
+use crate::ledger::{Event, State};
 use crate::problem::Result;
 
 /// `stopped_before` is what a retreat would stop, were it not stopped already.
@@ -59,9 +59,19 @@ pub(crate) fn review(
 }
 
 /// How many people other than the proposer must agree to the change.
-pub(crate) fn approvals_needed(before: &State, after: &State, channels: &[ChannelChange]) -> u8 {
+pub(crate) fn approvals_needed(
+    before: &State,
+    after: &State,
+    channels: &[ChannelChange],
+    events: &[Event],
+) -> u8 {
     let config = before.config();
     let loosened = config.policy.keys().filter(|channel| config.is_loosened_by(after.config(), channel));
     let advanced = channels.iter().filter(|change| change.sends_more()).map(|change| &change.after.channel);
-    loosened.chain(advanced).map(|channel| config.policy(channel).approvals).max().unwrap_or(0)
+    let shipped = events.iter().filter_map(|event| match event {
+        Event::ShipmentOpened { cargo } => Some(&cargo.channel),
+        Event::ShipmentContinued { shipment, .. } => Some(&after.shipment(*shipment)?.cargo.channel),
+        _ => None,
+    });
+    loosened.chain(advanced).chain(shipped).map(|channel| config.policy(channel).approvals).max().unwrap_or(0)
 }

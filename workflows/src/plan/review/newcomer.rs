@@ -6,7 +6,7 @@ use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
 
 use super::issue::Issue;
-use super::place::{Place, offering};
+use super::place::Place;
 use crate::channel::{Offering, Track};
 use crate::release::{File, Release};
 
@@ -34,7 +34,7 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
 
 fn payload_of<'a>(place: &Place<'a>, id: &ReleaseId) -> Option<(&'a Release, &'a File)> {
     let release = place.after.release(&id.component, &id.version)?;
-    Some((release, release.payload_in(offering(place.after, id, place.platform)?)?))
+    Some((release, release.payload_in(place.after.offering(id, place.platform)?)?))
 }
 
 fn earlier_payload<'a>(place: &Place<'a>, id: &ReleaseId, earlier: &Offering) -> Option<&'a File> {
@@ -51,7 +51,7 @@ fn update_url(place: &Place, id: &ReleaseId) -> Option<Issue> {
 fn foreign_rescue(place: &Place, release: &Release) -> Option<Issue> {
     let original = release.restores.clone()?;
     let is_repack = place.abilities(&release.id.component)?.can_be_repacked;
-    let is_foreign = is_repack && offering(place.before, &release.id, place.platform).is_none();
+    let is_foreign = is_repack && place.before.offering(&release.id, place.platform).is_none();
     is_foreign.then(|| Issue::ForeignRescue { release: release.id.clone(), original })
 }
 

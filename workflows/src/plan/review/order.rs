@@ -3,7 +3,7 @@
 use flotilla_compat::{ChannelName, ReleaseId};
 
 use super::issue::{Age, Issue, Standing};
-use super::place::{Place, offering};
+use super::place::Place;
 use crate::channel::{Offering, Status, Step};
 use crate::release::FileRef;
 
@@ -12,12 +12,17 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
     let before = state.config().channels_before(place.channel()).unwrap_or_default();
     let Some(earlier) = before.last() else { return Vec::new() };
     let mut issues = Vec::new();
-    for one in place.moves.iter().filter(|one| place.gaining.contains(&one.release)) {
+    for one in place.moves.iter().filter(|one| place.gaining.contains(&one.release) || one.step == Step::Open)
+    {
         let id = &one.release;
         let there =
             state.track(earlier, &id.component, place.platform).and_then(|track| track.offering(&id.version));
         let out_of_order =
             |standing| Issue::OutOfOrder { release: id.clone(), earlier: earlier.clone(), standing };
+        let is_ramping = |there: &Offering| there.status() == Status::Live && !there.share.ramp.is_empty();
+        if matches!(one.step, Step::Promote(_)) && there.is_some_and(is_ramping) {
+            issues.push(Issue::StillRamping { release: id.clone(), earlier: earlier.clone() });
+        }
         issues.extend(match &one.step {
             Step::Promote(files) => match standing(there, files) {
                 Some(standing) => Some(out_of_order(standing)),
@@ -25,7 +30,7 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
             },
             // A resumption offers nothing new, so only a stop there counts against it.
             Step::Resume => there.and_then(stopped).map(out_of_order),
-            Step::Roll(_) if !place.promoted.contains(id) => {
+            Step::Roll(_) | Step::Open if !place.promoted.contains(id) => {
                 there.and_then(|there| stopped_earlier(place, id, earlier, there))
             }
             _ => None,
@@ -64,7 +69,7 @@ fn soak(place: &Place, id: &ReleaseId, earlier: &ChannelName, there: &Offering) 
 
 fn stopped_earlier(place: &Place, id: &ReleaseId, earlier: &ChannelName, there: &Offering) -> Option<Issue> {
     stopped(there)?;
-    let last_moved = offering(place.before, id, place.platform)?.since();
+    let last_moved = place.before.offering(id, place.platform)?.since();
     let age = if there.since() > last_moved { Age::New } else { Age::Old };
     Some(Issue::StoppedEarlier { release: id.clone(), earlier: earlier.clone(), entry: there.since(), age })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 
-use crate::channel::{Catalogue, Move, Offering, Status, Step};
+use crate::channel::{Catalogue, Judgement, Move, Status, Step};
 use crate::config::Abilities;
 use crate::ledger::{Event, State};
 use crate::plan::world::World;
@@ -59,10 +59,13 @@ impl ChannelChange {
     /// Whether some client would be sent code that it was not sent before.
     pub(crate) fn sends_more(&self) -> bool {
         self.moves.iter().any(|one| match &one.step {
-            Step::Promote(_) | Step::Resume | Step::Recall { .. } | Step::List(_) => true,
-            Step::Roll(share) => offering(&self.before, &one.release, one.platform)
+            Step::Promote(_) | Step::Resume | Step::Recall { .. } | Step::List(_) | Step::Open => true,
+            Step::Judge(judgement) => *judgement == Judgement::Skipped,
+            Step::Roll(share) => self
+                .before
+                .offering(&one.release, one.platform)
                 .is_none_or(|was| share.widens(was.share.percent)),
-            Step::Halt | Step::Withdraw | Step::Enter | Step::Retire | Step::Unlist => false,
+            Step::Halt | Step::Withdraw | Step::Enter | Step::Retire | Step::Unlist | Step::Hold => false,
         })
     }
 }
@@ -72,14 +75,6 @@ fn moves_on<'a>(events: &'a [Event], channel: &'a ChannelName) -> impl Iterator<
         Event::Moved { channel: moved, moves } if moved == channel => moves.as_slice(),
         _ => &[],
     })
-}
-
-pub(crate) fn offering<'a>(
-    catalogue: &'a Catalogue,
-    id: &ReleaseId,
-    platform: Platform,
-) -> Option<&'a Offering> {
-    catalogue.track(&id.component, platform)?.offering(&id.version)
 }
 
 /// One platform of one channel.
@@ -113,14 +108,21 @@ impl<'a> Place<'a> {
             stopped_before.iter().filter(|(_, on)| *on == platform).map(|(id, _)| &id.component),
         );
         for one in &moves {
-            let was = offering(before, &one.release, platform);
+            let was = before.offering(&one.release, platform);
             match &one.step {
                 Step::Roll(share) if was.is_some_and(|was| !share.widens(was.share.percent)) => {
                     retreating.insert(&one.release.component);
                 }
                 Step::Promote(_) | Step::Resume | Step::Roll(_) => drop(gaining.insert(one.release.clone())),
                 Step::Halt | Step::Withdraw => drop(retreating.insert(&one.release.component)),
-                Step::Recall { .. } | Step::Enter | Step::Retire | Step::List(_) | Step::Unlist => {}
+                Step::Recall { .. }
+                | Step::Enter
+                | Step::Retire
+                | Step::List(_)
+                | Step::Unlist
+                | Step::Hold
+                | Step::Open
+                | Step::Judge(_) => {}
             }
         }
         // What the config had left out comes back with no move of its own.

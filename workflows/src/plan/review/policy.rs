@@ -11,6 +11,12 @@ pub(crate) enum Purpose {
     Promote,
     /// A promotion of exactly the files that passed a candidate's gate.
     PromoteCandidate,
+    /// Storing a shipment, which offers nothing by itself.
+    Ship,
+    /// A promotion that a shipment makes, of files that passed a gate or not.
+    ShipStep {
+        is_gated: bool,
+    },
     Resume,
     /// A `rollout` that reaches more clients.
     Widen,
@@ -20,11 +26,20 @@ pub(crate) enum Purpose {
     Retreat,
     Rescue,
     Retire,
+    /// A retirement that a support window makes.
+    EndSupport,
     Configure,
     /// Recording what was learnt about a pair.
     Record,
     /// Everything that offers nothing and stops nothing that clients need.
     Upkeep,
+}
+
+impl Purpose {
+    /// Whether it was approved with the shipment, the ramp or the policy that it follows from.
+    pub(crate) fn is_agreed(self) -> bool {
+        matches!(self, Self::ShipStep { .. } | Self::RampStep | Self::EndSupport)
+    }
 }
 
 /// What a person adds to a request to get past an issue.
@@ -56,7 +71,8 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
     use Verdict::{Allow, Block, Waive, Warn};
 
     // What an import lists has shipped already, and a rescue ships old code, so neither is a promotion.
-    let promotes = matches!(purpose, Promote | PromoteCandidate);
+    let ships = matches!(purpose, ShipStep { .. });
+    let promotes = ships || matches!(purpose, Promote | PromoteCandidate);
     let advances = promotes || matches!(purpose, Resume | Widen | RampStep | Import);
     let when = |applies: bool, verdict: Verdict| if applies { verdict } else { Allow };
     match issue {
@@ -82,14 +98,19 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::MajorJump { .. } => when(promotes, Waive(Flag::AllowJump)),
         Issue::NewPermissions { .. } if purpose == Rescue => Warn,
         Issue::NewPermissions { .. } => when(promotes, Waive(Flag::AcceptPermissions)),
-        Issue::NeedsCandidate { .. } => when(purpose == Promote, Block),
+        Issue::NeedsCandidate { .. } => {
+            when(matches!(purpose, Promote | ShipStep { is_gated: false }), Block)
+        }
 
         Issue::OutOfOrder { .. } | Issue::Soak { .. } => {
             when(promotes || purpose == Resume, Waive(Flag::SkipOrder))
         }
         // Only a change that passed or waived this can have set the ramp going.
         Issue::StoppedEarlier { age: Age::Old, .. } if purpose == RampStep => Allow,
+        Issue::StoppedEarlier { .. } if purpose == EndSupport => Block,
+        Issue::StoppedEarlier { .. } if purpose == Retire => Warn,
         Issue::StoppedEarlier { .. } => when(advances, Waive(Flag::SkipOrder)),
+        Issue::StillRamping { .. } => when(ships, Waive(Flag::SkipOrder)),
 
         Issue::Broken { age, .. } => match (purpose, age) {
             _ if advances => Block,
@@ -107,7 +128,10 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::Skew(_) if advances => Waive(Flag::AcceptSkew),
         Issue::Skew(_) => when(matches!(purpose, Retreat | Rescue | Configure), Warn),
         Issue::NewDependency { .. } => when(advances, Waive(Flag::AcceptSkew)),
-        Issue::Untested { .. } | Issue::SecondRollout { .. } => when(advances, Block),
+        Issue::Untested { .. } => when(advances, Block),
+        // A shipment takes over from the rollout that it replaces.
+        Issue::SecondRollout { .. } => when(advances && !ships, Block),
+        Issue::EndsGoodRamp { .. } => when(ships, Block),
 
         Issue::Strands(_) => Waive(Flag::AllowRemoval),
         Issue::Frozen { .. } => when(purpose != Rescue, Block),

@@ -6,7 +6,7 @@ use flotilla_compat::{Field, Name, Part, ReleaseId, Rule, Skew, Version};
 
 use super::issue::{Cause, Hazard};
 use super::place::Place;
-use crate::channel::Step;
+use crate::channel::{Step, feed_spares};
 
 /// What clients may run after the change, and the releases whose company is thereby new.
 pub(super) fn arrivals<'a>(place: &Place<'a>) -> (Field<'a>, BTreeSet<ReleaseId>) {
@@ -30,6 +30,14 @@ pub(super) fn arrivals<'a>(place: &Place<'a>) -> (Field<'a>, BTreeSet<ReleaseId>
     let mut field = place.before.field(platform);
     let find = |name: &Name, version: &Version| after.part(name, version);
     let parts = Vec::from_iter(arriving.iter().filter_map(|id| find(&id.component, &id.version)));
+    // A release that is held is in the field already, and meets all the rest of it once something bundles it.
+    let bundled = parts
+        .iter()
+        .flat_map(|part| &part.contract.bundles)
+        .map(|(name, version)| ReleaseId::new(name, version));
+    arriving.extend(
+        bundled.filter(|id| after.offering(id, platform).is_some_and(|offering| offering.may_be_held)),
+    );
     arriving.extend(parts.into_iter().flat_map(|part| field.arrive(part, find)));
     (field, arriving)
 }
@@ -62,13 +70,8 @@ pub(super) fn hazards(place: &Place, field: &Field, new: &BTreeSet<ReleaseId>) -
             }
             // A feed can hold a release back from a browser that is too old. It cannot stop the browser
             // from updating past the release, and it cannot help one that arrives inside a bundle.
-            let is_reported = place
-                .abilities(holder.name)
-                .is_some_and(|client| client.reports.contains(&required.name.as_str()));
-            if is_reported && !is_carried(holder) {
-                offenders.retain(|other| {
-                    other.supplies(&required.name).is_none_or(|version| !required.range.starts_above(version))
-                });
+            if let Some(client) = place.abilities(holder.name).filter(|_| !is_carried(holder)) {
+                offenders.retain(|other| !feed_spares(client, required, *other));
             }
         }
         if new.contains(&id) {
@@ -90,7 +93,23 @@ pub(super) fn hazards(place: &Place, field: &Field, new: &BTreeSet<ReleaseId>) -
             found.add_own(part, &too_old, Cause::Stranded(range.clone()));
         }
     }
-    found.finish().chain(unsupplied.into_iter().rev()).collect()
+    let is_exposed = |hazard: &Hazard| {
+        let part = place.state_after.part(&hazard.release.component, &hazard.release.version);
+        part.is_some_and(is_carried) || !is_held_from(place, hazard)
+    };
+    found.finish().filter(is_exposed).chain(unsupplied.into_iter().rev()).collect()
+}
+
+/// Whether a hold keeps the release from the hazard's versions. It counts only against versions that
+/// clients can leave, or two releases could each be held until the other had come.
+fn is_held_from(place: &Place, hazard: &Hazard) -> bool {
+    let holds = place.after.holds(&hazard.release, place.platform);
+    let is_held_by = |version: &Version| {
+        holds.iter().any(|hold| hold.component == hazard.component && hold.versions.contains(version))
+    };
+    let mut heads = place.before.heads(place.platform).map(|(release, _)| &release.id);
+    hazard.versions.iter().all(is_held_by)
+        && !heads.any(|head| head.component == hazard.component && hazard.versions.contains(&head.version))
 }
 
 /// Which release's rule a meeting breaks.

@@ -7,7 +7,7 @@ use flotilla_compat::{Name, Platform, ReleaseId, Rule, Violation};
 use super::issue::{Age, Issue};
 use super::place::Place;
 use super::skew;
-use crate::channel::{Catalogue, Offering};
+use crate::channel::{Catalogue, Judgement, Offering, Status};
 use crate::config::{Clients, PlacedBy};
 use crate::ledger::State;
 use crate::release::{Finding, Release};
@@ -43,6 +43,7 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
         }
     }
     issues.extend(second_rollouts(place));
+    issues.extend(place.promoted.iter().filter_map(|id| ends_good_ramp(place, id)));
     issues.extend(place.gaining.iter().filter_map(|id| new_dependency(place, id)));
     issues
 }
@@ -131,11 +132,16 @@ fn untested(place: &Place, new: &BTreeSet<ReleaseId>) -> Vec<Issue> {
 
 fn second_rollouts(place: &Place) -> Vec<Issue> {
     let mut issues = Vec::new();
-    for (top, _) in place.after.rolling(place.platform) {
+    for (top, offering) in place.after.rolling(place.platform) {
         let below =
             place.after.track(&top.id.component, place.platform).and_then(|track| track.live().nth(1));
         let Some(below) = below.filter(|below| below.is_partial()) else { continue };
+        let was_overtaken = below.after(offering.promoted).is_some_and(|(status, _)| status == Status::Live);
         let below = ReleaseId::new(&top.id.component, &below.version);
+        // A shipment has ended the lower rollout by starting this one.
+        if was_overtaken && !place.promoted.contains(&top.id) && place.gaining.contains(&top.id) {
+            continue;
+        }
         if place.gaining.contains(&top.id) {
             issues.push(Issue::SecondRollout { release: below });
         } else if place.gaining.contains(&below) {
@@ -143,6 +149,21 @@ fn second_rollouts(place: &Place) -> Vec<Issue> {
         }
     }
     issues
+}
+
+/// Where ramps take longer than the time between releases, each would otherwise end the one before, and none would finish.
+fn ends_good_ramp(place: &Place, id: &ReleaseId) -> Option<Issue> {
+    place.after.offering(id, place.platform).filter(|offering| offering.is_partial())?;
+    let ramping = place
+        .before
+        .track(&id.component, place.platform)?
+        .rolling()
+        .filter(|one| !one.share.ramp.is_empty())?;
+    let release = ReleaseId::new(&id.component, &ramping.version);
+    let mut everywhere =
+        Platform::ALL.iter().filter_map(|platform| place.before.offering(&release, *platform));
+    let is_well = everywhere.any(|offering| offering.judgement == Some(Judgement::Well));
+    (is_well && release != *id).then_some(Issue::EndsGoodRamp { release })
 }
 
 fn new_dependency(place: &Place, id: &ReleaseId) -> Option<Issue> {

@@ -3,7 +3,7 @@
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
 
 use super::issue::Issue;
-use super::place::{Place, offering};
+use super::place::Place;
 use crate::channel::{Offering, Status, Step, Stop, Stopped};
 use crate::ledger::State;
 use crate::release::Release;
@@ -24,8 +24,8 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
 
 fn revival(place: &Place, release: &Release) -> Option<Issue> {
     let (state, id, platform) = (place.world.state, &release.id, place.platform);
-    let now = offering(place.after, id, platform)?;
-    let stop = match offering(place.before, id, platform) {
+    let now = place.after.offering(id, platform)?;
+    let stop = match place.before.offering(id, platform) {
         Some(was) if was.status() == Status::Live && was.share == now.share => None,
         // An imported item that was edited, and then edited back, takes the place of the same build.
         Some(_) if is_build_live(place, release) => None,
@@ -64,7 +64,7 @@ fn carried(place: &Place, carrier: &Release) -> Vec<Issue> {
         // `gc` withdraws what it expires, and that is nobody's stop.
         let is_meant = |stop: &Stop| state.expired_by(&inner) != Some(stop.entry);
         let stop_of = |channel| stop_on(state, channel, &inner, place.platform).filter(is_meant);
-        let was_here = Platform::ALL.iter().any(|on| offering(place.after, &inner, *on).is_some());
+        let was_here = Platform::ALL.iter().any(|on| place.after.offering(&inner, *on).is_some());
         let stop = if was_here { stop_of(place.channel()) } else { state.channels.keys().find_map(stop_of) };
         Some(Issue::CarriesStopped { release: release.clone(), inner, stop: stop? })
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flotilla_signing::Digest;
 use flotilla_workflows::plan::{
-    Approve, Cancel, IssueToken, Plan, Request, Settle, StepRamp, World, proposed_request, submit,
+    Agenda, Approve, Cancel, IssueToken, Plan, Request, Settle, Signals, World, proposed_request, submit,
 };
 use flotilla_workflows::{Author, Kind, Problem, ProposalId, State};
 use jiff::{SignedDuration, Timestamp};
@@ -121,8 +121,11 @@ impl Machine {
                 for proposal in self.open_proposals() {
                     self.settle(proposal)?;
                 }
-                for step in StepRamp::due(&self.state, self.now) {
-                    self.submit(&Author::timer(), &Request::StepRamp(step), None)?;
+                let timer = Author::timer();
+                let world =
+                    World { state: &self.state, clients: Kind::abilities, author: &timer, now: self.now };
+                for step in Vec::from_iter(Agenda::of(world, Signals::Assumed).unwrap().steps().cloned()) {
+                    self.submit(&timer, &step, None)?;
                 }
             }
             Action::ApproveAll => {

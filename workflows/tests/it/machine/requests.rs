@@ -47,6 +47,7 @@ pub(super) fn request(world: World, wish: &Wish) -> Option<Request> {
         Wish::Rollout { place, named, share, flags } => {
             let (percent, ramp) = percent_or_ramp(Some(*share));
             Request::Rollout(Rollout {
+                skip_evidence: None,
                 percent,
                 ramp,
                 accept_skew: reason(flags.accept_skew),
@@ -59,6 +60,7 @@ pub(super) fn request(world: World, wish: &Wish) -> Option<Request> {
             Request::Halt(Halt { scope: scope(place), components, everywhere: *everywhere })
         }
         Wish::Resume { place, named, flags } => Request::Resume(Resume {
+            skip_evidence: None,
             accept_skew: reason(flags.accept_skew),
             skip_order: reason(flags.skip_order),
             ..Resume::new(scope(place), selectors(state, place, named)?)
@@ -76,7 +78,7 @@ pub(super) fn request(world: World, wish: &Wish) -> Option<Request> {
             let release = pick(state, &[place.channel], *release)?;
             let below = format!("{} <{}", release.component, three_numbers(&release.version));
             let versions = if *all_below { below } else { release.to_string() };
-            Request::Retire(Retire { scope: scope(place), versions: vec![parsed(versions)] })
+            Request::Retire(Retire::new(scope(place), vec![parsed(versions)]))
         }
         Wish::Record { pair: [one, other], is_bad } => {
             let pair = [pick(state, &CHANNELS, *one)?, pick(state, &CHANNELS, *other)?];

@@ -44,6 +44,7 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
             asking: Asking::Feed,
             have: &client.have,
             install: key,
+            link: None,
             cohort: client.cohort,
             served: std::slice::from_ref(&served),
         };
@@ -58,6 +59,7 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
                     component: served.component,
                     version: version.clone(),
                     outcome,
+                    platform: client.platform,
                 },
                 at,
             )?;

@@ -141,17 +141,17 @@ impl Story<'_> {
         let places = if is_under_git { "--store .flotilla/store --keys .flotilla/keys" } else { "" };
         self.run(&format!("init --base-url {base_url} {places}"))?;
 
-        self.heading("Stage 1.0.0 of each, and promote them together");
+        self.heading("Stage 1.0.0 of each, and ship them together");
         for component in ["browser", "agent-server", "neo-server", "cli"] {
             self.stage(component, "1.0.0", "")?;
         }
         self.stage("extension", "1.0.0", "--requires 'agent-server >=1.0, <2'")?;
         for channel in ["alpha", "stable"] {
             let all = "browser@1.0.0 extension@1.0.0 agent-server@1.0.0 neo-server@1.0.0 cli@1.0.0";
-            self.run(&format!("promote {channel} {all} --yes --no-diff"))?;
+            self.run(&format!("ship {channel} {all} --yes --no-diff"))?;
         }
 
-        self.heading("An extension that needs a newer server is refused");
+        self.heading("An extension that needs a newer server cannot go by itself");
         self.stage("agent-server", "1.1.0", "")?;
         self.stage("extension", "1.1.0", "--requires 'agent-server >=1.1, <2'")?;
         match self.run("promote alpha extension@1.1.0 --yes") {
@@ -164,12 +164,16 @@ impl Story<'_> {
             }
         }
 
-        self.heading("The server goes first; once no client runs the old one, the extension follows");
+        self.heading("A shipment sends the server first, and holds the extension for clients that have it");
+        self.run("ship alpha extension@1.1.0 agent-server@1.1.0 --yes --no-diff")?;
+        self.run("ship stable --from alpha --yes --no-diff")?;
+        self.run("explain stable extension --platform linux-x64")?;
+
+        self.heading("Once the old server is retired, by a support window or by hand, it goes to all");
         for channel in ["alpha", "stable"] {
-            self.run(&format!("promote {channel} agent-server@1.1.0 --yes --no-diff"))?;
-            self.run(&format!("retire {channel} 'agent-server <1.1' --yes"))?;
-            self.run(&format!("promote {channel} extension@1.1.0 --yes --no-diff"))?;
+            self.run(&format!("retire {channel} 'agent-server <1.1' --yes --no-diff"))?;
         }
+        self.run("tick")?;
 
         self.run("matrix extension agent-server")?;
         self.run("resolve stable --platform linux-x64 --have extension@1.0.0 --have agent-server@1.0.0")?;
@@ -196,8 +200,8 @@ impl Story<'_> {
         self.run(
             "record tested extension@1.0.0 agent-server@1.0.0 --link https://ci.example.com/runs/1 --yes",
         )?;
-        self.run("promote alpha browser@1.1.0 neo-server@1.1.0 cli@1.1.0 --yes")?;
-        self.run("promote stable browser@1.1.0 --ramp 25:1d,50:1d,100 --yes --reason 'weekly release'")?;
+        self.run("ship alpha browser@1.1.0 neo-server@1.1.0 cli@1.1.0 --yes")?;
+        self.run("ship stable browser@1.1.0 --ramp 25:1d,50:1d,100 --yes --reason 'weekly release'")?;
         self.run("promote stable neo-server@1.1.0 --percent 50 --yes")?;
         let policy = "\n[policy.stable]\napprovals = 1\nhalt_failure_percent = 10\n";
         fs::read_to_string(CONFIG)

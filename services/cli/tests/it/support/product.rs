@@ -144,8 +144,8 @@ impl Product {
     pub(crate) fn files_in(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
         fn walk(folder: &Path, into: &mut BTreeMap<PathBuf, Vec<u8>>) {
             for path in fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()) {
-                // A running server makes and removes files in these by itself.
-                if path.ends_with("fleet") || path.ends_with(".tmp") {
+                // A running server or a tick makes these, and files in them, by itself.
+                if ["fleet", ".tmp", ".lock"].iter().any(|name| path.ends_with(name)) {
                     continue;
                 }
                 if path.is_dir() {
@@ -220,6 +220,41 @@ impl Product {
             Some(version) => format!("{version} at {}", rollout["percent"].as_f64().unwrap()),
             None => "-".to_owned(),
         }
+    }
+
+    /// The summaries of the entries with an action, oldest first.
+    pub(crate) fn summaries(&self, action: &str) -> Vec<String> {
+        let log = self.json(&format!("log --action {action}"));
+        log["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| entry["summary"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    /// A new product whose config has this added.
+    pub(crate) fn with(config: &str) -> Self {
+        let product = Self::new();
+        product.configure(config);
+        product.ok("apply");
+        product
+    }
+
+    /// The newest shipment or ramp.
+    pub(crate) fn shipment(&self) -> Value {
+        let all = self.json("shipments")["shipments"].take();
+        let number = |one: &&Value| one["id"].as_str().unwrap()[1..].parse::<u64>().unwrap();
+        all.as_array().unwrap().iter().max_by_key(number).unwrap().clone()
+    }
+
+    /// Ticks until something holds.
+    #[track_caller]
+    pub(crate) fn tick_until(&self, what: &str, holds: impl Fn() -> bool) {
+        super::eventually(what, || {
+            self.ok("tick");
+            holds()
+        });
     }
 
     pub(crate) fn on_alpha(&self, component: &str) -> String {

@@ -16,10 +16,7 @@ pub(crate) struct Team {
 impl Team {
     /// The tokens are root (admin), alice, bob and carol (managers), ci (stager) and guest (viewer).
     pub(crate) fn new(config: &str) -> Self {
-        let product = Product::new();
-        product.configure(config);
-        product.ok("apply");
-        Self::of(product)
+        Self::of(Product::with(config))
     }
 
     pub(crate) fn of(product: Product) -> Self {

@@ -10,6 +10,7 @@ use flotilla_signing::WebhookKey;
 use flotilla_workflows::{Entry, Problem, Result, Transit};
 use jiff::Timestamp;
 
+use self::answer::Answer;
 use crate::config::webhook::WebhookSettings;
 use crate::control::Control;
 
@@ -71,4 +72,21 @@ pub fn webhooks(control: &Control) -> Result<Vec<Webhook>> {
         Ok(Webhook { name: name.clone(), settings: settings.clone(), key: control.keyring.webhook(name)? })
     };
     control.settings.webhooks.iter().map(load).collect()
+}
+
+impl Delivery<'_> {
+    pub fn post(self, client: &reqwest::blocking::Client, control: &Control) -> Answer {
+        let mut request = client.post(self.url).header("content-type", "application/json").body(self.body);
+        for (name, value) in self.headers {
+            request = request.header(name, value);
+        }
+        match request.send() {
+            Ok(reply) => {
+                let retry_after = reply.headers().get("retry-after").and_then(|value| value.to_str().ok());
+                Answer::of(reply.status().as_u16(), retry_after, control.now())
+            }
+            // The URL stays out of the message, which is logged.
+            Err(cause) => Answer::Failed(Problem::io("reach the receiver")(cause.without_url())),
+        }
+    }
 }

@@ -2,7 +2,9 @@
 
 use axum::http::StatusCode;
 use flotilla_control::api::{Action, Change, PlanOf, Rollback};
-use flotilla_workflows::plan::{Approve, Cancel, Halt, Promote, Resume, Retire, Rollout, Scope, Takedown};
+use flotilla_workflows::plan::{
+    Approve, Cancel, CancelShipment, Halt, Promote, Resume, Retire, Rollout, Scope, Ship, Takedown,
+};
 use flotilla_workflows::{Class, Code, Problem, Result, checked_reason};
 
 use super::query::{Query, link};
@@ -20,9 +22,23 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let is_on = |name| query.get(name).is_some();
     let accept_skew = reason(&query, "accept_skew")?;
     let skip_order = reason(&query, "skip_order")?;
+    let skip_evidence = reason(&query, "skip_evidence")?;
     let percent = query.parsed("percent")?;
     let ramp = query.parsed("ramp")?;
     match query.get("action").unwrap_or_default() {
+        "ship" => {
+            let mut ship = Ship::new(scope()?, query.parsed_all("release")?);
+            ship.from = query.parsed("from")?;
+            ship.candidate = query.parsed("candidate")?;
+            ship.ramp = ramp;
+            ship.partial = is_on("partial");
+            ship.allow_jump = is_on("allow_jump");
+            ship.skip_order = skip_order;
+            ship.accept_skew = accept_skew;
+            ship.accept_permissions = reason(&query, "accept_permissions")?;
+            run(visit, ship)
+        }
+        "cancel-shipment" => run(visit, CancelShipment { shipment: query.required("shipment")? }),
         "promote" => {
             let promote = Promote {
                 scope: scope()?,
@@ -46,12 +62,14 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
                 ramp,
                 accept_skew,
                 skip_order,
+                skip_evidence,
             };
             run(visit, rollout)
         }
-        "resume" => {
-            run(visit, Resume { scope: scope()?, components: components()?, accept_skew, skip_order })
-        }
+        "resume" => run(
+            visit,
+            Resume { scope: scope()?, components: components()?, accept_skew, skip_order, skip_evidence },
+        ),
         "rollback" => {
             let to = query.parsed("to")?;
             run(visit, Rollback { scope: scope()?, components: components()?, to, rescue: is_on("rescue") })
@@ -60,7 +78,10 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             run(visit, Halt { scope: scope()?, components: components()?, everywhere: is_on("everywhere") })
         }
         "takedown" => run(visit, Takedown { release: query.required("release")? }),
-        "retire" => run(visit, Retire { scope: scope()?, versions: query.parsed_all("versions")? }),
+        "retire" => run(
+            visit,
+            Retire { scope: scope()?, versions: query.parsed_all("versions")?, undo: is_on("undo") },
+        ),
         "cancel" => run(visit, Cancel { proposal: query.required("proposal")? }),
         "approve" => {
             let proposal = query.required("proposal")?;
@@ -95,6 +116,7 @@ fn run<A: Action>(visit: &mut Visit, request: A) -> Result<Answer> {
             "console change"
         );
         match done {
+            Ok(outcome) if outcome.shipment.is_some() => return Ok(Answer::Go("/shipments".to_owned())),
             Ok(outcome) => {
                 return Ok(Answer::Go(link(
                     "/entry",

@@ -65,7 +65,7 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
     let paths =
         Vec::from_iter(feeds.map(|feed| feed.path.as_str()).take(MOST_FEEDS).chain(["/tuf/timestamp.json"]));
     let expected = [site.static_feeds(), site.tuf_documents(1)].concat();
-    let client = crate::admin::http_client(visit.control.state().config().base_url.transit())?;
+    let client = flotilla_control::http_client(visit.control.state().config().base_url.transit())?;
     let seen = std::thread::scope(|scope| {
         let ask = |path: &&str| {
             let client = &client;

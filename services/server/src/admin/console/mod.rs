@@ -15,6 +15,7 @@ mod release;
 mod rollout;
 mod session;
 mod shell;
+mod shipments;
 
 use std::sync::Arc;
 
@@ -90,6 +91,8 @@ pub(super) fn router(plane: Arc<Plane>) -> Router {
         .route("/release", page(release::show))
         .route("/candidate", page(release::candidate))
         .route("/matrix", page(matrix::show))
+        .route("/shipments", page(shipments::show))
+        .route("/ship", page(pick::ship))
         .route("/promote", page(pick::promote))
         .route("/rollback", page(pick::rollback))
         .route("/plan", page(change::show))

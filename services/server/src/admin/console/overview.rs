@@ -1,6 +1,6 @@
 //! What needs attention, and then every component on every channel.
 
-use flotilla_compat::{ChannelName, Name, Platform};
+use flotilla_compat::{ChannelName, Name, Platform, listed};
 use flotilla_control::api::{Fleet, GetFleet, GetStatus};
 use flotilla_control::{Status, TrackStatus};
 use flotilla_workflows::Result;
@@ -8,7 +8,7 @@ use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge};
 use super::query::link;
-use super::{Answer, Page, Visit, charts, rollout};
+use super::{Answer, Page, Visit, charts, rollout, shipments};
 
 const STAGED_SHOWN: usize = 3;
 
@@ -37,16 +37,6 @@ fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<
             let text = html! { strong { (one.component) " " (one.version) } " on " (channel) ": " (rollout::failures(one)) };
             alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.is_manager() { (parts::halt_button(channel, &one.component, &one.version)) } }));
         }
-        if let Some((rolling, why)) =
-            track.rollout.as_ref().and_then(|rolling| Some((rolling, rolling.blocked.as_ref()?)))
-        {
-            alerts.push(alert(
-                Tone::Warning,
-                "Ramp stuck",
-                html! { strong { (track.name) " " (rolling.version) } " on " (channel) ": " (why) },
-                details.clone(),
-            ));
-        }
         if let Some(version) = track.halted.first() {
             alerts.push(alert(Tone::Warning, "Halted", html! { strong { (track.name) " " (version) } " on " (channel) " waits to be resumed or rolled back" }, details));
         }
@@ -58,6 +48,26 @@ fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<
 
 fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Markup> {
     let mut alerts = about_releases(visit, status, fleet.as_ref().ok());
+    for report in status
+        .shipments
+        .iter()
+        .filter(|report| status.proposals.iter().all(|open| open.id.to_string() != report.id))
+    {
+        let (tone, word) = shipments::state(report);
+        let text = html! { strong { (report.id) " to " (report.channel) ": " (listed(&report.releases)) } (shipments::waits(report)) };
+        alerts.push(alert(tone, &word, text, html! { a.button href="/shipments" { "Details" } }));
+    }
+    for (channel, retired) in
+        status.channels.iter().flat_map(|channel| channel.retired.iter().map(move |one| (&channel.name, one)))
+    {
+        let text = html! { "On " (channel) ", a retired " strong { (retired.component) } " is run by " (retired.installs) };
+        alerts.push(alert(
+            Tone::Warning,
+            "Retired",
+            text,
+            html! { a.button href=(rollout::url(channel, &retired.component)) { "Details" } },
+        ));
+    }
     for incident in &status.incidents {
         alerts.push(alert(Tone::Bad, "Incident", html! { span.sentence { (incident) } }, html! {}));
     }
@@ -78,6 +88,7 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
         ("Unsigned", &status.signing_problem),
         ("Clock", &status.clock_problem),
         ("Counts", &status.counts_problem),
+        ("No ticks", &status.ticking_problem),
     ]
     .into_iter()
     .filter_map(|(kind, text)| Some((kind, text.clone()?)));
@@ -109,7 +120,7 @@ fn track(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split: bo
                     (charts::bar(Tone::Active, rolling.percent.fraction(), None))
                 }
                 @for version in track.halted.iter().take(STAGED_SHOWN) { div { (parts::version(name, version)) (badge(Tone::Warning, "Halted")) } }
-                @if let Some(version) = &track.version { div { (parts::version(name, version)) (badge(Tone::Good, "Live")) } }
+                @if let Some(version) = &track.version { div { (parts::version(name, version)) @if track.held.iter().any(|held| held.version == *version) { (badge(Tone::Active, "Held")) } @else { (badge(Tone::Good, "Live")) } } }
                 @if top.is_none() { span.muted { "Nothing offered" } }
             }
             @if let Some(version) = top.filter(|_| visit.is_manager()) { (parts::halt_button(channel, name, version)) }
@@ -138,7 +149,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let fleet = visit.call(GetFleet::default());
     let alerts = attention(visit, &status, &fleet);
     let state = visit.control.state();
-    let actions = html! { @if visit.is_manager() { a.button href="/rollback" { "Roll back" } a.button.primary href="/promote" { "Promote" } } };
+    let actions = html! { @if visit.is_manager() { a.button href="/rollback" { "Roll back" } a.button href="/promote" { "Promote" } a.button.primary href="/ship" { "Ship" } } };
     let body = html! {
         (parts::heading("Overview", html! { (status.base_url) " · " a href="/history" { "entry " (status.entry) } }, actions))
         section aria-labelledby="attention" {

@@ -1,6 +1,6 @@
-//! Choosing what to promote or roll back. Both lead to a plan, and change nothing.
+//! Choosing what to ship, promote or roll back. Each leads to a plan, and changes nothing.
 
-use flotilla_compat::{Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use flotilla_workflows::Result;
 use maud::{Markup, html};
 
@@ -22,13 +22,65 @@ fn platforms(query: &Query) -> Markup {
     )
 }
 
-pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
-    let channel = visit.channel()?;
+/// A choice of version for each component, and of a candidate.
+fn releases(visit: &Visit, channel: &ChannelName) -> Result<Markup> {
     let state = visit.control.state();
     let query = &visit.query;
     let chosen: Vec<ReleaseId> = query.parsed_all("release")?;
     let mut gated = Vec::from_iter(state.candidates().filter(|one| one.gate.is_some()));
     gated.sort_by_key(|one| std::cmp::Reverse(one.opened_at));
+    Ok(html! {
+        @for (name, component) in &state.config().components {
+            @let now = component.platforms.iter().filter_map(|platform| state.track(channel, name, *platform)?.baseline()).map(|one| &one.version).max();
+            @let newest = state.releases(name).rev().map(|release| &release.id).filter(|id| Some(&id.version) >= now).enumerate();
+            label { span { (name) " " small { @if let Some(now) = now { "now " (now) } } }
+                select name="release" {
+                    option value="" { "No change" }
+                    @for (_, id) in newest.filter(|(rank, id)| *rank < VERSIONS_SHOWN || chosen.contains(id)) { option value=(id) selected[chosen.contains(id)] { (id.version) } }
+                }
+            }
+        }
+        @if !gated.is_empty() { (parts::select("From a gated candidate", "candidate", Some("None"), gated.iter().take(VERSIONS_SHOWN).map(|one| &one.id), &query.all("candidate"))) }
+    })
+}
+
+pub(super) fn ship(visit: &mut Visit) -> Result<Answer> {
+    let channel = visit.channel()?;
+    let config = visit.control.state().config();
+    let query = &visit.query;
+    let earlier = config.channels_before(&channel)?;
+    let usual_ramp =
+        config.policy(&channel).ramp.map_or("Straight to 100%".to_owned(), |ramp| ramp.to_string());
+    let body = html! {
+        (parts::heading("Ship", html! { "Choose the goal. The plan shows the way there, and nothing changes until you have read it." }, parts::channel_tabs("/ship", query, &config.channels, &channel)))
+        form.stack.narrow action="/plan" {
+            input type="hidden" name="action" value="ship";
+            input type="hidden" name="channel" value=(channel);
+            fieldset.card {
+                legend { "What goes to all of " (channel) }
+                div.fields {
+                    (releases(visit, &channel)?)
+                    @if !earlier.is_empty() { (parts::select("For the rest, what is on", "from", Some("No other channel"), earlier.iter().rev(), &query.all("from"))) }
+                }
+            }
+            fieldset.card {
+                legend { "How, and when" }
+                div.fields {
+                    (parts::field("Ramp", "ramp", &usual_ramp, query))
+                    (platforms(query))
+                    (parts::time_field("Not before", "at", query))
+                }
+            }
+            div.actions { button.primary { "Show the plan" } }
+        }
+    };
+    Ok(Page::new("/shipments", "Ship", body).into())
+}
+
+pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
+    let channel = visit.channel()?;
+    let state = visit.control.state();
+    let query = &visit.query;
     let body = html! {
         (parts::heading("Promote", html! { "Choose releases. Nothing changes until you have read the plan." }, parts::channel_tabs("/promote", query, &state.config().channels, &channel)))
         form.stack.narrow action="/plan" {
@@ -37,17 +89,7 @@ pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
             fieldset.card {
                 legend { "What goes to " (channel) }
                 div.fields {
-                    @for (name, component) in &state.config().components {
-                        @let now = component.platforms.iter().filter_map(|platform| state.track(&channel, name, *platform)?.baseline()).map(|one| &one.version).max();
-                        @let newest = state.releases(name).rev().map(|release| &release.id).filter(|id| Some(&id.version) >= now).enumerate();
-                        label { span { (name) " " small { @if let Some(now) = now { "now " (now) } } }
-                            select name="release" {
-                                option value="" { "No change" }
-                                @for (_, id) in newest.filter(|(rank, id)| *rank < VERSIONS_SHOWN || chosen.contains(id)) { option value=(id) selected[chosen.contains(id)] { (id.version) } }
-                            }
-                        }
-                    }
-                    @if !gated.is_empty() { (parts::select("From a gated candidate", "candidate", Some("None"), gated.iter().take(VERSIONS_SHOWN).map(|one| &one.id), &query.all("candidate"))) }
+                    (releases(visit, &channel)?)
                 }
             }
             fieldset.card {

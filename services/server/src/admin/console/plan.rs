@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use super::parts::{self, Tone};
 use super::query::{Query, link};
-use super::{Page, Visit};
+use super::{Page, Visit, shipments};
 
 const DIFF_LINES: usize = 400;
 
@@ -81,7 +81,10 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
         "halt" => "Halt now",
         "rollback" => "Roll back",
         "takedown" => "Take it down, for good",
+        "ship" => "Ship",
+        "cancel-shipment" => "End it here",
         "promote" => "Promote",
+        "retire" if asked.get("undo").is_some() => "Undo the retirement",
         "resume" => "Resume",
         "retire" => "Retire",
         _ => "Change the rollout",
@@ -114,7 +117,7 @@ pub(super) fn page(
 ) -> Page {
     let (plan, asked) = (&preview.plan, visit.query.without(&["digest", "reason"]));
     let feeds = Vec::from_iter(preview.feeds.iter().filter(|feed| !feed.path.starts_with("/download/")));
-    let back = html! { @if matches!(action, "promote" | "rollback") { a.button href=(asked.at(&format!("/{action}"))) { "Edit" } } };
+    let back = html! { @if matches!(action, "ship" | "promote" | "rollback") { a.button href=(asked.at(&format!("/{action}"))) { "Edit" } } };
     let body = html! {
         div.stack.narrow {
             div.heading { div { p.muted { "Plan" } h1.sentence { (plan.summary) } } div.actions { (back) } }
@@ -123,6 +126,7 @@ pub(super) fn page(
             @if !plan.changes.is_empty() { ul.card.items { @for change in &plan.changes {
                 li.row { span { strong { (change.component) } small { @if let Some(channel) = &change.channel { (channel) ": " } (Platform::describe(&change.platforms)) } } span { (offer(&change.from, change.from_percent)) " → " strong { (offer(&change.to, change.to_percent)) } @if change.from == change.to && change.to_percent == Some(Percent::ALL) { " for everyone" } } }
             } } }
+            @if !plan.way.is_empty() { section { h2 { "The way" } (shipments::way(&plan.way)) } }
             // A halt is for a phone at night, so its button comes before the reading.
             @if action == "halt" { (confirm(visit, action, preview, &asked)) }
             @if action == "halt" && asked.get("everywhere").is_none() && !plan.still_offered_on.is_empty() {
@@ -131,10 +135,11 @@ pub(super) fn page(
             @if !plan.blockers.is_empty() { (blockers(plan, &asked)) }
             @if let Some(impact) = &preview.impact {
                 dl.figures {
-                    @for (count, what) in [(impact.installs, "known installs"), (impact.moved, "moved"), (impact.stranded, "stranded"), (impact.exposed, "exposed to skew")] {
+                    @for (count, what) in [(impact.installs, "known installs"), (impact.moved, "moved"), (impact.stranded, "stranded"), (impact.exposed, "exposed to skew"), (impact.unknown, "unknown")] {
                         div.card { dt { (what) } dd { @if impact.estimated && count > 0 { "≈" } (parts::number(count)) } }
                     }
                 }
+                @if impact.unknown > 0 { p.muted { "The unknown installs have not named their version of " (listed(&impact.unknown_components)) ", so they may be touched too." } }
                 @for pair in &impact.exposed_pairs { p.notice.warning { "Exposed to skew: " (pair) } }
             }
             @for waiver in &plan.waivers { p.notice.warning { strong { "Accepted: " } (waiver.message) @if let Some(reason) = &waiver.reason { " (" (printable(reason)) ")" } } }

@@ -1,9 +1,9 @@
 //! How one component fares on a channel, and the controls that move it.
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, listed};
 use flotilla_control::TrackStatus;
 use flotilla_control::api::{GetFleet, GetStatus};
-use flotilla_workflows::fleet::{ReleaseAdoption, Sign};
+use flotilla_workflows::fleet::{Adoption, ReleaseAdoption, Sign};
 use flotilla_workflows::{Problem, Result};
 use maud::{Markup, html};
 
@@ -21,7 +21,8 @@ pub(super) fn url(channel: &ChannelName, component: &Name) -> String {
 }
 
 pub(super) fn limit(visit: &Visit, channel: &ChannelName) -> Option<f64> {
-    visit.control.state().config().policy(channel).halt_failure_percent.map(|limit| limit.fraction())
+    let policy = visit.control.state().config().policy(channel);
+    policy.halts(true).then(|| policy.failure_limit().fraction())
 }
 
 fn failure_rate(one: &ReleaseAdoption) -> f64 {
@@ -64,7 +65,7 @@ fn controls(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split:
                         @if visit.is_manager() { a.button href=(asking("resume", &ReleaseId::new(name, version)).at("/plan")) { "Resume" } }
                     } }
                     @match &track.version {
-                        Some(version) => div.large[track.rollout.is_none()] { (parts::version(name, version)) (badge(Tone::Good, if track.rollout.is_some() { "Everyone else" } else { "Live for everyone" })) },
+                        Some(version) => div.large[track.rollout.is_none()] { (parts::version(name, version)) @if track.held.iter().any(|held| held.version == *version) { (badge(Tone::Active, "Held")) } @else { (badge(Tone::Good, if track.rollout.is_some() { "Everyone else" } else { "Live for everyone" })) } },
                         None => span.muted { "No release has reached everyone." },
                     }
                 }
@@ -73,9 +74,10 @@ fn controls(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split:
                     @if let Some(version) = top { (parts::halt_button(channel, name, version)) }
                 } }
             }
+            @for held in &track.held { p.muted { (held.version) " is held while " (listed(&held.by)) " is in the field. It goes only to clients that show that it fits what they run." } }
             @if let Some(rolling) = &track.rollout {
                 (charts::bar(Tone::Active, rolling.percent.fraction(), None))
-                @if let Some(at) = rolling.next_at { p.muted { "Its ramp goes on to " (flotilla_compat::listed(rolling.ramp.iter().map(|step| step.percent))) ". The next step is at " (parts::time(at)) "." } }
+                @if let Some(at) = rolling.next_at { p.muted { "Its ramp goes on to " (listed(rolling.ramp.iter().map(|step| step.percent))) ". The next step is at " (parts::time(at)) "." } }
                 @if let Some(why) = &rolling.blocked { p.notice.warning.sentence { (why) } }
                 @if visit.is_manager() { div.filters {
                     form.steps action="/plan" aria-label="Set the percentage" {
@@ -87,13 +89,18 @@ fn controls(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split:
                         (parts::field("Another percentage, or a ramp", "ramp", "25:6h,50:1d,100", &Query::default()))
                         button { "Plan" }
                     }
+                    @if rolling.blocked.is_some() { form.filters action="/plan" {
+                        (parts::hidden(&asking("rollout", name)))
+                        (parts::field("Go on whatever the evidence, because", "skip_evidence", "This goes into the history", &Query::default()))
+                        button { "Plan to go on" }
+                    } }
                 } }
             }
         }
     }
 }
 
-fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption]) -> Markup {
+fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption], unknown: u64) -> Markup {
     let running = releases.iter().map(|one| one.running).sum::<u64>();
     let limit = limit(visit, channel);
     let reported =
@@ -108,9 +115,10 @@ fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption]) 
                 @if running == 0 { (parts::empty("No install has been counted", html! { "Installs count once " code { "flotilla-install" } " checks in, or they poll with " code { "?id=" } " and their version, or with Chromium's cookie." })) }
                 @for one in releases.iter().filter(|one| one.running > 0).take(VERSIONS_SHOWN) { div.measure {
                     (parts::version(&one.component, &one.version))
-                    span { (format!("{:.1}%", 100.0 * one.running as f64 / running as f64)) " " small { (number(one.running)) " installs" } }
+                    span { @if one.retired { (badge(Tone::Warning, "Retired")) " " } (format!("{:.1}%", 100.0 * one.running as f64 / running as f64)) " " small { (number(one.running)) " installs" } }
                     (charts::bar(Tone::Active, one.running as f64 / running as f64, None))
                 } }
+                @if unknown > 0 { p.muted { (number(unknown)) " more installs are unknown, as they have not named their version." } }
             }
             section.card.stack {
                 h2 { "Failures" (simulated) }
@@ -120,7 +128,7 @@ fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption]) 
                     span { (format!("{:.1}%", 100.0 * failure_rate(one))) " " small { (number(one.failed)) " of " (number(one.failed + one.installed)) " reports" } }
                     (charts::bar(if is_failing(one, limit) { Tone::Bad } else { Tone::Good }, failure_rate(one) / scale, limit.map(|limit| limit / scale)))
                 } }
-                p.muted { @match limit { Some(limit) => { "The line marks " (format!("{}%", (1e4 * limit).round() / 100.0)) ", at which " (channel) " halts a release by itself." }, None => { "Nothing halts by itself on " (channel) "; " code { "halt_failure_percent" } " turns that on." } } }
+                p.muted { @match limit { Some(limit) => { "The line marks " (format!("{}%", (1e4 * limit).round() / 100.0)) ", at which " (channel) " halts a rollout by itself." }, None => { "Nothing halts by itself on " (channel) ", since its policy has " code { "ramp_on = \"time\"" } "." } } }
                 @for symptom in releases.iter().take(1).flat_map(|one| &one.symptoms).filter(|one| one.sign != Sign::Failed && one.rate.affected > 0) { p.muted.sentence { (symptom) "." } }
             }
         }
@@ -148,20 +156,20 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let config = visit.control.state().config();
     config.component(&name)?;
     let tracks = Vec::from_iter(all.iter().filter(|track| track.name == name));
-    let releases = Vec::from_iter(
-        fleet
-            .iter()
-            .flat_map(|fleet| &fleet.channels)
-            .flat_map(|one| &one.releases)
-            .filter(|one| one.component == name),
-    );
+    let adoption = fleet.as_ref().ok().and_then(|fleet| fleet.channels.first());
+    let releases =
+        Vec::from_iter(adoption.iter().flat_map(|one| &one.releases).filter(|one| one.component == name));
     let field = std::collections::BTreeSet::from_iter(tracks.iter().flat_map(|track| &track.field));
     let body = html! {
         (parts::heading(format!("{name} on {channel}"), html! { "Who is offered what, and how it fares." }, parts::channel_tabs("/rollout", &Query::default().with("component", &name), &config.channels, &channel)))
         nav.chips aria-label="Components" { @for other in config.components.keys() { a href=(url(&channel, other)) aria-current=[(*other == name).then_some("true")] { (other) } } }
         @for track in &tracks { (controls(visit, &channel, track, tracks.len() > 1)) }
         @if let Err(problem) = &fleet { (parts::problem(problem)) }
-        (figures(visit, &channel, &releases))
+        (figures(visit, &channel, &releases, adoption.and_then(|one| one.unknown.get(&name).copied()).unwrap_or(0)))
+        @if let Some(platforms) = adoption.map(Adoption::by_platform).filter(|platforms| !platforms.is_empty()) { p.muted { "Installs on " (channel) ", by platform: " (platforms) "." } }
+        @for one in releases.iter().filter(|one| one.retired && one.running > 0 && visit.is_manager()) {
+            p.notice.warning { (number(one.running)) " installs run " (one.version) ", which is retired. " a href=(link("/plan", &[("action", &"retire"), ("channel", &channel), ("versions", &ReleaseId::new(&name, &one.version)), ("undo", &1)])) { "Undo that retirement" } }
+        }
         @if field.len() > 1 { section.card.stack {
             h2 { "In the field" }
             p.muted { "Clients may be running " (flotilla_compat::listed_briefly(&field)) ". Promotions are checked against each until it is retired." }

@@ -8,9 +8,10 @@ use maud::{DOCTYPE, Markup, html};
 use super::{Visit, parts};
 use crate::error::Failure;
 
-const SECTIONS: [(&str, &str); 6] = [
+const SECTIONS: [(&str, &str); 7] = [
     ("/", "Overview"),
     ("/releases", "Releases"),
+    ("/shipments", "Shipments"),
     ("/rollout", "Rollouts"),
     ("/matrix", "Matrix"),
     ("/explain", "Explain"),

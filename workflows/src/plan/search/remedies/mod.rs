@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
 
 use super::goal::{Goal, Move, share};
-use super::wording::offered;
 use crate::channel::Stopped;
 use crate::config::Percent;
 use crate::plan::commands::decision::Decision;
@@ -145,6 +144,7 @@ impl<'a> Case<'a> {
             | Issue::BundlesTakenDown { .. }
             | Issue::ForeignRescue { .. }
             | Issue::StoppedEarlier { .. }
+            | Issue::StillRamping { .. }
             | Issue::Soak { .. }
             | Issue::Frozen { .. }
             | Issue::WrongUpdateUrl { .. }
@@ -153,6 +153,7 @@ impl<'a> Case<'a> {
             | Issue::NotRankedHigher { .. }
             | Issue::NewDependency { .. }
             | Issue::SecondRollout { .. }
+            | Issue::EndsGoodRamp { .. }
             | Issue::RetiresOffered { .. }
             | Issue::SharedPathDropped { .. }
             | Issue::NeedsApproval { .. }
@@ -175,7 +176,7 @@ impl<'a> Case<'a> {
             }
             _ => false,
         };
-        only(request, offered(self.refusal)).filter(|_| is_bare).unwrap_or_else(|| request.clone())
+        only(request, self.refusal.offered()).filter(|_| is_bare).unwrap_or_else(|| request.clone())
     }
 
     fn instead(&self, request: Request) -> Remedy {
@@ -197,7 +198,7 @@ impl<'a> Case<'a> {
     /// A resumption that keeps the waivers which the refused request has.
     fn resume<'b>(&self, scope: Scope, ids: impl IntoIterator<Item = &'b ReleaseId>) -> Request {
         let (accept_skew, skip_order) = (self.given(Flag::AcceptSkew), self.given(Flag::SkipOrder));
-        Request::Resume(Resume { scope, components: selectors(ids), accept_skew, skip_order })
+        Request::Resume(Resume { accept_skew, skip_order, ..Resume::new(scope, selectors(ids)) })
     }
 
     fn name_the_stopped(&self, how: Stopped) -> Option<Vec<Remedy>> {
@@ -211,12 +212,11 @@ impl<'a> Case<'a> {
             Stopped::Narrowed => {
                 let (percent, ramp) = share(&self.step.request);
                 Request::Rollout(Rollout {
-                    scope,
-                    components: selectors(ids.iter().copied()),
                     percent: percent.or(ramp.is_none().then_some(Percent::ALL)),
                     ramp,
                     accept_skew: self.given(Flag::AcceptSkew),
                     skip_order: self.given(Flag::SkipOrder),
+                    ..Rollout::new(scope, selectors(ids.iter().copied()))
                 })
             }
         };
@@ -229,7 +229,7 @@ impl<'a> Case<'a> {
         let scope = self.scope()?;
         let mut remedies = Vec::new();
         if let (Request::Resume(_), Stopped::Halted | Stopped::Withdrawn) = (&self.step.request, how) {
-            let together = offered(self.refusal).into_iter().chain([inner]);
+            let together = self.refusal.offered().into_iter().chain([inner]);
             remedies.push(self.instead(only(&self.step.request, together)?));
         }
         remedies.push(self.after([match how {

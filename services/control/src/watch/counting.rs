@@ -1,11 +1,21 @@
 //! Whether the fleet counts reach the store.
 
 use flotilla_store::Pulse;
+use flotilla_workflows::{Catalogue, Result};
 
 use crate::control::Control;
 
+/// The channels on which the counts could halt something now.
+pub(crate) fn judged_channels(control: &Control) -> Result<Vec<Catalogue>> {
+    let state = control.state();
+    let mut channels =
+        state.config().channels.iter().map(|channel| state.catalogue(channel)).collect::<Result<Vec<_>>>()?;
+    channels.retain(|channel| channel.is_judged(&state.config().policy(&channel.channel)));
+    Ok(channels)
+}
+
 /// A replica that can write nothing cannot say so, so where halts depend on counts, silence is a problem too.
-pub(super) fn counts_problem(control: &Control) -> Option<String> {
+pub(crate) fn counts_problem(control: &Control, halts_are_on: bool) -> Option<String> {
     let pulse = match Pulse::read(control.ledger.store()) {
         Ok(pulse) => pulse,
         Err(cause) => return Some(format!("the fleet counts cannot be read: {cause}")),
@@ -16,8 +26,13 @@ pub(super) fn counts_problem(control: &Control) -> Option<String> {
             "a replica cannot store its fleet counts, so automatic halts miss them: {failure}"
         ));
     }
-    let policies = &control.state().config().policy;
-    let halts_are_on = policies.values().any(|policy| policy.halt_failure_percent.is_some());
+    if pulse.as_ref().is_some_and(|pulse| pulse.has_dropped_reports(now)) {
+        return Some(
+            "reports are being dropped, since too many come from one address; \
+             behind a proxy or a CDN, have it send X-Forwarded-For, and list it under trusted_proxies"
+                .to_owned(),
+        );
+    }
     let since = match pulse {
         _ if !halts_are_on => return None,
         Some(pulse) if pulse.is_recent(now) => return None,

@@ -13,10 +13,9 @@ use crate::plan::commands::request::Request;
 use crate::plan::commands::resume::Resume;
 use crate::plan::commands::rollback::Rollback;
 use crate::plan::commands::scope::Scope;
-use crate::plan::explain::goal::Move;
-use crate::plan::explain::wording::offered;
 use crate::plan::review::issue::{Age, Found};
 use crate::plan::review::policy::Flag;
+use crate::plan::search::goal::Move;
 use crate::release::Release;
 
 impl<'a> Case<'a> {
@@ -32,7 +31,7 @@ impl<'a> Case<'a> {
 
     pub(super) fn mend(&self, found: &Found, violation: &Violation, age: Age) -> Option<Vec<Remedy>> {
         let (scope, state) = (self.scope()?, self.world.state);
-        let moving = offered(self.refusal);
+        let moving = self.refusal.offered();
         let mut names = BTreeSet::from_iter(violation.sides().map(|id| &id.component));
         if let Rule::Requires(required) = &violation.rule {
             names.extend(state.providers.get(&required.name).into_iter().flatten().chain([&required.name]));
@@ -99,7 +98,7 @@ impl<'a> Case<'a> {
     ) -> Vec<Remedy> {
         let (Some(scope), Some(change)) = (self.scope(), self.channel(found)) else { return Vec::new() };
         let components = BTreeSet::from_iter(components);
-        let moving = offered(self.refusal);
+        let moving = self.refusal.offered();
         let (percent, ramp) = share(self.goal.request);
         let is_goal_partial = ramp.is_some()
             || percent.is_some_and(|percent| percent < Percent::ALL)
@@ -116,10 +115,7 @@ impl<'a> Case<'a> {
             .map(|(release, _)| &release.id);
         let finishing = |id: &ReleaseId| {
             // Widening what a person has narrowed is theirs to decide.
-            let was_narrowed = found
-                .platforms
-                .iter()
-                .filter_map(|on| crate::plan::review::place::offering(&change.before, id, *on));
+            let was_narrowed = found.platforms.iter().filter_map(|on| change.before.offering(id, *on));
             let needs_a_person = was_narrowed.into_iter().any(|offering| offering.stop().is_some());
             self.after([Move { needs_a_person, ..finish(scope, id).into() }])
         };

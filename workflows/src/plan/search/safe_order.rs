@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use super::goal::{Goal, Move};
 use super::remedies::{Remedy, remedies};
-use super::wording::offered;
 use crate::ledger::State;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::request::Request;
@@ -38,13 +37,13 @@ struct Search<'a> {
 }
 
 /// The moves that get to where `request` was going. `refusal` is its decision as things stand.
-pub(super) fn find(
+pub(crate) fn find(
     world: World,
     request: &Request,
     at: Option<Timestamp>,
     refusal: &Decision,
 ) -> Option<Vec<Move>> {
-    let mut goal = Goal { request, releases: offered(refusal).into_iter().cloned().collect() };
+    let mut goal = Goal { request, releases: refusal.offered().into_iter().cloned().collect() };
     // A release that is rolling out already may make no move, and was asked for all the same.
     if let Request::Promote(promote) = request {
         goal.releases.extend(promote.releases.iter().cloned());
@@ -93,7 +92,7 @@ impl Search<'_> {
         let depth = self.waiting.len();
         let world = World { state: &from.state, ..self.world };
         for Remedy { first, then } in remedies(world, &self.goal, &self.waiting, step, refusal) {
-            self.waiting.extend(offered(refusal).into_iter().cloned());
+            self.waiting.extend(refusal.offered().into_iter().cloned());
             let has_first = !first.is_empty();
             let prepared = first.into_iter().try_fold(from.clone(), |so_far, step| self.take(&so_far, step));
             self.waiting.truncate(depth);

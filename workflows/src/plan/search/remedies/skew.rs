@@ -8,9 +8,8 @@ use super::{Case, MAX_PIECES, Remedy, only};
 use crate::plan::commands::request::Request;
 use crate::plan::commands::retire::{Retire, Versions};
 use crate::plan::commands::scope::Scope;
-use crate::plan::explain::goal::Move;
-use crate::plan::explain::wording::offered;
 use crate::plan::review::issue::{Found, Hazard, Issue};
+use crate::plan::search::goal::Move;
 use crate::release::Release;
 
 impl<'a> Case<'a> {
@@ -40,7 +39,7 @@ impl<'a> Case<'a> {
         let (found, hazard) = stuck.first().copied().unwrap_or((first, hazard));
         let mut remedies = self.finish_rollouts(found, stuck.iter().map(|(_, hazard)| &hazard.component));
 
-        let mut moving = offered(self.refusal);
+        let mut moving = self.refusal.offered();
         if moving.len() > 1 {
             // What others wait for goes first, and what waits goes last.
             let waits = |id: &ReleaseId| stuck.iter().any(|(_, hazard)| hazard.release == *id);
@@ -96,7 +95,7 @@ impl<'a> Case<'a> {
             };
             match retirements.iter_mut().find(|known| known.scope == scope) {
                 Some(known) => known.versions.extend(versions),
-                None => retirements.push(Retire { scope, versions }),
+                None => retirements.push(Retire::new(scope, versions)),
             }
         }
         Some(retirements.into_iter().map(Request::Retire).collect())

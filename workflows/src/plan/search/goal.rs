@@ -5,20 +5,19 @@ use std::collections::BTreeSet;
 use flotilla_compat::ReleaseId;
 use jiff::Timestamp;
 
-use crate::channel::{Ramp, Share, Step};
-use crate::config::Percent;
+use crate::channel::{Share, Step};
+use crate::config::{Percent, Ramp};
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::promote::Promote;
 use crate::plan::commands::request::Request;
 use crate::plan::commands::rollout::Rollout;
-use crate::plan::review::place::offering;
 
 #[derive(Debug, Clone)]
-pub(super) struct Move {
-    pub(super) request: Request,
-    pub(super) at: Option<Timestamp>,
+pub(crate) struct Move {
+    pub(crate) request: Request,
+    pub(crate) at: Option<Timestamp>,
     /// Whether a person must first test something, or decide to undo a stop that they did not ask about.
-    pub(super) needs_a_person: bool,
+    pub(crate) needs_a_person: bool,
 }
 
 impl From<Request> for Move {
@@ -44,7 +43,7 @@ impl Goal<'_> {
         let asked = Share::asked(percent, ramp.as_ref(), None).ok().flatten();
         let limit = asked.map_or(Percent::ALL, |asked| asked.percent);
         change.moves.iter().filter(|one| self.releases.contains(&one.release)).any(|one| {
-            let had = offering(&change.before, &one.release, one.platform).map(|was| was.share.percent);
+            let had = change.before.offering(&one.release, one.platform).map(|was| was.share.percent);
             match &one.step {
                 Step::Halt | Step::Withdraw => true,
                 // It comes back at the share that it had.

@@ -1,0 +1,76 @@
+//! What waits, for what, and the steps to come.
+
+use flotilla_control::api::ListShipments;
+use flotilla_workflows::Result;
+use flotilla_workflows::plan::{ExpectedStep, ShipmentReport, ShipmentState};
+use maud::{Markup, html};
+
+use super::parts::{self, Tone, badge};
+use super::query::link;
+use super::{Answer, Page, Visit};
+
+const ENDED_SHOWN: usize = 10;
+
+pub(super) fn way(steps: &[ExpectedStep]) -> Markup {
+    html! { ol.card.items { @for step in steps { li {
+        span.sentence { (step.summary) }
+        small { @match step.at { _ if step.is_immediate => "Now", Some(at) => { "From " (parts::time(at)) }, None => "No date can be given" } }
+    } } } }
+}
+
+pub(super) fn state(report: &ShipmentReport) -> (Tone, String) {
+    let tone = match report.state {
+        ShipmentState::Waiting => Tone::Active,
+        ShipmentState::Done => Tone::Good,
+        ShipmentState::Stopped => Tone::Warning,
+    };
+    (tone, report.end.map_or(report.state.to_string(), |end| end.to_string()))
+}
+
+pub(super) fn waits(report: &ShipmentReport) -> Markup {
+    html! { @if let Some(waits_for) = &report.waits_for { @for line in format!("Waits for {waits_for}").lines() { small { (line) } } } }
+}
+
+fn actions(report: &ShipmentReport) -> Markup {
+    let is_scheduled = report.id.starts_with('p');
+    let cancel = match is_scheduled {
+        true => link("/plan", &[("action", &"cancel"), ("proposal", &report.id)]),
+        false => link("/plan", &[("action", &"cancel-shipment"), ("shipment", &report.id)]),
+    };
+    html! {
+        @if report.state == ShipmentState::Stopped { a.button href=(link("/plan", &[("action", &"resume"), ("channel", &report.channel)])) { "Resume" } }
+        a.button href=(cancel) aria-label={ "Cancel " (report.id) } { "Cancel" }
+    }
+}
+
+fn card(visit: &Visit, report: &ShipmentReport) -> Markup {
+    let (tone, word) = state(report);
+    html! {
+        section.card.stack {
+            div.row {
+                div.state {
+                    div.large { strong { (report.id) " to " (report.channel) } " " (badge(tone, word)) }
+                    div { @for id in &report.releases { (parts::release(id)) " " } }
+                    (waits(report))
+                }
+                @if visit.is_manager() && report.end.is_none() { div.actions { (actions(report)) } }
+            }
+            @if !report.way.is_empty() { (way(&report.way)) }
+        }
+    }
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let list = visit.call(ListShipments {})?;
+    let (ended, open): (Vec<_>, Vec<_>) = list.shipments.iter().partition(|report| report.end.is_some());
+    let ship = html! { @if visit.is_manager() { a.button.primary href="/ship" { "Ship" } } };
+    let body = html! {
+        (parts::heading("Shipments", html! { "Each takes its next step when that is safe." }, ship))
+        @if let Some(problem) = &list.ticking_problem { p.notice.warning.sentence { (problem) } }
+        @if open.is_empty() { (parts::empty("Nothing is waiting", html! { "A shipment takes releases to all of a channel, in an order that keeps every client working." })) }
+        @for report in &open { (card(visit, report)) }
+        @if !ended.is_empty() { h2 { "Ended" } }
+        @for report in ended.iter().rev().take(ENDED_SHOWN) { (card(visit, report)) }
+    };
+    Ok(Page::new("/shipments", "Shipments", body).into())
+}

@@ -1,0 +1,108 @@
+//! The shipments on the agenda: which of their releases can go now.
+
+use flotilla_compat::ReleaseId;
+
+use super::agenda::{Agenda, Due};
+use super::wait::{Wait, Waiting};
+use super::windows;
+use crate::channel::{Catalogue, Progress, Shipment};
+use crate::plan::commands::advance::Advance;
+use crate::plan::commands::decision::{Decision, decide};
+use crate::plan::commands::request::Request;
+use crate::plan::world::World;
+use crate::problem::Result;
+
+pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue) -> Result<()> {
+    for shipment in world.state.open_shipments(&channel.channel) {
+        let id = shipment.id;
+        if shipment.has_arrived(channel) {
+            let request = Request::Arrive { shipment: id };
+            agenda.due.push(Due { id: Some(id), decision: decide(world, &request)?, request });
+            continue;
+        }
+        let waiting =
+            |wait, platform, until| Waiting { id, channel: channel.channel.clone(), wait, platform, until };
+        let is_shipped =
+            |platform: &_| channel.components.values().any(|listing| listing.platforms.contains(platform));
+        for (platform, entry) in
+            shipment.stops(channel).into_iter().filter(|(platform, _)| is_shipped(platform))
+        {
+            agenda.waits.push(waiting(Wait::Stopped { entry }, Some(platform), None));
+        }
+        for release in shipment.releases() {
+            for (platform, progress) in shipment.progress(channel, release) {
+                if progress == Progress::SetByHand {
+                    agenda.waits.push(waiting(
+                        Wait::SetByHand { release: release.clone() },
+                        Some(platform),
+                        None,
+                    ));
+                }
+                let is_offered = matches!(progress, Progress::Held | Progress::Ramping | Progress::SetByHand);
+                for hold in channel.holds(release, platform).iter().filter(|_| is_offered).cloned() {
+                    let until = windows::leave_at(world, channel, &hold.component, &hold.versions, platform);
+                    agenda.waits.push(waiting(
+                        Wait::Field { release: release.clone(), hold },
+                        Some(platform),
+                        until,
+                    ));
+                }
+            }
+        }
+        let next = next_in_line(shipment, channel);
+        if next.is_empty() {
+            continue;
+        }
+        let (request, decision) = best_step(world, shipment, &next)?;
+        if decision.blockers.is_empty() {
+            agenda.due.push(Due { id: Some(id), request, decision });
+            continue;
+        }
+        // Each is asked about alone, since one may be free to go before the others are.
+        for release in &next {
+            let (_, decision) = step(world, shipment, std::slice::from_ref(release))?;
+            let until = windows::clears_at(world, channel, &decision);
+            agenda.waits.push(waiting(Wait::Blocked(decision.into()), None, until));
+        }
+    }
+    Ok(())
+}
+
+/// For each component, the lowest release that has yet to be set going, unless one below it is still on its way.
+pub(super) fn next_in_line(shipment: &Shipment, channel: &Catalogue) -> Vec<ReleaseId> {
+    let stops = shipment.stops(channel);
+    let is_at = |id: &ReleaseId, wanted: &[Progress]| {
+        let progress = shipment.progress(channel, id);
+        progress.iter().any(|(platform, progress)| !stops.contains_key(platform) && wanted.contains(progress))
+    };
+    let is_unfinished =
+        |id: &&ReleaseId| is_at(id, &[Progress::Pending, Progress::Ramping, Progress::SetByHand]);
+    let mut lowest = Vec::from_iter(shipment.releases().filter(is_unfinished));
+    lowest.dedup_by_key(|id| &id.component);
+    lowest.into_iter().filter(|id| is_at(id, &[Progress::Pending])).cloned().collect()
+}
+
+pub(super) fn step(world: World, shipment: &Shipment, releases: &[ReleaseId]) -> Result<(Request, Decision)> {
+    let request = Request::Advance(Advance { shipment: shipment.id, releases: releases.to_vec() });
+    let decision = decide(world, &request)?;
+    Ok((request, decision))
+}
+
+/// All of `next` at once, or else as many as the review lets go together. If that is none, the refusal of all.
+fn best_step(world: World, shipment: &Shipment, next: &[ReleaseId]) -> Result<(Request, Decision)> {
+    let mut best = step(world, shipment, next)?;
+    if best.1.blockers.is_empty() || next.len() == 1 {
+        return Ok(best);
+    }
+    let mut chosen = Vec::new();
+    for release in next {
+        chosen.push(release.clone());
+        let tried = step(world, shipment, &chosen)?;
+        if tried.1.blockers.is_empty() {
+            best = tried;
+        } else {
+            chosen.pop();
+        }
+    }
+    Ok(best)
+}
