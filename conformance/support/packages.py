@@ -42,7 +42,7 @@ def app_image(folder: Path, release: str, size: int = 0) -> Path:
     return path
 
 
-def extension(folder: Path, version: str, **manifest: str) -> Path:
+def extension(folder: Path, version: str, **manifest: object) -> Path:
     """An unpacked extension. Its worker answers any message with the version written in its code."""
     folder.mkdir(parents=True)
     required = {"manifest_version": 3, "name": "Acme", "background": {"service_worker": "worker.js"}}
