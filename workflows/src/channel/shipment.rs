@@ -81,7 +81,7 @@ pub struct Shipment {
 pub enum ShipmentEnd {
     Done,
     Cancelled,
-    /// Later shipments have taken over all its releases.
+    /// Later shipments, or higher versions, have taken the place of all its releases.
     Replaced,
 }
 
@@ -110,6 +110,12 @@ impl Shipment {
 
     pub(crate) fn has(&self, id: &ReleaseId) -> bool {
         self.releases().any(|own| own == id)
+    }
+
+    /// Whether a ramp of this release is the shipment's to stop and to end: its own, or one that it is to replace.
+    pub(crate) fn steers(&self, id: &ReleaseId, platform: Platform) -> bool {
+        self.cargo.platforms.contains(&platform)
+            && self.releases().any(|own| own.component == id.component && own.version >= id.version)
     }
 
     /// A release with only the files that were agreed to.
@@ -162,14 +168,16 @@ impl Shipment {
             Status::Halted | Status::Withdrawn => track.has_replaced(offering),
         };
         let has_ramp = !offering.share.ramp.is_empty();
+        let is_held = !channel.holds(id, platform).is_empty();
         match offering.stop() {
             _ if is_replaced => Progress::Done,
             Some(stop) if stop.how != Stopped::Narrowed || !has_ramp => Progress::Stopped(stop),
+            _ if is_held && self.cargo.accept_skew.is_some() => Progress::Pending,
             _ if has_ramp => Progress::Ramping,
             _ if offering.is_partial() && offering.since() < self.id.0 => Progress::Pending,
             _ if offering.is_partial() => Progress::SetByHand,
-            _ if channel.holds(id, platform).is_empty() => Progress::Done,
-            _ => Progress::Held,
+            _ if is_held => Progress::Held,
+            _ => Progress::Done,
         }
     }
 
@@ -190,6 +198,12 @@ impl Shipment {
                 _ => None,
             })
         })
+    }
+
+    /// Whether a higher version took the place of a release before it reached 100%.
+    pub(crate) fn was_passed(&self, channel: &Catalogue, id: &ReleaseId) -> bool {
+        let is_short = |platform| channel.offering(id, platform).is_none_or(|offering| offering.is_partial());
+        self.progress(channel, id).into_iter().any(|(platform, _)| is_short(platform))
     }
 
     pub(crate) fn has_arrived(&self, channel: &Catalogue) -> bool {

@@ -146,7 +146,7 @@ impl Policy {
             freeze,
             halt_failure_percent: _,
             halt_min_installs: _,
-            halt_patience: _,
+            halt_patience,
             ramp,
             ramp_on,
             support,
@@ -162,6 +162,8 @@ impl Policy {
             || (old.halts(true) && halts_later)
             || (old.halts(false) && !self.halts(false))
             || (old.ramp_on.is_evidence() && !ramp_on.is_evidence())
+            // With less patience, an undecided step goes by time sooner.
+            || (old.ramp_on.is_evidence() && *halt_patience != old.halt_patience)
             || (old.ramp.is_some() && *ramp != old.ramp)
             || (!support.is_empty() && *support != old.support)
             || old.checks.iter().any(|(name, check)| checks.get(name) != Some(check))

@@ -127,7 +127,8 @@ mod tests {
         let ever =
             |worse, finding| (0..200).filter(|seed| watch(*seed, worse).any(|one| one == finding)).count();
         assert_eq!(ever(0.01, Finding::Ill), 0);
-        assert!(ever(0.05, Finding::Well) <= 10);
+        // One in twenty of 200 is 10, give or take 3.
+        assert!(ever(0.05, Finding::Well) <= 16);
         assert!(ever(0.0, Finding::Well) >= 190);
         assert_eq!(ever(0.2, Finding::Ill), 200);
     }

@@ -32,6 +32,16 @@ fn check(id: &str, data: &str) -> String {
     format!("{MANIFEST}?os=linux&arch=x64&prodversion=140.0.0.0&x={x}")
 }
 
+/// The server and the extension that a client gets which does not say what it runs.
+fn offered_to_all(product: &Product) -> [String; 2] {
+    let server = product.serve();
+    let appcast = server.text("/feeds/alpha/agent-server/appcast.xml");
+    [
+        xml_values(&appcast, "version", None).remove(0),
+        offer(&server, &format!("{MANIFEST}?platform=linux-x64")),
+    ]
+}
+
 fn offer(server: &Server, url: &str) -> String {
     xml_values(&server.text(url), "updatecheck", Some("version")).first().cloned().unwrap_or("-".to_owned())
 }
@@ -150,4 +160,53 @@ fn a_plan_says_how_many_installs_are_unknown_and_a_machine_counts_once() {
     product
         .ok("retire alpha agent-server@1.0.0 --dry-run")
         .says("29 of them are unknown, as they have not named their version of agent-server");
+}
+
+#[test]
+fn a_halt_and_a_resumption_leave_a_held_release_as_it_was() {
+    let product = holding("");
+    product.ok("halt alpha");
+    product.ok("resume alpha");
+    product.ok("status").says("1.1.0 (held)");
+    assert_eq!(offered_to_all(&product), ["1.1.0", "1.0.0"]);
+}
+
+#[test]
+fn accepting_skew_frees_a_release_that_is_held_and_is_recorded() {
+    let product = holding("");
+    product.ok("ship alpha extension@1.1.0 --accept-skew urgent");
+    assert_eq!(offered_to_all(&product), ["1.1.0", "1.1.0"]);
+    product.ok("log").says("urgent");
+}
+
+#[test]
+fn a_support_window_does_not_free_the_release_of_a_stopped_shipment() {
+    let product = Product::with("[policy.alpha]\nsupport = { for = '3s' }");
+    product.ship("agent-server@1.0.0", "");
+    product.ship("extension@1.0.0", "");
+    product.stage("agent-server@1.1.0", "");
+    product.stage("extension@1.1.0", "--requires 'agent-server >=1.1'");
+    product.stage("cli@1.0.0", "");
+    product.ok("ship alpha extension@1.1.0 agent-server@1.1.0 cli@1.0.0");
+    product.ok("halt alpha cli");
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    product.ok("tick");
+    assert_eq!(offered_to_all(&product), ["1.1.0", "1.0.0"]);
+    product.ok("resume alpha");
+    product.ok("tick");
+    assert_eq!(offered_to_all(&product), ["1.1.0", "1.1.0"]);
+}
+
+#[test]
+fn undoing_a_retirement_holds_all_that_what_comes_back_cannot_meet() {
+    let product = Product::new();
+    product.ship("agent-server@1.0.0", "");
+    product.ship("extension@1.0.0", "--requires 'agent-server <2'");
+    product.ship("agent-server@1.5.0", "");
+    product.ok("retire alpha agent-server@1.0.0");
+    product.ship("extension@2.0.0", "--requires 'agent-server >=1.5'");
+    product.ok("retire alpha extension@1.0.0");
+    product.ship("agent-server@2.0.0", "");
+    product.ok("retire alpha agent-server@1.0.0 --undo");
+    assert_eq!(offered_to_all(&product), ["1.5.0", "1.0.0"]);
 }

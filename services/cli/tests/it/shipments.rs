@@ -234,3 +234,107 @@ fn a_tick_tells_webhooks_what_a_shipment_waits_for() {
     assert_eq!((heard.len(), &event["until"]), (1, &product.shipment()["until"]));
     assert!(told["text"].as_str().unwrap().contains("waits for the time to take agent-server@1.1.0 to 100%"));
 }
+
+fn on_stable(product: &Product, component: &str) -> String {
+    product.offered("stable", component, "linux-x64")
+}
+
+/// The server 1.1.0 is at 10% on alpha, and a shipment to stable waits for it.
+fn waiting_for_alpha() -> Product {
+    let product = about_to_ship("");
+    product.ok("ship stable --from alpha");
+    product.ok("ship alpha agent-server@1.1.0 --ramp 10:1h,100");
+    product.ok("ship stable --from alpha");
+    product.stage("agent-server@1.1.1", "");
+    product
+}
+
+#[test]
+fn a_release_that_never_reached_everyone_on_the_channel_before_does_not_go_on() {
+    let backing_off =
+        ["rollout alpha agent-server --percent 1", "ship alpha agent-server@1.1.1", "rollback alpha"];
+    for command in backing_off {
+        let product = waiting_for_alpha();
+        product.ok(command);
+        product.ok("tick");
+        assert_eq!(on_stable(&product, "agent-server"), "1.0.0", "{command}");
+        product.ok("shipments").says("nothing that is under way will end that");
+    }
+}
+
+#[test]
+fn a_bare_halt_of_a_shipment_that_has_offered_nothing_spares_what_everyone_has() {
+    let product = waiting_for_alpha();
+    product.ok("halt stable");
+    let repeated = product.unchanged(0, "halt stable");
+    assert_eq!(product.shipment()["state"], "stopped");
+    assert_eq!(on_stable(&product, "agent-server"), "1.0.0");
+    product.ok(&repeated.hinted_command());
+    assert_eq!(on_stable(&product, "agent-server"), "-");
+}
+
+#[test]
+fn a_shipment_that_a_higher_version_has_passed_does_not_claim_its_release() {
+    let product = waiting_for_alpha();
+    product.ok("promote stable agent-server@1.1.1 --skip-order hotfix --percent 1");
+    product.ok("tick").says("a higher version took the place of agent-server@1.1.0 on stable");
+}
+
+#[test]
+fn the_hint_of_a_stopped_shipment_continues_it() {
+    let stops = [
+        "halt alpha",
+        "rollback alpha agent-server",
+        "rollout alpha agent-server --percent 1",
+        "halt alpha extension@1.1.0",
+    ];
+    for stop in stops {
+        let product = about_to_ship("");
+        product.ok("ship alpha agent-server@1.1.0 extension@1.1.0 --ramp 10:1h,100");
+        product.ok(stop);
+        assert_eq!(product.shipment()["state"], "stopped", "{stop}");
+        product.ok(waits_for(&product).rsplit_once("run: flotilla ").unwrap().1);
+        assert_eq!(product.shipment()["state"], "waiting", "{stop}");
+    }
+}
+
+#[test]
+fn a_halt_of_a_bad_release_does_not_stop_the_shipment_of_its_fix() {
+    let product = about_to_ship("");
+    product.ok("ship alpha agent-server@1.1.0");
+    product.ok("ship stable agent-server@1.1.0 --ramp 10:1h,100");
+    product.stage("agent-server@1.1.1", "");
+    product.ok("ship alpha agent-server@1.1.1 --ramp 10:1h,100");
+    product.ok("ship stable agent-server@1.1.1");
+    product.ok("halt stable agent-server@1.1.0");
+    product.ok("rollout alpha agent-server --percent 100");
+    product.ok("tick");
+    assert_eq!(on_stable(&product, "agent-server"), "1.1.1");
+}
+
+#[test]
+fn a_stopped_ramp_does_not_go_on_when_its_shipment_is_replaced() {
+    let product = about_to_ship("");
+    product.ok("ship stable --from alpha");
+    product.stage("cli@1.0.0", "");
+    product.ok("ship alpha agent-server@1.1.0 cli@1.0.0");
+    product.ok("ship stable --from alpha --ramp 10:2s,100");
+    product.ok("halt stable cli");
+    product.stage("agent-server@1.2.0", "");
+    product.ok("ship alpha agent-server@1.2.0 --ramp 10:1h,100");
+    product
+        .ok("ship stable agent-server@1.2.0")
+        .says("the ramp of agent-server@1.1.0 was stopped, and ends at 10%");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    product.ok("tick");
+    assert_eq!(on_stable(&product, "agent-server"), "1.0.0");
+}
+
+#[test]
+fn a_soak_begins_when_the_ramp_on_the_channel_before_ends() {
+    let product = about_to_ship("[policy.stable]\nsoak = '1d'");
+    product.ok("ship alpha agent-server@1.1.0 --ramp 10:2d,100");
+    let way = product.json("ship stable agent-server@1.1.0 --dry-run")["plan"]["way"].take();
+    let at: jiff::Timestamp = way[0]["at"].as_str().unwrap().parse().unwrap();
+    assert_eq!(at.duration_since(jiff::Timestamp::now()).as_hours(), 71);
+}

@@ -66,8 +66,12 @@ fn start(draft: &mut Draft, shipment: &Shipment, release: &Release) -> Result<()
             let share = ramp
                 .map_or(Share::fixed(Percent::ALL), |ramp| Share::ramping(&ramp, cargo.accept_skew.as_ref()));
             match present {
+                Some(Percent::ALL) => {}
                 Some(_) => draft.push(&release.id, platform, Step::Roll(share)),
                 None => promote_on(draft, release, platform, &share),
+            }
+            if cargo.accept_skew.is_some() && !draft.before.holds(&release.id, platform).is_empty() {
+                draft.push(&release.id, platform, Step::Open);
             }
         }
     }

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::elsewhere;
 use super::intent::Intent;
 use super::scope::Scope;
-use super::selector::{Selector, is_repack, select_to_stop};
+use super::selector::{Picked, Selector, is_repack, select_to_stop};
 use super::shipment_control;
 use crate::channel::{Status, Step};
 use crate::fleet::Alarm;
@@ -50,7 +50,7 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
     if request.components.is_empty() {
         selectors = rescued_last(&draft)?;
     }
-    let picked = if names_nothing_offered { Vec::new() } else { select_to_stop(&draft, &selectors)? };
+    let mut picked = if names_nothing_offered { Vec::new() } else { select_to_stop(&draft, &selectors)? };
     if picked.is_empty() && !names_nothing_offered {
         let what = if selectors.is_empty() {
             "nothing".to_owned()
@@ -58,6 +58,9 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
             format!("no release of {}", listed(&selectors))
         };
         draft.note_once(&format!("{what} is being offered, so there is nothing to halt"));
+    }
+    if request.components.is_empty() {
+        spare_finished_promotion(&mut draft, &mut picked);
     }
     let mut meant = BTreeSet::from_iter(request.components.iter().filter_map(Selector::release));
     for (id, platform, offering) in picked {
@@ -96,6 +99,22 @@ fn rescued_last(draft: &Draft) -> Result<Vec<Selector>> {
     let rescues = releases.filter(|release| is_repack(draft.world, release));
     let components = BTreeSet::from_iter(rescues.map(|release| release.id.component.clone()));
     Ok(components.into_iter().map(|component| Selector { component, version: None }).collect())
+}
+
+/// A halt that names nothing is for the latest thing that was set going. Where that is a shipment which
+/// has yet to offer anything, what has already reached everyone is not meant.
+fn spare_finished_promotion(draft: &mut Draft, picked: &mut Picked) {
+    let Some(latest) = picked.iter().map(|(.., offering)| offering.promoted).max() else { return };
+    let is_finished = picked.iter().all(|(.., one)| one.status() == Status::Live && !one.is_partial());
+    if is_finished && shipment_control::is_open_since(draft, latest) {
+        let spared = BTreeSet::from_iter(picked.drain(..).map(|(id, ..)| id.to_string()));
+        let channel = draft.scope.channel.clone();
+        let named = Vec::from_iter(spared.iter().map(String::as_str)).join(" ");
+        draft.note_once(&format!(
+            "{} came before the waiting shipment, and stays on offer; to halt that too, run: flotilla halt {channel} {named}",
+            listed(&spared)
+        ));
+    }
 }
 
 /// Takes off an imported item that only apps on another Sparkle channel see. Returns whether the selector names one.

@@ -54,8 +54,9 @@ pub(crate) fn running<'a>(
     let mut ramps = Vec::new();
     for &platform in Platform::ALL {
         for (release, offering) in channel.rolling(platform) {
-            let is_stopped =
-                stops.iter().any(|(shipment, on)| shipment.has(&release.id) && on.contains_key(&platform));
+            let is_stopped = stops
+                .iter()
+                .any(|(shipment, on)| shipment.steers(&release.id, platform) && on.contains_key(&platform));
             if !offering.share.ramp.is_empty() && !is_stopped {
                 ramps.push((&release.id, platform, offering));
             }

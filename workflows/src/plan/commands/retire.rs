@@ -153,8 +153,20 @@ fn open(draft: &mut Draft) -> Result<String> {
 
 /// Holds the later releases that do not work with the versions which come back. Returns that part of the summary.
 fn hold_again(draft: &mut Draft) -> Result<String> {
+    // A hold brings back the release before it, which may call for a hold in its turn.
+    let mut count = 0;
+    while draft.moves.len() > count {
+        count = draft.moves.len();
+        hold_against_returning(draft)?;
+        draft.enter_field()?;
+    }
+    let held = draft.moved(|step| *step == Step::Hold);
+    Ok(if held.is_empty() { held } else { format!("; hold {held}") })
+}
+
+fn hold_against_returning(draft: &mut Draft) -> Result<()> {
     let after = draft.after()?;
-    let returning = draft.moves.clone();
+    let returning = Vec::from_iter(draft.moves.iter().filter(|one| one.step == Step::Enter).cloned());
     for (name, platform, track) in draft.tracks(None)? {
         let is_back = |component: &Name, version: &Version| {
             let id = ReleaseId::new(component, version);
@@ -170,7 +182,5 @@ fn hold_again(draft: &mut Draft) -> Result<String> {
             }
         }
     }
-    draft.enter_field()?;
-    let held = draft.moved(|step| *step == Step::Hold);
-    Ok(if held.is_empty() { held } else { format!("; hold {held}") })
+    Ok(())
 }

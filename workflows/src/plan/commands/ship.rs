@@ -11,7 +11,7 @@ use super::gate::gated_releases;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::is_repack;
-use crate::channel::{Cargo, Progress, Status};
+use crate::channel::{Cargo, Progress, Share, Shipment, Status, Step};
 use crate::config::Ramp;
 use crate::ledger::{Event, State};
 use crate::plan::world::World;
@@ -145,8 +145,25 @@ fn open(draft: &mut Draft, cargo: Cargo) -> Result<()> {
         if !lost.is_empty() {
             draft.note_once(&format!("it takes over from {}, which was shipping {lost}", earlier.id));
         }
+        end_stopped_ramps(draft, earlier, &after);
     }
     Ok(())
+}
+
+/// A stop stays a stop: where the new shipment leaves a stopped one's release behind, its ramp ends there.
+fn end_stopped_ramps(draft: &mut Draft, earlier: &Shipment, after: &State) {
+    let channel = draft.before.clone();
+    let is_left = |id: &&ReleaseId| after.shipments_of(&channel.channel, id).next().is_none();
+    for id in earlier.releases().filter(is_left) {
+        for platform in earlier.stops(&channel).into_keys() {
+            let ramping = channel.offering(id, platform).filter(|one| !one.share.ramp.is_empty());
+            if let Some(offering) = ramping.filter(|one| one.status() == Status::Live) {
+                let percent = offering.share.percent;
+                draft.push(id, platform, Step::Roll(Share::fixed(percent)));
+                draft.note(platform, format!("the ramp of {id} was stopped, and ends at {percent}"));
+            }
+        }
+    }
 }
 
 fn wanted(draft: &mut Draft, request: &Ship) -> Result<BTreeSet<ReleaseId>> {

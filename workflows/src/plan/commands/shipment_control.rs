@@ -1,5 +1,7 @@
 //! Stopping, continuing and ending a shipment, and saying what it waits for.
 
+use std::collections::BTreeSet;
+
 use flotilla_compat::{ChannelName, Platform, ReleaseId, listed};
 use flotilla_signing::Digest;
 use jiff::Timestamp;
@@ -34,13 +36,25 @@ pub struct NoteWait {
     pub(crate) keys: Vec<Digest>,
 }
 
+/// A halt of one version leaves alone the shipment of another, which may be its fix.
 fn is_named(shipment: &Shipment, named: &[Selector]) -> bool {
-    shipment.releases().any(|id| named.iter().any(|one| one.component == id.component))
+    let names = |one: &Selector, id: &ReleaseId| {
+        one.component == id.component && one.version.as_ref().is_none_or(|version| *version == id.version)
+    };
+    shipment.releases().any(|id| named.iter().any(|one| names(one, id)))
 }
 
-/// The platforms of a shipment that a draft is about.
-fn platforms<'a>(draft: &'a Draft, shipment: &'a Shipment) -> impl Iterator<Item = Platform> {
-    shipment.cargo.platforms.iter().copied().filter(|platform| draft.scope.includes(*platform))
+/// The platforms that a draft is about, and for which a shipment has something.
+fn platforms(draft: &Draft, shipment: &Shipment) -> impl Iterator<Item = Platform> + use<> {
+    let progress = shipment.releases().flat_map(|id| shipment.progress(&draft.before, id));
+    let platforms = progress.map(|(platform, _)| platform).filter(|platform| draft.scope.includes(*platform));
+    BTreeSet::from_iter(platforms).into_iter()
+}
+
+/// Whether a shipment has been opened since an entry, and is still open.
+pub(super) fn is_open_since(draft: &Draft, entry: u64) -> bool {
+    let mut open = draft.world.state.open_shipments(&draft.scope.channel);
+    open.any(|shipment| shipment.id.0 > entry && platforms(draft, shipment).next().is_some())
 }
 
 /// Whether an open shipment has yet to offer the release anywhere on the draft's channel.
@@ -49,7 +63,7 @@ pub(super) fn is_to_come(draft: &Draft, id: &ReleaseId) -> bool {
         && draft.world.state.shipments_of(&draft.scope.channel, id).next().is_some()
 }
 
-/// Stops the channel's shipments that have one of the named components, or with none named, all of them.
+/// Stops the channel's shipments that have something that is named, or with none named, all of them.
 /// One that has a stopped release takes no step anyway.
 pub(super) fn stop(draft: &mut Draft, named: &[Selector]) {
     let channel = draft.scope.channel.clone();
@@ -116,10 +130,21 @@ pub(super) fn arrive(state: &State, id: ShipmentId) -> Result<Intent> {
         return Ok(Intent::default());
     };
     let channel = &shipment.cargo.channel;
-    let summary = format!("finish {id}: {channel} has {}", listed(shipment.releases()));
+    let catalogue = state.catalogue(channel)?;
+    let (passed, reached): (Vec<_>, Vec<_>) =
+        shipment.releases().partition(|release| shipment.was_passed(&catalogue, release));
+    let mut outcomes = Vec::new();
+    if !reached.is_empty() {
+        outcomes.push(format!("{channel} has {}", listed(&reached)));
+    }
+    if !passed.is_empty() {
+        outcomes.push(format!("a higher version took the place of {} on {channel}", listed(&passed)));
+    }
+    let summary = format!("finish {id}: {}", outcomes.join("; "));
     let mut intent = Intent { channel: Some(channel.clone()), ..Intent::new("ship", summary) };
-    if shipment.has_arrived(&state.catalogue(channel)?) {
-        intent.events.push(Event::ShipmentEnded { shipment: id, end: ShipmentEnd::Done });
+    if shipment.has_arrived(&catalogue) {
+        let end = if reached.is_empty() { ShipmentEnd::Replaced } else { ShipmentEnd::Done };
+        intent.events.push(Event::ShipmentEnded { shipment: id, end });
     }
     Ok(intent)
 }
@@ -160,9 +185,7 @@ pub(super) fn cancel(world: World, request: &CancelShipment) -> Result<Intent> {
     for (name, platform, track) in draft.tracks(None)? {
         for offering in track.offerings().iter().filter(|offering| !offering.share.ramp.is_empty()) {
             let release = ReleaseId::new(name, &offering.version);
-            if shipment.map_or(began_here(offering), |own| {
-                own.has(&release) && own.cargo.platforms.contains(&platform)
-            }) {
+            if shipment.map_or(began_here(offering), |own| own.steers(&release, platform)) {
                 let percent = offering.share.percent;
                 draft.push(&release, platform, Step::Roll(Share::fixed(percent)));
                 draft.note(platform, format!("the ramp of {release} ends at {percent}; halt, rollback or rollout moves it from there"));

@@ -14,6 +14,7 @@ use crate::plan::commands::ramp::running;
 use crate::plan::commands::request::Request;
 use crate::plan::commands::shipment_control::NoteWait;
 use crate::plan::review::policy::Purpose;
+use crate::plan::shipping;
 use crate::plan::shipping::agenda::{Agenda, Signals};
 use crate::plan::shipping::forecast::forecast;
 use crate::plan::shipping::wait::Wait;
@@ -136,7 +137,12 @@ impl ShipmentReport {
             let judged = judged.get(&id).filter(|_| due.is_some() || is_retirement_due).cloned();
             let next_tick = due.map(|due| format!("the next tick, to {}", due.decision.summary));
             let others = (!awaited.is_empty()).then(|| joined(&awaited));
-            let waits_for = Vec::from_iter(judged.or(next_tick).into_iter().chain(others)).join(AND_FOR);
+            let mut waits_for = Vec::from_iter(judged.or(next_tick).into_iter().chain(others)).join(AND_FOR);
+            if !is_stopped && is_at_dead_end(world, &agenda, channel, id) {
+                waits_for += &format!(
+                    "\nnothing that is under way will end that; ship a later release in its place, or run: flotilla cancel {id}"
+                );
+            }
             let releases = match world.state.shipment(id) {
                 Some(shipment) => shipment.releases().cloned().collect(),
                 None => ramping(world, channel, id)?,
@@ -206,6 +212,14 @@ impl ShipmentReport {
         }
         Ok(())
     }
+}
+
+/// Whether the review refuses its next step, and still would once all else had run its course.
+fn is_at_dead_end(world: World, agenda: &Agenda, channel: &ChannelName, id: ShipmentId) -> bool {
+    let is_blocked = |waits: &[shipping::wait::Waiting]| {
+        waits.iter().any(|one| one.id == id && one.until.is_none() && matches!(one.wait, Wait::Blocked(_)))
+    };
+    is_blocked(&agenda.waits) && forecast(world, channel, id).is_ok_and(|played| is_blocked(&played.waits))
 }
 
 /// The releases whose ramps one promotion began.

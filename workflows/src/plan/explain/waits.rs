@@ -10,7 +10,7 @@ use crate::config::Reading;
 use crate::fleet::Readiness;
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::intent::located;
-use crate::plan::shipping::wait::{Wait, Waiting};
+use crate::plan::shipping::wait::{Wait, Waiting, WayOn};
 use crate::plan::world::World;
 use crate::problem::command_lines;
 
@@ -42,6 +42,23 @@ fn go_on(channel: &ChannelName, release: &ReleaseId) -> String {
     format!("to go on all the same, run{command}")
 }
 
+fn continuation(channel: &ChannelName, way_on: &WayOn) -> Vec<String> {
+    let channel = channel.to_string();
+    match way_on {
+        WayOn::Resume(releases) => ["resume".to_owned(), channel]
+            .into_iter()
+            .chain(releases.iter().map(ToString::to_string))
+            .collect(),
+        WayOn::Widen(release, ramp) => {
+            let (flag, share) = match ramp {
+                Some(ramp) => ("--ramp", ramp.to_string()),
+                None => ("--percent", "100".to_owned()),
+            };
+            vec!["rollout".to_owned(), channel, release.to_string(), flag.to_owned(), share]
+        }
+    }
+}
+
 fn blocked(world: World, refusal: &Decision) -> String {
     let reasons =
         refusal.blockers.iter().take(2).map(|found| wording::problem(world, refusal, found).message);
@@ -67,11 +84,12 @@ fn words(world: World, waiting: &Waiting) -> (String, Option<String>, String) {
                     (format!("{what}, but {symptom}"), Some(go_on(channel, release)), format!("{what}?"))
                 }
                 Readiness::Gathering(installs) => {
-                    (format!("{what}, from the {installs} installs that it has reached so far"), None, what)
+                    let text = format!("{what}, from the {installs} installs that it has reached so far");
+                    (text, Some(go_on(channel, release)), what)
                 }
                 Readiness::WaitsForOthers | Readiness::Well | Readiness::TooFew | Readiness::Follows => (
                     format!("{what} on another platform, since too few installs are on this one"),
-                    None,
+                    Some(go_on(channel, release)),
                     what,
                 ),
             }
@@ -109,9 +127,10 @@ fn words(world: World, waiting: &Waiting) -> (String, Option<String>, String) {
             let command = run(&["rollout", channel.as_str(), &release.to_string(), "--percent", "100"]);
             (text.clone(), Some(format!("for that, run{command}")), text)
         }
-        Wait::Stopped { entry } => {
+        Wait::Stopped { entry, way_on } => {
             let text = format!("someone to resume or cancel it, since entry {entry} stopped it");
-            (text.clone(), None, text)
+            let command = command_lines(&[continuation(channel, way_on)]);
+            (text.clone(), Some(format!("to continue it, run{command}")), text)
         }
     }
 }

@@ -125,6 +125,16 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             format!("{release} has yet to finish its ramp on {earlier}"),
             "see what that waits for with: flotilla shipments; or for a hotfix, add --skip-order REASON",
         ),
+        Issue::SoakAfterRamp { release, earlier, until } => say(
+            "soak",
+            format!("{release} has yet to soak at 100% on {earlier}"),
+            &format!("wait until {until:.0}; or for a hotfix, add --skip-order REASON"),
+        ),
+        Issue::OpensStopped { release, shipment } => say(
+            "stopped",
+            format!("this offers {release} to everyone, although its shipment {shipment} is stopped"),
+            "to keep it from them, halt it",
+        ),
         Issue::Soak { release, earlier, until } => {
             let soak = found.channel.as_ref().map(|channel| world.state.config().policy(channel).soak);
             say(

@@ -6,7 +6,7 @@ use flotilla_compat::{ChannelName, Name, Platform, Range, ReleaseId, Rule, Versi
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::channel::Stop;
+use crate::channel::{ShipmentId, Stop};
 use crate::problem::Problem;
 
 /// An issue, and where it holds.
@@ -64,10 +64,21 @@ pub(crate) enum Issue {
         entry: u64,
         age: Age,
     },
-    /// Its ramp on the channel before has not ended.
+    /// It is below 100% on the channel before.
     StillRamping {
         release: ReleaseId,
         earlier: ChannelName,
+    },
+    /// It has been at 100% on the channel before for less than the soak.
+    SoakAfterRamp {
+        release: ReleaseId,
+        earlier: ChannelName,
+        until: Timestamp,
+    },
+    /// A held release would go to everyone while its shipment is stopped.
+    OpensStopped {
+        release: ReleaseId,
+        shipment: ShipmentId,
     },
     Soak {
         release: ReleaseId,

@@ -19,9 +19,8 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
             state.track(earlier, &id.component, place.platform).and_then(|track| track.offering(&id.version));
         let out_of_order =
             |standing| Issue::OutOfOrder { release: id.clone(), earlier: earlier.clone(), standing };
-        let is_ramping = |there: &Offering| there.status() == Status::Live && !there.share.ramp.is_empty();
-        if matches!(one.step, Step::Promote(_)) && there.is_some_and(is_ramping) {
-            issues.push(Issue::StillRamping { release: id.clone(), earlier: earlier.clone() });
+        if let (Step::Promote(_), Some(there)) = (&one.step, there) {
+            issues.extend(unsettled(place, id, earlier, there));
         }
         issues.extend(match &one.step {
             Step::Promote(files) => match standing(there, files) {
@@ -63,6 +62,26 @@ fn soak(place: &Place, id: &ReleaseId, earlier: &ChannelName, there: &Offering) 
     (!soak.is_zero() && until > place.world.now).then(|| Issue::Soak {
         release: id.clone(),
         earlier: earlier.clone(),
+        until,
+    })
+}
+
+/// What a shipment waits for besides: that the release has reached everyone there, and has soaked since.
+fn unsettled(place: &Place, id: &ReleaseId, earlier: &ChannelName, there: &Offering) -> Option<Issue> {
+    let release = id.clone();
+    let earlier = earlier.clone();
+    if there.status() != Status::Live {
+        return None;
+    }
+    if there.is_partial() {
+        return Some(Issue::StillRamping { release, earlier });
+    }
+    let soak = place.world.state.config().policy(place.channel()).soak;
+    let until = soak.after(there.shared_at);
+    let has_ramped = there.shared_at > there.live_at;
+    (has_ramped && !soak.is_zero() && until > place.world.now).then_some(Issue::SoakAfterRamp {
+        release,
+        earlier,
         until,
     })
 }

@@ -114,6 +114,10 @@ impl<'a> Place<'a> {
                     retreating.insert(&one.release.component);
                 }
                 Step::Promote(_) | Step::Resume | Step::Roll(_) => drop(gaining.insert(one.release.clone())),
+                // A retirement opens only what has nothing left to be held by.
+                Step::Open if !after.would_hold(&one.release, platform).is_empty() => {
+                    gaining.insert(one.release.clone());
+                }
                 Step::Halt | Step::Withdraw => drop(retreating.insert(&one.release.component)),
                 Step::Recall { .. }
                 | Step::Enter

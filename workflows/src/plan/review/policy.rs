@@ -110,7 +110,9 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::StoppedEarlier { .. } if purpose == EndSupport => Block,
         Issue::StoppedEarlier { .. } if purpose == Retire => Warn,
         Issue::StoppedEarlier { .. } => when(advances, Waive(Flag::SkipOrder)),
-        Issue::StillRamping { .. } => when(ships, Waive(Flag::SkipOrder)),
+        Issue::StillRamping { .. } | Issue::SoakAfterRamp { .. } => when(ships, Waive(Flag::SkipOrder)),
+        Issue::OpensStopped { .. } if purpose == EndSupport => Block,
+        Issue::OpensStopped { .. } => Warn,
 
         Issue::Broken { age, .. } => match (purpose, age) {
             _ if advances => Block,

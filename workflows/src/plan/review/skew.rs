@@ -107,7 +107,9 @@ fn is_held_from(place: &Place, hazard: &Hazard) -> bool {
     let is_held_by = |version: &Version| {
         holds.iter().any(|hold| hold.component == hazard.component && hold.versions.contains(version))
     };
-    let mut heads = place.before.heads(place.platform).map(|(release, _)| &release.id);
+    let is_promoted_now = place.promoted.iter().any(|id| id.component == hazard.component);
+    let channel = if is_promoted_now { place.before } else { place.after };
+    let mut heads = channel.heads(place.platform).map(|(release, _)| &release.id);
     hazard.versions.iter().all(is_held_by)
         && !heads.any(|head| head.component == hazard.component && hazard.versions.contains(&head.version))
 }

@@ -19,6 +19,11 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
             issues.push(Issue::Unavailable { release: release.id.clone() });
         }
     }
+    for opened in place.moves.iter().filter(|one| one.step == Step::Open).map(|one| &one.release) {
+        let shipments = place.world.state.shipments_of(place.channel(), opened);
+        let stopped = shipments.filter(|one| one.stops(place.before).contains_key(&place.platform));
+        issues.extend(stopped.map(|one| Issue::OpensStopped { release: opened.clone(), shipment: one.id }));
+    }
     issues
 }
 

@@ -21,8 +21,7 @@ type Ramp<'a> = (&'a ReleaseId, Platform, &'a Offering);
 
 /// The shipment that a ramp is part of, or else the promotion that began it.
 fn owner(state: &State, channel: &Catalogue, (id, platform, offering): Ramp) -> ShipmentId {
-    let shipment =
-        state.shipments_of(&channel.channel, id).find(|one| one.cargo.platforms.contains(&platform));
+    let shipment = state.open_shipments(&channel.channel).find(|one| one.steers(id, platform));
     shipment.map_or(ShipmentId(offering.cohort), |shipment| shipment.id)
 }
 

@@ -1,11 +1,11 @@
 //! The shipments on the agenda: which of their releases can go now.
 
-use flotilla_compat::ReleaseId;
+use flotilla_compat::{Platform, ReleaseId};
 
 use super::agenda::{Agenda, Due};
-use super::wait::{Wait, Waiting};
+use super::wait::{Wait, Waiting, WayOn};
 use super::windows;
-use crate::channel::{Catalogue, Progress, Shipment};
+use crate::channel::{Catalogue, Progress, Shipment, Stopped};
 use crate::plan::commands::advance::Advance;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::request::Request;
@@ -27,7 +27,8 @@ pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue) -> Res
         for (platform, entry) in
             shipment.stops(channel).into_iter().filter(|(platform, _)| is_shipped(platform))
         {
-            agenda.waits.push(waiting(Wait::Stopped { entry }, Some(platform), None));
+            let way_on = way_on(shipment, channel, platform);
+            agenda.waits.push(waiting(Wait::Stopped { entry, way_on }, Some(platform), None));
         }
         for release in shipment.releases() {
             for (platform, progress) in shipment.progress(channel, release) {
@@ -66,6 +67,22 @@ pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue) -> Res
         }
     }
     Ok(())
+}
+
+fn way_on(shipment: &Shipment, channel: &Catalogue, platform: Platform) -> WayOn {
+    let stopped = shipment.stopped_releases(channel).filter(|(_, on, _)| *on == platform);
+    let (narrowed, halted): (Vec<_>, Vec<_>) = stopped.partition(|(.., stop)| stop.how == Stopped::Narrowed);
+    if !halted.is_empty() {
+        return WayOn::Resume(halted.into_iter().map(|(id, ..)| id.clone()).collect());
+    }
+    if let Some(offering) = narrowed.first().and_then(|(id, ..)| channel.offering(id, platform)) {
+        let ramp = shipment.cargo.ramp.as_ref().map(|ramp| ramp.above(offering.share.percent));
+        return WayOn::Widen(narrowed[0].0.clone(), ramp);
+    }
+    // None of its releases is stopped, so naming one that is under way only continues the shipment.
+    let is_under_way =
+        |id: &&ReleaseId| shipment.progress(channel, id).iter().any(|(_, at)| *at != Progress::Done);
+    WayOn::Resume(shipment.releases().filter(is_under_way).take(1).cloned().collect())
 }
 
 /// For each component, the lowest release that has yet to be set going, unless one below it is still on its way.

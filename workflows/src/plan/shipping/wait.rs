@@ -4,7 +4,7 @@ use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use jiff::Timestamp;
 
 use crate::channel::{Hold, ShipmentId};
-use crate::config::{Percent, Reading};
+use crate::config::{Percent, Ramp, Reading};
 use crate::fleet::{Readiness, Usage};
 use crate::plan::commands::decision::Decision;
 
@@ -43,7 +43,16 @@ pub(crate) enum Wait {
     },
     Stopped {
         entry: u64,
+        way_on: WayOn,
     },
+}
+
+/// What continues a stopped shipment, and brings back nothing but its own releases.
+#[derive(Debug, Clone)]
+pub(crate) enum WayOn {
+    Resume(Vec<ReleaseId>),
+    /// A release was narrowed. It has no ramp if its shipment has none.
+    Widen(ReleaseId, Option<Ramp>),
 }
 
 /// One wait of one shipment or ramp.

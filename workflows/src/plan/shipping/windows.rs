@@ -34,7 +34,9 @@ pub(super) fn leave_at(
 /// When the last blocker of a step goes, if time alone takes them all away.
 pub(super) fn clears_at(world: World, channel: &Catalogue, refusal: &Decision) -> Option<Timestamp> {
     let goes_at = |found: &Found| match &found.issue {
-        Issue::Frozen { until, .. } | Issue::Soak { until, .. } => Some(*until),
+        Issue::Frozen { until, .. } | Issue::Soak { until, .. } | Issue::SoakAfterRamp { until, .. } => {
+            Some(*until)
+        }
         Issue::Skew(hazard) => {
             let each = found
                 .platforms
@@ -151,11 +153,14 @@ fn retire(
             agenda.due.push(Due { id: None, request, decision });
             break;
         }
-        // A stepping stone stays for as long as an older version does.
+        // A stepping stone stays for as long as an older version does, and a stop is for its own platforms.
         let count = releases.len();
         releases.retain(|(id, platform)| {
-            let stone = Issue::RetiresStone { release: id.clone() };
-            !decision.blockers.iter().any(|found| found.issue == stone && found.platforms.contains(platform))
+            let keeps = |issue: &Issue| {
+                *issue == Issue::RetiresStone { release: id.clone() }
+                    || matches!(issue, Issue::OpensStopped { .. })
+            };
+            !decision.blockers.iter().any(|found| keeps(&found.issue) && found.platforms.contains(platform))
         });
         if releases.len() == count {
             let until = clears_at(world, channel, &decision);

@@ -145,6 +145,8 @@ impl<'a> Case<'a> {
             | Issue::ForeignRescue { .. }
             | Issue::StoppedEarlier { .. }
             | Issue::StillRamping { .. }
+            | Issue::SoakAfterRamp { .. }
+            | Issue::OpensStopped { .. }
             | Issue::Soak { .. }
             | Issue::Frozen { .. }
             | Issue::WrongUpdateUrl { .. }
