@@ -10,6 +10,8 @@ pub enum Comparator {
     /// Chromium's `base::Version`: dotted 32-bit numbers, with missing parts as zero.
     Chromium,
     Semver,
+    /// Rust's order of semver, in which what follows the `+` counts too.
+    SemverWithBuild,
 }
 
 impl Comparator {
@@ -20,6 +22,7 @@ impl Comparator {
             Self::WinSparkle => Some(walk(&winsparkle_parts(a), &winsparkle_parts(b))),
             Self::Chromium => Some(dotted(a)?.cmp(&dotted(b)?)),
             Self::Semver => Some(a.parse::<semver::Version>().ok()?.cmp_precedence(&b.parse().ok()?)),
+            Self::SemverWithBuild => Some(a.parse::<semver::Version>().ok()?.cmp(&b.parse().ok()?)),
         }
     }
 
@@ -43,6 +46,7 @@ impl Comparator {
             Self::Semver => {
                 "a semver client needs exactly three numbers, and ignores everything from the '+'"
             }
+            Self::SemverWithBuild => "Tauri's updater needs semver, with exactly three numbers",
         }
     }
 }

@@ -98,7 +98,13 @@ fn recognise(text: &str) -> Option<Target> {
             "win64" | "linux64" => return recognise(&text.replace("64", "-x64")),
             "arm64" | "aarch64" => arch.replace("arm64").is_some(),
             "x64" | "amd64" | "intel" => arch.replace("x64").is_some(),
-            "universal" | "universal2" => arch.replace("universal").is_some(),
+            "universal" | "universal2" | "all" => arch.replace("universal").is_some(),
+            // Go's level of a processor, as in linux_arm64_v8.0.
+            _ if arch.is_some()
+                && word.strip_prefix('v').is_some_and(|level| level.parse::<f32>().is_ok()) =>
+            {
+                false
+            }
             "apple" | "pc" | "unknown" | "gnu" | "musl" | "msvc" => false,
             _ => return None,
         };

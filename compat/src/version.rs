@@ -40,6 +40,11 @@ impl Version {
         !self.0.pre.is_empty()
     }
 
+    /// The first part of its pre-release, like `beta` in `1.2.0-beta.3`.
+    pub fn pre_release_tag(&self) -> Option<&str> {
+        self.0.pre.split('.').next().filter(|tag| !tag.is_empty())
+    }
+
     /// What a range sees: the first three numbers and the pre-release.
     pub(crate) fn for_ranges(&self) -> semver::Version {
         let [major, minor, patch, _] = self.0.numbers;

@@ -12,7 +12,7 @@ mod site;
 mod urls;
 mod xml;
 
-pub use importer::{Checked, Pick, Reader, check, decode_feed, read_import};
+pub use importer::{Checked, ElectronFeed, Pick, Reader, check, decode_feed, read_import};
 pub use notes::{NotesFormat, check_notes, render_notes, safe_notes};
 pub use protocols::chromium::{policy_snippet, update_url};
 pub use protocols::feed::{Answer, Feed, Reply};

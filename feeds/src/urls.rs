@@ -27,3 +27,9 @@ pub fn url_of(base: &BaseUrl, path: &str) -> String {
 pub(crate) fn encoded(path: &str) -> String {
     utf8_percent_encode(path, ESCAPED).to_string()
 }
+
+/// The same address, with the first letter of `word` percent-encoded wherever it stands, so that a search does not find it.
+pub(crate) fn disguised(url: &str, word: &str) -> String {
+    let (first, rest) = word.split_at(1);
+    url.replace(word, &format!("{}{rest}", percent_encoding::percent_encode_byte(first.as_bytes()[0])))
+}

@@ -4,8 +4,8 @@ use std::io::{self, Read};
 
 use aws_lc_rs::digest::{self, SHA256};
 use aws_lc_rs::signature::{
-    ECDSA_P256_SHA256_ASN1, RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY, UnparsedPublicKey,
-    VerificationAlgorithm,
+    ECDSA_P256_SHA256_ASN1, ECDSA_P384_SHA256_ASN1, RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
+    UnparsedPublicKey, VerificationAlgorithm,
 };
 use prost::Message;
 
@@ -95,15 +95,18 @@ pub fn verify_crx(mut package: impl Read) -> Result<Crx, Error> {
     let id = SignedData::decode(header.signed_data.as_slice()).map_err(|_| damaged())?.id;
 
     let message = signed_message(&header.signed_data, package)?;
-    let algorithms: [(&[Proof], &'static dyn VerificationAlgorithm); 2] = [
-        (&header.rsa, &RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY),
-        (&header.ecdsa, &ECDSA_P256_SHA256_ASN1),
+    let algorithms: [(&[Proof], &[&'static dyn VerificationAlgorithm]); 2] = [
+        (&header.rsa, &[&RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY]),
+        (&header.ecdsa, &[&ECDSA_P256_SHA256_ASN1, &ECDSA_P384_SHA256_ASN1]),
     ];
     let mut owner = None;
-    for (proofs, algorithm) in algorithms {
+    for (proofs, algorithms) in algorithms {
         for proof in proofs {
-            let key = UnparsedPublicKey::new(algorithm, &proof.public_key);
-            key.verify_digest(&message, &proof.signature).map_err(|_| Error::BadSignature)?;
+            let mut keys =
+                algorithms.iter().map(|algorithm| UnparsedPublicKey::new(*algorithm, &proof.public_key));
+            if !keys.any(|key| key.verify_digest(&message, &proof.signature).is_ok()) {
+                return Err(Error::BadSignature);
+            }
             if ExtensionId::of_key(&proof.public_key).0 == id.as_slice() {
                 owner = Some(PublicKey(proof.public_key.clone()));
             }

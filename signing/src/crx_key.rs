@@ -6,7 +6,10 @@ use std::{fmt, io};
 use aws_lc_rs::digest;
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{KeyPair, KeySize};
-use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_SHA256};
+use rsa::pkcs1::DecodeRsaPrivateKey;
+use rsa::pkcs8::{DecodePrivateKey, EncodePrivateKey, EncodePublicKey};
+use rsa::traits::PublicKeyParts;
+use rsa::{Pkcs1v15Sign, PrivateKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -15,9 +18,12 @@ use crate::digest::{Digest, string_conversions};
 use crate::ed25519::PublicKey;
 use crate::error::Error;
 
+/// The key gives an extension its id, so one that Chromium made at 1024 bits long ago can never be replaced.
+const BITS: std::ops::RangeInclusive<usize> = 1024..=8192;
+
 /// A private key that signs CRX packages.
 pub struct CrxKey {
-    pair: KeyPair,
+    pair: Box<PrivateKey>,
     public: PublicKey,
 }
 
@@ -27,36 +33,44 @@ fn library_failed<E>(_: E) -> Error {
 
 impl CrxKey {
     pub fn generate() -> Result<Self, Error> {
-        Self::new(KeyPair::generate(KeySize::Rsa2048).map_err(library_failed)?)
+        let made =
+            KeyPair::generate(KeySize::Rsa2048).map_err(library_failed)?.as_der().map_err(library_failed)?;
+        Self::new(PrivateKey::from_pkcs8_der(made.as_ref()).map_err(library_failed)?)
     }
 
     /// Reads an unencrypted RSA key in PEM: PKCS#8 as Chromium writes it, or PKCS#1.
     pub fn import(text: &str) -> Result<Self, Error> {
         let block = pem::parse(text).map_err(|_| Error::malformed("the key is not in PEM form"))?;
         let pair = match block.tag() {
-            "PRIVATE KEY" => KeyPair::from_pkcs8(block.contents()),
-            "RSA PRIVATE KEY" => KeyPair::from_der(block.contents()),
+            "PRIVATE KEY" => PrivateKey::from_pkcs8_der(block.contents()).ok(),
+            "RSA PRIVATE KEY" => PrivateKey::from_pkcs1_der(block.contents()).ok(),
+            "PUBLIC KEY" | "RSA PUBLIC KEY" => {
+                return Err(Error::malformed("this is a public key, and signing takes the private one"));
+            }
             other => {
                 return Err(Error::malformed(format!(
                     "the file holds {other:?}, not an unencrypted RSA private key"
                 )));
             }
         };
+        let pair = pair.filter(|pair| BITS.contains(&(pair.size() * 8)));
         Self::new(
-            pair.map_err(|_| Error::malformed("the key is not an unencrypted RSA key of 2048 to 8192 bits"))?,
+            pair.ok_or_else(|| {
+                Error::malformed("the key is not an unencrypted RSA key of 1024 to 8192 bits")
+            })?,
         )
     }
 
-    fn new(pair: KeyPair) -> Result<Self, Error> {
-        let public = PublicKey(pair.public_key().as_der().map_err(library_failed)?.as_ref().to_vec());
-        Ok(Self { pair, public })
+    fn new(pair: PrivateKey) -> Result<Self, Error> {
+        let public = PublicKey(pair.to_public_key().to_public_key_der().map_err(library_failed)?.into_vec());
+        Ok(Self { pair: Box::new(pair), public })
     }
 
     /// The key as `chromium --pack-extension-key` reads it.
     pub fn export(&self) -> Result<Zeroizing<String>, Error> {
-        let der = self.pair.as_der().map_err(library_failed)?;
+        let der = self.pair.to_pkcs8_der().map_err(library_failed)?;
         let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-        Ok(Zeroizing::new(pem::encode_config(&pem::Pem::new("PRIVATE KEY", der.as_ref()), config)))
+        Ok(Zeroizing::new(pem::encode_config(&pem::Pem::new("PRIVATE KEY", der.as_bytes()), config)))
     }
 
     pub fn public(&self) -> PublicKey {
@@ -64,9 +78,7 @@ impl CrxKey {
     }
 
     pub(crate) fn sign(&self, message: &digest::Digest) -> Result<Vec<u8>, Error> {
-        let mut signature = vec![0; self.pair.public_modulus_len()];
-        self.pair.sign_digest(&RSA_PKCS1_SHA256, message, &mut signature).map_err(library_failed)?;
-        Ok(signature)
+        self.pair.sign(Pkcs1v15Sign::new::<rsa::sha2::Sha256>(), message.as_ref()).map_err(library_failed)
     }
 }
 

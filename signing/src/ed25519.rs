@@ -37,6 +37,9 @@ impl EdKey {
     /// Reads base64 of a 32-byte seed, of a seed and its public key (64 bytes), or of Sparkle's
     /// older 96-byte form.
     pub fn import(text: &str) -> Result<Self, Error> {
+        if text.contains("PUBLIC KEY-----") || text.contains("minisign public key") {
+            return Err(Error::malformed("this is a public key, and signing takes the private one"));
+        }
         if text.contains("-----BEGIN") {
             return Err(Error::malformed("this is a PEM file; a Sparkle key is one line of base64"));
         }
@@ -60,6 +63,15 @@ impl EdKey {
             return Err(Error::malformed("the key's public half does not belong to its private half"));
         }
         Ok(Self { stored, secret, public })
+    }
+
+    /// Sparkle's public keys are as long as its private ones. This is true of every public key that is
+    /// read as a private one, and by chance of one private key in sixteen.
+    pub fn may_be_public(&self) -> bool {
+        let as_public = <&[u8; 32]>::try_from(&self.stored[..])
+            .ok()
+            .and_then(|bytes| VerifyingKey::from_bytes(bytes).ok());
+        as_public.is_some_and(|key| key.to_edwards().is_torsion_free())
     }
 
     /// The key as Sparkle's `sign_update` and `winsparkle-tool` read it.

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 #[path = "../tests/it/product.rs"]
+#[expect(dead_code, reason = "the tests use more of it")]
 mod product;
 
 use std::collections::BTreeMap;

@@ -20,9 +20,9 @@ pub use channel::{
     ShipmentId, Status, Step, Track,
 };
 pub use config::{
-    Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, OnFailure,
-    Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep, Reading, Sharing, Support,
-    TeamRole, Transit, Trust, is_usable_path, is_web,
+    Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, OlderSystems,
+    OnFailure, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep, Reading, Sharing,
+    Support, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
 pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{
@@ -33,8 +33,8 @@ pub use offer::{
 };
 pub use problem::{Class, Code, Problem, Result, is_unprintable, printable};
 pub use release::{
-    AppTerms, Audience, Custody, Details, Element, File, FileName, FileRef, Finding, Notes, Outside, Release,
-    Role,
+    AppTerms, Audience, BundleType, Custody, Details, Element, File, FileName, FileRef, Finding, Notes,
+    Outside, Release, Role,
 };
 pub use team::{
     Approval, Attestation, Author, Built, Candidate, Commit, End, Evidence, Grant, Identity, Label,

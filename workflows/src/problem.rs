@@ -28,6 +28,8 @@ pub enum Code {
     CountsDamaged,
     /// Of a file in an installation.
     Damaged,
+    /// Of an archive.
+    ExpandsTooFar,
     Forbidden,
     /// Something that Flotilla did not write lies where it needs to write.
     InTheWay,
@@ -55,6 +57,7 @@ impl Code {
             Self::Busy => "busy",
             Self::CountsDamaged => "counts_damaged",
             Self::Damaged => "damaged",
+            Self::ExpandsTooFar => "expands_too_far",
             Self::Forbidden => "forbidden",
             Self::InTheWay => "in_the_way",
             Self::Io => "io",

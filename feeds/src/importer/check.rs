@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::document::Document;
 use super::item::{Item, VERSION};
 use super::model::Case;
-use super::{Oddities, bundle};
+use super::{Oddities, bundle, mistakes, tauri};
 
 /// The most systems and channels that one report goes through.
 const MAX_CASES: usize = 40;
@@ -27,7 +27,7 @@ pub struct Reader {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Checked {
-    /// `appcast`, `bundle`, `update-manifest`, `extensions` or `cli`.
+    /// `appcast`, `bundle`, `update-manifest`, `extensions`, `cli`, `electron` or `tauri`.
     pub format: &'static str,
     pub picks: Vec<Pick>,
     /// What makes some client fail, or take the wrong thing.
@@ -70,6 +70,7 @@ pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> 
                     .unwrap_or_default();
                 plain(format!("Chromium{browser}, for {}", check.id), &check.version, check.file.elsewhere())
             };
+            mistakes::in_manifest(&checks, &mut odd);
             ("update-manifest", checks.iter().map(pick).collect())
         }
         Document::Cli(manifest) => {
@@ -78,6 +79,8 @@ pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> 
             });
             ("cli", picks.collect())
         }
+        Document::Electron(feed) => ("electron", feed.picks(url, reader, &mut odd, &mut faults)),
+        Document::Tauri(json) => ("tauri", tauri::picks(&json, reader, &mut odd, &mut faults)),
         Document::Extensions(ids) => {
             ids.iter()
                 .filter(|id| id.parse::<flotilla_signing::ExtensionId>().is_err())
@@ -107,7 +110,10 @@ fn bundle_picks(items: &[Item], text: &str, odd: &mut Oddities, faults: &mut Odd
             one.attribute("url"),
         ))
     };
-    first.enclosures().filter_map(pick).collect()
+    let picks = Vec::from_iter(first.enclosures().filter_map(pick));
+    mistakes::in_items(items, odd);
+    mistakes::in_picks(items, &picks, faults);
+    picks
 }
 
 fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut Oddities) -> Vec<Pick> {
@@ -166,7 +172,7 @@ fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut O
     let others =
         BTreeSet::from_iter(items.iter().filter_map(Item::channel).filter(|_| reader.channels.is_empty()));
     let mut picks: Vec<Pick> = Vec::new();
-    for platform in platforms {
+    for &platform in &platforms {
         let is_mac = platform.os() == Os::Macos;
         let opt_ins =
             others.iter().filter(|_| is_mac).take(MAX_CASES).map(|channel| vec![(*channel).to_owned()]);
@@ -198,6 +204,9 @@ fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut O
             }
         }
     }
+    mistakes::in_items(items, odd);
+    mistakes::in_order(items, &platforms, odd, faults);
+    mistakes::in_picks(items, &picks, faults);
     picks
 }
 

@@ -39,10 +39,11 @@ impl Manifest {
         }
         match manifest.assets.iter().find(|(_, asset)| {
             !flotilla_workflows::is_web(&asset.url)
-                || !["zip", "tar.gz"].contains(&asset.archive_format.as_str())
+                || !["zip", "tar.gz", "tar.xz", "tar.bz2", "tar.zst", "tar"]
+                    .contains(&asset.archive_format.as_str())
         }) {
             Some((key, _)) => {
-                Err(unreadable(format!("its asset {key:.40} is not a zip or tar.gz at an http(s) URL")))
+                Err(unreadable(format!("its asset {key:.40} is not a zip or a tar at an http(s) URL")))
             }
             None => Ok(manifest),
         }
@@ -66,7 +67,7 @@ impl Manifest {
             let mut outside = Outside::at(asset.url.to_string());
             outside.date = self.published_at.as_str().and_then(|text| text.parse().ok());
             let mut file = outside_file(Target::Only(platform), outside, Some(&asset.size.to_string()))?;
-            if file.name.has_extension("zip") != (asset.archive_format == "zip") {
+            if crate::protocols::cli::archive_format(&file) != asset.archive_format {
                 file.name = format!("{}.{}", into.name, asset.archive_format).parse()?;
             }
             // Until the archive is fetched, its name is all there is to go by.

@@ -6,6 +6,7 @@ use quick_xml::events::Event;
 use roxmltree::Node;
 use url::Url;
 
+use super::electron::ElectronFeed;
 use super::item::Item;
 use super::{Oddities, cli, manifest, xml_limits};
 use crate::protocols::appcast::NAMESPACE;
@@ -23,6 +24,8 @@ pub(super) enum Document {
     Manifest(Vec<manifest::Check>),
     Cli(cli::Manifest),
     Extensions(Vec<String>),
+    Electron(ElectronFeed),
+    Tauri(serde_json::Value),
 }
 
 pub(super) fn unreadable(why: impl std::fmt::Display) -> Problem {
@@ -59,25 +62,21 @@ impl Document {
             Self::Manifest(_) => "an update manifest",
             Self::Cli(_) => "a CLI manifest",
             Self::Extensions(_) => "a list of extensions",
+            Self::Electron(_) => "an Electron feed",
+            Self::Tauri(_) => "a Tauri feed",
         }
     }
 
     pub(super) fn parse(text: &str, url: Option<&str>, odd: &mut Oddities) -> Result<Self> {
         let (text, _) = UTF_8.decode_with_bom_removal(text.as_bytes());
-        let staged_instead = |whose| {
-            Problem::input(
-                "wrong_kind",
-                format!("this is {whose} feed, which is neither imported nor checked"),
-            )
-            .hint("it names one release: stage and promote that")
-        };
-        if text.starts_with("version:") {
-            return Err(staged_instead("an Electron"));
+        let is_yaml = |line: &str| ["version:", "files:", "path:"].iter().any(|key| line.starts_with(key));
+        if !text.trim_start().starts_with(['<', '{']) && text.lines().any(is_yaml) {
+            return ElectronFeed::read(&text).map(Self::Electron);
         }
         if text.trim_start().starts_with('{') {
             let json: serde_json::Value = serde_json::from_str(&text).map_err(unreadable)?;
-            if json["platforms"].is_object() || json["signature"].is_string() {
-                return Err(staged_instead("a Tauri"));
+            if ["platforms", "signature", "url"].iter().any(|key| json.get(key).is_some()) {
+                return Ok(Self::Tauri(json));
             }
             return match json["extensions"].as_object() {
                 Some(extensions) => Ok(Self::Extensions(extensions.keys().cloned().collect())),

@@ -5,9 +5,12 @@ mod bundle;
 mod check;
 mod cli;
 mod document;
+mod electron;
 mod item;
 mod manifest;
+mod mistakes;
 mod model;
+mod tauri;
 mod xml_limits;
 
 use std::collections::BTreeMap;
@@ -22,6 +25,7 @@ use self::item::Item;
 
 pub use check::{Checked, Pick, Reader, check};
 pub use document::decode_feed;
+pub use electron::ElectronFeed;
 
 /// What is untidy about a feed, each kind said once, with the items that it is true of.
 #[derive(Default)]
@@ -113,6 +117,12 @@ pub fn read_import(state: &State, request: &mut Import) -> Result<()> {
         (Document::Extensions(_), _) => {
             let message = "extensions.json names no versions, and is made from the update manifest";
             return Err(Problem::input("wrong_kind", message).hint("import update-manifest.xml instead"));
+        }
+        (Document::Electron(_) | Document::Tauri(_), _) => {
+            let message = format!("this is {}, which can be checked but not imported", document.name());
+            return Err(
+                Problem::input("wrong_kind", message).hint("it names one release: stage and promote that")
+            );
         }
         (_, Some(name)) => {
             let into = Destination::new(name, state.config().component(name)?, request);

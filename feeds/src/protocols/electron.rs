@@ -1,33 +1,108 @@
 //! electron-updater's generic provider: one YAML file per system, which names one version.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use flotilla_compat::{Name, Os, Platform};
-use flotilla_workflows::{Catalogue, Listing, Role};
+use flotilla_compat::{Name, Os, Platform, Version};
+use flotilla_workflows::{BundleType, Catalogue, File, Listing, Offered};
 
 use super::asked::Asked;
 use super::feed;
 use super::feed::{Feed, Reply};
 use crate::notes::safe_notes;
+use crate::urls::disguised;
 
-fn file_name(platform: Platform) -> &'static str {
+/// For how many pre-release tags there are feeds. Some products make a new tag for each build.
+const MOST_TAGS: usize = 32;
+
+/// What follows the updater's channel in the name of its feed.
+fn suffix(platform: Platform) -> &'static str {
     match platform.os() {
-        Os::Windows => "latest.yml",
-        Os::Macos => "latest-mac.yml",
-        Os::Linux if platform.is_arm() => "latest-linux-arm64.yml",
-        Os::Linux => "latest-linux.yml",
+        Os::Windows => ".yml",
+        Os::Macos => "-mac.yml",
+        Os::Linux if platform.is_arm() => "-linux-arm64.yml",
+        Os::Linux => "-linux.yml",
     }
 }
 
+/// electron-builder makes `1.1.0-beta.1` ask for `beta.yml` in place of `latest.yml`, on whichever channel its URL names.
+fn updater_channels(listing: &Listing) -> BTreeSet<&str> {
+    let mut channels = BTreeSet::from(["latest"]);
+    for tag in listing.versions().rev().filter_map(Version::pre_release_tag) {
+        if channels.len() <= MOST_TAGS {
+            channels.insert(tag);
+        }
+    }
+    channels
+}
+
 pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
-    let files =
-        BTreeMap::from_iter(listing.platforms.iter().map(|platform| (file_name(*platform), *platform)));
-    let feed = |(file, platform)| Feed {
-        platform: Some(platform),
-        ..Feed::new(catalogue, name, &format!("{name}/{file}"), "text/yaml; charset=utf-8", render)
+    let suffixes =
+        BTreeMap::from_iter(listing.platforms.iter().map(|platform| (suffix(*platform), *platform)));
+    let mut feeds = Vec::new();
+    for channel in updater_channels(listing) {
+        for (suffix, platform) in &suffixes {
+            let feed = Feed::new(
+                catalogue,
+                name,
+                &format!("{name}/{channel}{suffix}"),
+                "text/yaml; charset=utf-8",
+                render,
+            );
+            feeds.push(Feed { platform: Some(*platform), ..feed });
+        }
+    }
+    feeds
+}
+
+/// The updater compares with the kernel's version, which on a Mac is Darwin's.
+fn kernel_version(os: Os, minimum: &Version) -> String {
+    let [major, minor, patch, _] = minimum.numbers();
+    let [major, minor, patch] = match (os, major) {
+        (Os::Macos, 10) => [minor.saturating_add(4), 0, 0],
+        // Darwin's second number ran one ahead until macOS 14, and stops at 6.
+        (Os::Macos, 11..=13) if minor > 0 => [major + 9, minor.saturating_add(1).min(6), 0],
+        (Os::Macos, 11..=15) => [major + 9, minor.min(6), 0],
+        (Os::Macos, 26..) => [major - 1, minor.min(6), 0],
+        // No macOS has the numbers in between, so those are Darwin's already.
+        (Os::Macos | Os::Linux | Os::Windows, _) => [major, minor, patch],
     };
-    files.into_iter().map(feed).collect()
+    format!("{major}.{minor}.{patch}")
+}
+
+/// The updater picks a file by whether `arm64` or `x64` is anywhere in its URL, so each must be there
+/// only where it is meant. These spellings lead to the same address.
+fn marked_url(asked: &Asked, url: &str, is_only_for_arm: bool) -> String {
+    if !is_only_for_arm {
+        return disguised(url, "arm64");
+    }
+    let base = asked.catalogue.base_url.to_string();
+    match url.strip_prefix(&base).filter(|_| !url.contains("arm64")) {
+        Some(path) => disguised(&format!("{base}/arm64/..{path}"), "x64"),
+        None => disguised(url, "x64"),
+    }
+}
+
+/// The files that installs update from, each with its URL. One that is only for people could be taken by mistake.
+fn files<'a>(asked: &Asked, platforms: &[(Platform, Offered<'a>)]) -> Vec<(&'a File, String)> {
+    let mut files: Vec<(&File, String)> = Vec::new();
+    for (platform, offered) in platforms {
+        if platform.os() == Os::Linux {
+            let mut types = BTreeSet::new();
+            let all = offered.release.files_in(offered.offering);
+            let typed = all.filter(|file| !file.name.is_tar_gz());
+            let first =
+                typed.filter(|file| BundleType::of(file, Os::Linux).is_some_and(|own| types.insert(own)));
+            files.extend(first.map(|file| (file, asked.url(*offered, file))));
+        } else if files.iter().all(|(listed, _)| *listed != offered.payload) {
+            let is_only_for_arm = offered.payload.platform.platforms().all(Platform::is_arm);
+            files.push((
+                offered.payload,
+                marked_url(asked, &asked.url(*offered, offered.payload), is_only_for_arm),
+            ));
+        }
+    }
+    files
 }
 
 /// A double-quoted scalar of ASCII alone, which no YAML reader takes for anything but text.
@@ -41,9 +116,9 @@ fn quoted(text: &str) -> String {
 
 /// `stagingPercentage` is never written: the server has already placed the client.
 fn render(asked: &Asked) -> Option<Reply> {
-    let own = file_name(asked.feed.platform?);
+    let own = asked.feed.platform?;
     let Some((newest, mut platforms)) =
-        asked.common(asked.platforms().filter(|platform| file_name(*platform) == own))
+        asked.common(asked.platforms().filter(|platform| suffix(*platform) == suffix(own)))
     else {
         // A 404 would reach the app as an error.
         return Some("version: \"0.0.0\"\nfiles: []\n".to_owned().into());
@@ -51,32 +126,15 @@ fn render(asked: &Asked) -> Option<Reply> {
     // A client that finds no URL with its architecture in it takes the first, and ARM can run x64.
     platforms.sort_by_key(|(platform, _)| platform.is_arm());
     let mut text = format!("version: {}\nfiles:\n", quoted(newest.release.id.version.as_str()));
-    let mut seen = Vec::new();
-    for (_, offered) in &platforms {
-        let files = offered.release.files_in(offered.offering);
-        for file in files.filter(|file| *file == offered.payload || file.role == Role::Download) {
-            let Some(sha512) = file.details.sha512.as_ref().filter(|_| !seen.contains(&file)) else {
-                continue;
-            };
-            write!(
-                text,
-                "  - url: {}\n    sha512: {}\n    size: {}\n",
-                quoted(&asked.url(*offered, file)),
-                quoted(sha512),
-                file.size
-            )
+    for (file, url) in files(asked, &platforms) {
+        let Some(sha512) = &file.details.sha512 else { continue };
+        write!(text, "  - url: {}\n    sha512: {}\n    size: {}\n", quoted(&url), quoted(sha512), file.size)
             .ok()?;
-            text.extend(file.details.blockmap_size.map(|size| format!("    blockMapSize: {size}\n")));
-            seen.push(file);
-        }
+        text.extend(file.details.blockmap_size.map(|size| format!("    blockMapSize: {size}\n")));
     }
     writeln!(text, "releaseDate: {}", quoted(&feed::published_rfc3339(newest))).ok()?;
     let min_os = platforms.iter().filter_map(|(_, offered)| offered.payload.details.min_os.as_ref()).max();
-    text.extend(
-        min_os
-            .map(|os| os.numbers())
-            .map(|[major, minor, patch, _]| format!("minimumSystemVersion: \"{major}.{minor}.{patch}\"\n")),
-    );
+    text.extend(min_os.map(|os| format!("minimumSystemVersion: \"{}\"\n", kernel_version(own.os(), os))));
     let notes = newest.release.notes.as_ref().map(safe_notes);
     text.extend(notes.map(|notes| format!("releaseNotes: {}\n", quoted(&notes.html))));
     Some(text.into())

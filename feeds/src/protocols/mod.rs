@@ -5,7 +5,7 @@ pub(crate) mod appcast;
 pub(crate) mod asked;
 mod bundle;
 pub(crate) mod chromium;
-mod cli;
+pub(crate) mod cli;
 mod electron;
 pub(crate) mod feed;
 pub(crate) mod resolution;

@@ -1,7 +1,7 @@
 //! Tauri's updater: the static form for all platforms, or the dynamic one for a client that names its own.
 
 use flotilla_compat::{Name, Os};
-use flotilla_workflows::{Catalogue, File, Offered, Role};
+use flotilla_workflows::{BundleType, Catalogue, File, Offered};
 use serde_json::{Map, Value, json};
 
 use super::asked::Asked;
@@ -12,29 +12,24 @@ pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![Feed::new(catalogue, name, &format!("{name}/latest.json"), JSON, render)]
 }
 
-fn bundle_type(file: &File) -> Option<&'static str> {
-    let kinds = [
-        ("appimage", "appimage"),
-        ("deb", "deb"),
-        ("rpm", "rpm"),
-        ("msi", "msi"),
-        ("exe", "nsis"),
-        ("app.tar.gz", "app"),
-    ];
-    kinds.into_iter().find(|(extension, _)| file.name.has_extension(extension)).map(|(_, kind)| kind)
+/// What an install gets that names `wanted` as its type. The update payload comes first among the files.
+fn file_for<'a>(offered: Offered<'a>, os: Os, wanted: Option<&str>) -> Option<&'a File> {
+    let is_type = |word: &&str| ["app", "nsis", "msi", "appimage", "deb", "rpm"].contains(word);
+    let wanted = match (wanted.filter(is_type), os) {
+        (Some(wanted), _) => wanted,
+        // An updater that does not know its type treats what it gets as an AppImage.
+        (None, Os::Linux) => BundleType::AppImage.into(),
+        (None, Os::Macos | Os::Windows) => return Some(offered.payload),
+    };
+    let mut files = offered.release.files_in(offered.offering);
+    // A zip that was staged unopened holds an installer of either type.
+    let untyped = Some(offered.payload).filter(|payload| BundleType::of(payload, os).is_none());
+    files.find(|file| BundleType::of(file, os).map(<&str>::from) == Some(wanted)).or(untyped)
 }
 
-/// The update payload, and then each other file that an install of its type updates from.
-fn entries(asked: &Asked, offered: Offered) -> Vec<(Option<&'static str>, Value)> {
-    let others = offered.release.files_in(offered.offering).filter(|file| file.role == Role::Download);
-    let typed = others.filter_map(|file| {
-        Some((Some(bundle_type(file).filter(|kind| Some(*kind) != bundle_type(offered.payload))?), file))
-    });
-    let entry = |(kind, file): (_, &File)| {
-        let signature = file.details.minisign.get(asked.feed.key.unwrap_or(0))?.as_ref()?;
-        Some((kind, json!({ "url": asked.url(offered, file), "signature": signature })))
-    };
-    [(None, offered.payload)].into_iter().chain(typed).filter_map(entry).collect()
+fn entry(asked: &Asked, offered: Offered, file: &File) -> Option<Value> {
+    let signature = file.details.minisign.get(asked.feed.key.unwrap_or(0))?.as_ref()?;
+    Some(json!({ "url": asked.url(offered, file), "signature": signature }))
 }
 
 fn head(offered: Offered) -> Value {
@@ -51,14 +46,15 @@ fn dynamic(asked: &Asked) -> Option<Value> {
     let name = &asked.feed.component;
     let endpoint = &asked.poll.endpoint;
     let mut client = asked.poll.client.clone();
-    client.platform?;
+    let os = client.platform?.os();
     client.have.extend(endpoint.current_version.clone().map(|version| (name.clone(), version)));
     // An app that allows downgrades must not be sent down by a mere halt.
-    let offered = asked.offered_of(asked.catalogue, name, &client, client.have.get(name)).next()?;
-    let entries =
-        entries(asked, Some(offered).filter(|one| Some(&one.release.id.version) > client.have.get(name))?);
-    let (_, entry) =
-        entries.iter().find(|(kind, _)| *kind == endpoint.bundle_type.as_deref()).or(entries.first())?;
+    let installed = client.have.get(name);
+    let offers = asked.offered_of(asked.catalogue, name, &client, installed);
+    let (offered, entry) =
+        offers.take_while(|one| Some(&one.release.id.version) > installed).find_map(|one| {
+            Some((one, entry(asked, one, file_for(one, os, endpoint.bundle_type.as_deref())?)?))
+        })?;
     let mut document = head(offered);
     document["url"] = entry["url"].clone();
     document["signature"] = entry["signature"].clone();
@@ -71,8 +67,15 @@ fn for_all(asked: &Asked) -> Option<Value> {
     for (platform, offered) in platforms {
         let os = if platform.os() == Os::Macos { "darwin" } else { platform.os().as_str() };
         let key = format!("{os}-{}", if platform.is_arm() { "aarch64" } else { "x86_64" });
-        for (kind, entry) in entries(asked, offered) {
-            listed.entry(kind.map_or(key.clone(), |kind| format!("{key}-{kind}"))).or_insert(entry);
+        // An install looks for the key with its type, and then for the bare one.
+        let bare = file_for(offered, platform.os(), None);
+        listed.extend(bare.and_then(|file| Some((key.clone(), entry(asked, offered, file)?))));
+        let type_of = |file| BundleType::of(file, platform.os());
+        for file in offered.release.files_in(offered.offering) {
+            let own = type_of(file).filter(|own| Some(*own) != bare.and_then(type_of));
+            if let Some((own, entry)) = own.zip(entry(asked, offered, file)) {
+                listed.entry(format!("{key}-{own}")).or_insert(entry);
+            }
         }
     }
     let mut document = head(newest);

@@ -19,7 +19,7 @@ use crate::protocols::asked::Asked;
 use crate::protocols::chromium;
 use crate::protocols::feed::{Answer, Feed, Reply};
 use crate::request::{CacheKey, Poll};
-use crate::urls::{artifact_path, artifact_url};
+use crate::urls::{artifact_path, artifact_url, disguised, encoded};
 
 /// `Cache-Control` for feeds. It bounds how long a CDN can hide a halt.
 pub const FEED_CACHE: &str = "public, max-age=30";
@@ -54,7 +54,9 @@ impl Artifact {
     /// Whether a feed's text points to this file.
     pub fn is_named_in(&self, feed: &str) -> bool {
         // The base URL is left out: it is the only part that a feed might have had to escape.
-        self.release.is_some() && feed.contains(&crate::urls::encoded(&self.path))
+        let path = encoded(&self.path);
+        let is_disguised = |word| path.contains(word) && feed.contains(&disguised(&path, word));
+        self.release.is_some() && (feed.contains(&path) || is_disguised("arm64") || is_disguised("x64"))
     }
 }
 

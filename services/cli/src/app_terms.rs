@@ -30,6 +30,9 @@ pub(crate) struct AppFlags {
     /// Older builds never install it without asking
     #[arg(long, value_name = "BUILD")]
     min_autoupdate_version: Option<String>,
+    /// The dmg holds a .pkg, not an app; in an archive, staging sees that by itself
+    #[arg(long)]
+    installs_package: bool,
     /// The command line of a Windows installer
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     installer_arguments: Option<String>,
@@ -48,6 +51,7 @@ impl From<AppFlags> for AppTerms {
             needs_arm64: flags.hardware.is_some(),
             min_update_build: flags.min_update_version.map(build),
             min_autoupdate_build: flags.min_autoupdate_version.map(build),
+            installs_package: flags.installs_package,
             installer_arguments: flags.installer_arguments,
         }
     }

@@ -30,8 +30,11 @@ pub(crate) struct Terms {
 }
 
 impl Terms {
-    pub(crate) fn into_contract(self) -> Result<Contract> {
+    pub(crate) fn into_contract(self, remarks: &mut Vec<String>) -> Result<Contract> {
         let mut contract = self.contract.as_deref().map(read_contract).transpose()?.unwrap_or_default();
+        if let Some(path) = self.contract.filter(|_| contract.is_empty()) {
+            remarks.push(format!("the contract file {} is empty, and states no terms", path.display()));
+        }
         contract.requires.extend(self.requires);
         contract.conflicts.extend(self.conflicts);
         ReleaseId::add_all(&mut contract.provides, self.provides)?;

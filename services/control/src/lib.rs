@@ -48,6 +48,7 @@ pub use setup::places::is_in_git_work_tree;
 pub use setup::start::{Started, init};
 pub use stage::fetch::OnFailure;
 pub use stage::notes::{NotesFile, NotesFormat};
+pub use stage::output::{Output, Wanted, read_output};
 pub use stage::{Staged, Staging};
 pub use text::read_json;
 pub use upkeep::background::{carry_over_proposals, halt_on_alarms, renew};

@@ -45,6 +45,21 @@ pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, code: &'sta
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        Problem::input(code, format!("{}, line {line}: {}", path.display(), error.message().trim()))
+        let message = format!("{}, line {line}: {}", path.display(), error.message().trim());
+        let hint = typing_mistake(text.lines().nth(line - 1).unwrap_or_default());
+        Problem { hint: hint.map(str::to_owned), ..Problem::input(code, message) }
     })
+}
+
+/// What makes a line of TOML that looks right unreadable.
+fn typing_mistake(line: &str) -> Option<&'static str> {
+    if line.contains(['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}']) {
+        Some("that line has a no-break space (U+00A0) or another invisible character; type it again")
+    } else if line.contains(['\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
+        Some("that line has curly quotes; use straight ones")
+    } else if line.contains('"') && line.contains('\\') {
+        Some("between double quotes a backslash starts an escape; put a Windows path in single quotes")
+    } else {
+        None
+    }
 }

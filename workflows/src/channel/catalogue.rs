@@ -61,6 +61,11 @@ impl Listing {
         self.track(platform).is_some_and(|track| track.top().is_some() || track.halted().next().is_some())
     }
 
+    /// The versions that some channel has offered, lowest first.
+    pub fn versions(&self) -> impl DoubleEndedIterator<Item = &Version> {
+        self.releases.keys()
+    }
+
     pub fn release(&self, version: &Version) -> Option<&Release> {
         self.releases.get(version).map(Arc::as_ref)
     }

@@ -19,6 +19,9 @@ pub struct Abilities {
     pub placed_by: PlacedBy,
     /// Whether the version is only a label on the package, so that old code can be given a new one.
     pub can_be_repacked: bool,
+    pub older_systems: OlderSystems,
+    /// Whether an install takes only a file of the type that it was installed from, such as a deb.
+    pub keeps_its_type: bool,
 }
 
 impl Abilities {
@@ -41,6 +44,8 @@ impl Abilities {
             sharing: Sharing::Apart,
             placed_by: PlacedBy::Never,
             can_be_repacked: false,
+            older_systems: OlderSystems::KeepTheirLast,
+            keeps_its_type: false,
         }
     }
 }
@@ -66,6 +71,17 @@ pub enum PlacedBy {
     Header,
     /// It does not poll at all.
     Never,
+}
+
+/// What becomes of a client whose system is too old for the newest release.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OlderSystems {
+    /// It is offered the last release that it can run.
+    KeepTheirLast,
+    /// Its feed names one release.
+    GetNothing,
+    /// It cannot be told.
+    TakeIt,
 }
 
 /// Finds the clients of a kind of component on a platform.

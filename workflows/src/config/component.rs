@@ -33,9 +33,12 @@ pub struct Component {
     /// For an app, whether its Mac appcasts are signed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub signed_feed: bool,
-    /// For a bundle, the program that each zip must hold. On Windows, `.exe` is added.
+    /// For a bundle, the program that each zip must hold; for a CLI, which of several is meant. On Windows, `.exe` is added.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executable: Option<String>,
+    /// For a CLI, whether its own updater takes only a zip or a tar.gz of exactly one file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_file: bool,
     /// For an extension that is installed already, its id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extension_id: Option<flotilla_signing::ExtensionId>,
@@ -59,6 +62,7 @@ impl Component {
             ("build", self.build.is_some()),
             ("signed_feed", self.signed_feed),
             ("executable", self.executable.is_some()),
+            ("one_file", self.one_file),
             ("extension_id", self.extension_id.is_some()),
         ];
         for (setting, is_set) in particular {

@@ -3,7 +3,7 @@
 use flotilla_compat::{CHROMIUM, Comparator, Os, Platform};
 use strum::{Display, EnumMessage, VariantArray};
 
-use super::abilities::{Abilities, PlacedBy, Sharing};
+use super::abilities::{Abilities, OlderSystems, PlacedBy, Sharing};
 use crate::words::serde_as_word;
 
 /// What a component is, which picks its package checks and its feeds.
@@ -41,10 +41,15 @@ const BUNDLE_UPDATER: Abilities =
     Abilities::silent("the bundle updater", Comparator::Chromium, Sharing::Newest, PlacedBy::Nothing);
 const CLI_UPDATER: Abilities =
     Abilities::silent("the CLI's updater", Comparator::Semver, Sharing::Newest, PlacedBy::Nothing);
-const ELECTRON_UPDATER: Abilities =
-    Abilities::silent("electron-updater", Comparator::Semver, Sharing::Common, PlacedBy::Header);
-const TAURI_UPDATER: Abilities =
-    Abilities::silent("Tauri's updater", Comparator::Semver, Sharing::Newest, PlacedBy::Nothing);
+const ELECTRON_UPDATER: Abilities = Abilities {
+    older_systems: OlderSystems::GetNothing,
+    ..Abilities::silent("electron-updater", Comparator::Semver, Sharing::Common, PlacedBy::Header)
+};
+const TAURI_UPDATER: Abilities = Abilities {
+    older_systems: OlderSystems::TakeIt,
+    keeps_its_type: true,
+    ..Abilities::silent("Tauri's updater", Comparator::SemverWithBuild, Sharing::Newest, PlacedBy::Nothing)
+};
 const BROWSER: Abilities = Abilities {
     client: "Chromium",
     comparator: Some(Comparator::Chromium),
@@ -53,6 +58,8 @@ const BROWSER: Abilities = Abilities {
     sharing: Sharing::Apart,
     placed_by: PlacedBy::Cookie,
     can_be_repacked: true,
+    older_systems: OlderSystems::KeepTheirLast,
+    keeps_its_type: false,
 };
 const PERSON: Abilities = Abilities::without_updater("a person downloading it");
 const BUILD: Abilities = Abilities::without_updater("a build");
@@ -76,10 +83,10 @@ impl Kind {
             },
             Self::Crx => Traits { is_extension: true, settings: &["extension_id"], ..Traits::plain(BROWSER) },
             Self::Bundle => Traits { settings: &["executable"], ..Traits::plain(BUNDLE_UPDATER) },
-            Self::Cli => Traits::plain(CLI_UPDATER),
+            Self::Cli => Traits { settings: &["executable", "one_file"], ..Traits::plain(CLI_UPDATER) },
             Self::Electron => Traits {
                 // There, each processor has a feed of its own.
-                on_linux: Abilities { sharing: Sharing::Apart, ..ELECTRON_UPDATER },
+                on_linux: Abilities { sharing: Sharing::Apart, keeps_its_type: true, ..ELECTRON_UPDATER },
                 ..Traits::plain(ELECTRON_UPDATER)
             },
             Self::Tauri => Traits::plain(TAURI_UPDATER),

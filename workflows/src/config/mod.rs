@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::problem::{Problem, Result};
 
-pub use abilities::{Abilities, Clients, PlacedBy, Sharing};
+pub use abilities::{Abilities, Clients, OlderSystems, PlacedBy, Sharing};
 pub use base_url::{BaseUrl, is_web};
 pub use check::{Check, OnFailure, Reading};
 pub use component::Component;

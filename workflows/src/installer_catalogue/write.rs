@@ -51,7 +51,9 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
     let mut on_tracks = BTreeSet::new();
     for own in listing.releases.values() {
         let Some(detail) = listed.detail(&own.id) else { continue };
-        let files = offered_files(listing, own).filter(|file| detail >= detail_needed_for(file));
+        let is_listed =
+            |file: &&File| detail >= detail_needed_for(file) && own.installer_copy(file).is_none();
+        let files = offered_files(listing, own).filter(is_listed);
         let files = files.filter_map(|own| file(own, &bases)).collect();
         releases.insert(own.id.version.clone(), release(own, files));
         if detail >= Detail::Offer {
@@ -59,7 +61,8 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
         }
     }
     let on_track = |version: &Version| releases.get(version).filter(|_| on_tracks.contains(version));
-    let tracks = listing.tracks.iter().map(|(platform, own)| (*platform, track(own, on_track))).collect();
+    let tracks =
+        listing.tracks.iter().map(|(platform, own)| (*platform, track(listing, own, on_track))).collect();
     format::Listing {
         kind: kind(listing.kind),
         platforms: listing.platforms.clone(),
@@ -110,7 +113,7 @@ fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
     }
     let details = &file.details;
     let role = match file.role {
-        Role::Update => format::Role::Update,
+        Role::Update | Role::InstallerCopy => format::Role::Update,
         Role::Download => format::Role::Download,
         // The name of a delta gives away its base.
         Role::Delta if details.delta_base.is_some_and(|base| bases.contains(&base)) => format::Role::Delta,
@@ -132,12 +135,18 @@ fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
     })
 }
 
-fn track<'a>(track: &Track, listed: impl Fn(&Version) -> Option<&'a format::Release>) -> format::Track {
-    let offerings = track.offerings().iter().filter_map(|own| Some(offering(own, listed(&own.version)?)));
+fn track<'a>(
+    listing: &Listing,
+    track: &Track,
+    listed: impl Fn(&Version) -> Option<&'a format::Release>,
+) -> format::Track {
+    let offerings = track.offerings().iter().filter_map(|own| {
+        Some(offering(own, listed_files(own, listing.release(&own.version)?, listed(&own.version)?)))
+    });
     format::Track { offerings: offerings.collect(), field: [] }
 }
 
-fn offering(offering: &Offering, release: &format::Release) -> format::Offering {
+fn offering(offering: &Offering, files: Vec<format::FileRef>) -> format::Offering {
     let status = match offering.status() {
         Status::Live => format::Status::Live,
         Status::Halted => format::Status::Halted,
@@ -146,7 +155,7 @@ fn offering(offering: &Offering, release: &format::Release) -> format::Offering 
     let recall = offering.recall.as_ref();
     format::Offering {
         version: offering.version.clone(),
-        files: listed_files(offering, release),
+        files,
         promoted: offering.promoted,
         at: offering.at,
         live_at: offering.live_at,
@@ -160,15 +169,20 @@ fn offering(offering: &Offering, release: &format::Release) -> format::Offering 
     }
 }
 
-fn listed_files(offering: &Offering, release: &format::Release) -> Vec<format::FileRef> {
+fn listed_files(offering: &Offering, own: &Release, release: &format::Release) -> Vec<format::FileRef> {
+    let mut files = offering.files.clone();
+    if let Some(copy) = own.payload_in(offering).and_then(|payload| own.installer_copy(payload)) {
+        // A stable sort brings the copy to the front, and keeps the rest as it is.
+        files.sort_by_key(|file| *file != copy.reference());
+    }
     let is_listed = |wanted: &FileRef| {
         release.files.iter().any(|file| file.platform == wanted.platform && file.name == wanted.name)
     };
     // The first file is taken for the update payload, so no other may move up to its place.
-    if !offering.files.first().is_some_and(is_listed) {
+    if !files.first().is_some_and(is_listed) {
         return Vec::new();
     }
-    let listed = offering.files.iter().filter(|file| is_listed(file));
+    let listed = files.iter().filter(|file| is_listed(file));
     listed
         .map(|file| format::FileRef { platform: file.platform, name: file.name.clone(), sha256: file.sha256 })
         .collect()

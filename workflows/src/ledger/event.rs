@@ -65,6 +65,7 @@ impl Entry {
         "cancel",
         "void",
         "stage",
+        "discard",
         "candidate",
         "gate",
         "import",
@@ -204,6 +205,10 @@ pub enum Event {
     /// `gc` is deleting these blobs, so no entry may name one. An empty set says that it has finished.
     Sweeping {
         blobs: BTreeSet<Digest>,
+    },
+    /// Removes a release that was never offered, with what was recorded about it.
+    Discarded {
+        release: ReleaseId,
     },
     /// Ends public access to the release's files, for good.
     TakenDown {

@@ -68,6 +68,7 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         | Event::DeltaTakenDown { release, .. }
         | Event::NotesSet { release, .. }
         | Event::TakenDown { release }
+        | Event::Discarded { release }
         | Event::Expired { release } => release.component == *wanted,
         Event::Moved { moves, .. } => moves.iter().any(|one| one.release.component == *wanted),
         Event::PairRecorded { pair, .. } => pair.iter().any(|id| id.component == *wanted),

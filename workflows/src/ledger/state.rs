@@ -162,6 +162,7 @@ impl State {
                 self.release_mut(release)?.expired = true;
                 Arc::make_mut(&mut self.expired_by).insert(release.clone(), self.seq);
             }
+            Event::Discarded { release } => self.discard(release)?,
             Event::Sweeping { blobs } => self.sweeping = Arc::new(blobs.clone()),
             Event::TakenDown { release } => self.release_mut(release)?.taken_down = Some(self.seq),
             Event::DeltaTakenDown { release, file } => {
@@ -195,6 +196,19 @@ impl State {
             | Event::Archived { .. }
             | Event::Answered { .. } => self.team.apply(event, self.seq, at)?,
         }
+        Some(())
+    }
+
+    fn discard(&mut self, id: &ReleaseId) -> Option<()> {
+        let release = Arc::make_mut(self.releases.get_mut(&id.component)?).remove(&id.version)?;
+        for capability in release.contract.provides.keys() {
+            if self.releases(&id.component).all(|other| !other.contract.provides.contains_key(capability)) {
+                self.providers.get_mut(capability)?.remove(&id.component);
+            }
+        }
+        self.providers.retain(|_, components| !components.is_empty());
+        Arc::make_mut(&mut self.pair_results).forget(id);
+        self.team.reopen_gates(id);
         Some(())
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -96,6 +97,15 @@ impl Team {
             _ => return None,
         }
         Some(())
+    }
+
+    /// What a gate found is not true of another release under the same version.
+    pub(super) fn reopen_gates(&mut self, release: &ReleaseId) {
+        for candidate in
+            Arc::make_mut(&mut self.candidates).values_mut().filter(|one| one.gated(release).is_some())
+        {
+            Arc::make_mut(candidate).gate = None;
+        }
     }
 }
 

@@ -33,6 +33,9 @@ pub struct AppTerms {
     /// Older builds are asked first, as for a major upgrade.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_autoupdate_build: Option<String>,
+    /// Whether the archive or the disk image holds a `.pkg`, and not an app.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub installs_package: bool,
     /// The command line of a Windows installer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installer_arguments: Option<String>,

@@ -48,6 +48,8 @@ pub enum Role {
     Delta,
     /// Tells electron-updater which parts of the update payload it already has.
     Blockmap,
+    /// The update payload as a tar.gz, for `flotilla-install`, which reads no other compression.
+    InstallerCopy,
 }
 
 /// What was read from the package, or declared for it.
@@ -70,9 +72,12 @@ pub struct Details {
     /// The permissions and hosts of an extension that Chromium asks the user about.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub prompts: BTreeSet<String>,
-    /// The path of the one file in a CLI's archive.
+    /// The path of the program in its archive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executable: Option<String>,
+    /// Whether a CLI's archive holds more than its program.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_other_files: bool,
     /// What our installer runs before it switches: a program in the package, and its arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub health_check: Vec<String>,

@@ -11,7 +11,7 @@ impl Component {
         let (name, suffix) = match file.role {
             Role::Update | Role::Download => (file.name.clone(), ""),
             Role::Blockmap => (file.name.as_str().strip_suffix(".blockmap")?.parse().ok()?, ".blockmap"),
-            Role::Delta => return None,
+            Role::Delta | Role::InstallerCopy => return None,
         };
         let template = self.files.get(&file.platform).or(self.files.get(&Target::Any))?;
 

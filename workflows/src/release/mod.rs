@@ -1,6 +1,7 @@
 //! A release: files, a contract and notes under one `component@version`.
 
 mod app_terms;
+mod bundle_type;
 mod file;
 mod file_path;
 pub(crate) mod next_version;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Kind;
 
 pub use app_terms::{AppTerms, Audience};
+pub use bundle_type::BundleType;
 pub use file::{Details, File, FileName, FileRef, Role};
 pub use outside::{Custody, Element, Outside};
 pub use pair_results::Finding;
@@ -90,6 +92,13 @@ impl Release {
     /// What an updater on `platform` would download if the release were promoted now.
     pub fn payload(&self, platform: Platform) -> Option<&File> {
         self.files_for(platform).into_iter().find(|file| file.role == Role::Update)
+    }
+
+    /// The file that installers are sent in place of an update payload, if they cannot unpack that.
+    pub(crate) fn installer_copy(&self, payload: &File) -> Option<&File> {
+        let is_its_copy =
+            |file: &&File| file.role == Role::InstallerCopy && file.platform == payload.platform;
+        self.files.iter().find(is_its_copy).filter(|_| payload.role == Role::Update)
     }
 
     /// Whether it was imported from an appcast item of this build, however that is spelt.

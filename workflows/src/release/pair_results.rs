@@ -38,6 +38,14 @@ impl PairResults {
         }
     }
 
+    pub(crate) fn forget(&mut self, release: &ReleaseId) {
+        let bad = self.bad.remove(release).into_iter().flatten().map(|pair| pair.with);
+        let tested = self.tested.remove(release).into_iter().flat_map(BTreeMap::into_keys);
+        for other in Vec::from_iter(bad.chain(tested)) {
+            self.record_under(&other, release, None);
+        }
+    }
+
     pub(crate) fn record(&mut self, [a, b]: &[ReleaseId; 2], finding: Option<&Finding>) {
         self.record_under(a, b, finding);
         self.record_under(b, a, finding);

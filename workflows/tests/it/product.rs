@@ -34,6 +34,8 @@ fn silent(_: Kind, _: Platform) -> Abilities {
         sharing: flotilla_workflows::Sharing::Apart,
         placed_by: flotilla_workflows::PlacedBy::Nothing,
         can_be_repacked: false,
+        older_systems: flotilla_workflows::OlderSystems::KeepTheirLast,
+        keeps_its_type: false,
     }
 }
 

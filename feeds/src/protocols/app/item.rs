@@ -90,7 +90,8 @@ pub(super) fn own(asked: &Asked, offered: Offered, platform: Platform) -> Elemen
     // WinSparkle knows an informational update only by its having no enclosure.
     if !file.is_page() && (os == Os::Macos || terms.informational != Some(Audience::Everyone)) {
         let enclosure = appcast::enclosure(asked, offered, file).with("sparkle:os", Some(os.as_str()));
-        item.push(enclosure.with(
+        let installation = (os == Os::Macos && terms.installs_package).then_some("package");
+        item.push(enclosure.with("sparkle:installationType", installation).with(
             "sparkle:installerArguments",
             terms.installer_arguments.as_ref().filter(|_| os == Os::Windows),
         ));

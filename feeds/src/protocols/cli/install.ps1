@@ -23,7 +23,7 @@
     if ($chosen.format -eq 'zip') {
       Expand-Archive -LiteralPath $archive -DestinationPath $unpacked
     } else {
-      tar -xzf $archive -C $unpacked
+      tar -xf $archive -C $unpacked
       if ($LASTEXITCODE -ne 0) { throw 'cannot unpack the download' }
     }
 

@@ -24,7 +24,7 @@ main() {
     *) fail "there is no release for $(uname -m)" ;;
   esac
 
-  release='' url='' sha256='' format='' path=''
+  release='' url='' sha256='' format='' path='' alone=''
   case "$os-$arch" in
     # RELEASES
     *) ;;
@@ -50,12 +50,13 @@ main() {
   fi
   [ "${actual%% *}" = "$sha256" ] || fail "checksum mismatch: expected $sha256, got ${actual%% *}"
 
-  # The archive holds one file. Unpacking it to standard output keeps its path from mattering.
-  if [ "$format" = zip ]; then
-    unzip -p "$work/archive" >"$work/program" || fail "cannot unpack the download; is unzip installed?"
-  else
-    tar -xzOf "$work/archive" >"$work/program" || fail "cannot unpack the download"
-  fi
+  # Unpacking an only file to standard output keeps its path from mattering.
+  case "$alone-$format" in
+    true-zip) unzip -p "$work/archive" >"$work/program" ;;
+    true-*) tar -xOf "$work/archive" >"$work/program" ;;
+    *-zip) unzip -qq "$work/archive" -d "$work/all" && cp -- "$work/all/$path" "$work/program" ;;
+    *) mkdir "$work/all" && tar -xf "$work/archive" -C "$work/all" && cp -- "$work/all/$path" "$work/program" ;;
+  esac || fail "cannot unpack the download; is the program for a $format installed, such as unzip or xz?"
 
   dir=${INSTALL_DIR:-$HOME/.local/bin}
   target=$dir/${path##*/}

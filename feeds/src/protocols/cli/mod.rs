@@ -30,8 +30,17 @@ fn asset_key(platform: Platform) -> String {
     format!("{os}/{}", if platform.is_arm() { "arm64" } else { "amd64" })
 }
 
-fn archive_format(file: &File) -> &'static str {
-    if file.name.has_extension("zip") { "zip" } else { "tar.gz" }
+pub(crate) fn archive_format(file: &File) -> &'static str {
+    let formats = [
+        ("zip", "zip"),
+        ("tar", "tar"),
+        ("tar.xz txz", "tar.xz"),
+        ("tar.bz2 tbz tbz2", "tar.bz2"),
+        ("tar.zst tzst", "tar.zst"),
+    ];
+    let is_named =
+        |extensions: &str| extensions.split(' ').any(|extension| file.name.has_extension(extension));
+    formats.into_iter().find(|(extensions, _)| is_named(extensions)).map_or("tar.gz", |(_, format)| format)
 }
 
 fn manifest(asked: &Asked) -> Option<Reply> {
@@ -42,6 +51,7 @@ fn manifest(asked: &Asked) -> Option<Reply> {
             "filename": file.public_name(),
             "url": artifact_url(&asked.catalogue.base_url, id, file),
             "archive_format": archive_format(file),
+            "executable": file.details.executable,
             "sha256": file.sha256,
             "size": file.known_size(),
             "ed_signature": asked.signature(file),

@@ -13,7 +13,7 @@ use crate::urls::artifact_url;
 const MARKER: &str = "# RELEASES\n";
 
 /// What a script needs to know of one platform's release, by variable name.
-fn facts(asked: &Asked, offered: Offered) -> [(&'static str, String); 5] {
+fn facts(asked: &Asked, offered: Offered) -> [(&'static str, String); 6] {
     let file = offered.payload;
     let path = file.details.executable.as_deref().unwrap_or(asked.feed.component.as_str());
     [
@@ -22,6 +22,7 @@ fn facts(asked: &Asked, offered: Offered) -> [(&'static str, String); 5] {
         ("sha256", file.sha256.to_string()),
         ("format", archive_format(file).to_owned()),
         ("path", path.to_owned()),
+        ("alone", (!file.details.has_other_files).to_string()),
     ]
 }
 

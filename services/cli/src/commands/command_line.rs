@@ -5,10 +5,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use flotilla_workflows::Problem;
 
 use super::{
-    apply, approve, cancel, candidate, check, checkpoint, completions, copy, demo, explain, feed, fleet, gc,
-    halt, import, init, keys, log, matrix, policy, promote, proposals, publish, record, repair, resolve,
-    resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown, tick,
-    token, verify,
+    apply, approve, cancel, candidate, check, checkpoint, completions, copy, demo, discard, explain, feed,
+    fleet, gc, halt, import, init, keys, log, matrix, policy, promote, proposals, publish, record, repair,
+    resolve, resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown,
+    tick, token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -51,6 +51,8 @@ enum Command {
     Keys(keys::Command),
     /// Check, sign and store a release; no client sees it yet
     Stage(Box<stage::Args>),
+    /// Remove a release that was never promoted, and free its version
+    Discard(discard::Args),
     /// Take over a feed that is already live
     Import(import::Args),
     /// Say what clients would do with anyone's feed; this needs no set-up
@@ -162,6 +164,7 @@ impl Cli {
             Command::Halt(args) => halt::run(cx, args),
             Command::Resume(args) => resume::run(cx, args),
             Command::Rollback(args) => rollback::run(cx, args),
+            Command::Discard(args) => discard::run(cx, args),
             Command::Takedown(args) => takedown::run(cx, args),
             Command::Retire(args) => retire::run(cx, args),
             Command::Record(command) => record::run(cx, command),

@@ -50,9 +50,11 @@ fn show(cx: &Context, list: KeyList) -> Done {
 fn set(cx: &Context, change: impl FnOnce(&mut Control) -> flotilla_workflows::Result<Outcome>) -> Done {
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
-    let Outcome { entry, new_keys, .. } = change(&mut control)?;
+    let Outcome { entry, new_keys, plan, .. } = change(&mut control)?;
     let mut report = show(cx, list_keys(&control))?;
     new_keys.iter().for_each(|made| cx.ui.say(format!("\n{}", made.advice)));
+    plan.notes.iter().for_each(|note| cx.ui.warn(note));
+    report["notes"] = json!(plan.notes);
     report["new_keys"] = json!(new_keys);
     (report["changed"], report["entry"]) = (json!(entry.is_some()), json!(entry));
     Ok(report)

@@ -10,6 +10,7 @@ pub(crate) mod command_line;
 mod completions;
 mod copy;
 mod demo;
+mod discard;
 mod explain;
 mod feed;
 mod fleet;

@@ -43,7 +43,8 @@ pub(super) fn files(files: &[File]) -> String {
         let details = &file.details;
         let facts = (details.build.iter().map(|build| format!("build {build}")))
             .chain(details.min_os.iter().map(|os| format!("OS {os}+")))
-            .chain(details.min_chromium.iter().map(|chromium| format!("Chromium {chromium}+")));
+            .chain(details.min_chromium.iter().map(|chromium| format!("Chromium {chromium}+")))
+            .chain((file.role == flotilla_workflows::Role::Download).then(|| "download".to_owned()));
         let custody = file.outside.as_ref().map(|outside| match outside.custody {
             Custody::Page => format!("only a page: {}", outside.url),
             Custody::Verified => "imported and verified".to_owned(),

@@ -1,8 +1,9 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flotilla_compat::{Os, Target};
-use flotilla_control::{NotesFile, StageFile, Staging};
-use flotilla_workflows::plan::Selector;
+use flotilla_control::api::{GetStatus, ListKeys};
+use flotilla_control::{NotesFile, Output, StageFile, Staging, Wanted, read_output};
+use flotilla_workflows::plan::{FaultCode, Selector};
 use flotilla_workflows::{Problem, Result, Role};
 
 use super::show;
@@ -10,14 +11,19 @@ use crate::context::Context;
 use crate::ui::{Done, document};
 
 #[derive(clap::Args)]
-#[command(override_usage = "flotilla stage <COMPONENT[@VERSION]> --file <[PLATFORM=]PATH>... [OPTIONS]")]
+#[command(
+    override_usage = "flotilla stage <COMPONENT[@VERSION]> --file <[PLATFORM=]PATH>... [OPTIONS]\n       flotilla stage <COMPONENT[@VERSION]> --from <FOLDER> [OPTIONS]"
+)]
 pub(crate) struct Args {
-    /// The version may be left out for an extension or a zipped .app
+    /// The version may be left out where the package, or the folder of --from, states it
     #[arg(value_name = "COMPONENT[@VERSION]")]
     release: Selector,
     /// What an updater downloads; for every platform unless one is named [repeatable]
-    #[arg(long = "file", value_name = "[PLATFORM=]PATH", num_args = 1.., required_unless_present_any = ["downloads", "deltas", "informational"])]
+    #[arg(long = "file", value_name = "[PLATFORM=]PATH", num_args = 1.., required_unless_present_any = ["from", "downloads", "deltas", "informational"])]
     files: Vec<String>,
+    /// The output folder of electron-builder, Tauri, goreleaser or cargo-dist, in which to find the files
+    #[arg(long, value_name = "FOLDER")]
+    from: Option<PathBuf>,
     /// Another form of the release, for people: a .deb beside an AppImage [repeatable]
     #[arg(long = "download", value_name = "[PLATFORM=]PATH")]
     downloads: Vec<String>,
@@ -43,6 +49,9 @@ pub(crate) struct Args {
     /// Publish this file although it holds a secret, with --reason; never a key of this product [repeatable]
     #[arg(long = "allow-secret", value_name = "PATH_IN_PACKAGE", allow_hyphen_values = true)]
     allow_secrets: Vec<String>,
+    /// Pass a check that is wrong about these files, with --reason; its refusal gives the code [repeatable]
+    #[arg(long = "allow-package-fault", value_name = "CODE")]
+    allow_package_faults: Vec<FaultCode>,
     /// Check everything, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -58,6 +67,21 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .chain(args.downloads.iter().map(|text| file(text, Role::Download)))
         .chain(args.deltas.iter().map(|text| delta(text)))
         .collect::<Result<_>>()?;
+    let mut version = args.release.version.clone();
+    let mut remarks = Vec::new();
+    if let Some(folder) = &args.from {
+        let mut output = output_in(cx, folder, &args.release)?;
+        // A file that is named goes in place of the one that was found.
+        let is_named = |found: &StageFile| {
+            files.iter().any(|own| {
+                own.role == Role::Update && found.role == Role::Update && own.platform == found.platform
+            })
+        };
+        output.files.retain(|found| !is_named(found));
+        files.extend(output.files);
+        version = output.version;
+        remarks = output.remarks;
+    }
     declare(&mut files, &args.builds, &args.min_os)?;
     // A command may hold `=` too.
     let is_placed =
@@ -71,8 +95,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         file.health_check = Some(command.to_owned());
         Ok(())
     })?;
-    let mut staging = Staging::new(args.release.component, args.release.version, files);
-    staging.contract = args.terms.into_contract()?;
+    let mut staging = Staging::new(args.release.component, version, files);
+    staging.contract = args.terms.into_contract(&mut remarks)?;
     staging.app = args.app.into();
     for text in &args.notes {
         let repeated = match text.split_once('=').filter(|_| !Path::new(text).exists()) {
@@ -87,12 +111,14 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     }
     staging.restores = args.restores;
     staging.allow_secrets = args.allow_secrets;
+    staging.allow_package_faults = args.allow_package_faults;
     staging.dry_run = args.dry_run;
 
-    let staged = match cx.remote()? {
+    let mut staged = match cx.remote()? {
         Some(remote) => remote.stage(staging, cx.ui)?,
         None => cx.call(staging)?,
     };
+    staged.notes.splice(..0, remarks);
     let release = &staged.release;
     cx.ui.say(match (staged.entry, staged.new) {
         (Some(entry), _) => {
@@ -106,14 +132,30 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         cx.ui.say(format!("Repaired the stored copy of {name}, which was lost or damaged."));
     }
     cx.ui.say(show::files(&staged.files));
+    staged.assumed.iter().for_each(|assumed| cx.ui.say(format!("note: {assumed}")));
     staged.notes.iter().for_each(|note| cx.ui.warn(note));
     document(staged)
 }
 
+/// The folder is on this machine, and the config may be on a server.
+fn output_in(cx: &Context, folder: &Path, release: &Selector) -> Result<Output> {
+    let name = &release.component;
+    let keys = cx.call(ListKeys {})?.keys;
+    let known = keys.iter().map(|key| key.component.as_str());
+    let unknown = || Problem::unknown("unknown_component", "component", name.as_str(), known);
+    let kind = keys.iter().find(|key| key.component == *name).ok_or_else(unknown)?.kind;
+    let channels = cx.call(GetStatus {})?.channels;
+    let tracks = channels.into_iter().take(1).flat_map(|channel| channel.components);
+    let platforms =
+        Vec::from_iter(tracks.filter(|track| track.name == *name).flat_map(|track| track.platforms));
+    read_output(folder, &Wanted { name, kind, platforms: &platforms, version: release.version.as_ref() })
+}
+
 fn file(text: &str, role: Role) -> Result<StageFile> {
     // A path may hold `=` too, so a file that exists under the whole text wins.
+    let is_platform = |text: &str| !text.contains('.') || text.parse::<Target>().is_ok();
     let (platform, path) = match text.split_once('=') {
-        Some((platform, path)) if !Path::new(text).exists() && !platform.contains('.') => {
+        Some((platform, path)) if !Path::new(text).exists() && is_platform(platform) => {
             (platform.parse()?, path)
         }
         _ => (Target::Any, text),

@@ -12,7 +12,7 @@ const ROLES: [(&str, &str); 3] = [
     ("stager", "post:stage post:record post:candidates/open post:candidates/attest post:candidates/gate"),
     (
         "manager",
-        "post:ship post:cancel-shipment post:tick post:promote post:rollout post:halt post:resume post:rollback post:takedown post:retire post:approve post:cancel post:publish post:verify",
+        "post:ship post:cancel-shipment post:tick post:promote post:rollout post:halt post:resume post:rollback post:takedown post:discard post:retire post:approve post:cancel post:publish post:verify",
     ),
     ("admin", "post:import post:apply get:tokens post:tokens post:tokens/revoke post:gc"),
 ];

@@ -19,9 +19,9 @@ fn release(product: &Product, release: &str, files: &str) {
 #[test]
 fn new_releases_appear_at_browseros_paths_on_a_server_and_on_a_site() {
     let product = preset(Product::BASE);
-    product.write("out.dmg", "mac");
-    product.write("out.exe", "windows");
-    product.write("out.AppImage", "linux");
+    product.write_installer("out.dmg", "mac");
+    product.write("out.exe", "MZ windows");
+    product.write_installer("out.AppImage", "linux");
     product.write("cli.tar.gz", packages::tar_gz(&[("browseros-cli", "cli")]).unwrap());
     product.write("server.zip", packages::zip(&[("resources/bin/browseros_server", "server")]).unwrap());
     release(

@@ -144,7 +144,7 @@ fn a_promotion_moves_exactly_what_was_gated_and_a_policy_can_demand_that() {
     let Build { team, id } = &build;
     build.run_lanes(&LANES);
     team.ok("ci", &build.gate());
-    team.desk.write("extra.deb", "slipped in after the gate");
+    team.desk.write_installer("extra.deb", "slipped in after the gate");
     team.ok("ci", "stage cli@1.0.0 --download linux-x64=extra.deb");
     team.refused("alice", "promote alpha cli@1.0.0", "needs_candidate").says(&format!("--candidate {id}"));
     team.refused("alice", &format!("promote alpha browser@1.0.0 --candidate {id}"), "not_gated");

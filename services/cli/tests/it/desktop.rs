@@ -15,7 +15,7 @@ fn with(kind: &str) -> Product {
 
 fn stage(product: &Product, version: &str, flags: &str) {
     for extension in ["exe", "AppImage", "deb"] {
-        product.write(&format!("Desk-{version}.{extension}"), format!("0123456789 {extension} {version}"));
+        product.write_installer(&format!("Desk-{version}.{extension}"), format!("0123456789 {version}"));
     }
     product.ok(&format!("stage desk@{version} --file windows-x64=Desk-{version}.exe linux-x64=Desk-{version}.AppImage --download linux-x64=Desk-{version}.deb {flags}"));
 }
@@ -69,7 +69,7 @@ fn electron_names_only_a_release_that_both_processors_of_a_system_are_offered() 
         server.text(&format!("/feeds/alpha/desk/latest.yml{query}")).split('"').nth(1).unwrap().to_owned()
     };
     for (version, platform) in [("1.0.0", "x64"), ("1.0.0", "arm64"), ("1.1.0", "arm64"), ("1.1.0", "x64")] {
-        product.write("Desk.exe", format!("{version} {platform}"));
+        product.write_installer("Desk.exe", format!("{version} {platform}"));
         product.ok(&format!("stage desk@{version} --file windows-{platform}=Desk.exe"));
     }
     product.ok("promote alpha desk@1.0.0 --platform windows-x64");
@@ -99,7 +99,7 @@ fn several_ranges_come_back_in_the_order_asked_and_never_multiply_a_file() {
     let get = |ranges: &str| {
         server.send("GET", "/artifacts/desk/1.0.0/windows-x64/Desk-1.0.0.exe", &[("range", ranges)], &[])
     };
-    let reply = get("bytes=7-8, 0-1, 2-3");
+    let reply = get("bytes=135-136, 128-129, 130-131");
     let (text, boundary) =
         (reply.text(), reply.header("content-type").strip_prefix("multipart/byteranges; boundary=").unwrap());
     let parts = Vec::from_iter(

@@ -44,7 +44,7 @@ impl Server {
 fn a_folder_is_packed_with_our_update_url_and_the_same_way_twice() {
     let product = Product::new();
     product.write("src/manifest.json", "\u{feff}{ // a comment\r\n\"manifest_version\": 3, \"name\": \"A\", \"version\": \"1.0\", \"icons\": {\"16\": \"./img/a.png\"} }");
-    product.write("src/img/a.png", "png");
+    product.write("src/img/a.png", crate::support::builds::PNG);
     product.write("src/.env", "SECRET=1");
     product.ok("stage extension@v1.0.0 --file src");
     product.unchanged(0, "stage extension --file src/");

@@ -88,9 +88,9 @@ fn desktop(kind: &str, payloads: &[&str], download: &str) -> Product {
     for file in payloads.iter().chain([&download]) {
         let (_, name) = file.split_once('=').unwrap();
         if name.ends_with(".zip") {
-            product.write(name, crate::packages::zip(&[("Desk.app/Contents/MacOS/Desk", file)]).unwrap());
+            product.write_archive(name, &crate::support::builds::app("macos-arm64", "1.0.0", ""));
         } else {
-            product.write(name, file);
+            product.write_installer(name, file);
         }
     }
     product.write("notes.md", "# New\n\n- Faster & *smaller*\n");

@@ -30,15 +30,15 @@ fn a_changed_entry_is_never_believed() {
 #[test]
 fn no_range_yields_more_than_the_file_or_a_server_error() {
     let product = Product::new();
-    product.write("a.dmg", [7; 5000]);
-    product.ok("stage browser@1.0 --file a.dmg");
-    product.ok("promote alpha browser@1.0");
+    product.write_installer("a.dmg", [7; 5000]);
+    product.ok("stage browser@1.0 --file macos-arm64=a.dmg");
+    product.ok("promote alpha browser@1.0 --partial");
     let server = product.serve();
     let parts = mutants_taken(b"bytes=0-999, 2000-2999, -10", 400, |bytes| {
         let range = String::from_iter(
             bytes.iter().filter(|byte| (b' '..=b'~').contains(byte)).map(|byte| char::from(*byte)),
         );
-        let reply = server.send("GET", "/artifacts/browser/1.0/any/a.dmg", &[("range", &range)], &[]);
+        let reply = server.send("GET", "/artifacts/browser/1.0/macos-arm64/a.dmg", &[("range", &range)], &[]);
         assert!(
             [200, 206, 416].contains(&reply.status)
                 && reply.body.iter().filter(|byte| **byte == 7).count() <= 5000

@@ -100,7 +100,7 @@ fn the_next_release_must_outrank_every_imported_build() {
     let product = Product::new();
     product.write("feed.xml", appcast(UNTIDY));
     product.ok(IMPORT);
-    product.write("A.dmg", "image");
+    product.write_installer("A.dmg", "image");
     product.ok("stage browser@10.0 --file macos-arm64=A.dmg --build 35");
     product
         .unchanged(3, "promote stable browser@10.0 --partial --skip-order test")

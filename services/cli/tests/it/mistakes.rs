@@ -3,13 +3,14 @@
 use flotilla_signing::Digest;
 
 use crate::packages::{mac_app, tar_gz, zip};
+use crate::support::builds::{executable, file, installer, program};
 use crate::support::{Product, xml_values};
 
 impl Product {
     /// Stages a browser for one platform, as a disk image or an installer with a declared build.
     fn stage_build(&self, version: &str, platform: &str, build: &str) {
         let name = if platform.starts_with("mac") { "Acme.dmg" } else { "Acme.exe" };
-        self.write(name, build);
+        self.write_installer(name, build);
         self.ok(&format!("stage browser@{version} --file {platform}={name} --build {build}"));
     }
 }
@@ -17,16 +18,16 @@ impl Product {
 #[test]
 fn a_rebuilt_file_is_refused_naming_both_digests_and_the_same_file_is_no_change() {
     let product = Product::new();
-    product.write("Acme.exe", "first build");
-    product.write("renamed.exe", "first build");
-    product.write("rebuilt.exe", "second build");
+    product.write_installer("Acme.exe", "first build");
+    product.write_installer("renamed.exe", "first build");
+    product.write_installer("rebuilt.exe", "second build");
     product.ok("stage browser@1.0.0 --file windows-x64=Acme.exe");
     product.unchanged(0, "stage browser@1.0.0 --file windows-x64=Acme.exe").says("Nothing to change");
     product.unchanged(0, "stage browser@1.0 --file windows-x64=renamed.exe");
     product
         .unchanged(3, "stage browser@1.0.0 --file windows-x64=rebuilt.exe")
-        .says(&Digest::of("first build").to_string())
-        .says(&Digest::of("second build").to_string());
+        .says(&Digest::of(installer("exe", "first build")).to_string())
+        .says(&Digest::of(installer("exe", "second build")).to_string());
     product.unchanged(3, "stage browser@1.0.0 --file windows-x64=Acme.exe --build 7").says("build 7");
 }
 
@@ -136,7 +137,7 @@ fn versions_and_platforms_are_taken_as_meant() {
 #[test]
 fn awkward_names_give_working_urls_and_notes_stay_text() {
     let product = Product::new();
-    product.write("Café & Co #1 100%+.exe", "installer");
+    product.write_installer("Café & Co #1 100%+.exe", "installer");
     for (minor, notes) in ["notes.txt", "notes.md"].iter().enumerate() {
         product.write(notes, "\u{feff}a ]]> b <script>alert(1)</script> & c\u{1}\r\n");
         product.ok(&format!(
@@ -150,7 +151,7 @@ fn awkward_names_give_working_urls_and_notes_stay_text() {
     assert_eq!(xml_values(&feed, "description", None)[1..], [format!("<p>{html}</p>"), html.to_owned()]);
     let url = &xml_values(&feed, "enclosure", Some("url"))[0];
     assert!(url.ends_with("/1.1.0%2B7/windows-x64/Caf%C3%A9%20%26%20Co%20%231%20100%25%2B.exe"), "{url}");
-    assert_eq!(server.text(url), "installer");
+    assert_eq!(server.get(url).body, installer("exe", "installer"));
 }
 
 #[test]
@@ -186,19 +187,13 @@ fn broken_packages_are_refused_at_staging() {
             "not a complete, readable zip",
         ),
         ("agent-server", "flipped.zip", flipped, "not a complete, readable zip"),
-        ("agent-server", "server.tar.gz", whole_tar.clone(), "not a complete, readable zip"),
+        ("agent-server", "server.tar.gz", whole_tar.clone(), "not a zip, but a gzip file"),
         ("agent-server", "escapes.zip", zip(&[("../x", "x")]).unwrap(), "outside the folder"),
-        (
-            "cli",
-            "two.tar.gz",
-            tar_gz(&[("tool", "x"), ("README", "y")]).unwrap(),
-            "exactly one file, and this holds tool, README",
-        ),
-        ("cli", "two.zip", zip(&[("tool", "x"), ("README", "y")]).unwrap(), "exactly one file"),
-        ("cli", "none.tar.gz", tar_gz(&[]).unwrap(), "this holds none"),
+        ("cli", "two.zip", zip(&[("a", "x"), ("b", "y")]).unwrap(), "not clear which file is its program"),
+        ("cli", "none.tar.gz", tar_gz(&[]).unwrap(), "no files in it"),
         ("cli", "hollow.tar.gz", tar_gz(&[("tool", "")]).unwrap(), "is empty"),
         ("cli", "cut.tar.gz", whole_tar[..whole_tar.len() - 4].to_vec(), "not a complete, readable tar.gz"),
-        ("cli", "tool", b"ELF".to_vec(), ".tar.gz or a .zip"),
+        ("cli", "tool", b"ELF".to_vec(), "a .tar.gz, a .tar.xz or a .zip"),
     ] {
         product.write(name, bytes);
         product.unchanged(2, &format!("stage {component}@1.0.0 --file macos-arm64={name}")).says(words);
@@ -224,9 +219,14 @@ fn a_tarred_universal_app_states_its_build_and_a_minimum_os_per_architecture() {
     product.ok("apply");
     let plist = "<plist><dict><key>CFBundleVersion</key><string>33</string><key>LSMinimumSystemVersionByArchitecture</key>\
         <dict><key>arm64</key><string>12.0</string><key>x86_64</key><string>10.13</string></dict></dict></plist>";
-    let archive =
-        tar_gz(&[("A.app/Contents/Info.plist", plist), ("A.app/Helper.app/Contents/Info.plist", "")])
-            .unwrap();
+    let app = [
+        file("A.app/Contents/Info.plist", plist),
+        executable("A.app/Contents/MacOS/A", program("macos-universal")),
+    ];
+    let archive = crate::support::builds::archive(
+        "A.tar.gz",
+        &[&app[..], &[file("A.app/Helper.app/Contents/Info.plist", "")]].concat(),
+    );
     product.write("cut.tar.gz", &archive[..99]);
     product.write("A.tar.gz", archive);
     product.unchanged(2, "stage browser@1.0 --file linux-x64=cut.tar.gz");

@@ -168,7 +168,7 @@ fn no_later_file_replaces_a_promoted_one_or_skips_a_channel() {
     product.ok(&product.staging("cli@1.0.0", &["any"]));
     product.ok("promote alpha cli@1.0.0");
     product.unchanged(3, &product.staging("cli@1.0.0", &["windows-x64"])).says("already has a file for any");
-    product.write("cli.deb", "deb");
+    product.write_installer("cli.deb", "deb");
     product.ok("stage cli@1.0.0 --download linux-x64=cli.deb");
     product.unchanged(3, "promote stable cli@1.0.0").says("has files that have not been on alpha");
 }
@@ -202,9 +202,11 @@ fn a_dry_staging_changes_nothing_and_says_whether_it_would() {
         let staged = product.json(&format!("{line} {flags}"));
         assert_eq!([&staged["changed"], &staged["new"]], [changed, new]);
     }
-    product.write("a.dmg", "a");
-    product.write("b.dmg", "b");
-    product.unchanged(2, "stage browser@1.0 --file a.dmg b.dmg").says("are both given for any");
+    product.write_installer("a.dmg", "a");
+    product.write_installer("b.dmg", "b");
+    product
+        .unchanged(2, "stage browser@1.0 --file mac-arm64=a.dmg mac-arm64=b.dmg")
+        .says("are both given for macos-arm64");
 }
 
 #[test]

@@ -262,7 +262,7 @@ fn a_plan_says_when_a_processor_reads_the_appcast_of_the_other() {
     let product = Product::new();
     product.configure("[components.app]\nkind = 'app'\nplatforms = ['macos-arm64', 'macos-x64']\npaths.'/a.xml' = '/feeds/alpha/app/macos-arm64/appcast.xml'");
     product.ok("apply");
-    ["both", "arm", "intel"].iter().for_each(|name| product.write(&format!("{name}.dmg"), name));
+    ["both", "arm", "intel"].iter().for_each(|name| product.write_installer(&format!("{name}.dmg"), name));
     product.ok("stage app@1.0 --file macos-universal=both.dmg");
     assert!(!product.ok("promote alpha app@1.0").out.contains("apps that poll"));
     product.ok("halt alpha --platform macos-x64").says("so they are offered both.dmg of app@1.0 [macos-x64]");

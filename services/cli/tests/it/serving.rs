@@ -13,7 +13,7 @@ fn with_installer(bytes: &[u8]) -> Product {
 
 #[test]
 fn a_staged_file_is_private_and_a_running_server_shows_each_commit() {
-    let product = with_installer(b"0123456789");
+    let product = with_installer(b"MZ23456789");
     let server = product.serve();
     let hidden = server.get(FILE);
     assert_eq!((hidden.status, hidden.header("cache-control")), (404, "no-store"));
@@ -22,7 +22,7 @@ fn a_staged_file_is_private_and_a_running_server_shows_each_commit() {
     product.ok("promote alpha browser@1.0.0 --partial");
     server.sync(&product);
     let alias = server.get("/download/alpha/browser/win-x64");
-    assert_eq!((alias.status, server.text(alias.header("location")).as_str()), (302, "0123456789"));
+    assert_eq!((alias.status, server.text(alias.header("location")).as_str()), (302, "MZ23456789"));
 
     product.ok("halt alpha");
     server.sync(&product);
@@ -54,7 +54,7 @@ fn feeds_are_cached_briefly_and_revalidated_by_etag() {
 
 #[test]
 fn files_are_immutable_and_can_be_resumed() {
-    let product = with_installer(b"0123456789");
+    let product = with_installer(b"MZ23456789");
     product.ok("promote alpha browser@1.0.0 --partial");
     let server = product.serve();
     let head = server.send("HEAD", FILE, &[], &[]);
@@ -67,8 +67,8 @@ fn files_are_immutable_and_can_be_resumed() {
         ("bytes=-2", head.header("etag"), 206, "89", "bytes 8-9/10"),
         ("bytes=8-99", head.header("etag"), 206, "89", "bytes 8-9/10"),
         ("bytes=10-", head.header("etag"), 416, "", "bytes */10"),
-        ("lines=1-2", head.header("etag"), 200, "0123456789", ""),
-        ("bytes=2-4", "\"another\"", 200, "0123456789", ""),
+        ("lines=1-2", head.header("etag"), 200, "MZ23456789", ""),
+        ("bytes=2-4", "\"another\"", 200, "MZ23456789", ""),
     ] {
         let reply = server.send("GET", FILE, &[("range", range), ("if-range", validator)], &[]);
         assert_eq!(
@@ -82,16 +82,14 @@ fn files_are_immutable_and_can_be_resumed() {
 #[test]
 fn further_downloads_have_aliases_by_extension() {
     let product = Product::new();
-    product.write("acme.AppImage", "image");
-    product.write("acme.deb", "deb");
+    product.write_installer("acme.AppImage", "image");
+    product.write_installer("acme.deb", "deb");
     product.ok("stage browser@1.0.0 --file linux-x64=acme.AppImage --download linux-x64=acme.deb");
     product.ok("promote alpha browser@1.0.0 --platform linux-x64");
     let server = product.serve();
     for (alias, body) in [("linux-x64", "image"), ("linux-x64.AppImage", "image"), ("linux-x64.deb", "deb")] {
-        assert_eq!(
-            server.text(server.get(&format!("/download/alpha/browser/{alias}")).header("location")),
-            body
-        );
+        let file = server.get(server.get(&format!("/download/alpha/browser/{alias}")).header("location"));
+        assert!(file.body.ends_with(body.as_bytes()), "{alias}");
     }
 }
 
@@ -122,7 +120,7 @@ fn a_download_under_way_outlives_sigterm() {
     use std::io::{Read, Write};
 
     let size = 24 << 20;
-    let product = with_installer(&vec![7; size]);
+    let product = with_installer(&[b"MZ".to_vec(), vec![7; size]].concat());
     product.ok("promote alpha browser@1.0.0 --partial");
     let mut server = product.serve();
     let mut client = std::net::TcpStream::connect(&server.address).unwrap();

@@ -96,9 +96,9 @@ fn a_failed_publication_does_not_cost_a_rollback_its_rescue() {
 #[test]
 fn a_damaged_blob_reaches_neither_the_site_nor_its_feeds() {
     let product = Product::with_site("");
-    product.write("Acme.exe", "good");
+    product.write("Acme.exe", "MZ good");
     let digest = product.json("stage browser@1.0 --file windows-x64=Acme.exe")["files"][0]["sha256"].clone();
-    product.write(&format!(".flotilla/store/blobs/sha256/{}", digest.as_str().unwrap()), "evil");
+    product.write(&format!(".flotilla/store/blobs/sha256/{}", digest.as_str().unwrap()), "MZ evil");
     product.run("promote alpha browser@1.0 --partial --yes").exits(1).says("does not have the SHA-256");
     assert!(
         product

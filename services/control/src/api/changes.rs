@@ -2,8 +2,8 @@
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{
-    self, Apply, Approve, Cancel, CancelShipment, Halt, Import, Promote, Record, Request, Rescue, Resume,
-    Retire, Rollout, Scope, Selector, Ship, ShipmentReport, Takedown,
+    self, Apply, Approve, Cancel, CancelShipment, Discard, Halt, Import, Promote, Record, Request, Rescue,
+    Resume, Retire, Rollout, Scope, Selector, Ship, ShipmentReport, Takedown,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, ShipmentId, TeamRole};
 use jiff::Timestamp;
@@ -47,6 +47,7 @@ actions! {
     Halt "halt" Manager "Stop offering releases now",
     Resume "resume" Manager "Offer halted releases again",
     Takedown "takedown" Manager "Withdraw a release everywhere, and end public access to its files",
+    Discard "discard" Manager "Remove a release that was never offered, and free its version",
     Retire "retire" Manager "Declare that no supported client runs some versions",
     Record "record" Stager "Record a pair as tested; as bad or unknown, a manager only",
     Approve "approve" Manager "Approve a proposal",

@@ -100,7 +100,33 @@ pub fn import_key(control: &mut Control, name: &Name, path: &Path, author: &Auth
         KeyForm::Minisign => import_minisign(kind, &read()?),
     };
     let secret = secret.map_err(about_file)?;
-    set_key(control, name, secret.public(), Some(&secret), author)
+    let doubt = check_is_private(control, path, &secret).map_err(about_file)?;
+    let mut outcome = set_key(control, name, secret.public(), Some(&secret), author)?;
+    outcome.plan.notes.extend(doubt);
+    Ok(outcome)
+}
+
+/// Refuses a public key where that can be told, and otherwise returns a warning if it may be one.
+fn check_is_private(control: &Control, path: &Path, secret: &Secret) -> Result<Option<String>> {
+    let Secret::Ed(key) = secret else { return Ok(None) };
+    if !key.may_be_public() {
+        return Ok(None);
+    }
+    let state = control.state();
+    let mut known =
+        state.config().components.keys().flat_map(|name| state.keys(name)).chain([state.ledger_key()]);
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_named_so = name.split(|c: char| !c.is_alphabetic()).any(|word| word == "pub" || word == "pubkey")
+        || name.contains("public");
+    if is_named_so || known.any(|public| public.to_string() == *key.export()) {
+        let problem = Problem::input("bad_key", "this is a public key, and signing takes the private one");
+        return Err(problem.hint("for Sparkle, write that to a file with: generate_keys -x FILE"));
+    }
+    Ok(Some(format!(
+        "{} may hold a public key, which looks just like a private one. If installed apps do not have {} as their key, import the private one",
+        path.display(),
+        key.public()
+    )))
 }
 
 /// It takes a plain Ed25519 key too.

@@ -1,81 +1,158 @@
-//! Apps: a `.app` in a zip or tar.gz states its own build and minimum OS; anything else has them declared.
+//! Apps: what Sparkle and WinSparkle ask of a file.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::io::Cursor;
+use flotilla_compat::{Os, Version};
+use flotilla_workflows::plan::FaultCode;
+use flotilla_workflows::{Problem, Result, Role};
 
-use flotilla_compat::{Os, Platform, Version};
-use flotilla_workflows::{Code, Problem, Result};
-use serde::Deserialize;
-
-use super::archive::{MAX_MANIFEST_BYTES, checked_zip, walk_tar_gz};
+use super::contents::Contents;
+use super::form::{Archive, Form, Installer, TAR_GZ};
 use super::input::StageFile;
-use super::metered::Metered;
-use super::{Inspection, Package, bad_package};
+use super::mac::{self, MacApp};
+use super::{Inspection, Package, bad_package, installers, open, runs};
 
-/// A binary plist can name one value many times, at each of many levels, and each time it is read again.
-const MAX_PLIST_READS: u64 = 16;
-const FREE_PLIST_BYTES: u64 = 1 << 20;
+/// Sparkle matches most of them with their case.
+const SPARKLE_EXTENSIONS: &str =
+    ".zip .dmg .pkg .mpkg .aar .yaa .tar .tar.gz .tgz .tar.bz2 .tbz .tar.xz .txz .tar.lzma";
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct InfoPlist {
-    #[serde(rename = "CFBundleVersion")]
-    build: String,
-    #[serde(rename = "CFBundleShortVersionString")]
-    version: String,
-    #[serde(rename = "LSMinimumSystemVersion")]
-    min_os: String,
-    #[serde(rename = "LSMinimumSystemVersionByArchitecture")]
-    min_os_by_architecture: BTreeMap<String, String>,
-    #[serde(rename = "SUPublicEDKey")]
-    key: String,
-}
-
-impl InfoPlist {
-    fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
-        let left = Cell::new(bytes.len() as u64 * MAX_PLIST_READS + FREE_PLIST_BYTES);
-        plist::from_reader(Metered { reader: Cursor::new(bytes), left: &left }).map_err(|cause| {
-            if left.get() == 0 {
-                let message =
-                    format!("its {path} repeats its values to over {MAX_PLIST_READS} times its size");
-                return Problem::input(Code::TooLarge, message);
-            }
-            bad_package(format!("its {path} is not readable: {cause}"))
-                .hint("CFBundleVersion and the other versions must be strings")
-        })
+/// The forms that an update usually has on a system, the best one first.
+pub(super) fn forms(os: Os) -> &'static [Form] {
+    match os {
+        Os::Macos => &[
+            Form::Archive(Archive::Zip),
+            Form::Archive(TAR_GZ),
+            Form::Installer(Installer::Dmg),
+            Form::Installer(Installer::Pkg),
+        ],
+        Os::Windows => &[
+            Form::Installer(Installer::Exe),
+            Form::Installer(Installer::Msi),
+            Form::Installer(Installer::Msix),
+        ],
+        Os::Linux => &[
+            Form::Installer(Installer::AppImage),
+            Form::Archive(TAR_GZ),
+            Form::Installer(Installer::Deb),
+            Form::Installer(Installer::Rpm),
+        ],
     }
 }
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    let mut package = Package::copy(input, inspection.progress)?;
+    let (mut package, contents) = open::by_name(inspection, input)?;
     package.details.build = input.build.as_deref().map(checked_build).transpose()?;
-    package.details.min_os = input.min_os.clone();
-    let runs_on = |os| inspection.systems(input).any(|own| own == os);
-
-    if let Some(contents) = look_inside(&package, inspection)?.filter(|_| runs_on(Os::Macos))
-        && let Some(info) = contents.info_plist()?
-    {
-        adopt(&mut package, &info, inspection, input)?;
+    package.details.app = inspection.app.clone();
+    installers::check(&mut package, Role::Update)?;
+    let is_installer = matches!(package.form(), Some(Form::Installer(_)));
+    if package.is_for(Os::Windows) && !is_installer {
+        package.doubt("WinSparkle goes by a file's extension, and installs only an exe, an msi or an msix");
     }
-    let updaters = [
-        (Os::Macos, "Sparkle", "zip dmg pkg mpkg aar tar tgz tbz txz gz bz2 xz"),
-        (Os::Windows, "WinSparkle", "exe msi msix msixbundle"),
-    ];
-    for (os, client, extensions) in updaters {
-        if runs_on(os) && !extensions.split(' ').any(|extension| package.name.has_extension(extension)) {
-            package
-                .remarks
-                .push(format!("{client} goes by a file's extension, and cannot install {}", package.name));
-        }
+    match &contents {
+        Some(contents) if package.is_for(Os::Macos) => look_inside(inspection, &mut package, contents)?,
+        Some(contents) => runs::survey(&mut package, contents),
+        None => {}
     }
+    let is_for_sparkle =
+        SPARKLE_EXTENSIONS.split(' ').any(|extension| package.name.as_str().ends_with(extension));
+    if package.is_for(Os::Macos) && !is_for_sparkle && package.faults.is_empty() {
+        let message = "Sparkle goes by a file's extension, in small letters, and cannot install this one";
+        package.fault(FaultCode::WrongForm, message, "stage a zip, a tar.xz, a dmg or a pkg");
+    }
+    package.contents = contents;
     Ok(package)
+}
+
+fn look_inside(inspection: &Inspection, package: &mut Package, contents: &Contents) -> Result<()> {
+    let is_package = |part: &str| part.ends_with(".pkg") || part.ends_with(".mpkg");
+    let has_app = contents.bundles.keys().any(|path| path.ends_with(".app"));
+    if !has_app && contents.items.keys().any(|path| path.split('/').any(is_package)) {
+        package.details.app.installs_package = true;
+        return Ok(());
+    }
+    let Some(app) = mac::required_app(inspection, package, contents, mac::HOW_TO_ZIP)? else { return Ok(()) };
+    if package.details.app.installs_package {
+        let message = format!("--installs-package was given, but it holds the app {}", app.path);
+        return Err(Problem::input("package_mismatch", message).hint("leave that flag out"));
+    }
+    adopt_build(package, &app)?;
+    mac::adopt_version(package, &app.info);
+    mac::adopt_min_os(package, &app.info)?;
+    check_key(inspection, package, contents, &app);
+    check_signed_feed(inspection, package, &app)
+}
+
+fn adopt_build(package: &mut Package, app: &MacApp) -> Result<()> {
+    let build = app.info.build.as_ref().map_or("", |build| &build.text);
+    if checked_build(build).ok().as_deref() != Some(build) {
+        let message = format!("its Info.plist has no usable CFBundleVersion ({build:.100?})");
+        package.fault(FaultCode::BrokenApp, message, "Sparkle needs one that starts with a digit");
+        return Ok(());
+    }
+    if let Some(declared) = package.details.build.as_deref().filter(|declared| *declared != build) {
+        let message = format!("the build was given as {declared}, but its Info.plist says {build}");
+        return Err(Problem::input("package_mismatch", message)
+            .hint("clients would update for ever; leave --build out to use the package's"));
+    }
+    if app.info.build.as_ref().is_some_and(|build| !build.is_string) {
+        package.doubt(
+            "its CFBundleVersion is a number, which some versions of Sparkle do not read; make it a string",
+        );
+    }
+    package.details.build = Some(build.to_owned());
+    Ok(())
+}
+
+/// The key in this build is the one that the updates after it must be signed with.
+fn check_key(inspection: &Inspection, package: &mut Package, contents: &Contents, app: &MacApp) {
+    let name = inspection.component;
+    let ours = inspection.key.to_string();
+    let Some(theirs) = app.info.public_key.as_ref().map(|key| &key.text) else {
+        if app.info.feed_url.is_some() || app.has_framework(contents, "Sparkle") {
+            package.doubt(format!(
+                "it has no SUPublicEDKey, and Sparkle refuses an update that drops its key; set it to {ours}"
+            ));
+        }
+        return;
+    };
+    if *theirs == ours {
+        return;
+    }
+    if inspection.state.keys(name).any(|earlier| earlier.to_string() == *theirs) {
+        return package.doubt(format!(
+            "its SUPublicEDKey is an earlier key of {name}, so it is no bridge to the present one, {ours}"
+        ));
+    }
+    package.fault(
+        FaultCode::WrongAppKey,
+        format!(
+            "its SUPublicEDKey is not the key of {name}, so this build would refuse every update after it"
+        ),
+        format!(
+            "set it to {ours}; or if installed apps trust the other, run: flotilla keys import {name} FILE"
+        ),
+    );
+}
+
+fn check_signed_feed(inspection: &Inspection, package: &mut Package, app: &MacApp) -> Result<()> {
+    if !app.info.requires_signed_feed {
+        return Ok(());
+    }
+    if !inspection.component()?.signed_feed {
+        package.fault(
+            FaultCode::UnsignedFeed,
+            "its Info.plist has SURequireSignedFeed, so this build would refuse our appcasts, which are not signed",
+            format!("set signed_feed = true for {} in flotilla.toml, and run: flotilla apply", inspection.component),
+        );
+    }
+    if !app.info.verifies_before_extraction {
+        package.doubt("it has SURequireSignedFeed, with which Sparkle starts only if SUVerifyUpdateBeforeExtraction is set too");
+    }
+    Ok(())
 }
 
 /// Only a Mac can make or apply one, so it is taken as it is.
 pub(super) fn inspect_delta(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    let mut package = Package::copy(input, inspection.progress)?;
-    if !package.name.has_extension("delta") || inspection.systems(input).any(|os| os != Os::Macos) {
+    let mut package = Package::copy(inspection, input)?;
+    if !package.name.has_extension("delta") || package.systems().iter().any(|os| *os != Os::Macos) {
         return Err(bad_package("a delta is a .delta file for a Mac")
             .hint("write --delta macos-arm64=FROM_BUILD=PATH"));
     }
@@ -83,19 +160,33 @@ pub(super) fn inspect_delta(inspection: &Inspection, input: &StageFile) -> Resul
     Ok(package)
 }
 
-/// `expected` is the build that the config gives this version.
-pub(super) fn settle_build(package: &mut Package, expected: Option<String>) -> Result<()> {
-    match (&package.details.build, expected) {
+/// Gives the file the build that the config has for its version, and says what could not be read from it.
+pub(super) fn settle_build(inspection: &Inspection, package: &mut Package, version: &Version) -> Result<()> {
+    match (&package.details.build, inspection.component()?.build_of(version)) {
         (Some(build), Some(expected)) if *build != expected => {
-            let message = format!(
-                "{} has the build {build}, but flotilla.toml gives this version {expected}",
-                package.name
-            );
+            let message =
+                format!("it has the build {build}, but flotilla.toml gives this version {expected}");
             return Err(Problem::input("package_mismatch", message));
         }
         (None, expected) => package.details.build = expected,
         _ => {}
     }
+    let is_read = package.contents.is_some() && !package.details.app.installs_package;
+    if is_read || !(package.is_for(Os::Macos) || package.is_for(Os::Windows)) {
+        return Ok(());
+    }
+    let details = &package.details;
+    let mut facts = vec![format!("the build {}", details.build.as_deref().unwrap_or(version.as_str()))];
+    facts.push(
+        details.min_os.as_ref().map_or("no minimum OS".to_owned(), |os| format!("the minimum OS {os}")),
+    );
+    facts.push(format!("the key of {}", inspection.component));
+    if package.form() == Some(Form::Installer(Installer::Dmg)) && !details.app.installs_package {
+        facts.push("an app in it, not a pkg".to_owned());
+    }
+    let assumed =
+        format!("{} cannot be looked into, so it is assumed to have {}", package.name, facts.join(", "));
+    package.assumed = Some(assumed);
     Ok(())
 }
 
@@ -115,107 +206,4 @@ fn checked_build(text: &str) -> Result<String> {
         )));
     }
     Ok(build.to_owned())
-}
-
-/// What an archive holds that Sparkle could install.
-#[derive(Default)]
-struct Contents {
-    /// The Info.plist of each app that is not inside another, up to two.
-    apps: Vec<(String, Vec<u8>)>,
-    has_installer: bool,
-}
-
-impl Contents {
-    fn see(&mut self, path: &str, read: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        let app = path.strip_suffix(".app/Contents/Info.plist");
-        if self.apps.len() < 2
-            && app.is_some_and(|app| !app.contains(".app/") && !app.starts_with("__MACOSX/"))
-        {
-            self.apps.push((path.to_owned(), read()?));
-        }
-        self.has_installer |= path.ends_with("pkg");
-        Ok(())
-    }
-
-    /// `None` for an archived installer package.
-    fn info_plist(&self) -> Result<Option<InfoPlist>> {
-        match &self.apps[..] {
-            [(path, bytes)] => InfoPlist::parse(path, bytes).map(Some),
-            [] if self.has_installer => Ok(None),
-            [] => Err(bad_package("it holds no NAME.app/Contents/Info.plist")
-                .hint("zip the app itself: ditto -c -k --keepParent NAME.app NAME.zip")),
-            [(first, _), (second, _), ..] => {
-                Err(bad_package(format!("it holds more than one app: {first} and {second}")))
-            }
-        }
-    }
-}
-
-/// Checks an archive whole. `None` for a form that cannot be opened here, such as a disk image.
-fn look_inside(package: &Package, inspection: &Inspection) -> Result<Option<Contents>> {
-    let mut contents = Contents::default();
-    if package.name.has_extension("zip") {
-        let mut zip = checked_zip(&package.spool, inspection.progress)?;
-        std::mem::take(&mut zip.files).iter().try_for_each(|path| contents.see(path, || zip.read(path)))?;
-    } else if package.name.is_tar_gz() {
-        walk_tar_gz(&package.spool, inspection.progress, |member| {
-            contents.see(&member.path, || {
-                crate::text::read_limited(member.contents, MAX_MANIFEST_BYTES).map_err(bad_package)
-            })
-        })?;
-    } else {
-        return Ok(None);
-    }
-    Ok(Some(contents))
-}
-
-fn adopt(package: &mut Package, info: &InfoPlist, inspection: &Inspection, input: &StageFile) -> Result<()> {
-    let mismatch = |what: &str, declared: &str, found: &str| {
-        Problem::input(
-            "package_mismatch",
-            format!("the {what} was given as {declared}, but its Info.plist says {found}"),
-        )
-    };
-    let build = info.build.trim();
-    if checked_build(build).ok().as_deref() != Some(build) {
-        return Err(bad_package(format!(
-            "its Info.plist has no usable CFBundleVersion ({build:.100?}); Sparkle needs one that starts with a digit"
-        )));
-    }
-    if let Some(declared) = package.details.build.as_deref().filter(|declared| *declared != build) {
-        return Err(mismatch("build", declared, build)
-            .hint("clients would update for ever; leave --build out to use the package's"));
-    }
-    package.details.build = Some(build.to_owned());
-
-    let for_platform = |platform: Platform| {
-        let own = info.min_os_by_architecture.get(if platform.is_arm() { "arm64" } else { "x86_64" });
-        Some(own.unwrap_or(&info.min_os))
-            .filter(|text| !text.trim().is_empty())
-            .map(|text| text.parse::<Version>())
-    };
-    let minimums =
-        input.platform.platforms().filter(|platform| platform.os() == Os::Macos).filter_map(for_platform);
-    let minimums: Vec<Version> =
-        minimums.collect::<Result<_, _>>().map_err(|cause| bad_package(format!("its minimum OS {cause}")))?;
-    // ARM is the first platform of a universal file.
-    let on_arm = minimums.first().filter(|arm| minimums.iter().any(|other| other != *arm)).cloned();
-    package.details.min_os_arm64 =
-        on_arm.filter(|arm| input.min_os.as_ref().is_none_or(|declared| declared < arm));
-    match (minimums.into_iter().last(), &input.min_os) {
-        (Some(found), Some(declared)) if *declared < found => {
-            return Err(mismatch("minimum OS", declared.as_str(), found.as_str()));
-        }
-        (Some(found), None) => package.details.min_os = Some(found),
-        _ => {}
-    }
-
-    package.version = info.version.parse().ok();
-    if !info.key.trim().is_empty() && info.key.trim() != inspection.key.to_string() {
-        package.remarks.push(format!(
-            "the SUPublicEDKey in {} is not the key of {}, so this build will refuse the updates after it",
-            package.name, inspection.component
-        ));
-    }
-    Ok(())
 }

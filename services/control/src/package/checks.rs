@@ -1,11 +1,13 @@
 //! What is asked of each kind's packages. A new kind makes all of these choices, here.
 
-use flotilla_compat::Version;
+use flotilla_compat::{Os, Version};
 use flotilla_signing::EdKey;
+use flotilla_workflows::plan::FaultCode;
 use flotilla_workflows::{Kind, Problem, Result, Role};
 
+use super::form::{ARCHIVES, Archive, Form, Look};
 use super::input::StageFile;
-use super::{Inspection, Package, app, archive, bundle, cli, crx, electron, spool, tauri};
+use super::{Inspection, Package, app, bundle, cli, crx, electron, installers, open, spool, tauri};
 
 type Inspect = fn(&Inspection, &StageFile) -> Result<Package>;
 type Complete = fn(&Inspection, &mut Package, Role, &Version, &[Option<EdKey>]) -> Result<()>;
@@ -20,6 +22,8 @@ pub(crate) struct Checks {
     /// Adds what depends on the release's version, or on the component's keys.
     pub(crate) complete: Complete,
     takes_folders: bool,
+    /// The forms that a build's output folder is searched for on a system, the best one first.
+    pub(crate) forms: fn(Os) -> &'static [Form],
     pub(crate) options: Options,
     pub(crate) own_version: OwnVersion,
     pub(crate) fetched: Fetched,
@@ -39,7 +43,8 @@ pub(crate) enum Options {
 pub(crate) enum OwnVersion {
     /// A version that is given may differ from it.
     ForDisplay,
-    MustMatch,
+    /// Its numbers must match. A Mac app need not carry a pre-release.
+    SameNumbers,
     /// It must match, and clients are told it in the package's own spelling, which they are sure to read.
     GivesSpelling,
 }
@@ -58,12 +63,13 @@ impl Checks {
     pub(crate) fn of(kind: Kind) -> Self {
         let plain = Self {
             update: any_file,
-            download: any_file,
+            download: for_people,
             delta: None,
             complete: |_, _, _, _, _| Ok(()),
             takes_folders: false,
+            forms: |_| ARCHIVES,
             options: Options::None,
-            own_version: OwnVersion::MustMatch,
+            own_version: OwnVersion::SameNumbers,
             fetched: Fetched::Nothing,
         };
         match kind {
@@ -71,13 +77,16 @@ impl Checks {
                 update: app::inspect,
                 delta: Some(app::inspect_delta),
                 complete: settle_build,
+                forms: app::forms,
                 options: Options::Sparkle,
                 // On a Mac it cannot carry a pre-release.
                 own_version: OwnVersion::ForDisplay,
                 ..plain
             },
-            Kind::Bundle => Self { update: bundle::inspect, ..plain },
-            Kind::Cli => Self { update: program, fetched: Fetched::Program, ..plain },
+            Kind::Bundle => {
+                Self { update: bundle::inspect, forms: |_| &[Form::Archive(Archive::Zip)], ..plain }
+            }
+            Kind::Cli => Self { update: cli::inspect, fetched: Fetched::Program, ..plain },
             Kind::Crx => Self {
                 update: crx::inspect,
                 download: crx::inspect,
@@ -89,13 +98,18 @@ impl Checks {
             Kind::Electron => Self {
                 update: electron::inspect,
                 download: electron::inspect,
+                forms: electron::forms,
                 options: Options::MinOs,
                 ..plain
             },
             Kind::Resource => plain,
-            Kind::Tauri => {
-                Self { update: tauri::inspect, download: tauri::inspect, complete: add_minisign, ..plain }
-            }
+            Kind::Tauri => Self {
+                update: tauri::inspect,
+                download: tauri::inspect,
+                complete: add_minisign,
+                forms: tauri::forms,
+                ..plain
+            },
         }
     }
 
@@ -114,15 +128,14 @@ impl Checks {
             return Err(not_for_kind());
         }
         let misdeclared = || {
-            let message =
-                "blockmaps are made here, and a delta, but no other file, names the build that it is from";
+            let message = "blockmaps and copies for the installer are made here, and a delta, but no other file, names the build that it is from";
             Problem::input("bad_input", message)
         };
         let inspect = match input.role {
             Role::Update => self.update,
             Role::Download => self.download,
             Role::Delta => self.delta.ok_or_else(not_for_kind)?,
-            Role::Blockmap => return Err(misdeclared()),
+            Role::Blockmap | Role::InstallerCopy => return Err(misdeclared()),
         };
         if (input.role == Role::Delta) != input.delta_from.is_some() {
             return Err(misdeclared());
@@ -141,17 +154,21 @@ impl Options {
     }
 }
 
-/// Anything will do, but a zip must open.
+/// Anything will do, but an archive must be whole.
 fn any_file(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    let package = Package::copy(input, inspection.progress)?;
-    if package.name.has_extension("zip") {
-        archive::checked_zip(&package.spool, inspection.progress)?;
+    let (mut package, contents) = open::by_name(inspection, input)?;
+    let look = Look::of(&package.spool.head()?);
+    if look == Look::LfsPointer && package.faults.is_empty() {
+        package.fault(FaultCode::WrongForm, format!("it is {look}"), look.remedy());
     }
+    package.contents = contents;
     Ok(package)
 }
 
-fn program(inspection: &Inspection, input: &StageFile) -> Result<Package> {
-    cli::inspect(Package::copy(input, inspection.progress)?, inspection.progress)
+fn for_people(inspection: &Inspection, input: &StageFile) -> Result<Package> {
+    let (mut package, _) = open::by_name(inspection, input)?;
+    installers::check(&mut package, Role::Download)?;
+    Ok(package)
 }
 
 fn settle_build(
@@ -162,7 +179,7 @@ fn settle_build(
     _: &[Option<EdKey>],
 ) -> Result<()> {
     if role == Role::Update {
-        app::settle_build(package, inspection.component()?.build_of(version))?;
+        app::settle_build(inspection, package, version)?;
     }
     Ok(())
 }

@@ -1,36 +1,50 @@
 //! Checks that catch a bad package before any client downloads it, one module per kind.
+//!
+//! A file that cannot be read is an error. What is wrong with one that can is a fault, which the
+//! planner refuses unless a person allows it, or a doubt, which is only said.
 
 mod app;
-mod archive;
+mod blockmap;
 mod bundle;
 pub(crate) mod checks;
 mod cli;
+mod contents;
 mod crx;
 mod electron;
+pub(crate) mod form;
+mod format;
 mod health;
 pub(crate) mod input;
-mod metered;
+mod installers;
+pub(crate) mod mac;
+mod open;
+mod program;
+mod runs;
 mod secrets;
 mod spool;
 pub(crate) mod stored;
 mod tauri;
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::path::Path;
 
-use flotilla_compat::{Name, Os, Version};
+use flotilla_compat::{Name, Os, Platform, Target, Version};
 use flotilla_signing::{Counted, Progress, PublicKey, copy_hashed};
 use flotilla_store::Blobs;
-use flotilla_workflows::{Component, Details, FileName, Kind, Problem, Result, Role, State};
+use flotilla_workflows::plan::{FaultCode, FoundSecret, PackageFault};
+use flotilla_workflows::{AppTerms, Component, Details, FileName, Kind, Problem, Result, Role, State};
 
 use crate::control::Control;
 use crate::keys::keyring::Keyring;
 use checks::Checks;
-pub(crate) use cli::inspect as inspect_cli;
+pub(crate) use cli::inspect_imported as inspect_imported_cli;
+use contents::Contents;
 pub(crate) use crx::repack;
+use form::Form;
 use input::StageFile;
-pub(crate) use secrets::SecretFinder;
+use secrets::SecretFinder;
 pub(crate) use spool::{MAX_FILE_BYTES, Spool};
 
 /// What a package is checked against.
@@ -40,7 +54,13 @@ pub(crate) struct Inspection<'a> {
     pub(crate) component: &'a Name,
     pub(crate) kind: Kind,
     pub(crate) key: &'a PublicKey,
+    pub(crate) secrets: SecretFinder,
     pub(crate) progress: &'a dyn Progress,
+    /// What the staging says for Sparkle.
+    pub(crate) app: AppTerms,
+    pub(crate) allowed: &'a [FaultCode],
+    /// What each update file of the release is for, those that are staged already included.
+    pub(crate) payloads: Vec<Target>,
 }
 
 impl<'a> Inspection<'a> {
@@ -50,17 +70,32 @@ impl<'a> Inspection<'a> {
         let key = state
             .key(component)
             .ok_or_else(|| Problem::refused("missing_key", format!("{component} has no key")))?;
-        Ok(Self { state, keyring: &control.keyring, component, kind, key, progress })
+        Ok(Self {
+            state,
+            keyring: &control.keyring,
+            component,
+            kind,
+            key,
+            secrets: SecretFinder::new(state, &control.keyring)?,
+            progress,
+            app: AppTerms::default(),
+            allowed: &[],
+            payloads: Vec::new(),
+        })
     }
 
     fn component(&self) -> Result<&'a Component> {
         self.state.config().component(self.component)
     }
 
-    /// The systems whose clients will be offered the file.
-    fn systems(&self, input: &StageFile) -> impl Iterator<Item = Os> {
-        let shipped = self.component().into_iter().flat_map(|component| &component.platforms);
-        shipped.filter(|platform| input.platform.serves(**platform)).map(|platform| platform.os())
+    /// The platforms whose clients will be offered the file, and no more specific one.
+    fn platforms(&self, input: &StageFile) -> Result<Vec<Platform>> {
+        let has_its_own = |platform: Platform| {
+            input.role == Role::Update
+                && self.payloads.iter().any(|other| *other < input.platform && other.serves(platform))
+        };
+        let shipped = self.component()?.platforms.iter().copied();
+        Ok(shipped.filter(|platform| input.platform.serves(*platform) && !has_its_own(*platform)).collect())
     }
 }
 
@@ -68,9 +103,17 @@ impl<'a> Inspection<'a> {
 pub(crate) struct Package {
     pub(crate) spool: Spool,
     pub(crate) name: FileName,
+    platforms: Vec<Platform>,
     pub(crate) version: Option<Version>,
     pub(crate) details: Details,
-    pub(crate) remarks: Vec<String>,
+    /// `None` unless it is an archive.
+    contents: Option<Contents>,
+    /// `None` until it has been searched.
+    secrets: Option<Vec<FoundSecret>>,
+    pub(crate) faults: Vec<PackageFault>,
+    pub(crate) doubts: Vec<String>,
+    /// What could not be read from it.
+    pub(crate) assumed: Option<String>,
     /// Further files that were made from it.
     pub(crate) derived: Vec<(Role, Package)>,
 }
@@ -80,9 +123,14 @@ impl Package {
         Self {
             spool,
             name,
+            platforms: Vec::new(),
             version: None,
             details: Details::default(),
-            remarks: Vec::new(),
+            contents: None,
+            secrets: None,
+            faults: Vec::new(),
+            doubts: Vec::new(),
+            assumed: None,
             derived: Vec::new(),
         }
     }
@@ -99,10 +147,52 @@ impl Package {
     }
 
     /// Takes a private copy of the file as it is.
-    fn copy(input: &StageFile, progress: &dyn Progress) -> Result<Self> {
-        let spool = input.spool(progress)?;
+    fn copy(inspection: &Inspection, input: &StageFile) -> Result<Self> {
+        let spool = input.spool(inspection.progress)?;
         let own_name = || input.path.file_name().unwrap_or_default().to_string_lossy().parse();
-        Ok(Self::new(spool, input.name.clone().map_or_else(own_name, Ok)?))
+        let mut package = Self::new(spool, input.name.clone().map_or_else(own_name, Ok)?);
+        package.platforms = inspection.platforms(input)?;
+        package.details.min_os = input.min_os.clone();
+        // To updaters, Windows 11 says that it is 10.0.22000.
+        if package.systems() == [Os::Windows]
+            && input.min_os.as_ref().is_some_and(|os| os.numbers() == [11, 0, 0, 0])
+        {
+            package.details.min_os = Some("10.0.22000".parse()?);
+        }
+        Ok(package)
+    }
+
+    fn form(&self) -> Option<Form> {
+        Form::of(&self.name)
+    }
+
+    fn systems(&self) -> Vec<Os> {
+        Vec::from_iter(BTreeSet::from_iter(self.platforms.iter().map(|platform| platform.os())))
+    }
+
+    fn is_for(&self, os: Os) -> bool {
+        self.platforms.iter().any(|platform| platform.os() == os)
+    }
+
+    /// `cause` reads after the file's name.
+    pub(crate) fn fault(&mut self, code: FaultCode, cause: impl Display, fix: impl Display) {
+        let fault = PackageFault {
+            code,
+            file: self.name.to_string(),
+            cause: cause.to_string(),
+            fix: fix.to_string(),
+        };
+        if !self.faults.contains(&fault) {
+            self.faults.push(fault);
+        }
+    }
+
+    /// `doubt` reads after the file's name.
+    pub(crate) fn doubt(&mut self, doubt: impl Display) {
+        let doubt = format!("{}: {doubt}", self.name);
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
+        }
     }
 }
 
@@ -121,10 +211,17 @@ pub(crate) fn open_for_upload(path: &Path) -> Result<(File, u64)> {
 pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     let mut package = Checks::of(inspection.kind).inspect(inspection, input)?;
     let standing = &inspection.component()?.health_check;
-    if let Some(command) =
-        input.health_check.as_ref().or(standing.as_ref()).filter(|_| input.role == Role::Update)
+    // Of a file that is not what it claims, the fault says more than a missing program would.
+    let is_refused = package.faults.iter().any(|fault| !inspection.allowed.contains(&fault.code));
+    if let Some(command) = input.health_check.as_ref().or(standing.as_ref())
+        && input.role == Role::Update
+        && !is_refused
     {
-        package.details.health_check = health::checked(command, &package, inspection.progress)?;
+        package.details.health_check = health::checked(command, &mut package)?;
+    }
+    // Installers are sent the copy in its place.
+    for (_, copy) in package.derived.iter_mut().filter(|(role, _)| *role == Role::InstallerCopy) {
+        copy.details = package.details.clone();
     }
     Ok(package)
 }

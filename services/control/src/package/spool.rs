@@ -9,6 +9,7 @@ use flotilla_signing::{Counted, Digest, Progress, copy_hashed};
 use flotilla_workflows::{Code, Problem, Result};
 
 use super::bad_package;
+use super::form::HEAD_BYTES;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 30;
 
@@ -77,6 +78,19 @@ impl Spool {
             if is_write { scratch_failed(cause) } else { Problem::io("read it to its end")(cause) }
         })?;
         Ok(Self { file: file.into(), sha256, size })
+    }
+
+    /// Fewer than `length` where the file ends sooner.
+    pub(super) fn bytes_at(&self, at: u64, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let reader = Reader { file: &self.file, at: at.min(self.size) };
+        reader.take(length).read_to_end(&mut bytes).map_err(scratch_failed)?;
+        Ok(bytes)
+    }
+
+    /// Enough to tell what it is.
+    pub(super) fn head(&self) -> Result<Vec<u8>> {
+        self.bytes_at(0, HEAD_BYTES)
     }
 
     pub(crate) fn read(&self) -> Reader<'_> {

@@ -50,6 +50,7 @@ fn can_show(event: &Event) -> bool {
         | Event::RootSigned { .. }
         | Event::TufSigned { .. }
         | Event::ReleaseCreated { .. }
+        | Event::Discarded { .. }
         | Event::Alarmed { .. }
         | Event::ShipmentOpened { .. }
         | Event::ShipmentStopped { .. }

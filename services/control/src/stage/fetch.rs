@@ -8,7 +8,7 @@ use flotilla_workflows::{Custody, File, Problem, Result, is_usable_path};
 
 use crate::control::Control;
 use crate::package::checks::{Checks, Fetched};
-use crate::package::{self, MAX_FILE_BYTES, Package, Spool};
+use crate::package::{self, Inspection, MAX_FILE_BYTES, Package, Spool};
 
 /// Opens a URL. This crate does no HTTP of its own.
 type Download<'a> = &'a dyn Fn(&str) -> Result<Box<dyn Read>>;
@@ -113,7 +113,9 @@ fn fetch_one(
             }
             is_verified = true;
         }
-        Fetched::Program => package = package::inspect_cli(package, progress)?,
+        Fetched::Program => {
+            package = package::inspect_imported_cli(&Inspection::new(control, name, progress)?, package)?
+        }
     }
     package.store(&control.blobs, earlier.is_none(), progress)?;
 

@@ -3,21 +3,23 @@
 mod delta;
 pub(crate) mod fetch;
 pub(crate) mod notes;
+pub(crate) mod output;
 mod request;
 mod secrets;
 mod sign;
+mod version;
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Contract, ReleaseId, Target, Version};
+use flotilla_compat::{Contract, ReleaseId, Target};
 use flotilla_signing::{EdKey, Progress};
-use flotilla_workflows::plan::{Plan, Request, Stage};
+use flotilla_workflows::plan::{PackageFault, Plan, Request, Stage};
 use flotilla_workflows::{
-    AppTerms, Audience, Author, Code, Custody, Event, File, FileName, Outside, Problem, Result, Role,
+    AppTerms, Author, Code, Custody, Event, File, FileName, Outside, Problem, Result, Role,
 };
 
 use crate::control::Control;
-use crate::package::checks::{Checks, Options, OwnVersion};
+use crate::package::checks::{Checks, Options};
 use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
 pub use request::{Staged, Staging};
@@ -63,8 +65,9 @@ pub(crate) fn stage(
 ) -> Result<Staged> {
     author.grant.check_component(&staging.component)?;
     check_size(&staging.contract)?;
-    let inspection = Inspection::new(control, &staging.component, progress)?;
-    let notes = notes::render_all(staging.notes.as_ref(), &staging.translations)?;
+    let inspection = inspection(control, staging, progress)?;
+    let mut remarks = Vec::new();
+    let notes = notes::render_all(staging.notes.as_ref(), &staging.translations, &mut remarks)?;
     if Checks::of(inspection.kind).options != Options::Sparkle && !staging.app.is_empty() {
         let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
         return Err(Problem::input("bad_input", message));
@@ -73,8 +76,8 @@ pub(crate) fn stage(
         control.keyring.require_ledger(control.state())?;
     }
 
-    let mut remarks = Vec::new();
-    let (release, pieces) = pieces(control, staging, &inspection, &mut remarks)?;
+    let (release, packages) = checked_packages(staging, &inspection, author)?;
+    let pieces = pieces(control, staging, &inspection, &release, packages, &mut remarks)?;
     let mut files = Vec::from_iter(pieces.iter().map(|piece| piece.file.clone()));
     if files.is_empty() {
         files.push(page(
@@ -91,8 +94,10 @@ pub(crate) fn stage(
         files,
         key: inspection.key.clone(),
         restores: staging.restores.clone(),
-        secrets: secrets::find(&inspection, staging, given)?,
+        secrets: secrets::find(&inspection, staging, given.clone())?,
         allow_secrets: staging.allow_secrets.clone(),
+        faults: given.clone().flat_map(|package| package.faults.clone()).collect(),
+        allow_faults: staging.allow_package_faults.clone(),
     };
 
     // No rule looks at a signature, so a refusal comes before the slow part.
@@ -111,6 +116,7 @@ pub(crate) fn stage(
         entry: None,
         files: request.files.clone(),
         notes: remarks,
+        assumed: given.filter_map(|package| package.assumed.clone()).collect(),
         repaired,
     };
     if !staging.dry_run {
@@ -129,30 +135,58 @@ fn check_size(contract: &Contract) -> Result<()> {
     Ok(())
 }
 
+fn inspection<'a>(
+    control: &'a Control,
+    staging: &'a Staging,
+    progress: &'a dyn Progress,
+) -> Result<Inspection<'a>> {
+    let id = staging.version.as_ref().map(|version| ReleaseId::new(&staging.component, version));
+    let held = id.and_then(|id| control.state().find(&id)).into_iter().flat_map(|release| &release.files);
+    let all = held
+        .map(|file| (file.role, file.platform))
+        .chain(staging.files.iter().map(|file| (file.role, file.platform)));
+    Ok(Inspection {
+        app: staging.app.clone(),
+        allowed: &staging.allow_package_faults,
+        payloads: all.filter(|(role, _)| *role == Role::Update).map(|(_, target)| target).collect(),
+        ..Inspection::new(control, &staging.component, progress)?
+    })
+}
+
+/// The files that were given, and the release that they are of.
+fn checked_packages(
+    staging: &Staging,
+    inspection: &Inspection,
+    author: &Author,
+) -> Result<(ReleaseId, Vec<Package>)> {
+    let inspect =
+        |file: &StageFile| package::inspect(inspection, file).map_err(|problem| problem.about(file.label()));
+    let mut packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
+    let version = version::settle(staging, Checks::of(inspection.kind).own_version, &mut packages);
+    // The planner would refuse these too, but only after the slow part. And a fault may be why there is no version.
+    let faults = Vec::from_iter(packages.iter().flat_map(|package| package.faults.clone()));
+    PackageFault::check(&faults, &staging.allow_package_faults, author)?;
+    Ok((ReleaseId::new(&staging.component, &version?), packages))
+}
+
 /// The files that were given, then those made from them, then the deltas.
 fn pieces(
     control: &Control,
     staging: &Staging,
     inspection: &Inspection,
+    release: &ReleaseId,
+    packages: Vec<Package>,
     remarks: &mut Vec<String>,
-) -> Result<(ReleaseId, Vec<Piece>)> {
-    let inspect =
-        |file: &StageFile| package::inspect(inspection, file).map_err(|problem| problem.about(file.label()));
-    let packages: Vec<Package> = staging.files.iter().map(inspect).collect::<Result<_>>()?;
-    remarks.extend(packages.iter().flat_map(|package| package.remarks.clone()));
+) -> Result<Vec<Piece>> {
+    remarks.extend(packages.iter().flat_map(|package| package.doubts.clone()));
     let name = &staging.component;
     let checks = Checks::of(inspection.kind);
-    let release = ReleaseId::new(name, &settle_version(staging, checks.own_version, &packages, remarks)?);
-
     let mut pieces = Vec::new();
-    let mut made = Vec::new();
+    let mut made: Vec<Piece> = Vec::new();
     for (input, mut package) in staging.files.iter().zip(packages) {
         let keys = sign::signers(control, name, input.platform)?;
         (checks.complete)(inspection, &mut package, input.role, &release.version, &keys)
             .map_err(|problem| problem.about(input.label()))?;
-        if input.role == Role::Update {
-            package.details.app = staging.app.clone();
-        }
         for (role, derived) in std::mem::take(&mut package.derived) {
             made.push(Piece::new(
                 input.platform,
@@ -168,18 +202,22 @@ fn pieces(
     );
 
     let is_held = |file: &File| {
-        control.state().find(&release).is_some_and(|held| held.file(&file.reference()).is_some())
+        control.state().find(release).is_some_and(|held| held.file(&file.reference()).is_some())
     };
     for Piece { file, package, .. } in &pieces {
-        if file.role == Role::Update && !is_held(file) && !staging.dry_run {
-            let deltas = delta::deltas(control, &release, file, &package.spool, inspection.progress)?;
+        // A delta is for installers, and those never have a file of which they are sent a copy.
+        let has_copy = made
+            .iter()
+            .any(|copy| copy.file.role == Role::InstallerCopy && copy.file.platform == file.platform);
+        if file.role == Role::Update && !has_copy && !is_held(file) && !staging.dry_run {
+            let deltas = delta::deltas(control, release, file, &package.spool, inspection.progress)?;
             made.extend(
                 deltas.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
             );
         }
     }
     pieces.extend(made);
-    Ok((release, pieces))
+    Ok(pieces)
 }
 
 /// Signs `files`, which are those of `pieces`, while another thread stores the blobs of `plan`.
@@ -229,37 +267,4 @@ fn page(terms: &AppTerms, build: Option<String>) -> Result<File> {
     file.details.app = terms.clone();
     file.details.build = build;
     Ok(file)
-}
-
-/// The declared version, checked against what the packages say; or theirs, if none was declared.
-fn settle_version(
-    staging: &Staging,
-    own_version: OwnVersion,
-    packages: &[Package],
-    remarks: &mut Vec<String>,
-) -> Result<Version> {
-    let name = &staging.component;
-    if packages.is_empty() && staging.app.informational != Some(Audience::Everyone) {
-        return Err(
-            Problem::input("bad_input", "there is no file to stage").hint("add --file [PLATFORM=]PATH")
-        );
-    }
-    let stated = || packages.iter().filter_map(|package| Some((&package.name, package.version.as_ref()?)));
-    let Some(version) = staging.version.as_ref().or(stated().next().map(|(_, version)| version)) else {
-        return Err(Problem::input("bad_input", "the files do not state a version")
-            .hint(format!("write {name}@VERSION")));
-    };
-    for (file, own) in stated().filter(|(_, own)| *own != version) {
-        let message = format!("{file} says that it is version {own}, not {version}");
-        if own_version != OwnVersion::ForDisplay || staging.version.is_none() {
-            return Err(Problem::input("version_mismatch", message)
-                .hint("correct the package, or the version that you gave"));
-        }
-        remarks.extend((own.numbers() != version.numbers()).then_some(message));
-    }
-    let spelt = match own_version {
-        OwnVersion::GivesSpelling => stated().next().map_or(version, |(_, own)| own),
-        OwnVersion::ForDisplay | OwnVersion::MustMatch => version,
-    };
-    Ok(spelt.clone())
 }

@@ -1,6 +1,7 @@
 //! What a staging asks for, and what it answers.
 
 use flotilla_compat::{Contract, Name, ReleaseId, Version};
+use flotilla_workflows::plan::FaultCode;
 use flotilla_workflows::{AppTerms, File, FileName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,9 @@ pub struct Staging {
     /// one of the product's own keys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_secrets: Vec<String>,
+    /// Checks of the packages that are wrong about these files. It takes a `reason`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_package_faults: Vec<FaultCode>,
     /// Check everything, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -46,6 +50,9 @@ pub struct Staged {
     pub entry: Option<u64>,
     pub files: Vec<File>,
     pub notes: Vec<String>,
+    /// What was taken on trust, of files that cannot be opened.
+    #[serde(default)]
+    pub assumed: Vec<String>,
     /// Files that were already staged, and whose lost or damaged blobs were stored again.
     #[serde(default)]
     pub repaired: Vec<FileName>,
@@ -63,6 +70,7 @@ impl Staging {
             app: AppTerms::default(),
             restores: None,
             allow_secrets: Vec::new(),
+            allow_package_faults: Vec::new(),
             dry_run: false,
         }
     }

@@ -4,14 +4,14 @@ use flotilla_workflows::Result;
 use flotilla_workflows::plan::FoundSecret;
 
 use super::Staging;
-use crate::package::{Inspection, Package, SecretFinder};
+use crate::package::{Inspection, Package};
 
 pub(super) fn find<'a>(
     inspection: &Inspection,
     staging: &Staging,
     packages: impl Iterator<Item = &'a Package>,
 ) -> Result<Vec<FoundSecret>> {
-    let finder = SecretFinder::new(inspection.state, inspection.keyring)?;
+    let finder = &inspection.secrets;
     let mut found = Vec::new();
     for package in packages {
         found.extend(finder.in_package(package, inspection.progress)?);

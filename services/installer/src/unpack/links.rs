@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use flotilla_archive::{Entry, EntryKind};
 use flotilla_workflows::{Problem, Result};
 
-use super::names::{bad, goes_only_down};
+use super::names::bad;
 use super::tree::Tree;
 use crate::disk::{self, failed};
 
@@ -45,12 +46,9 @@ pub(super) fn make(root: &Path, links: &[Link]) -> Result<()> {
             _ => failed("create", &link.path)(cause),
         })?;
     }
+    // The layout has followed each link already, but the disk has the last word on which names are the same.
     for link in links {
-        let stays = match link.path.canonicalize() {
-            Ok(real) => real.starts_with(&real_root),
-            Err(_) => goes_only_down(&link.target),
-        };
-        if !stays || link.target.has_root() {
+        if link.path.canonicalize().is_ok_and(|real| !real.starts_with(&real_root)) {
             return Err(link.refusal(root, "leads outside its folder"));
         }
     }
@@ -60,6 +58,7 @@ pub(super) fn make(root: &Path, links: &[Link]) -> Result<()> {
 /// Puts a copy of what each link leads to in its place, for Windows. A link that leads nowhere is left out.
 pub(super) fn copy(tree: &mut Tree, links: Vec<Link>) -> Result<()> {
     let root = tree.root;
+    tree.begin_copies();
     let mut waiting = Vec::new();
     for link in links {
         let end = link.end(root).ok_or_else(|| link.refusal(root, "leads outside its folder"))?;
@@ -95,9 +94,15 @@ fn copy_all(tree: &mut Tree, from: &Path, to: &Path) -> Result<()> {
         let copy = PathBuf::from_iter(to.iter().chain(original.strip_prefix(from).unwrap_or(&original)));
         let name = copy.strip_prefix(tree.root).unwrap_or(&copy).to_string_lossy();
         if disk::is_folder(&original) {
-            tree.folder(&name)?;
+            tree.add(Entry { name: &name, kind: EntryKind::Folder, contents: &mut io::empty() })?;
         } else {
-            tree.file(&name, 0, fs::File::open(&original).map_err(failed("read", &original))?)?;
+            let mut file = fs::File::open(&original).map_err(failed("read", &original))?;
+            let size = file.metadata().map_err(failed("read", &original))?.len();
+            tree.add(Entry {
+                name: &name,
+                kind: EntryKind::File { size, is_executable: false },
+                contents: &mut file,
+            })?;
         }
     }
     Ok(())

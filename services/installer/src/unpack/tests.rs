@@ -1,7 +1,7 @@
 //! Staging refuses most of these archives, so they are tested here, below it.
 
 use std::fs;
-use std::io::Cursor;
+use std::io::{self, Cursor, Read};
 
 use flate2::write::GzEncoder;
 use flotilla_compat::Target;
@@ -84,7 +84,7 @@ fn unpacked(entries: &[Entry]) -> [(tempfile::TempDir, Result<()>); 2] {
 
 #[test]
 fn an_archive_that_escapes_its_folder_is_refused() {
-    use Entry::{File, HardLink, Link};
+    use self::Entry::{File, HardLink, Link};
     let cases: [&[Entry]; 10] = [
         &[File("../secret")],
         &[File("a/../../secret")],
@@ -106,16 +106,10 @@ fn an_archive_that_escapes_its_folder_is_refused() {
 }
 
 #[test]
-fn a_path_past_the_limit_is_refused() {
-    assert!(inside(Path::new("into"), &"a/".repeat(2048)).is_ok());
-    assert_eq!(inside(Path::new("into"), &"a/".repeat(2049)).unwrap_err().code, "bad_package");
-}
-
-#[test]
 fn an_archive_that_expands_without_bound_is_refused() {
     for (place, result) in unpacked(&[Entry::Zeros("bomb", 100 << 20)]) {
         assert!(result.unwrap_err().message.contains("expands to more than"));
-        assert!(fs::metadata(place.path().join("into/bomb")).unwrap().len() < 80 << 20);
+        assert!(!place.path().join("into/bomb").exists());
     }
 }
 
@@ -143,25 +137,4 @@ fn a_file_and_a_folder_of_one_name_are_the_packages_fault() {
             assert_eq!(result.unwrap_err().code, "bad_package");
         }
     }
-}
-
-#[test]
-fn only_the_names_that_windows_cannot_hold_are_unfit_for_it() {
-    for name in ["con", "Aux.tar.gz", "nul .txt", "COM1", "lpt\u{b2}.log", "a:b", "a?", "a\n", "a.", "a "] {
-        assert!(names::unfit_for_windows(name).is_some(), "{name}");
-    }
-    for name in ["", ".", "console", "COM10", "COM", ".aux", "a.con", "caf\u{e9}"] {
-        assert_eq!(names::unfit_for_windows(name), None, "{name}");
-    }
-}
-
-#[test]
-fn of_an_apple_double_file_only_a_code_signature_is_kept_and_a_short_one_has_none() {
-    let mut bytes = [&[0; 84][..], b"ATTR", &[0; 30], &[0, 2]].concat();
-    bytes.extend(b"\0\0\0\xa8\0\0\0\x02\0\0\x06other\0\0\0\0");
-    bytes.extend(b"\0\0\0\xaa\0\0\0\x03\0\0\x11com.apple.cs.Sig\0");
-    bytes.extend(b"noyes");
-    assert_eq!(apple_double::signature(&bytes), [("com.apple.cs.Sig", &b"yes"[..])]);
-    assert!((0..bytes.len()).all(|length| apple_double::signature(&bytes[..length]).is_empty()));
-    assert_eq!(apple_double::owner("./__MACOSX/A.app/._run").unwrap(), "A.app/run");
 }

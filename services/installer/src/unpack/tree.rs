@@ -1,31 +1,38 @@
-//! Writing an archive's entries into a folder, within limits.
+//! Writing an archive's entries into a folder, once its layout has admitted them.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use flotilla_archive::{Entry, EntryKind, Layout, apple_double, expands_past};
+use flotilla_compat::Os;
 use flotilla_workflows::{Problem, Result};
 
-use super::apple_double;
 use super::links::{self, Link};
 use super::names::{bad, inside};
 use crate::disk::{self, failed};
 
-const MAX_ENTRIES: usize = 200_000;
 /// Attributes come first in an AppleDouble file, and a resource fork after them.
 const MAX_ATTRIBUTE_BYTES: u64 = 1 << 20;
 
-/// For an error while an archive is read. The system gives a number to its own, and a decoder does not.
-pub(super) fn unreadable(cause: io::Error) -> Problem {
-    if cause.raw_os_error().is_some() { Problem::io("read the package")(cause) } else { bad(cause) }
+const THIS_OS: Os = match (cfg!(windows), cfg!(target_os = "macos")) {
+    (true, _) => Os::Windows,
+    (_, true) => Os::Macos,
+    _ => Os::Linux,
+};
+
+/// Where the archive is at fault, the walk says so in place of this.
+fn unreadable(cause: io::Error) -> Problem {
+    Problem::io("read the package")(cause)
 }
 
 pub(super) struct Tree<'a> {
     pub(super) root: &'a Path,
-    pub(super) limit: u64,
+    layout: Layout,
+    /// The copies that stand for links count towards it too.
+    limit: u64,
     written: u64,
-    entries: usize,
     folders: BTreeSet<PathBuf>,
     files: BTreeSet<PathBuf>,
     links: Vec<Link>,
@@ -37,9 +44,9 @@ impl<'a> Tree<'a> {
     pub(super) fn new(root: &'a Path, limit: u64) -> Self {
         Self {
             root,
+            layout: Layout::new(THIS_OS),
             limit,
             written: 0,
-            entries: 0,
             folders: BTreeSet::from([root.to_owned()]),
             files: BTreeSet::new(),
             links: Vec::new(),
@@ -47,114 +54,82 @@ impl<'a> Tree<'a> {
         }
     }
 
-    pub(super) fn too_large(&self) -> Problem {
-        bad(format!("it expands to more than {} MiB", self.limit >> 20))
-    }
-
-    fn count_bytes(&mut self, count: usize) -> Result<()> {
-        self.written += count as u64;
-        if self.written > self.limit { Err(self.too_large()) } else { Ok(()) }
-    }
-
-    /// Where an entry goes, with the folders above it made.
-    fn place(&mut self, name: &str) -> Result<PathBuf> {
-        let path = inside(self.root, name)?;
-        let above = path.ancestors().skip(1);
-        let missing =
-            above.take_while(|folder| folder.starts_with(self.root) && !self.folders.contains(*folder));
-        let missing = Vec::from_iter(missing.map(Path::to_owned));
-        self.entries += 1 + missing.len();
-        if self.entries > MAX_ENTRIES {
-            return Err(bad(format!("it has more than {MAX_ENTRIES} entries")));
-        }
-        for folder in missing.into_iter().rev() {
-            self.make_folder(name, folder)?;
-        }
-        Ok(path)
-    }
-
-    fn make_folder(&mut self, name: &str, path: PathBuf) -> Result<()> {
-        match fs::create_dir(&path) {
-            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(failed("create", &path)(cause));
-            }
-            Err(_) if fs::symlink_metadata(&path).map_err(failed("read", &path))?.is_file() => {
-                return Err(bad(format!("{name:?} needs a folder where another entry is a file")));
-            }
-            Ok(()) | Err(_) => {}
-        }
-        self.folders.insert(path);
-        Ok(())
-    }
-
-    pub(super) fn folder(&mut self, name: &str) -> Result<()> {
-        if apple_double::is_sequestered(name) {
-            return Ok(());
-        }
-        let path = self.place(name)?;
-        self.make_folder(name, path)
-    }
-
-    /// Of the mode, only whether it may be run is kept.
-    pub(super) fn file(&mut self, name: &str, mode: u32, mut contents: impl Read) -> Result<()> {
+    pub(super) fn add(&mut self, Entry { name, kind, contents }: Entry) -> Result<()> {
         let mut start = Vec::new();
         if let Some(owner) = apple_double::owner(name) {
-            contents.by_ref().take(MAX_ATTRIBUTE_BYTES).read_to_end(&mut start).map_err(unreadable)?;
-            if start.starts_with(&apple_double::MAGIC) {
-                self.count_bytes(start.len())?;
-                if !apple_double::signature(&start).is_empty() {
-                    self.signatures.push((inside(self.root, &owner)?, start));
-                }
-                return Ok(());
+            contents.take(MAX_ATTRIBUTE_BYTES).read_to_end(&mut start).map_err(unreadable)?;
+            if !apple_double::signature(&start).is_empty() {
+                self.signatures.push((inside(self.root, &owner)?, start.clone()));
             }
         }
-        if apple_double::is_sequestered(name) {
+        if apple_double::is_left_out(name, &start) {
             return Ok(());
         }
-
-        let path = self.place(name)?;
-        let unwritable = failed("write", &path);
-        let mut file = self.create(name, &path)?;
-        let mut contents = start.chain(contents);
-        let mut chunk = vec![0; 1 << 16];
-        while let count @ 1.. = contents.read(&mut chunk).map_err(unreadable)? {
-            self.count_bytes(count)?;
-            file.write_all(&chunk[..count]).map_err(&unwritable)?;
+        let path = inside(self.root, &self.layout.admit(name, &kind)?)?;
+        self.make_folders(path.parent().filter(|_| kind != EntryKind::Folder).unwrap_or(&path))?;
+        match kind {
+            EntryKind::File { is_executable, .. } => {
+                self.write(&path, is_executable, start.chain(contents))?
+            }
+            EntryKind::Link(target) => self.links.push(Link { path, target: target.into() }),
+            EntryKind::HardLink(original) => {
+                fs::hard_link(inside(self.root, &original)?, &path).map_err(failed("create", &path))?;
+                self.files.insert(path);
+            }
+            EntryKind::Folder | EntryKind::Other => {}
         }
-        if mode & 0o111 != 0 {
-            disk::make_executable(&path).map_err(&unwritable)?;
-        }
-        file.sync_all().map_err(unwritable)
+        Ok(())
     }
 
-    /// A name that comes twice is replaced, as `tar` does. Two names that only this disk takes for one are not.
-    fn create(&mut self, name: &str, path: &Path) -> Result<File> {
+    /// Forgets the links, so that copies can take their places.
+    pub(super) fn begin_copies(&mut self) {
+        self.layout = Layout::new(THIS_OS);
+    }
+
+    fn make_folders(&mut self, deepest: &Path) -> Result<()> {
+        let is_missing = |folder: &&Path| folder.starts_with(self.root) && !self.folders.contains(*folder);
+        let missing = Vec::from_iter(deepest.ancestors().take_while(is_missing));
+        for folder in missing.into_iter().rev() {
+            match fs::create_dir(folder) {
+                Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(failed("create", folder)(cause));
+                }
+                Err(_) if fs::symlink_metadata(folder).map_err(failed("read", folder))?.is_file() => {
+                    return Err(self.clash(folder));
+                }
+                Ok(()) | Err(_) => {}
+            }
+            self.folders.insert(folder.to_owned());
+        }
+        Ok(())
+    }
+
+    /// This disk may tell fewer names apart than its system usually does.
+    fn clash(&self, path: &Path) -> Problem {
+        let name = path.strip_prefix(self.root).unwrap_or(path);
+        bad(format!("{name:?} and another entry have names that this disk takes for the same"))
+    }
+
+    fn write(&mut self, path: &Path, is_executable: bool, mut contents: impl Read) -> Result<()> {
+        let unwritable = failed("write", path);
         let is_first = self.files.insert(path.to_owned());
         let created = if is_first { File::create_new(path) } else { File::create(path) };
-        created.map_err(|cause| match cause.kind() {
-            _ if disk::is_folder(path) => bad(format!("{name:?} is a file where another entry is a folder")),
-            io::ErrorKind::AlreadyExists => bad(format!(
-                "{name:?} and another entry have names that this disk takes for the same, as it ignores case"
-            )),
-            _ => failed("write", path)(cause),
-        })
-    }
-
-    pub(super) fn link(&mut self, name: &str, target: PathBuf) -> Result<()> {
-        let path = self.place(name)?;
-        self.links.push(Link { path, target });
-        Ok(())
-    }
-
-    pub(super) fn hard_link(&mut self, name: &str, target: &str) -> Result<()> {
-        let original = inside(self.root, target)?;
-        let path = self.place(name)?;
-        if !self.files.contains(&original) || disk::is_taken(&path) {
-            return Err(bad(format!("{name:?} is not a new name for an earlier file")));
+        let mut file = created.map_err(|cause| match cause.kind() {
+            io::ErrorKind::AlreadyExists => self.clash(path),
+            _ => unwritable(cause),
+        })?;
+        let mut chunk = vec![0; 1 << 16];
+        while let count @ 1.. = contents.read(&mut chunk).map_err(unreadable)? {
+            self.written += count as u64;
+            if self.written > self.limit {
+                return Err(expands_past(self.limit));
+            }
+            file.write_all(&chunk[..count]).map_err(&unwritable)?;
         }
-        fs::hard_link(original, &path).map_err(failed("create", &path))?;
-        self.files.insert(path);
-        Ok(())
+        if is_executable {
+            disk::make_executable(path).map_err(&unwritable)?;
+        }
+        file.sync_all().map_err(unwritable)
     }
 
     pub(super) fn finish(mut self) -> Result<()> {
@@ -163,6 +138,7 @@ impl<'a> Tree<'a> {
                 disk::set_attribute(path, name, value).map_err(failed("write", path))?;
             }
         }
+        self.layout.check_links()?;
         let links = std::mem::take(&mut self.links);
         if cfg!(windows) {
             links::copy(&mut self, links)?;

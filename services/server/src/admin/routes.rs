@@ -6,8 +6,8 @@ use flotilla_control::api::{
     ListTokens, Publish, Resolve, Revoke, Rollback, RunGate, Tick, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, CancelShipment, Halt, Import, Promote, Record, Resume, Retire, Rollout,
-    Ship, Takedown,
+    Apply, Approve, Attest, Cancel, CancelShipment, Discard, Halt, Import, Promote, Record, Resume, Retire,
+    Rollout, Ship, Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -45,6 +45,7 @@ pub(super) fn all() -> Table {
         .action::<Resume>()
         .action::<Rollback>()
         .action::<Takedown>()
+        .action::<Discard>()
         .action::<Retire>()
         .action::<Record>()
         .action::<Import>()

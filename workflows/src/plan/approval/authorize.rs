@@ -32,7 +32,7 @@ fn role(request: &Request) -> TeamRole {
         Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
         Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Rescue(_) | Retire(_) | Record(_)
-        | Approve(_) | Cancel(_) | Takedown(_) | NoteSite(_) | Ship(_) | CancelShipment(_) => {
+        | Approve(_) | Cancel(_) | Takedown(_) | Discard(_) | NoteSite(_) | Ship(_) | CancelShipment(_) => {
             TeamRole::Manager
         }
         // An import passes no gate, and may point clients anywhere.
@@ -100,6 +100,7 @@ pub(super) fn check_scope<'a>(
         Retire(retire) => retire.versions.iter().map(Versions::component).collect(),
         Promote(_) | Resume(_) | Rollout(_) | Import(_) | Ship(_) | CancelShipment(_) => moved(),
         Stage(stage) => vec![&stage.release.component],
+        Discard(discard) => vec![&discard.release.component],
         OpenCandidate(identity) => identity.releases.iter().map(|id| &id.component).collect(),
         Attest(attest) => of_candidate(&attest.candidate)?.collect(),
         Gate(gate) => of_candidate(&gate.candidate)?.collect(),

@@ -10,7 +10,7 @@ use super::candidate::disagreements;
 use super::intent::Intent;
 use crate::ledger::{Event, State};
 use crate::problem::{Problem, Result};
-use crate::release::{File, Release};
+use crate::release::{File, Release, Role};
 use crate::team::{Built, Candidate, Label, LaneResult};
 
 /// The caller has read the candidate's files back from the store, and says what it found.
@@ -72,9 +72,9 @@ pub(super) fn intent(state: &State, request: &Gate) -> Result<Intent> {
         let earlier: Vec<_> = state.candidates().filter_map(|other| other.gated(id)).flatten().collect();
         for file in staged {
             let what = format!("{} of {id} for {}", file.name, file.platform);
-            // No lane builds our own deltas and blockmaps, and clients check what they yield against the full file.
+            // No lane builds the files that staging makes from those that it is given.
             let is_vouched_for = file.details.delta_base.is_some()
-                || file.role == crate::release::Role::Blockmap
+                || matches!(file.role, Role::Blockmap | Role::InstallerCopy)
                 || earlier.contains(&&file.reference());
             if !is_vouched_for && !attested().any(|built| names(built, id, file)) {
                 failures.push(Problem::refused(

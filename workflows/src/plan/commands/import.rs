@@ -143,6 +143,7 @@ impl Taking<'_> {
                 ..file.clone()
             };
             file.details.executable = fetched.details.executable.clone();
+            file.details.has_other_files = fetched.details.has_other_files;
             file.outside
                 .iter_mut()
                 .zip(&fetched.outside)

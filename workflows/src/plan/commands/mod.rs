@@ -5,6 +5,7 @@ pub(crate) mod candidate;
 mod cascade;
 pub(crate) mod configure;
 pub(crate) mod decision;
+pub(crate) mod discard;
 mod draft;
 mod elsewhere;
 pub(crate) mod expire;

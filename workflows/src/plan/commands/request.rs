@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::advance::{self, Advance};
 use super::candidate::{self, Attest};
 use super::configure::{self, Apply, SetKey};
+use super::discard::{self, Discard};
 use super::expire::{self, Expire, Sweep};
 use super::gate::{self, Gate};
 use super::halt::{self, Halt, HaltOnCheck};
@@ -66,6 +67,7 @@ pub enum Request {
     Rollback(Rollback),
     Rescue(Rescue),
     Takedown(Takedown),
+    Discard(Discard),
     Retire(Retire),
     Record(Record),
     Expire(Expire),
@@ -140,6 +142,7 @@ impl Request {
             Self::Rollback(request) => rollback::intent(world, request),
             Self::Rescue(request) => rescue::intent(world, request),
             Self::Takedown(request) => takedown::intent(world, request),
+            Self::Discard(request) => discard::intent(state, request),
             Self::Retire(request) => retire::intent(world, request),
             Self::Record(request) => record::intent(state, request),
             Self::Expire(request) => expire::intent(state, request),
@@ -176,6 +179,7 @@ impl Request {
             Apply(_) => Purpose::Configure,
             Record(_) => Purpose::Record,
             SetKey(_)
+            | Discard(_)
             | RotateKey(_)
             | SetRoot(_)
             | Renew
@@ -216,7 +220,7 @@ impl Request {
             (Flag::Partial, Self::Promote(promote)) => switch(promote.partial),
             (Flag::AcceptBroken, Self::Apply(apply)) => reason(&apply.accept_broken),
             (Flag::AllowRemoval, Self::Apply(apply)) => switch(apply.allow_removal),
-            (Flag::AllowSecret, _) => reason(&author.reason),
+            (Flag::AllowSecret | Flag::AllowPackageFault, _) => reason(&author.reason),
             (Flag::BreakGlass, _) => reason(&author.break_glass),
             _ => None,
         }
@@ -273,6 +277,7 @@ impl Request {
             | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) | Advance(_) | EndSupport(_)
             | HaltOnCheck(_) | CancelShipment(_) => true,
             Stage(_)
+            | Discard(_)
             | Sweep(_)
             | NoteSite(_)
             | OpenCandidate(_)

@@ -6,7 +6,7 @@ use flotilla_compat::{Platform, ReleaseId, Version, listed};
 
 use super::{sharing, wording};
 use crate::channel::{Catalogue, Hold, Move, Step, Track};
-use crate::config::{Percent, PlacedBy};
+use crate::config::{OlderSystems, Percent, PlacedBy};
 use crate::ledger::State;
 use crate::offer::OWN_GROUPS;
 use crate::plan::commands::decision::Decision;
@@ -15,7 +15,7 @@ use crate::plan::review::place::ChannelChange;
 use crate::plan::review::policy::Purpose;
 use crate::plan::review::soundness::implies;
 use crate::plan::world::World;
-use crate::release::File;
+use crate::release::{BundleType, File};
 
 pub(super) fn all(world: World, decision: &Decision) -> Vec<String> {
     let mut all = decision.notes.clone();
@@ -120,15 +120,36 @@ fn about_offer(
     else {
         return notes;
     };
+    if after.components.get(&id.component).is_some_and(|own| own.kind.abilities(*platform).keeps_its_type) {
+        let types = |side: &Catalogue, version| {
+            bundle_types(side, &ReleaseId::new(&id.component, version), *platform)
+        };
+        let had = previous.map(|previous| types(before, &previous.version)).unwrap_or_default();
+        for lost in &had - &types(after, &id.version) {
+            notes.push(format!("{id} has no {lost} file, so the installs of that type get no update"));
+        }
+    }
+    let fate =
+        match after.components.get(&id.component).map(|own| own.kind.abilities(*platform).older_systems) {
+            Some(OlderSystems::KeepTheirLast) | None => "keep the last release that they can run",
+            Some(OlderSystems::GetNothing) => "get no more updates",
+            Some(OlderSystems::TakeIt) => {
+                "are offered it all the same, as their updater cannot be told, and will not start it"
+            }
+        };
     for (what, old, new) in [("OS", old.min_os, new.min_os), ("Chromium", old.min_chromium, new.min_chromium)]
     {
         if let Some(minimum) = new.as_ref().filter(|_| new > old) {
-            notes.push(format!(
-                "{id} needs {what} {minimum} or newer; older ones keep the last release that they can run"
-            ));
+            notes.push(format!("{id} needs {what} {minimum} or newer; older ones {fate}"));
         }
     }
     notes
+}
+
+fn bundle_types(channel: &Catalogue, id: &ReleaseId, platform: Platform) -> BTreeSet<BundleType> {
+    let offered = channel.release(&id.component, &id.version).zip(channel.offering(id, platform));
+    let files = offered.into_iter().flat_map(|(release, offering)| release.files_in(offering));
+    files.filter_map(|file| BundleType::of(file, platform.os())).collect()
 }
 
 /// How the clients of a release that is rolling out come to be inside.

@@ -269,6 +269,9 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             "an admin token is in use, so tokens are no longer made on the store".to_owned(),
             "add --server URL with an admin's FLOTILLA_TOKEN; or if none is left, --break-glass REASON",
         ),
+        Issue::AllowedFault { code, message } => {
+            say(code, message.clone(), "add --reason 'why it does install'")
+        }
         Issue::NamedSecret { file, path, what } => {
             let place = if path == file { file.clone() } else { format!("{path} in {file}") };
             say("secret_in_package", format!("{place} holds {what}"), "add --reason 'why anyone may read it'")

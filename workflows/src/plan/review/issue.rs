@@ -171,6 +171,11 @@ pub(crate) enum Issue {
         path: String,
         what: String,
     },
+    /// A fault of a package, whose check the request says is wrong.
+    AllowedFault {
+        code: &'static str,
+        message: String,
+    },
 }
 
 /// Whether the channel had the issue before the change.

@@ -54,6 +54,7 @@ pub enum Flag {
     Partial,
     AllowRemoval,
     AllowSecret,
+    AllowPackageFault,
     BreakGlass,
 }
 
@@ -139,5 +140,6 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::Frozen { .. } => when(purpose != Rescue, Block),
         Issue::NeedsApproval { .. } | Issue::TokenOnStore => Waive(Flag::BreakGlass),
         Issue::NamedSecret { .. } => Waive(Flag::AllowSecret),
+        Issue::AllowedFault { .. } => Waive(Flag::AllowPackageFault),
     }
 }

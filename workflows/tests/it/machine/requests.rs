@@ -183,6 +183,8 @@ fn stage(state: &State, component: &Name, files: Files) -> Option<Stage> {
         restores: None,
         secrets: Vec::new(),
         allow_secrets: Vec::new(),
+        faults: Vec::new(),
+        allow_faults: Vec::new(),
     })
 }
 

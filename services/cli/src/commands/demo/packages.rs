@@ -32,6 +32,11 @@ fn shell_script(name: &str, version: &str) -> String {
     format!("#!/bin/sh\necho '{name} {version}'\n")
 }
 
+/// The headers of a 32-bit program, as installers are, and then the text.
+pub(crate) fn windows_program(text: &str) -> Vec<u8> {
+    [&b"MZ"[..], &[0; 58], &64u32.to_le_bytes(), b"PE\0\0\x4c\x01", &[0; 18], text.as_bytes()].concat()
+}
+
 pub(crate) fn mac_app(version: &str, build: &str, min_os: &str) -> io::Result<Vec<u8>> {
     let keys = [
         ("CFBundleIdentifier", "com.example.acme"),
@@ -67,7 +72,7 @@ pub(crate) fn sample(component: &str, version: &str, platform: &str) -> io::Resu
         ("browser", Some("macos")) => ("zip", mac_app(version, version, "12.0")?),
         // A stand-in: nothing here can build a Windows installer.
         ("browser", Some("windows")) => {
-            ("exe", format!("MZ sample installer of Acme {version}").into_bytes())
+            ("exe", windows_program(&format!("sample installer of Acme {version}")))
         }
         ("browser", _) => ("tar.gz", tar_gz(&[("acme/acme", &shell)])?),
         ("cli", Some("windows")) => ("zip", zip(&[("acme.cmd", &batch)])?),

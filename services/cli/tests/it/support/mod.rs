@@ -1,3 +1,4 @@
+pub(crate) mod builds;
 mod machine;
 mod meter;
 mod mock;

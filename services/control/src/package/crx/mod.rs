@@ -1,23 +1,30 @@
 //! Extensions: a folder or zip is packed and signed; a ready-made CRX is verified.
 
+mod json;
 mod manifest;
 pub(super) mod pack;
 mod prompts;
+mod rules;
+mod source;
 
 use std::io::{Read, Seek};
 
-use flotilla_compat::{Target, Version};
+use flotilla_compat::{Os, Target, Version};
 use flotilla_feeds::update_url;
 use flotilla_signing::{Error, crx_header, verify_crx};
 use flotilla_store::Blobs;
+use flotilla_workflows::plan::FaultCode;
 use flotilla_workflows::{File, Problem, Result, Role};
 
-use super::archive::checked_zip;
+use super::contents::Contents;
+use super::form::{Archive, Look};
+use super::format::Format;
 use super::input::StageFile;
 use super::spool::scratch_failed;
-use super::{Inspection, Package, Spool, bad_package};
+use super::{Inspection, Package, Spool, bad_package, open};
 use crate::keys::keyring::Secret;
 use manifest::Manifest;
+use source::Source;
 
 pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Package> {
     if input.platform != Target::Any || input.role != Role::Update {
@@ -38,17 +45,20 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         );
         return Err(problem.hint(format!("run: flotilla keys import {} FILE", inspection.component)));
     }
-    let source = if input.path.is_dir() { pack::folder(&input.path)? } else { input.spool(progress)? };
-    let mut magic = Vec::new();
-    source.read().take(4).read_to_end(&mut magic).map_err(scratch_failed)?;
-    let is_signed = magic == b"Cr24";
+    let spool = if input.path.is_dir() { pack::folder(&input.path)? } else { input.spool(progress)? };
+    let given_name = input.name.clone().or_else(|| input.path.file_name()?.to_str()?.parse().ok());
+    let mut package = Package::new(spool, given_name.map_or_else(|| "extension".parse(), Ok)?);
+    package.platforms = inspection.platforms(input)?;
+    let is_signed = package.spool.head()?.starts_with(b"Cr24");
     if is_signed {
-        check_signature(inspection, &source)?;
+        check_signature(inspection, &package.spool)?;
     }
+    check_archive(inspection, &mut package)?;
 
-    let mut zip = checked_zip(&source, progress)?;
+    let mut zip = Source::open(&package.spool)?;
     let mut manifest = Manifest::read(&mut zip)?;
-    let mut remarks = Vec::from_iter(remark_on_hidden_files(&zip.files));
+    let mut verdict = rules::judge(&manifest.json, &mut zip, &package.systems())?;
+    verdict.doubts.extend(remark_on_hidden_files(&zip));
     let found = manifest.update_url().map(str::to_owned);
     let polls_us =
         found.as_deref().is_some_and(|url| url.split('?').next() == Some(&ours) && !url.contains('#'));
@@ -61,22 +71,52 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
             return Err(bad_package(what)
                 .hint(format!("set update_url to {ours} before signing, or stage the folder or zip")));
         }
-        (false, true) => Some(sign(inspection, source.read())?),
+        (false, true) => Some(sign(inspection, package.spool.read())?),
         (false, false) => {
-            remarks.extend(found.map(|url| format!("the update_url {url} was replaced with {ours}")));
+            verdict.doubts.extend(found.map(|url| format!("the update_url {url} was replaced with {ours}")));
             Some(sign(inspection, &pack::with_manifest(&mut zip, &manifest.with("update_url", &ours))?)?)
         }
     };
     drop(zip);
 
-    let name = format!("{}-{}.crx", inspection.component, manifest.version).parse()?;
-    let mut package = Package::new(crx.unwrap_or(source), name);
+    for rejection in verdict.rejections {
+        package.fault(
+            FaultCode::BadExtension,
+            format!("Chromium would reject it: {}", rejection.cause),
+            rejection.fix,
+        );
+    }
+    verdict.doubts.into_iter().for_each(|doubt| package.doubt(doubt));
+    package.name = format!("{}-{}.crx", inspection.component, manifest.version).parse()?;
+    package.spool = crx.unwrap_or(package.spool);
     package.details.update_url = manifest.update_url().map(str::to_owned);
     package.details.prompts = prompts::of(&manifest.json);
     package.details.min_chromium = manifest.min_chromium;
     package.version = Some(manifest.version);
-    package.remarks = remarks;
     Ok(package)
+}
+
+/// What is published is made from this, and is searched for secrets by itself.
+fn check_archive(inspection: &Inspection, package: &mut Package) -> Result<()> {
+    let look = Look::of(&package.spool.head()?);
+    if ![Look::Archive(Format::Zip), Look::Unknown].contains(&look) {
+        return Err(bad_package(format!("an extension is a folder, a zip or a CRX, and this is {look}"))
+            .hint(look.remedy()));
+    }
+    let limit = open::most_unpacked(package.spool.size);
+    let mut scan = inspection.secrets.scan(package);
+    let contents = Contents::read(
+        &package.spool,
+        Archive::Zip,
+        &package.systems(),
+        limit,
+        &mut scan,
+        inspection.progress,
+    )?;
+    if let Some((os @ (Os::Macos | Os::Windows), problem)) = &contents.unfit {
+        package.doubt(format!("Chromium may fail to unpack it on {}: {problem}", os.as_str()));
+    }
+    Ok(())
 }
 
 /// The code of a stored extension, signed anew under another version.
@@ -91,16 +131,16 @@ pub(crate) fn repack(
         return Err(Problem::environment("blob_damaged", format!("the stored {} is damaged", file.name))
             .hint("stage the same file again"));
     }
-    let mut zip = checked_zip(&source, inspection.progress)?;
+    let mut zip = Source::open(&source)?;
     let manifest = Manifest::read(&mut zip)?.with("version", version.as_str());
     let crx = sign(inspection, &pack::with_manifest(&mut zip, &manifest)?)?;
     Ok(Package::new(crx, format!("{}-{version}.crx", inspection.component).parse()?))
 }
 
 /// Only a zip can bring them, since they are left out of a folder.
-fn remark_on_hidden_files(files: &[String]) -> Option<String> {
-    let hidden = files
-        .iter()
+fn remark_on_hidden_files(source: &Source) -> Option<String> {
+    let hidden = source
+        .files()
         .filter(|path| path.split('/').any(|part| part.starts_with('.')) && !path.starts_with("__MACOSX/"));
     let hidden = flotilla_compat::listed_briefly(hidden);
     (!hidden.is_empty()).then(|| format!("the package will publish hidden files: {hidden}"))

@@ -1,6 +1,7 @@
 //! Writing an extension's zip. The same contents give the same bytes on every machine, so staging
 //! a folder twice is no change.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
@@ -11,7 +12,7 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use super::manifest;
-use crate::package::archive::Zip;
+use super::source::Source;
 use crate::package::spool::scratch_failed;
 use crate::package::{Spool, bad_package};
 use crate::text::unreadable;
@@ -66,12 +67,13 @@ pub(crate) fn folder(root: &Path) -> Result<Spool> {
 }
 
 /// Copies a zip, with another manifest.
-pub(super) fn with_manifest(source: &mut Zip, text: &str) -> Result<File> {
+pub(super) fn with_manifest(source: &mut Source, text: &str) -> Result<File> {
     let mut zip = new_zip()?;
     zip.start_file(manifest::PATH, options()).map_err(scratch_failed)?;
     zip.write_all(text.as_bytes()).map_err(scratch_failed)?;
-    for name in source.files.iter().filter(|name| *name != manifest::PATH) {
-        source.archive.by_name(name).and_then(|entry| zip.raw_copy_file(entry)).map_err(bad_package)?;
+    let others = source.files().filter(|path| *path != manifest::PATH).map(|path| source.entries[path]);
+    for index in BTreeSet::from_iter(others) {
+        source.archive.by_index(index).and_then(|entry| zip.raw_copy_file(entry)).map_err(bad_package)?;
     }
     zip.finish().map_err(scratch_failed)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::manifest::{items, strings};
+use super::manifest::strings_at;
 
 const WITH_WARNING: &[&str] = &[
     "accessibilityFeatures.modify",
@@ -43,10 +43,9 @@ const WITH_WARNING: &[&str] = &[
 
 /// The permissions with a warning, and the hosts as `*://host`, or `<all_urls>` for all of them.
 pub(super) fn of(manifest: &Value) -> BTreeSet<String> {
-    let permissions =
-        strings(&manifest["permissions"]).into_iter().filter(|permission| WITH_WARNING.contains(permission));
-    let scripts = items(&manifest["content_scripts"]).iter().flat_map(|script| strings(&script["matches"]));
-    let hosts = strings(&manifest["host_permissions"]).into_iter().chain(scripts).filter_map(host);
+    let strings = |path| strings_at(manifest, path).into_iter().map(|(_, text)| text);
+    let permissions = strings("permissions.*").filter(|permission| WITH_WARNING.contains(permission));
+    let hosts = strings("host_permissions.*").chain(strings("content_scripts.*.matches.*")).filter_map(host);
     let new_tab =
         manifest["chrome_url_overrides"].get("newtab").map(|_| "chrome_url_overrides.newtab".to_owned());
     permissions.map(str::to_owned).chain(hosts).chain(new_tab).collect()

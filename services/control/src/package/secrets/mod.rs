@@ -8,6 +8,7 @@ mod encoded;
 mod files;
 mod own_keys;
 mod search;
+mod searched;
 mod settings;
 mod shapes;
 mod walk;
@@ -20,6 +21,7 @@ use super::Package;
 use crate::keys::keyring::Keyring;
 use own_keys::OwnKeys;
 use search::Search;
+pub(super) use walk::{Scan, unpacked_limit};
 
 pub(crate) struct SecretFinder(Search);
 
@@ -28,9 +30,17 @@ impl SecretFinder {
         Search::new(OwnKeys::of(state, keyring)?).map(Self)
     }
 
+    pub(super) fn scan(&self, package: &Package) -> Scan<'_> {
+        Scan::new(&self.0, package)
+    }
+
+    /// An archive that has been opened was searched then.
     pub(crate) fn in_package(&self, package: &Package, progress: &dyn Progress) -> Result<Vec<FoundSecret>> {
+        if let Some(found) = &package.secrets {
+            return Ok(found.clone());
+        }
         progress.begin(&format!("looking for secrets in {}", package.name), package.spool.size);
-        walk::package(&self.0, package, progress).map_err(|problem| problem.about(&package.name))
+        self.scan(package).whole(&package.spool, progress).map_err(|problem| problem.about(&package.name))
     }
 
     /// `name` stands for the text in messages, and in `--allow-secret`.

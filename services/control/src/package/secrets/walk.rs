@@ -6,15 +6,17 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
+use flotilla_archive::{MAX_LISTING_BYTES, Metered};
 use flotilla_signing::{Counted, Progress};
 use flotilla_workflows::plan::FoundSecret;
 use flotilla_workflows::{Code, Problem, Result};
 
-use super::archives::{self, Format, MAX_LISTING_BYTES};
+use super::archives;
 use super::files;
 use super::search::{Finds, MAX_CANDIDATES, Search};
+use super::searched::{Searched, WINDOW_BYTES};
 use super::shapes::PRIVATE_KEY;
-use crate::package::metered::Metered;
+use crate::package::format::Format;
 use crate::package::spool::scratch_failed;
 use crate::package::{Package, Spool};
 
@@ -25,23 +27,71 @@ const MAX_FINDINGS: usize = 1000;
 const MAX_EXPANSION: u64 = 4096;
 const MAX_UNPACKED_BYTES: u64 = 256 << 30;
 
-const WINDOW_BYTES: usize = 1 << 20;
-/// Each window repeats this much of the one before, which is more than the longest spelling of a key.
-const OVERLAP_BYTES: usize = 32 << 10;
+/// How many bytes may be unpacked from a file of this size, archives inside archives included.
+pub(crate) fn unpacked_limit(size: u64) -> u64 {
+    size.saturating_mul(MAX_EXPANSION).saturating_add(1 << 30).min(MAX_UNPACKED_BYTES)
+}
 
-pub(super) fn package(
-    search: &Search,
-    package: &Package,
-    progress: &dyn Progress,
-) -> Result<Vec<FoundSecret>> {
-    let Package { spool, name, .. } = package;
-    let allowed = spool.size.saturating_mul(MAX_EXPANSION).saturating_add(1 << 30).min(MAX_UNPACKED_BYTES);
-    let left = Cell::new(allowed);
-    let name = name.to_string();
-    let mut walk = Walk { search, left: &left, found: Vec::new() };
-    let place = Place { path: &name, folder: "", depth: 0 };
-    walk.file(place, &mut Counted(spool.read(), progress), Some(spool))?;
-    Ok(walk.found.iter().filter_map(|(path, finds)| finds.at(&name, path)).collect())
+/// The search of one package.
+pub(crate) struct Scan<'a> {
+    search: &'a Search,
+    name: String,
+    left: Cell<u64>,
+    found: Vec<(String, Finds)>,
+}
+
+impl<'a> Scan<'a> {
+    pub(super) fn new(search: &'a Search, package: &Package) -> Self {
+        let left = Cell::new(unpacked_limit(package.spool.size));
+        Self { search, name: package.name.to_string(), left, found: Vec::new() }
+    }
+
+    fn walk(&mut self) -> Walk<'_> {
+        Walk { search: self.search, left: &self.left, found: &mut self.found }
+    }
+
+    /// Searches a package that nothing else goes through, and whatever it turns out to hold.
+    pub(super) fn whole(mut self, spool: &Spool, progress: &dyn Progress) -> Result<Vec<FoundSecret>> {
+        let name = self.name.clone();
+        let place = Place { path: &name, folder: "", depth: 0 };
+        self.walk().file(place, &mut Counted(spool.read(), progress), Some(spool))?;
+        Ok(self.finish())
+    }
+
+    /// Searches one file of an archive that is being checked, so that it is unpacked only once.
+    pub(crate) fn entry(&mut self, name: &str, contents: &mut dyn Read) -> Result<()> {
+        let path = archives::join("", name);
+        self.walk().file(Place { path: &path, folder: &path, depth: 1 }, contents, None)
+    }
+
+    /// Searches the tars that were joined to the end of the one that was checked.
+    pub(crate) fn further_tars(&mut self, rest: &mut dyn Read) -> Result<()> {
+        let name = self.name.clone();
+        self.walk().archive(Format::Tar, Place { path: &name, folder: "", depth: 0 }, rest, None)
+    }
+
+    /// A reader that searches the bytes around the entries, as they pass.
+    pub(crate) fn watch<R: Read>(&self, reader: R) -> Searched<'a, R> {
+        Searched::new(self.search, reader)
+    }
+
+    /// Reads what is left of a watched stream. Returns the error that ended it, if one did.
+    pub(crate) fn end(&mut self, watched: Searched<impl Read>) -> Result<Option<io::Error>> {
+        let (mut finds, failure) = watched.finish();
+        // The files inside were judged one by one, and with their names.
+        finds.other.clear();
+        for (_, inner) in &self.found {
+            finds.own.retain(|key| !inner.own.contains(key));
+        }
+        let name = self.name.clone();
+        self.walk().check_limits()?;
+        self.walk().record(&name, finds)?;
+        Ok(failure)
+    }
+
+    pub(crate) fn finish(self) -> Vec<FoundSecret> {
+        self.found.iter().filter_map(|(path, finds)| finds.at(&self.name, path)).collect()
+    }
 }
 
 fn too_large(why: String) -> Problem {
@@ -60,7 +110,7 @@ struct Walk<'a> {
     search: &'a Search,
     /// How many more bytes may be unpacked.
     left: &'a Cell<u64>,
-    found: Vec<(String, Finds)>,
+    found: &'a mut Vec<(String, Finds)>,
 }
 
 impl Walk<'_> {
@@ -77,15 +127,7 @@ impl Walk<'_> {
             self.archive(format, place, &mut head.as_slice().chain(&mut searched), spool)?;
         }
         let (mut finds, failure) = searched.finish();
-        if self.left.get() == 0 {
-            let most = MAX_UNPACKED_BYTES >> 30;
-            return Err(too_large(format!(
-                "it unpacks to over {MAX_EXPANSION} times its size, or {most} GiB"
-            )));
-        }
-        if self.search.is_exhausted() {
-            return Err(too_large(format!("over {MAX_CANDIDATES} strings in it have the shape of a key")));
-        }
+        self.check_limits()?;
         // An inner file that ends early is only damaged.
         if let Some(cause) = failure.filter(|_| spool.is_some()) {
             return Err(scratch_failed(cause));
@@ -106,6 +148,19 @@ impl Walk<'_> {
             finds.other.retain(|kind| !inner.other.contains(kind));
         }
         self.record(place.path, finds)
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        if self.left.get() == 0 {
+            let most = MAX_UNPACKED_BYTES >> 30;
+            return Err(too_large(format!(
+                "it unpacks to over {MAX_EXPANSION} times its size, or {most} GiB"
+            )));
+        }
+        if self.search.is_exhausted() {
+            return Err(too_large(format!("over {MAX_CANDIDATES} strings in it have the shape of a key")));
+        }
+        Ok(())
     }
 
     fn record(&mut self, path: &str, finds: Finds) -> Result<()> {
@@ -179,56 +234,4 @@ fn ends_as_a_zip(spool: &Spool) -> bool {
     let start = SeekFrom::Start(spool.size.saturating_sub(1 << 16));
     let is_read = reader.seek(start).and_then(|_| reader.read_to_end(&mut tail)).is_ok();
     is_read && memchr::memmem::find(&tail, b"PK\x05\x06").is_some()
-}
-
-/// Searches all that is read through it, a window at a time.
-struct Searched<'a, R> {
-    search: &'a Search,
-    reader: R,
-    window: Vec<u8>,
-    finds: Finds,
-    /// Whatever reads from here may drop an error, so it is kept, and ends the stream.
-    failure: Option<io::Error>,
-}
-
-impl<'a, R: Read> Searched<'a, R> {
-    fn new(search: &'a Search, reader: R) -> Self {
-        Self { search, reader, window: Vec::new(), finds: Finds::default(), failure: None }
-    }
-
-    fn search_if_full(&mut self) {
-        if self.window.len() >= WINDOW_BYTES {
-            self.search.part(&self.window, &mut self.finds);
-            self.window.drain(..self.window.len() - OVERLAP_BYTES);
-        }
-    }
-
-    /// Searches what nothing has read yet.
-    fn finish(mut self) -> (Finds, Option<io::Error>) {
-        while self.failure.is_none() {
-            let room = (WINDOW_BYTES - self.window.len()) as u64;
-            match self.reader.by_ref().take(room).read_to_end(&mut self.window) {
-                Ok(0) => break,
-                Ok(_) => self.search_if_full(),
-                Err(cause) => self.failure = Some(cause),
-            }
-        }
-        self.search.part(&self.window, &mut self.finds);
-        (self.finds, self.failure)
-    }
-}
-
-impl<R: Read> Read for Searched<'_, R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.failure.is_some() {
-            return Ok(0);
-        }
-        let count = self.reader.read(into).unwrap_or_else(|cause| {
-            self.failure = Some(cause);
-            0
-        });
-        self.window.extend_from_slice(&into[..count]);
-        self.search_if_full();
-        Ok(count)
-    }
 }

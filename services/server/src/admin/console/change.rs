@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use flotilla_control::api::{Action, Change, PlanOf, Rollback};
 use flotilla_workflows::plan::{
-    Approve, Cancel, CancelShipment, Halt, Promote, Resume, Retire, Rollout, Scope, Ship, Takedown,
+    Approve, Cancel, CancelShipment, Discard, Halt, Promote, Resume, Retire, Rollout, Scope, Ship, Takedown,
 };
 use flotilla_workflows::{Class, Code, Problem, Result, checked_reason};
 
@@ -78,6 +78,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             run(visit, Halt { scope: scope()?, components: components()?, everywhere: is_on("everywhere") })
         }
         "takedown" => run(visit, Takedown { release: query.required("release")? }),
+        "discard" => run(visit, Discard { release: query.required("release")? }),
         "retire" => run(
             visit,
             Retire { scope: scope()?, versions: query.parsed_all("versions")?, undo: is_on("undo") },

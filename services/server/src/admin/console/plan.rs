@@ -23,7 +23,11 @@ fn pass(flag: Flag, asked: &Query) -> Option<Markup> {
         Flag::SkipOrder => Some(reason("skip_order", "Pass over the channel before, because")),
         Flag::Partial => Some(switch("partial", "Go ahead on the platforms that have a file")),
         Flag::AllowJump => Some(switch("allow_jump", "The jump in version is meant")),
-        Flag::AcceptBroken | Flag::AllowRemoval | Flag::AllowSecret | Flag::BreakGlass => None,
+        Flag::AcceptBroken
+        | Flag::AllowRemoval
+        | Flag::AllowSecret
+        | Flag::AllowPackageFault
+        | Flag::BreakGlass => None,
     }
 }
 
@@ -81,6 +85,7 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
         "halt" => "Halt now",
         "rollback" => "Roll back",
         "takedown" => "Take it down, for good",
+        "discard" => "Discard it",
         "ship" => "Ship",
         "cancel-shipment" => "End it here",
         "promote" => "Promote",
@@ -89,7 +94,7 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
         "retire" => "Retire",
         _ => "Change the rollout",
     };
-    let is_retreat = matches!(action, "halt" | "rollback" | "takedown");
+    let is_retreat = matches!(action, "halt" | "rollback" | "takedown" | "discard");
     html! {
         @if plan.events.is_empty() { p.notice.good { "There is nothing to change." } }
         @else if !visit.is_manager() { p.notice.plain { "You can read plans. Running one takes the role manager." } }

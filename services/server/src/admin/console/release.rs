@@ -104,7 +104,7 @@ fn file(file: &File) -> Markup {
         li {
             div.row { strong { (file.public_name()) } span.badges {
                 (badge(Tone::Plain, file.platform))
-                @if file.role != flotilla_workflows::Role::Update { (badge(Tone::Plain, format!("{:?}", file.role).to_lowercase())) }
+                @if file.role != flotilla_workflows::Role::Update { (badge(Tone::Plain, serde_json::json!(file.role).as_str().unwrap_or_default().replace('_', " "))) }
                 @match file.outside.as_ref().map(|outside| outside.custody) {
                     Some(Custody::Verified) => (badge(Tone::Good, "Imported and verified")),
                     Some(Custody::Page) => (badge(Tone::Plain, "Only a page")),
@@ -146,6 +146,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         .filter(|_| visit.is_manager() && release.is_available());
     let actions = html! {
         a.button href=(link("/history", &[("component", &id.component)])) { "History" }
+        @if visit.is_manager() && release.is_available() && !state.was_shown(id) { a.button href=(link("/plan", &[("action", &"discard"), ("release", id)])) { "Discard" } }
         @if visit.is_manager() && release.is_available() { a.button href=(link("/plan", &[("action", &"takedown"), ("release", id)])) { "Take down" } }
         @if let Some(channel) = next { a.button.primary href=(link("/promote", &[("channel", channel), ("release", id)])) { "Promote to " (channel) } }
     };

@@ -1,7 +1,10 @@
 //! Staging: recording a release's files, which no client sees until it is promoted.
 
+mod doubts;
+mod faults;
 mod secrets;
 
+pub use faults::{FaultCode, PackageFault};
 use flotilla_compat::{CHROMIUM, Contract, ReleaseId, Target, listed};
 use flotilla_signing::PublicKey;
 pub use secrets::{FoundSecret, Owner};
@@ -33,6 +36,12 @@ pub struct Stage {
     /// The paths of those that may be published, for the author's reason.
     #[serde(default)]
     pub allow_secrets: Vec<String>,
+    /// Why clients would not install the files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<PackageFault>,
+    /// The checks that are wrong about them, for the author's reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_faults: Vec<FaultCode>,
 }
 
 pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
@@ -58,7 +67,9 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut intent = Intent::new("stage", String::new());
 
+    faults::check(&mut intent, request, world.author)?;
     secrets::check(&mut intent, request, world.author)?;
+    intent.notes.extend(doubts::find(state, request, existing.is_none().then_some(&contract)));
     if existing.is_some_and(|release| !release.is_available()) {
         intent.findings.add(None, Issue::Unavailable { release: id.clone() });
     }
@@ -82,7 +93,7 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
                 "{id} was staged with another contract ({}), and a contract never changes",
                 release.contract
             );
-            intent.refuse(immutable(message));
+            intent.refuse(unchangeable(state, id, message));
         }
     }
     let mut files: Vec<&File> = existing.iter().flat_map(|release| &release.files).collect();
@@ -105,7 +116,11 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
                 return Err(Problem::input("bad_input", message)
                     .hint("give each its own platform, or add the other with --download"));
             }
-            Some(held) => difference(id, held, file).into_iter().for_each(|problem| intent.refuse(problem)),
+            Some(held) => {
+                difference(id, held, file)
+                    .into_iter()
+                    .for_each(|why| intent.refuse(unchangeable(state, id, why)));
+            }
             None => {
                 files.push(file);
                 file.details.app.validate()?;
@@ -194,6 +209,15 @@ pub(super) fn immutable(message: String) -> Problem {
     Problem::refused("immutable", message).hint("stage the change under a new version")
 }
 
+/// Like [`immutable`], for a release whose version may yet be freed.
+fn unchangeable(state: &State, id: &ReleaseId, message: String) -> Problem {
+    if state.was_shown(id) {
+        return immutable(message);
+    }
+    immutable(message)
+        .hint(format!("stage it under a new version; or to free this one, run: flotilla discard {id}"))
+}
+
 fn takes_same_place(a: &File, b: &File) -> bool {
     a.platform == b.platform && (a.name == b.name || (a.role == Role::Update && b.role == Role::Update))
 }
@@ -214,13 +238,11 @@ fn displaced_payload<'a>(state: &State, release: &'a Release, new: &File) -> Opt
     held.find(|held| new.role == Role::Update && new.platform < held.platform)
 }
 
-fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<Problem> {
+fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<String> {
     let platform = held.platform;
     if held.sha256 != new.sha256 {
         let (old, name, new) = (held.sha256, &new.name, new.sha256);
-        return Some(immutable(format!(
-            "{id} already has a file for {platform} with SHA-256 {old}; {name} has {new}"
-        )));
+        return Some(format!("{id} already has a file for {platform} with SHA-256 {old}; {name} has {new}"));
     }
     let describe = |file: &File| {
         let min_os = file.details.min_os.as_ref().map_or("none", |version| version.as_str());
@@ -236,7 +258,7 @@ fn difference(id: &ReleaseId, held: &File, new: &File) -> Option<Problem> {
         )
     };
     let (old, new) = (describe(held), describe(new));
-    (old != new).then(|| immutable(format!("{id} was staged for {platform} with {old}, not {new}")))
+    (old != new).then(|| format!("{id} was staged for {platform} with {old}, not {new}"))
 }
 
 fn set_notes(

@@ -160,7 +160,8 @@ impl<'a> Case<'a> {
             | Issue::SharedPathDropped { .. }
             | Issue::NeedsApproval { .. }
             | Issue::TokenOnStore
-            | Issue::NamedSecret { .. } => None,
+            | Issue::NamedSecret { .. }
+            | Issue::AllowedFault { .. } => None,
         }
     }
 

@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 
 /// A reader that fails once it has given what `left` allows.
-pub(super) struct Metered<'a, R> {
-    pub(super) reader: R,
-    pub(super) left: &'a Cell<u64>,
+pub struct Metered<'a, R> {
+    pub reader: R,
+    pub left: &'a Cell<u64>,
 }
 
 impl<R: Read> Read for Metered<'_, R> {

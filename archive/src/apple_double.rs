@@ -5,7 +5,7 @@
 
 /// The folder at the top of a zip under which `ditto --sequesterRsrc` puts them.
 const SEQUESTERED: &str = "__MACOSX";
-pub(super) const MAGIC: [u8; 4] = [0, 5, 0x16, 7];
+const MAGIC: [u8; 4] = [0, 5, 0x16, 7];
 const SIGNATURE_PREFIX: &str = "com.apple.cs.";
 
 /// Where the table of attributes starts, after the header and Finder's 32 bytes.
@@ -19,12 +19,17 @@ fn steps(name: &str) -> Vec<&str> {
     name.split('/').filter(|step| !["", "."].contains(step)).collect()
 }
 
-pub(super) fn is_sequestered(name: &str) -> bool {
+/// Whether an entry holds only attributes, and so is not unpacked. `start` is its first bytes.
+pub fn is_left_out(name: &str, start: &[u8]) -> bool {
+    is_sequestered(name) || (owner(name).is_some() && start.starts_with(&MAGIC))
+}
+
+pub(crate) fn is_sequestered(name: &str) -> bool {
     steps(name).first() == Some(&SEQUESTERED)
 }
 
 /// The entry whose attributes an entry of this name would hold.
-pub(super) fn owner(name: &str) -> Option<String> {
+pub fn owner(name: &str) -> Option<String> {
     let mut steps = steps(name);
     let own_name = steps.pop()?.strip_prefix("._")?;
     steps.push(own_name);
@@ -32,8 +37,8 @@ pub(super) fn owner(name: &str) -> Option<String> {
 }
 
 /// The name and value of each attribute that is part of a code signature.
-pub(super) fn signature(bytes: &[u8]) -> Vec<(&str, &[u8])> {
-    let mut attributes = attributes(bytes).unwrap_or_default();
+pub fn signature(bytes: &[u8]) -> Vec<(&str, &[u8])> {
+    let mut attributes = attributes(bytes).filter(|_| bytes.starts_with(&MAGIC)).unwrap_or_default();
     attributes.retain(|(name, _)| name.starts_with(SIGNATURE_PREFIX));
     attributes
 }
@@ -54,4 +59,18 @@ fn attributes(bytes: &[u8]) -> Option<Vec<(&str, &[u8])>> {
         row += (ROW_HEAD + name.len()).next_multiple_of(4);
     }
     Some(attributes)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_code_signature_is_kept_and_a_short_file_has_none() {
+        let mut bytes = [&super::MAGIC[..], &[0; 80], b"ATTR", &[0; 30], &[0, 2]].concat();
+        bytes.extend(b"\0\0\0\xa8\0\0\0\x02\0\0\x06other\0\0\0\0");
+        bytes.extend(b"\0\0\0\xaa\0\0\0\x03\0\0\x11com.apple.cs.Sig\0");
+        bytes.extend(b"noyes");
+        assert_eq!(super::signature(&bytes), [("com.apple.cs.Sig", &b"yes"[..])]);
+        assert!((0..bytes.len()).all(|length| super::signature(&bytes[..length]).is_empty()));
+        assert_eq!(super::owner("./__MACOSX/A.app/._run").as_deref(), Some("A.app/run"));
+    }
 }
