@@ -37,9 +37,8 @@ def halts(rig: Rig) -> None:
     product = scene.empty(rig)
     product.settings |= {"site": "public", "purge": "while test -e hang; do sleep 1; done"}
     product.write_config()
-    (product.folder / "large.dmg").write_bytes(bytes(64 << 20))
-    (product.folder / "upload.dmg").write_bytes(bytes(UPLOAD_MIB << 20))
-    product.run("stage", "browser@2.0.0", "--file=large.dmg")
+    uploaded = scene.disk_image(product.folder / "upload.dmg", [bytes(UPLOAD_MIB << 20)])
+    product.run("stage", "browser@2.0.0", *scene.disk_image(product.folder / "large.dmg", [bytes(64 << 20)]))
     product.run("promote", "alpha", "browser@2.0.0")
     token = product.run("token", "create", "bench", "--role=manager")["token"]
     hang = product.folder / "hang"
@@ -60,7 +59,7 @@ def halts(rig: Rig) -> None:
             desk.run("promote", "alpha", scene.stage(desk, "browser", version))
             wait_for_offer(replicas, version, is_offered=True)
             hang.touch()
-            upload = pool.submit(desk.run, "stage", f"browser@3.0.{turn}", "--file=upload.dmg")
+            upload = pool.submit(desk.run, "stage", f"browser@3.0.{turn}", *uploaded)
             time.sleep(0.3)
             began = time.monotonic()
             halt = pool.submit(desk.attempt, "halt", "alpha")

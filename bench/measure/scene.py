@@ -1,11 +1,11 @@
 """The product that is measured, and the clients that poll it."""
 
-import io
 import json
 import random
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
+from support import packages
 from support.product import Product
 
 from .rig import Rig
@@ -25,20 +25,28 @@ def empty(rig: Rig, name: str = "product") -> Product:
     return Product(rig.build / "flotilla", rig.folder / name, layout=layout).init()
 
 
+def disk_image(path: Path, parts: Iterable[bytes]) -> list[str]:
+    """Writes a dmg, and returns the flags that stage it for every platform."""
+    with path.open("wb") as out:
+        out.writelines(parts)
+        out.write(packages.DMG_END)
+    return [f"--file={path}", "--allow-package-fault=wrong_platform", "--reason=benchmark"]
+
+
 def stage(product: Product, component: str, version: str) -> str:
     """Each release but the agent server's needs the agent server of the release before."""
-    manifest = json.dumps({"manifest_version": 3, "name": "Acme", "version": version})
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr("manifest.json", manifest)
-    file = f"{component}-{version}.{'dmg' if component == 'browser' else 'zip'}"
-    (product.folder / file).write_bytes(packed.getvalue())
+    manifest = json.dumps({"manifest_version": 3, "name": "Acme", "version": version}).encode()
+    if component == "browser":
+        file = disk_image(product.folder / f"browser-{version}.dmg", [manifest])
+    else:
+        zipped = packages.archive(product.folder / f"{component}-{version}.zip", "manifest.json", manifest)
+        file = [f"--file={zipped}"]
     (product.folder / "notes.md").write_text(NOTES)
     major, minor, _ = map(int, version.split("."))
     # The agent server's releases end with VERSIONS, and other components may go on.
     before = min(minor, len(VERSIONS) - 1) - 1 if version.startswith("2.") else minor - 1
     needs = [f"--requires=agent-server >={major}.{before}"] if minor and component != "agent-server" else []
-    product.run("stage", f"{component}@{version}", f"--file={file}", "--notes=notes.md", *needs)
+    product.run("stage", f"{component}@{version}", *file, "--notes=notes.md", *needs)
     return f"{component}@{version}"
 
 

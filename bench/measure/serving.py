@@ -53,9 +53,10 @@ def polls(rig: Rig) -> None:
 
 
 def downloads(rig: Rig) -> None:
-    product, body = scene.empty(rig), random.Random(1).randbytes(64 << 20)
-    (product.folder / "app.dmg").write_bytes(body)
-    product.run("stage", "browser@1.0.0", "--file=app.dmg")
+    product = scene.empty(rig)
+    file = product.folder / "app.dmg"
+    product.run("stage", "browser@1.0.0", *scene.disk_image(file, [random.Random(1).randbytes(64 << 20)]))
+    body = file.read_bytes()
     product.run("promote", "alpha", "browser@1.0.0")
     path = "/artifacts/browser/1.0.0/any/app.dmg"
     with rig.flotilla(product) as server, rig.nginx(path, body) as nginx:

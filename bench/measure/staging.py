@@ -28,14 +28,13 @@ def staging(rig: Rig) -> None:
             run("openssl", "dgst", name, file, cwd=rig.folder)
 
     def once(version: str, touched: int) -> float:
-        with file.open("wb") as out:
-            out.writelines(dice.randbytes(1 << 20) for _ in range(1024))
+        flags = scene.disk_image(file, (dice.randbytes(1 << 20) for _ in range(1024)))
         os.sync()
         yardstick = timed(hashes)
         # A virtual machine may hand free pages back to its host, and then pay for the first use of each.
         memory = b"x" * touched
         del memory
-        return timed(lambda: product.run("stage", f"browser@{version}", f"--file={file}")) / yardstick
+        return timed(lambda: product.run("stage", f"browser@{version}", *flags)) / yardstick
 
     with on_cores(SERVER_CORE, CLIENT_CORE):
         pairs = [(once(f"{turn}.1", 0), once(f"{turn}.2", 4 << 30)) for turn in range(ROUNDS)]

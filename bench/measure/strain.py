@@ -66,8 +66,7 @@ def promotions(rig: Rig) -> None:
 
 def crowds(rig: Rig) -> None:
     product = scene.release(scene.empty(rig))
-    (product.folder / "large.dmg").write_bytes(bytes(64 << 20))
-    product.run("stage", "browser@2.9.0", "--file=large.dmg")
+    product.run("stage", "browser@2.9.0", *scene.disk_image(product.folder / "large.dmg", [bytes(64 << 20)]))
     product.run("promote", "alpha", "browser@2.9.0")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     # Most say nothing, or half a request; a tenth ask for a large file and never read it.

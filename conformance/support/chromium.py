@@ -1,13 +1,19 @@
 """Headless Chromium, as a client that installs, updates and packs extensions."""
 
+import hashlib
 import json
 import os
 import re
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import parse_qs, urlsplit
+
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from .devtools import DevTools, DevToolsError
 from .programs import environment, find, run, wait_until
@@ -36,6 +42,37 @@ def register(profile: Path, extension_id: str, update_url: str) -> None:
     folder = profile / "External Extensions"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{extension_id}.json").write_text(json.dumps({"external_update_url": update_url}))
+
+
+def sideload(profile: Path, zipped: bytes, version: str) -> str:
+    """Has a profile install any zip at its next start, signed with a new key. Returns its id."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    public = key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    raw_id = hashlib.sha256(public).digest()[:16]
+    signed = _field(1, raw_id)
+    message = b"CRX3 SignedData\0" + struct.pack("<I", len(signed)) + signed + zipped
+    header = _field(3, _field(1, public) + _field(2, key.sign(message, ec.ECDSA(SHA256())))) + _field(
+        10000, signed
+    )
+
+    extension_id = raw_id.hex().translate(str.maketrans("0123456789abcdef", "abcdefghijklmnop"))
+    folder = profile / "External Extensions"
+    folder.mkdir(parents=True, exist_ok=True)
+    crx = profile / f"{extension_id}.crx"
+    crx.write_bytes(b"Cr24" + struct.pack("<II", 3, len(header)) + header + zipped)
+    (folder / f"{extension_id}.json").write_text(
+        json.dumps({"external_crx": str(crx), "external_version": version})
+    )
+    return extension_id
+
+
+def _field(number: int, data: bytes) -> bytes:
+    """A protobuf field of bytes."""
+    return _varint(number << 3 | 2) + _varint(len(data)) + data
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def managed_by(folder: Path, policy: Mapping[str, object]) -> list[str]:
@@ -84,6 +121,14 @@ class Browser:
         """The version in an extension's manifest, which after a rescue is not that of its code."""
         with self._tab("chrome://extensions/") as tab:
             return str(self._listed(tab, extension_id)["version"])
+
+    def all_installed(self) -> set[str]:
+        with self._tab("chrome://extensions/") as tab:
+            return set(self._evaluate(tab, "chrome.management.getAll().then(all => all.map(one => one.id))"))
+
+    def rejections(self) -> int:
+        """How many packages it has refused to install."""
+        return self._log.read_text(errors="replace").count("Extension error")
 
     def is_forced(self, extension_id: str) -> bool:
         with self._tab("chrome://extensions/") as tab:

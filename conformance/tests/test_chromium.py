@@ -11,7 +11,7 @@ import pytest
 from support import packages
 from support.chromium import Browser, asked_about, managed_by, pack, register
 from support.product import Product
-from support.programs import fetch
+from support.programs import fetch, run
 
 
 def stage(product: Product, release: str, **manifest: str) -> str:
@@ -183,3 +183,16 @@ def test_a_crx_made_by_chromium_is_served_unchanged_and_installs(product, packed
     extension = product.extension_id("extension")
     with Browser(profile_on(product, "stable", extension)) as browser:
         assert browser.running(extension) == "1.0.0"
+
+
+def test_an_extension_with_a_key_of_1024_bits_installs_and_updates(product):
+    run("openssl", "genrsa", "-out", "old.pem", "1024", cwd=product.folder)
+    product.run("keys", "import", "extension", "old.pem")
+    product.ship(stage(product, "extension@1.0.0"))
+    extension = product.extension_id("extension")
+
+    with Browser(profile_on(product, "stable", extension)) as browser:
+        assert browser.running(extension) == "1.0.0"
+        product.ship(stage(product, "extension@1.1.0"))
+        browser.update()
+        assert browser.running(extension) == "1.1.0"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import packages
 from support.console import Person, browser
 from support.product import Product
 from support.programs import fetch, started, wait_for
@@ -31,8 +32,7 @@ def team(binary, tmp_path, chromium):
     product = Product(binary, tmp_path / "product", layout=LAYOUT).init()
     (product.folder / "notes.html").write_text(HOSTILE)
     for version in ("1.0.0", "1.1.0"):
-        file = product.folder / "<img src=x onerror=hit=1>.exe"
-        file.write_text(version)
+        file = packages.installer(product.folder / "<img src=x onerror=hit=1>.exe", version.encode())
         product.run("stage", f"app@{version}", f"--file={file}", "--notes=notes.html")
     with serving(binary, product.folder, "--admin-listen=127.0.0.1:0") as server:
         product.base_url = server.url

@@ -3,19 +3,22 @@
 import hashlib
 import json
 import random
+import tempfile
 import uuid
 import zlib
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
+from support import packages
 from support.product import Product, served
 from support.programs import run
 
 DRIVER = Path(__file__).parents[1] / "electron/update.js"
 LAYOUT = """\
 channels = ["stable"]
-components.desk = { kind = "electron", platforms = ["windows-x64", "linux-x64", "linux-arm64"] }
+components.desk = { kind = "electron", platforms = ["windows-x64", "linux-x64"] }
 """
 BLOCK = 16 << 10
 
@@ -36,12 +39,12 @@ def blocks(version: str) -> list[bytes]:
 
 
 def installer(version: str) -> bytes:
-    return b"MZ" + b"".join(blocks(version))
+    return packages.header("windows-x64") + b"".join(blocks(version))
 
 
 def app_image(version: str) -> bytes:
     """With the blockmap that electron-builder appends."""
-    parts = blocks(version)
+    parts = [packages.header("linux-x64"), *blocks(version)]
     checksums = [hashlib.sha256(part).hexdigest() for part in parts]
     listed = {"name": "file", "offset": 0, "checksums": checksums, "sizes": [len(part) for part in parts]}
     deflated = zlib.compress(json.dumps({"version": "2", "files": [listed]}).encode(), wbits=-15)
@@ -56,7 +59,7 @@ def release(product: Product, version: str, *flags: str) -> None:
     exe.write_bytes(installer(version))
     image.write_bytes(app_image(version))
     (product.folder / "notes.txt").write_text('Grüße: "new" 🚀')
-    files = [f"windows-x64={exe}", f"linux-x64={image}", f"linux-arm64={image}"]
+    files = [f"windows-x64={exe}", f"linux-x64={image}"]
     product.run("stage", f"desk@{version}", "--notes=notes.txt", "--file", *files)
     product.change("promote", "stable", f"desk@{version}", *flags)
 
@@ -114,10 +117,7 @@ def test_its_staging_id_places_it_where_explain_says_and_a_halt_stops_the_update
 
 
 def test_an_x64_app_is_never_sent_an_installer_that_only_arm_is_offered(binary, tmp_path):
-    layout = 'channels = ["stable"]\n[components.desk]\nkind = "electron"\n'
-    with served(
-        binary, tmp_path / "product", layout + 'platforms = ["windows-x64", "windows-arm64"]'
-    ) as product:
+    with desk_for(binary, tmp_path, "windows-x64", "windows-arm64") as product:
         for version in ["1.0.0", "1.1.0"]:
             files = {
                 f"windows-{arch}": product.folder / f"Desk-{version}-{arch}.exe" for arch in ["x64", "arm64"]
@@ -130,3 +130,82 @@ def test_an_x64_app_is_never_sent_an_installer_that_only_arm_is_offered(binary, 
         product.change("halt", "stable", "--platform=windows-x64")
 
         assert update(product, "nsis", tmp_path / "halted")["offered"] is None
+
+
+def desk_for(binary: Path, tmp_path: Path, *platforms: str, name: str = "desk"):
+    layout = (
+        f'channels = ["stable"]\n[components.{name}]\nkind = "electron"\nplatforms = {json.dumps(platforms)}'
+    )
+    return served(binary, tmp_path / "product", layout)
+
+
+def taken(
+    product: Product, kind: str, version: str = "1.0.0", name: str = "desk", **env: str
+) -> bytes | None:
+    """What a new install of this kind downloads."""
+    home = Path(tempfile.mkdtemp(dir=product.folder))
+    env |= {"APPIMAGE": str(home / "Desk.AppImage"), "WHOLE": "1"}
+    done = json.loads(
+        run("node", DRIVER, kind, product.feed("stable", name), version, cwd=home, env=env).stdout
+    )
+    return Path(done["file"]).read_bytes() if done["offered"] else None
+
+
+def test_a_pre_release_build_updates_through_its_own_feed_and_on_to_the_release(product):
+    for installed, version in pairwise(["1.1.0-beta.1", "1.1.0-beta.2", "1.1.0"]):
+        release(product, version)
+        assert taken(product, "nsis", installed, CHANNEL="beta") == installer(version)
+        assert taken(product, "appimage", installed, CHANNEL="beta") == app_image(version)
+
+
+# Each row has the last Darwin of the macOS before, and the first of this one.
+@pytest.mark.parametrize(
+    ("minimum", "too_old", "enough"),
+    [
+        ("10.15", "18.7.0", "19.0.0"),
+        ("12.0", "20.6.0", "21.1.0"),
+        ("13.3", "22.3.0", "22.4.0"),
+        ("26", "24.6.0", "25.0.0"),
+    ],
+)
+def test_a_mac_updates_only_if_it_has_the_minimum_os(binary, tmp_path, minimum, too_old, enough):
+    with desk_for(binary, tmp_path, "macos-x64") as product:
+        file = packages.mac_app(tmp_path / "Desk.zip", "1.1.0", "macos-x64", LSMinimumSystemVersion=minimum)
+        product.change("promote", "stable", product.stage("desk@1.1.0", file))
+
+        assert taken(product, "mac", KERNEL=too_old) is None
+        assert taken(product, "mac", KERNEL=enough) == file.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["desk", "desk-arm64", "desk-x64"])
+def test_each_processor_takes_its_own_update_whatever_the_names_say(binary, tmp_path, name):
+    kinds = {"macos-arm64": "mac", "macos-x64": "mac", "windows-arm64": "nsis", "windows-x64": "nsis"}
+
+    def build(platform: str, stem: str) -> Path:
+        folder = tmp_path / platform
+        folder.mkdir(exist_ok=True)
+        if platform.startswith("macos"):
+            return packages.mac_app(folder / f"{stem}.zip", "1.1.0", platform, CFBundleName=stem)
+        return packages.installer(folder / f"{stem}.exe", stem.encode(), platform)
+
+    with desk_for(binary, tmp_path, *kinds, name=name) as product:
+        updates = {platform: build(platform, "Desk") for platform in kinds}
+        portable = [f"--download={platform}={build(platform, f'Portable-{platform}')}" for platform in kinds]
+        files = [f"--file={platform}={path}" for platform, path in updates.items()]
+        product.run("stage", f"{name}@1.1.0", *files, *portable)
+        product.change("promote", "stable", f"{name}@1.1.0")
+
+        for platform, kind in kinds.items():
+            arch = platform.split("-")[1]
+            assert taken(product, kind, name=name, ARCH=arch) == updates[platform].read_bytes(), platform
+
+
+def test_an_app_that_ships_only_a_deb_and_an_rpm_updates(binary, tmp_path):
+    with desk_for(binary, tmp_path, "linux-x64") as product:
+        deb = packages.installer(tmp_path / "desk_1.1.0_amd64.deb", b"2.0\n")
+        rpm = packages.installer(tmp_path / "desk-1.1.0.x86_64.rpm", b"rpm")
+        product.run("stage", "desk@1.1.0", f"--file={deb}", f"--download={rpm}")
+        product.change("promote", "stable", "desk@1.1.0")
+
+        assert taken(product, "deb") == deb.read_bytes()
+        assert taken(product, "rpm") == rpm.read_bytes()

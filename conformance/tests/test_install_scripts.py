@@ -37,7 +37,10 @@ def archives(folder: Path, name: str, suffix: str, says: str) -> dict[str, Path]
 
 def ship(product: Product, version: str, name: str = "acme", suffix: str = "zip") -> dict[str, Path]:
     files = archives(product.folder / version, name, suffix, version)
-    product.ship(product.stage(f"cli@{version}", files))
+    # Windows allows no such name, but here install.ps1 runs on Linux.
+    allowed = ["--allow-package-fault=not_unpackable", "--reason=test"] if name == HOSTILE else []
+    product.run("stage", f"cli@{version}", *(f"--file={key}={path}" for key, path in files.items()), *allowed)
+    product.ship(f"cli@{version}")
     return files
 
 
@@ -138,3 +141,18 @@ def test_sha256sum_accepts_the_downloads_and_rejects_a_changed_one(product, home
 
     (home / files["linux-x64"].name).write_bytes(b"changed")
     assert run("sha256sum", "-c", "checksums.txt", cwd=home, check=False).stdout.count(": FAILED\n") == 1
+
+
+@pytest.mark.parametrize("suffix", ["tar.gz", "tar.xz", "tar.bz2", "zip"])
+@scripts
+def test_of_an_archive_with_other_files_only_the_program_is_installed(product, home, script, suffix):
+    others = {"acme-1.0.0/README.md": b"Read me", "acme-1.0.0/LICENSE": b"MIT"}
+    file = packages.archive(
+        product.folder / f"acme.{suffix}", "acme-1.0.0/acme", packages.program("1.0.0"), others
+    )
+    product.ship(product.stage("cli@1.0.0", dict.fromkeys(PLATFORMS, file)))
+
+    done = install(product, script, home)
+
+    assert done.returncode == 0, done.stderr
+    assert installed(home) == {"acme": "1.0.0"}

@@ -286,3 +286,16 @@ def test_a_kill_before_any_change_to_a_file_leaves_the_old_set_or_the_new(
     assert not outcomes[0]
     # The switch is a rollback's last change but for a sync, so only one share is killed after it.
     assert outcomes[-1] or (action == "rollback" and index < len(steps) - 1)
+
+
+def test_a_cli_that_was_staged_as_a_tar_xz_installs_with_its_other_files(machine):
+    product = machine.product
+    file = packages.archive(
+        product.folder / "cli.tar.xz", "cli", packages.program("cli@1.0.0"), {"LICENSE": b"MIT"}
+    )
+    product.run("promote", "stable", product.stage("cli@1.0.0", {"linux-x64": file, "linux-arm64": file}))
+
+    machine.run(*machine.installing())
+
+    assert run(machine.folder / "current/cli/cli", cwd=machine.home).stdout == "cli@1.0.0\n"
+    assert (machine.folder / "current/cli/LICENSE").read_text() == "MIT"

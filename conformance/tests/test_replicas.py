@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 
+from support import packages
 from support.hosted import host
 from support.minio import MinIO
 from support.product import one_channel
@@ -88,8 +89,8 @@ def test_a_download_streams_from_the_bucket_in_flat_memory(hosted):
 
 
 def test_a_range_is_read_from_the_bucket_as_a_range(hosted, s3):
-    file, content = hosted.product.folder / "app.AppImage", os.urandom(100_000)
-    file.write_bytes(content)
+    file = packages.installer(hosted.product.folder / "app.AppImage", os.urandom(100_000 - 64))
+    content = file.read_bytes()
     hosted.product.run("promote", "stable", hosted.product.stage("app@1.0.0", file))
     with (
         answering(lambda request: request.forward(s3.url)) as proxy,

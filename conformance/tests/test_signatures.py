@@ -28,8 +28,7 @@ def build(folder: Path, component: str, version: str) -> dict[str, Path]:
             for platform in PLATFORMS
         }
     # Large enough to be signed and served in many pieces.
-    installer = folder / f"{version}.exe"
-    installer.write_bytes(b"MZ" + random.Random(version).randbytes(3_000_000))
+    installer = packages.installer(folder / f"{version}.exe", random.Random(version).randbytes(3_000_000))
     return {"macos-arm64": packages.mac_app(folder / f"{version}.zip", version), "windows-x64": installer}
 
 

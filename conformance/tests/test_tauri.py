@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import packages
 from support.product import Product, one_channel, served
 from support.programs import PATIENCE, environment, fetch, find, run
 
@@ -31,8 +32,7 @@ def generate(folder: Path, password: str) -> None:
 
 
 def assert_both_feeds_verify(product: Product, public_key: bytes, folder: Path) -> None:
-    image = folder / "Desk_1.1.0_amd64.AppImage"
-    image.write_bytes(random.Random(0).randbytes(3_000_000))
+    image = packages.installer(folder / "Desk_1.1.0_amd64.AppImage", random.Random(0).randbytes(3_000_000))
     product.change("promote", "stable", product.stage("desk@1.1.0", {"linux-x64": image}))
     feed = product.feed("stable", "desk/latest.json")
     static = json.loads(fetch(feed))["platforms"]["linux-x86_64"]

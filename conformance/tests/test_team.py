@@ -43,11 +43,11 @@ BUILD = """\
 #!/bin/sh
 mkdir -p out/package
 case $1 in
-  linux-*) file=Acme.AppImage signing=unsigned ;;
-  windows-*) file=Setup.exe signing=signed ;;
+  linux-*) file=Acme.AppImage signing=unsigned start='#!/bin/sh' ;;
+  windows-*) file=Setup.exe signing=signed start=MZ ;;
   macos-*) file=Acme.dmg signing=${MAC_SIGNING:-notarized} ;;
 esac
-echo "$1 $2" > "out/package/$file"
+printf '%s\\n%s\\n%-512s' "$start" "$1 $2" koly > "out/package/$file"
 echo "$signing" > out/signing
 echo clang=21.1 > out/toolchain
 """
