@@ -12,6 +12,7 @@ from support.product import Product, served
 from support.programs import fetch
 from support.server import serving
 from support.sparkle import NS, Mac, Sparkle, assert_same_picks
+from support.web import static_host
 
 SAMPLES = Path(os.environ["FLOTILLA_SAMPLES"])
 MALFORMED = SAMPLES / "appcasts/hammerspoon-malformed.xml"
@@ -225,16 +226,6 @@ def test_minimum_update_version(ours):
 
 CDN = "https://cdn.browseros.com"
 BROWSEROS = SAMPLES / "browseros"
-BUNDLED = "extensions/bundled-manifest.xml"
-
-
-def destination(path: str) -> list[str]:
-    channel = f"--channel={'alpha' if '.alpha.' in path else 'stable'}"
-    if path.startswith("extensions/"):
-        return [channel]
-    if "server" in path:
-        return [channel, f"--component={'neo' if 'claw' in path else 'agent'}-server"]
-    return [channel, f"--component={'neo-' if 'claw' in path else ''}browser"]
 
 
 def offers(feed: bytes) -> list[object]:
@@ -253,24 +244,32 @@ def offers(feed: bytes) -> list[object]:
     return sorted(files + checks, key=repr)
 
 
-def test_browseros_is_served_at_the_same_paths_with_the_same_versions_urls_and_signatures(binary, tmp_path):
+def test_one_command_takes_browseros_over_with_the_same_versions_urls_and_signatures(binary, tmp_path):
     product = Product(binary, tmp_path)
     product.run("init", "--preset=browseros", f"--base-url={CDN}")
     feeds = [*BROWSEROS.glob("*.xml"), *BROWSEROS.glob("extensions/*.xml")]
-    paths = sorted({str(feed.relative_to(BROWSEROS)) for feed in feeds} - {BUNDLED})
-    assert len(paths) == 14
+    paths = [str(feed.relative_to(BROWSEROS)) for feed in feeds]
+    assert len(paths) == 15
 
-    # The pins of browser builds are older than either channel, and are served from the newest release.
-    product.run("import", BROWSEROS / BUNDLED, "--channel=stable")
-    imports = [["import", BROWSEROS / path, f"--feed-url={CDN}/{path}", *destination(path)] for path in paths]
-    for command in imports:
-        product.run(*command)
-    assert not any(product.run(*command)["changed"] for command in imports)
+    with static_host(BROWSEROS) as old:
+        assert product.run("import", "--all", f"--from={old}")["changed"]
+        assert not product.run("import", "--all", f"--from={old}")["changed"]
 
-    with serving(binary, tmp_path) as server:
-        for path in paths:
-            assert offers(fetch(f"{server.url}/{path}")) == offers((BROWSEROS / path).read_bytes()), path
-        for path in ["extensions/extensions.json", "extensions/extensions.alpha.json"]:
-            assert json.loads(fetch(f"{server.url}/{path}")) == json.loads((BROWSEROS / path).read_bytes())
-        pinned = [ids for ids, _ in offers(fetch(f"{server.url}/{BUNDLED}"))]
-        assert pinned == [ids for ids, _ in offers((BROWSEROS / BUNDLED).read_bytes())]
+        with serving(binary, tmp_path) as server:
+            assert product.run("compare", old, server.url)["differences"] == []
+            for path in paths:
+                assert offers(fetch(f"{server.url}/{path}")) == offers((BROWSEROS / path).read_bytes()), path
+            for path in ["extensions/extensions.json", "extensions/extensions.alpha.json"]:
+                assert json.loads(fetch(f"{server.url}/{path}")) == json.loads(
+                    (BROWSEROS / path).read_bytes()
+                )
+
+
+def test_a_feed_that_macs_and_windows_share_keeps_its_one_address(binary, tmp_path):
+    feed = SAMPLES / "appcasts/edmarketconnector.xml"
+    layout = LAYOUT + 'components.app.paths."/updates/index.xml" = "/feeds/stable/app/appcast.xml"'
+    with served(binary, tmp_path / "product", layout) as product:
+        product.change(*importing(feed))
+
+        ours = fetch(f"{product.base_url}/updates/index.xml")
+        assert_same_picks(feed.read_bytes(), FEED_URL, lambda _: ours, MACS + WINDOWS)

@@ -3,10 +3,12 @@
 import http.client
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from .programs import PATIENCE
 
@@ -29,8 +31,7 @@ def send(method: str, url: str, body: bytes = b"", headers: Mapping[str, str] | 
         return Reply(reply.status, reply.read(), {name.lower(): value for name, value in reply.getheaders()})
 
 
-@contextmanager
-def listening(answer: Callable[[str, Message, bytes], Reply]) -> Iterator[str]:
+def listening(answer: Callable[[str, Message, bytes], Reply]) -> AbstractContextManager[str]:
     """Serves on loopback, and yields the URL. `answer` is given the path, the headers and the body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -43,7 +44,18 @@ def listening(answer: Callable[[str, Message, bytes], Reply]) -> Iterator[str]:
 
         do_POST = do_GET
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    return _serving(Handler)
+
+
+def static_host(folder: Path) -> AbstractContextManager[str]:
+    """Serves the files of a folder on loopback, and yields the URL."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return _serving(partial(SimpleHTTPRequestHandler, directory=folder))
+
+
+@contextmanager
+def _serving(handler: Callable[..., BaseHTTPRequestHandler]) -> Iterator[str]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

@@ -19,6 +19,13 @@ def binary() -> Path:
     return Path(os.environ["FLOTILLA_BIN"])
 
 
+@pytest.fixture(scope="session")
+def updaters() -> Path:
+    if "FLOTILLA_UPDATERS" not in os.environ:
+        pytest.fail("FLOTILLA_UPDATERS is not set; start the suite with conformance/run")
+    return Path(os.environ["FLOTILLA_UPDATERS"])
+
+
 @pytest.fixture
 def product(binary: Path, tmp_path: Path) -> Iterator[Product]:
     with served(binary, tmp_path / "product") as product:

@@ -1,5 +1,6 @@
 """npm's electron-updater checks and downloads, under Node."""
 
+import base64
 import hashlib
 import json
 import random
@@ -14,6 +15,7 @@ import pytest
 from support import packages
 from support.product import Product, served
 from support.programs import run
+from support.web import static_host
 
 DRIVER = Path(__file__).parents[1] / "electron/update.js"
 LAYOUT = """\
@@ -140,14 +142,13 @@ def desk_for(binary: Path, tmp_path: Path, *platforms: str, name: str = "desk"):
 
 
 def taken(
-    product: Product, kind: str, version: str = "1.0.0", name: str = "desk", **env: str
+    product: Product, kind: str, version: str = "1.0.0", name: str = "desk", url: str = "", **env: str
 ) -> bytes | None:
     """What a new install of this kind downloads."""
+    url = url or product.feed("stable", name)
     home = Path(tempfile.mkdtemp(dir=product.folder))
     env |= {"APPIMAGE": str(home / "Desk.AppImage"), "WHOLE": "1"}
-    done = json.loads(
-        run("node", DRIVER, kind, product.feed("stable", name), version, cwd=home, env=env).stdout
-    )
+    done = json.loads(run("node", DRIVER, kind, url, version, cwd=home, env=env).stdout)
     return Path(done["file"]).read_bytes() if done["offered"] else None
 
 
@@ -209,3 +210,42 @@ def test_an_app_that_ships_only_a_deb_and_an_rpm_updates(binary, tmp_path):
 
         assert taken(product, "deb") == deb.read_bytes()
         assert taken(product, "rpm") == rpm.read_bytes()
+
+
+def publish_as_electron_builder_does(folder: Path, feed: str, name: str, content: bytes) -> None:
+    digest = base64.b64encode(hashlib.sha512(content).digest()).decode()
+    (folder / name).write_bytes(content)
+    (folder / feed).write_text(
+        f"version: 1.1.0\nfiles:\n  - url: {name}\n    sha512: {digest}\n    size: {len(content)}\n"
+        f"path: {name}\nsha512: {digest}\nreleaseDate: '2026-01-05T10:00:00.000Z'\n"
+    )
+
+
+def test_it_goes_on_from_imported_feeds_before_and_after_their_files_are_fetched(binary, tmp_path):
+    layout = """
+        channels = ["stable"]
+        [components.desk]
+        kind = "electron"
+        platforms = ["windows-x64", "linux-x64"]
+        paths."/latest.yml" = "/feeds/stable/desk/latest.yml"
+        paths."/latest-linux.yml" = "/feeds/stable/desk/latest-linux.yml"
+    """
+    folder = tmp_path / "old"
+
+    def assert_takes(version: str) -> None:
+        for kind, build in BUILDS.items():
+            assert taken(product, kind, url=product.base_url) == build(version)
+
+    with served(binary, tmp_path / "product", layout) as product:
+        with static_host(folder) as old:
+            publish_as_electron_builder_does(folder, "latest.yml", "Desk Setup 1.1.0.exe", installer("1.1.0"))
+            publish_as_electron_builder_does(folder, "latest-linux.yml", "Desk.AppImage", app_image("1.1.0"))
+            product.change("import", f"{old}/latest.yml", "--component=desk", "--channel=stable")
+            assert taken(product, "nsis", url=product.base_url) == installer("1.1.0")
+
+            product.change("import", "--all", f"--from={old}", "--fetch")
+            product.run("compare", old, product.base_url)
+
+        assert_takes("1.1.0")
+        release(product, "1.2.0")
+        assert_takes("1.2.0")

@@ -8,6 +8,10 @@ from support.sparkle import NS, assert_same_picks, compare, compare_on_windows
 
 URL = "https://old.example/updates/appcast.xml"
 MACS, WINDOWS = ["macos-arm64", "macos-x64"], ["windows-x64", "windows-arm64"]
+SHARED = """
+    channels = ["stable"]
+    components.app = { kind = "app", paths."/updates/appcast.xml" = "/feeds/stable/app/appcast.xml" }
+"""
 
 
 def item(version: str, url: str | None = None, os: str | None = None, **terms: str) -> str:
@@ -79,3 +83,15 @@ def test_clients_pick_what_they_picked(binary, tmp_path, readers, items):
 )
 def test_the_model_ranks_versions_as_the_real_comparators_did(a, b, on_mac, on_windows):
     assert (compare(a, b), compare_on_windows(a, b)) == (on_mac, on_windows)
+
+
+def test_one_address_gives_macs_and_windows_what_the_shared_original_gave(binary, tmp_path):
+    readers, items = FEEDS["both systems"]
+    feed = tmp_path / "appcast.xml"
+    feed.write_text(f'<rss xmlns:s="{NS.strip("{}")}"><channel>{"".join(items)}</channel></rss>')
+
+    with served(binary, tmp_path / "product", SHARED) as product:
+        product.change("import", feed, "--component=app", "--channel=stable", f"--feed-url={URL}")
+
+        ours = fetch(f"{product.base_url}/updates/appcast.xml")
+        assert_same_picks(feed.read_bytes(), URL, lambda _: ours, readers)

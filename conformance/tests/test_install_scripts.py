@@ -7,7 +7,7 @@ from subprocess import CompletedProcess
 import pytest
 
 from support import packages
-from support.product import PLATFORMS, Product
+from support.product import PLATFORMS, Product, served
 from support.programs import fetch, run
 
 ONE_LINERS = {
@@ -156,3 +156,37 @@ def test_of_an_archive_with_other_files_only_the_program_is_installed(product, h
 
     assert done.returncode == 0, done.stderr
     assert installed(home) == {"acme": "1.0.0"}
+
+
+@scripts
+def test_it_installs_the_version_and_into_the_folder_that_are_asked_for(binary, tmp_path, home, script):
+    layout = f"""
+        channels = ["alpha", "stable"]
+        [components.cli]
+        kind = "cli"
+        platforms = {json.dumps(PLATFORMS)}
+        install = {{ aliases = ["a"], variables = "ACME" }}
+    """
+    shell, version, folder = {
+        "install.sh": (["sh"], "--version", "--dir"),
+        "install.ps1": (["pwsh", "-NoProfile", "-File"], "-Version", "-Dir"),
+    }[script]
+
+    def asking(*arguments: str, **env: str) -> CompletedProcess[str]:
+        (home / script).write_bytes(fetch(product.feed("stable", f"cli/{script}")))
+        return run(*shell, script, *arguments, folder, "my bin", cwd=home, env=env, check=False)
+
+    def both(version: str) -> dict[str, str]:
+        return dict.fromkeys(["acme", "a"], output(version, script))
+
+    with served(binary, tmp_path / "product", layout) as product:
+        for one in ["0.1.0", "0.2.0", "0.3.0"]:
+            ship(product, one)
+        product.change("halt", "stable")
+
+        assert (asking(version, "v0.1.0").returncode, installed(home)) == (0, both("0.1.0"))
+        assert (asking().returncode, installed(home)) == (0, both("0.2.0"))
+        assert (asking(ACME_VERSION="0.1.0").returncode, installed(home)) == (0, both("0.1.0"))
+        for absent in ["0.3.0", "9.9.9", "0.*"]:
+            assert f"no release {absent} is offered" in asking(version, absent).stderr
+        assert installed(home) == both("0.1.0")

@@ -1,5 +1,6 @@
 """The S3 store: its own suite, what it sends, how it takes a store's answers, and its credentials."""
 
+import hashlib
 import json
 import os
 import re
@@ -300,3 +301,29 @@ def test_copy_moves_a_folder_store_to_s3_and_back(binary, tmp_path, each_s3):
     # gc signs no edition.
     assert move("back") == {"entry": 11, "entries": 11, "blobs": 3 + 2 * 5}
     assert product.run("gc", "--keep=1")["releases"] == []
+
+
+def test_a_resource_has_the_metadata_that_its_config_names(binary, tmp_path, each_s3):
+    layout = """
+        channels = ["stable"]
+        [components.parts]
+        kind = "resource"
+        platforms = ["macos-arm64"]
+        metadata = { target = "{target}", version = "{version}", release-sha = "{source_sha}" }
+        files.macos-arm64 = "/parts/{version}/parts{ext}"
+        paths."/parts/latest/{name}" = "/download/stable/parts"
+    """
+    hosted = host(binary, tmp_path / "product", each_s3, layout)
+
+    for version, commit in [("1.0.0", "a" * 40), ("1.1.0", "b" * 40)]:
+        file = packages.archive(tmp_path / version / "parts.zip", "part", version.encode())
+        hosted.product.run(
+            "stage", f"parts@{version}", f"--file=macos-arm64={file}", f"--metadata=source_sha={commit}"
+        )
+        hosted.product.run("promote", "stable", f"parts@{version}")
+
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        wanted = {"target": "darwin-arm64", "version": version, "release-sha": commit, "sha256": digest}
+        for key in [f"parts/{version}/parts.zip", "parts/latest/parts.zip"]:
+            headers = each_s3.send("HEAD", hosted.site.target(key)).headers
+            assert {name: headers.get(f"x-amz-meta-{name}") for name in wanted} == wanted

@@ -1,8 +1,8 @@
 """Tauri's own updater checks, downloads, verifies and installs, in an app that has no window."""
 
 import json
-import os
 import shutil
+from base64 import b64encode
 from dataclasses import dataclass
 from itertools import product as every
 from pathlib import Path
@@ -12,11 +12,15 @@ import pytest
 from support import packages
 from support.product import Product, served
 from support.programs import find, run
+from support.web import static_host
 
 LAYOUT = """\
 channels = ["stable"]
 components.desk = { kind = "tauri", platforms = ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64"] }
-components.slim = { kind = "tauri", platforms = ["linux-x64"] }
+[components.slim]
+kind = "tauri"
+platforms = ["linux-x64"]
+paths."/latest.json" = "/feeds/stable/slim/latest.json"
 """
 QUERY = "?target={{target}}&arch={{arch}}&current_version={{current_version}}&bundle_type={{bundle_type}}"
 # The mark that Tauri's bundler writes into a program, and the extension of that type's file.
@@ -30,11 +34,9 @@ def product(binary, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def clients(tmp_path_factory):
+def clients(updaters, tmp_path_factory):
     """The app as it is in each type of bundle, and in none."""
-    if "FLOTILLA_TAURI_CLIENT" not in os.environ:
-        pytest.fail("FLOTILLA_TAURI_CLIENT is not set; start the suite with conformance/run")
-    built = Path(os.environ["FLOTILLA_TAURI_CLIENT"]).read_bytes()
+    built = (updaters / "tauri-client").read_bytes()
     folder = tmp_path_factory.mktemp("tauri")
     for mark in [*TYPES, "UNK"]:
         (folder / mark).write_bytes(built.replace(b"BUNDLE_TYPE_VAR_UNK", f"BUNDLE_TYPE_VAR_{mark}".encode()))
@@ -53,9 +55,9 @@ class App:
     def image(self):
         return self.product.folder / "Installed.AppImage"
 
-    def update(self, action, version="1.0.0", mark="APP", query=QUERY, key_of=None):
+    def update(self, action, version="1.0.0", mark="APP", query=QUERY, key=None):
         endpoint = self.product.feed("stable", f"{self.component}/latest.json{query}")
-        key = self.product.tauri_pubkey(key_of or self.component)
+        key = key or self.product.tauri_pubkey(self.component)
         arguments, env = [endpoint, key, version, action], {"APPIMAGE": str(self.image)}
         return json.loads(run(self.clients / mark, *arguments, cwd=self.product.folder, env=env).stdout)
 
@@ -100,7 +102,7 @@ def test_it_installs_an_app_image_that_runs(product, app, query, name):
 
 def test_it_refuses_a_changed_file_and_another_key(product, app):
     file = release(product, "1.1.0")
-    assert "key" in app.update("install", key_of="desk")["error"]
+    assert "key" in app.update("install", key=product.tauri_pubkey("desk"))["error"]
 
     blob = product.blob(file)
     changed = blob.read_bytes()[:-1] + b"!"
@@ -154,3 +156,28 @@ def test_it_takes_each_version_that_a_promotion_takes_for_newer(product, app, qu
         assert app.update("download", installed, query=query)["offered"] == version
         assert app.update("check", version, query=query) == {"offered": None}
         installed = version
+
+
+def test_an_app_that_trusts_the_old_key_installs_an_imported_release_and_the_next(product, app, tmp_path):
+    folder = tmp_path / "old"
+    with static_host(folder) as old:
+        (folder / "Desk.AppImage").write_bytes(Path(find("true")).read_bytes() + b"1.1.0")
+        run("minisign", "-G", "-W", "-s", "../old.key", "-p", "../old.pub", cwd=folder)
+        comment = "timestamp:1\tfile:Desk.AppImage\tversion:1.1.0"
+        run("minisign", "-S", "-s", "../old.key", "-m", "Desk.AppImage", "-t", comment, cwd=folder)
+        signature = b64encode((folder / "Desk.AppImage.minisig").read_bytes()).decode()
+        platforms = {"linux-x86_64": {"url": f"{old}/Desk.AppImage", "signature": signature}}
+        (folder / "latest.json").write_text(json.dumps({"version": "v1.1.0", "platforms": platforms}))
+        trusted = b64encode((tmp_path / "old.pub").read_bytes()).decode()
+
+        product.change("import", "--all", f"--from={old}")
+        assert app.update("download", key=trusted)["url"] == f"{old}/Desk.AppImage"
+
+        product.run("keys", "import", "slim", tmp_path / "old.key")
+        product.change("import", "--all", f"--from={old}", "--fetch")
+        product.run("compare", old, product.base_url)
+
+    assert app.update("install", key=trusted)["offered"] == "1.1.0"
+    assert app.image.read_bytes().endswith(b"1.1.0")
+    release(product, "1.2.0")
+    assert app.update("install", "1.1.0", key=trusted)["offered"] == "1.2.0"

@@ -12,7 +12,10 @@ mod site;
 mod urls;
 mod xml;
 
-pub use importer::{Checked, ElectronFeed, Pick, Reader, check, decode_feed, read_import};
+pub use importer::{
+    Answered, Checked, Comparison, Difference, ElectronFeed, Pick, Question, Reader, VelopackFeed, check,
+    check_xml_limits, decode_feed, paths_to_import, questions, read_import, read_import_all,
+};
 pub use notes::{NotesFormat, check_notes, render_notes, safe_notes};
 pub use protocols::chromium::{policy_snippet, update_url};
 pub use protocols::feed::{Answer, Feed, Reply};

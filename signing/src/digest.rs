@@ -20,6 +20,16 @@ const SHORT_CHUNKS: usize = 16;
 #[serde(into = "String", try_from = "String")]
 pub struct Digest([u8; 32]);
 
+/// The digest that Velopack checks where a feed gives no other, in capitals as it writes it.
+pub fn sha1_hex(from: impl Read) -> io::Result<String> {
+    let mut hash = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA1_FOR_LEGACY_USE_ONLY);
+    copy_hashed(from, |chunk| {
+        hash.update(chunk);
+        Ok(())
+    })?;
+    Ok(hex::encode_upper(hash.finish()))
+}
+
 /// The digest that electron-updater checks.
 pub fn sha512_base64(from: impl Read) -> io::Result<String> {
     let mut hash = crate::sha512::Sha512::new();

@@ -1,6 +1,6 @@
 //! minisign keys and signatures, wrapped in base64 as Tauri has them.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -31,6 +31,39 @@ impl PublicKey {
             "{HEAD} minisign public key: {shown}\n{}\n",
             BASE64.encode([b"Ed", &id[..], key].concat())
         ))
+    }
+
+    /// Whether `given` is this key: as Sparkle writes it, as Tauri does, or as the last line of a `.pub` file.
+    pub fn is_written_as(&self, given: &Self) -> bool {
+        let wrapped = str::from_utf8(&given.0).ok().filter(|text| text.starts_with(HEAD));
+        let line = wrapped.and_then(|text| BASE64.decode(text.lines().nth(1)?.trim()).ok());
+        let given = line.as_ref().unwrap_or(&given.0);
+        let key = self.0.get(..32).unwrap_or_default();
+        *given == self.0 || given == key || *given == [b"Ed", &self.minisign_id()[..], key].concat()
+    }
+
+    /// Whether this key made a Tauri signature. That takes no file, since the comment is signed too.
+    pub fn has_signed_for_tauri(&self, signature: &str) -> bool {
+        let check = || {
+            let text = String::from_utf8(BASE64.decode(signature.trim()).ok()?).ok()?;
+            let [_, first, comment, second] = Vec::from_iter(text.lines())[..] else { return None };
+            let first = BASE64.decode(first).ok()?;
+            let of_file = first.get(2..)?.strip_prefix(&self.minisign_id()[..])?;
+            let signed = [of_file, comment.strip_prefix("trusted comment: ")?.as_bytes()].concat();
+            self.verify(&signed, &second.parse().ok()?).ok()
+        };
+        check().is_some()
+    }
+
+    /// Checks a file as Tauri's updater does.
+    pub fn verify_for_tauri(&self, file: impl Read + Seek, signature: &str) -> Result<(), Error> {
+        let unwrapped = |text: &str| String::from_utf8(BASE64.decode(text.trim()).ok()?).ok();
+        let check = || {
+            let key = minisign::PublicKeyBox::from(unwrapped(&self.for_tauri())?).into_public_key().ok()?;
+            let signature = minisign::SignatureBox::from_string(&unwrapped(signature)?).ok()?;
+            minisign::verify(&key, &signature, file, true, false, true).ok()
+        };
+        check().ok_or(Error::BadSignature)
     }
 }
 

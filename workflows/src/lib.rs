@@ -20,24 +20,24 @@ pub use channel::{
     ShipmentId, Status, Step, Track,
 };
 pub use config::{
-    Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Kind, Lifetimes, Network, OlderSystems,
-    OnFailure, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep, Reading, Sharing,
-    Support, TeamRole, Transit, Trust, is_usable_path, is_web,
+    Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Install, Kind, Lane, Lifetimes, Network,
+    OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep,
+    Reading, Sharing, Support, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
 pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{
-    Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, State, Tuf, TufRoot, Verdict, Waiver,
+    Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, KeyStanding, State, Tuf, TufRoot, Verdict,
+    Waiver,
 };
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,
 };
 pub use problem::{Class, Code, Problem, Result, is_unprintable, printable};
 pub use release::{
-    AppTerms, Audience, BundleType, Custody, Details, Element, File, FileName, FileRef, Finding, Notes,
-    Outside, Release, Role,
+    AppTerms, Audience, BundleType, Custody, Details, Element, File, FileName, FileRef, Finding, Metadata,
+    Notes, Outside, Release, Role, VelopackPackage,
 };
 pub use team::{
     Approval, Attestation, Author, Built, Candidate, Commit, End, Evidence, Grant, Identity, Label,
-    LaneResult, OsSigning, Party, Passed, Proposal, ProposalId, STATEMENT_TYPE, Token, Via, Waiting,
-    checked_reason,
+    LaneResult, Party, Passed, Proposal, ProposalId, STATEMENT_TYPE, Token, Via, Waiting, checked_reason,
 };

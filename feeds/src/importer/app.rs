@@ -151,7 +151,7 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             file.details.build = Some(build.to_owned());
             file.details.min_os =
                 item.text("sparkle:minimumSystemVersion").and_then(|text| text.parse().ok());
-            files.push(Imported { release: ReleaseId::new(into.name, &version), file });
+            files.push(Imported::new(ReleaseId::new(into.name, &version), file));
         }
     }
     Ok(files)

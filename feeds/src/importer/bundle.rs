@@ -57,7 +57,7 @@ pub(super) fn files(items: &[Item], into: &Destination, odd: &mut Oddities) -> R
             outside.date = item.date();
             let mut file = outside_file(Target::Only(platform), outside, enclosure.attribute("length"))?;
             file.signature = enclosure.attribute("sparkle:edSignature").and_then(|text| text.parse().ok());
-            files.push(Imported { release: ReleaseId::new(into.name, &version), file });
+            files.push(Imported::new(ReleaseId::new(into.name, &version), file));
         }
     }
     Ok(files)

@@ -27,7 +27,7 @@ pub struct Reader {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Checked {
-    /// `appcast`, `bundle`, `update-manifest`, `extensions`, `cli`, `electron` or `tauri`.
+    /// `appcast`, `bundle`, `update-manifest`, `extensions`, `cli`, `electron`, `tauri` or `velopack`.
     pub format: &'static str,
     pub picks: Vec<Pick>,
     /// What makes some client fail, or take the wrong thing.
@@ -51,14 +51,25 @@ pub(super) fn plain(client: String, version: &impl ToString, url: Option<&str>) 
 
 pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> {
     let mut odd = Oddities::default();
+    let document = Document::parse(text, url, &mut odd)?;
+    Ok(check_document(&document, text, url, reader, odd))
+}
+
+pub(super) fn check_document(
+    document: &Document,
+    text: &str,
+    url: Option<&str>,
+    reader: &Reader,
+    mut odd: Oddities,
+) -> Checked {
     let mut faults = Oddities::default();
-    let (format, picks) = match Document::parse(text, url, &mut odd)? {
+    let (format, picks) = match document {
         Document::Appcast { items, .. }
             if items.iter().flat_map(Item::enclosures).any(|one| bundle::platform(one).is_some()) =>
         {
-            ("bundle", bundle_picks(&items, text, &mut odd, &mut faults))
+            ("bundle", bundle_picks(items, text, &mut odd, &mut faults))
         }
-        Document::Appcast { items, .. } => ("appcast", app_picks(&items, reader, &mut odd, &mut faults)),
+        Document::Appcast { items, .. } => ("appcast", app_picks(items, reader, &mut odd, &mut faults)),
         Document::Manifest(checks) => {
             let pick = |check: &super::manifest::Check| {
                 let browser = check
@@ -70,7 +81,7 @@ pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> 
                     .unwrap_or_default();
                 plain(format!("Chromium{browser}, for {}", check.id), &check.version, check.file.elsewhere())
             };
-            mistakes::in_manifest(&checks, &mut odd);
+            mistakes::in_manifest(checks, &mut odd);
             ("update-manifest", checks.iter().map(pick).collect())
         }
         Document::Cli(manifest) => {
@@ -80,7 +91,8 @@ pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> 
             ("cli", picks.collect())
         }
         Document::Electron(feed) => ("electron", feed.picks(url, reader, &mut odd, &mut faults)),
-        Document::Tauri(json) => ("tauri", tauri::picks(&json, reader, &mut odd, &mut faults)),
+        Document::Tauri(json) => ("tauri", tauri::picks(json, reader, &mut odd, &mut faults)),
+        Document::Velopack(feed) => ("velopack", feed.picks(reader, &mut odd, &mut faults)),
         Document::Extensions(ids) => {
             ids.iter()
                 .filter(|id| id.parse::<flotilla_signing::ExtensionId>().is_err())
@@ -88,7 +100,7 @@ pub fn check(text: &str, url: Option<&str>, reader: &Reader) -> Result<Checked> 
             ("extensions", Vec::new())
         }
     };
-    Ok(Checked { format, picks, faults: faults.into_lines(), oddities: odd.into_lines() })
+    Checked { format, picks, faults: faults.into_lines(), oddities: odd.into_lines() }
 }
 
 fn bundle_picks(items: &[Item], text: &str, odd: &mut Oddities, faults: &mut Oddities) -> Vec<Pick> {
@@ -211,7 +223,7 @@ fn app_picks(items: &[Item], reader: &Reader, odd: &mut Oddities, faults: &mut O
 }
 
 /// The newest system, as `None`, and then each minimum that the feed names, highest first.
-fn systems(items: &[Item], reader: &Reader, platform: Platform) -> Vec<Option<String>> {
+pub(super) fn systems(items: &[Item], reader: &Reader, platform: Platform) -> Vec<Option<String>> {
     if reader.os.is_some() {
         return vec![reader.os.clone()];
     }

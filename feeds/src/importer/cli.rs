@@ -24,7 +24,7 @@ pub(super) struct Manifest {
 #[derive(Deserialize)]
 pub(super) struct Asset {
     pub(super) url: url::Url,
-    sha256: Digest,
+    pub(super) sha256: Digest,
     archive_format: String,
     #[serde(default)]
     size: Value,
@@ -76,7 +76,7 @@ impl Manifest {
             file.details.executable =
                 Some(format!("{program}{}", if platform.os() == Os::Windows { ".exe" } else { "" }));
             file.sha256 = asset.sha256;
-            files.push(Imported { release: ReleaseId::new(into.name, &self.version), file });
+            files.push(Imported::new(ReleaseId::new(into.name, &self.version), file));
         }
         match files.is_empty() {
             true => Err(Problem::input(

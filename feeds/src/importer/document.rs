@@ -8,7 +8,7 @@ use url::Url;
 
 use super::electron::ElectronFeed;
 use super::item::Item;
-use super::{Oddities, cli, manifest, xml_limits};
+use super::{Oddities, cli, manifest, velopack, xml_limits};
 use crate::protocols::appcast::NAMESPACE;
 
 const MAX_ITEMS: usize = 2000;
@@ -26,6 +26,7 @@ pub(super) enum Document {
     Extensions(Vec<String>),
     Electron(ElectronFeed),
     Tauri(serde_json::Value),
+    Velopack(velopack::Feed),
 }
 
 pub(super) fn unreadable(why: impl std::fmt::Display) -> Problem {
@@ -64,6 +65,7 @@ impl Document {
             Self::Extensions(_) => "a list of extensions",
             Self::Electron(_) => "an Electron feed",
             Self::Tauri(_) => "a Tauri feed",
+            Self::Velopack(_) => "a Velopack feed",
         }
     }
 
@@ -75,6 +77,9 @@ impl Document {
         }
         if text.trim_start().starts_with('{') {
             let json: serde_json::Value = serde_json::from_str(&text).map_err(unreadable)?;
+            if let Some(feed) = velopack::Feed::read(&json) {
+                return Ok(Self::Velopack(feed));
+            }
             if ["platforms", "signature", "url"].iter().any(|key| json.get(key).is_some()) {
                 return Ok(Self::Tauri(json));
             }
@@ -82,6 +87,12 @@ impl Document {
                 Some(extensions) => Ok(Self::Extensions(extensions.keys().cloned().collect())),
                 None => cli::Manifest::read(&text).map(Self::Cli),
             };
+        }
+        let start = text.trim_start().get(..14).unwrap_or_default().to_ascii_lowercase();
+        if start == "<!doctype html" || start.starts_with("<html") {
+            return Err(unreadable(
+                "at line 1, column 1, it is a web page, such as a host sends for an error",
+            ));
         }
         xml_limits::check(&text)?;
         if url.is_some_and(|url| url.len() > MAX_URL_BYTES) {

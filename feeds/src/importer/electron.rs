@@ -1,16 +1,18 @@
-//! Reading a feed of electron-updater, and which file it takes. The updater is modelled here, not run.
+//! Reading and importing a feed of electron-updater, and which file it takes. The updater is modelled here, not run.
 
 use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flotilla_compat::{Comparator, Os, Platform, Version};
-use flotilla_workflows::{BundleType, Result};
+use flotilla_compat::{Comparator, Os, Platform, ReleaseId, Target, Version};
+use flotilla_workflows::plan::Imported;
+use flotilla_workflows::{BundleType, File, Percent, Result, Role};
 use serde_json::Value;
 
-use super::Oddities;
 use super::check::{Pick, Reader, plain};
 use super::document::unreadable;
+use super::{Destination, Oddities, file_url, imported_notes, outside_file};
+use crate::notes::NotesFormat;
 
 /// A `latest.yml`, or one of its like.
 pub struct ElectronFeed(Value);
@@ -29,7 +31,7 @@ impl ElectronFeed {
     }
 
     /// The older form has one file, at the top.
-    fn files(&self) -> Vec<(&str, &Value)> {
+    fn entries(&self) -> Vec<(&str, &Value)> {
         match self.0["files"].as_array().filter(|files| !files.is_empty()) {
             Some(files) => {
                 files.iter().map(|file| (file["url"].as_str().unwrap_or_default(), file)).collect()
@@ -39,7 +41,7 @@ impl ElectronFeed {
     }
 
     pub fn urls(&self) -> Vec<&str> {
-        self.files().into_iter().map(|(url, _)| url).collect()
+        self.entries().into_iter().map(|(url, _)| url).collect()
     }
 
     /// By the feed's name where that tells, and otherwise by its files.
@@ -105,6 +107,80 @@ impl ElectronFeed {
         picks
     }
 
+    /// In base64. The updater also takes one in hex.
+    pub(super) fn sha512_of(&self, url: &str) -> Option<String> {
+        let text = self.entries().into_iter().find(|(own, _)| *own == url)?.1["sha512"].as_str()?;
+        Some(hex::decode(text).map_or(text.to_owned(), |bytes| STANDARD.encode(bytes)))
+    }
+
+    /// The lowest kernel, if the updater reads it.
+    pub(super) fn minimum(&self) -> Option<Version> {
+        self.0["minimumSystemVersion"].as_str().filter(|text| Comparator::Semver.reads(text))?.parse().ok()
+    }
+
+    /// Set while only some installs are offered it.
+    pub(super) fn percent(&self) -> Option<Percent> {
+        let given = &self.0["stagingPercentage"];
+        let number = given.as_f64().or_else(|| given.as_str()?.trim().parse().ok())?;
+        format!("{}", number.clamp(0.0, 100.0).trunc()).parse().ok().filter(|percent| *percent < Percent::ALL)
+    }
+
+    pub(super) fn files(&self, into: &Destination, odd: &mut Oddities) -> Result<Option<Vec<Imported>>> {
+        let version = self.version().filter(|version| Comparator::Semver.reads(version.as_str()));
+        let version = version.ok_or_else(|| unreadable("its version is not semver with three numbers"))?;
+        if self.urls().is_empty() {
+            return Ok(None);
+        }
+        let name = into.standard.or(into.url);
+        let os = if into.is_chosen { into.platforms.first().map(|platform| platform.os()) } else { None };
+        let os = os.unwrap_or_else(|| self.system(name));
+        self.check_terms(os, odd);
+        let is_for_arm = name.is_some_and(|name| name.ends_with("-arm64.yml"));
+        let notes = imported_notes(NotesFormat::Html, self.0["releaseNotes"].as_str())?;
+        let mut files = Vec::new();
+        for (url, entry) in self.entries() {
+            let takes = |platform: &Platform| {
+                let is_its_feed = os != Os::Linux || into.is_chosen || platform.is_arm() == is_for_arm;
+                platform.os() == os && is_its_feed && self.taken_on(*platform).contains(&url)
+            };
+            for target in into.targets(Platform::ALL.iter().copied().filter(takes)) {
+                let mut file = self.file(target, url, entry, into)?;
+                let is_first =
+                    target.platforms().all(|platform| self.taken_on(platform).first() == Some(&url));
+                file.role = if is_first { Role::Update } else { Role::Download };
+                let imported = Imported::new(ReleaseId::new(into.name, &version), file);
+                files.push(Imported { notes: notes.clone(), percent: self.percent(), ..imported });
+            }
+        }
+        if let Some(percent) = self.percent() {
+            odd.add(
+                format!(
+                    "it stays at {percent}, though not for the same installs; to go on, use: flotilla rollout"
+                ),
+                "",
+            );
+        }
+        Ok(Some(files))
+    }
+
+    /// On Linux, there is one for each type of install.
+    fn taken_on(&self, platform: Platform) -> Vec<&str> {
+        let reader = Reader { platform: Some(platform), ..Reader::default() };
+        clients(platform.os(), &reader, &self.urls()).into_iter().filter_map(|(_, url)| url).collect()
+    }
+
+    fn file(&self, target: Target, url: &str, entry: &Value, into: &Destination) -> Result<File> {
+        let mut outside = file_url(url, into)?;
+        outside.date = self.0["releaseDate"].as_str().and_then(|date| date.parse().ok());
+        let mut file = outside_file(target, outside, Some(&entry["size"].to_string()))?;
+        let sha512 =
+            self.sha512_of(url).ok_or_else(|| unreadable(format!("its file {url:.200} has no sha512")))?;
+        file.details.sha512 = Some(sha512);
+        file.details.blockmap_size = entry["blockMapSize"].as_u64();
+        file.details.min_os = self.minimum();
+        Ok(file)
+    }
+
     fn check_terms(&self, os: Os, odd: &mut Oddities) {
         if let Some(minimum) = self.0.get("minimumSystemVersion") {
             let version = minimum
@@ -125,7 +201,7 @@ impl ElectronFeed {
 
     fn check_files(&self, odd: &mut Oddities, faults: &mut Oddities) {
         let mut digests = BTreeMap::new();
-        for (url, file) in self.files() {
+        for (url, file) in self.entries() {
             let label = format!("{url:.200}");
             let digest = file["sha512"].as_str();
             // The updater also takes one in hex.

@@ -107,7 +107,7 @@ pub(super) fn files(
         let owner =
             extensions.iter().copied().find(|name| id_of(name) == Some(*id) || adopted == Some((name, *id)));
         match owner {
-            Some(name) if named.is_none_or(|named| named == name) => files.push(Imported { release: ReleaseId::new(name, version), file: file.clone() }),
+            Some(name) if named.is_none_or(|named| named == name) => files.push(Imported::new(ReleaseId::new(name, version), file.clone())),
             Some(name) => odd.add("left for another import, or for one without --component", name),
             None => odd.add("left out, and so missing from extensions.json, for which older browsers uninstall it; give a component this extension_id", id),
         }

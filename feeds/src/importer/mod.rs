@@ -1,16 +1,20 @@
 //! Reading other people's feeds: to take them over, or to say what clients would make of them.
 
+mod all;
 mod app;
 mod bundle;
 mod check;
 mod cli;
+mod compare;
 mod document;
 mod electron;
 mod item;
 mod manifest;
 mod mistakes;
 mod model;
+mod release_json;
 mod tauri;
+mod velopack;
 mod xml_limits;
 
 use std::collections::BTreeMap;
@@ -18,14 +22,20 @@ use std::collections::BTreeMap;
 use flotilla_compat::{Name, Platform, Target, listed_briefly};
 use flotilla_signing::Digest;
 use flotilla_workflows::plan::{Import, Imported};
-use flotilla_workflows::{Component, File, Kind, Outside, Problem, Result, Role, State};
+use flotilla_workflows::{Component, File, Kind, Notes, Outside, Problem, Result, Role, State, is_web};
+use url::Url;
 
 use self::document::Document;
 use self::item::Item;
+use crate::notes::{NotesFormat, check_notes, render_notes};
 
+pub use all::{paths_to_import, read_import_all};
 pub use check::{Checked, Pick, Reader, check};
+pub use compare::{Answered, Comparison, Difference, Question, questions};
 pub use document::decode_feed;
 pub use electron::ElectronFeed;
+pub use velopack::Feed as VelopackFeed;
+pub use xml_limits::check as check_xml_limits;
 
 /// What is untidy about a feed, each kind said once, with the items that it is true of.
 #[derive(Default)]
@@ -56,6 +66,10 @@ struct Destination<'a> {
     platforms: Vec<Platform>,
     /// Whether a person, or the feed's own path, chose them.
     is_chosen: bool,
+    /// Where the feed was read.
+    url: Option<&'a str>,
+    /// The standard path of the own path that it was read at.
+    standard: Option<&'a str>,
 }
 
 fn outside_file(platform: Target, outside: Outside, size: Option<&str>) -> Result<File> {
@@ -72,9 +86,13 @@ fn outside_file(platform: Target, outside: Outside, size: Option<&str>) -> Resul
 }
 
 impl<'a> Destination<'a> {
-    fn new(name: &'a Name, component: &'a Component, request: &Import) -> Self {
+    fn new(name: &'a Name, component: &'a Component, request: &'a Import, own_path: Option<&str>) -> Self {
         let asked = &request.scope.platforms;
-        let chosen = if asked.is_empty() { targets_of_own_path(component, request) } else { asked.clone() };
+        let standard = standard_path(component.paths.iter(), own_path.or(request.url.as_deref()));
+        let named = standard
+            .into_iter()
+            .flat_map(|path| path.split('/').skip(4).filter_map(|part| part.parse().ok()));
+        let chosen: Vec<Target> = if asked.is_empty() { named.collect() } else { asked.clone() };
         // A platform with no path of its own reads that of the other processor.
         let has_path = |platform: Platform| {
             component.paths.values().any(|standard| standard.contains(&format!("/{platform}/")))
@@ -88,7 +106,38 @@ impl<'a> Destination<'a> {
             chosen.is_empty() || chosen.iter().any(|target| target.serves(platform) || shares(target))
         };
         let platforms = component.platforms.iter().copied().filter(is_meant).collect();
-        Self { name, component, platforms, is_chosen: !chosen.is_empty() }
+        Self {
+            name,
+            component,
+            platforms,
+            is_chosen: !chosen.is_empty(),
+            url: request.url.as_deref(),
+            standard,
+        }
+    }
+
+    /// `None` stands for a feed that offers nothing to anyone.
+    fn require(&self, files: Option<Vec<Imported>>) -> Result<Vec<Imported>> {
+        if files.as_ref().is_some_and(Vec::is_empty) {
+            let message = format!(
+                "no file of the feed is for {} on {}",
+                self.name,
+                Platform::describe(&self.platforms)
+            );
+            return Err(
+                Problem::input("wrong_platform", message).hint("see what it holds with: flotilla check FEED")
+            );
+        }
+        Ok(files.unwrap_or_default())
+    }
+
+    /// One target for both Macs, where one file serves them.
+    fn targets(&self, platforms: impl Iterator<Item = Platform>) -> Vec<Target> {
+        let platforms = Vec::from_iter(platforms.filter(|platform| self.platforms.contains(platform)));
+        match platforms[..] {
+            [Platform::MacosArm64, Platform::MacosX64] => vec![Target::MacosUniversal],
+            _ => platforms.into_iter().map(Target::Only).collect(),
+        }
     }
 
     fn wrong_kind(&self, document: &Document) -> Problem {
@@ -102,38 +151,70 @@ impl<'a> Destination<'a> {
     }
 }
 
-/// A feed that is read at one of the component's own paths is for that path's platform.
-fn targets_of_own_path(component: &Component, request: &Import) -> Vec<Target> {
-    let source = request.url.as_deref().and_then(|url| url.split('?').next()).unwrap_or_default();
-    let own = component.paths.iter().filter(|(own, _)| source.ends_with(*own));
-    own.flat_map(|(_, standard)| standard.split('/').filter_map(|part| part.parse().ok())).collect()
+/// What a feed stands for, if its address ends in an own path.
+fn standard_path<'a>(
+    paths: impl Iterator<Item = (&'a String, &'a String)>,
+    address: Option<&str>,
+) -> Option<&'a str> {
+    let address = address?.split('?').next()?;
+    let fitting = paths.filter(|(own, _)| address.ends_with(*own));
+    fitting.max_by_key(|(own, _)| own.len()).map(|(_, standard)| standard.as_str())
+}
+
+/// A URL of a feed, as its client resolves it.
+fn absolute(url: &str, feed: Option<&str>) -> Option<Url> {
+    let base = feed.and_then(|feed| Url::parse(feed).ok());
+    Url::options().base_url(base.as_ref()).parse(url).ok().filter(is_web)
+}
+
+/// Like [`absolute`], for a file that is to be imported.
+fn file_url(url: &str, into: &Destination) -> Result<Outside> {
+    let problem = || {
+        Problem::input("bad_feed", format!("its file {url:.200} has no http(s) address"))
+            .hint("if that is relative to the feed, give the feed's own address with --feed-url")
+    };
+    Ok(Outside::at(absolute(url, into.url).ok_or_else(problem)?.into()))
+}
+
+/// `None` for notes that say nothing.
+fn imported_notes(format: NotesFormat, text: Option<&str>) -> Result<Option<Notes>> {
+    let Some(text) = text.filter(|text| !text.trim().is_empty()) else { return Ok(None) };
+    check_notes(format, text)?;
+    Ok(Some(render_notes(format, text)))
 }
 
 /// Turns the request's document into its files and oddities.
 pub fn read_import(state: &State, request: &mut Import) -> Result<()> {
+    read_at(state, request, None)
+}
+
+/// `own_path` is the one that was asked for, where a redirect may have led to another address.
+fn read_at(state: &State, request: &mut Import, own_path: Option<&str>) -> Result<()> {
     let mut odd = Oddities::default();
     let document = Document::parse(&request.document, request.url.as_deref(), &mut odd)?;
-    request.files = match (&document, &request.component) {
+    let mut files = match (&document, &request.component) {
         (Document::Extensions(_), _) => {
             let message = "extensions.json names no versions, and is made from the update manifest";
             return Err(Problem::input("wrong_kind", message).hint("import update-manifest.xml instead"));
         }
-        (Document::Electron(_) | Document::Tauri(_), _) => {
-            let message = format!("this is {}, which can be checked but not imported", document.name());
-            return Err(
-                Problem::input("wrong_kind", message).hint("it names one release: stage and promote that")
-            );
-        }
         (_, Some(name)) => {
-            let into = Destination::new(name, state.config().component(name)?, request);
+            let into = Destination::new(name, state.config().component(name)?, request, own_path);
             files_of_kind(state, &document, &into, &mut odd)?
         }
         (Document::Manifest(checks), None) => manifest::files(checks, state, None, &mut odd)?,
-        (Document::Appcast { .. } | Document::Cli(_), None) => {
+        (_, None) => {
             let message = format!("{} does not say which component it is for", document.name());
             return Err(Problem::input("bad_input", message).hint("add --component NAME"));
         }
     };
+    let address = own_path.or(request.url.as_deref());
+    let meant = standard_path(state.config().own_paths(), address).or(address);
+    if matches!(document, Document::Manifest(_))
+        && meant.is_some_and(|path| path.ends_with("/bundled-manifest.xml"))
+    {
+        files.iter_mut().for_each(|file| file.is_pin = true);
+    }
+    request.files = files;
     request.oddities = odd.into_lines();
     request.document = String::new();
     Ok(())
@@ -157,7 +238,19 @@ fn files_of_kind(
             let Document::Cli(manifest) = document else { return Err(into.wrong_kind(document)) };
             manifest.files(into, odd)
         }
-        Kind::Electron | Kind::Tauri | Kind::Resource => Err(into.wrong_kind(document)),
+        Kind::Electron => {
+            let Document::Electron(feed) = document else { return Err(into.wrong_kind(document)) };
+            into.require(feed.files(into, odd)?)
+        }
+        Kind::Tauri => {
+            let Document::Tauri(json) = document else { return Err(into.wrong_kind(document)) };
+            into.require(tauri::files(json, into, odd)?)
+        }
+        Kind::Velopack => {
+            let Document::Velopack(feed) = document else { return Err(into.wrong_kind(document)) };
+            into.require(feed.files(into, odd)?)
+        }
+        Kind::Resource => Err(into.wrong_kind(document)),
     }
 }
 
@@ -173,6 +266,11 @@ fn from_appcast(
         odd.add(what, "");
     }
     let files = read(items, into, odd)?;
+    if into.platforms.is_empty() && items.iter().any(|item| item.fault().is_none()) {
+        let message = format!("the feed has items, and its platform is not among those of {}", into.name);
+        return Err(Problem::input("wrong_platform", message)
+            .hint("add it to platforms in flotilla.toml, and run: flotilla apply"));
+    }
     if files.is_empty() && items.iter().any(|item| item.fault().is_none()) {
         let platforms = Platform::describe(&into.platforms);
         let message = format!("no item of the feed is for {} on {platforms}", into.name);

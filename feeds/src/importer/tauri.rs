@@ -1,16 +1,19 @@
-//! What Tauri's updater makes of a feed. It is modelled here, not run.
+//! Importing a feed of Tauri, and what its updater makes of one. It is modelled here, not run.
 
 use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flotilla_compat::{Comparator, Os, Platform};
-use flotilla_workflows::BundleType;
+use flotilla_compat::{Comparator, Os, Platform, ReleaseId, Target};
+use flotilla_workflows::plan::Imported;
+use flotilla_workflows::{BundleType, File, Problem, Result, Role};
 use serde_json::Value;
 use url::Url;
 
-use super::Oddities;
 use super::check::{Pick, Reader, plain};
+use super::document::unreadable;
+use super::{Destination, Oddities, file_url, imported_notes, outside_file};
+use crate::notes::NotesFormat;
 
 const PROCESSORS: [&str; 5] = ["x86_64", "aarch64", "i686", "armv7", "riscv64"];
 
@@ -39,13 +42,83 @@ impl<'a> Key<'a> {
     }
 }
 
+fn version(json: &Value) -> Option<&str> {
+    let stated = json.get("version").unwrap_or(&json["name"]).as_str()?;
+    Some(stated.trim_start_matches('v')).filter(|text| Comparator::SemverWithBuild.reads(text))
+}
+
+/// By key. The dynamic form has one entry, with none.
+pub(super) fn entries(json: &Value) -> Vec<(&str, &Value)> {
+    match json["platforms"].as_object() {
+        Some(platforms) => platforms.iter().map(|(key, entry)| (key.as_str(), entry)).collect(),
+        None => vec![("", json)],
+    }
+}
+
+pub(super) fn files(json: &Value, into: &Destination, odd: &mut Oddities) -> Result<Option<Vec<Imported>>> {
+    let version = version(json).ok_or_else(|| unreadable("its version is not semver with three numbers"))?;
+    let release = ReleaseId::new(into.name, &version.parse()?);
+    let notes = imported_notes(NotesFormat::Markdown, json["notes"].as_str())?;
+    let mut entries = entries(json);
+    // The key with no type comes first, and so gives the update.
+    entries.sort_by_key(|(name, _)| Key::parse(name).is_some_and(|key| key.bundle_type.is_some()));
+    let mut files: Vec<Imported> = Vec::new();
+    for (name, entry) in entries {
+        let key = Key::parse(name);
+        let platform = match (&key, &into.platforms[..]) {
+            (Some(key), all) => all.iter().copied().find(|platform| key.is_for(*platform)),
+            (None, [only]) if name.is_empty() => Some(*only),
+            (None, _) if name.is_empty() => {
+                return Err(Problem::input("bad_input", "this is the answer for one platform")
+                    .hint("name that with --platform"));
+            }
+            (None, _) => None,
+        };
+        let Some(platform) = platform else {
+            odd.add(
+                format!("left out, as their platform is not among those of {}", into.name),
+                format!("{name:.60}"),
+            );
+            continue;
+        };
+        let (Some(url), Some(signature)) = (entry["url"].as_str(), entry["signature"].as_str()) else {
+            return Err(unreadable(format!("its entry {name:.60} lacks a url or a signature")));
+        };
+        check_signature(signature, version).map_err(|why| unreadable(format!("{why}: {name:.60}")))?;
+        let mut outside = file_url(url, into)?;
+        outside.date = json["pub_date"].as_str().and_then(|date| date.parse().ok());
+        let mut file = outside_file(Target::Only(platform), outside, None)?;
+        file.details.minisign = vec![Some(signature.to_owned())];
+        name_by_type(&mut file, platform.os(), key.and_then(|key| key.bundle_type))?;
+        let siblings =
+            || files.iter().map(|known| &known.file).filter(|known| known.platform == file.platform);
+        if siblings().all(|known| known.elsewhere() != file.elsewhere()) {
+            file.role = if siblings().next().is_none() { Role::Update } else { Role::Download };
+            files.push(Imported { notes: notes.clone(), ..Imported::new(release.clone(), file) });
+        }
+    }
+    Ok(Some(files))
+}
+
+/// Our feeds tell a file's type by its name, which some hosts leave out of the URL.
+fn name_by_type(file: &mut File, os: Os, bundle_type: Option<&str>) -> Result<()> {
+    let extension = match bundle_type {
+        Some("nsis") => "exe",
+        Some("app") => "app.tar.gz",
+        Some(other) => other,
+        None => return Ok(()),
+    };
+    if BundleType::of_name(file.name.as_str(), os).is_none() {
+        file.name = format!("{}.{extension}", file.name).parse()?;
+    }
+    Ok(())
+}
+
 pub(super) fn picks(json: &Value, reader: &Reader, odd: &mut Oddities, faults: &mut Oddities) -> Vec<Pick> {
-    let stated = json.get("version").unwrap_or(&json["name"]);
-    let version = stated.as_str().map(|text| text.trim_start_matches('v'));
-    let Some(version) = version.filter(|text| Comparator::SemverWithBuild.reads(text)) else {
+    let Some(version) = version(json) else {
         faults.add(
             "the version is not semver with three numbers, so every check fails",
-            format!("{:.60}", stated.to_string()),
+            format!("{:.60}", json["version"].to_string()),
         );
         return Vec::new();
     };
@@ -56,10 +129,7 @@ pub(super) fn picks(json: &Value, reader: &Reader, odd: &mut Oddities, faults: &
     if !json["notes"].is_null() && !json["notes"].is_string() {
         faults.add("notes is not a string, so every check fails", "");
     }
-    let entries = match json["platforms"].as_object() {
-        Some(platforms) => platforms.iter().map(|(key, entry)| (key.as_str(), entry)).collect(),
-        None => vec![("", json)],
-    };
+    let entries = entries(json);
     if entries.is_empty() {
         faults.add("platforms is empty, so no install finds a file", "");
     }

@@ -25,7 +25,7 @@ fn too_large(excess: String) -> Problem {
 }
 
 /// Text that is not well formed passes, since the other parser says better what is wrong with it.
-pub(super) fn check(text: &str) -> Result<()> {
+pub fn check(text: &str) -> Result<()> {
     check_elements(text)?;
     let Some(prolog) = prolog_with_doctype(text) else { return Ok(()) };
     if prolog.len() > MAX_DOCTYPE_BYTES || prolog.matches('<').count() > MAX_DOCTYPE_TAGS {

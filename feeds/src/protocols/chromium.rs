@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::asked::Asked;
 use super::feed;
-use super::feed::{Feed, JSON, Reply, XML};
+use super::feed::{Feed, Holds, JSON, Reply, XML};
 use crate::request::{CacheKey, INSTALL_COOKIE};
 use crate::urls::{artifact_url, url_of};
 use crate::xml::Xml;
@@ -22,10 +22,11 @@ const COOKIE_SECONDS: &str = "34560000";
 pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     vec![
         Feed::new(catalogue, name, "update-manifest.xml", XML, update_manifest),
-        Feed::new(catalogue, name, "extensions.json", JSON, extensions_json),
+        Feed::new(catalogue, name, "extensions.json", JSON, extensions_json).holding(Holds::Extensions),
         Feed {
             is_optional: true,
-            ..Feed::new(catalogue, name, "bundled-manifest.xml", XML, bundled_manifest)
+            holds: Holds::Pins,
+            ..Feed::new(catalogue, name, "bundled-manifest.xml", XML, super::pins::render)
         },
     ]
 }
@@ -55,29 +56,14 @@ pub(crate) fn id_of(listing: &Listing) -> Option<ExtensionId> {
     })
 }
 
-fn extensions(catalogue: &Catalogue) -> impl Iterator<Item = (ExtensionId, &Name, &Listing)> {
+pub(super) fn extensions(catalogue: &Catalogue) -> impl Iterator<Item = (ExtensionId, &Name, &Listing)> {
     catalogue.components.iter().filter_map(|(name, listing)| Some((id_of(listing)?, name, listing)))
 }
 
-fn gupdate() -> Xml {
+pub(super) fn gupdate() -> Xml {
     let mut xml = Xml::new();
     xml.open("gupdate", &[("xmlns", "http://www.google.com/update2/response"), ("protocol", "2.0")]);
     xml
-}
-
-/// For browser builds, not for clients: the newest release of each extension on any channel.
-fn bundled_manifest(asked: &Asked) -> Option<Reply> {
-    let mut xml = gupdate();
-    let anyone = Client::default();
-    for (id, name, _) in extensions(asked.catalogue) {
-        let newest = |catalogue: &&Catalogue| {
-            flotilla_workflows::offered(catalogue, name, &anyone)
-                .next()
-                .map(|one| one.release.id.version.clone())
-        };
-        answer(&mut xml, asked, asked.catalogues.values().max_by_key(newest)?, id, name, &anyone, None);
-    }
-    Some(xml.finish().into())
 }
 
 /// An id stays listed through a halt or rollback, because some browsers uninstall what is missing.

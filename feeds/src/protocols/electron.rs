@@ -134,7 +134,11 @@ fn render(asked: &Asked) -> Option<Reply> {
     }
     writeln!(text, "releaseDate: {}", quoted(&feed::published_rfc3339(newest))).ok()?;
     let min_os = platforms.iter().filter_map(|(_, offered)| offered.payload.details.min_os.as_ref()).max();
-    text.extend(min_os.map(|os| format!("minimumSystemVersion: \"{}\"\n", kernel_version(own.os(), os))));
+    // An imported feed has given the kernel's version already.
+    let kernel = |os: &Version| {
+        if newest.payload.outside.is_some() { os.to_string() } else { kernel_version(own.os(), os) }
+    };
+    text.extend(min_os.map(|os| format!("minimumSystemVersion: \"{}\"\n", kernel(os))));
     let notes = newest.release.notes.as_ref().map(safe_notes);
     text.extend(notes.map(|notes| format!("releaseNotes: {}\n", quoted(&notes.html))));
     Some(text.into())

@@ -2,7 +2,7 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, Version};
 use flotilla_workflows::fleet::Served;
-use flotilla_workflows::{Catalogue, Offered};
+use flotilla_workflows::{Catalogue, File, Listing, Offered, Release};
 
 use super::asked::Asked;
 
@@ -21,7 +21,25 @@ pub struct Feed {
     /// It is served only at a component's own paths.
     pub(crate) is_optional: bool,
     pub(crate) is_signed: bool,
+    pub(crate) holds: Holds,
+    /// The files that its clients look for in the feed's own folder.
+    pub(crate) beside: for<'a> fn(&Feed, &'a Listing) -> Vec<(&'a Release, &'a File)>,
     pub(crate) render: fn(&Asked) -> Option<Reply>,
+}
+
+/// What a feed is for, which tells how another host's is imported and compared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holds {
+    /// What an updater may take.
+    Offers,
+    /// What a browser's builds embed.
+    Pins,
+    /// The files and facts of one release, for its publisher's tools.
+    Record,
+    Extensions,
+    Version,
+    Checksums,
+    Script,
 }
 
 /// Which of the releases that a client may take a feed shows.
@@ -76,6 +94,10 @@ impl Feed {
         self.window != Window::All
     }
 
+    pub(crate) fn holding(self, holds: Holds) -> Self {
+        Self { holds, ..self }
+    }
+
     /// A feed at `/feeds/{channel}/{tail}`.
     pub(crate) fn new(
         catalogue: &Catalogue,
@@ -96,6 +118,8 @@ impl Feed {
             window: Window::All,
             is_optional: false,
             is_signed: false,
+            holds: Holds::Offers,
+            beside: |_, _| Vec::new(),
             render,
         }
     }

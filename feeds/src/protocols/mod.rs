@@ -8,8 +8,10 @@ pub(crate) mod chromium;
 pub(crate) mod cli;
 mod electron;
 pub(crate) mod feed;
+mod pins;
 pub(crate) mod resolution;
 mod tauri;
+mod velopack;
 
 use flotilla_compat::Name;
 use flotilla_workflows::{Catalogue, Kind, Listing};
@@ -40,6 +42,7 @@ fn feeds_of_kind(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<F
         Kind::Cli => cli::feeds(catalogue, name),
         Kind::Electron => electron::feeds(catalogue, name, listing),
         Kind::Tauri => tauri::feeds(catalogue, name),
+        Kind::Velopack => velopack::feeds(catalogue, name, listing),
         Kind::Resource => Vec::new(),
     }
 }

@@ -61,6 +61,8 @@ impl CacheKey {
             ));
         }
         let mut cache_key = Self { query: String::with_capacity(query.len()), ..Self::default() };
+        // Velopack's `id` names the app, so only its staging id tells its installs apart.
+        let mut velopack_id = None;
         for pair in pieces(query, b'&') {
             let (key, value) =
                 pair.split_at(pair.bytes().position(|byte| byte == b'=').unwrap_or(pair.len()));
@@ -72,10 +74,16 @@ impl CacheKey {
                 }
                 "id" => cache_key.install = InstallKey::of(value),
                 "x" => cache_key.add_check(value),
+                "stagingId" => velopack_id = Some(InstallKey::of(value)),
+                "localVersion" => {
+                    velopack_id.get_or_insert(None);
+                    cache_key.query.extend([pair, "&"]);
+                }
                 key if Poll::reads(key) => cache_key.query.extend([pair, "&"]),
                 _ => {}
             }
         }
+        cache_key.install = velopack_id.unwrap_or(cache_key.install);
         cache_key.cohort = cache_key.install.map_or(Cohort::Unknown, Cohort::Key);
         cache_key.id = cache_key.install.or(cache_key.id);
         if cache_key.is_extension_check {

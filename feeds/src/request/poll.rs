@@ -68,7 +68,9 @@ impl Poll {
                 "channel" => poll.channel = Some(value.to_lowercase()),
                 "os" => os = Some(value),
                 "target" => poll.endpoint.target = Some(value.into_owned()),
-                "current_version" => poll.endpoint.current_version = value.replace(' ', "+").parse().ok(),
+                "current_version" | "localVersion" => {
+                    poll.endpoint.current_version = value.replace(' ', "+").parse().ok()
+                }
                 "bundle_type" => poll.endpoint.bundle_type = Some(value.into_owned()),
                 "arch" => arch = Some(value),
                 "pin" => poll.pinned = true,
@@ -114,6 +116,6 @@ impl Poll {
 
     /// Whether the answer may differ from the one that everyone gets.
     pub fn is_personal(&self) -> bool {
-        self.extensions.is_some() || self.endpoint.target.is_some() || self.client != Client::default()
+        self.extensions.is_some() || self.endpoint != Endpoint::default() || self.client != Client::default()
     }
 }

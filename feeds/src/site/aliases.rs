@@ -6,6 +6,7 @@ use flotilla_compat::{Name, Platform, Target};
 use flotilla_workflows::{Catalogue, Client, File, Role, offered};
 
 use super::{Artifact, Site};
+use crate::protocols::feed::Feed;
 
 impl Site {
     /// The download aliases, by path: `/download/{channel}/{component}/{platform}` for the current
@@ -32,7 +33,22 @@ impl Site {
             }
         }
         aliases.extend(own);
+        self.feeds().for_each(|feed| self.add_files_beside(&mut aliases, feed));
         aliases
+    }
+
+    fn add_files_beside(&self, aliases: &mut BTreeMap<String, Artifact>, feed: &Feed) {
+        let listing = self
+            .catalogues
+            .get(&feed.channel)
+            .and_then(|catalogue| catalogue.components.get(&feed.component));
+        let folder = feed.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        for (release, file) in listing.into_iter().flat_map(|listing| (feed.beside)(feed, listing)) {
+            let (path, artifact) = (format!("{folder}/{}", file.name), self.artifact(&release.id, file));
+            if self.base_url().path_of(&artifact.url).as_ref() != Some(&path) {
+                aliases.entry(path).or_insert(artifact);
+            }
+        }
     }
 
     fn add_aliases(
@@ -48,21 +64,26 @@ impl Site {
             return;
         };
         let files = current.release.files_in(current.offering);
-        // The update payload comes first, so it is the one that gets the bare path.
-        for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download)) {
-            let lower = file.name.as_str().to_lowercase();
-            let extension = file.name.extension().to_lowercase();
-            // An imported file has only its name to say so.
-            let is_universal = file.platform == Target::MacosUniversal
-                || (Target::MacosUniversal.serves(platform) && lower.contains("universal"));
-            for target in
-                [Target::Only(platform)].into_iter().chain(is_universal.then_some(Target::MacosUniversal))
-            {
-                for ending in ["", &extension] {
-                    let path = format!("/download/{}/{name}/{target}{ending}", catalogue.channel);
-                    aliases.entry(path).or_insert_with(|| self.artifact(&current.release.id, file));
-                }
-            }
+        let files = Vec::from_iter(files.filter(|file| matches!(file.role, Role::Update | Role::Download)));
+        // An imported file has only its name to say so.
+        let is_universal = |file: &File| {
+            file.platform == Target::MacosUniversal
+                || (Target::MacosUniversal.serves(platform)
+                    && file.name.as_str().to_lowercase().contains("universal"))
+        };
+        let mut add = |target: Target, ending: &str, file: &File| {
+            let path = format!("/download/{}/{name}/{target}{}", catalogue.channel, ending.to_lowercase());
+            aliases.entry(path).or_insert_with(|| self.artifact(&current.release.id, file));
+        };
+        add(Target::Only(platform), "", current.payload);
+        let (universal, own): (Vec<&File>, Vec<&File>) =
+            files.into_iter().partition(|file| is_universal(file));
+        for file in own.iter().chain(&universal) {
+            add(Target::Only(platform), file.name.extension(), file);
+        }
+        for file in universal {
+            add(Target::MacosUniversal, "", file);
+            add(Target::MacosUniversal, file.name.extension(), file);
         }
     }
 }

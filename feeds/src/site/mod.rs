@@ -48,6 +48,8 @@ pub struct Artifact {
     pub content_type: &'static str,
     /// False for an imported file that is still at its old address.
     pub is_stored: bool,
+    /// What a bucket keeps with its object.
+    pub metadata: Vec<(String, String)>,
 }
 
 impl Artifact {
@@ -174,7 +176,10 @@ impl Site {
             ("gz", "application/gzip"),
         ];
         let found = known.iter().find(|(extension, _)| file.name.has_extension(extension));
+        let component = self.config.components.get(&release.component);
+        let metadata = component.into_iter().flat_map(|component| component.metadata_of(release, file));
         Artifact {
+            metadata: metadata.filter_map(|(field, value)| Some((field.to_owned(), value?))).collect(),
             path: artifact_path(release, file),
             url: artifact_url(self.base_url(), release, file),
             is_stored: file.elsewhere().is_none(),
@@ -198,7 +203,12 @@ impl Site {
         self.catalogues.values().filter_map(|catalogue| catalogue.components.get(name)).find_map(|listing| {
             let release = listing.release(&version).filter(|release| release.is_available())?;
             let offerings = listing.tracks().filter_map(|track| track.offering(&version));
-            let mut files = offerings.flat_map(|offering| release.files_in(offering));
+            let pinned = listing
+                .pinned_release()
+                .filter(|pinned| pinned.id == release.id)
+                .into_iter()
+                .flat_map(|pinned| &pinned.files);
+            let mut files = offerings.flat_map(|offering| release.files_in(offering)).chain(pinned);
             files
                 .find(|file| file.elsewhere().is_none() && artifact_path(&release.id, file) == path)
                 .map(|file| self.artifact(&release.id, file))
@@ -208,15 +218,14 @@ impl Site {
     pub fn artifacts_where(&self, is_wanted: impl Fn(&File) -> bool) -> BTreeMap<String, Artifact> {
         let mut artifacts = BTreeMap::new();
         for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
-            for offering in listing.tracks().flat_map(|track| track.offerings()) {
-                let Some(release) =
-                    listing.release(&offering.version).filter(|release| release.is_available())
-                else {
-                    continue;
-                };
-                for file in
-                    release.files_in(offering).filter(|file| file.elsewhere().is_none() && is_wanted(file))
-                {
+            let offered = listing.tracks().flat_map(|track| track.offerings()).filter_map(|offering| {
+                let release = listing.release(&offering.version).filter(|release| release.is_available())?;
+                Some(release.files_in(offering).map(move |file| (release, file)))
+            });
+            let pinned =
+                listing.pinned_release().map(|release| release.files.iter().map(move |file| (release, file)));
+            for (release, file) in offered.flatten().chain(pinned.into_iter().flatten()) {
+                if file.elsewhere().is_none() && is_wanted(file) {
                     artifacts
                         .entry(artifact_path(&release.id, file))
                         .or_insert_with(|| self.artifact(&release.id, file));

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Name, Os, Target};
+use flotilla_compat::{Name, Os, Platform, Target};
 use flotilla_workflows::{Catalogue, Config, Event, Listing, Problem, Result, State, Status};
 
 use crate::protocols::feed::{Feed, Window};
 use crate::protocols::standard_feeds;
 
 /// How many of the newest versions a path with `{version}` in it answers for.
-const VERSIONS: usize = 20;
+pub(crate) const VERSIONS: usize = 20;
 
 fn at_own_paths(config: &Config, listing: &Listing, standard: &[Feed]) -> Vec<Feed> {
     let mut feeds = Vec::new();
@@ -35,20 +35,37 @@ fn at_own_paths(config: &Config, listing: &Listing, standard: &[Feed]) -> Vec<Fe
     feeds
 }
 
-/// Fails unless every own path stands for something, and for one thing only.
-pub fn check_paths(config: &Config) -> Result<()> {
+/// The standard feeds of a product that has no release yet.
+pub(crate) fn standard_feeds_of(config: &Config) -> Result<Vec<Feed>> {
     let first = Event::Initialized { ledger_key: "A".repeat(44).parse()?, config: config.clone() };
     let empty = State::begin(&[first], jiff::Timestamp::UNIX_EPOCH)?;
-    let mut known = BTreeSet::new();
+    let mut feeds = Vec::new();
     for channel in &config.channels {
         let catalogue = empty.catalogue(channel)?;
         for (name, listing) in &catalogue.components {
-            known.extend(standard_feeds(&catalogue, name, listing).into_iter().map(|feed| feed.path));
-            let targets = listing
-                .platforms
-                .iter()
-                .map(|platform| Target::Only(*platform))
-                .chain([Target::MacosUniversal]);
+            feeds.extend(standard_feeds(&catalogue, name, listing));
+        }
+    }
+    Ok(feeds)
+}
+
+/// Each own path that stands for a feed, as that feed with its placeholders left in its path.
+pub(crate) fn own_feeds(config: &Config) -> Result<Vec<Feed>> {
+    let standard = standard_feeds_of(config)?;
+    let own = config.own_paths().filter_map(|(own, path)| {
+        let feed = standard.iter().find(|feed| feed.path == *path)?;
+        Some((own, Feed { path: own.clone(), ..feed.clone() }))
+    });
+    Ok(BTreeMap::from_iter(own).into_values().collect())
+}
+
+/// Fails unless every own path stands for something, and for one thing only.
+pub fn check_paths(config: &Config) -> Result<()> {
+    let mut known = BTreeSet::from_iter(standard_feeds_of(config)?.into_iter().map(|feed| feed.path));
+    for channel in &config.channels {
+        for name in config.components.keys() {
+            let targets =
+                Platform::ALL.iter().map(|platform| Target::Only(*platform)).chain([Target::MacosUniversal]);
             known.extend(targets.map(|target| format!("/download/{channel}/{name}/{target}")));
         }
     }

@@ -7,7 +7,7 @@ use flotilla_workflows::{Catalogue, Listing, Offering, Status};
 
 use super::Site;
 use super::own_paths::feeds_of;
-use crate::protocols::feed::{Feed, JSON, XML};
+use crate::protocols::feed::{Feed, Holds, JSON, XML};
 use crate::request::Poll;
 
 /// One feed, for a client that says nothing about itself.
@@ -24,6 +24,19 @@ pub struct StaticFeed {
     pub marked: String,
     /// Feeds of one turn may be written side by side, once those of every lower turn have been.
     pub turn: (bool, isize),
+    /// The publisher's own tools may write this path, and know more. Their file is then left there.
+    pub yields: bool,
+    /// It also names older releases, for whoever asks for one. No client depends on those.
+    pub names_extras: bool,
+}
+
+impl StaticFeed {
+    /// Whether it names a file by its bare name, which clients then look for at this path.
+    pub fn names_beside(&self, path: &str) -> bool {
+        let own = self.path.rsplit_once('/').map(|(folder, _)| folder);
+        path.rsplit_once('/')
+            .is_some_and(|(folder, name)| own == Some(folder) && self.body.contains(&format!("\"{name}\"")))
+    }
 }
 
 /// The offering of a component that moved last.
@@ -113,6 +126,8 @@ impl Site {
                 marked: mark(&feed, &body, entry),
                 body,
                 turn,
+                yields: feed.holds == Holds::Record,
+                names_extras: feed.holds == Holds::Script,
                 path: feed.path,
                 content_type: feed.content_type,
             })

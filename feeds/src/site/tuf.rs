@@ -104,7 +104,16 @@ impl Site {
                 let url = url_of(self.base_url(), &path);
                 files.insert(
                     path.clone(),
-                    Artifact { path, url, release: None, sha256, size, content_type: JSON, is_stored: true },
+                    Artifact {
+                        path,
+                        url,
+                        release: None,
+                        sha256,
+                        size,
+                        content_type: JSON,
+                        is_stored: true,
+                        metadata: Vec::new(),
+                    },
                 );
             }
         }
@@ -127,6 +136,8 @@ impl Site {
             body: text.clone(),
             marked: text.clone(),
             turn: Default::default(),
+            yields: false,
+            names_extras: false,
         };
         documents.map(feed).collect()
     }

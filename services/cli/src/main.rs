@@ -5,6 +5,7 @@ mod change;
 mod commands;
 mod context;
 mod contract;
+mod host;
 mod options;
 mod remote;
 mod site;

@@ -7,10 +7,11 @@ use std::time::Duration;
 use flotilla_workflows::{Code, PlainHttp, Problem, Result, Transit};
 
 const MAX_FEED_BYTES: u64 = 8 << 20;
+pub(crate) const USER_AGENT: &str = concat!("flotilla/", env!("CARGO_PKG_VERSION"));
 
 #[derive(clap::Args)]
 pub(crate) struct Source {
-    /// An appcast, an update manifest or a CLI manifest
+    /// An appcast, an update manifest, or a feed of a CLI, Electron, Tauri or Velopack
     #[arg(value_name = "FILE_OR_URL")]
     feed: String,
     /// For a file, the address that clients read it at, which its relative URLs start from
@@ -24,9 +25,7 @@ fn has_login(url: &reqwest::Url) -> bool {
 
 /// Follows redirects. The time limit is on silence, not on the whole download.
 fn get(url: &str) -> Result<reqwest::blocking::Response> {
-    let client = reqwest::blocking::Client::builder()
-        .timeout(Duration::from_secs(60))
-        .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+    let client = reqwest::blocking::Client::builder().timeout(Duration::from_secs(60)).user_agent(USER_AGENT);
     let is_private = url.parse().is_ok_and(|url| has_login(&url) && Transit::to(&url) == Transit::Loopback);
     let client = if is_private { client.no_proxy() } else { client };
     let response = client.build().and_then(|client| client.get(url).send()?.error_for_status());
@@ -39,11 +38,26 @@ pub(crate) fn download(url: &str) -> Result<Box<dyn Read>> {
     Ok(Box::new(get(url)?))
 }
 
+fn unreadable(cause: std::io::Error) -> Problem {
+    Problem::input("unreadable_file", format!("cannot read it: {cause}"))
+}
+
+pub(crate) fn read_feed(stream: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    stream.take(MAX_FEED_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > MAX_FEED_BYTES {
+        return Err(Problem::input(
+            Code::TooLarge,
+            format!("a feed may be at most {} MiB", MAX_FEED_BYTES >> 20),
+        ));
+    }
+    flotilla_feeds::decode_feed(&bytes)
+}
+
 impl Source {
     /// Its text, and its address or path.
     pub(crate) fn read(&self, plain_http: PlainHttp) -> Result<(String, String)> {
         let url = self.feed.parse().ok().filter(flotilla_workflows::is_web);
-        let unreadable = |cause| Problem::input("unreadable_file", format!("cannot read it: {cause}"));
         let read = || {
             let (stream, place): (Box<dyn Read>, _) = match &url {
                 Some(url) if has_login(url) && !plain_http.allows(Transit::to(url)) => {
@@ -58,22 +72,14 @@ impl Source {
                     format!("/{}", self.feed.replace('\\', "/")),
                 ),
             };
-            let mut bytes = Vec::new();
-            stream.take(MAX_FEED_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-            if bytes.len() as u64 > MAX_FEED_BYTES {
-                return Err(Problem::input(
-                    Code::TooLarge,
-                    format!("a feed may be at most {} MiB", MAX_FEED_BYTES >> 20),
-                ));
-            }
-            Ok((flotilla_feeds::decode_feed(&bytes)?, self.feed_url.clone().map_or(place, plain)))
+            Ok((read_feed(stream)?, self.feed_url.clone().map_or(place, plain)))
         };
         read().map_err(|problem| problem.about(url.clone().map_or(self.feed.clone(), plain)))
     }
 }
 
 /// Without a login or a query, which may be secrets.
-fn plain(mut url: reqwest::Url) -> String {
+pub(crate) fn plain(mut url: reqwest::Url) -> String {
     url.set_query(None);
     let _ = (url.set_username(""), url.set_password(None));
     url.into()

@@ -46,7 +46,7 @@ pub use reports::status::{ChannelStatus, HeldStatus, RetiredStatus, RolloutStatu
 pub use session::{SESSION_LIFE, note_token_use, open_session, session_holder};
 pub use setup::places::is_in_git_work_tree;
 pub use setup::start::{Started, init};
-pub use stage::fetch::OnFailure;
+pub use stage::fetch::{Fetcher, OnFailure};
 pub use stage::notes::{NotesFile, NotesFormat};
 pub use stage::output::{Output, Wanted, read_output};
 pub use stage::{Staged, Staging};

@@ -40,6 +40,8 @@ pub struct Listing {
     pub earlier_keys: Vec<PublicKey>,
     /// For an extension whose id does not come from its key here.
     pub given_id: Option<flotilla_signing::ExtensionId>,
+    /// For an extension, the version that an imported `bundled-manifest.xml` names.
+    pub pinned: Option<Version>,
     /// Those offered on any channel, and those that they bundle: a client may run any of them.
     pub(crate) releases: Releases,
     /// Every capability that one of those releases provides.
@@ -68,6 +70,11 @@ impl Listing {
 
     pub fn release(&self, version: &Version) -> Option<&Release> {
         self.releases.get(version).map(Arc::as_ref)
+    }
+
+    /// The release that an imported `bundled-manifest.xml` names, whose file is public for that reason alone.
+    pub fn pinned_release(&self) -> Option<&Release> {
+        self.release(self.pinned.as_ref()?).filter(|release| release.is_available())
     }
 
     /// The imported items that only apps on another Sparkle channel see.

@@ -125,6 +125,11 @@ impl Offering {
         self.history.last().map_or(self.promoted, |(seq, ..)| *seq)
     }
 
+    /// Whether a rescue tells the clients that can go down to leave it.
+    pub fn is_recalled(&self) -> bool {
+        self.recall.is_some()
+    }
+
     pub fn is_partial(&self) -> bool {
         self.share.percent < Percent::ALL
     }

@@ -22,6 +22,8 @@ pub struct Abilities {
     pub older_systems: OlderSystems,
     /// Whether an install takes only a file of the type that it was installed from, such as a deb.
     pub keeps_its_type: bool,
+    /// Whether a rescue takes it back to a lower version, if its app allows that.
+    pub may_go_down: bool,
 }
 
 impl Abilities {
@@ -46,6 +48,7 @@ impl Abilities {
             can_be_repacked: false,
             older_systems: OlderSystems::KeepTheirLast,
             keeps_its_type: false,
+            may_go_down: false,
         }
     }
 }
@@ -67,7 +70,7 @@ pub enum PlacedBy {
     Nothing,
     Cookie,
     OwnGroups,
-    /// An id that it sends with every poll, in a header.
+    /// An id that it sends with every poll, in a header or in its query.
     Header,
     /// It does not poll at all.
     Never,

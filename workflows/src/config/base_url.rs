@@ -18,6 +18,14 @@ impl BaseUrl {
         self.0.path().trim_end_matches('/')
     }
 
+    /// The decoded path of a URL under this one, with either scheme. `None` for any other, or one with a query.
+    pub fn path_of(&self, url: &str) -> Option<String> {
+        let own = self.to_string();
+        let path = url.split_once("://")?.1.strip_prefix(own.split_once("://")?.1)?;
+        let is_plain = path.starts_with('/') && !path.contains(['?', '#']);
+        Some(percent_encoding::percent_decode_str(path).decode_utf8().ok().filter(|_| is_plain)?.into_owned())
+    }
+
     pub fn transit(&self) -> Transit {
         Transit::to(&self.0)
     }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Name, Platform, Target, listed};
+use flotilla_compat::{Name, Platform, Target, Version, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::install::Install;
 use super::kind::Kind;
 use crate::problem::{Problem, Result};
 
@@ -42,6 +43,22 @@ pub struct Component {
     /// For an extension that is installed already, its id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extension_id: Option<flotilla_signing::ExtensionId>,
+    /// The key that installed clients trust. Nothing is signed with another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<flotilla_signing::PublicKey>,
+    /// For an extension, the version that `bundled-manifest.xml` stays on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<Version>,
+    /// Facts about each file, for `release.json` and for its object in a bucket. Values may hold placeholders.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<Name, String>,
+    #[serde(default, skip_serializing_if = "Install::is_empty")]
+    pub install: Install,
+}
+
+/// Whether a bucket can keep it as an object's metadata.
+pub(crate) fn is_header_text(text: &str) -> bool {
+    text.len() <= 200 && text.chars().all(|c| c == ' ' || c.is_ascii_graphic())
 }
 
 fn every_platform() -> Vec<Platform> {
@@ -58,11 +75,18 @@ impl Component {
     pub(super) fn validate(&self, name: &Name) -> Result<()> {
         let bad = |message: String| Err(Problem::input("bad_config", message));
         self.validate_layout().map_err(|problem| problem.about(name))?;
+        self.install.validate().map_err(|problem| problem.about(name))?;
+        if let Some((field, _)) = self.metadata.iter().find(|(_, value)| !is_header_text(value)) {
+            return bad(format!("metadata.{field} of {name} must be up to 200 characters of plain ASCII"));
+        }
         let particular = [
             ("build", self.build.is_some()),
             ("signed_feed", self.signed_feed),
             ("executable", self.executable.is_some()),
             ("one_file", self.one_file),
+            ("public_key", self.public_key.is_some()),
+            ("pin", self.pin.is_some()),
+            ("install", !self.install.is_empty()),
             ("extension_id", self.extension_id.is_some()),
         ];
         for (setting, is_set) in particular {

@@ -16,6 +16,7 @@ pub enum Kind {
     Cli,
     Electron,
     Tauri,
+    Velopack,
     /// It has no feed: builds pin it.
     Resource,
 }
@@ -26,6 +27,8 @@ serde_as_word!(Kind, "a kind");
 struct Traits {
     /// Its key gives it an id, by which browsers know it.
     is_extension: bool,
+    /// Its files are programs, which macOS and Windows want signed.
+    is_signed_by_os: bool,
     /// The settings of a component that only this kind may have.
     settings: &'static [&'static str],
     on_macos: Abilities,
@@ -50,6 +53,11 @@ const TAURI_UPDATER: Abilities = Abilities {
     keeps_its_type: true,
     ..Abilities::silent("Tauri's updater", Comparator::SemverWithBuild, Sharing::Newest, PlacedBy::Nothing)
 };
+const VELOPACK: Abilities = Abilities {
+    older_systems: OlderSystems::TakeIt,
+    may_go_down: true,
+    ..Abilities::silent("Velopack", Comparator::Semver, Sharing::Apart, PlacedBy::Header)
+};
 const BROWSER: Abilities = Abilities {
     client: "Chromium",
     comparator: Some(Comparator::Chromium),
@@ -60,6 +68,7 @@ const BROWSER: Abilities = Abilities {
     can_be_repacked: true,
     older_systems: OlderSystems::KeepTheirLast,
     keeps_its_type: false,
+    may_go_down: false,
 };
 const PERSON: Abilities = Abilities::without_updater("a person downloading it");
 const BUILD: Abilities = Abilities::without_updater("a build");
@@ -67,7 +76,14 @@ const BUILD: Abilities = Abilities::without_updater("a build");
 impl Traits {
     /// No settings of its own, and the same client on every system.
     const fn plain(client: Abilities) -> Self {
-        Self { is_extension: false, settings: &[], on_macos: client, on_windows: client, on_linux: client }
+        Self {
+            is_extension: false,
+            is_signed_by_os: true,
+            settings: &[],
+            on_macos: client,
+            on_windows: client,
+            on_linux: client,
+        }
     }
 }
 
@@ -76,21 +92,33 @@ impl Kind {
         match self {
             Self::App => Traits {
                 is_extension: false,
-                settings: &["build", "signed_feed"],
+                is_signed_by_os: true,
+                settings: &["build", "signed_feed", "public_key"],
                 on_macos: SPARKLE,
                 on_windows: WINSPARKLE,
                 on_linux: PERSON,
             },
-            Self::Crx => Traits { is_extension: true, settings: &["extension_id"], ..Traits::plain(BROWSER) },
-            Self::Bundle => Traits { settings: &["executable"], ..Traits::plain(BUNDLE_UPDATER) },
-            Self::Cli => Traits { settings: &["executable", "one_file"], ..Traits::plain(CLI_UPDATER) },
+            Self::Crx => Traits {
+                is_extension: true,
+                is_signed_by_os: false,
+                settings: &["extension_id", "pin"],
+                ..Traits::plain(BROWSER)
+            },
+            Self::Bundle => {
+                Traits { settings: &["executable", "public_key"], ..Traits::plain(BUNDLE_UPDATER) }
+            }
+            Self::Cli => Traits {
+                settings: &["executable", "one_file", "public_key", "install"],
+                ..Traits::plain(CLI_UPDATER)
+            },
             Self::Electron => Traits {
                 // There, each processor has a feed of its own.
                 on_linux: Abilities { sharing: Sharing::Apart, keeps_its_type: true, ..ELECTRON_UPDATER },
                 ..Traits::plain(ELECTRON_UPDATER)
             },
-            Self::Tauri => Traits::plain(TAURI_UPDATER),
-            Self::Resource => Traits::plain(BUILD),
+            Self::Tauri => Traits { settings: &["public_key"], ..Traits::plain(TAURI_UPDATER) },
+            Self::Velopack => Traits::plain(VELOPACK),
+            Self::Resource => Traits { is_signed_by_os: false, ..Traits::plain(BUILD) },
         }
     }
 
@@ -106,6 +134,10 @@ impl Kind {
     /// Whether browsers know it by an extension id.
     pub fn is_extension(self) -> bool {
         self.traits().is_extension
+    }
+
+    pub(crate) fn is_signed_by_os(self) -> bool {
+        self.traits().is_signed_by_os
     }
 
     /// The kinds that may have a setting which is not for every component.

@@ -10,6 +10,7 @@ use strum::{Display, EnumMessage, VariantArray};
 use super::Config;
 use super::check::Check;
 use super::freeze::Freeze;
+use super::lane::Lane;
 use super::percent::Percent;
 use super::period::Period;
 use super::ramp::Ramp;
@@ -27,6 +28,9 @@ pub struct Policy {
     pub require_tested: bool,
     /// Only what passed a candidate's gate may be promoted.
     pub require_candidate: bool,
+    /// For each component, the lanes that its candidate must have.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub require_lanes: BTreeMap<Name, Vec<Lane>>,
     /// How many people other than the proposer must agree.
     pub approvals: u8,
     /// How long a release must have been offered on the channel before this one.
@@ -97,10 +101,18 @@ impl Policy {
             check.validate().map_err(|problem| problem.about(format!("checks.{name}")))?;
         }
         let checked = self.checks.values().flat_map(|check| &check.components);
-        for component in checked.chain(self.support.components.keys()) {
+        for component in checked.chain(self.support.components.keys()).chain(self.require_lanes.keys()) {
             config.component(component)?;
         }
         self.freeze.iter().try_for_each(Freeze::validate)
+    }
+
+    pub(crate) fn lanes(&self, component: &Name) -> &[Lane] {
+        self.require_lanes.get(component).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn needs_candidate(&self, component: &Name) -> bool {
+        self.require_candidate || !self.lanes(component).is_empty()
     }
 
     /// Whether the fleet's counts can halt a release, by whether it is still below 100%.
@@ -141,6 +153,7 @@ impl Policy {
         let Self {
             require_tested,
             require_candidate,
+            require_lanes: _,
             approvals,
             soak,
             freeze,
@@ -155,7 +168,11 @@ impl Policy {
         let halts_later = self.failure_limit() > old.failure_limit()
             || self.min_installs() > old.min_installs()
             || self.patience() > old.patience();
-        (old.require_tested && !require_tested)
+        let drops_a_lane = old.require_lanes.iter().any(|(component, lanes)| {
+            let covers = |new: &Lane, old: &Lane| new.name == old.name && new.signing >= old.signing;
+            !lanes.iter().all(|old| self.lanes(component).iter().any(|new| covers(new, old)))
+        });
+        drops_a_lane || (old.require_tested && !require_tested)
             || (old.require_candidate && !require_candidate)
             || *approvals < old.approvals
             || *soak < old.soak

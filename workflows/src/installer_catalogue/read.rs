@@ -33,6 +33,7 @@ fn listing(published: format::Listing) -> Listing {
         key: None,
         earlier_keys: Vec::new(),
         given_id: None,
+        pinned: None,
         releases: releases.collect(),
         capabilities: published.capabilities,
         tracks: tracks.collect(),

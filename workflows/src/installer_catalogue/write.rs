@@ -86,7 +86,7 @@ fn kind(kind: Kind) -> format::Kind {
         Kind::Cli => format::Kind::Cli,
         Kind::Electron => format::Kind::Electron,
         Kind::Tauri => format::Kind::Tauri,
-        Kind::Resource => format::Kind::Resource,
+        Kind::Resource | Kind::Velopack => format::Kind::Resource,
     }
 }
 

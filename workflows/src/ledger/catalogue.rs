@@ -23,6 +23,7 @@ impl State {
                 key: self.key(name).cloned(),
                 earlier_keys: self.keys(name).filter(|key| Some(*key) != self.key(name)).cloned().collect(),
                 given_id: self.given_extension_id(name),
+                pinned: self.pins(name).last().cloned(),
                 releases: Releases::new(),
                 capabilities: BTreeSet::new(),
                 tracks,

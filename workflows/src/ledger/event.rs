@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tuf::{Edition, TufRoot};
 use crate::channel::{Cargo, Move, ShipmentEnd, ShipmentId};
-use crate::config::{Config, Kind};
+use crate::config::{Config, Kind, OsSigning};
 use crate::fleet::Alarm;
 use crate::problem::{Problem, Result};
 use crate::release::{File, FileRef, Finding, Notes};
@@ -157,6 +157,15 @@ pub enum Event {
         release: ReleaseId,
         file: File,
     },
+    /// The same bytes, with other signatures or metadata.
+    FileAmended {
+        release: ReleaseId,
+        file: File,
+    },
+    /// An imported `bundled-manifest.xml` names it. No channel offers it for that.
+    Pinned {
+        release: ReleaseId,
+    },
     /// Signatures over whole feeds, by the digest of the text.
     FeedsSigned {
         added: BTreeMap<Digest, flotilla_signing::Signature>,
@@ -227,6 +236,11 @@ pub enum Event {
     CandidateOpened {
         candidate: Label,
         identity: Identity,
+    },
+    /// Gives a candidate the lanes that a policy demands, and undoes a pass of the gate.
+    LanesRaised {
+        candidate: Label,
+        lanes: BTreeMap<Label, OsSigning>,
     },
     /// Replaces what the lane attested before, and undoes a pass of the gate.
     LaneAttested {

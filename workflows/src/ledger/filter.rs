@@ -65,6 +65,8 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         Event::ReleaseCreated { release, .. }
         | Event::FileAdded { release, .. }
         | Event::FileFetched { release, .. }
+        | Event::FileAmended { release, .. }
+        | Event::Pinned { release }
         | Event::DeltaTakenDown { release, .. }
         | Event::NotesSet { release, .. }
         | Event::TakenDown { release }
@@ -73,6 +75,7 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         Event::Moved { moves, .. } => moves.iter().any(|one| one.release.component == *wanted),
         Event::PairRecorded { pair, .. } => pair.iter().any(|id| id.component == *wanted),
         Event::CandidateOpened { candidate, .. }
+        | Event::LanesRaised { candidate, .. }
         | Event::LaneAttested { candidate, .. }
         | Event::GatePassed { candidate, .. } => state
             .candidate(candidate)

@@ -7,6 +7,8 @@ mod archive;
 mod catalogue;
 mod event;
 mod filter;
+mod key_standing;
+mod lanes;
 mod matrix;
 mod shipments;
 mod state;
@@ -15,6 +17,7 @@ mod tuf;
 
 pub use event::{Archive, Entry, Event, Waiver};
 pub use filter::Filter;
+pub use key_standing::KeyStanding;
 pub use matrix::{Cell, Grid, Verdict};
 pub use state::State;
 pub use tuf::{Blob, Edition, Tuf, TufRoot};

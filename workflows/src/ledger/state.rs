@@ -15,7 +15,7 @@ use super::tuf::Tuf;
 use crate::channel::{Releases, Track, Tracks};
 use crate::config::Config;
 use crate::problem::{Problem, Result};
-use crate::release::{Custody, File, PairResults, Release};
+use crate::release::{File, PairResults, Release};
 
 /// Everything that the ledger says, up to one entry. Clones share all that they do not change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,7 @@ pub struct State {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     sweeping: Arc<BTreeSet<flotilla_signing::Digest>>,
     expired_by: Arc<BTreeMap<ReleaseId, u64>>,
+    pins: BTreeMap<Name, Vec<Version>>,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -73,6 +74,7 @@ impl State {
             site: None,
             sweeping: Arc::default(),
             expired_by: Arc::default(),
+            pins: BTreeMap::new(),
         };
         state.apply(rest, at)?;
         Ok(state)
@@ -146,7 +148,11 @@ impl State {
                 }
             }
             Event::FileAdded { release, file } => self.release_mut(release)?.files.push(file.clone()),
-            Event::FileFetched { release, file } => {
+            Event::Pinned { release } => {
+                self.find(release)?;
+                self.pins.entry(release.component.clone()).or_default().push(release.version.clone());
+            }
+            Event::FileFetched { release, file } | Event::FileAmended { release, file } => {
                 let files = &mut self.release_mut(release)?.files;
                 *files.iter_mut().find(|held| held.reference() == file.reference())? = file.clone();
             }
@@ -184,6 +190,7 @@ impl State {
                 }
             }
             Event::CandidateOpened { .. }
+            | Event::LanesRaised { .. }
             | Event::LaneAttested { .. }
             | Event::GatePassed { .. }
             | Event::Proposed { .. }
@@ -292,14 +299,9 @@ impl State {
         declared.extension_id.or_else(imported)
     }
 
-    /// Whether some file depends on the component's present key.
-    pub(crate) fn has_used_key(&self, component: &Name) -> bool {
-        let relies = |file: &File| {
-            file.outside
-                .as_ref()
-                .is_none_or(|outside| outside.custody == Custody::Verified && file.signature.is_some())
-        };
-        self.releases(component).any(|release| release.files.iter().any(relies))
+    /// Each version of an extension that an imported `bundled-manifest.xml` has named, in order.
+    pub(crate) fn pins(&self, component: &Name) -> &[Version] {
+        self.pins.get(component).map_or(&[], Vec::as_slice)
     }
 
     /// Every blob that the store must hold, with its size.
@@ -335,6 +337,7 @@ impl State {
                 let tracks = self.tracks(&release.id.component);
                 let mut offerings = tracks.filter_map(|track| track.offering(&release.id.version));
                 offerings.any(|offering| offering.files.contains(&file.reference()))
+                    || self.pins(&release.id.component).contains(&release.id.version)
             };
             let removed = release.files.iter().filter(|file| release.is_taken_down(file));
             removed.filter(was_offered).map(|file| (&release.id, file))
@@ -384,9 +387,10 @@ impl State {
         channels.flat_map(|tracks| tracks.values().map(Arc::as_ref))
     }
 
-    /// Whether any channel has ever offered the release, or listed it for apps that opt in.
+    /// Whether any channel has ever offered the release, listed it for apps that opt in, or pinned it for builds.
     pub fn was_shown(&self, id: &ReleaseId) -> bool {
         self.was_promoted(id)
+            || self.pins(&id.component).contains(&id.version)
             || self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version))
     }
 

@@ -68,6 +68,11 @@ impl Team {
                 };
                 Arc::make_mut(&mut self.candidates).insert(id.clone(), Arc::new(candidate));
             }
+            Event::LanesRaised { candidate, lanes } => {
+                let candidate = edit(&mut self.candidates, candidate)?;
+                candidate.identity.lanes = lanes.clone();
+                candidate.gate = None;
+            }
             Event::LaneAttested { candidate, lane, attestation } => {
                 let candidate = edit(&mut self.candidates, candidate)?;
                 candidate.attestations.insert(lane.clone(), attestation.clone());

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use flotilla_compat::{ParseError, Target, Version, serde_as_text};
+use flotilla_compat::{Os, ParseError, Target, Version, serde_as_text};
 use flotilla_signing::{Digest, Signature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::app_terms::AppTerms;
+use super::metadata::Metadata;
 use super::outside::{Custody, Outside};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -84,7 +85,7 @@ pub struct Details {
     /// For a zstd delta, the digest of the file that it applies to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_base: Option<Digest>,
-    /// For a Sparkle delta, the build that it applies to.
+    /// For a delta of Sparkle or Velopack, the build that it applies to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_from: Option<String>,
     #[serde(skip_serializing_if = "AppTerms::is_empty")]
@@ -98,6 +99,48 @@ pub struct Details {
     /// Tauri's signatures, by each of the component's keys.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub minisign: Vec<Option<String>>,
+    /// Whether the app has the component's key built in.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub holds_key: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub velopack: Option<VelopackPackage>,
+    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
+}
+
+/// What Velopack's feed says of a package, besides its size and SHA-256.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct VelopackPackage {
+    pub app_id: String,
+    /// Velopack's own channel. Once installed, the app polls `releases.NAME.json`.
+    pub feed_name: String,
+    pub sha1: String,
+}
+
+impl VelopackPackage {
+    /// The channel of a package that was given none.
+    pub fn default_feed_name(os: Os) -> &'static str {
+        match os {
+            Os::Macos => "osx",
+            Os::Linux => "linux",
+            Os::Windows => "win",
+        }
+    }
+
+    pub fn new(app_id: &str, feed_name: &str, sha1: String) -> Result<Self, ParseError> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if let Some(odd) =
+            [app_id, feed_name].into_iter().find(|text| text.len() > 100 || !text.chars().all(is_plain))
+        {
+            return Err(ParseError::new(
+                odd,
+                "an id or a channel of Velopack",
+                "use up to 100 letters, digits and . _ -",
+            ));
+        }
+        Ok(Self { app_id: app_id.to_owned(), feed_name: feed_name.to_owned(), sha1 })
+    }
 }
 
 impl Details {

@@ -4,6 +4,7 @@ mod app_terms;
 mod bundle_type;
 mod file;
 mod file_path;
+mod metadata;
 pub(crate) mod next_version;
 mod outside;
 mod pair_results;
@@ -17,7 +18,8 @@ use crate::config::Kind;
 
 pub use app_terms::{AppTerms, Audience};
 pub use bundle_type::BundleType;
-pub use file::{Details, File, FileName, FileRef, Role};
+pub use file::{Details, File, FileName, FileRef, Role, VelopackPackage};
+pub use metadata::Metadata;
 pub use outside::{Custody, Element, Outside};
 pub use pair_results::Finding;
 pub(crate) use pair_results::PairResults;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use strum::{Display, EnumMessage, VariantArray};
 
 use super::access::{Label, Via};
+use crate::config::OsSigning;
 use crate::problem::{Problem, Result};
 use crate::release::FileRef;
 use crate::words::serde_as_word;
@@ -43,19 +44,6 @@ impl fmt::Display for Commit {
 }
 
 serde_as_text!(Commit);
-
-/// What the operating system's own code signing says of a lane's files.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
-#[strum(serialize_all = "lowercase")]
-pub enum OsSigning {
-    #[default]
-    Unsigned,
-    Signed,
-    #[strum(to_string = "notarized", serialize = "notarised")]
-    Notarized,
-}
-
-serde_as_word!(OsSigning, "a signing status");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumMessage, VariantArray)]
 #[strum(serialize_all = "lowercase")]

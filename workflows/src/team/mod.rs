@@ -7,6 +7,6 @@ mod proposal;
 
 pub use access::{Author, Grant, Label, Token, Via, checked_reason};
 pub use candidate::{
-    Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, OsSigning, Passed, STATEMENT_TYPE,
+    Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, Passed, STATEMENT_TYPE,
 };
 pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};

@@ -36,6 +36,7 @@ fn silent(_: Kind, _: Platform) -> Abilities {
         can_be_repacked: false,
         older_systems: flotilla_workflows::OlderSystems::KeepTheirLast,
         keeps_its_type: false,
+        may_go_down: false,
     }
 }
 

@@ -5,22 +5,28 @@
 
 mod item;
 mod release_json;
+mod shared;
 
 use std::cmp::{Ordering, Reverse};
 
 use flotilla_compat::{Comparator, Name, Platform};
-use flotilla_workflows::{Catalogue, Cohort, File, Listing, Offered, PlacedBy};
+use flotilla_workflows::{Catalogue, Client, Cohort, Element, File, Listing, Offered, PlacedBy};
 
 use super::asked::Asked;
 use super::feed::{Feed, Reply, Window, XML};
 use crate::protocols::appcast;
 
 pub(super) fn feeds(catalogue: &Catalogue, name: &Name, listing: &Listing) -> Vec<Feed> {
-    let feed = |&platform| Feed {
-        platform: Some(platform),
+    // An own path may answer, with no items, for a platform that is not shipped.
+    let feed = |platform: &Platform| Feed {
+        platform: Some(*platform),
+        is_optional: !listing.platforms.contains(platform),
         ..Feed::new(catalogue, name, &format!("{name}/{platform}/appcast.xml"), XML, render)
     };
-    listing.platforms.iter().map(feed).chain(release_json::feeds(catalogue, name, listing)).collect()
+    let others = release_json::feeds(catalogue, name, listing)
+        .into_iter()
+        .chain([shared::feed(catalogue, name, listing)]);
+    Platform::ALL.iter().map(feed).chain(others).collect()
 }
 
 /// Whether every client that could install `older` can install `newer` just as freely.
@@ -40,43 +46,59 @@ fn covers(newer: &File, older: &File, platform: Platform) -> bool {
 }
 
 fn render(asked: &Asked) -> Option<Reply> {
-    let platform = asked.feed.platform?;
     let mut xml = appcast::begin(asked);
+    items(asked, asked.feed.platform?, |_| true).iter().for_each(|listed| xml.element(&listed.item));
+    Some(xml.finish().into())
+}
+
+struct Listed<'a> {
+    item: Element,
+    file: &'a File,
+}
+
+/// The items of one platform's appcast, of the releases that `is_kept` accepts.
+fn items<'a>(asked: &Asked<'a>, platform: Platform, is_kept: impl Fn(&Offered) -> bool) -> Vec<Listed<'a>> {
+    let client = client_on(asked, platform);
+    let mut own = Vec::<Offered>::new();
+    let mut imported = Vec::new();
+    for offered in asked.offered(&client).filter(is_kept) {
+        let file = offered.payload;
+        if let Some(outside) = file.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
+            let order = (Reverse(offered.release.staged_at), outside.position);
+            imported.push((order, Listed { item: item::imported(asked, offered, outside), file }));
+            continue;
+        }
+        // However old it is, the last release that some client can install stays listed.
+        let is_covered =
+            |newer: &Offered| newer.open_groups.is_none() && covers(newer.payload, file, platform);
+        if own.len() < appcast::RECENT || !own.iter().any(is_covered) {
+            own.push(offered);
+        }
+    }
+
+    if matches!(asked.feed.window, Window::All | Window::UpTo(_)) && asked.feed.key.unwrap_or(0) == 0 {
+        for (release, file) in asked.listing.opt_ins(platform) {
+            let Some(outside) = &file.outside else { continue };
+            imported.push((
+                (Reverse(release.staged_at), outside.position),
+                Listed { item: item::opt_in(outside), file },
+            ));
+        }
+    }
+    // Every imported item stays, in its old order, so that clients pick what they picked before.
+    imported.sort_by_key(|(order, _)| *order);
+    let own = own
+        .into_iter()
+        .map(|offered| Listed { item: item::own(asked, offered, platform), file: offered.payload });
+    own.chain(imported.into_iter().map(|(_, listed)| listed)).collect()
+}
+
+fn client_on(asked: &Asked, platform: Platform) -> Client {
     let mut client = asked.poll.client.on(platform);
     if client.cohort == Cohort::Unknown
         && asked.listing.kind.abilities(platform).placed_by == PlacedBy::OwnGroups
     {
         client.cohort = Cohort::OwnGroups;
     }
-    let mut listed = Vec::<Offered>::new();
-    let mut imported = Vec::new();
-    for offered in asked.offered(&client) {
-        if let Some(outside) = offered.payload.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
-            imported.push((
-                (Reverse(offered.release.staged_at), outside.position),
-                item::imported(asked, offered, outside),
-            ));
-            continue;
-        }
-        // However old it is, the last release that some client can install stays listed.
-        let is_covered =
-            |newer: &Offered| newer.open_groups.is_none() && covers(newer.payload, offered.payload, platform);
-        if listed.len() < appcast::RECENT || !listed.iter().any(is_covered) {
-            xml.element(&item::own(asked, offered, platform));
-            listed.push(offered);
-        }
-    }
-
-    if matches!(asked.feed.window, Window::All | Window::UpTo(_)) && asked.feed.key.unwrap_or(0) == 0 {
-        let opt_ins = asked
-            .listing
-            .opt_ins(platform)
-            .filter_map(|(release, file)| Some((release.staged_at, file.outside.as_ref()?)));
-        imported
-            .extend(opt_ins.map(|(at, outside)| ((Reverse(at), outside.position), item::opt_in(outside))));
-    }
-    // Every imported item stays, in its old order, so that clients pick what they picked before.
-    imported.sort_by_key(|(order, _)| *order);
-    imported.iter().for_each(|(_, item)| xml.element(item));
-    Some(xml.finish().into())
+    client
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the current release into $INSTALL_DIR (default: ~/.local/bin).
+# Installs the current release. To choose, run: sh -s -- --version VERSION --dir FOLDER
 # Nothing is installed unless the download has the SHA-256 written below.
 set -eu
 
@@ -13,6 +13,23 @@ has() {
 }
 
 main() {
+  version='' dir='' aliases=''
+  # SETTINGS
+  dir=${INSTALL_DIR:-$dir} version=${INSTALL_VERSION:-$version}
+  while [ $# -gt 0 ]; do
+    case "$1" in
+      --version=* | --dir=*) flag=${1%%=*} value=${1#*=} ;;
+      --version | --dir) flag=$1 value=${2:-} && [ $# -gt 1 ] && shift ;;
+      -h | --help) printf 'usage: install.sh [--version VERSION] [--dir FOLDER]\nThe folder is %s by default.\n' "$dir" && exit ;;
+      *) fail "$1 is no option; use --version VERSION or --dir FOLDER" ;;
+    esac
+    [ -n "$value" ] || fail "$flag needs a value"
+    if [ "$flag" = --dir ]; then dir=$value; else version=$value; fi
+    shift
+  done
+  version=${version#v}
+  [ "$version" != latest ] || version=''
+
   case "$(uname -s)" in
     Darwin) os=macos ;;
     Linux) os=linux ;;
@@ -25,11 +42,11 @@ main() {
   esac
 
   release='' url='' sha256='' format='' path='' alone=''
-  case "$os-$arch" in
+  case "$os-$arch@$version" in
     # RELEASES
     *) ;;
   esac
-  [ -n "$release" ] || fail "no release is offered for $os-$arch"
+  [ -n "$release" ] || fail "no release ${version:+$version }is offered for $os-$arch"
 
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
@@ -58,7 +75,6 @@ main() {
     *) mkdir "$work/all" && tar -xf "$work/archive" -C "$work/all" && cp -- "$work/all/$path" "$work/program" ;;
   esac || fail "cannot unpack the download; is the program for a $format installed, such as unzip or xz?"
 
-  dir=${INSTALL_DIR:-$HOME/.local/bin}
   target=$dir/${path##*/}
   [ ! -d "$target" ] || fail "$target is a folder"
   mkdir -p -- "$dir"
@@ -66,6 +82,12 @@ main() {
   chmod -- 755 "$target.new.$$"
   mv -f -- "$target.new.$$" "$target"
   printf 'installed %s as %s\n' "$release" "$target"
+  for name in $aliases; do
+    [ "$dir/$name" != "$target" ] || continue
+    [ ! -d "$dir/$name" ] || fail "$dir/$name is a folder"
+    ln -sf -- "${path##*/}" "$dir/$name"
+    printf 'it also runs as %s\n' "$name"
+  done
   case ":$PATH:" in
     *":$dir:"*) ;;
     *) printf 'add %s to your PATH to run it by name\n' "$dir" ;;
@@ -73,4 +95,4 @@ main() {
 }
 
 # Called on the last line, so that a script cut short in transit does nothing.
-main
+main "$@"

@@ -7,7 +7,7 @@ use flotilla_workflows::{Catalogue, File};
 use serde_json::{Map, json};
 
 use super::asked::Asked;
-use super::feed::{Feed, JSON, Reply, TEXT};
+use super::feed::{Feed, Holds, JSON, Reply, TEXT};
 use crate::protocols::feed;
 use crate::urls::artifact_url;
 
@@ -17,10 +17,10 @@ pub(super) fn feeds(catalogue: &Catalogue, name: &Name) -> Vec<Feed> {
     };
     vec![
         feed("manifest.json", JSON, manifest),
-        feed("version.txt", TEXT, version),
-        feed("checksums.txt", TEXT, checksums),
-        feed("install.sh", "text/x-shellscript; charset=utf-8", scripts::shell),
-        feed("install.ps1", TEXT, scripts::powershell),
+        feed("version.txt", TEXT, version).holding(Holds::Version),
+        feed("checksums.txt", TEXT, checksums).holding(Holds::Checksums),
+        feed("install.sh", "text/x-shellscript; charset=utf-8", scripts::shell).holding(Holds::Script),
+        feed("install.ps1", TEXT, scripts::powershell).holding(Holds::Script),
     ]
 }
 

@@ -21,7 +21,7 @@ pub(crate) enum Command {
         releases: Vec<ReleaseId>,
         #[command(flatten)]
         source: Source,
-        /// A lane that must attest, like linux or macos:notarized [repeatable; default: one per OS]
+        /// A lane that must attest, like linux or macos:notarized [repeatable; default: those that policies demand, or one per OS]
         #[arg(long = "lane", value_name = "NAME[:SIGNING]", value_delimiter = ',', value_parser = lane)]
         lanes: Vec<(Label, OsSigning)>,
     },
@@ -138,6 +138,7 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
             let reply =
                 cx.call(Identity { resources: source.resources()?, commit: source.commit, releases, lanes })?;
             cx.ui.say(&reply.candidate);
+            reply.notes.iter().for_each(|note| cx.ui.warn(note));
             document(reply)
         }
         Command::Attest(args) => report(cx, cx.call(args.into_request()?)?),

@@ -5,10 +5,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use flotilla_workflows::Problem;
 
 use super::{
-    apply, approve, cancel, candidate, check, checkpoint, completions, copy, demo, discard, explain, feed,
-    fleet, gc, halt, import, init, keys, log, matrix, policy, promote, proposals, publish, record, repair,
-    resolve, resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown,
-    tick, token, verify,
+    apply, approve, cancel, candidate, check, checkpoint, compare, completions, copy, demo, discard, explain,
+    feed, fleet, gc, halt, import, init, keys, log, matrix, policy, promote, proposals, publish, record,
+    repair, resolve, resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status,
+    takedown, tick, token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -53,8 +53,10 @@ enum Command {
     Stage(Box<stage::Args>),
     /// Remove a release that was never promoted, and free its version
     Discard(discard::Args),
-    /// Take over a feed that is already live
+    /// Take over a feed that is already live, or every feed of an old host
     Import(import::Args),
+    /// Ask two hosts as each kind of client, and list each difference
+    Compare(compare::Args),
     /// Say what clients would do with anyone's feed; this needs no set-up
     Check(check::Args),
     /// Collect the evidence of a build's lanes, and gate it
@@ -147,6 +149,7 @@ impl Cli {
             Command::Token(command) => token::run(cx, command),
             Command::Feed(args) => feed::run(cx, args),
             Command::Import(args) => import::run(cx, args),
+            Command::Compare(args) => compare::run(cx, args),
             Command::Check(args) => check::run(cx, args),
             Command::Demo(args) => demo::run(cx, args, Self::run_words),
             Command::Init(args) => init::run(cx, args),

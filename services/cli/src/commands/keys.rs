@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use flotilla_compat::Name;
 use flotilla_control::{Control, KeyList, Outcome, Replace, generate_key, import_key, list_keys};
+use flotilla_workflows::KeyStanding;
 use serde_json::json;
 
 use crate::context::Context;
@@ -70,7 +71,13 @@ pub(super) fn text(list: &KeyList) -> String {
             key.component.to_string(),
             key.kind.to_string(),
             public,
-            if key.can_sign { "yes" } else { "no" }.to_owned(),
+            match key.standing {
+                KeyStanding::Unproved => "no: it is not proved to be the one that clients trust",
+                KeyStanding::Wrong => "no: clients trust another",
+                KeyStanding::Own | KeyStanding::Proved if key.can_sign => "yes",
+                KeyStanding::Own | KeyStanding::Proved => "no",
+            }
+            .to_owned(),
         ]
     });
     format!(

@@ -7,6 +7,7 @@ mod candidate;
 mod check;
 mod checkpoint;
 pub(crate) mod command_line;
+mod compare;
 mod completions;
 mod copy;
 mod demo;

@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use flotilla_compat::{Os, Target};
 use flotilla_control::api::{GetStatus, ListKeys};
-use flotilla_control::{NotesFile, Output, StageFile, Staging, Wanted, read_output};
+use flotilla_control::{NotesFile, Output, StageFile, Staging, Wanted, read_json, read_output};
 use flotilla_workflows::plan::{FaultCode, Selector};
-use flotilla_workflows::{Problem, Result, Role};
+use flotilla_workflows::{Metadata, Problem, Result, Role};
 
 use super::show;
 use crate::context::Context;
@@ -21,13 +21,13 @@ pub(crate) struct Args {
     /// What an updater downloads; for every platform unless one is named [repeatable]
     #[arg(long = "file", value_name = "[PLATFORM=]PATH", num_args = 1.., required_unless_present_any = ["from", "downloads", "deltas", "informational"])]
     files: Vec<String>,
-    /// The output folder of electron-builder, Tauri, goreleaser or cargo-dist, in which to find the files
+    /// The output folder of electron-builder, Tauri, vpk, goreleaser or cargo-dist, in which to find the files
     #[arg(long, value_name = "FOLDER")]
     from: Option<PathBuf>,
     /// Another form of the release, for people: a .deb beside an AppImage [repeatable]
     #[arg(long = "download", value_name = "[PLATFORM=]PATH")]
     downloads: Vec<String>,
-    /// A Sparkle delta from an earlier build, made by BinaryDelta [repeatable]
+    /// A delta from an earlier build, made by Sparkle's BinaryDelta or by vpk [repeatable]
     #[arg(long = "delta", value_name = "PLATFORM=FROM_BUILD=PATH")]
     deltas: Vec<String>,
     /// The build that Sparkle compares, for an app that is not a zipped .app [default: the version]
@@ -42,6 +42,9 @@ pub(crate) struct Args {
     /// Release notes: .md, .html, or plain text; with a language, a translation for Sparkle [repeatable]
     #[arg(long, value_name = "[LANGUAGE=]FILE")]
     notes: Vec<String>,
+    /// Public facts for release.json and for objects in a bucket, or a JSON file of them [repeatable]
+    #[arg(long, value_name = "KEY=VALUE|FILE")]
+    metadata: Vec<String>,
 
     /// For a rescue: this is the code of VERSION, rebuilt, and contracts should take it for that
     #[arg(long, value_name = "VERSION")]
@@ -107,6 +110,14 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         };
         if repeated.is_some() {
             return Err(Problem::input("bad_input", "--notes is given twice for one language").into());
+        }
+    }
+    for text in &args.metadata {
+        match text.split_once('=').filter(|_| !Path::new(text).exists()) {
+            Some((field, value)) => {
+                drop(staging.metadata.insert(field.trim().to_owned(), value.trim().into()))
+            }
+            None => staging.metadata.extend(read_json::<Metadata>(text.as_ref(), "an object of metadata")?),
         }
     }
     staging.restores = args.restores;

@@ -63,6 +63,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .chain(&status.clock_problem)
         .chain(&status.counts_problem)
         .chain(&status.ticking_problem)
+        .chain(&status.key_problem)
         .for_each(|warning| cx.ui.say(format!("Warning: {warning}")));
     status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {

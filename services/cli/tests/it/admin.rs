@@ -14,7 +14,7 @@ const ROLES: [(&str, &str); 3] = [
         "manager",
         "post:ship post:cancel-shipment post:tick post:promote post:rollout post:halt post:resume post:rollback post:takedown post:discard post:retire post:approve post:cancel post:publish post:verify",
     ),
-    ("admin", "post:import post:apply get:tokens post:tokens post:tokens/revoke post:gc"),
+    ("admin", "post:import post:import-all post:apply get:tokens post:tokens post:tokens/revoke post:gc"),
 ];
 
 #[test]

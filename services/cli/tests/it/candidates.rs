@@ -196,3 +196,32 @@ fn the_evidence_is_an_in_toto_statement_signed_by_the_ledger_key() {
     assert_eq!(digests(&statement["subject"], "/digest/sha256"), digests(&staged["files"], "/sha256"));
     assert_eq!(statement["predicate"]["lanes"]["linux"]["evidence"]["toolchain"]["rustc"], "1.95");
 }
+
+const DEMANDS: &str = "[policy.alpha.require_lanes]\ncli = ['linux', 'macos:notarized', 'windows']";
+
+#[test]
+fn a_policy_names_the_lanes_so_that_no_opener_chooses_a_lower_bar() {
+    let build = Build::open(DEMANDS, "--lane linux");
+    LANES.iter().for_each(|(_, platform)| build.stage(platform));
+    build.team.ok("ci", &build.attest("linux", "--staged linux-x64.json macos-arm64.json windows-x64.json"));
+    build.team.ok("ci", &build.gate());
+    let promote = format!("promote alpha --candidate {}", build.id);
+    let hint = build.team.product.refusal(&promote, "needs_lanes")["hint"].take();
+
+    build.team.ok("ci", hint.as_str().unwrap().rsplit_once("run: flotilla ").unwrap().1);
+    assert_eq!(build.failures().len(), 2);
+    build.team.ok("ci", &build.attest("macos", "--staged macos-arm64.json --os-signing notarized"));
+    build.team.ok("ci", &build.attest("windows", "--staged windows-x64.json"));
+    build.team.ok("ci", &build.gate());
+    build.team.product.ok(&promote);
+}
+
+#[test]
+fn a_lanes_signing_counts_only_for_the_files_that_it_attests() {
+    let build = Build::open(DEMANDS, "");
+    LANES.iter().for_each(|(_, platform)| build.stage(platform));
+    build.team.ok("ci", &build.attest("linux", "--staged macos-arm64.json"));
+    build.team.ok("ci", &build.attest("macos", "--staged linux-x64.json --os-signing notarized"));
+    build.team.ok("ci", &build.attest("windows", "--staged windows-x64.json"));
+    assert_eq!(build.failures(), ["file_unsigned"]);
+}

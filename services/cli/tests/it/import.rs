@@ -194,7 +194,7 @@ fn a_signed_feed_that_is_not_fetched_comes_with_a_warning_about_the_key() {
         r#"<item><enclosure url="https://old.example/1.zip" sparkle:version="1" sparkle:edSignature="{signature}"/></item>"#
     );
     product.write("feed.xml", appcast(&item));
-    product.ok(IMPORT).says("nothing has shown that browser has the key");
+    product.ok(IMPORT).says("nothing of browser can be staged until");
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn apply_records_an_edit_and_guards_installed_clients() {
 }
 
 #[test]
-fn keys_can_be_imported_until_the_first_release() {
+fn keys_can_be_imported_until_a_release_is_offered() {
     let (product, sparkle, chromium) =
         (Product::new(), EdKey::generate().unwrap(), CrxKey::generate().unwrap());
     product.write("sparkle.key", format!("\u{feff}{}\r\n", *sparkle.export()));
@@ -82,10 +82,10 @@ fn keys_can_be_imported_until_the_first_release() {
     assert_eq!(product.key("browser", "public_key"), sparkle.public().to_string());
     assert_eq!(product.key("extension", "extension_id"), chromium.public().extension_id().to_string());
 
-    product.stage("browser@1.0.0", "");
+    product.ship("browser@1.0.0", "");
     product.unchanged(0, "keys import browser sparkle.key");
     product.unchanged(3, "keys generate cli").says("--replace");
-    product.unchanged(3, "keys generate browser --replace").says("its clients trust only that key");
+    product.unchanged(3, "keys generate browser --replace").says("which clients may trust");
     product.stage("browser@1.0.1", "");
 }
 

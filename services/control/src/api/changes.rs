@@ -2,8 +2,8 @@
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{
-    self, Apply, Approve, Cancel, CancelShipment, Discard, Halt, Import, Promote, Record, Request, Rescue,
-    Resume, Retire, Rollout, Scope, Selector, Ship, ShipmentReport, Takedown,
+    self, Apply, Approve, Cancel, CancelShipment, Discard, Halt, Import, ImportAll, Promote, Record, Request,
+    Rescue, Resume, Retire, Rollout, Scope, Selector, Ship, ShipmentReport, Takedown,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, ShipmentId, TeamRole};
 use jiff::Timestamp;
@@ -53,6 +53,7 @@ actions! {
     Approve "approve" Manager "Approve a proposal",
     Cancel "cancel" Manager "Cancel a proposal",
     Import "import" Admin "Take over a live feed, and leave its files where they are",
+    ImportAll "import-all" Admin "Take over every feed of an old host, and leave their files where they are",
     Apply "apply" Admin "Record a config",
 }
 

@@ -54,7 +54,8 @@ pub use candidates::{
 pub use changes::{Action, Change, ListProposals, PlanOf, ProposalList, Rollback};
 pub use clients::{Explain, Explanation, Fleet, GetFleet, Resolve};
 pub use reads::{
-    GetCheckpoint, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log, Matrices,
+    GetCheckpoint, GetConfig, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log,
+    Matrices,
 };
 pub use shipments::{ListShipments, ShipmentList, Tick, Ticked};
 pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, Revocation, Revoke, TokenList, WhoAmI};

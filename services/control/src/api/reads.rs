@@ -3,7 +3,7 @@
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
 use flotilla_feeds::policy_snippet;
 use flotilla_store::Checkpoint;
-use flotilla_workflows::{Entry, Filter, Grid, Problem, Release};
+use flotilla_workflows::{Config, Entry, Filter, Grid, Problem, Release};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,13 @@ use crate::reports::status::{Status, status};
 pub struct GetStatus {}
 
 operation!(GetStatus => Status, Get "status", Viewer, "Show what each channel offers", |_, control, _, _| status(control));
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GetConfig {}
+
+operation!(GetConfig => Config, Get "config", Viewer, "Show the config that the ledger holds", |_, control, _, _| {
+    Ok(control.state().config().clone())
+});
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ListKeys {}

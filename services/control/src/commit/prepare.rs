@@ -25,6 +25,7 @@ impl Prepared {
                 apply.site = control.site_to_apply();
             }
             Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
+            Request::ImportAll(import) => flotilla_feeds::read_import_all(control.state(), import)?,
             Request::Rescue(rescue) => packages = control.repack(rescue, author)?,
             // Packing gives the same bytes again, and gc may have taken those of the proposal.
             Request::Approve(approve) => {

@@ -127,8 +127,11 @@ pub(crate) fn check_site_has_room(control: &Control, request: &Request, after: &
     let Some(publisher) = control.publisher.as_ref().filter(|_| !request.is_retreat()) else {
         return Ok(());
     };
-    let strangers =
-        if matches!(request, Request::Import(_)) { Strangers::TakeOver } else { Strangers::Refuse };
+    let strangers = if matches!(request, Request::Import(_) | Request::ImportAll(_)) {
+        Strangers::TakeOver
+    } else {
+        Strangers::Refuse
+    };
     let survey = || publisher.survey(control.ledger.store(), Some(control.state()), after, strangers);
     // A publisher at work may have written a file since the record was read. It claimed the file first.
     match survey().or_else(|_| survey()) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use flotilla_compat::Name;
 use flotilla_signing::{EdKey, ExtensionId, PublicKey, Silent, verify_crx};
 use flotilla_workflows::plan::{Request, SetKey};
-use flotilla_workflows::{Author, Kind, Problem, Result};
+use flotilla_workflows::{Author, KeyStanding, Kind, Problem, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -16,6 +16,7 @@ use crate::control::Control;
 use crate::keys::form::KeyForm;
 use crate::keys::keyring::{MAX_KEY_BYTES, Secret, TAURI_PASSWORD};
 use crate::keys::new_keys::NewKeys;
+use crate::stage::sign_again;
 use crate::text::{read_text, unreadable};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -34,8 +35,10 @@ pub struct KeyInfo {
     /// For a Tauri app, the `pubkey` of its config.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tauri_pubkey: Option<String>,
-    /// Whether the matching private key is at hand.
+    /// Whether the matching private key is at hand, and its standing lets it sign.
     pub can_sign: bool,
+    #[serde(default)]
+    pub standing: KeyStanding,
 }
 
 /// Whether a new key may take the place of the one in the ledger.
@@ -55,14 +58,19 @@ pub fn list_keys(control: &Control) -> KeyList {
             KeyForm::Minisign => (None, Some(key.for_tauri())),
             KeyForm::Rsa => (Some(given.unwrap_or(key.extension_id())), None),
         };
+        let standing = match given {
+            Some(id) if id == key.extension_id() => KeyStanding::Proved,
+            Some(_) => KeyStanding::Wrong,
+            None => state.key_standing(name),
+        };
         Some(KeyInfo {
+            standing,
             component: name.clone(),
             kind: component.kind,
             public_key: key.clone(),
             extension_id,
             tauri_pubkey,
-            can_sign: control.keyring.signer(state, name).is_ok()
-                && given.is_none_or(|id| id == key.extension_id()),
+            can_sign: control.keyring.signer(state, name).is_ok() && standing.may_sign(),
         })
     });
     KeyList { keys: keys.collect(), ledger_key: state.ledger_key().clone() }
@@ -146,13 +154,20 @@ fn set_key(
     secret: Option<&Secret>,
     author: &Author,
 ) -> Result<Outcome> {
-    let request = Request::SetKey(SetKey { component: name.clone(), key });
-    let plan = control.plan(&request, author)?;
+    let mut request = SetKey::new(name.clone(), key);
+    request.signed = request.outdated(control.state());
+    // No rule looks at a signature, so a refusal comes before the slow part.
+    let plan = control.plan(&Request::SetKey(request.clone()), author)?;
     plan.check()?;
     if !plan.events.is_empty() {
         control.keyring.require_ledger(control.state())?;
     }
+    if let Some(Secret::Ed(key)) = secret {
+        for (release, file) in &mut request.signed {
+            sign_again(control, release, file, key).map_err(|problem| problem.about(&release))?;
+        }
+    }
     // Saved before the commit, so that the ledger never names a key that nobody holds.
     secret.map(|secret| control.keyring.save(name, secret)).transpose()?;
-    control.commit(request, Default::default(), author, &Silent)
+    control.commit(Request::SetKey(request), Default::default(), author, &Silent)
 }

@@ -46,7 +46,7 @@ pub fn rotate_ledger_key(control: &mut Control, author: &Author) -> Result<Rotat
 
 /// Fails, with the reason, if the component's key cannot rotate.
 pub fn check_can_rotate(control: &Control, name: &Name, author: &Author) -> Result<()> {
-    let request = SetKey { component: name.clone(), key: EdKey::generate()?.public() };
+    let request = SetKey::new(name.clone(), EdKey::generate()?.public());
     control.plan(&Request::RotateKey(request), author)?.check()
 }
 
@@ -57,7 +57,7 @@ pub fn rotate_key(control: &mut Control, name: &Name, author: &Author) -> Result
     let place = control.keyring.of_component(name, control.state().config().component(name)?.kind);
     let key = place.make_spare()?.public();
     let outcome = control.commit(
-        Request::RotateKey(SetKey { component: name.clone(), key: key.clone() }),
+        Request::RotateKey(SetKey::new(name.clone(), key.clone())),
         Default::default(),
         author,
         &Silent,

@@ -14,7 +14,9 @@ pub(crate) enum KeyForm {
 impl KeyForm {
     pub(crate) fn of(kind: Kind) -> Self {
         match kind {
-            Kind::App | Kind::Bundle | Kind::Cli | Kind::Electron | Kind::Resource => Self::Ed25519,
+            Kind::App | Kind::Bundle | Kind::Cli | Kind::Electron | Kind::Velopack | Kind::Resource => {
+                Self::Ed25519
+            }
             Kind::Tauri => Self::Minisign,
             Kind::Crx => Self::Rsa,
         }

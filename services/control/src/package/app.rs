@@ -114,6 +114,7 @@ fn check_key(inspection: &Inspection, package: &mut Package, contents: &Contents
         return;
     };
     if *theirs == ours {
+        package.details.holds_key = true;
         return;
     }
     if inspection.state.keys(name).any(|earlier| earlier.to_string() == *theirs) {

@@ -7,7 +7,7 @@ use flotilla_workflows::{Kind, Problem, Result, Role};
 
 use super::form::{ARCHIVES, Archive, Form, Look};
 use super::input::StageFile;
-use super::{Inspection, Package, app, bundle, cli, crx, electron, installers, open, spool, tauri};
+use super::{Inspection, Package, app, bundle, cli, crx, electron, installers, open, spool, tauri, velopack};
 
 type Inspect = fn(&Inspection, &StageFile) -> Result<Package>;
 type Complete = fn(&Inspection, &mut Package, Role, &Version, &[Option<EdKey>]) -> Result<()>;
@@ -22,11 +22,20 @@ pub(crate) struct Checks {
     /// Adds what depends on the release's version, or on the component's keys.
     pub(crate) complete: Complete,
     takes_folders: bool,
+    pub(crate) output: OutputLayout,
     /// The forms that a build's output folder is searched for on a system, the best one first.
     pub(crate) forms: fn(Os) -> &'static [Form],
     pub(crate) options: Options,
     pub(crate) own_version: OwnVersion,
     pub(crate) fetched: Fetched,
+}
+
+/// How a build's output folder tells what each file is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OutputLayout {
+    ByName,
+    /// By the lists that `vpk` writes.
+    Vpk,
 }
 
 /// What a staging may declare about a file.
@@ -67,6 +76,7 @@ impl Checks {
             delta: None,
             complete: |_, _, _, _, _| Ok(()),
             takes_folders: false,
+            output: OutputLayout::ByName,
             forms: |_| ARCHIVES,
             options: Options::None,
             own_version: OwnVersion::SameNumbers,
@@ -108,6 +118,13 @@ impl Checks {
                 download: tauri::inspect,
                 complete: add_minisign,
                 forms: tauri::forms,
+                ..plain
+            },
+            Kind::Velopack => Self {
+                update: velopack::inspect,
+                delta: Some(velopack::inspect),
+                output: OutputLayout::Vpk,
+                own_version: OwnVersion::GivesSpelling,
                 ..plain
             },
         }

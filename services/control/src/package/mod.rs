@@ -17,6 +17,7 @@ mod health;
 pub(crate) mod input;
 mod installers;
 pub(crate) mod mac;
+pub(crate) mod nuspec;
 mod open;
 mod program;
 mod runs;
@@ -24,6 +25,7 @@ mod secrets;
 mod spool;
 pub(crate) mod stored;
 mod tauri;
+mod velopack;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -46,6 +48,7 @@ use form::Form;
 use input::StageFile;
 use secrets::SecretFinder;
 pub(crate) use spool::{MAX_FILE_BYTES, Spool};
+pub(crate) use tauri::sign as sign_for_tauri;
 
 /// What a package is checked against.
 pub(crate) struct Inspection<'a> {
@@ -106,6 +109,8 @@ pub(crate) struct Package {
     platforms: Vec<Platform>,
     pub(crate) version: Option<Version>,
     pub(crate) details: Details,
+    /// The release notes inside it, in Markdown.
+    pub(crate) notes: Option<String>,
     /// `None` unless it is an archive.
     contents: Option<Contents>,
     /// `None` until it has been searched.
@@ -126,6 +131,7 @@ impl Package {
             platforms: Vec::new(),
             version: None,
             details: Details::default(),
+            notes: None,
             contents: None,
             secrets: None,
             faults: Vec::new(),

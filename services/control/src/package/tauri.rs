@@ -131,7 +131,7 @@ fn is_deflated(package: &Package) -> bool {
 }
 
 /// It holds no time, so that staging the same file again changes nothing.
-pub(super) fn sign(
+pub(crate) fn sign(
     package: &Package,
     version: &Version,
     key: &EdKey,

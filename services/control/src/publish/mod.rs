@@ -67,7 +67,7 @@ pub struct Published {
     /// Files that Flotilla did not write and has taken over, each with the place of its copy.
     #[serde(default)]
     pub kept: BTreeMap<String, String>,
-    /// Files that Flotilla did not write, at paths where it has nothing to offer.
+    /// Files that Flotilla did not write, at paths where it has nothing to offer, or knows less.
     #[serde(default)]
     pub left_alone: BTreeSet<String>,
     /// For `publish`, the entry that renewed the signed metadata, and when that expires.

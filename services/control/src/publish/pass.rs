@@ -74,8 +74,8 @@ impl<'a> Pass<'a> {
             Skipped { strangers: Vec::new(), obstacles: seen.obstacles.values().cloned().collect() };
         let mut run =
             Run { pass: self, seen, new, batch: Vec::new(), lacking: Vec::new(), skipped, is_newest: false };
-        run.write_feeds(work)?;
-        run.write_the_rest(work)?;
+        let aliases = run.write_feeds(work)?;
+        run.write_the_rest(work, &aliases)?;
         // What seems to be in the way may be the work of a later publisher.
         if !run.skipped.strangers.is_empty() {
             run.check_newest()?;
@@ -86,15 +86,22 @@ impl<'a> Pass<'a> {
 
 impl<'a> Run<'a> {
     /// Each turn of feeds waits only for the files that it names, so no upload delays a halt.
-    fn write_feeds(&mut self, work: &'a Work) -> Result<(), Stop> {
+    /// Returns the aliases that no feed names.
+    fn write_feeds(&mut self, work: &'a Work) -> Result<Vec<(&'a String, &'a Artifact)>, Stop> {
         work.leftovers.iter().for_each(|path| self.remove_leftover(path));
         self.send()?;
         let mut unplaced = work.files.clone();
+        let mut aliases = work.aliases.clone();
         for turn in work.feeds.chunk_by(|a, b| a.turn == b.turn) {
             for artifact in
                 unplaced.extract_if(.., |file| turn.iter().any(|feed| file.is_named_in(&feed.body)))
             {
                 self.place_file(artifact)?;
+            }
+            for (path, artifact) in
+                aliases.extract_if(.., |(path, _)| turn.iter().any(|feed| feed.names_beside(path)))
+            {
+                self.place_alias(path, artifact)?;
             }
             self.send()?;
             for feed in turn {
@@ -104,12 +111,13 @@ impl<'a> Run<'a> {
             }
             self.send()?;
         }
-        unplaced.into_iter().try_for_each(|artifact| self.place_file(artifact))
+        unplaced.into_iter().try_for_each(|artifact| self.place_file(artifact))?;
+        Ok(aliases)
     }
 
     /// The timestamp leads to all the other TUF files, and so comes last.
-    fn write_the_rest(&mut self, work: &'a Work) -> Result<(), Stop> {
-        for (path, artifact) in &work.aliases {
+    fn write_the_rest(&mut self, work: &'a Work, aliases: &[(&'a String, &'a Artifact)]) -> Result<(), Stop> {
+        for (path, artifact) in aliases {
             self.place_alias(path, artifact)?;
         }
         for (path, digest) in &work.taken_down {
@@ -187,6 +195,12 @@ impl<'a> Run<'a> {
         let is_asked_for = self.pass.depth == Depth::Overwrite;
         match owner(found) {
             Owner::Flotilla => return Ok(true),
+            Owner::Stranger | Owner::Altered
+                if self.pass.wanted.yields(path) && !replaced.holds(key(path), digest)? =>
+            {
+                self.pass.done.left_alone.insert(path.to_owned());
+                return Ok(false);
+            }
             Owner::Stranger if !is_asked_for && self.pass.wanted.is_placeholder(path) => {
                 self.pass.done.left_alone.insert(path.to_owned());
                 return Ok(false);

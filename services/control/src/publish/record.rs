@@ -45,7 +45,9 @@ impl Record {
 
     /// Whether the last publication left the path to someone else's file, and the next would too.
     pub(super) fn leaves_alone(&self, wanted: &Wanted, path: &str) -> bool {
-        self.is_finished() && !self.paths.contains_key(path) && wanted.is_placeholder(path)
+        self.is_finished()
+            && !self.paths.contains_key(path)
+            && (wanted.yields(path) || wanted.is_placeholder(path))
     }
 
     /// Whether the last finished publication was of these contents.

@@ -86,6 +86,7 @@ impl Publisher {
             match found.owner(record, path, Some(wanted)) {
                 Owner::Flotilla => None,
                 Owner::Stranger if new.is_placeholder(path) => None,
+                Owner::Stranger | Owner::Altered if new.yields(path) => None,
                 Owner::Stranger | Owner::Altered => Some((path.clone(), found.digest)),
             }
         };

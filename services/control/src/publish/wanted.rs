@@ -73,6 +73,11 @@ impl Wanted {
         placeholders.get(path).is_some_and(|blank| self.mutable.get(path) == Some(blank))
     }
 
+    /// Whether a file that the publisher's own tools have written at `path` is better than ours.
+    pub(super) fn yields(&self, path: &str) -> bool {
+        self.feeds.iter().any(|feed| feed.yields && feed.path == path)
+    }
+
     /// The paths of the files that a site which shows `entry` may not have been given yet.
     pub(super) fn files_since(&self, entry: u64) -> BTreeSet<&String> {
         let is_newly_promoted = |id: &ReleaseId| {

@@ -43,15 +43,16 @@ impl Write<'_> {
         let copy = |artifact: &Artifact, cache_control, download_as| {
             let Artifact { sha256, size, content_type, .. } = *artifact;
             let from = &mut Checked::new(Counted(blobs.open(sha256, None)?, progress), sha256);
-            site.put(
-                key,
-                Upload { from, size, sha256, headers: Headers { content_type, cache_control, download_as } },
-            )
+            let headers = Headers { content_type, cache_control, download_as, metadata: &artifact.metadata };
+            site.put(key, Upload { from, size, sha256, headers })
         };
         match self {
             Self::Feed(feed, tag) => {
-                let headers =
-                    Headers { content_type: feed.content_type, cache_control: FEED_CACHE, download_as: None };
+                let headers = Headers {
+                    content_type: feed.content_type,
+                    cache_control: FEED_CACHE,
+                    ..Headers::PRIVATE
+                };
                 return site.write_if(key, tag.as_ref(), feed.marked.as_bytes(), headers);
             }
             Self::File(artifact) => copy(artifact, FILE_CACHE, None)?,

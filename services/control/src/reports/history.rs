@@ -37,6 +37,8 @@ fn can_show(event: &Event) -> bool {
         | Event::KeyRotated { .. }
         | Event::FileAdded { .. }
         | Event::FileFetched { .. }
+        | Event::FileAmended { .. }
+        | Event::Pinned { .. }
         | Event::FeedsSigned { .. }
         | Event::NotesSet { .. }
         | Event::Moved { .. }
@@ -59,6 +61,7 @@ fn can_show(event: &Event) -> bool {
         | Event::Waiting { .. }
         | Event::Sweeping { .. }
         | Event::CandidateOpened { .. }
+        | Event::LanesRaised { .. }
         | Event::LaneAttested { .. }
         | Event::GatePassed { .. }
         | Event::Proposed { .. }

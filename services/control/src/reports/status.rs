@@ -4,7 +4,7 @@ use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
 use flotilla_store::read_counts;
 use flotilla_workflows::fleet::{Part, Tally, Usage};
-use flotilla_workflows::plan::{ShipmentReport, channel_problems};
+use flotilla_workflows::plan::{ShipmentReport, channel_problems, key_problem};
 use flotilla_workflows::{BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
@@ -48,6 +48,9 @@ pub struct Status {
     /// Set while something waits or is to be judged, and no admin plane or tick is there to do that.
     #[serde(default)]
     pub ticking_problem: Option<String>,
+    /// Set while a component may not sign, since its installed clients may trust another key.
+    #[serde(default)]
+    pub key_problem: Option<String>,
     pub expiries: Vec<Expiry>,
 }
 
@@ -162,6 +165,7 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
         base_url: config.base_url.clone(),
         entry: state.seq(),
         proposals: state.open_proposals().cloned().collect(),
+        key_problem: key_problem(control.state()),
         ticking_problem: ticking.problem(control).filter(|_| needs_ticks),
         site_problem,
         clock_problem,

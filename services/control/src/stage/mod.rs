@@ -2,6 +2,7 @@
 
 mod delta;
 pub(crate) mod fetch;
+mod metadata;
 pub(crate) mod notes;
 pub(crate) mod output;
 mod request;
@@ -23,6 +24,7 @@ use crate::package::checks::{Checks, Options};
 use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
 pub use request::{Staged, Staging};
+pub(crate) use sign::sign_again;
 
 /// Every later plan and poll goes through the terms of each release on offer.
 const MAX_TERMS: usize = 1000;
@@ -67,7 +69,7 @@ pub(crate) fn stage(
     check_size(&staging.contract)?;
     let inspection = inspection(control, staging, progress)?;
     let mut remarks = Vec::new();
-    let notes = notes::render_all(staging.notes.as_ref(), &staging.translations, &mut remarks)?;
+    let mut notes = notes::render_all(staging.notes.as_ref(), &staging.translations, &mut remarks)?;
     if Checks::of(inspection.kind).options != Options::Sparkle && !staging.app.is_empty() {
         let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
         return Err(Problem::input("bad_input", message));
@@ -84,6 +86,16 @@ pub(crate) fn stage(
             &staging.app,
             control.state().config().component(&release.component)?.build_of(&release.version),
         )?);
+    }
+    let metadata = metadata::of(control.state(), &release, &staging.metadata)?;
+    files
+        .iter_mut()
+        .filter(|file| file.role == Role::Update)
+        .for_each(|file| file.details.metadata.clone_from(&metadata));
+    let has_notes =
+        notes.is_some() || control.state().find(&release).is_some_and(|held| held.notes.is_some());
+    if let Some(text) = pieces.iter().find_map(|piece| piece.package.notes.clone()).filter(|_| !has_notes) {
+        notes = notes::NotesFile { format: notes::NotesFormat::Markdown, text }.render()?;
     }
     // The files that were made here hold nothing that the given ones do not.
     let given = pieces.iter().take(staging.files.len()).map(|piece| &piece.package);

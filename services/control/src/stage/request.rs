@@ -2,7 +2,7 @@
 
 use flotilla_compat::{Contract, Name, ReleaseId, Version};
 use flotilla_workflows::plan::FaultCode;
-use flotilla_workflows::{AppTerms, File, FileName};
+use flotilla_workflows::{AppTerms, File, FileName, Metadata};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,9 @@ pub struct Staging {
     /// For an app. With `informational`, there may be no files.
     #[serde(default)]
     pub app: AppTerms,
+    /// Fields for `release.json`, and for the placeholders of the component's `metadata`. They are public.
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
     /// The version whose code was rebuilt for a rescue. Contracts take the release for that one.
     pub restores: Option<Version>,
     /// Paths inside the files, of secrets that may be published. It takes a `reason`, and never covers
@@ -68,6 +71,7 @@ impl Staging {
             notes: None,
             translations: Default::default(),
             app: AppTerms::default(),
+            metadata: Metadata::new(),
             restores: None,
             allow_secrets: Vec::new(),
             allow_package_faults: Vec::new(),

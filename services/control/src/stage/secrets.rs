@@ -21,6 +21,11 @@ pub(super) fn find<'a>(
         found.extend(finder.in_text(&format!("notes.{language}"), &notes.text));
     }
     let health_checks = Vec::from_iter(staging.files.iter().map(|file| &file.health_check));
-    found.extend(finder.in_text("options", &serde_json::json!([staging.app, health_checks]).to_string()));
+    found.extend(
+        finder.in_text(
+            "options",
+            &serde_json::json!([staging.app, health_checks, staging.metadata]).to_string(),
+        ),
+    );
     Ok(found)
 }

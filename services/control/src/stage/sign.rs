@@ -1,11 +1,11 @@
 //! Signing a release's files with each key that its clients may trust.
 
 use flotilla_compat::{Name, ReleaseId, Target};
-use flotilla_signing::{Counted, EdKey, Progress};
+use flotilla_signing::{Checked, Counted, EdKey, Progress, Silent};
 use flotilla_workflows::{File, Result, Status};
 
 use crate::control::Control;
-use crate::package::Spool;
+use crate::package::{Package, Spool, sign_for_tauri};
 
 /// It reads the spool twice for each key.
 pub(super) fn sign(
@@ -20,6 +20,17 @@ pub(super) fn sign(
     let mut signatures = signatures.into_iter();
     file.signature = signatures.next().flatten();
     file.later_signatures = signatures.collect();
+    Ok(())
+}
+
+/// Gives a stored file the signatures of a key that replaces the component's only one.
+pub(crate) fn sign_again(control: &Control, release: &ReleaseId, file: &mut File, key: &EdKey) -> Result<()> {
+    let spool = Spool::fill(Checked::new(control.blobs.open(file.sha256, None)?, file.sha256))?;
+    file.signature = Some(key.sign_stream(|| Ok(spool.read()), file.sha256)?);
+    if !file.details.minisign.is_empty() {
+        let package = Package::new(spool, file.name.clone());
+        file.details.minisign = vec![Some(sign_for_tauri(&package, &release.version, key, &Silent)?)];
+    }
     Ok(())
 }
 

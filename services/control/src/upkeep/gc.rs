@@ -73,7 +73,8 @@ impl<'a> Ages<'a> {
 /// The request that expires old releases, but none that a feed lists, as it may for older systems.
 fn expiry(state: &State, keep: usize) -> Result<Request> {
     let site = Site::new(state)?;
-    let feeds = site.static_feeds();
+    let mut feeds = site.static_feeds();
+    feeds.retain(|feed| !feed.names_extras);
     let artifacts = site.artifacts();
     let named =
         artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));

@@ -1,13 +1,13 @@
 //! The route table. The router, the role checks and the OpenAPI document are all made from it.
 
 use flotilla_control::api::{
-    Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetFeed, GetFleet, GetMatrix,
-    GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals, ListShipments,
-    ListTokens, Publish, Resolve, Revoke, Rollback, RunGate, Tick, Verify, WhoAmI,
+    Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetConfig, GetFeed, GetFleet,
+    GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals,
+    ListShipments, ListTokens, Publish, Resolve, Revoke, Rollback, RunGate, Tick, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, CancelShipment, Discard, Halt, Import, Promote, Record, Resume, Retire,
-    Rollout, Ship, Takedown,
+    Apply, Approve, Attest, Cancel, CancelShipment, Discard, Halt, Import, ImportAll, Promote, Record,
+    Resume, Retire, Rollout, Ship, Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -17,6 +17,7 @@ pub(super) fn all() -> Table {
     Table::new()
         .operation::<WhoAmI>()
         .operation::<GetStatus>()
+        .operation::<GetConfig>()
         .operation::<GetRelease>()
         .operation::<GetMatrix>()
         .operation::<Resolve>()
@@ -49,6 +50,7 @@ pub(super) fn all() -> Table {
         .action::<Retire>()
         .action::<Record>()
         .action::<Import>()
+        .action::<ImportAll>()
         .action::<Apply>()
         .operation::<ListProposals>()
         .action::<Approve>()

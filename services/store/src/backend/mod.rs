@@ -44,11 +44,17 @@ pub struct Headers<'a> {
     pub cache_control: &'a str,
     /// The name to save it under, where the key does not end in it.
     pub download_as: Option<&'a str>,
+    /// The user's metadata of an upload, in plain ASCII.
+    pub metadata: &'a [(String, String)],
 }
 
 impl Headers<'_> {
-    pub const PRIVATE: Self =
-        Self { content_type: "application/octet-stream", cache_control: "no-store", download_as: None };
+    pub const PRIVATE: Self = Self {
+        content_type: "application/octet-stream",
+        cache_control: "no-store",
+        download_as: None,
+        metadata: &[],
+    };
 }
 
 /// A stream to store. The caller vouches for its digest; the store checks its size.

@@ -37,6 +37,7 @@ fn role(request: &Request) -> TeamRole {
         }
         // An import passes no gate, and may point clients anywhere.
         Import(_)
+        | ImportAll(_)
         | Apply(_)
         | SetKey(_)
         | RotateKey(_)
@@ -119,6 +120,7 @@ pub(super) fn check_scope<'a>(
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
         Apply(_)
+        | ImportAll(_)
         | SetKey(_)
         | RotateKey(_)
         | SetRoot(_)

@@ -1,15 +1,18 @@
 //! Opening a candidate, and recording what a lane attests.
 
-use flotilla_compat::listed;
+use std::collections::BTreeMap;
+
+use flotilla_compat::{Name, listed};
 use flotilla_signing::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::intent::Intent;
+use crate::config::OsSigning;
 use crate::ledger::{Event, State};
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
-use crate::team::{Attestation, Candidate, Evidence, Identity, Label, LaneResult, OsSigning};
+use crate::team::{Attestation, Candidate, Evidence, Identity, Label, LaneResult};
 
 const MAX_LANES: usize = 100;
 const MAX_EVIDENCE_BYTES: usize = 256 * 1024;
@@ -36,6 +39,26 @@ impl Identity {
     }
 }
 
+type Lanes = BTreeMap<Label, OsSigning>;
+
+/// The lanes of both, each with the higher signing.
+fn raised(lanes: &Lanes, more: &Lanes) -> Lanes {
+    let mut all = Vec::from_iter(lanes.iter().chain(more));
+    all.sort();
+    all.into_iter().map(|(name, signing)| (name.clone(), *signing)).collect()
+}
+
+/// What the policies of all channels demand for these components.
+fn demanded_lanes(state: &State, components: &[&Name]) -> Result<Lanes> {
+    let mut lanes = Lanes::new();
+    for policy in state.config().policy.values() {
+        for lane in components.iter().flat_map(|name| policy.lanes(name)) {
+            lanes = raised(&lanes, &Lanes::from([(lane.name.as_str().parse()?, lane.signing)]));
+        }
+    }
+    Ok(lanes)
+}
+
 pub(super) fn open(state: &State, request: &Identity) -> Result<Intent> {
     let mut identity = request.clone();
     let components = Vec::from_iter(request.releases.iter().map(|id| &id.component));
@@ -45,11 +68,16 @@ pub(super) fn open(state: &State, request: &Identity) -> Result<Intent> {
             "a candidate has at least one release, and one version of each component",
         ));
     }
+    let demanded = demanded_lanes(state, &components)?;
     for name in components {
-        for platform in state.config().component(name)?.platforms.iter().filter(|_| request.lanes.is_empty())
-        {
+        let component = state.config().component(name)?;
+        let has_policy = state.config().policy.values().any(|policy| !policy.lanes(name).is_empty());
+        for platform in component.platforms.iter().filter(|_| request.lanes.is_empty() && !has_policy) {
             identity.lanes.insert(platform.os().as_str().parse()?, OsSigning::Unsigned);
         }
+    }
+    if request.lanes.is_empty() {
+        identity.lanes = raised(&identity.lanes, &demanded);
     }
     if identity.lanes.len() > MAX_LANES {
         return Err(Problem::input("too_large", format!("a candidate has at most {MAX_LANES} lanes")));
@@ -57,8 +85,25 @@ pub(super) fn open(state: &State, request: &Identity) -> Result<Intent> {
     let id = identity.candidate(state)?;
     let mut intent = Intent::new("candidate", format!("open candidate {id}: {}", listed(&identity.releases)));
     match state.candidate(&id).map(|known| &known.identity) {
-        Err(_) => intent.events.push(Event::CandidateOpened { candidate: id, identity }),
+        Err(_) => {
+            if raised(&identity.lanes, &demanded) != identity.lanes {
+                let note = "a channel demands more lanes or more signing, and will refuse it; to add those, open it again with no --lane";
+                intent.notes.push(note.to_owned());
+            }
+            intent.events.push(Event::CandidateOpened { candidate: id, identity });
+        }
         Ok(known) if *known == identity => {}
+        Ok(known)
+            if known.resources == identity.resources && request.lanes.is_empty() && !demanded.is_empty() =>
+        {
+            let lanes = raised(&known.lanes, &demanded);
+            intent
+                .events
+                .extend((lanes != known.lanes).then_some(Event::LanesRaised { candidate: id, lanes }));
+        }
+        // A pipeline that is run again finds the candidate, though its lanes have been raised since.
+        Ok(known)
+            if *known == (Identity { lanes: raised(&identity.lanes, &demanded), ..identity.clone() }) => {}
         Ok(known) => {
             let what = if known.lanes == identity.lanes { "resources" } else { "lanes" };
             let problem =

@@ -1,8 +1,8 @@
-//! Recording an edit of the config, and a component's key.
+//! Recording an edit of the config.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Name, ReleaseId, listed};
+use flotilla_compat::{Name, ReleaseId, Version, listed};
 use flotilla_signing::PublicKey;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
 use crate::channel::Step;
-use crate::config::{Config, Kind};
+use crate::config::Config;
 use crate::ledger::{Event, State};
 use crate::plan::review::stops::stopped_elsewhere_since;
 use crate::plan::world::World;
@@ -51,13 +51,6 @@ impl Apply {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SetKey {
-    pub component: Name,
-    pub key: PublicKey,
-}
-
 /// The first entry of a ledger.
 pub(crate) fn first_entry(ledger_key: PublicKey, request: &Apply) -> Result<Intent> {
     request.config.validate()?;
@@ -91,7 +84,7 @@ fn move_site(intent: &mut Intent, state: &State, request: &Apply) {
     }
 }
 
-fn check_extension_ids<'a>(
+pub(super) fn check_extension_ids<'a>(
     intent: &mut Intent,
     config: &Config,
     key_of: impl Fn(&Name) -> Option<&'a PublicKey>,
@@ -130,7 +123,10 @@ pub(super) fn apply(world: World, request: &Apply) -> Result<Intent> {
                 format!("{name} has releases staged as {was}, so it cannot become {}", component.kind);
             intent.refuse(Problem::refused("immutable", message).hint("add a component with another name"));
         } else if let Some(key) = request.keys.get(name) {
-            replace_key(&mut intent, state, name, component.kind, key);
+            intent.events.extend(
+                (state.key(name) != Some(key))
+                    .then(|| Event::KeySet { component: name.clone(), key: key.clone() }),
+            );
         }
         let present = state.given_extension_id(name).or(state.key(name).map(PublicKey::extension_id));
         if component.extension_id.is_some_and(|id| Some(id) != present)
@@ -140,6 +136,16 @@ pub(super) fn apply(world: World, request: &Apply) -> Result<Intent> {
                 "immutable",
                 format!("{name} has releases under another extension id"),
             ));
+        }
+        let is_new =
+            |pin: &&Version| old.components.get(name).is_none_or(|was| was.pin.as_ref() != Some(*pin));
+        if let Some(id) = component.pin.as_ref().filter(is_new).map(|pin| ReleaseId::new(name, pin))
+            && !state.find(&id).is_some_and(|release| release.is_available() && state.was_shown(&id))
+        {
+            let message = format!("{id} cannot be pinned, since its file is not public");
+            intent.refuse(
+                Problem::refused("not_offered", message).hint("pin a version that was promoted or imported"),
+            );
         }
         if state.providers.contains_key(name) {
             return Err(Problem::input(
@@ -228,41 +234,4 @@ fn describe(state: &State, request: &Apply) -> String {
             .map(|name| format!("remove {name}")),
     );
     if edits.is_empty() { "no edits".to_owned() } else { listed(edits) }
-}
-
-pub(super) fn set_key(state: &State, request: &SetKey) -> Result<Intent> {
-    let name = &request.component;
-    let mut intent = Intent::new("keys", format!("set the key of {name}"));
-    replace_key(&mut intent, state, name, state.config().component(name)?.kind, &request.key);
-    if let Some(id) = state.given_extension_id(name).filter(|id| *id != request.key.extension_id()) {
-        let message =
-            format!("that is the key of extension {}, but {name} is {id}", request.key.extension_id());
-        intent.refuse(
-            Problem::refused("wrong_key", message).hint("import the key that its packages are signed with"),
-        );
-    }
-    check_extension_ids(&mut intent, state.config(), |other| {
-        if other == name { Some(&request.key) } else { state.key(other) }
-    });
-    Ok(intent)
-}
-
-fn replace_key(intent: &mut Intent, state: &State, name: &Name, kind: Kind, key: &PublicKey) {
-    if state.key(name) == Some(key) {
-        return;
-    }
-    if state.has_used_key(name) {
-        let why = if kind.is_extension() {
-            "another key would make it another extension"
-        } else {
-            "its clients trust only that key"
-        };
-        let message = format!("{name} has releases signed by its present key, and {why}");
-        intent.refuse(
-            Problem::refused("key_in_use", message)
-                .hint(format!("see: flotilla keys rotate {name} --dry-run")),
-        );
-    }
-
-    intent.events.push(Event::KeySet { component: name.clone(), key: key.clone() });
 }

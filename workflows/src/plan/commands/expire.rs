@@ -33,7 +33,12 @@ pub(super) fn intent(state: &State, request: &Expire) -> Result<Intent> {
         return Err(Problem::input("bad_input", "at least one rollback target must be kept"));
     }
     let (mut intent, mut summaries) = (Intent::new("gc", String::new()), Vec::new());
-    let needed = needed::releases(state, request.keep, request.spare.clone())?;
+    let mut spare = request.spare.clone();
+    for (name, component) in &state.config().components {
+        let pins = component.pin.iter().chain(state.pins(name).last());
+        spare.extend(pins.map(|version| ReleaseId::new(name, version)));
+    }
+    let needed = needed::releases(state, request.keep, spare)?;
     for name in state.config().components.keys() {
         // One that was taken down is evidence.
         let available = state.releases(name).filter(|release| release.is_available());

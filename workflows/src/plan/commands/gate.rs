@@ -27,8 +27,9 @@ fn names(built: &Built, release: &ReleaseId, file: &File) -> bool {
     built.sha256 == file.sha256 && built.release.as_ref().is_none_or(|named| named == release)
 }
 
-fn lane_failures(candidate: &Candidate, releases: &[&Release]) -> Vec<Problem> {
+fn lane_failures(state: &State, candidate: &Candidate, releases: &[&Release]) -> Vec<Problem> {
     let mut failures = Vec::new();
+    let lanes = Vec::from_iter(candidate.identity.lanes.keys().map(Label::as_str));
     for (lane, needed) in &candidate.identity.lanes {
         let fail = |code, what: String| Problem::refused(code, format!("lane {lane} {what}"));
         let Some(evidence) = candidate.attestations.get(lane).map(|attestation| &attestation.evidence) else {
@@ -40,6 +41,18 @@ fn lane_failures(candidate: &Candidate, releases: &[&Release]) -> Vec<Problem> {
             failures.push(fail("lane_failed", "failed".into()));
         } else if evidence.os_signing < *needed {
             failures.push(fail("lane_unsigned", format!("must be {needed}, but is {}", evidence.os_signing)));
+        } else {
+            for release in releases {
+                for File { name, sha256, .. } in
+                    state.files_short_of(candidate, (lane.as_str(), *needed), &lanes, release)
+                {
+                    let what = format!(
+                        "must be {needed}, but no lane has attested that of {name} of {}, with SHA-256 {sha256}",
+                        release.id
+                    );
+                    failures.push(fail("file_unsigned", what));
+                }
+            }
         }
         let is_staged = |built: &&Built| {
             releases.iter().any(|release| release.files.iter().any(|file| names(built, &release.id, file)))
@@ -63,7 +76,7 @@ pub(super) fn intent(state: &State, request: &Gate) -> Result<Intent> {
             None => failures.push(Problem::refused("release_missing", format!("{id} has not been staged"))),
         }
     }
-    failures.splice(..0, lane_failures(candidate, &releases));
+    failures.splice(..0, lane_failures(state, candidate, &releases));
 
     let attested = || candidate.attestations.values().flat_map(|attestation| &attestation.evidence.files);
     let mut files = BTreeMap::new();

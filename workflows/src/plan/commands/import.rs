@@ -13,11 +13,12 @@ use super::intent::Intent;
 use super::scope::Scope;
 use super::stage;
 use crate::channel::Step;
-use crate::config::Kind;
-use crate::ledger::Event;
+use crate::config::{Kind, Percent};
+use crate::ledger::{Event, State};
+use crate::plan::key_problem;
 use crate::plan::world::World;
 use crate::problem::Result;
-use crate::release::{Custody, File, Outside, Role};
+use crate::release::{File, Notes, Outside, Role};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -25,7 +26,7 @@ pub struct Import {
     pub scope: Scope,
     /// May be left out for an update manifest, whose ids name the components.
     pub component: Option<Name>,
-    /// The text of an appcast, an update manifest or a CLI manifest.
+    /// The text of the feed.
     pub document: String,
     /// Where clients read it, which its relative URLs start from.
     pub url: Option<String>,
@@ -64,18 +65,42 @@ pub struct Imported {
     /// The name that it would like. An app whose version repeats gets a longer one.
     pub release: ReleaseId,
     pub file: File,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notes: Option<Notes>,
+    /// Set if the feed is rolling it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub percent: Option<Percent>,
+    /// The feed names it for browser builds, and offers it to nobody.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_pin: bool,
 }
 
-/// What an item says, which neither fetching nor its place in the feed changes.
-fn substance(file: &File) -> Option<(Outside, Option<flotilla_signing::Signature>)> {
+impl Imported {
+    pub fn new(release: ReleaseId, file: File) -> Self {
+        Self { release, file, notes: None, percent: None, is_pin: false }
+    }
+}
+
+/// What an item says, which neither fetching nor its place in a feed changes.
+fn substance(file: &File) -> Option<impl PartialEq + use<'_>> {
+    let Outside { url, item, opt_in, extension_id, .. } = &**file.outside.as_ref()?;
+    let sha1 = file.details.velopack.as_ref().map(|package| &package.sha1);
     Some((
-        Outside { custody: Custody::Unverified, position: 0, ..(**file.outside.as_ref()?).clone() },
+        url,
+        item,
+        opt_in,
+        extension_id,
         file.signature,
+        &file.details.sha512,
+        &file.details.minisign,
+        sha1,
     ))
 }
 
+/// Whether two files would take the same place in a release.
 fn overlap(a: &File, b: &File) -> bool {
-    a.role == Role::Update && a.platform.platforms().any(|platform| b.platform.serves(platform))
+    let is_alike = (a.role == Role::Update && b.role == Role::Update) || a.name == b.name;
+    is_alike && a.platform.platforms().any(|platform| b.platform.serves(platform))
 }
 
 /// `1.2`, then `1.2.0+2`, `1.2.0+3` and so on.
@@ -95,24 +120,41 @@ fn names(wanted: &ReleaseId) -> impl Iterator<Item = ReleaseId> {
 
 struct Taking<'a> {
     draft: Draft<'a>,
-    request: &'a Import,
+    fetched: &'a BTreeMap<String, File>,
     /// The files of the releases that this import has come across.
     files: BTreeMap<ReleaseId, Vec<File>>,
 }
 
 pub(super) fn intent(world: World, request: &Import) -> Result<Intent> {
+    let mut intent = take(world, request, &request.fetched)?;
+    let after = world.state.with(&intent.events, world.now)?;
+    remark(&mut intent, &after);
+    Ok(intent)
+}
+
+/// The events of one feed.
+pub(super) fn take(world: World, request: &Import, fetched: &BTreeMap<String, File>) -> Result<Intent> {
     let mut draft = Draft::new(world, "import", &request.scope)?;
     draft.intent.notes.clone_from(&request.oddities);
-    let mut taking = Taking { draft, request, files: BTreeMap::new() };
+    let mut taking = Taking { draft, fetched, files: BTreeMap::new() };
     let mut items = Vec::new();
     for imported in &request.files {
-        items.extend(taking.record(imported)?);
+        if let Some((release, file)) = taking.record(imported)? {
+            items.push(Imported { release, file, ..imported.clone() });
+        }
     }
     let mut draft = taking.draft;
+    set_notes(&mut draft, &items);
+    for Imported { release, .. } in items.extract_if(.., |item| item.is_pin) {
+        if world.state.pins(&release.component).last() != Some(&release.version) {
+            draft.note_once(&format!(
+                "bundled-manifest.xml stays on {release} until a newer one is promoted here"
+            ));
+            draft.created.push(Event::Pinned { release });
+        }
+    }
     super::mirror::offer(&mut draft, &items)?;
     draft.enter_field()?;
-    note_unverified(&mut draft);
-    note_unproven_key(&mut draft);
 
     let moved = draft.moved(|step| matches!(step, Step::Promote(_) | Step::List(_)));
     let fetched = draft.created.iter().filter(|event| matches!(event, Event::FileFetched { .. })).count();
@@ -120,6 +162,13 @@ pub(super) fn intent(world: World, request: &Import) -> Result<Intent> {
         Some(moved)
             .filter(|moved| !moved.is_empty())
             .into_iter()
+            .chain(
+                draft
+                    .created
+                    .iter()
+                    .any(|event| matches!(event, Event::Pinned { .. }))
+                    .then(|| "pins".to_owned()),
+            )
             .chain((fetched > 0).then(|| format!("the contents of {fetched} file(s)"))),
     );
     let summary = format!(
@@ -130,12 +179,22 @@ pub(super) fn intent(world: World, request: &Import) -> Result<Intent> {
     Ok(draft.finish(summary))
 }
 
+fn set_notes(draft: &mut Draft, items: &[Imported]) {
+    let notes =
+        BTreeMap::from_iter(items.iter().filter_map(|item| Some((&item.release, item.notes.as_ref()?))));
+    for (release, notes) in notes {
+        if draft.world.state.find(release).is_none() {
+            draft.created.push(Event::NotesSet { release: release.clone(), notes: notes.clone() });
+        }
+    }
+}
+
 impl Taking<'_> {
     /// Finds or makes the release that holds the file. `None` if it cannot be taken.
-    fn record(&mut self, Imported { release, file }: &Imported) -> Result<Option<(ReleaseId, File)>> {
+    fn record(&mut self, Imported { release, file, .. }: &Imported) -> Result<Option<(ReleaseId, File)>> {
         let (state, kind) =
             (self.draft.world.state, self.draft.world.state.config().component(&release.component)?.kind);
-        let fetched = file.elsewhere().and_then(|url| self.request.fetched.get(url)).map(|fetched| {
+        let fetched = file.elsewhere().and_then(|url| self.fetched.get(url)).map(|fetched| {
             let mut file = File {
                 sha256: fetched.sha256,
                 size: fetched.size,
@@ -163,7 +222,10 @@ impl Taking<'_> {
                 substance(held) == substance(file)
                     && file.platform.platforms().all(|p| held.platform.serves(p))
             }) {
-                if let Some(fetched) = fetched.filter(|_| same.elsewhere().is_some()) {
+                if let Some(mut fetched) = fetched.filter(|_| same.elsewhere().is_some()) {
+                    if fetched.details.metadata.is_empty() {
+                        fetched.details.metadata.clone_from(&same.details.metadata);
+                    }
                     let file = stage::placed(
                         state,
                         &self.draft.created,
@@ -171,6 +233,11 @@ impl Taking<'_> {
                         &File { platform: same.platform, ..fetched },
                     )?;
                     self.draft.created.push(Event::FileFetched { release: id.clone(), file });
+                } else if !file.details.metadata.is_empty() && file.details.metadata != same.details.metadata
+                {
+                    let mut amended = same.clone();
+                    amended.details.metadata.clone_from(&file.details.metadata);
+                    self.draft.created.push(Event::FileAmended { release: id.clone(), file: amended });
                 }
                 return Ok(Some((id, File { platform: same.platform, ..file.clone() })));
             }
@@ -206,37 +273,25 @@ impl Taking<'_> {
     }
 }
 
-/// The key that `init` made would sign the next release, and no installed client would take that.
-fn note_unproven_key(draft: &mut Draft) {
-    let state = draft.world.state;
-    let unproven = draft.created.iter().find_map(|event| match event {
-        Event::FileAdded { release, file } if file.signature.is_some() && file.elsewhere().is_some() => {
-            Some(&release.component).filter(|name| !state.has_used_key(name))
-        }
+/// Says what an import leaves to be done. `after` is the state that it leads to.
+pub(super) fn remark(intent: &mut Intent, after: &State) {
+    let added = Vec::from_iter(intent.events.iter().filter_map(|event| match event {
+        Event::FileAdded { file, .. } => Some(file),
         _ => None,
-    });
-    draft.intent.notes.extend(unproven.map(|name| {
-        format!("nothing has shown that {name} has the key that signed this feed, and it cannot be replaced once a release is staged; see: flotilla keys list")
     }));
-}
-
-fn note_unverified(draft: &mut Draft) {
-    let added = draft
-        .created
-        .iter()
-        .filter_map(|event| if let Event::FileAdded { file, .. } = event { Some(file) } else { None });
-    let urls = BTreeSet::from_iter(
-        added
-            .filter(|file| {
-                !file.is_page() && file.outside.as_ref().is_some_and(|outside| outside.opt_in.is_none())
-            })
-            .filter_map(File::elsewhere),
-    );
-    let base = draft.before.base_url.to_string();
-    let is_ours = |url: &&str| url.split('/').nth(2) == base.split('/').nth(2);
-    let note = (!urls.is_empty()).then(|| {
-        format!("{} file(s) stay at their old addresses, unverified; --fetch brings them in", urls.len())
-    });
-    let ours = urls.into_iter().any(|url| is_ours(&url)).then(|| "some are on this service's own host: once DNS points here, they answer only if fetched, or if the site is their old bucket".to_owned());
-    draft.intent.notes.extend(note.into_iter().chain(ours));
+    let is_for_clients =
+        |file: &&File| !file.is_page() && file.outside.as_ref().is_some_and(|one| one.opt_in.is_none());
+    let urls = BTreeSet::from_iter(added.iter().copied().filter(is_for_clients).filter_map(File::elsewhere));
+    if !urls.is_empty() {
+        intent.notes.push(format!(
+            "{} file(s) stay at their old addresses, unverified; --fetch brings them in",
+            urls.len()
+        ));
+    }
+    let base = after.config().base_url.to_string();
+    if urls.iter().any(|url| url.split('/').nth(2) == base.split('/').nth(2)) {
+        let note = "some are on this service's own host: once DNS points here, they answer only if fetched, or if the site is their old bucket";
+        intent.notes.push(note.to_owned());
+    }
+    intent.notes.extend(key_problem(after).filter(|_| !added.is_empty()));
 }

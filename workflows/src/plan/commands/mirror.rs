@@ -8,19 +8,20 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Name, Platform, ReleaseId, Version};
 
 use super::draft::Draft;
-use crate::channel::{Offering, Status, Step, Track};
+use super::import::Imported;
+use crate::channel::{Offering, Share, Status, Step, Track};
 use crate::plan::review::stops::stop_on;
 use crate::problem::Result;
-use crate::release::{File, Release};
+use crate::release::{File, Release, Role};
 
 /// `items` are the feed's, each with the release that holds it.
-pub(super) fn offer(draft: &mut Draft, items: &[(ReleaseId, File)]) -> Result<()> {
+pub(super) fn offer(draft: &mut Draft, items: &[Imported]) -> Result<()> {
     let untouched = Track::default();
-    for name in BTreeSet::from_iter(items.iter().map(|(id, _)| &id.component)) {
+    for name in BTreeSet::from_iter(items.iter().map(|item| &item.release.component)) {
         for platform in draft.platforms(name)? {
             let track = draft.world.state.track(&draft.scope.channel, name, platform).unwrap_or(&untouched);
             let is_here =
-                |(id, file): &&(ReleaseId, File)| id.component == *name && file.platform.serves(platform);
+                |item: &&Imported| item.release.component == *name && item.file.platform.serves(platform);
             let items = Vec::from_iter(items.iter().filter(is_here));
             offer_on(draft, name, platform, track, &items);
         }
@@ -52,13 +53,16 @@ fn is_stopped(draft: &Draft, id: &ReleaseId, file: &File, platform: Platform, tr
     is_stopped_by_name || stop_on(state, &draft.scope.channel, id, platform).is_some()
 }
 
-fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, items: &[&(ReleaseId, File)]) {
-    let (state, listed) = (draft.world.state, BTreeSet::from_iter(items.iter().map(|(id, _)| &id.version)));
+fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, items: &[&Imported]) {
+    let (state, listed) =
+        (draft.world.state, BTreeSet::from_iter(items.iter().map(|item| &item.release.version)));
     let unlisted = standings(track).filter(|(version, _)| !listed.contains(version));
     let unlisted = Vec::from_iter(
         unlisted.filter_map(|(version, status)| Some((state.find(&ReleaseId::new(name, version))?, status))),
     );
-    for (id, file) in items {
+    for Imported { release: id, file, percent, .. } in
+        items.iter().filter(|item| item.file.role == Role::Update)
+    {
         let is_earlier = |release: &Release| {
             file.details.build.as_ref().is_some_and(|build| release.is_imported_as(platform, build))
         };
@@ -71,14 +75,28 @@ fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, i
         let some_is = |wanted| earlier.iter().any(|(_, status)| *status == wanted);
         let inherits_offer = some_is(Status::Live) && !some_is(Status::Halted);
         let is_opt_in = file.outside.as_ref().is_some_and(|outside| outside.opt_in.is_some());
-        let step =
-            if is_opt_in { Step::List(file.reference()) } else { Step::Promote(vec![file.reference()]) };
+        let others = items.iter().filter(|other| other.release == *id && other.file.role != Role::Update);
+        let files =
+            Vec::from_iter([file].into_iter().chain(others.map(|other| &other.file)).map(File::reference));
+        let lacks_some = |offering: &Offering| {
+            !offering.is_partial()
+                && offering.files.iter().all(|known| files.contains(known))
+                && offering.files.len() < files.len()
+        };
+        let has_gained_files = track.offering(&id.version).is_some_and(lacks_some);
+        let step = if is_opt_in { Step::List(file.reference()) } else { Step::Promote(files) };
         match standings(track).find(|(version, _)| **version == id.version).map(|(_, status)| status) {
+            Some(Status::Live) if has_gained_files => draft.push(id, platform, step),
             Some(Status::Live) => {}
             None if is_stopped(draft, id, file, platform, track) => {
                 draft.note(platform, format!("{id} is of a build that was stopped here, and stays so"));
             }
-            None if earlier.is_empty() => draft.push(id, platform, step),
+            None if earlier.is_empty() => {
+                draft.push(id, platform, step);
+                if let Some(percent) = percent {
+                    draft.push(id, platform, Step::Roll(Share::fixed(*percent)));
+                }
+            }
             None | Some(Status::Withdrawn) if inherits_offer => draft.push(id, platform, step),
             None => draft
                 .note(platform, format!("{id} is an edited item whose build was stopped here, and stays so")),

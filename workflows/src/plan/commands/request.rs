@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::advance::{self, Advance};
 use super::candidate::{self, Attest};
-use super::configure::{self, Apply, SetKey};
+use super::configure::{self, Apply};
 use super::discard::{self, Discard};
 use super::expire::{self, Expire, Sweep};
 use super::gate::{self, Gate};
 use super::halt::{self, Halt, HaltOnCheck};
 use super::import::{self, Import};
+use super::import_all::{self, ImportAll};
 use super::intent::Intent;
 use super::promote::{self, Promote};
 use super::ramp::{self, StepRamp};
@@ -24,6 +25,7 @@ use super::rollback::{self, Rollback};
 use super::rollout::{self, Rollout};
 use super::rotate;
 use super::scope::Scope;
+use super::set_key::{self, SetKey};
 use super::ship::{self, Ship};
 use super::shipment_control::{self, CancelShipment, NoteWait};
 use super::stage::{self, Stage};
@@ -48,6 +50,7 @@ pub enum Request {
     Renew,
     Stage(Stage),
     Import(Import),
+    ImportAll(ImportAll),
     Ship(Ship),
     Advance(Advance),
     /// Ends a shipment that has reached its goal.
@@ -119,13 +122,14 @@ impl Request {
         let state = world.state;
         match self {
             Self::Apply(request) => configure::apply(world, request),
-            Self::SetKey(request) => configure::set_key(state, request),
+            Self::SetKey(request) => set_key::intent(state, request),
             Self::NoteSite(site) => Ok(configure::note_site(state, site)),
             Self::RotateKey(request) => rotate::component(state, request),
             Self::SetRoot(root) => Ok(rotate::set_root(state, root)),
             Self::Renew => Ok(Intent::new("renew", "renew the signed metadata".into())),
             Self::Stage(request) => stage::intent(world, request),
             Self::Import(request) => import::intent(world, request),
+            Self::ImportAll(request) => import_all::intent(world, request),
             Self::Promote(request) => promote::intent(world, request),
             Self::Rollout(request) => rollout::intent(world, request),
             Self::StepRamp(request) => ramp::step(world, request),
@@ -171,7 +175,7 @@ impl Request {
             Ship(_) => Purpose::Ship,
             Advance(_) => Purpose::ShipStep { is_gated: false },
             EndSupport(_) => Purpose::EndSupport,
-            Import(_) => Purpose::Import,
+            Import(_) | ImportAll(_) => Purpose::Import,
             Rollout(_) | Halt(_) | HaltOnAlarm(_) | HaltOnCheck(_) | CancelShipment(_) | Rollback(_)
             | Takedown(_) => Purpose::Retreat,
             Rescue(_) => Purpose::Rescue,
@@ -211,6 +215,7 @@ impl Request {
             (Flag::AcceptSkew, Self::Promote(Promote { accept_skew, .. }))
             | (Flag::AcceptSkew, Self::Rollout(Rollout { accept_skew, .. }))
             | (Flag::AcceptSkew, Self::Resume(Resume { accept_skew, .. }))
+            | (Flag::AcceptSkew, Self::ImportAll(ImportAll { accept_skew, .. }))
             | (Flag::AcceptSkew, Self::Import(Import { accept_skew, .. })) => reason(accept_skew),
             (Flag::SkipOrder, Self::Promote(Promote { skip_order, .. }))
             | (Flag::SkipOrder, Self::Rollout(Rollout { skip_order, .. }))
@@ -272,10 +277,10 @@ impl Request {
         match self {
             // Only what is known to be bad bears on what clients are offered.
             Record(record) => !matches!(record.finding, Some(Finding::Tested { .. })),
-            Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Import(_) | Promote(_)
-            | Rollout(_) | StepRamp(_) | Halt(_) | HaltOnAlarm(_) | Resume(_) | Rollback(_) | Rescue(_)
-            | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) | Advance(_) | EndSupport(_)
-            | HaltOnCheck(_) | CancelShipment(_) => true,
+            Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Import(_) | ImportAll(_)
+            | Promote(_) | Rollout(_) | StepRamp(_) | Halt(_) | HaltOnAlarm(_) | Resume(_) | Rollback(_)
+            | Rescue(_) | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) | Advance(_)
+            | EndSupport(_) | HaltOnCheck(_) | CancelShipment(_) => true,
             Stage(_)
             | Discard(_)
             | Sweep(_)

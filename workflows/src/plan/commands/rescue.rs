@@ -267,6 +267,18 @@ fn carry_out(draft: &mut Draft, repacks: Vec<Repack>, made: &BTreeMap<ReleaseId,
                 incident.release
             ));
         }
+        let kind = after.components.get(&incident.release.component).map(|listing| listing.kind);
+        let client = kind
+            .zip(incident.platforms.first())
+            .map(|(kind, platform)| (draft.world.clients)(kind, *platform));
+        if let Some((client, lower)) =
+            client.filter(|client| client.may_go_down).zip(incident.restores.as_ref())
+        {
+            draft.note_once(&format!(
+                "{} goes down to {lower} too, in apps that allow downgrades",
+                client.client
+            ));
+        }
         draft.intent.notes.push(incident.to_string());
     }
     Ok(())

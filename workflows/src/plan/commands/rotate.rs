@@ -1,8 +1,9 @@
 //! Replacing a key that clients already trust.
 
-use super::configure::SetKey;
 use super::intent::Intent;
+use super::set_key::SetKey;
 use crate::ledger::{Event, State, TufRoot};
+use crate::plan::review::issue::Issue;
 use crate::problem::{Problem, Result};
 
 /// The caller has checked the root's signatures against the one before it.
@@ -17,7 +18,7 @@ pub(super) fn set_root(state: &State, root: &TufRoot) -> Intent {
     intent
 }
 
-pub(super) fn component(state: &State, SetKey { component: name, key }: &SetKey) -> Result<Intent> {
+pub(super) fn component(state: &State, SetKey { component: name, key, .. }: &SetKey) -> Result<Intent> {
     let mut intent = Intent::new("keys", format!("rotate the key of {name}"));
     if state.config().component(name)?.kind.is_extension() {
         let message = format!(
@@ -25,6 +26,8 @@ pub(super) fn component(state: &State, SetKey { component: name, key }: &SetKey)
         );
         let hint = "add a second component with a new key, install it by policy, and move users' data across from the old one";
         intent.refuse(Problem::refused("cannot_rotate", message).hint(hint));
+    } else if !state.key_standing(name).may_sign() {
+        intent.findings.add(None, Issue::UnprovedKey { component: name.clone() });
     } else if state.releases(name).next().is_none() {
         let problem = Problem::refused(
             "cannot_rotate",

@@ -238,7 +238,7 @@ fn taken_from(draft: &mut Draft, source: &ChannelName) -> Result<Vec<ReleaseId>>
 /// The release with the files to ship, and whether those passed a gate. Where the channel demands
 /// a candidate and none is named, the last that passed with the release is taken.
 fn chosen_files(state: &State, request: &Ship, id: &ReleaseId) -> Result<(Release, bool)> {
-    let is_demanded = state.config().policy(&request.scope.channel).require_candidate;
+    let is_demanded = state.config().policy(&request.scope.channel).needs_candidate(&id.component);
     let passed = state.candidates().filter(|candidate| candidate.gated(id).is_some());
     let is_named = |label: &Label| request.candidate.as_ref() == Some(label);
     let best = passed.max_by_key(|candidate| (is_named(&candidate.id), candidate.opened_at));

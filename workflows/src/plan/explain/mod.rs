@@ -2,6 +2,7 @@
 
 mod advice;
 mod command_line;
+pub(crate) mod keys;
 pub(crate) mod plan;
 mod remarks;
 mod sharing;

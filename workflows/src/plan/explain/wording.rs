@@ -150,6 +150,15 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             format!("{channel} takes {release} only from a candidate that passed the gate"),
             "build it through: flotilla candidate open, attest and gate",
         ),
+        Issue::LacksLanes { release, lanes } => say(
+            "needs_lanes",
+            format!(
+                "{channel} demands the lanes {} for {release}, and no candidate shows them for its files",
+                listed(lanes)
+            ),
+            &add_lanes(state, release),
+        ),
+        Issue::UnprovedKey { component } => super::keys::unproved(state, component),
         Issue::WrongUpdateUrl { release, url } => say(
             "wrong_update_url",
             format!(
@@ -277,6 +286,19 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             say("secret_in_package", format!("{place} holds {what}"), "add --reason 'why anyone may read it'")
         }
     }
+}
+
+fn add_lanes(state: &State, release: &ReleaseId) -> String {
+    let Some(candidate) = state.candidates().find(|candidate| candidate.gated(release).is_some()) else {
+        return String::new();
+    };
+    let identity = &candidate.identity;
+    let releases = Vec::from_iter(identity.releases.iter().map(ToString::to_string)).join(" ");
+    let resources = identity.resources.map(|digest| format!(" --resources {digest}")).unwrap_or_default();
+    format!(
+        "have each attest its files, and pass the gate again; to add them to {}, run: flotilla candidate open {releases} --commit {}{resources}",
+        candidate.id, identity.commit
+    )
 }
 
 fn stopped(Stop { how, entry }: Stop) -> String {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::channel::{ShipmentId, Stop};
+use crate::config::Lane;
 use crate::problem::Problem;
 
 /// An issue, and where it holds.
@@ -87,6 +88,15 @@ pub(crate) enum Issue {
     },
     NeedsCandidate {
         release: ReleaseId,
+    },
+    /// No candidate that has the release had these lanes, which the policy demands.
+    LacksLanes {
+        release: ReleaseId,
+        lanes: Vec<Lane>,
+    },
+    /// Something would be signed with a key that installed clients may not trust.
+    UnprovedKey {
+        component: Name,
     },
     /// An extension would poll an address that the product does not serve.
     WrongUpdateUrl {

@@ -25,9 +25,31 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
         issues.extend(foreign_rescue(place, release));
         issues.extend(unwelcome(place, id, payload, earlier).or_else(|| major_jump(id, earlier)));
         issues.extend(new_permissions(place, id, payload, track));
-        if place.world.state.config().policy(place.channel()).require_candidate {
-            issues.push(Issue::NeedsCandidate { release: id.clone() });
-        }
+        issues.extend(unproved_key(place, id, payload));
+        issues.extend(evidence(place, release, payload));
+    }
+    issues
+}
+
+/// An imported file keeps its own signature, but a signed feed that lists it gets ours.
+fn unproved_key(place: &Place, id: &ReleaseId, payload: &File) -> Option<Issue> {
+    let state = place.state_after;
+    let is_signed_here =
+        payload.outside.is_none() || state.config().components.get(&id.component)?.signed_feed;
+    let is_unproved = is_signed_here && !state.key_standing(&id.component).may_sign();
+    is_unproved.then(|| Issue::UnprovedKey { component: id.component.clone() })
+}
+
+fn evidence(place: &Place, release: &Release, payload: &File) -> Vec<Issue> {
+    let (state, id) = (place.world.state, &release.id);
+    let policy = state.config().policy(place.channel());
+    let mut issues = Vec::new();
+    if policy.needs_candidate(&id.component) {
+        issues.push(Issue::NeedsCandidate { release: id.clone() });
+    }
+    let lanes = state.lanes_lacking(policy.lanes(&id.component), release, payload);
+    if !lanes.is_empty() && state.candidates().any(|candidate| candidate.gated(id).is_some()) {
+        issues.push(Issue::LacksLanes { release: id.clone(), lanes: lanes.into_iter().cloned().collect() });
     }
     issues
 }

@@ -89,8 +89,10 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::CarriesStopped { .. } if matches!(purpose, Retreat | Rescue) => Warn,
         Issue::CarriesStopped { .. } => Block,
 
+        Issue::UnprovedKey { .. } => when(!matches!(purpose, Retreat | Rescue), Block),
         Issue::MissingPlatform { .. } => Waive(Flag::Partial),
         Issue::ForeignRescue { .. }
+        | Issue::LacksLanes { .. }
         | Issue::NotHighest { .. }
         | Issue::UnreadableVersion { .. }
         | Issue::NotRankedHigher { .. } => when(promotes, Block),

@@ -221,7 +221,8 @@ fn import(state: &State, place: &Place, component: &Name, has_new_item: bool) ->
     }
     let item = |release: ReleaseId| {
         let outside = Outside::at(format!("https://old.example.com/{release}.zip"));
-        Imported { file: File { outside: Some(outside.into()), ..file(&release, Target::Any) }, release }
+        let file = File { outside: Some(outside.into()), ..file(&release, Target::Any) };
+        Imported::new(release, file)
     };
     Import {
         files: releases.into_iter().map(item).collect(),

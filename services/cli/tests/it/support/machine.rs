@@ -16,6 +16,10 @@ pub(crate) enum Twist {
     Endless,
     /// The connection drops after this many bytes.
     Cut(usize),
+    /// An empty reply, with this status line and these headers.
+    Head(String),
+    /// The head, and then nothing until the client hangs up.
+    Stall,
 }
 
 #[derive(Default)]
@@ -67,7 +71,15 @@ fn answer(mut stream: TcpStream, root: &Path, shared: &Mutex<Shared>) -> io::Res
     shared.asked.push((path.to_owned(), from.unwrap_or(0)));
     let twist = shared.twists.iter().find(|(part, _)| path.contains(part)).map(|(_, twist)| twist.clone());
     drop(shared);
-    let (body, most) = match (twist, fs::read(root.join(path.trim_start_matches('/')))) {
+    let file = root.join(path.trim_start_matches('/').split('?').next().unwrap_or_default());
+    let (body, most) = match (twist, fs::read(file)) {
+        (Some(Twist::Head(head)), _) => {
+            return write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+        }
+        (Some(Twist::Stall), _) => {
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n<")?;
+            return io::copy(&mut stream, &mut io::sink()).map(drop);
+        }
         (Some(Twist::Endless), _) => {
             return io::copy(&mut b"HTTP/1.1 200 OK\r\n\r\n".chain(io::repeat(b' ')), &mut stream).map(drop);
         }

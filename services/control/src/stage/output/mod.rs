@@ -1,7 +1,8 @@
-//! Reading the output folder of electron-builder, Tauri, goreleaser or cargo-dist: its version, and what each file is for.
+//! Reading the output folder of electron-builder, Tauri, vpk, goreleaser or cargo-dist: its version, and what each file is for.
 
 mod names;
 mod records;
+mod vpk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use flotilla_compat::{Name, Os, Platform, Target, Version, listed, listed_briefl
 use flotilla_workflows::{Code, Kind, Problem, Result, Role};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::package::checks::Checks;
+use crate::package::checks::{Checks, OutputLayout};
 use crate::package::form::{Form, Installer};
 use crate::package::input::StageFile;
 use crate::package::mac::peek;
@@ -49,12 +50,20 @@ pub fn read_output(folder: &Path, wanted: &Wanted) -> Result<Output> {
     if wanted.kind.is_extension() || !folder.is_dir() {
         let problem = Problem::input(
             "bad_input",
-            "--from takes the output folder of electron-builder, Tauri, goreleaser or cargo-dist",
+            "--from takes the output folder of electron-builder, Tauri, vpk, goreleaser or cargo-dist",
         );
         return Err(problem.hint("for an extension, or for one file, use --file PATH"));
     }
     let paths = files_in(folder)?;
-    let records = Records::read(&paths, wanted.name);
+    let output = match Checks::of(wanted.kind).output {
+        OutputLayout::ByName => by_name(folder, &paths, wanted)?,
+        OutputLayout::Vpk => vpk::read(&paths, wanted)?,
+    };
+    checked(folder, output, wanted)
+}
+
+fn by_name(folder: &Path, paths: &[PathBuf], wanted: &Wanted) -> Result<Output> {
+    let records = Records::read(paths, wanted.name);
     let mut found = Vec::from_iter(paths.iter().filter_map(|path| Found::of(path, &records, wanted.kind)));
     let version = version(wanted, &records, &found)?;
 
@@ -83,6 +92,11 @@ pub fn read_output(folder: &Path, wanted: &Wanted) -> Result<Output> {
     for (target, candidates) in by_target {
         files.extend(with_roles(target, &candidates, &records, wanted)?);
     }
+    Ok(Output { version, files, remarks })
+}
+
+/// Fails if there is no update, and names the platforms that have none.
+fn checked(folder: &Path, Output { version, files, mut remarks }: Output, wanted: &Wanted) -> Result<Output> {
     if files.iter().all(|file| file.role != Role::Update) {
         let message = format!(
             "{} holds no file that updates {}, of the kind {}",

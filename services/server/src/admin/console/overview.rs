@@ -88,6 +88,7 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
         ("Unsigned", &status.signing_problem),
         ("Clock", &status.clock_problem),
         ("Counts", &status.counts_problem),
+        ("Unproved key", &status.key_problem),
         ("No ticks", &status.ticking_problem),
     ]
     .into_iter()

@@ -1,5 +1,6 @@
 //! Streaming a file into a bucket, one part in memory at a time.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::time::Duration;
 
@@ -46,12 +47,13 @@ impl Bucket {
 
     pub(super) fn upload(&self, key: &str, mut upload: Upload) -> Result<()> {
         let headers = upload.headers;
-        let digest = upload.sha256.to_string();
+        let mut metadata = HashMap::from_iter(headers.metadata.iter().cloned());
+        metadata.insert(DIGEST.to_owned(), upload.sha256.to_string());
         if upload.size <= PART_BYTES {
             let bytes = next_part(key, &mut upload, 0)?;
             let request = || {
                 self.put_request(key, bytes.clone(), headers)
-                    .metadata(DIGEST, &digest)
+                    .set_metadata(Some(metadata.clone()))
                     .customize()
                     .config_override(slow())
                     .send()
@@ -63,7 +65,7 @@ impl Bucket {
             .create_multipart_upload()
             .bucket(&self.name)
             .key(self.key(key))
-            .metadata(DIGEST, &digest);
+            .set_metadata(Some(metadata));
         let start = start
             .content_type(headers.content_type)
             .cache_control(headers.cache_control)

@@ -16,6 +16,7 @@ pub(super) fn find(state: &State, request: &Stage, contract: Option<&Contract>) 
     let id = &request.release;
     let mut doubts =
         BTreeSet::from_iter(request.files.iter().filter_map(|file| unknown_base(state, id, file)));
+    doubts.extend(request.files.iter().filter_map(|file| lacking_metadata(state, id, file)));
     let mut lower = state.releases(&id.component).rev().filter(|other| other.id.version < id.version);
     let Some(before) = lower.find(|other| other.taken_down.is_none()) else { return Vec::from_iter(doubts) };
     if request.restores.is_none() {
@@ -59,6 +60,18 @@ fn dropped_terms(id: &ReleaseId, contract: &Contract, before: &Release) -> Optio
             listed(dropped)
         )
     })
+}
+
+fn lacking_metadata(state: &State, id: &ReleaseId, file: &File) -> Option<String> {
+    let component = state.config().components.get(&id.component).filter(|_| file.role == Role::Update)?;
+    let held = state.find(id).and_then(|release| release.file(&file.reference()));
+    let mut file = file.clone();
+    file.details.metadata.extend(held.map(|held| held.details.metadata.clone()).unwrap_or_default());
+    let (field, _) = component.metadata_of(id, &file).find(|(_, value)| value.is_none())?;
+    let needed = component.metadata.get(field)?.rsplit('{').next()?.split('}').next()?;
+    Some(format!(
+        "{id} gets no {field} in its metadata; before you promote it, stage it again with --metadata {needed}=VALUE"
+    ))
 }
 
 fn unknown_base(state: &State, id: &ReleaseId, delta: &File) -> Option<String> {

@@ -67,6 +67,9 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
     let id = existing.map_or(&request.release, |release| &release.id);
     let mut intent = Intent::new("stage", String::new());
 
+    if !state.key_standing(name).may_sign() {
+        intent.findings.add(None, Issue::UnprovedKey { component: name.clone() });
+    }
     faults::check(&mut intent, request, world.author)?;
     secrets::check(&mut intent, request, world.author)?;
     intent.notes.extend(doubts::find(state, request, existing.is_none().then_some(&contract)));
@@ -120,8 +123,17 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
                 difference(id, held, file)
                     .into_iter()
                     .for_each(|why| intent.refuse(unchangeable(state, id, why)));
+                add_metadata(&mut intent, state, id, held, file);
             }
             None => {
+                if let Some(rival) = files.iter().find(|held| shares_a_feed(held, file)) {
+                    let message = format!(
+                        "{} and {} are for different platforms, and were packed for one channel",
+                        rival.name, file.name
+                    );
+                    return Err(Problem::input("bad_package", message)
+                        .hint("give each its own, like: vpk pack --channel win-arm64"));
+                }
                 files.push(file);
                 file.details.app.validate()?;
                 intent.events.push(Event::FileAdded {
@@ -220,6 +232,28 @@ fn unchangeable(state: &State, id: &ReleaseId, message: String) -> Problem {
 
 fn takes_same_place(a: &File, b: &File) -> bool {
     a.platform == b.platform && (a.name == b.name || (a.role == Role::Update && b.role == Role::Update))
+}
+
+/// Velopack's feed has room for one package of each version, whatever platform polls it.
+fn shares_a_feed(a: &File, b: &File) -> bool {
+    let feed = |file: &File| {
+        Some(file.details.velopack.as_ref().filter(|_| file.role == Role::Update)?.feed_name.clone())
+    };
+    a.sha256 != b.sha256 && feed(a).is_some() && feed(a) == feed(b)
+}
+
+/// Like notes, metadata may be given until the first promotion.
+fn add_metadata(intent: &mut Intent, state: &State, id: &ReleaseId, held: &File, new: &File) {
+    let mut file = held.clone();
+    file.details.metadata.extend(new.details.metadata.clone());
+    if file == *held {
+        return;
+    }
+    if state.was_shown(id) {
+        intent.notes.push(format!("{id} has been promoted, so {} keeps the metadata that it has", held.name));
+    } else {
+        intent.events.push(Event::FileAmended { release: id.clone(), file });
+    }
 }
 
 /// The promoted payload that a more specific one would push aside on some platform.

@@ -161,6 +161,8 @@ impl<'a> Case<'a> {
             | Issue::NeedsApproval { .. }
             | Issue::TokenOnStore
             | Issue::NamedSecret { .. }
+            | Issue::LacksLanes { .. }
+            | Issue::UnprovedKey { .. }
             | Issue::AllowedFault { .. } => None,
         }
     }

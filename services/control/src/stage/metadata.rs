@@ -1,0 +1,28 @@
+//! The facts that a staging attaches to its files, for the publisher's own tools.
+
+use flotilla_compat::ReleaseId;
+use flotilla_workflows::{Code, Metadata, Problem, Result, State};
+use serde_json::json;
+
+const MAX_BYTES: usize = 16 << 10;
+/// A build's own `release.json` has these too. They are made from what is stored.
+const DERIVED: [&str; 4] = ["artifacts", "platform", "sparkle_version", "version"];
+
+/// What was given, and for a component that has `metadata`, the commit of the release's candidate.
+pub(super) fn of(state: &State, release: &ReleaseId, given: &Metadata) -> Result<Metadata> {
+    let mut metadata = given.clone();
+    metadata.retain(|field, _| !DERIVED.contains(&field.as_str()));
+    if json!(metadata).to_string().len() > MAX_BYTES {
+        return Err(Problem::input(
+            Code::TooLarge,
+            format!("metadata may be at most {} KiB", MAX_BYTES >> 10),
+        ));
+    }
+    let candidates = state.candidates().filter(|candidate| candidate.identity.releases.contains(release));
+    if let Some(candidate) = candidates.max_by_key(|candidate| candidate.opened_at)
+        && !state.config().component(&release.component)?.metadata.is_empty()
+    {
+        metadata.entry("source_sha".to_owned()).or_insert_with(|| json!(candidate.identity.commit));
+    }
+    Ok(metadata)
+}
