@@ -13,8 +13,9 @@ mod urls;
 mod xml;
 
 pub use importer::{
-    Answered, Checked, Comparison, Difference, ElectronFeed, Pick, Question, Reader, VelopackFeed, check,
-    check_xml_limits, decode_feed, paths_to_import, questions, read_import, read_import_all,
+    Answered, Checked, Comparison, Difference, ElectronFeed, Pick, Question, Reader, VelopackFeed,
+    at_own_path, check, check_xml_limits, decode_feed, paths_to_import, questions, read_import,
+    read_import_all,
 };
 pub use notes::{NotesFormat, check_notes, render_notes, safe_notes};
 pub use protocols::chromium::{policy_snippet, update_url};

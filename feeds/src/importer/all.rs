@@ -56,6 +56,15 @@ pub fn paths_to_import(config: &Config, read: &[OldFeed]) -> Result<Vec<String>>
     Ok(sources.chain(records.map(|(path, ..)| path)).collect())
 }
 
+/// Names the path of the old host that a problem is about, and a way on if it has none.
+pub fn at_own_path(mut problem: Problem, path: &str) -> Problem {
+    let skip = shlex::try_join(["--skip", path]).unwrap_or_default();
+    problem
+        .hint
+        .get_or_insert(format!("run the command again once that is mended; or to leave it out, add: {skip}"));
+    problem.about(path)
+}
+
 /// Turns the request's feeds into one import for each channel.
 pub fn read_import_all(state: &State, request: &mut ImportAll) -> Result<()> {
     let config = state.config();
@@ -83,7 +92,7 @@ pub fn read_import_all(state: &State, request: &mut ImportAll) -> Result<()> {
                 url: Some(old.url.clone()),
                 ..Import::new(scope.clone(), component, old.document.clone())
             };
-            read_at(state, &mut one, Some(&old.path)).map_err(|problem| problem.about(&old.path))?;
+            read_at(state, &mut one, Some(&old.path)).map_err(|problem| at_own_path(problem, &old.path))?;
             all.files.extend(one.files);
             all.oddities.extend(one.oddities.iter().map(|oddity| format!("{}: {oddity}", old.path)));
         }
@@ -100,7 +109,7 @@ pub fn read_import_all(state: &State, request: &mut ImportAll) -> Result<()> {
                 platform.os(),
                 &mut all.files,
             )
-            .map_err(|problem| problem.about(&path))?;
+            .map_err(|problem| at_own_path(problem, &path))?;
         }
         imports.push(all);
     }

@@ -29,7 +29,7 @@ use self::document::Document;
 use self::item::Item;
 use crate::notes::{NotesFormat, check_notes, render_notes};
 
-pub use all::{paths_to_import, read_import_all};
+pub use all::{at_own_path, paths_to_import, read_import_all};
 pub use check::{Checked, Pick, Reader, check};
 pub use compare::{Answered, Comparison, Difference, Question, questions};
 pub use document::decode_feed;

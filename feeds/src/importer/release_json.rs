@@ -33,13 +33,15 @@ pub(super) fn add(
             .iter()
             .filter(|(key, _)| *key == "universal" || key.split('_').next() == Some(processor));
         for mut file in own.filter_map(|(_, artifact)| file_of(artifact, platform)) {
-            let is_offered = files.iter().any(is_here);
-            if files.iter().any(|one| is_here(one) && one.file.name == file.name)
-                || (!is_offered && os != Os::Linux)
-            {
+            let is_known = |one: &Imported| is_here(one) && one.file.name == file.name;
+            let is_on_system = |one: &Imported| {
+                one.release == *release && one.file.platform.platforms().any(|own| own.os() == os)
+            };
+            if files.iter().any(is_known) || (os != Os::Linux && !files.iter().any(is_on_system)) {
                 continue;
             }
-            file.role = if is_offered { Role::Download } else { Role::Update };
+            let is_first = os == Os::Linux && !files.iter().any(is_here);
+            file.role = if is_first { Role::Update } else { Role::Download };
             files.push(Imported::new(release.clone(), file));
         }
         for one in files.iter_mut().filter(|one| is_here(one) && one.file.role == Role::Update) {

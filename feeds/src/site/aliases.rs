@@ -63,7 +63,7 @@ impl Site {
         let Some(current) = offered(catalogue, name, &client).find(|one| is_file(one.payload)) else {
             return;
         };
-        let files = current.release.files_in(current.offering);
+        let files = current.release.files_in(current.offering).filter(|file| file.platform.serves(platform));
         let files = Vec::from_iter(files.filter(|file| matches!(file.role, Role::Update | Role::Download)));
         // An imported file has only its name to say so.
         let is_universal = |file: &File| {

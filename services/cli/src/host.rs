@@ -23,7 +23,13 @@ pub(crate) struct Asking {
 
 impl Asking {
     pub(crate) fn skips(&self, path: &str) -> bool {
-        self.skipped.iter().any(|skipped| skipped.trim_start_matches('/') == path.trim_start_matches('/'))
+        let path = path.trim_start_matches('/');
+        self.skipped.iter().map(|skipped| skipped.trim_start_matches('/')).any(|skipped| {
+            match skipped.split_once("{version}") {
+                Some((start, end)) => path.starts_with(start) && path.ends_with(end),
+                None => skipped == path,
+            }
+        })
     }
 }
 
@@ -113,7 +119,7 @@ impl<'a> Host<'a> {
             };
             Ok((answer, moved))
         };
-        ask().map_err(|problem: Problem| problem.about(path))
+        ask().map_err(|problem| flotilla_feeds::at_own_path(problem, path))
     }
 
     /// The status and the length of a file, which is not downloaded.

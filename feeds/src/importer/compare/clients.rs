@@ -5,7 +5,7 @@ use std::fmt;
 
 use flotilla_compat::{Os, Platform};
 
-use super::{Answered, Comparison};
+use super::{Answered, Comparison, Question};
 use crate::importer::check::{Pick, Reader, check_document, systems};
 use crate::importer::document::Document;
 use crate::importer::item::Item;
@@ -116,14 +116,14 @@ impl<'a> Side<'a> {
     }
 
     /// For a feed in which nothing depends on what its client runs.
-    fn by_client(&self) -> BTreeMap<String, Taken> {
+    fn by_client(&self, is_inside: bool) -> BTreeMap<String, Taken> {
         let Answered { text, url } = self.answered;
         let mut picks =
             check_document(&self.document, text, Some(url), &Reader::default(), Oddities::default()).picks;
         if let Document::Electron(feed) = &self.document {
-            // Each host picks the installs of a rollout in its own way, so this is one that is outside it.
-            picks.retain(|_| feed.percent().is_none());
+            picks.retain(|_| is_inside || feed.percent().is_none());
             for pick in &mut picks {
+                pick.client += if is_inside { ", inside the rollout" } else { "" };
                 pick.client.extend(feed.minimum().map(|kernel| format!(", kernel {kernel} or newer")));
             }
         }
@@ -132,7 +132,19 @@ impl<'a> Side<'a> {
     }
 }
 
-pub(super) fn compare(old: Option<Answered>, new: Option<Answered>, os: Option<Os>, found: &mut Comparison) {
+pub(super) fn is_rolling_out(text: &str) -> bool {
+    let Ok(Document::Electron(feed)) = Document::parse(text, None, &mut Oddities::default()) else {
+        return false;
+    };
+    feed.percent().is_some_and(|percent| !percent.is_zero())
+}
+
+pub(super) fn compare(
+    old: Option<Answered>,
+    new: Option<Answered>,
+    question: &Question,
+    found: &mut Comparison,
+) {
     let read = [old, new].map(|one| one.map(Side::read).transpose());
     let [old, new] = match read {
         [Ok(old), Ok(new)] => [old, new],
@@ -152,9 +164,9 @@ pub(super) fn compare(old: Option<Answered>, new: Option<Answered>, os: Option<O
         found.differ("an app that requires a signed feed", "a signed feed", "none that it takes");
     }
     if sides.iter().flatten().all(|side| side.items().is_some()) {
-        return appcasts(sides, os, found);
+        return appcasts(sides, question.os, found);
     }
-    let offers = sides.map(|side| side.map(Side::by_client).unwrap_or_default());
+    let offers = sides.map(|side| side.map(|side| side.by_client(question.is_inside)).unwrap_or_default());
     for client in BTreeSet::from_iter(offers.iter().flat_map(BTreeMap::keys)) {
         // Tauri's updater falls back from the key with its type to the bare one.
         let bare = client.rsplit_once('-').map(|(bare, _)| bare).filter(|_| client.starts_with("Tauri"));

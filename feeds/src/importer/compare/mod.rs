@@ -15,6 +15,9 @@ use super::check::{Reader, check};
 use crate::protocols::feed::{Feed, Holds};
 use crate::site::own_paths::{own_feeds, standard_feeds_of};
 
+/// Enough to find an install inside a rollout of 1%, all but once in 20,000 times.
+const IDS_TRIED: usize = 1000;
+
 /// One request, to be sent to both hosts.
 #[derive(Debug, Clone)]
 pub struct Question {
@@ -24,6 +27,8 @@ pub struct Question {
     /// `None` for a download.
     holds: Option<Holds>,
     os: Option<Os>,
+    /// It is asked for the installs inside the old host's rollout.
+    is_inside: bool,
 }
 
 /// What a host has sent, and from which address.
@@ -91,11 +96,15 @@ pub fn questions(config: &Config, read: &[OldFeed]) -> Result<Vec<Question>> {
         query,
         holds: Some(feed.holds),
         os: feed.platform.map(|platform| platform.os()),
+        is_inside: false,
     };
     let mut questions = Vec::new();
     for feed in feeds.iter().filter(|feed| !feed.path.contains("{version}")) {
         questions.push(of_feed(feed, &feed.path, String::new()));
         let old = read.iter().find(|old| old.path == feed.path);
+        if old.is_some_and(|old| clients::is_rolling_out(&old.document)) {
+            questions.push(Question { is_inside: true, ..of_feed(feed, &feed.path, String::new()) });
+        }
         let queries = queries(config.component(&feed.component)?.kind, old);
         questions.extend(
             queries
@@ -108,7 +117,13 @@ pub fn questions(config: &Config, read: &[OldFeed]) -> Result<Vec<Question>> {
         by_version(&feeds, read).into_iter().map(|(path, feed, _)| of_feed(feed, &path, String::new())),
     );
     let downloads = downloads(config, &feeds, read).into_iter();
-    questions.extend(downloads.map(|path| Question { path, query: String::new(), holds: None, os: None }));
+    questions.extend(downloads.map(|path| Question {
+        path,
+        query: String::new(),
+        holds: None,
+        os: None,
+        is_inside: false,
+    }));
     Ok(questions)
 }
 
@@ -141,11 +156,19 @@ impl Question {
         self.holds.is_none()
     }
 
+    /// What to ask the new host, until one answer agrees. Only it knows which installs are inside its rollout.
+    pub fn new_queries(&self) -> Vec<String> {
+        match self.is_inside {
+            true => (0..IDS_TRIED).map(|number| format!("?id=compare-{number}")).collect(),
+            false => vec![self.query.clone()],
+        }
+    }
+
     /// Each answer is `None` where its host has nothing at the path.
     pub fn compare(&self, old: Option<Answered>, new: Option<Answered>) -> Comparison {
         let mut found = Comparison::default();
         match (self.holds, old, new) {
-            (Some(Holds::Offers | Holds::Pins), ..) => clients::compare(old, new, self.os, &mut found),
+            (Some(Holds::Offers | Holds::Pins), ..) => clients::compare(old, new, self, &mut found),
             // Nobody misses what the old host did not have.
             (None, ..) | (_, None, _) | (Some(Holds::Script), _, Some(_)) => {}
             (Some(_), Some(_), None) => found.differ("anyone", "an answer", "404"),

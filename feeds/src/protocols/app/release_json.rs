@@ -28,7 +28,7 @@ fn render(asked: &Asked) -> Option<Reply> {
     let mut given = Metadata::new();
     for (platform, offered) in platforms {
         given.extend(offered.payload.details.metadata.clone());
-        let files = offered.release.files_in(offered.offering);
+        let files = offered.release.files_in(offered.offering).filter(|file| file.platform.serves(platform));
         for file in files.filter(|file| matches!(file.role, Role::Update | Role::Download) && !file.is_page())
         {
             let arch = match file.platform {

@@ -85,7 +85,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         let import = ["import", "--all", "--from", &args.old.to_string(), "--fetch"].map(str::to_owned);
         return Err(Failed::with(
             problem.advise(
-                "leave DNS as it is; to bring over what the old host has now, run",
+                "leave DNS as it is. A file that no feed names must be staged, or its path left out with --skip; for the rest, run this and read its notes",
                 vec![import.into()],
             ),
             report,
@@ -119,11 +119,22 @@ impl Hosts<'_> {
     }
 
     fn compare(&mut self, question: &Question) -> Result<Vec<Difference>> {
+        let mut differences = Vec::new();
+        for query in question.new_queries() {
+            differences = self.compare_once(question, &query)?;
+            if differences.is_empty() {
+                break;
+            }
+        }
+        Ok(differences)
+    }
+
+    fn compare_once(&mut self, question: &Question, new_query: &str) -> Result<Vec<Difference>> {
         let urls = [&self.old, &self.new].map(|host| host.address_of(&question.path));
         if question.is_download() {
             return Ok(Vec::from_iter(self.compare_file(&urls[0], &urls[1])?));
         }
-        let (old, (new, _)) = (self.ask_old(question)?, self.new.ask(&question.path, &question.query)?);
+        let (old, (new, _)) = (self.ask_old(question)?, self.new.ask(&question.path, new_query)?);
         if let Answer::Error(status) = new {
             let old = if matches!(old, Answer::Nothing) { "404" } else { "an answer" };
             return Ok(vec![Difference {

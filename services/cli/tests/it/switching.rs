@@ -144,7 +144,7 @@ fn a_path_that_fails_is_named_and_nothing_is_imported() {
     let cases = [
         (head("503 Busy"), 1, "503"),
         (head("403 No"), 1, "--skip /appcast-win.xml"),
-        (head("302 Found\r\nlocation: /appcast-win.xml"), 1, "redirected more than 10 times"),
+        (head("302 Found\r\nlocation: /appcast-win.xml"), 1, "to leave it out, add: --skip /appcast-win.xml"),
         (Twist::Stall, 1, "no whole answer in 2 s"),
         (Twist::Cut(40), 2, "cannot read it"),
         (Twist::Instead(b"<!DOCTYPE html><html>Sign in".to_vec()), 2, "a web page"),
@@ -157,6 +157,10 @@ fn a_path_that_fails_is_named_and_nothing_is_imported() {
         assert!(run.says(words).err.split_once("error:").unwrap().1.contains("/appcast-win.xml"), "{run:?}");
     }
     switch.product.ok(&switch.import("--skip /appcast-win.xml"));
+    switch.host.twist(RECORD, head("403 No"));
+    switch.host.twist("/appcast-win.xml", head("404 No"));
+    switch.product.ok(&switch.import("--skip /releases/browseros/{version}/win/release.json"));
+    switch.host.reset();
 
     switch.publish("/moved.xml", EXE, "0.50.5");
     switch.host.twist("/appcast-win.xml", head("301 Moved\r\nlocation: /moved.xml"));
@@ -244,6 +248,113 @@ fn a_kept_site_keeps_its_records_and_a_new_record_has_the_builds_fields() {
         (&json!("1"), 1)
     );
     product.ok("verify");
+
+    product.write("other.json", r#"{"version": "0.50.5"}"#);
+    for other in ["other.json", "source_sha=bbbb"] {
+        product
+            .unchanged(2, &format!("stage browser@0.51.0 --file windows-x64=a.exe --metadata {other}"))
+            .says("the metadata is of");
+    }
+}
+
+#[test]
+fn on_a_kept_site_a_download_link_falls_back_to_the_file_that_was_never_fetched() {
+    let switch = Switch::new();
+    let (product, link) = (&switch.product, "download/BrowserOS_installer.exe");
+    let config = product.path("flotilla.toml");
+    switch.import_key();
+    replace_in(
+        &config,
+        "[components.browser]\n",
+        &format!("[components.browser]\npublic_key = '{}'\n", switch.key.public()),
+    );
+    product.ok("apply");
+    product.ok(&switch.import(""));
+    replace_in(&config, "# site = \"public\"", &format!("site = {:?} #", switch.old.path("public")));
+    product.ok("publish --overwrite");
+
+    product.write_installer("a.exe", "windows");
+    for version in ["0.51.0", "0.52.0"] {
+        product.ok(&format!("stage browser@{version} --file windows-x64=a.exe"));
+        product.ok(&format!("promote stable browser@{version} --skip-order test --partial"));
+        assert_eq!(
+            std::fs::read(switch.old.path("public").join(link)).unwrap(),
+            std::fs::read(product.path("a.exe")).unwrap()
+        );
+        product.ok("halt stable");
+        assert_eq!(switch.old.on_site(link).unwrap(), EXE);
+    }
+}
+
+#[test]
+fn a_record_keeps_the_file_of_a_processor_that_has_moved_on_and_a_linux_file_states_no_build() {
+    let switch = Switch::new();
+    let product = &switch.product;
+    switch.publish("/appcast-x86_64.xml", &DMG.replace("0.50.5", "0.50.6"), "0.50.6");
+    for (system, key, name) in
+        [("0.50.5/macos", "x64", "x64.dmg"), ("0.50.6/linux", "x64_appimage", "a.AppImage")]
+    {
+        let path = format!("/releases/browseros/{system}/{name}");
+        switch.put(&path, name);
+        let record = json!({ "artifacts": { key: { "url": format!("{}{path}", Product::BASE) } } });
+        switch.put(&format!("/releases/browseros/{system}/release.json"), record.to_string());
+    }
+    switch.import_key();
+    product.ok(&switch.import("--fetch"));
+    assert_eq!(switch.differences(), [""; 0]);
+    assert!(product.serve().get("/download/BrowserOS-arm64.dmg").header("location").ends_with(DMG));
+
+    product.write_installer("a.AppImage", "linux");
+    assert!(!product.ok("stage browser@0.51.0 --file linux-x64=a.AppImage").err.contains("jumps"));
+}
+
+#[test]
+fn a_rollback_that_names_nothing_does_not_undo_the_switch() {
+    let switch = Switch::new();
+    switch.put("/extensions/update-manifest.xml", manifest("0.0.1.0"));
+    switch.product.ok(&switch.import(""));
+    switch.product.unchanged(2, "rollback stable").says("had shipped already");
+    switch.product.ok("rollback stable agent");
+}
+
+#[test]
+fn a_rollout_of_electron_is_compared_from_inside_and_narrows_with_its_feed() {
+    let old = Product::empty();
+    let host = Cdn::of(&old);
+    let publish = |percent: u8| {
+        let file = format!("url: a.exe\n    sha512: {}==\n    size: 1", "A".repeat(86));
+        old.write(
+            "public/latest.yml",
+            format!("version: 1.0.0\nstagingPercentage: {percent}\nfiles:\n  - {file}\n"),
+        );
+    };
+    let product = Product::empty();
+    let component =
+        "kind = 'electron', platforms = ['windows-x64'], paths.'/latest.yml' = '/feeds/alpha/e/latest.yml'";
+    let settings =
+        format!("product = 'a'\nbase_url = '{}'\nsite = 'public'\nchannels = ['alpha']", Product::BASE);
+    product.write("flotilla.toml", format!("{settings}\ncomponents.e = {{ {component} }}"));
+    product.ok("init");
+    let import = format!("import --all --from {}", host.url);
+    publish(30);
+    product.ok(&import);
+    let server = product.serve();
+    let compare = format!("compare {} http://{}", host.url, server.address);
+    product.ok(&compare);
+    product
+        .run(&format!("compare {} {}", host.url, Cdn::of(&product).url))
+        .exits(3)
+        .says("inside the rollout");
+
+    publish(10);
+    product.ok(&import);
+    publish(100);
+    product
+        .unchanged(0, &import)
+        .says("it is at 10% here; to follow, run: flotilla rollout alpha e@1.0.0 --percent 100%");
+    product.ok("rollout alpha e@1.0.0 --percent 100%");
+    server.sync(&product);
+    product.ok(&compare);
 }
 
 #[test]

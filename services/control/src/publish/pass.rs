@@ -62,6 +62,8 @@ struct Run<'a> {
     batch: Vec<Write<'a>>,
     /// The files that could not be put in place, which nothing may name.
     lacking: Vec<&'a Artifact>,
+    /// The leftovers that were deleted.
+    removed: Vec<&'a str>,
     skipped: Skipped,
     /// Whether the ledger has been looked at since the tags were read, and since the last long upload.
     is_newest: bool,
@@ -72,8 +74,16 @@ impl<'a> Pass<'a> {
         let new = self.wanted.files_since(self.last.finished_entry());
         let skipped =
             Skipped { strangers: Vec::new(), obstacles: seen.obstacles.values().cloned().collect() };
-        let mut run =
-            Run { pass: self, seen, new, batch: Vec::new(), lacking: Vec::new(), skipped, is_newest: false };
+        let mut run = Run {
+            pass: self,
+            seen,
+            new,
+            batch: Vec::new(),
+            lacking: Vec::new(),
+            removed: Vec::new(),
+            skipped,
+            is_newest: false,
+        };
         let aliases = run.write_feeds(work)?;
         run.write_the_rest(work, &aliases)?;
         // What seems to be in the way may be the work of a later publisher.
@@ -119,6 +129,9 @@ impl<'a> Run<'a> {
     fn write_the_rest(&mut self, work: &'a Work, aliases: &[(&'a String, &'a Artifact)]) -> Result<(), Stop> {
         for (path, artifact) in aliases {
             self.place_alias(path, artifact)?;
+        }
+        for path in std::mem::take(&mut self.removed) {
+            self.borrow_alias(path)?;
         }
         for (path, digest) in &work.taken_down {
             self.take_down(path, **digest)?;
@@ -168,10 +181,27 @@ impl<'a> Run<'a> {
 
     fn remove_leftover(&mut self, path: &'a str) {
         match self.seen.objects.get(path).map(|found| found.owner(&self.pass.last.record, path, None)) {
-            Some(Owner::Flotilla) => self.batch.push(Write::Delete(path)),
+            Some(Owner::Flotilla) => {
+                self.batch.push(Write::Delete(path));
+                self.removed.push(path);
+            }
             Some(Owner::Altered) => drop(self.pass.done.left_alone.insert(path.to_owned())),
             Some(Owner::Stranger) | None => {}
         }
+    }
+
+    /// A download link that falls back to an imported file gets that from the site, if it was never fetched.
+    fn borrow_alias(&mut self, path: &'a str) -> Result<(), Stop> {
+        let Some((source, artifact)) = self.pass.wanted.borrowed.get(path) else { return Ok(()) };
+        let site = self.pass.site;
+        if let Some((stat, sha256)) = site.stat(key(source))?.zip(site.digest(key(source))?) {
+            let artifact = Artifact { sha256, size: stat.size, ..artifact.clone() };
+            self.batch.push(Write::Borrowed { path, source, artifact });
+            self.send()?;
+            // The record cannot vouch for it, so this is what lets the next promotion replace it.
+            Replaced::new(self.pass.ledger.store().clone()).keep(site, key(path), sha256)?;
+        }
+        Ok(())
     }
 
     /// An altered copy may still hold what had to go, so the takedown is not done while it is there.

@@ -137,6 +137,8 @@ impl Publisher {
     /// The paths in use on the site that only a later promotion would write, with the digest where it is known.
     fn future_paths(&self, state: &State) -> Result<BTreeMap<String, Option<Digest>>> {
         let mut paths = BTreeMap::from_iter(Site::new(state)?.feeds().map(|feed| (feed.path.clone(), None)));
+        let now = Wanted::of(state)?;
+        paths.extend(now.borrowed.keys().map(|path| (path.clone(), None)));
         let staged = state.stored_files().filter(|(release, _)| !state.was_promoted(release));
         paths.extend(staged.map(|(release, file)| (artifact_path(release, file), Some(file.sha256))));
         let present: BTreeSet<String> = present(&self.site, paths.keys())?;
@@ -149,7 +151,6 @@ impl Publisher {
                 paths.extend(aliases.into_iter().map(|key| (format!("/{key}"), None)));
             }
         }
-        let now = Wanted::of(state)?;
         paths.retain(|path, _| !now.mutable.contains_key(path));
         Ok(paths)
     }

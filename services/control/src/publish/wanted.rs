@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use flotilla_compat::{Platform, ReleaseId};
 use flotilla_feeds::{Artifact, Site, StaticFeed, artifact_path, target_copy_path};
 use flotilla_signing::Digest;
-use flotilla_workflows::{Result, State};
+use flotilla_workflows::{Result, State, is_usable_path};
 
 /// Feeds and aliases by path, each with the digest of what clients see there.
 pub(super) type Contents = BTreeMap<String, Digest>;
@@ -18,6 +18,8 @@ pub(super) struct Wanted {
     pub(super) tuf: Vec<StaticFeed>,
     pub(super) artifacts: BTreeMap<String, Artifact>,
     pub(super) aliases: BTreeMap<String, Artifact>,
+    /// The aliases of imported files that were not fetched, each with the path where a kept site has that file.
+    pub(super) borrowed: BTreeMap<String, (String, Artifact)>,
     /// The paths whose contents can change.
     pub(super) mutable: Contents,
     /// The files that must not be there.
@@ -37,7 +39,14 @@ impl Wanted {
         let feeds = site.static_feeds();
         let tuf = site.tuf_documents(1);
         let artifacts = BTreeMap::from_iter(site.artifacts().into_iter().chain(site.tuf_files(1)));
-        let aliases = BTreeMap::from_iter(site.aliases().into_iter().filter(|(_, file)| file.is_stored));
+        let (aliases, unfetched): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            site.aliases().into_iter().partition(|(_, file)| file.is_stored);
+        let with_source = |(path, file): (String, Artifact)| {
+            let source =
+                state.config().base_url.path_of(&file.url).filter(|source| is_usable_path(source))?;
+            Some((path, (source, file)))
+        };
+        let borrowed = unfetched.into_iter().filter_map(with_source).collect();
 
         let mut mutable = bodies(feeds.iter().chain(tuf.last()));
         mutable.extend(aliases.iter().map(|(path, artifact)| (path.clone(), artifact.sha256)));
@@ -57,6 +66,7 @@ impl Wanted {
             tuf,
             artifacts,
             aliases,
+            borrowed,
             mutable,
             taken_down,
             once_public,

@@ -13,6 +13,12 @@ pub(super) enum Write<'a> {
     /// At its own path.
     File(&'a Artifact),
     Alias(&'a str, &'a Artifact),
+    /// An alias of the file that the site itself has at `source`.
+    Borrowed {
+        path: &'a str,
+        source: &'a str,
+        artifact: Artifact,
+    },
     Delete(&'a str),
 }
 
@@ -21,7 +27,7 @@ impl Write<'_> {
         match self {
             Self::Feed(feed, _) => &feed.path,
             Self::File(artifact) => &artifact.path,
-            Self::Alias(path, _) | Self::Delete(path) => path,
+            Self::Alias(path, _) | Self::Borrowed { path, .. } | Self::Delete(path) => path,
         }
     }
 
@@ -33,6 +39,7 @@ impl Write<'_> {
     pub(super) fn bytes_to_copy(&self) -> u64 {
         match self {
             Self::File(artifact) | Self::Alias(_, artifact) => artifact.size,
+            Self::Borrowed { artifact, .. } => artifact.size,
             Self::Feed(..) | Self::Delete(_) => 0,
         }
     }
@@ -40,9 +47,9 @@ impl Write<'_> {
     pub(super) fn send(&self, site: &Store, blobs: &Blobs, progress: &dyn Progress) -> Result<Written> {
         let key = key(self.path());
         // A damaged blob is never published.
-        let copy = |artifact: &Artifact, cache_control, download_as| {
+        let copy = |stream, artifact: &Artifact, cache_control, download_as| {
             let Artifact { sha256, size, content_type, .. } = *artifact;
-            let from = &mut Checked::new(Counted(blobs.open(sha256, None)?, progress), sha256);
+            let from = &mut Checked::new(Counted(stream, progress), sha256);
             let headers = Headers { content_type, cache_control, download_as, metadata: &artifact.metadata };
             site.put(key, Upload { from, size, sha256, headers })
         };
@@ -55,8 +62,18 @@ impl Write<'_> {
                 };
                 return site.write_if(key, tag.as_ref(), feed.marked.as_bytes(), headers);
             }
-            Self::File(artifact) => copy(artifact, FILE_CACHE, None)?,
-            Self::Alias(_, artifact) => copy(artifact, FEED_CACHE, artifact.path.rsplit('/').next())?,
+            Self::File(artifact) => copy(blobs.open(artifact.sha256, None)?, artifact, FILE_CACHE, None)?,
+            Self::Alias(_, artifact) => copy(
+                blobs.open(artifact.sha256, None)?,
+                artifact,
+                FEED_CACHE,
+                artifact.path.rsplit('/').next(),
+            )?,
+            Self::Borrowed { source, artifact, .. } => {
+                if let Some(stream) = site.open(super::key(source), None)? {
+                    copy(stream, artifact, FEED_CACHE, source.rsplit('/').next())?;
+                }
+            }
             Self::Delete(_) => site.delete(key)?,
         }
         Ok(Written::Yes)

@@ -153,7 +153,7 @@ pub(super) fn take(world: World, request: &Import, fetched: &BTreeMap<String, Fi
             draft.created.push(Event::Pinned { release });
         }
     }
-    super::mirror::offer(&mut draft, &items)?;
+    super::mirror::offer(&mut draft, &items, request.url.as_deref().unwrap_or_default())?;
     draft.enter_field()?;
 
     let moved = draft.moved(|step| matches!(step, Step::Promote(_) | Step::List(_)));

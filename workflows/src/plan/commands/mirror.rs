@@ -10,23 +10,37 @@ use flotilla_compat::{Name, Platform, ReleaseId, Version};
 use super::draft::Draft;
 use super::import::Imported;
 use crate::channel::{Offering, Share, Status, Step, Track};
+use crate::config::Percent;
 use crate::plan::review::stops::stop_on;
 use crate::problem::Result;
 use crate::release::{File, Release, Role};
 
 /// `items` are the feed's, each with the release that holds it.
-pub(super) fn offer(draft: &mut Draft, items: &[Imported]) -> Result<()> {
+pub(super) fn offer(draft: &mut Draft, items: &[Imported], url: &str) -> Result<()> {
     let untouched = Track::default();
     for name in BTreeSet::from_iter(items.iter().map(|item| &item.release.component)) {
         for platform in draft.platforms(name)? {
             let track = draft.world.state.track(&draft.scope.channel, name, platform).unwrap_or(&untouched);
-            let is_here =
-                |item: &&Imported| item.release.component == *name && item.file.platform.serves(platform);
+            let is_here = |item: &&Imported| {
+                item.release.component == *name
+                    && (item.file.platform.serves(platform) || is_stray(item, platform, items))
+            };
             let items = Vec::from_iter(items.iter().filter(is_here));
-            offer_on(draft, name, platform, track, &items);
+            offer_on(draft, name, platform, track, &items, url);
         }
     }
     Ok(())
+}
+
+/// Whether it is a download for the system's other processor, where its release is not on offer.
+/// It becomes public with this platform's files, since the release's record links to it.
+fn is_stray(item: &Imported, platform: Platform, items: &[Imported]) -> bool {
+    let is_offered_on = |own: Platform| {
+        let mut updates = items.iter().filter(|other| other.file.role == Role::Update);
+        updates.any(|other| other.release == item.release && other.file.platform.serves(own))
+    };
+    item.file.role == Role::Download
+        && item.file.platform.platforms().all(|own| own.os() == platform.os() && !is_offered_on(own))
 }
 
 /// How each release of a track stands. An opt-in item that was taken off counts as withdrawn.
@@ -53,7 +67,34 @@ fn is_stopped(draft: &Draft, id: &ReleaseId, file: &File, platform: Platform, tr
     is_stopped_by_name || stop_on(state, &draft.scope.channel, id, platform).is_some()
 }
 
-fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, items: &[&Imported]) {
+/// A rollout narrows with its feed's. It is not widened, since it may have been narrowed here on purpose.
+fn follow_percent(
+    draft: &mut Draft,
+    id: &ReleaseId,
+    platform: Platform,
+    track: &Track,
+    feeds: Option<Percent>,
+) {
+    let Some(ours) = track.offering(&id.version).map(|offering| offering.share.percent) else { return };
+    let theirs = feeds.unwrap_or(Percent::ALL);
+    if theirs < ours {
+        draft.push(id, platform, Step::Roll(Share::fixed(theirs)));
+    } else if theirs > ours {
+        let rollout = format!("flotilla rollout {} {id} --percent {theirs}", draft.scope.channel);
+        draft.note_once(&format!(
+            "the feed has {id} at {theirs}, and it is at {ours} here; to follow, run: {rollout}"
+        ));
+    }
+}
+
+fn offer_on(
+    draft: &mut Draft,
+    name: &Name,
+    platform: Platform,
+    track: &Track,
+    items: &[&Imported],
+    url: &str,
+) {
     let (state, listed) =
         (draft.world.state, BTreeSet::from_iter(items.iter().map(|item| &item.release.version)));
     let unlisted = standings(track).filter(|(version, _)| !listed.contains(version));
@@ -87,7 +128,7 @@ fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, i
         let step = if is_opt_in { Step::List(file.reference()) } else { Step::Promote(files) };
         match standings(track).find(|(version, _)| **version == id.version).map(|(_, status)| status) {
             Some(Status::Live) if has_gained_files => draft.push(id, platform, step),
-            Some(Status::Live) => {}
+            Some(Status::Live) => follow_percent(draft, id, platform, track, *percent),
             None if is_stopped(draft, id, file, platform, track) => {
                 draft.note(platform, format!("{id} is of a build that was stopped here, and stays so"));
             }
@@ -115,8 +156,9 @@ fn offer_on(draft: &mut Draft, name: &Name, platform: Platform, track: &Track, i
         }
     }
 
-    // Feeds drop their old items all the time, but the newest only on purpose.
-    let top = track.top().filter(|top| listed.last().is_some_and(|highest| **highest < top.version));
+    // Feeds drop their old items all the time, but the newest only on purpose. One whose address has its version is of that alone.
+    let lacks = |top: &Version, highest: &Version| highest < top && !url.contains(highest.as_str());
+    let top = track.top().filter(|top| listed.last().is_some_and(|highest| lacks(&top.version, highest)));
     let top = top.and_then(|top| state.find(&ReleaseId::new(name, &top.version)));
     if let Some(top) = top.filter(|top| top.payload(platform).is_some_and(|file| file.outside.is_some()))
         && !draft.moves.iter().any(|one| one.release == top.id && one.platform == platform)

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::elsewhere;
 use super::intent::Intent;
 use super::scope::Scope;
-use super::selector::{Selector, is_repack, select_to_stop};
+use super::selector::{Picked, Selector, is_repack, select_to_stop};
 use super::shipment_control;
 use crate::channel::{Offering, Share, Status, Step, Track};
 use crate::config::Percent;
@@ -116,6 +116,9 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>) -> Result<Vec<u64>> {
         let what = selector.map_or("nothing has been".to_owned(), |name| format!("{name} has never been"));
         draft.note_once(&format!("{what} promoted to {}", draft.scope.channel));
     }
+    if selector.is_none() {
+        refuse_a_whole_import(draft, &latest)?;
+    }
     let mut done = Vec::new();
     for (id, platform, offering) in latest {
         if offering.status() == Status::Withdrawn {
@@ -126,6 +129,25 @@ fn undo(draft: &mut Draft, selector: Option<&Selector>) -> Result<Vec<u64>> {
         }
     }
     Ok(done)
+}
+
+/// What a switch brought has shipped, and nothing lies beneath it. Nobody means all that by "the latest promotion".
+fn refuse_a_whole_import(draft: &Draft, latest: &Picked) -> Result<()> {
+    let is_imported = |(id, _, offering): &(ReleaseId, Platform, &Offering)| {
+        let payload = draft.world.state.find(id).and_then(|release| release.payload_in(offering));
+        payload.is_some_and(|file| file.outside.is_some())
+    };
+    let components = BTreeSet::from_iter(latest.iter().map(|(id, ..)| &id.component));
+    if components.len() < 2 || !latest.iter().all(is_imported) {
+        return Ok(());
+    }
+    let channel = &draft.scope.channel;
+    let message = format!(
+        "the last change to {channel} is the import of {}, which had shipped already",
+        listed(components)
+    );
+    Err(Problem::input("bad_input", message)
+        .hint(format!("name what is to go, like: flotilla rollback {channel} {}", latest[0].0)))
 }
 
 /// Returns the entries that have done some of it already.

@@ -91,6 +91,10 @@ fn unknown_base(state: &State, id: &ReleaseId, delta: &File) -> Option<String> {
 /// A client that has taken a build never takes a lower one, so a typo there is for good.
 fn jump_of_build(id: &ReleaseId, file: &File, before: &ReleaseId, old: &File) -> Option<String> {
     let ours = file.details.build.as_deref()?;
+    // An imported download for Linux states no build.
+    if old.outside.is_some() && old.details.build.is_none() {
+        return None;
+    }
     let theirs = old.compared(&before.version);
     let first = |build: &str| build.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
     let (new, was) = (first(ours)?, first(theirs)?);
