@@ -7,16 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 /// Everything but `/` and the characters that no client, shell or CDN treats specially.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// The path ends in the file's own name, because updaters act on its extension.
-pub fn artifact_path(release: &ReleaseId, file: &File) -> String {
-    file.path.clone().unwrap_or_else(|| {
-        format!("/artifacts/{}/{}/{}/{}", release.component, release.version, file.platform, file.name)
-    })
-}
-
 /// The permanent address of a promoted file.
 pub fn artifact_url(base: &BaseUrl, release: &ReleaseId, file: &File) -> String {
-    file.elsewhere().map_or_else(|| url_of(base, &artifact_path(release, file)), str::to_owned)
+    file.elsewhere().map_or_else(|| url_of(base, &file.public_path(release)), str::to_owned)
 }
 
 /// The address of a path, which is not yet percent-encoded.
@@ -24,7 +17,8 @@ pub fn url_of(base: &BaseUrl, path: &str) -> String {
     format!("{base}{}", encoded(path))
 }
 
-pub(crate) fn encoded(path: &str) -> String {
+/// A path, percent-encoded.
+pub fn encoded(path: &str) -> String {
     utf8_percent_encode(path, ESCAPED).to_string()
 }
 

@@ -74,9 +74,19 @@ impl EdKey {
         as_public.is_some_and(|key| key.to_edwards().is_torsion_free())
     }
 
-    /// The key as Sparkle's `sign_update` and `winsparkle-tool` read it.
+    /// The key as it was made or imported.
     pub fn export(&self) -> Zeroizing<String> {
         Zeroizing::new(BASE64.encode(&*self.stored))
+    }
+
+    /// `None` for Sparkle's older form.
+    pub(crate) fn seed(&self) -> Option<&[u8]> {
+        self.stored.get(..32).filter(|_| self.stored.len() != 96)
+    }
+
+    /// As Sparkle's and WinSparkle's tools read it, which know only a seed and the older form.
+    pub fn export_for_sparkle(&self) -> Zeroizing<String> {
+        Zeroizing::new(BASE64.encode(self.seed().unwrap_or(&self.stored)))
     }
 
     pub fn public(&self) -> PublicKey {

@@ -4,7 +4,8 @@ use std::io::{self, Read, Seek};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use blake2::{Blake2b512, Digest as _};
+use blake2::digest::consts::U32;
+use blake2::{Blake2b, Blake2b512, Digest as _};
 use zeroize::Zeroizing;
 
 use crate::digest::{Digest, copy_hashed};
@@ -95,6 +96,31 @@ impl EdKey {
             // After 54 bytes about the encryption come the id, the seed and the public key.
             Self::from_bytes(Zeroizing::new([&bytes[62..126], &bytes[54..62]].concat()))
         })
+    }
+
+    /// The key as Tauri's signer reads it. That wants it encrypted, even if the password is empty.
+    pub fn export_for_tauri(&self, password: &str) -> Result<Zeroizing<String>, Error> {
+        let seed = self
+            .seed()
+            .ok_or_else(|| Error::malformed("this form of key has no seed, which minisign needs"))?;
+        let public = self.public();
+        let mut secret = Zeroizing::new([&public.minisign_id()[..], seed, &public.0[..32]].concat());
+        let checksum = Blake2b::<U32>::new().chain_update(b"Ed").chain_update(&*secret).finalize();
+        secret.extend(checksum);
+
+        let mut salt = [0; 32];
+        let failed =
+            |cause: &dyn std::fmt::Display| Error::malformed(format!("it cannot be encrypted: {cause}"));
+        getrandom::fill(&mut salt).map_err(|cause| failed(&cause))?;
+        // These limits stand for the costs below, and are the ones that Tauri itself uses.
+        let limits = [1u64 << 20, 1 << 25].map(u64::to_le_bytes).concat();
+        let costs =
+            scrypt::Params::new(15, 8, 1, scrypt::Params::RECOMMENDED_LEN).map_err(|cause| failed(&cause))?;
+        let mut mask = Zeroizing::new(vec![0; secret.len()]);
+        scrypt::scrypt(password.as_bytes(), &salt, &costs, &mut mask).map_err(|cause| failed(&cause))?;
+        let masked = Vec::from_iter(secret.iter().zip(&*mask).map(|(byte, mask)| byte ^ mask));
+        let body = BASE64.encode([&b"EdScB2"[..], &salt, &limits, &masked].concat());
+        Ok(Zeroizing::new(BASE64.encode(format!("{HEAD} minisign encrypted secret key\n{body}\n"))))
     }
 
     /// The `signature` of a Tauri update. `comment` is signed too, and must be one line.

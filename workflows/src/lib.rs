@@ -22,12 +22,12 @@ pub use channel::{
 pub use config::{
     Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Install, Kind, Lane, Lifetimes, Network,
     OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep,
-    Reading, Sharing, Support, TeamRole, Transit, Trust, is_usable_path, is_web,
+    Reading, Renamed, Sharing, Support, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
 pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{
-    Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, KeyStanding, State, Tuf, TufRoot, Verdict,
-    Waiver,
+    Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, KeyStanding, Outline, State, Tuf, TufRoot,
+    Verdict, Waiver,
 };
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,

@@ -77,9 +77,13 @@ fn marked_url(asked: &Asked, url: &str, is_only_for_arm: bool) -> String {
         return disguised(url, "arm64");
     }
     let base = asked.catalogue.base_url.to_string();
-    match url.strip_prefix(&base).filter(|_| !url.contains("arm64")) {
-        Some(path) => disguised(&format!("{base}/arm64/..{path}"), "x64"),
-        None => disguised(url, "x64"),
+    let host_end = url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at);
+    let (start, path) =
+        url.split_at(if url.starts_with(&format!("{base}/")) { base.len() } else { host_end });
+    if url.contains("arm64") {
+        disguised(url, "x64")
+    } else {
+        disguised(&format!("{start}/arm64/..{path}"), "x64")
     }
 }
 

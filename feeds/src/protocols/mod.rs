@@ -16,7 +16,7 @@ mod velopack;
 use flotilla_compat::Name;
 use flotilla_workflows::{Catalogue, Kind, Listing};
 
-use self::feed::Feed;
+use self::feed::{Feed, Holds};
 
 /// A stock updater trusts one key, so each later key has a set of its
 /// own, under `key-2/` and so on, and the first set stays for the clients that have yet to cross.
@@ -28,7 +28,10 @@ pub(crate) fn standard_feeds(catalogue: &Catalogue, name: &Name, listing: &Listi
     let keyed = |key: usize, feed: &Feed| {
         let (folder, file) = feed.path.rsplit_once('/').unwrap_or_default();
         let path = if key == 0 { feed.path.clone() } else { format!("{folder}/key-{}/{file}", key + 1) };
-        Feed { path, key: Some(key), ..feed.clone() }
+        // Whoever reads the others checks no signature, and needs no bridge.
+        let is_checked =
+            listing.kind.has_key_built_in() && matches!(feed.holds, Holds::Offers | Holds::Record);
+        Feed { path, key: is_checked.then_some(key), ..feed.clone() }
     };
     (0..=listing.earlier_keys.len()).flat_map(|key| feeds.iter().map(move |feed| keyed(key, feed))).collect()
 }

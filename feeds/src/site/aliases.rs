@@ -32,6 +32,9 @@ impl Site {
                 );
             }
         }
+        for (path, artifact) in &aliases {
+            own.extend(self.config.renamed.old_paths(path).into_iter().map(|old| (old, artifact.clone())));
+        }
         aliases.extend(own);
         self.feeds().for_each(|feed| self.add_files_beside(&mut aliases, feed));
         aliases

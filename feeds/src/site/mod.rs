@@ -12,14 +12,14 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, File, Problem, Result, State};
+use flotilla_workflows::{BaseUrl, Catalogue, File, Problem, Renamed, Result, State};
 
 use self::own_paths::feeds_of;
 use crate::protocols::asked::Asked;
 use crate::protocols::chromium;
 use crate::protocols::feed::{Answer, Feed, Reply};
 use crate::request::{CacheKey, Poll};
-use crate::urls::{artifact_path, artifact_url, disguised, encoded};
+use crate::urls::{artifact_url, disguised, encoded};
 
 /// `Cache-Control` for feeds. It bounds how long a CDN can hide a halt.
 pub const FEED_CACHE: &str = "public, max-age=30";
@@ -32,6 +32,8 @@ pub struct Site {
     pub(crate) config: flotilla_workflows::Config,
     pub(crate) feed_signatures: std::sync::Arc<BTreeMap<Digest, flotilla_signing::Signature>>,
     pub(crate) catalogues: BTreeMap<ChannelName, Catalogue>,
+    /// The channels that installers know otherwise: by an old name, or with components under their first names.
+    for_installers: BTreeMap<ChannelName, Catalogue>,
     feeds: BTreeMap<String, Feed>,
     pub(crate) tuf: std::sync::Arc<flotilla_workflows::Tuf>,
 }
@@ -46,8 +48,10 @@ pub struct Artifact {
     pub sha256: Digest,
     pub size: u64,
     pub content_type: &'static str,
-    /// False for an imported file that is still at its old address.
+    /// False for a file that only its `url` serves.
     pub is_stored: bool,
+    /// Set if this is a second path of the file that is at that one.
+    pub copy_of: Option<String>,
     /// What a bucket keeps with its object.
     pub metadata: Vec<(String, String)>,
 }
@@ -56,7 +60,10 @@ impl Artifact {
     /// Whether a feed's text points to this file.
     pub fn is_named_in(&self, feed: &str) -> bool {
         // The base URL is left out: it is the only part that a feed might have had to escape.
-        let path = encoded(&self.path);
+        let path = match self.is_stored {
+            true => encoded(&self.path),
+            false => self.url.split(['?', '&', '\'']).next().unwrap_or_default().to_owned(),
+        };
         let is_disguised = |word| path.contains(word) && feed.contains(&disguised(&path, word));
         self.release.is_some() && (feed.contains(&path) || is_disguised("arm64") || is_disguised("x64"))
     }
@@ -78,6 +85,7 @@ impl Site {
             config: state.config().clone(),
             feed_signatures: state.feed_signatures().clone(),
             catalogues,
+            for_installers: tuf::renamed_catalogues(state)?,
             feeds,
             tuf: state.tuf().clone(),
         })
@@ -94,8 +102,14 @@ impl Site {
         &self.config.base_url
     }
 
+    /// The channel may be named as it once was.
     pub fn catalogue(&self, channel: &str) -> Option<&Catalogue> {
-        self.catalogues.get(channel)
+        self.catalogues.get(self.renamed().channels.get(channel).map_or(channel, ChannelName::as_str))
+    }
+
+    /// The names that clients may still use, and today's.
+    pub fn renamed(&self) -> &Renamed {
+        &self.config.renamed
     }
 
     pub fn rollouts(&self) -> flotilla_workflows::Rollouts {
@@ -132,12 +146,14 @@ impl Site {
     }
 
     pub fn answer(&self, feed: &Feed, poll: &Poll) -> Answer {
-        let keyed = feed.key.map(|key| {
+        let is_as_sent = feed.key.is_none() && self.renamed().components.is_empty();
+        let adjusted = (!is_as_sent).then(|| {
             let mut poll = poll.clone();
-            poll.client.key = Some(key);
+            poll.client.key = feed.key.or(poll.client.key);
+            poll.client.have = self.renamed().keys(poll.client.have);
             poll
         });
-        let poll = keyed.as_ref().unwrap_or(poll);
+        let poll = adjusted.as_ref().unwrap_or(poll);
         let asked = self.catalogues.get(&feed.channel).and_then(|catalogue| {
             let listing = catalogue.components.get(&feed.component)?;
             Some(Asked {
@@ -180,9 +196,10 @@ impl Site {
         let metadata = component.into_iter().flat_map(|component| component.metadata_of(release, file));
         Artifact {
             metadata: metadata.filter_map(|(field, value)| Some((field.to_owned(), value?))).collect(),
-            path: artifact_path(release, file),
+            path: file.public_path(release),
             url: artifact_url(self.base_url(), release, file),
             is_stored: file.elsewhere().is_none(),
+            copy_of: None,
             release: Some(release.clone()),
             sha256: file.sha256,
             size: file.size,
@@ -190,9 +207,9 @@ impl Site {
         }
     }
 
-    /// Every file ever promoted, by path. A withdrawn one stays, unless it has expired or was taken down.
+    /// Every stored file ever promoted, by path. A withdrawn one stays, unless it has expired or was taken down.
     pub fn artifacts(&self) -> BTreeMap<String, Artifact> {
-        self.artifacts_where(|_| true)
+        self.artifacts_where(|file| file.elsewhere().is_none())
     }
 
     /// The promoted file at a standard path, found without listing them all.
@@ -210,7 +227,7 @@ impl Site {
                 .flat_map(|pinned| &pinned.files);
             let mut files = offerings.flat_map(|offering| release.files_in(offering)).chain(pinned);
             files
-                .find(|file| file.elsewhere().is_none() && artifact_path(&release.id, file) == path)
+                .find(|file| !file.is_unread() && file.public_path(&release.id) == path)
                 .map(|file| self.artifact(&release.id, file))
         })
     }
@@ -225,9 +242,9 @@ impl Site {
             let pinned =
                 listing.pinned_release().map(|release| release.files.iter().map(move |file| (release, file)));
             for (release, file) in offered.flatten().chain(pinned.into_iter().flatten()) {
-                if file.elsewhere().is_none() && is_wanted(file) {
+                if !file.is_unread() && is_wanted(file) {
                     artifacts
-                        .entry(artifact_path(&release.id, file))
+                        .entry(file.public_path(&release.id))
                         .or_insert_with(|| self.artifact(&release.id, file));
                 }
             }

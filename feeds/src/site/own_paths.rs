@@ -104,6 +104,11 @@ pub(crate) fn feeds_of(config: &Config, catalogue: &Catalogue, name: &Name, list
     }
     let own = at_own_paths(config, listing, &feeds);
     feeds.retain(|feed| !feed.is_optional);
+    let at_old_names = |feed: &Feed| {
+        let paths = config.renamed.old_paths(&feed.path).into_iter();
+        Vec::from_iter(paths.map(|path| Feed { path, ..feed.clone() }))
+    };
+    feeds.extend(Vec::from_iter(feeds.iter().flat_map(at_old_names)));
     feeds.extend(own);
     feeds
 }

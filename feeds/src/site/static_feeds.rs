@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use flotilla_compat::Name;
-use flotilla_workflows::{Catalogue, Listing, Offering, Status};
+use flotilla_workflows::{Catalogue, Listing, Offering, Outline, State, Status};
 
 use super::Site;
 use super::own_paths::feeds_of;
@@ -30,7 +30,25 @@ pub struct StaticFeed {
     pub names_extras: bool,
 }
 
+/// What tells a writer, or a restore, how far the public state has come.
+pub fn outline_document(state: &State) -> StaticFeed {
+    StaticFeed::document(Outline::PATH.to_owned(), Outline::of(state).to_json())
+}
+
 impl StaticFeed {
+    /// JSON that is served exactly as it is.
+    pub(super) fn document(path: String, text: String) -> Self {
+        Self {
+            path,
+            content_type: JSON,
+            body: text.clone(),
+            marked: text,
+            turn: Default::default(),
+            yields: false,
+            names_extras: false,
+        }
+    }
+
     /// Whether it names a file by its bare name, which clients then look for at this path.
     pub fn names_beside(&self, path: &str) -> bool {
         let own = self.path.rsplit_once('/').map(|(folder, _)| folder);

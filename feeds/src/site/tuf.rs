@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{Blob, Catalogue, Edition, File, InstallerCatalogue, Role, Status};
+use flotilla_workflows::{Blob, Catalogue, Edition, File, InstallerCatalogue, Result, Role, State, Status};
 
 use super::static_feeds::StaticFeed;
 use super::{Artifact, Site};
@@ -48,6 +48,20 @@ pub fn edition_paths(edition: &Edition) -> impl Iterator<Item = (String, Digest)
     edition_blobs(edition).map(|(path, blob)| (path, blob.sha256)).chain([snapshot])
 }
 
+/// The catalogues that a rename makes differ from those of the present channels.
+pub(super) fn renamed_catalogues(state: &State) -> Result<BTreeMap<ChannelName, Catalogue>> {
+    let config = state.config();
+    let first_named = state.for_installers();
+    let present = config.channels.iter().filter(|_| first_named.is_some()).map(|channel| (channel, channel));
+    let mut catalogues = BTreeMap::new();
+    for (known_as, channel) in present.chain(&config.renamed.channels) {
+        let mut catalogue = first_named.as_ref().unwrap_or(state).catalogue(channel)?;
+        catalogue.channel = known_as.clone();
+        catalogues.insert(known_as.clone(), catalogue);
+    }
+    Ok(catalogues)
+}
+
 /// What the targets of one state should be.
 #[derive(Debug)]
 pub struct Targets {
@@ -57,12 +71,20 @@ pub struct Targets {
 }
 
 impl Site {
+    fn installer_catalogues(&self) -> BTreeMap<&ChannelName, InstallerCatalogue> {
+        let all = BTreeMap::from_iter(self.catalogues.iter().chain(&self.for_installers));
+        let served = all.into_iter().filter(|_| self.config.tuf.enabled);
+        served.map(|(channel, catalogue)| (channel, InstallerCatalogue::of(catalogue))).collect()
+    }
+
     pub fn targets(&self) -> Targets {
-        let published = Vec::from_iter(self.catalogues.values().map(InstallerCatalogue::of));
-        let texts = published.iter().map(InstallerCatalogue::to_json);
+        let published = self.installer_catalogues();
         Targets {
-            catalogues: self.catalogues.keys().cloned().zip(texts).collect(),
-            files: self.target_files(published),
+            catalogues: published
+                .iter()
+                .map(|(channel, catalogue)| ((*channel).clone(), catalogue.to_json()))
+                .collect(),
+            files: self.target_files(published.into_values()),
         }
     }
 
@@ -81,7 +103,10 @@ impl Site {
                 let offerings = listing.tracks().flat_map(|track| track.offerings());
                 for offering in offerings.filter(|offering| offering.status() == Status::Live) {
                     let Some(release) = listing.release(&offering.version) else { continue };
-                    for file in release.files_in(offering).filter(|file| file.role != Role::Delta) {
+                    for file in release
+                        .files_in(offering)
+                        .filter(|file| file.role != Role::Delta && file.hosted_at.is_none())
+                    {
                         files
                             .entry(file_target(&release.id, file))
                             .or_insert_with(|| self.artifact(&release.id, file));
@@ -95,9 +120,9 @@ impl Site {
     /// The blobs under `/tuf/`, by path: the files on offer, and those of the newest few editions.
     pub fn tuf_files(&self, editions: usize) -> BTreeMap<String, Artifact> {
         let mut files = BTreeMap::new();
-        for (name, artifact) in self.target_files(self.catalogues.values().map(InstallerCatalogue::of)) {
+        for (name, artifact) in self.target_files(self.installer_catalogues().into_values()) {
             let path = target_path(&name, Blob { sha256: artifact.sha256, size: artifact.size });
-            files.insert(path.clone(), Artifact { path, ..artifact });
+            files.insert(path.clone(), Artifact { path, copy_of: Some(artifact.path.clone()), ..artifact });
         }
         for edition in self.tuf.editions().take(editions) {
             for (path, Blob { sha256, size }) in edition_blobs(edition) {
@@ -112,6 +137,7 @@ impl Site {
                         size,
                         content_type: JSON,
                         is_stored: true,
+                        copy_of: None,
                         metadata: Vec::new(),
                     },
                 );
@@ -130,15 +156,8 @@ impl Site {
             .map(|edition| (format!("{}.snapshot", edition.version), &edition.snapshot)))
         .chain(roots.iter().map(|root| (format!("{}.root", root.version), &root.text)))
         .chain(tuf.editions().take(1).map(|edition| ("timestamp".to_owned(), &edition.timestamp)));
-        let feed = |(name, text): (String, &String)| StaticFeed {
-            path: format!("/tuf/{name}.json"),
-            content_type: JSON,
-            body: text.clone(),
-            marked: text.clone(),
-            turn: Default::default(),
-            yields: false,
-            names_extras: false,
-        };
+        let feed =
+            |(name, text): (String, &String)| StaticFeed::document(format!("/tuf/{name}.json"), text.clone());
         documents.map(feed).collect()
     }
 }

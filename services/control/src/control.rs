@@ -56,11 +56,13 @@ impl Control {
     }
 
     pub(crate) fn new(ledger: Ledger, settings: &Settings, clock: CheckedClock) -> Result<Self> {
+        let keyring = settings.keyring();
+        keyring.tidy(ledger.state());
         Ok(Self {
             settings: Arc::new(settings.clone()),
             blobs: Blobs::new(ledger.store().clone()),
             ledger,
-            keyring: settings.keyring(),
+            keyring,
             publisher: settings.publisher()?,
             clock,
         })

@@ -1,17 +1,40 @@
 //! The HTTP client for the addresses that a config names.
 
+use std::time::Duration;
+
 use flotilla_workflows::{Problem, Result, Transit};
+use reqwest::blocking::{Client, Response};
+use reqwest::header::CACHE_CONTROL;
+
+const USER_AGENT: &str = concat!("flotilla/", env!("CARGO_PKG_VERSION"));
 
 /// It follows no redirect, and hands no proxy what is meant for this machine: a secret goes only
 /// where the config says.
-pub fn http_client(transit: Transit) -> Result<reqwest::blocking::Client> {
-    let builder = reqwest::blocking::Client::builder()
-        .timeout(std::time::Duration::from_secs(10))
+pub fn http_client(transit: Transit) -> Result<Client> {
+    let builder = Client::builder()
+        .timeout(Duration::from_secs(10))
         .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+        .user_agent(USER_AGENT);
     let builder = match transit {
         Transit::Loopback => builder.no_proxy(),
         Transit::Encrypted | Transit::Clear => builder,
     };
     builder.build().map_err(Problem::io("make an HTTP client"))
+}
+
+/// Asks for something public as a client would, following redirects. The error says why not, in words.
+pub(crate) fn get_public(url: &str, patience: Duration) -> Result<Response, String> {
+    let is_loopback = url.parse().is_ok_and(|url| Transit::to(&url) == Transit::Loopback);
+    let builder = Client::builder().timeout(patience).user_agent(USER_AGENT);
+    let builder = if is_loopback { builder.no_proxy() } else { builder };
+    let sent = builder.build().and_then(|client| client.get(url).header(CACHE_CONTROL, "no-cache").send());
+    sent.map_err(|error| match error {
+        _ if error.is_timeout() => format!("it gave no answer in {} s", patience.as_secs()),
+        _ if error.is_redirect() => "it redirects without end".to_owned(),
+        _ => {
+            let causes =
+                std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+            causes.last().map(ToString::to_string).unwrap_or_default()
+        }
+    })
 }

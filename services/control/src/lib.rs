@@ -5,6 +5,7 @@
 
 pub mod api;
 mod archive;
+mod backup;
 mod clock;
 mod commit;
 mod config;
@@ -22,6 +23,8 @@ mod text;
 mod upkeep;
 mod watch;
 
+pub use backup::restore::{NewPlaces, RestoredBackup, restore_backup};
+pub use backup::{Backup, Passphrase, back_up, check_backup};
 pub use clock::{CheckedClock, Clock};
 pub use commit::Outcome;
 pub use commit::preview::Preview;
@@ -32,10 +35,14 @@ pub use control::Control;
 pub use flotilla_signing::{Progress, Silent};
 pub use http::http_client;
 pub use key_changes::component::{KeyInfo, KeyList, Replace, generate_key, import_key, list_keys};
+pub use key_changes::export::{export_key, export_variables};
 pub use key_changes::root::{
-    RootChange, draft_root, keys_made_for, make_root_key, read_root_key, submit_root,
+    RootChange, draft_root, files_of, keys_made_for, make_root_key, read_root_key, submit_root,
 };
-pub use key_changes::rotation::{Rotated, check_can_rotate, rotate_key, rotate_ledger_key};
+pub use key_changes::rotation::{
+    OldKey, Rotated, check_can_rotate, check_ledger_key, rotate_key, rotate_ledger_key,
+};
+pub use keys::inventory::MissingKey;
 pub use keys::new_keys::NewKeys;
 pub use keys::tuf::{Expiry, RootDraft};
 pub use keys::tuf_role::TufRole;
@@ -49,11 +56,12 @@ pub use setup::start::{Started, init};
 pub use stage::fetch::{Fetcher, OnFailure};
 pub use stage::notes::{NotesFile, NotesFormat};
 pub use stage::output::{Output, Wanted, read_output};
-pub use stage::{Staged, Staging};
+pub use stage::{Out, Staged, Staging};
 pub use text::read_json;
 pub use upkeep::background::{carry_over_proposals, halt_on_alarms, renew};
-pub use upkeep::backup::copy_store;
+pub use upkeep::copy::{copy_store, move_store};
 pub use upkeep::gc::Collected;
+pub use upkeep::recover::{Loss, Recovered, go_on_after_loss};
 pub use upkeep::repair::{Restored, drop_entries, find_break, restore};
 pub use upkeep::ticker::Ticker;
 pub use upkeep::verify::{Verified, verify};

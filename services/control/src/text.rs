@@ -45,20 +45,38 @@ pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, code: &'sta
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        let message = format!("{}, line {line}: {}", path.display(), error.message().trim());
-        let hint = typing_mistake(text.lines().nth(line - 1).unwrap_or_default());
-        Problem { hint: hint.map(str::to_owned), ..Problem::input(code, message) }
+        let place = format!("{}, line {line}", path.display());
+        match typing_mistake(text.lines().nth(line - 1).unwrap_or_default()) {
+            Some((cause, hint)) => {
+                Problem::input(code, format!("{place} has {cause}: {}", error.message().trim())).hint(hint)
+            }
+            None => Problem::input(code, format!("{place}: {}", error.message().trim())),
+        }
     })
 }
 
-/// What makes a line of TOML that looks right unreadable.
-fn typing_mistake(line: &str) -> Option<&'static str> {
-    if line.contains(['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}']) {
-        Some("that line has a no-break space (U+00A0) or another invisible character; type it again")
-    } else if line.contains(['\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
-        Some("that line has curly quotes; use straight ones")
+/// What makes a line of TOML that looks right unreadable, and how to mend it.
+fn typing_mistake(line: &str) -> Option<(&'static str, &'static str)> {
+    let is_invisible = |c: char| {
+        !c.is_ascii() && (c.is_whitespace() || "\u{200b}\u{200c}\u{200d}\u{2060}\u{feff}\u{ad}".contains(c))
+    };
+    // Whatever follows a # may be a comment, which can hold anything.
+    let line = line.split(" #").next().unwrap_or(line);
+    let has_decimal_comma =
+        line.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']));
+    if line.contains(is_invisible) {
+        Some(("a no-break space (U+00A0) or another invisible character", "type that line again"))
+    } else if line.contains([
+        '\u{201c}', '\u{201d}', '\u{201e}', '\u{2018}', '\u{2019}', '\u{201a}', '\u{ab}', '\u{bb}',
+    ]) {
+        Some(("curly quotes", "use straight ones, like \"stable\""))
+    } else if has_decimal_comma && !line.contains(['[', ':']) {
+        Some(("a comma in a number", "write a decimal point, like 2.5, and no mark between thousands"))
     } else if line.contains('"') && line.contains('\\') {
-        Some("between double quotes a backslash starts an escape; put a Windows path in single quotes")
+        Some((
+            "a backslash between double quotes, where it starts an escape",
+            "put a Windows path in single quotes",
+        ))
     } else {
         None
     }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::time::Duration;
 
-use flotilla_workflows::{Code, InstallerCatalogue, Result};
+use flotilla_workflows::{BaseUrl, Code, InstallerCatalogue, Result};
 
 use crate::folder::in_use::Usage;
 use crate::folder::memory::Memory;
@@ -11,6 +11,8 @@ use crate::folder::{Busy, Folder, Set};
 use crate::net::http::Http;
 use crate::net::trust::Source;
 use crate::progress::{Progress, Step};
+
+const PATIENCE_FOR_A_MOVE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Job<'a> {
     pub(crate) folder: &'a Folder,
@@ -49,10 +51,24 @@ impl<'a> Job<'a> {
     /// With a `patience`, the host is asked only once.
     pub(crate) fn catalogue(&mut self, patience: Option<Duration>) -> Result<InstallerCatalogue> {
         self.progress.step(&Step::Catalogue, 0);
+        let base = self.memory.base_url.clone();
+        let read = self.read_catalogue(&base, patience);
+        self.is_offline = read.as_ref().is_err_and(|problem| problem.is(Code::Unreachable));
+        let catalogue = read?;
+        // It moves only once the new address has served metadata that verifies.
+        let Some(new) = catalogue.new_address(&base).cloned() else { return Ok(catalogue) };
+        let Ok(there) = self.read_catalogue(&new, patience.or(Some(PATIENCE_FOR_A_MOVE))) else {
+            return Ok(catalogue);
+        };
+        self.memory.base_url = new;
+        Ok(there)
+    }
+
+    fn read_catalogue(&mut self, base: &BaseUrl, patience: Option<Duration>) -> Result<InstallerCatalogue> {
         let workspace = self.folder.workspace()?;
         let source = Source {
             http: self.http()?,
-            base: &self.memory.base_url,
+            base,
             channel: &self.memory.channel,
             scratch: workspace.path(),
             patience,
@@ -60,7 +76,6 @@ impl<'a> Job<'a> {
         let mut trust = self.memory.trust.clone();
         let catalogue = trust.refresh(&source);
         self.memory.trust = trust;
-        self.is_offline = catalogue.as_ref().is_err_and(|problem| problem.is(Code::Unreachable));
         catalogue
     }
 

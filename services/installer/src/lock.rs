@@ -39,6 +39,9 @@ pub struct Package {
     /// Where it is published, if not under `/artifacts/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// Set if another host has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executable: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -63,6 +66,7 @@ impl Package {
             sha256: file.sha256,
             size: file.size,
             path: file.path.clone(),
+            url: file.hosted_at.clone(),
             executable,
             health_check,
         }
@@ -71,6 +75,7 @@ impl Package {
     pub(crate) fn file(&self) -> File {
         let mut file = File::new(self.platform, Role::Update, self.name.clone(), self.sha256, self.size);
         file.path = self.path.clone().filter(|path| flotilla_workflows::is_usable_path(path));
+        file.hosted_at.clone_from(&self.url);
         file
     }
 }

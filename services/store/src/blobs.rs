@@ -13,7 +13,7 @@ pub(crate) const FOLDER: &str = "blobs/sha256";
 #[derive(Clone)]
 pub struct Blobs(Store);
 
-fn key(digest: Digest) -> String {
+pub(crate) fn key(digest: Digest) -> String {
     format!("{FOLDER}/{digest}")
 }
 

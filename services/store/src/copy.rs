@@ -12,6 +12,8 @@ use crate::ledger::seal::damaged;
 use crate::ledger::{FOLDER, Ledger, MAX_ENTRY_BYTES, numbered, numbers};
 use crate::replaced::Replaced;
 
+const MAX_NOTE_BYTES: u64 = 1 << 30;
+
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Copied {
     /// The last entry that both stores now hold.
@@ -66,4 +68,21 @@ pub fn copy<'a>(
         copied.entries += 1;
     }
     Ok(copied)
+}
+
+/// Copies the fleet counts and the places of webhooks, but none over one that `to` has.
+pub fn copy_notes(from: &Store, to: &Store) -> Result<()> {
+    for key in [from.list("fleet", "")?, from.list("webhooks", "")?].concat() {
+        if let Some(bytes) = from.read(&key, MAX_NOTE_BYTES)? {
+            let _or_a_newer_one = to.create(&key, &bytes)?;
+        }
+    }
+    Ok(())
+}
+
+/// The keys of all that a backup needs of a store: the entries, and then the files. Snapshots are only a cache.
+pub fn backed_up_keys(ledger: &Ledger) -> Result<Vec<String>> {
+    let entries = (1..=ledger.state().seq()).map(|seq| numbered(FOLDER, seq));
+    let blobs = ledger.state().blobs().into_keys().map(crate::blobs::key);
+    Ok(entries.chain(blobs).chain(ledger.store().list(crate::replaced::FOLDER, "")?).collect())
 }

@@ -5,7 +5,7 @@ use flotilla_workflows::{Code, Problem, Result};
 
 use crate::backend::{Headers, Store, Upload};
 
-const FOLDER: &str = "replaced";
+pub(crate) const FOLDER: &str = "replaced";
 
 /// They are kept in the private store, and `gc` never deletes one.
 #[derive(Clone)]

@@ -22,6 +22,8 @@ pub(crate) const PUBLIC_REASON: &str = "so its publisher has found";
 pub struct Catalogue {
     pub product: String,
     pub base_url: BaseUrl,
+    /// The addresses that it has moved from.
+    pub(crate) earlier_urls: Vec<BaseUrl>,
     pub channel: ChannelName,
     pub default_channel: ChannelName,
     pub components: BTreeMap<Name, Listing>,

@@ -18,6 +18,15 @@ impl BaseUrl {
         self.0.path().trim_end_matches('/')
     }
 
+    /// Whether its name is one that is reserved for examples, and so is nobody's site.
+    pub fn is_example(&self) -> bool {
+        let url = url::Url::parse(&self.to_string()).ok();
+        let host = format!(".{}", url.as_ref().and_then(url::Url::host_str).unwrap_or_default());
+        [".example.com", ".example.net", ".example.org", ".example", ".invalid", ".test"]
+            .iter()
+            .any(|end| host.ends_with(end))
+    }
+
     /// The decoded path of a URL under this one, with either scheme. `None` for any other, or one with a query.
     pub fn path_of(&self, url: &str) -> Option<String> {
         let own = self.to_string();

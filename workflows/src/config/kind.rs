@@ -136,6 +136,11 @@ impl Kind {
         self.traits().is_extension
     }
 
+    /// Whether its installed clients have the component's Ed25519 key built in, and take nothing that another signs.
+    pub fn has_key_built_in(self) -> bool {
+        self.traits().settings.contains(&"public_key")
+    }
+
     pub(crate) fn is_signed_by_os(self) -> bool {
         self.traits().is_signed_by_os
     }

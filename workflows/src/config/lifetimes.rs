@@ -10,6 +10,9 @@ use crate::problem::{Problem, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lifetimes {
+    /// Without it nothing expires, and only stock updaters are served.
+    #[serde(skip_serializing_if = "Clone::clone")]
+    pub enabled: bool,
     /// Of the timestamp, the snapshot and the targets.
     pub expires: Period,
     pub root_expires: Period,
@@ -17,7 +20,7 @@ pub struct Lifetimes {
 
 impl Default for Lifetimes {
     fn default() -> Self {
-        Self { expires: Period::days(7), root_expires: Period::days(365) }
+        Self { enabled: true, expires: Period::days(7), root_expires: Period::days(365) }
     }
 }
 

@@ -15,6 +15,7 @@ mod percent;
 mod period;
 mod policy;
 mod ramp;
+mod renamed;
 mod role;
 mod support;
 mod transit;
@@ -46,6 +47,7 @@ pub use percent::Percent;
 pub use period::Period;
 pub use policy::{Policy, RampOn};
 pub use ramp::{Ramp, RampStep};
+pub use renamed::Renamed;
 pub use role::TeamRole;
 pub use support::Support;
 pub(crate) use support::Window;
@@ -76,6 +78,8 @@ pub struct Config {
     pub cohort_by_address: bool,
     #[serde(default)]
     pub tuf: Lifetimes,
+    #[serde(default, skip_serializing_if = "Renamed::is_empty")]
+    pub renamed: Renamed,
 }
 
 impl Config {
@@ -92,6 +96,7 @@ impl Config {
             trusted_proxies: Vec::new(),
             cohort_by_address: false,
             tuf: Lifetimes::default(),
+            renamed: Renamed::default(),
         }
     }
 
@@ -115,6 +120,7 @@ impl Config {
         }
         self.trust.iter().try_for_each(|trust| trust.validate(self))?;
         self.tuf.validate()?;
+        self.renamed.validate(self)?;
         if self.cohort_by_address && self.trusted_proxies.is_empty() {
             return bad(
                 "cohort_by_address needs trusted_proxies; otherwise all clients of a proxy would be one"

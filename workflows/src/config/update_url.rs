@@ -11,7 +11,7 @@ impl Config {
         let place = url.split('?').next()?;
         let path = percent_decode_str(place.strip_prefix(&self.base_url.to_string())?).decode_utf8().ok()?;
         let meant_by_own = self.components.values().find_map(|component| component.paths.get(&*path));
-        let standard = meant_by_own.map_or(&*path, String::as_str);
+        let standard = self.renamed.path(meant_by_own.map_or(&*path, String::as_str));
         self.channels.iter().find(|channel| standard == format!("/feeds/{channel}/update-manifest.xml"))
     }
 }

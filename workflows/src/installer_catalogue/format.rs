@@ -24,6 +24,8 @@ pub(super) struct Document {
 pub(super) struct Catalogue {
     pub product: String,
     pub base_url: BaseUrl,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved_from: Vec<BaseUrl>,
     pub channel: ChannelName,
     pub default_channel: ChannelName,
     pub components: BTreeMap<Name, Listing>,
@@ -48,6 +50,13 @@ pub(super) struct Listing {
     /// The stopped releases that `tracks` leave out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stopped: Vec<Stopped>,
+    /// The addresses of the files that another host has, by [`hosted_key`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hosted: BTreeMap<String, String>,
+}
+
+pub(super) fn hosted_key(version: &Version, file: Digest) -> String {
+    format!("{version} {file}")
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use flotilla_compat::{Platform, ReleaseId};
 
 use crate::channel::Catalogue;
+use crate::config::BaseUrl;
 use crate::problem::{Problem, Result};
 
 pub use stops::HowStopped;
@@ -38,6 +39,12 @@ impl InstallerCatalogue {
         serde_json::from_slice(bytes).map(Self).map_err(|cause| {
             Problem::environment("format_too_new", format!("the catalogue is not readable: {cause}"))
         })
+    }
+
+    /// Where the product is now, if it has moved from `base`. A mirror is no address that it has had.
+    pub fn new_address(&self, base: &BaseUrl) -> Option<&BaseUrl> {
+        let catalogue = &self.0.catalogue;
+        catalogue.moved_from.contains(base).then_some(&catalogue.base_url)
     }
 
     /// The releases that are stopped on a platform, and of which no offering is listed.

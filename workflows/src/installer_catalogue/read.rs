@@ -16,6 +16,7 @@ pub(super) fn catalogue(published: format::Catalogue) -> Catalogue {
     Catalogue {
         product: published.product,
         base_url: published.base_url,
+        earlier_urls: published.moved_from,
         channel: published.channel,
         default_channel: published.default_channel,
         components: published.components.into_iter().map(|(name, own)| (name, listing(own))).collect(),
@@ -25,7 +26,13 @@ pub(super) fn catalogue(published: format::Catalogue) -> Catalogue {
 }
 
 fn listing(published: format::Listing) -> Listing {
-    let releases = published.releases.into_iter().map(|(version, own)| (version, Arc::new(release(own))));
+    let releases = published.releases.into_iter().map(|(version, own)| {
+        let mut own = release(own);
+        for file in &mut own.files {
+            file.hosted_at = published.hosted.get(&format::hosted_key(&version, file.sha256)).cloned();
+        }
+        (version, Arc::new(own))
+    });
     let tracks = published.tracks.into_iter().map(|(platform, own)| (platform, Arc::new(track(own))));
     Listing {
         kind: kind(published.kind),

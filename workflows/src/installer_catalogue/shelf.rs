@@ -22,7 +22,7 @@ impl<'a> Shelf<'a> {
         let track = listing.track(platform)?;
         let installable = |offering: &Offering| {
             let release = listing.release(&offering.version).filter(|release| release.is_available())?;
-            release.payload_in(offering)?.elsewhere().is_none().then_some(release)
+            (!release.payload_in(offering)?.is_unread()).then_some(release)
         };
         let open = track.live().filter(|offering| !offering.is_partial()).filter_map(installable).collect();
         Some(Self { catalogue, listing, platform, track, open })

@@ -20,6 +20,7 @@ pub(super) fn catalogue(catalogue: &Catalogue) -> format::Catalogue {
     format::Catalogue {
         product: catalogue.product.clone(),
         base_url: catalogue.base_url.clone(),
+        moved_from: catalogue.earlier_urls.clone(),
         channel: catalogue.channel.clone(),
         default_channel: catalogue.default_channel.clone(),
         components: components.collect(),
@@ -49,12 +50,16 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
     }
     let mut releases = BTreeMap::new();
     let mut on_tracks = BTreeSet::new();
+    let mut hosted = BTreeMap::new();
     for own in listing.releases.values() {
         let Some(detail) = listed.detail(&own.id) else { continue };
         let is_listed =
             |file: &&File| detail >= detail_needed_for(file) && own.installer_copy(file).is_none();
-        let files = offered_files(listing, own).filter(is_listed);
-        let files = files.filter_map(|own| file(own, &bases)).collect();
+        let files = Vec::from_iter(offered_files(listing, own).filter(is_listed));
+        for (file, url) in files.iter().filter_map(|file| Some((file, file.hosted_at.clone()?))) {
+            hosted.insert(format::hosted_key(&own.id.version, file.sha256), url);
+        }
+        let files = files.into_iter().filter_map(|own| file(own, &bases)).collect();
         releases.insert(own.id.version.clone(), release(own, files));
         if detail >= Detail::Offer {
             on_tracks.insert(&own.id.version);
@@ -70,6 +75,7 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
         capabilities,
         tracks,
         stopped: stops::write(listing, |version| on_tracks.contains(version)),
+        hosted,
     }
 }
 
@@ -107,8 +113,8 @@ fn release(release: &Release, files: Vec<format::File>) -> format::Release {
 
 /// `None` for a file that is not listed. `bases` are the files that the channel has offered.
 fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
-    // What is not in the store cannot be vouched for, so its release is offered to no installer.
-    if file.elsewhere().is_some() {
+    // It cannot be vouched for, so its release is offered to no installer.
+    if file.is_unread() {
         return None;
     }
     let details = &file.details;

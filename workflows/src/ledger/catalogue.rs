@@ -43,6 +43,7 @@ impl State {
         Ok(Catalogue {
             product: config.product.clone(),
             base_url: config.base_url.clone(),
+            earlier_urls: self.earlier_urls.clone(),
             channel: channel.clone(),
             default_channel: config.default_channel().unwrap_or(channel).clone(),
             components,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tuf::{Edition, TufRoot};
 use crate::channel::{Cargo, Move, ShipmentEnd, ShipmentId};
-use crate::config::{Config, Kind, OsSigning};
+use crate::config::{Config, Kind, OsSigning, Renamed};
 use crate::fleet::Alarm;
 use crate::problem::{Problem, Result};
 use crate::release::{File, FileRef, Finding, Notes};
@@ -75,6 +75,8 @@ impl Entry {
         "token",
         "renew",
         "gc",
+        "restore",
+        "move",
         "init",
     ];
 
@@ -115,6 +117,10 @@ pub enum Event {
     Configured {
         config: Config,
     },
+    /// Everything that is known of some channels and components passes to their new names.
+    Renamed {
+        renamed: Renamed,
+    },
     /// Where the static site is, as a config file spells it. `None` if there is none any more.
     SiteSet {
         site: Option<String>,
@@ -133,6 +139,28 @@ pub enum Event {
         key: PublicKey,
         /// By the old key, over the new one and the entry before.
         consent: flotilla_signing::Signature,
+    },
+    /// Like a rotation, but the old key was lost and gave no consent. Only a reader that is
+    /// pinned to this key, or to a later one, follows it.
+    LedgerKeyReplaced {
+        key: PublicKey,
+    },
+    /// Nothing waits for these keys of a component any more. Their feeds stay as they are.
+    KeysLost {
+        keys: Vec<PublicKey>,
+    },
+    /// With an address, this store takes no further entry. `None` opens the copy at that address.
+    StoreMoved {
+        to: Option<String>,
+    },
+    /// Entries that came after the one before this have been lost, and the ledger goes on without them.
+    Recovered {
+        /// What the site said of them, which no longer keeps anyone from publishing.
+        witnesses: Vec<Digest>,
+        /// Releases that they promoted and then stopped.
+        stopped: Vec<ReleaseId>,
+        /// From here on, a TUF version is this plus the number of its entry.
+        tuf_base: u64,
     },
     RootSigned {
         root: TufRoot,
@@ -287,6 +315,23 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether clients could notice it. Every entry with such an event is published.
+    pub(super) fn is_shown(&self) -> bool {
+        matches!(
+            self,
+            Self::Configured { .. }
+                | Self::KeySet { .. }
+                | Self::KeyRotated { .. }
+                | Self::Recovered { .. }
+                | Self::TufSigned { .. }
+                | Self::FileFetched { .. }
+                | Self::Pinned { .. }
+                | Self::FeedsSigned { .. }
+                | Self::Moved { .. }
+                | Self::TakenDown { .. }
+        )
+    }
+
     pub(crate) fn moves(&self) -> &[Move] {
         if let Self::Moved { moves, .. } = self { moves } else { &[] }
     }

@@ -1,7 +1,7 @@
 //! The fold of the ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use flotilla_compat::{CHROMIUM, ChannelName, Name, Platform, ReleaseId, Version, listed};
 use flotilla_signing::PublicKey;
@@ -9,11 +9,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::event::Event;
+use super::losses::Losses;
 use super::shipments::Shipments;
 use super::team::Team;
 use super::tuf::Tuf;
 use crate::channel::{Releases, Track, Tracks};
-use crate::config::Config;
+use crate::config::{BaseUrl, Config};
 use crate::problem::{Problem, Result};
 use crate::release::{File, PairResults, Release};
 
@@ -25,12 +26,12 @@ pub struct State {
     ledger_key: PublicKey,
     /// Each with the first entry that it did not sign.
     earlier_ledger_keys: Vec<(u64, PublicKey)>,
-    earlier_keys: BTreeMap<Name, Vec<PublicKey>>,
+    pub(super) earlier_keys: BTreeMap<Name, Vec<PublicKey>>,
     tuf: Arc<Tuf>,
     feed_signatures: Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>>,
     pub(crate) config: Arc<Config>,
-    keys: BTreeMap<Name, PublicKey>,
-    releases: BTreeMap<Name, Arc<Releases>>,
+    pub(super) keys: BTreeMap<Name, PublicKey>,
+    pub(super) releases: BTreeMap<Name, Arc<Releases>>,
     pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
     /// For each capability, the components of which some release provides it.
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
@@ -41,8 +42,16 @@ pub struct State {
     site: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     sweeping: Arc<BTreeSet<flotilla_signing::Digest>>,
-    expired_by: Arc<BTreeMap<ReleaseId, u64>>,
-    pins: BTreeMap<Name, Vec<Version>>,
+    pub(super) expired_by: Arc<BTreeMap<ReleaseId, u64>>,
+    pub(super) pins: BTreeMap<Name, Vec<Version>>,
+    /// The number and the time of the last entry that clients could notice.
+    pub(super) last_shown: (u64, Timestamp),
+    pub(super) losses: Arc<Losses>,
+    moved_to: Option<String>,
+    /// For each component that has been renamed, the name under which installers keep it.
+    pub(super) first_names: BTreeMap<Name, Name>,
+    /// Each `base_url` from which something was offered before the present one.
+    pub(super) earlier_urls: Vec<BaseUrl>,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -75,6 +84,11 @@ impl State {
             sweeping: Arc::default(),
             expired_by: Arc::default(),
             pins: BTreeMap::new(),
+            last_shown: (1, at),
+            losses: Arc::default(),
+            moved_to: None,
+            first_names: BTreeMap::new(),
+            earlier_urls: Vec::new(),
         };
         state.apply(rest, at)?;
         Ok(state)
@@ -85,6 +99,9 @@ impl State {
     /// Writers try every entry with [`State::with`] first, so a signed one does not fail here.
     pub fn apply(&mut self, events: &[Event], at: Timestamp) -> Result<()> {
         self.seq += 1;
+        if events.iter().any(Event::is_shown) {
+            self.last_shown = (self.seq, at);
+        }
         for event in events {
             self.apply_one(event, at)
                 .ok_or_else(|| unplayable(self.seq, "it does not fit the entries before it"))?;
@@ -102,7 +119,8 @@ impl State {
     fn apply_one(&mut self, event: &Event, at: Timestamp) -> Option<()> {
         match event {
             Event::Initialized { .. } => return None,
-            Event::Configured { config } => self.config = Arc::new(config.clone()),
+            Event::Configured { config } => self.configure(config),
+            Event::Renamed { renamed } => self.rename(renamed),
             Event::SiteSet { site } => self.site = site.clone(),
             Event::KeySet { component, key } => {
                 self.keys.insert(component.clone(), key.clone());
@@ -111,9 +129,19 @@ impl State {
                 let old = self.keys.insert(component.clone(), key.clone())?;
                 self.earlier_keys.entry(component.clone()).or_default().push(old);
             }
-            Event::LedgerKeyRotated { key, .. } => {
-                self.earlier_ledger_keys
-                    .push((self.seq, std::mem::replace(&mut self.ledger_key, key.clone())));
+            Event::LedgerKeyRotated { key, .. } => self.hand_ledger_to(key),
+            Event::LedgerKeyReplaced { key } => {
+                self.hand_ledger_to(key);
+                Arc::make_mut(&mut self.losses).ledger_key_at = Some(self.seq);
+            }
+            Event::KeysLost { keys } => Arc::make_mut(&mut self.losses).keys.extend_from_slice(keys),
+            Event::StoreMoved { to } => self.moved_to.clone_from(to),
+            Event::Recovered { witnesses, stopped, tuf_base } => {
+                let losses = Arc::make_mut(&mut self.losses);
+                losses.witnesses.extend(witnesses);
+                losses.stopped.extend(stopped.iter().cloned());
+                Arc::make_mut(&mut self.tuf).rebase(*tuf_base);
+                self.moved_to = None;
             }
             Event::RootSigned { root } => Arc::make_mut(&mut self.tuf).add_root(root)?,
             Event::TufSigned { edition } => Arc::make_mut(&mut self.tuf).add_edition(edition),
@@ -206,6 +234,22 @@ impl State {
         Some(())
     }
 
+    fn hand_ledger_to(&mut self, key: &PublicKey) {
+        let old = std::mem::replace(&mut self.ledger_key, key.clone());
+        self.earlier_ledger_keys.push((self.seq, old));
+    }
+
+    fn configure(&mut self, config: &Config) {
+        if !config.tuf.enabled {
+            Arc::make_mut(&mut self.tuf).drop_editions();
+        }
+        if config.base_url != self.config.base_url && !self.channels.is_empty() {
+            self.earlier_urls.push(self.config.base_url.clone());
+        }
+        self.earlier_urls.retain(|url| *url != config.base_url);
+        self.config = Arc::new(config.clone());
+    }
+
     fn discard(&mut self, id: &ReleaseId) -> Option<()> {
         let release = Arc::make_mut(self.releases.get_mut(&id.component)?).remove(&id.version)?;
         for capability in release.contract.provides.keys() {
@@ -242,6 +286,11 @@ impl State {
     /// The address of the static site, as the config file that recorded it spells it.
     pub fn site(&self) -> Option<&str> {
         self.site.as_deref()
+    }
+
+    /// Set if this store is sealed, and the ledger goes on at that address.
+    pub fn moved_to(&self) -> Option<&str> {
+        self.moved_to.as_deref()
     }
 
     /// The blobs that `gc` is deleting.
@@ -281,8 +330,10 @@ impl State {
             .map_or(&self.ledger_key, |(_, key)| key)
     }
 
+    /// It is empty while TUF is off. The roots come back with it, for the installers that have pinned one.
     pub fn tuf(&self) -> &Arc<Tuf> {
-        &self.tuf
+        static NONE: LazyLock<Arc<Tuf>> = LazyLock::new(Arc::default);
+        if self.config.tuf.enabled { &self.tuf } else { &NONE }
     }
 
     pub fn feed_signatures(&self) -> &Arc<BTreeMap<flotilla_signing::Digest, flotilla_signing::Signature>> {
@@ -322,9 +373,14 @@ impl State {
 
     /// Every file whose blob the store must hold.
     pub fn stored_files(&self) -> impl Iterator<Item = (&ReleaseId, &File)> {
+        self.checked_files().filter(|(_, file)| file.hosted_at.is_none())
+    }
+
+    /// Every file that Flotilla vouches for, in the store or on another host.
+    pub fn checked_files(&self) -> impl Iterator<Item = (&ReleaseId, &File)> {
         let kept = self.all_releases().filter(|release| !release.expired);
         kept.flat_map(|release| {
-            release.files.iter().filter(|file| file.elsewhere().is_none()).map(|file| (&release.id, file))
+            release.files.iter().filter(|file| !file.is_unread()).map(|file| (&release.id, file))
         })
     }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Archive, Event};
 use super::state::State;
+use crate::config::Renamed;
 use crate::problem::{Problem, Result};
 use crate::team::{Author, Candidate, Label, Passed, Proposal, ProposalId, Token, Via};
 
@@ -102,6 +103,27 @@ impl Team {
             _ => return None,
         }
         Some(())
+    }
+
+    /// A token keeps its rights, and a candidate its evidence.
+    pub(super) fn rename(&mut self, renamed: &Renamed) {
+        for Token { grant, .. } in Arc::make_mut(&mut self.tokens).values_mut() {
+            grant.channels = grant.channels.iter().map(|channel| renamed.channel(channel)).collect();
+            grant.components = grant.components.iter().map(|name| renamed.component(name)).collect();
+        }
+        for candidate in Arc::make_mut(&mut self.candidates).values_mut().map(Arc::make_mut) {
+            candidate.identity.releases =
+                candidate.identity.releases.iter().map(|id| renamed.release(id)).collect();
+            for built in
+                candidate.attestations.values_mut().flat_map(|attestation| &mut attestation.evidence.files)
+            {
+                built.release = built.release.as_ref().map(|id| renamed.release(id));
+            }
+            if let Some(gate) = &mut candidate.gate {
+                gate.files =
+                    gate.files.iter().map(|(id, files)| (renamed.release(id), files.clone())).collect();
+            }
+        }
     }
 
     /// What a gate found is not true of another release under the same version.

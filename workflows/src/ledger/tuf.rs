@@ -39,7 +39,7 @@ pub struct TufRoot {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edition {
-    /// Of all three. It is the number of the entry that names them.
+    /// Of all three. See [`Tuf::version_at`].
     pub version: u64,
     #[schemars(with = "String")]
     pub expires: Timestamp,
@@ -56,6 +56,8 @@ pub struct Edition {
 pub struct Tuf {
     roots: Vec<TufRoot>,
     editions: VecDeque<Edition>,
+    /// One for each recovery, rising.
+    bases: Vec<u64>,
 }
 
 impl Tuf {
@@ -67,6 +69,20 @@ impl Tuf {
     /// Newest first.
     pub fn editions(&self) -> impl Iterator<Item = &Edition> {
         self.editions.iter()
+    }
+
+    /// The version that an entry signs: its number, and after lost entries, far more than any of theirs.
+    pub fn version_at(&self, entry: u64) -> u64 {
+        self.bases.last().unwrap_or(&0) + entry
+    }
+
+    /// The entry that signed a version, if any did.
+    pub fn entry_of(&self, version: u64) -> u64 {
+        version - self.bases.iter().rfind(|base| **base < version).unwrap_or(&0)
+    }
+
+    pub(crate) fn rebase(&mut self, base: u64) {
+        self.bases.push(base);
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = Blob> {
@@ -99,6 +115,10 @@ impl Tuf {
 
     pub(crate) fn add_root(&mut self, root: &TufRoot) -> Option<()> {
         (root.version == self.roots.len() as u64 + 1).then(|| self.roots.push(root.clone()))
+    }
+
+    pub(crate) fn drop_editions(&mut self) {
+        self.editions.clear();
     }
 
     pub(crate) fn add_edition(&mut self, edition: &Edition) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use flotilla_compat::{Os, ParseError, Target, Version, serde_as_text};
+use flotilla_compat::{Os, ParseError, ReleaseId, Target, Version, serde_as_text};
 use flotilla_signing::{Digest, Signature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,9 @@ pub struct File {
     /// Where it is published, if not under `/artifacts/`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
+    /// Set if it was checked and signed here, and is kept at this address instead of in the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hosted_at: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outside: Option<Box<Outside>>,
     /// Ed25519 over the whole file, by the component's first key. A CRX has its signature inside it.
@@ -174,6 +177,7 @@ impl File {
             sha256,
             size,
             path: None,
+            hosted_at: None,
             outside: None,
             signature: None,
             later_signatures: Vec::new(),
@@ -199,11 +203,15 @@ impl File {
 
     /// Its address, if the store does not hold it.
     pub fn elsewhere(&self) -> Option<&str> {
-        let outside = self
-            .outside
+        let outside = self.outside.as_ref().filter(|_| self.is_unread());
+        self.hosted_at.as_deref().or(outside.map(|outside| outside.url.as_str()))
+    }
+
+    /// Whether Flotilla has never had its bytes, and so cannot vouch for them.
+    pub fn is_unread(&self) -> bool {
+        self.outside
             .as_ref()
-            .filter(|outside| matches!(outside.custody, Custody::Unverified | Custody::Page));
-        outside.map(|outside| outside.url.as_str())
+            .is_some_and(|outside| matches!(outside.custody, Custody::Unverified | Custody::Page))
     }
 
     pub fn is_page(&self) -> bool {
@@ -216,6 +224,13 @@ impl File {
 
     pub fn known_size(&self) -> Option<u64> {
         Some(self.size).filter(|size| *size > 0)
+    }
+
+    /// Where it is published. The path ends in the file's own name, because updaters act on its extension.
+    pub fn public_path(&self, release: &ReleaseId) -> String {
+        self.path.clone().unwrap_or_else(|| {
+            format!("/artifacts/{}/{}/{}/{}", release.component, release.version, self.platform, self.name)
+        })
     }
 
     /// The name that a download is saved under.

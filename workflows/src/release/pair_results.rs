@@ -6,6 +6,8 @@ use flotilla_compat::{BadPair, BadPairs, ReleaseId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Renamed;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Finding {
@@ -36,6 +38,20 @@ impl PairResults {
             let finding = self.finding(original, &other);
             self.record(&[rescue.clone(), other], finding.as_ref());
         }
+    }
+
+    pub(crate) fn renamed(&self, renamed: &Renamed) -> Self {
+        let bad = self.bad.iter().flat_map(|(id, pairs)| pairs.iter().map(move |pair| (id, &pair.with)));
+        let tested = self.tested.iter().flat_map(|(id, links)| links.keys().map(move |other| (id, other)));
+        let mut results = Self::default();
+        for (id, other) in bad.chain(tested) {
+            results.record_under(
+                &renamed.release(id),
+                &renamed.release(other),
+                self.finding(id, other).as_ref(),
+            );
+        }
+        results
     }
 
     pub(crate) fn forget(&mut self, release: &ReleaseId) {

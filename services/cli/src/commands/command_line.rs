@@ -5,10 +5,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use flotilla_workflows::Problem;
 
 use super::{
-    apply, approve, cancel, candidate, check, checkpoint, compare, completions, copy, demo, discard, explain,
-    feed, fleet, gc, halt, import, init, keys, log, matrix, policy, promote, proposals, publish, record,
-    repair, resolve, resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status,
-    takedown, tick, token, verify,
+    apply, approve, backup, cancel, candidate, check, checkpoint, compare, completions, config, copy, demo,
+    discard, explain, feed, fleet, gc, halt, import, init, keys, log, matrix, policy, promote, proposals,
+    publish, record, repair, resolve, resume, retire, rollback, rollout, root, serve, ship, shipments, show,
+    stage, status, takedown, tick, token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -43,10 +43,13 @@ enum Command {
     Init(init::Args),
     /// Record an edit of flotilla.toml
     Apply(apply::Args),
+    /// Show the recorded config
+    #[command(subcommand)]
+    Config(config::Command),
     /// Show, renew and sign the TUF root
     #[command(subcommand)]
     Root(root::Command),
-    /// List, make, import and rotate signing keys
+    /// List, make, import, export and rotate signing keys
     #[command(subcommand)]
     Keys(keys::Command),
     /// Check, sign and store a release; no client sees it yet
@@ -118,7 +121,11 @@ enum Command {
     Publish(publish::Args),
     /// List, or delete, the files that nothing needs any more
     Gc(gc::Args),
-    /// Back up, restore or move the store
+    /// Write the config, the keys and the store to one encrypted file, or check one
+    Backup(backup::Args),
+    /// Bring a product back from a backup
+    Restore(backup::RestoreArgs),
+    /// Copy the store, or move it
     Copy(copy::Args),
     /// Print how far the ledger has come, to keep elsewhere for `verify`
     Checkpoint,
@@ -180,6 +187,9 @@ impl Cli {
             Command::Repair(args) => repair::run(cx, args),
             Command::Publish(args) => publish::run(cx, args),
             Command::Gc(args) => gc::run(cx, args),
+            Command::Backup(args) => backup::run(cx, args),
+            Command::Restore(args) => backup::restore(cx, args),
+            Command::Config(command) => config::run(cx, command),
             Command::Copy(args) => copy::run(cx, args),
             Command::Checkpoint => checkpoint::run(cx),
             Command::Policy(args) => policy::run(cx, args),

@@ -1,16 +1,23 @@
 use std::fs;
 use std::io::Write;
 
+use flotilla_compat::Platform;
 use flotilla_control::{Started, init, is_in_git_work_tree, list_keys};
 use flotilla_workflows::{BaseUrl, Problem, Result};
 use serde_json::json;
 
-use super::keys;
+use super::{github, keys};
 use crate::context::Context;
 use crate::time::CLOCK;
 use crate::ui::Done;
 
 const DEFAULT_STORE: &str = "store = \".flotilla/store\"        # or \"s3://bucket/prefix\"\n";
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Preset {
+    Browseros,
+    Github,
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -20,9 +27,20 @@ pub(crate) struct Args {
     /// The public address of the feeds, for a new config file
     #[arg(long, default_value = "http://127.0.0.1:8080", value_name = "URL")]
     base_url: BaseUrl,
-    /// Start from the components and public paths of an existing product
-    #[arg(long, value_parser = ["browseros"], ignore_case = true)]
-    preset: Option<String>,
+    /// Start as an existing product, or as one that is released from GitHub with no server
+    #[arg(long, value_enum, ignore_case = true)]
+    preset: Option<Preset>,
+    /// For the preset github, what you ship, like desk=electron [repeatable]
+    #[arg(long = "component", value_name = "NAME=KIND", requires = "preset")]
+    components: Vec<String>,
+    /// For the preset github, what you build for
+    #[arg(
+        long = "platform",
+        value_name = "PLATFORM",
+        value_delimiter = ',',
+        default_value = "macos-arm64,linux-x64,windows-x64"
+    )]
+    platforms: Vec<Platform>,
     /// A folder or s3://bucket/prefix for the store, for a new config file [default: .flotilla/store, or in a git work tree, your data folder]
     #[arg(long, value_name = "ADDRESS")]
     store: Option<String>,
@@ -33,9 +51,20 @@ pub(crate) struct Args {
 
 fn write_config(cx: &Context, args: &Args) -> Result<()> {
     let path = &cx.global.config;
+    let is_for_github = args.preset == Some(Preset::Github);
+    if is_for_github && (args.store.is_some() || !is_in_git_work_tree(path)) {
+        let problem = Problem::input("usage", "the preset github keeps its store in a git repository");
+        return Err(problem.hint("run it at the top of one, without --store"));
+    }
+    let own_name = args.components.first().and_then(|typed| typed.split('=').next()).unwrap_or_default();
     let (product, body, components) = match args.preset {
-        Some(_) => ("BrowserOS", include_str!("browseros.toml"), "the components of BrowserOS"),
-        None => ("acme", include_str!("starter.toml"), "five sample components"),
+        Some(Preset::Browseros) => {
+            ("BrowserOS", include_str!("browseros.toml").to_owned(), "the components of BrowserOS")
+        }
+        Some(Preset::Github) => {
+            (own_name, github::config(&args.components, &args.platforms)?, "its store in this repository")
+        }
+        None => ("acme", include_str!("starter.toml").to_owned(), "five sample components"),
     };
     let settings = [
         ("product", Some(args.product.as_deref().unwrap_or(product).to_owned())),
@@ -49,13 +78,19 @@ fn write_config(cx: &Context, args: &Args) -> Result<()> {
     if args.store.is_none() && !is_in_git_work_tree(path) {
         text += DEFAULT_STORE;
     }
-    let written = fs::File::create_new(path).and_then(|mut file| file.write_all((text + body).as_bytes()));
+    let written = fs::File::create_new(path).and_then(|mut file| file.write_all((text + &body).as_bytes()));
     written.map_err(Problem::io(format!("write {}", path.display())))?;
     // What we have just written is ours to take back, if the flags made it invalid.
-    cx.settings()
-        .and_then(|settings| settings.config().map(drop))
+    let config = cx
+        .settings()
+        .and_then(|settings| settings.config().cloned())
         .inspect_err(|_| drop(fs::remove_file(path)))?;
     cx.ui.say(format!("Wrote {} with {components}. After editing it, run: flotilla apply", path.display()));
+    if is_for_github {
+        github::write_files(path.parent().unwrap_or(path), &config, &args.platforms)?
+            .iter()
+            .for_each(|line| cx.ui.say(line));
+    }
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use flotilla_compat::Name;
-use flotilla_control::{Control, KeyList, Outcome, Replace, generate_key, import_key, list_keys};
+use flotilla_control::{
+    Control, KeyList, Outcome, Replace, export_key, export_variables, generate_key, import_key, list_keys,
+};
 use flotilla_workflows::KeyStanding;
 use serde_json::json;
 
@@ -27,11 +29,26 @@ pub(crate) enum Command {
         /// A Sparkle or Tauri private key, a Chromium PEM key, or a CRX that is signed elsewhere
         file: PathBuf,
     },
+    /// Write a private key as its client's own tools read it, or print the variables for CI
+    #[command(
+        override_usage = "flotilla keys export <COMPONENT> --out <FILE>\n       flotilla keys export --variables"
+    )]
+    Export {
+        #[arg(required_unless_present = "variables", requires = "out")]
+        component: Option<Name>,
+        /// The file, which must not exist
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// Print every key that a release takes as NAME="VALUE", for a CI system's secrets
+        #[arg(long, conflicts_with_all = ["component", "out"])]
+        variables: bool,
+    },
 }
 
 pub(crate) fn run(cx: &Context, command: Command) -> Done {
     match command {
         Command::List => show(cx, cx.call(flotilla_control::api::ListKeys {})?),
+        Command::Export { component, out, .. } => export(cx, component.zip(out)),
         Command::Rotate(args) => super::rotate::run(cx, args),
         Command::Generate { component, replace } => {
             let replace = if replace { Replace::IfUnused } else { Replace::Never };
@@ -41,6 +58,26 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
             set(cx, |control| import_key(control, &component, &file, &cx.author()?))
         }
     }
+}
+
+fn export(cx: &Context, one: Option<(Name, PathBuf)>) -> Done {
+    cx.refuse_server("keys export")?;
+    let control = cx.control()?;
+    if let Some((component, file)) = one {
+        let reader = export_key(&control, &component, &file)?;
+        cx.ui.say(format!(
+            "Wrote the private key of {component} to {}, for {reader}. Keep it out of git.",
+            file.display()
+        ));
+        return Ok(json!({ "component": component, "file": file }));
+    }
+    let mut variables = serde_json::Map::new();
+    for (name, text) in export_variables(&control)? {
+        // No key has a character that a shell or a dotenv file reads specially between quotes.
+        cx.ui.say(format!("{name}=\"{}\"", text.trim()));
+        variables.insert(name, text.trim().into());
+    }
+    Ok(json!({ "variables": variables }))
 }
 
 fn show(cx: &Context, list: KeyList) -> Done {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod approve;
+mod backup;
 mod cancel;
 mod candidate;
 mod check;
@@ -9,6 +10,7 @@ mod checkpoint;
 pub(crate) mod command_line;
 mod compare;
 mod completions;
+mod config;
 mod copy;
 mod demo;
 mod discard;
@@ -16,6 +18,7 @@ mod explain;
 mod feed;
 mod fleet;
 mod gc;
+mod github;
 mod halt;
 mod import;
 mod init;

@@ -1,13 +1,14 @@
 use std::path::Path;
 
 use flotilla_compat::listed_briefly;
-use flotilla_control::{Restored, Settings, drop_entries, find_break, restore};
+use flotilla_control::{Loss, Restored, Settings, drop_entries, find_break, go_on_after_loss, restore};
 use flotilla_store::{Address, Break};
 use flotilla_workflows::{Code, Problem};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::ui::{Done, Failed};
+use crate::time::CLOCK;
+use crate::ui::{Done, Failed, document};
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -18,6 +19,9 @@ pub(crate) struct Args {
     /// With no backup, drop this damaged entry and all after it, and so undo their changes
     #[arg(long, value_name = "ENTRY")]
     drop_from: Option<u64>,
+    /// Go on without the newest entries, which are gone for good: keep stopped what the live site has stopped, and end every token
+    #[arg(long)]
+    lost_entries: bool,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
@@ -25,6 +29,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let settings = cx.settings()?;
     if let Some(entry) = args.drop_from {
         return drop_from(cx, &settings, entry);
+    }
+    if args.lost_entries {
+        cx.agree("This ends every token, and cancels all that waits. Go on?")?;
+        let recovered = go_on_after_loss(&settings, Loss::Assumed, &cx.author()?, CLOCK, cx.ui)?;
+        crate::site::tell_of_recovery(cx.ui, &recovered);
+        return document(recovered);
     }
     let restored = match args.from {
         Some(backup) => restore(&settings, &Address::parse(&backup, Path::new(""))?, cx.ui)?,
@@ -81,7 +91,6 @@ fn drop_from(cx: &Context, settings: &Settings, entry: u64) -> Done {
     }
     drop_entries(settings, &found)?;
     cx.ui.say(format!("The ledger ends at entry {}. The store keeps the rest under replaced/.", entry - 1));
-    cx.ui.say("Repeat the lost halts and revocations now, and restart the servers.");
-    cx.ui.say("Then, before the other lost changes, if there is a site, run: flotilla publish --overwrite");
+    cx.ui.say("Before you restart a server, run: flotilla repair --lost-entries");
     Ok(json!({ "entries": [], "blobs": [], "dropped": found.later }))
 }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use flotilla_control::api::GetRoot;
 use flotilla_control::{
-    Control, NewKeys, RootChange, RootDraft, TufRole, draft_root, keys_made_for, make_root_key,
+    Control, NewKeys, RootChange, RootDraft, TufRole, draft_root, files_of, keys_made_for, make_root_key,
     read_root_key, submit_root,
 };
 use flotilla_workflows::{Code, Problem, Result};
@@ -115,8 +115,9 @@ pub(super) fn change(cx: &Context, change: &RootChange, signers: Signers) -> Don
     signers.draft.as_deref().map_or(Ok(()), check_is_free)?;
     let root = draft_root(&control, change, &keys)?;
     cx.ui.say(&root);
+    let made = keys_made_for(&control, &root);
     let submitted = submit(cx, &mut control, &root);
-    let new_keys = keys_made_for(&control, change, &root);
+    let new_keys = files_of(&control, &made);
     new_keys.iter().for_each(|made| cx.ui.say(&made.advice));
     match submitted {
         Err(failed) if failed.problem().is(Code::NeedsSignatures) => {

@@ -57,7 +57,9 @@ pub(super) fn files(files: &[File]) -> String {
             file.name.to_string(),
             size,
             file.known_sha256().map_or("?".to_owned(), |digest| format!("{digest:.12}")),
-            flotilla_compat::listed(facts.chain(custody)),
+            flotilla_compat::listed(
+                facts.chain(custody).chain(file.hosted_at.iter().map(|url| format!("at {url}"))),
+            ),
         ]
     };
     table(["PLATFORM", "FILE", "SIZE", "SHA-256", ""], files.iter().map(row))

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use flotilla_compat::{Os, Target};
 use flotilla_control::api::{GetStatus, ListKeys};
-use flotilla_control::{NotesFile, Output, StageFile, Staging, Wanted, read_json, read_output};
+use flotilla_control::{NotesFile, Out, Output, StageFile, Staging, Wanted, read_json, read_output};
 use flotilla_workflows::plan::{FaultCode, Selector};
 use flotilla_workflows::{Metadata, Problem, Result, Role};
 
@@ -30,6 +30,12 @@ pub(crate) struct Args {
     /// A delta from an earlier build, made by Sparkle's BinaryDelta or by vpk [repeatable]
     #[arg(long = "delta", value_name = "PLATFORM=FROM_BUILD=PATH")]
     deltas: Vec<String>,
+    /// Where clients download it, in place of the store; with {name} in it, for every file [repeatable]
+    #[arg(long = "url", value_name = "[PLATFORM=]URL", num_args = 1..)]
+    urls: Vec<String>,
+    /// Put the files that you are to upload in this folder, each under the name in its --url
+    #[arg(long, value_name = "FOLDER", requires = "urls")]
+    out: Option<PathBuf>,
     /// The build that Sparkle compares, for an app that is not a zipped .app [default: the version]
     #[arg(long = "build", value_name = "[PLATFORM=]BUILD")]
     builds: Vec<String>,
@@ -86,15 +92,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         remarks = output.remarks;
     }
     declare(&mut files, &args.builds, &args.min_os)?;
-    // A command may hold `=` too.
-    let is_placed =
-        |text: &str| text.split_once('=').is_some_and(|(platform, _)| platform.parse::<Target>().is_ok());
-    let checks = Vec::from_iter(
-        args.health_checks
-            .iter()
-            .map(|text| if is_placed(text) { text.clone() } else { format!("any={text}") }),
-    );
-    assign(&mut files, "--health-check", &checks, |file, command| {
+    host(&mut files, &args.urls)?;
+    assign(&mut files, "--health-check", &placed(&args.health_checks), |file, command| {
         file.health_check = Some(command.to_owned());
         Ok(())
     })?;
@@ -121,6 +120,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         }
     }
     staging.restores = args.restores;
+    if args.out.is_some() {
+        cx.refuse_server("stage --out")?;
+    }
+    staging.out = args.out.map_or(Out::Here, Out::Folder);
     staging.allow_secrets = args.allow_secrets;
     staging.allow_package_faults = args.allow_package_faults;
     staging.dry_run = args.dry_run;
@@ -202,8 +205,38 @@ fn declare(files: &mut [StageFile], builds: &[String], min_os: &[String]) -> Res
     })
 }
 
+/// Gives a platform to each value that has none. The value itself may hold `=` too.
+fn placed(values: &[String]) -> Vec<String> {
+    let is_placed =
+        |text: &str| text.split_once('=').is_some_and(|(platform, _)| platform.parse::<Target>().is_ok());
+    values.iter().map(|text| if is_placed(text) { text.clone() } else { format!("any={text}") }).collect()
+}
+
+/// An address with `{name}` in it is also for the platform's downloads and deltas.
+fn host(files: &mut [StageFile], urls: &[String]) -> Result<()> {
+    let (patterns, plain): (Vec<String>, Vec<String>) =
+        placed(urls).into_iter().partition(|url| url.contains("{name}"));
+    let set = |file: &mut StageFile, url: &str| {
+        file.url = Some(url.to_owned());
+        Ok(())
+    };
+    assign_to(files, |_| true, "--url", &patterns, set)?;
+    assign(files, "--url", &plain, set)
+}
+
+/// Gives each value to the update files of its platform.
 fn assign(
     files: &mut [StageFile],
+    flag: &str,
+    values: &[String],
+    set: fn(&mut StageFile, &str) -> Result<()>,
+) -> Result<()> {
+    assign_to(files, |role| role == Role::Update, flag, values, set)
+}
+
+fn assign_to(
+    files: &mut [StageFile],
+    takes_it: fn(Role) -> bool,
     flag: &str,
     values: &[String],
     set: fn(&mut StageFile, &str) -> Result<()>,
@@ -219,7 +252,7 @@ fn assign(
     }
     for (target, value) in parsed {
         let is_meant = |file: &&mut StageFile| {
-            file.role == Role::Update && file.platform.platforms().all(|p| target.serves(p))
+            takes_it(file.role) && file.platform.platforms().all(|p| target.serves(p))
         };
         let mut meant = files.iter_mut().filter(is_meant).peekable();
         if meant.peek().is_none() {

@@ -54,7 +54,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let expiries = expiries.map(|alike| {
         format!("{} at {} UTC", listed(alike.iter().map(|one| &one.what)), crate::time::shown(alike[0].at))
     });
-    cx.ui.say(format!("\nExpires: {}", Vec::from_iter(expiries).join("; ")));
+    cx.ui.say(match Vec::from_iter(expiries).join("; ") {
+        none if none.is_empty() => "\nNothing expires, since TUF is off.".to_owned(),
+        some => format!("\nExpires: {some}"),
+    });
     status
         .expiries
         .iter()
@@ -65,6 +68,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .chain(&status.ticking_problem)
         .chain(&status.key_problem)
         .for_each(|warning| cx.ui.say(format!("Warning: {warning}")));
+    status.missing_keys.iter().for_each(|missing| cx.ui.say(format!("Key: {}", missing.message)));
+    if let Some(address) = &status.moved_to {
+        cx.ui.say(format!(
+            "Warning: this store is sealed, and shows no later change; the ledger goes on in {address}"
+        ));
+    }
     status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
     for channel in &status.channels {
         channel

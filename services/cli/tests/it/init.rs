@@ -41,7 +41,7 @@ fn unpin(product: &Product) {
 fn in_a_git_work_tree_the_keys_and_the_store_outlive_git_clean() {
     let checkout = Checkout::new();
     let keys = checkout.keys("init");
-    let data = checkout.home.path().join(".local/share/flotilla").display().to_string();
+    let data = "~/.local/share/flotilla";
     for setting in [format!("store = \"{data}"), format!("keys = \"{data}"), "ledger_key = ".to_owned()] {
         assert!(checkout.config().contains(&setting), "{setting}");
     }
@@ -119,7 +119,7 @@ fn init_pins_an_older_product_and_changes_nothing_that_is_recorded() {
 fn every_command_that_makes_a_key_says_to_back_it_up() {
     let check = |product: &Product, report: Value| {
         let made = &report["new_keys"];
-        assert!(made["advice"].as_str().unwrap_or_else(|| panic!("{report}")).contains("Back "));
+        assert!(made["advice"].as_str().unwrap_or_else(|| panic!("{report}")).contains("flotilla backup"));
         assert!(
             made["files"]
                 .as_array()
@@ -134,7 +134,7 @@ fn every_command_that_makes_a_key_says_to_back_it_up() {
     let rotations = ["browser", "ledger", "tuf-targets", "tuf-root"].map(|key| format!("keys rotate {key}"));
     for line in rotations.iter().map(String::as_str).chain(["keys generate cli --replace"]) {
         check(&product, product.json(line));
-        product.ok(line).says("Back it up");
+        product.ok(line).says("flotilla backup");
     }
     check(&product, product.json("root keygen ann.key"));
     product.configure("[components.one]\nkind = \"cli\"");

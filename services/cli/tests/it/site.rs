@@ -121,7 +121,11 @@ fn verify_names_each_fault_of_the_site_and_publish_repairs_them() {
     run.says("extension-1.0.crx on the site is not")
         .says("version.txt should no longer")
         .says("extensions.json is missing");
-    product.ok("publish").says("3 path(s) changed").says("Took over /artifacts/extension/1.0");
+    product
+        .ok("publish")
+        .says("extensions.json")
+        .says("version.txt")
+        .says("Took over /artifacts/extension/1.0");
     product.ok("verify");
 }
 
@@ -140,7 +144,7 @@ fn the_purge_hook_gets_the_changed_urls_even_after_it_once_failed() {
         purged.lines().filter(|url| !url.contains("/download/alpha/agent-server/")).collect();
     assert_eq!(
         feeds,
-        ["/feeds/alpha/agent-server/appcast.xml", "/tuf/timestamp.json"]
+        ["/feeds/alpha/agent-server/appcast.xml", "/feeds/ledger.json", "/tuf/timestamp.json"]
             .map(|path| format!("{}{path}", Product::BASE))
     );
 }

@@ -13,10 +13,8 @@ impl Product {
         let files = self.store().into_keys().chain(self.files_in("public").into_keys());
         let site_scratch = fs::read_dir(self.path("public/.tmp")).into_iter().flatten();
         for path in files.chain(scratch.chain(site_scratch).map(|entry| entry.unwrap().path())) {
-            fs::File::open(path)
-                .unwrap()
-                .set_modified(SystemTime::now() - Duration::from_secs(2 * 86_400))
-                .unwrap();
+            let then = (SystemTime::now() - Duration::from_secs(2 * 86_400)).into();
+            filetime::set_symlink_file_times(path, then, then).unwrap();
         }
     }
 }

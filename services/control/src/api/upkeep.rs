@@ -11,6 +11,7 @@ use crate::stage::{Staged, Staging, stage};
 use crate::upkeep::background::renew;
 use crate::upkeep::gc::{Collected, Sweep, collect_garbage};
 use crate::upkeep::metadata;
+use crate::upkeep::recover::{Loss, recover};
 use crate::upkeep::verify::{Verified, verify};
 
 operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a release", |staging, control, author, progress| {
@@ -21,7 +22,7 @@ operation!(Staging => Staged, Post "stage", Stager, "Check, sign and store a rel
 #[serde(default, deny_unknown_fields)]
 pub struct Publish {
     /// Take over files that Flotilla did not write, and keep a copy of each. Without `paths`, also
-    /// overwrite a site that has seen entries which the ledger has lost. An admin only.
+    /// go on from entries which the site has seen and the ledger has lost. An admin only.
     pub overwrite: bool,
     /// With `overwrite`, take over only these files.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -32,6 +33,8 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
     if publish.overwrite {
         author.grant.check_role(flotilla_workflows::TeamRole::Admin)?;
     }
+    let is_forced = publish.overwrite && publish.paths.is_empty();
+    let notes = if is_forced { recover(control, Loss::IfSeen, author)?.notes } else { Vec::new() };
     let (depth, kept) = match control.publisher.as_ref().filter(|_| publish.overwrite) {
         Some(site) if publish.paths.is_empty() => (Depth::Overwrite, site.take_over_all(&control.ledger)?),
         Some(site) => (Depth::Files, site.take_over(&control.ledger, &publish.paths)?),
@@ -41,9 +44,7 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
     // The site comes first: it may show that the ledger has lost entries, and then nothing should be added.
     let mut published = publish_site(control, depth, progress)?.unwrap_or_default();
     published.kept.extend(kept);
-    if let Some(site) = control.publisher.as_ref().filter(|_| depth == Depth::Overwrite) {
-        published.kept.extend(site.remove_forgotten(&mut control.ledger)?);
-    }
+    published.notes.extend(notes);
     note_site(control, author)?;
     published.renewed = renew(control)?;
     if published.renewed.is_some() {

@@ -40,6 +40,7 @@ pub(super) fn append(
     let mut files_checked_for = None;
     for pause in pauses().take(MAX_RACES) {
         control.ledger.catch_up()?;
+        control.ledger.check_not_sealed()?;
         let before = control.state().clone();
         if let Some(seq) = author.retry_key.and_then(|key| before.answer_to(key)) {
             let plan = Plan::of_entry(&before, control.ledger.entry(seq)?);
@@ -65,7 +66,7 @@ pub(super) fn append(
 
         let signer = control.keyring.require_ledger(&before)?;
         // Saved before the commit, so that the ledger never names a key or a file that nobody holds.
-        prepared.save(control, progress)?;
+        prepared.save(control, &plan, progress)?;
         check_not_swept(control, &plan.events)?;
         check_added_files(control, &plan)?;
 

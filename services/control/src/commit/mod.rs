@@ -8,9 +8,10 @@ mod reach;
 pub(crate) mod renewal;
 pub(crate) mod signing;
 pub(crate) mod site;
+mod stale;
 mod timed;
 
-use flotilla_signing::{Digest, Progress};
+use flotilla_signing::{Digest, Progress, Silent};
 use flotilla_workflows::plan::{Plan, Request, ShipmentReport};
 use flotilla_workflows::{Author, Problem, ProposalId, Result};
 use jiff::Timestamp;
@@ -95,6 +96,9 @@ impl Control {
         progress: &dyn Progress,
     ) -> Result<Outcome> {
         self.publisher.iter_mut().for_each(|publisher| publisher.pace_purge_for(&request));
+        if request.is_public() && !request.is_retreat() {
+            stale::check_before_commit(self)?;
+        }
         let prepared = Prepared::new(request, self, author)?;
         let done = append(self, &prepared, terms, author, progress)
             .and_then(|committed| finish(self, &prepared.request, committed, progress));
@@ -104,6 +108,17 @@ impl Control {
             Err(problem) => Err(NewKeys::added_to(new_keys, problem)),
         }
     }
+}
+
+/// Commits a request, and leaves publishing to the caller.
+pub(crate) fn commit_only(
+    control: &mut Control,
+    request: Request,
+    author: &Author,
+) -> Result<(Option<u64>, Plan)> {
+    let prepared = Prepared::new(request, control, author)?;
+    let Committed { entry, plan, .. } = append(control, &prepared, Terms::default(), author, &Silent)?;
+    Ok((entry, plan))
 }
 
 /// Everything that follows the entry. The change stands, whatever fails here.

@@ -48,20 +48,20 @@ pub(crate) fn check_added_files(control: &Control, plan: &Plan) -> Result<()> {
         .try_for_each(|file| control.blobs.expect(file.sha256, file.size))
 }
 
-/// No feed may come to name a file that the store has lost. One that passed a gate is read
-/// again, since the promise is that these very bytes ship.
+/// No feed may come to name a file that the store has lost, or that its host does not serve. One
+/// that passed a gate is read again, since the promise is that these very bytes ship.
 pub(crate) fn check_promoted_files(control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
     let mut promoted = BTreeMap::new();
     for one in plan.moves() {
         if let (Step::Promote(files), Some(release)) = (&one.step, control.state().find(&one.release)) {
-            let stored =
-                files.iter().filter_map(|file| release.file(file)).filter(|file| file.elsewhere().is_none());
-            promoted.extend(stored.map(|file| (file.sha256, (&release.id, file))));
+            let known = files.iter().filter_map(|file| release.file(file)).filter(|file| !file.is_unread());
+            promoted.extend(known.map(|file| ((file.sha256, &file.hosted_at), (&release.id, file))));
         }
     }
     let is_gated = |id| control.state().candidates().any(|candidate| candidate.gated(id).is_some());
-    let (gated, others): (Vec<_>, Vec<_>) = promoted.into_values().partition(|(id, _)| is_gated(id));
-    gated.iter().try_for_each(|(id, file)| verify_file(control, id, file, progress))?;
+    let (read, others): (Vec<_>, Vec<_>) =
+        promoted.into_values().partition(|(id, file)| file.hosted_at.is_some() || is_gated(id));
+    read.iter().try_for_each(|(id, file)| verify_file(control, id, file, progress))?;
     let check = |(id, file): &(&ReleaseId, &File)| {
         control.blobs.expect(file.sha256, file.size).map_err(|problem| problem.about(id))
     };

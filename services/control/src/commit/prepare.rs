@@ -1,26 +1,39 @@
 //! The keys and packages that a request needs before it can be planned.
 
-use flotilla_signing::{Progress, Silent};
-use flotilla_workflows::plan::{Request, Rescue, proposed_request};
-use flotilla_workflows::{Author, File, Result};
+use std::path::PathBuf;
 
+use flotilla_signing::{Progress, Silent};
+use flotilla_workflows::plan::{Plan, Request, Rescue, proposed_request};
+use flotilla_workflows::{Author, Event, File, Result};
+
+use crate::config::git;
 use crate::control::Control;
 use crate::keys::fresh::{self, Fresh};
 use crate::keys::new_keys::NewKeys;
+use crate::keys::tuf_role::TufRole;
 use crate::package::{self, Inspection, Package};
 
 /// A request, and what was made for it. That is saved only if it is committed.
 pub(crate) struct Prepared {
     pub(crate) request: Request,
     keys: Fresh,
+    /// The keys of TUF that are yet to be made, if the request turns that on.
+    tuf_keys: Vec<PathBuf>,
     packages: Vec<Package>,
 }
 
 impl Prepared {
     pub(crate) fn new(mut request: Request, control: &Control, author: &Author) -> Result<Self> {
         let (mut keys, mut packages) = (Fresh::new(), Vec::new());
+        let mut tuf_keys = Vec::new();
         match &mut request {
             Request::Apply(apply) => {
+                tuf_keys.extend(
+                    TufRole::ALL
+                        .map(|role| control.keyring.tuf(role).file)
+                        .into_iter()
+                        .filter(|file| !file.exists()),
+                );
                 keys = fresh::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
                 apply.site = control.site_to_apply();
             }
@@ -38,17 +51,28 @@ impl Prepared {
             }
             _ => {}
         }
-        Ok(Self { request, keys, packages })
+        Ok(Self { request, keys, tuf_keys, packages })
     }
 
     /// The keys that were made for the request, once they have been saved.
     pub(crate) fn saved_keys(&self, control: &Control) -> Option<NewKeys> {
         let files = self.keys.iter().map(|(name, secret)| control.keyring.file_of(name, secret));
-        NewKeys::of(files.filter(|file| file.exists()))
+        NewKeys::of(files.chain(self.tuf_keys.clone()).filter(|file| file.exists()))
     }
 
-    pub(crate) fn save(&self, control: &Control, progress: &dyn Progress) -> Result<()> {
+    pub(crate) fn save(&self, control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
         fresh::save(&self.keys, &control.keyring)?;
+        for event in &plan.events {
+            if let Event::Renamed { renamed } = event {
+                renamed
+                    .components
+                    .iter()
+                    .try_for_each(|(old, new)| control.keyring.copy_to_name(old, new))?;
+            }
+        }
+        if control.settings.store_is_in_git {
+            git::add_rules(control.ledger.store())?;
+        }
         self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress).map(drop))
     }
 }

@@ -1,13 +1,10 @@
 //! Entries that only sign the documents anew. Each function returns the entry, if it wrote one.
 
 use flotilla_feeds::Site;
-use flotilla_signing::Silent;
 use flotilla_workflows::plan::Request;
 use flotilla_workflows::{Author, Result};
 
-use super::Terms;
-use super::append::append;
-use super::prepare::Prepared;
+use super::commit_only;
 use super::signing::signatures_lag;
 use crate::control::Control;
 
@@ -25,7 +22,5 @@ pub(crate) fn sign_if_stale_or_due(control: &mut Control) -> Result<Option<u64>>
 }
 
 fn sign(control: &mut Control) -> Result<Option<u64>> {
-    let author = Author::timer();
-    let prepared = Prepared::new(Request::Renew, control, &author)?;
-    Ok(append(control, &prepared, Terms::default(), &author, &Silent)?.entry)
+    Ok(commit_only(control, Request::Renew, &Author::timer())?.0)
 }

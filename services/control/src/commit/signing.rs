@@ -53,11 +53,16 @@ fn may_go_unsigned(request: &Request, plan: &Plan) -> bool {
 
 fn sign(control: &Control, request: &Request, plan: &Plan, now: Timestamp) -> Result<Vec<Event>> {
     let renewal = if matches!(request, Request::Renew) { Renewal::IfStaleOrDue } else { Renewal::IfStale };
-    let after = control.state().with(&plan.events, now)?;
+    let mut after = control.state().with(&plan.events, now)?;
+    let root = tuf::first_root(&after, &control.keyring, now)?;
+    if root.is_some() {
+        after = control.state().with(&[&plan.events, root.as_slice()].concat(), now)?;
+    }
     let site = Site::new(&after)?;
     let feeds = signed_feeds::sign(&after, &site, &control.keyring)?;
     let edition = Signing::of(&after, &site, &control.keyring, renewal, now)?;
-    let events = Vec::from_iter(edition.iter().map(|edition| edition.event.clone()).chain(feeds));
+    let signed = edition.iter().map(|edition| edition.event.clone());
+    let events = Vec::from_iter(root.into_iter().chain(signed).chain(feeds));
 
     check_not_swept(control, &events)?;
     if renewal == Renewal::IfStale {

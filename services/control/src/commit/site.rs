@@ -5,8 +5,9 @@ use flotilla_workflows::plan::Request;
 use flotilla_workflows::{Author, Code, Event, Problem, Result, State};
 
 use super::Terms;
+use super::stale::check_before_publishing;
 use crate::control::Control;
-use crate::publish::{Depth, Published, Strangers};
+use crate::publish::{Depth, Published, Publisher, Strangers};
 
 /// How a message about a later failure begins.
 pub(super) fn standing(entry: Option<u64>) -> String {
@@ -34,11 +35,19 @@ fn publish_since(
     depth: Depth,
     progress: &dyn Progress,
 ) -> Result<Option<Published>> {
-    let published = match &control.publisher {
+    let doubt = if depth == Depth::Overwrite { None } else { check_before_publishing(control)? };
+    let mut published = match &control.publisher {
         Some(publisher) => Some(publisher.publish(&mut control.ledger, before, depth, progress)?),
         None => None,
     };
+    published.iter_mut().for_each(|published| published.notes.extend(doubt.clone()));
     check_site_is_reached(control).map(|()| published)
+}
+
+/// Publishes the first entry. The live site is not asked, since it need not be there yet.
+pub(crate) fn publish_first(control: &mut Control) -> Result<Option<Published>> {
+    let publish = |publisher: &Publisher| publisher.publish(&mut control.ledger, None, Depth::Feeds, &Silent);
+    control.publisher.as_ref().map(publish).transpose().map_err(|cause| publishing_failed(Some(1), cause))
 }
 
 /// Publishes after `entry`, which changed the state `before`. A failure says that the change itself stands.
@@ -51,32 +60,38 @@ pub(crate) fn publish_after(
     // Whoever repeats the command has read this failure, and finishes the job.
     let has_had_this_site = before.is_some_and(|before| before.site() == control.state().site());
     let checked = if has_had_this_site { check_folder_is_there(control) } else { Ok(()) };
-    checked.and_then(|()| publish_since(control, before, Depth::Feeds, progress)).map_err(|cause| {
-        let message = format!(
-            "{}, but publishing to the site failed, so clients do not see it yet: {cause}",
-            standing(entry)
-        );
-        // The hints of these already say how to finish.
-        let is_whole =
-            [Code::InTheWay, Code::SiteDamaged, Code::SiteUnreached].iter().any(|code| cause.is(*code));
-        let hint = match cause.hint {
-            Some(hint) if is_whole => hint,
-            Some(hint) => format!("{hint}; then run: flotilla publish"),
-            None => "mend that, then run: flotilla publish".to_owned(),
-        };
-        Problem {
-            causes: cause.causes,
-            advice: cause.advice,
-            ..Problem::environment("publish_failed", message).hint(hint)
-        }
-    })
+    checked
+        .and_then(|()| publish_since(control, before, Depth::Feeds, progress))
+        .map_err(|cause| publishing_failed(entry, cause))
+}
+
+fn publishing_failed(entry: Option<u64>, cause: Problem) -> Problem {
+    let message = format!(
+        "{}, but publishing to the site failed, so clients do not see it yet: {cause}",
+        standing(entry)
+    );
+    // The hints of these already say how to finish.
+    let is_whole = [Code::InTheWay, Code::SiteDamaged, Code::SiteUnreached, Code::StaleStore]
+        .iter()
+        .any(|code| cause.is(*code));
+    let hint = match cause.hint {
+        Some(hint) if is_whole => hint,
+        Some(hint) => format!("{hint}; then run: flotilla publish"),
+        None => "mend that, then run: flotilla publish".to_owned(),
+    };
+    Problem {
+        causes: cause.causes,
+        advice: cause.advice,
+        ..Problem::environment("publish_failed", message).hint(hint)
+    }
 }
 
 /// Fails if the recorded site is a folder that holds nothing of the product's. Its disk may not be
 /// mounted, or this may be another checkout, and then no client would see what is written there.
+/// With a store in git, each new clone builds the site afresh.
 pub(crate) fn check_folder_is_there(control: &Control) -> Result<()> {
     let state = control.state();
-    let was_published = state.site().is_some() && state.seq() > 1;
+    let was_published = state.site().is_some() && state.seq() > 1 && !control.settings.store_is_in_git;
     let Some(publisher) =
         control.publisher.as_ref().filter(|publisher| was_published && !publisher.site.is_remote())
     else {

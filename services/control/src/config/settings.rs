@@ -9,6 +9,7 @@ use flotilla_store::{Address, Credentials, Store};
 use flotilla_workflows::{BaseUrl, Component, Config, Problem, Result};
 use serde::Deserialize;
 
+use super::git;
 use super::webhook::WebhookSettings;
 use crate::keys::keyring::Keyring;
 use crate::publish::{Publisher, Purge};
@@ -44,13 +45,16 @@ struct AsWritten {
     max_upload_mib: Option<u32>,
     #[serde(default)]
     tuf: flotilla_workflows::Lifetimes,
+    #[serde(default)]
+    renamed: flotilla_workflows::Renamed,
 }
 
 impl AsWritten {
     /// The plain keys alone, among which are the places of the store and the site.
     fn without_sections(path: &Path) -> Option<Self> {
         let mut table: toml::Table = read_toml(path, "bad_config").ok()?;
-        table.retain(|key, _| !["components", "policy", "trust", "tuf", "webhooks"].contains(&key));
+        table
+            .retain(|key, _| !["components", "policy", "trust", "tuf", "renamed", "webhooks"].contains(&key));
         table.try_into().ok()
     }
 }
@@ -68,6 +72,8 @@ pub struct Settings {
     pub(crate) folder: PathBuf,
     pub(crate) file: PathBuf,
     pub(crate) store: Address,
+    /// Whether each checkout has a copy of the store, which may be old.
+    pub store_is_in_git: bool,
     /// The folder of the private keys.
     pub keys: PathBuf,
     /// Whether the file says where the store is, and where the keys are.
@@ -78,12 +84,6 @@ pub struct Settings {
     purge: Option<String>,
     pub(crate) credentials: Credentials,
     pub(crate) ledger_key: Option<PublicKey>,
-}
-
-/// Reads an address in which a path starts from `folder`, or with `~/`, from the home folder.
-fn place(text: &str, folder: &Path) -> Result<Address> {
-    let Some(rest) = text.strip_prefix("~/") else { return Address::parse(text, folder) };
-    Address::parse(rest, &etcetera::home_dir().map_err(Problem::io("find the home folder"))?)
 }
 
 /// The site is public, and a store is copied about, so neither may hold what is more private than itself.
@@ -126,6 +126,7 @@ impl Settings {
         config.policy = written.policy;
         config.trust = written.trust;
         config.tuf = written.tuf;
+        config.renamed = written.renamed;
         config.trusted_proxies = written.trusted_proxies;
         config.cohort_by_address = written.cohort_by_address;
         let is_valid =
@@ -134,8 +135,12 @@ impl Settings {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let names_store = store.is_some();
         let names_keys = keys.is_some();
-        let address = |text: &str| place(text, &folder).map_err(|problem| problem.about(path.display()));
+        let address =
+            |text: &str| Address::parse(text, &folder).map_err(|problem| problem.about(path.display()));
+        let is_relative = store.as_deref().is_some_and(|text| !text.starts_with(['/', '~', '$', '%']));
         let store = address(store.as_deref().unwrap_or(".flotilla/store"))?;
+        let store_is_in_git =
+            is_relative && matches!(&store, Address::Folder(own) if git::is_kept_with(own, &folder));
         let site = site.map(|text| address(&text).map(|site| (site, text))).transpose()?;
         let Address::Folder(keys) = address(keys.as_deref().unwrap_or(".flotilla/keys"))? else {
             return Err(Problem::input("bad_config", "keys must be a folder").about(path.display()));
@@ -154,6 +159,7 @@ impl Settings {
             folder,
             file: path.to_owned(),
             store,
+            store_is_in_git,
             keys,
             names_store,
             names_keys,
@@ -177,6 +183,16 @@ impl Settings {
         let purge = self.purge.clone().map(|command| Purge::new(command, self.folder.clone()));
         let Some((site, address)) = &self.site else { return Ok(None) };
         Ok(Some(Publisher { site: site.open(self.credentials)?, address: address.clone(), purge }))
+    }
+
+    /// Fails if a file there would be published, or copied about with the store.
+    pub(crate) fn check_is_private(&self, path: &Path) -> Result<()> {
+        let file = Address::Folder(path.to_owned());
+        if self.site.iter().map(|(site, _)| site).chain([&self.store]).any(|place| place.contains(&file)) {
+            let message = format!("{} is inside the site or the store", path.display());
+            return Err(Problem::input("bad_input", message).hint("name a file outside them"));
+        }
+        Ok(())
     }
 
     pub(crate) fn keyring(&self) -> Keyring {

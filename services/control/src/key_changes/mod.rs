@@ -1,5 +1,6 @@
 //! Changing which keys the ledger names.
 
 pub(crate) mod component;
+pub(crate) mod export;
 pub(crate) mod root;
 pub(crate) mod rotation;

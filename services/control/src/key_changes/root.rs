@@ -1,17 +1,18 @@
 //! New roots: for other keys, another threshold, or a later expiry.
 
-use std::io::Write;
 use std::path::Path;
 
 use flotilla_signing::{EdKey, PublicKey, Silent};
 use flotilla_workflows::plan::Request;
-use flotilla_workflows::{Author, Config, Problem, Result, TufRoot};
+use flotilla_workflows::{Author, Problem, Result};
 use jiff::Timestamp;
 use zeroize::Zeroizing;
 
+use super::export::write_secret;
+use super::rotation::{OldKey, not_lost};
 use crate::commit::Outcome;
 use crate::control::Control;
-use crate::keys::keyring::{Keyring, MAX_KEY_BYTES};
+use crate::keys::keyring::MAX_KEY_BYTES;
 use crate::keys::new_keys::NewKeys;
 use crate::keys::tuf::RootDraft;
 use crate::keys::tuf_role::TufRole;
@@ -25,6 +26,8 @@ pub struct RootChange {
     pub keys: Vec<PublicKey>,
     /// For the root role. By default, more than half of its keys.
     pub threshold: Option<u64>,
+    /// If its key is lost, so is each other role's that is missing, and one root must replace them all.
+    pub old: OldKey,
 }
 
 impl RootChange {
@@ -36,6 +39,28 @@ impl RootChange {
         let keys = if self.keys.is_empty() { vec![EdKey::generate()?.public()] } else { self.keys.clone() };
         // The draft is thrown away, so any expiry will do.
         RootDraft::new(1, Timestamp::UNIX_EPOCH, |_| self.holders(&keys)).map(drop)
+    }
+
+    /// The roles that get new keys.
+    fn roles(&self, control: &Control, present: &RootDraft) -> Result<Vec<TufRole>> {
+        let Some(named) = self.role.filter(|_| self.old == OldKey::Lost) else {
+            return Ok(Vec::from_iter(self.role));
+        };
+        if named == TufRole::Root {
+            let problem = Problem::refused(
+                "cannot_rotate",
+                "installers take a new root only if the old root's keys sign it",
+            );
+            return Err(problem.hint("with enough of those keys left, leave out --lost; with fewer, there is no way on for installers"));
+        }
+        let is_missing = |role: &TufRole| {
+            *role != TufRole::Root && control.keyring.require_tuf(*role, &present.keys(*role)).is_err()
+        };
+        if is_missing(&named) {
+            Ok(TufRole::ALL.into_iter().filter(is_missing).collect())
+        } else {
+            Err(not_lost(&format!("tuf-{named}")))
+        }
     }
 
     fn holders(&self, keys: &[PublicKey]) -> (Vec<PublicKey>, u64) {
@@ -51,46 +76,37 @@ pub fn read_root_key(path: &Path) -> Result<EdKey> {
 /// Writes a new private key to a file that only its owner reads, and that must not exist.
 pub fn make_root_key(path: &Path) -> Result<PublicKey> {
     let key = EdKey::generate()?;
-    let mut options = std::fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let written = options
-        .write(true)
-        .create_new(true)
-        .open(path)
-        .and_then(|mut file| file.write_all(key.export().as_bytes()).and(file.sync_all()));
-    written
-        .map(|()| key.public())
-        .map_err(|cause| Problem::input("bad_input", format!("cannot write {}: {cause}", path.display())))
-}
-
-/// Makes the keys that are missing.
-pub(crate) fn first_root(config: &Config, keyring: &Keyring, now: Timestamp) -> Result<TufRoot> {
-    let keys: Vec<EdKey> =
-        TufRole::ALL.into_iter().map(|role| keyring.tuf(role).held_or_made()).collect::<Result<_>>()?;
-    let mut root = RootDraft::new(1, config.tuf.root_expires.after(now), |role| {
-        (vec![keys[role as usize].public()], 1)
-    })?;
-    root.sign(&keys[TufRole::Root as usize])?;
-    Ok(root.recorded())
+    write_secret(path, &key.export()).map(|()| key.public())
 }
 
 pub(crate) fn newest_root(control: &Control) -> Result<RootDraft> {
-    RootDraft::parse(control.state().tuf().roots().last().map_or("", |root| &root.text))
+    let off = || {
+        Problem::refused("tuf_off", "TUF is off for this product, so it has no root")
+            .hint("remove enabled = false from [tuf] in the config, and run: flotilla apply")
+    };
+    RootDraft::parse(&control.state().tuf().roots().last().ok_or_else(off)?.text)
 }
 
 /// The next root, signed by the root keys in the key folder and by those of `offline`.
 pub fn draft_root(control: &Control, change: &RootChange, offline: &[EdKey]) -> Result<RootDraft> {
     let present = newest_root(control)?;
-    let mut keys = change.keys.clone();
     change.check()?;
     control.check_clock()?;
-    if let Some(role) = change.role.filter(|_| keys.is_empty()) {
-        keys.push(control.keyring.tuf(role).make_spare()?.public());
+    let mut new = Vec::new();
+    for role in change.roles(control, &present)? {
+        let is_given = !change.keys.is_empty();
+        new.push((
+            role,
+            if is_given {
+                change.keys.clone()
+            } else {
+                vec![control.keyring.tuf(role).make_spare()?.public()]
+            },
+        ));
     }
-    let holders = |role| match change.role == Some(role) {
-        true => change.holders(&keys),
-        false => (present.keys(role), present.threshold(role)),
+    let holders = |role| match new.iter().find(|(changed, _)| *changed == role) {
+        Some((_, keys)) => change.holders(keys),
+        None => (present.keys(role), present.threshold(role)),
     };
     let mut next = RootDraft::new(
         present.version() + 1,
@@ -111,10 +127,19 @@ pub fn draft_root(control: &Control, change: &RootChange, offline: &[EdKey]) -> 
     Ok(next)
 }
 
-/// The key that [`draft_root`] made for `next`, if it made one.
-pub fn keys_made_for(control: &Control, change: &RootChange, next: &RootDraft) -> Option<NewKeys> {
-    let role = change.role.filter(|_| change.keys.is_empty())?;
-    NewKeys::of(next.keys(role).iter().map(|key| control.keyring.tuf(role).file_of(key)))
+/// The keys that [`draft_root`] made for `next`, which is yet to be committed.
+pub fn keys_made_for(control: &Control, next: &RootDraft) -> Vec<(TufRole, PublicKey)> {
+    let present = newest_root(control).ok();
+    let all =
+        TufRole::ALL.into_iter().flat_map(|role| next.keys(role).into_iter().map(move |key| (role, key)));
+    let is_new =
+        |role: TufRole, key: &PublicKey| present.as_ref().is_none_or(|root| !root.keys(role).contains(key));
+    all.filter(|(role, key)| is_new(*role, key) && control.keyring.tuf(*role).spare(key).exists()).collect()
+}
+
+/// Where those keys are now.
+pub fn files_of(control: &Control, made: &[(TufRole, PublicKey)]) -> Option<NewKeys> {
+    NewKeys::of(made.iter().map(|(role, key)| control.keyring.tuf(*role).file_of(key)))
 }
 
 /// Commits a root that has its signatures, with the other metadata signed anew under it.
@@ -132,8 +157,12 @@ pub fn submit_root(control: &mut Control, next: &RootDraft, author: &Author) -> 
         return Err(Problem::refused("expired", format!("root {} has already expired", next.version()))
             .hint("run: flotilla root renew"));
     }
-    let outcome = control.commit(Request::SetRoot(next.recorded()), Default::default(), author, &Silent)?;
+    for (role, _) in keys_made_for(control, next) {
+        control.keyring.tuf(role).set_aside()?;
+    }
+    let outcome = control.commit(Request::SetRoot(next.recorded()), Default::default(), author, &Silent);
+    // The entry may have landed although publishing it failed.
     let root = newest_root(control)?;
     TufRole::ALL.into_iter().try_for_each(|role| control.keyring.tuf(role).adopt(&root.keys(role)))?;
-    Ok(outcome)
+    outcome
 }

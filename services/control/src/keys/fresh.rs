@@ -47,6 +47,8 @@ fn name_held_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -
     apply.config.validate()?;
     flotilla_feeds::check_paths(&apply.config)?;
     apply.keys.clear();
+    let renamed = state.map(|state| state.renamed(&state.config().renames_for(&apply.config)));
+    let state = renamed.as_ref();
     let mut keyless = Vec::new();
     for (name, component) in &apply.config.components {
         let recorded = state.and_then(|state| state.key(name));

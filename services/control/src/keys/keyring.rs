@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use flotilla_compat::Name;
 use flotilla_signing::{CrxKey, EdKey, PublicKey, WebhookKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
+use zeroize::Zeroizing;
 
 use super::form::KeyForm;
-use super::place::Place;
+use super::place::{self, Place};
 use super::tuf_role::TufRole;
+use crate::text::unreadable;
 
 pub(crate) const MAX_KEY_BYTES: u64 = 64 * 1024;
 pub(crate) const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
@@ -46,16 +48,23 @@ impl Secret {
 #[derive(Debug, Clone)]
 pub(crate) struct Keyring {
     folder: PathBuf,
+    reads_variables: bool,
 }
 
 impl Keyring {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder }
+        Self { folder, reads_variables: true }
+    }
+
+    /// The keys in a folder, whatever the environment has.
+    pub(crate) fn of_folder(folder: PathBuf) -> Self {
+        Self { folder, reads_variables: false }
     }
 
     fn place(&self, variable: &str, file: &str) -> Place {
         Place {
             variable: format!("FLOTILLA_{}", variable.to_uppercase().replace('-', "_")),
+            reads_variable: self.reads_variables,
             file: self.folder.join(file),
         }
     }
@@ -93,8 +102,12 @@ impl Keyring {
         self.tuf(role).require(holders, &format!("the TUF {role} key"))
     }
 
+    pub(super) fn of_webhook(&self, name: &Name) -> Place {
+        self.place(&format!("webhook_secret_{name}"), &format!("webhook-{name}.key"))
+    }
+
     pub(crate) fn webhook(&self, name: &Name) -> Result<WebhookKey> {
-        let place = self.place(&format!("webhook_secret_{name}"), &format!("webhook-{name}.key"));
+        let place = self.of_webhook(name);
         let message = format!("webhook {name} has no secret; `openssl rand -base64 32` makes one");
         place
             .load(|text| Ok(WebhookKey::import(text)?))?
@@ -119,6 +132,19 @@ impl Keyring {
             Some(secret) if state.key(name) == Some(&secret.public()) => Ok(secret),
             other => Err(place.lacking(other.is_some(), &what)),
         }
+    }
+
+    /// Copies a component's key files to its new name. A file that has that name already stays.
+    pub(crate) fn copy_to_name(&self, old: &Name, new: &Name) -> Result<()> {
+        for file in self.files() {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let Some(ending) = name.strip_prefix(&format!("component-{old}.")) else { continue };
+            let copy = self.folder.join(format!("component-{new}.{ending}"));
+            if !copy.exists() {
+                place::write(&copy, &*Zeroizing::new(std::fs::read(&file).map_err(unreadable(&file))?))?;
+            }
+        }
+        Ok(())
     }
 
     /// Where [`Keyring::save`] puts this key.

@@ -2,6 +2,7 @@
 
 pub(crate) mod form;
 pub(crate) mod fresh;
+pub(crate) mod inventory;
 pub(crate) mod keyring;
 pub(crate) mod new_keys;
 pub(crate) mod place;

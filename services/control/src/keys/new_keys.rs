@@ -14,6 +14,8 @@ pub struct NewKeys {
     pub advice: String,
 }
 
+const BACK_UP: &str = "To make a backup, run: flotilla backup ~/flotilla.backup";
+
 impl NewKeys {
     /// `None` if there are no files.
     pub fn of(files: impl IntoIterator<Item = PathBuf>) -> Option<Self> {
@@ -21,11 +23,11 @@ impl NewKeys {
         let advice = match files.as_slice() {
             [] => return None,
             [file] => format!(
-                "Made a new private key, {}. Back it up now: nobody can make it again, and clients may come to trust only that key.",
+                "Made a new private key, {}. Nobody can make it again, and clients may come to trust only that key. {BACK_UP}",
                 file.display()
             ),
             [first, ..] => format!(
-                "Made new private keys in {} ({}). Back up that folder now: without those keys, installed clients can never be updated again.",
+                "Made new private keys in {} ({}). Without those keys, installed clients can never be updated again. {BACK_UP}",
                 first.parent().unwrap_or(first).display(),
                 listed(files.iter().filter_map(|file| file.file_name()).map(|name| name.display()))
             ),

@@ -14,7 +14,9 @@ use crate::text::read_text;
 /// Around a rotation there are several Ed25519 keys in one place: the variable lists them with
 /// commas, and the file has others beside it, whose names add a fingerprint to its own.
 pub(crate) struct Place {
-    pub(super) variable: String,
+    pub(crate) variable: String,
+    /// False where only the folder counts, as in a backup.
+    pub(super) reads_variable: bool,
     pub(crate) file: PathBuf,
 }
 
@@ -31,11 +33,21 @@ fn load_file<T>(file: &Path, import: impl Fn(&str) -> Result<T>) -> Result<Optio
 }
 
 impl Place {
-    fn load_variable<T>(&self, import: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+    pub(super) fn text_of_variable(&self) -> Option<Zeroizing<String>> {
         // CI systems set a secret that is not available to an empty string.
-        let text =
-            std::env::var(&self.variable).ok().map(Zeroizing::new).filter(|text| !text.trim().is_empty());
-        text.map(|text| import(&text).map_err(|problem| problem.about(&self.variable))).transpose()
+        let text = std::env::var(&self.variable).ok().map(Zeroizing::new);
+        text.filter(|text| self.reads_variable && !text.trim().is_empty())
+    }
+
+    pub(super) fn listed_in_variable(&self) -> Result<Vec<EdKey>> {
+        let listed = |text: &str| text.split(',').filter(|one| !one.trim().is_empty()).map(import).collect();
+        Ok(self.load_variable(listed)?.unwrap_or_default())
+    }
+
+    fn load_variable<T>(&self, import: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+        self.text_of_variable()
+            .map(|text| import(&text).map_err(|problem| problem.about(&self.variable)))
+            .transpose()
     }
 
     pub(super) fn load<T>(&self, import: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
@@ -71,17 +83,19 @@ impl Place {
     /// It is saved before anything is committed, so that the ledger never names a key that nobody holds.
     pub(crate) fn make_spare(&self) -> Result<EdKey> {
         let key = EdKey::generate()?;
-        write(&self.spare(&key.public()), &key.export()).map(|()| key)
+        write(&self.spare(&key.public()), key.export().as_bytes()).map(|()| key)
+    }
+
+    pub(crate) fn is_in_variable(&self, key: &PublicKey) -> Result<bool> {
+        Ok(self.listed_in_variable()?.iter().any(|listed| listed.public() == *key))
     }
 
     pub(crate) fn find(&self, wanted: &PublicKey) -> Result<Option<EdKey>> {
-        let listed = self.load_variable(|text| {
-            text.split(',').filter(|one| !one.trim().is_empty()).map(import).collect::<Result<Vec<_>>>()
-        })?;
+        let listed = self.listed_in_variable()?;
         let in_files = [self.file.clone(), self.spare(wanted)]
             .into_iter()
             .filter_map(|file| load_file(&file, import).transpose());
-        let mut all = listed.into_iter().flatten().map(Ok).chain(in_files);
+        let mut all = listed.into_iter().map(Ok).chain(in_files);
         all.find(|key| key.as_ref().map_or(true, |key| key.public() == *wanted)).transpose()
     }
 
@@ -101,6 +115,24 @@ impl Place {
             false => Problem::refused("missing_key", format!("{what} is not on this machine")),
         };
         problem.hint(format!("put the right key in {} or in {}", self.file.display(), self.variable))
+    }
+
+    /// Before a rotation, takes the file's own name from the key that is to go. Whenever the
+    /// process dies, that name is then on the key in use, or on none.
+    pub(crate) fn set_aside(&self) -> Result<()> {
+        let Some(old) = load_file(&self.file, import)? else { return Ok(()) };
+        fs::rename(&self.file, self.spare(&old.public()))
+            .map_err(Problem::io(format!("rename {}", self.file.display())))
+    }
+
+    /// Finishes a rotation that was cut off. A key that this ledger has never had may be newer, and stays.
+    pub(super) fn tidy(&self, in_use: &[PublicKey], earlier: &[PublicKey]) -> Result<()> {
+        let is_waiting = in_use.iter().any(|key| self.spare(key).exists());
+        if is_waiting && load_file(&self.file, import)?.is_none_or(|named| earlier.contains(&named.public()))
+        {
+            self.adopt(in_use)?;
+        }
+        Ok(())
     }
 
     /// After a rotation, gives the file's own name to a key that is in use.
@@ -147,7 +179,7 @@ pub(crate) fn hide_from_git(folder: &Path) -> io::Result<()> {
     write!(file, "{line_end}{patterns}")
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
+pub(crate) fn write(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let write = || -> io::Result<()> {
         fs::create_dir_all(folder.parent().unwrap_or(folder))?;
@@ -158,7 +190,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
         hide_from_git(folder)?;
         // A temporary file is created with mode 0600.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(text.as_ref())?;
         file.persist_noclobber(path)?.sync_all()?;
         #[cfg(unix)]
         fs::File::open(folder)?.sync_all()?;

@@ -35,6 +35,9 @@ pub struct StageFile {
     pub health_check: Option<String>,
     /// For a Sparkle delta, the build that it applies to.
     pub delta_from: Option<String>,
+    /// Where clients are to download it. The store then keeps no copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 impl StageFile {
@@ -50,6 +53,7 @@ impl StageFile {
             min_os: None,
             health_check: None,
             delta_from: None,
+            url: None,
         }
     }
 

@@ -14,6 +14,7 @@ mod electron;
 pub(crate) mod form;
 mod format;
 mod health;
+pub(crate) mod hosted;
 pub(crate) mod input;
 mod installers;
 pub(crate) mod mac;
@@ -119,6 +120,8 @@ pub(crate) struct Package {
     pub(crate) doubts: Vec<String>,
     /// What could not be read from it.
     pub(crate) assumed: Option<String>,
+    /// Whether its bytes were made here, from what was given.
+    pub(crate) is_packed_here: bool,
     /// Further files that were made from it.
     pub(crate) derived: Vec<(Role, Package)>,
 }
@@ -137,6 +140,7 @@ impl Package {
             faults: Vec::new(),
             doubts: Vec::new(),
             assumed: None,
+            is_packed_here: false,
             derived: Vec::new(),
         }
     }

@@ -7,14 +7,14 @@ use flotilla_workflows::{Blob, Code, File, Problem, Result};
 
 use crate::control::Control;
 
-/// Reads a file back from the store, and checks its digest and signature.
+/// Reads a file back from the store or from its host, and checks its digest and signature.
 pub(crate) fn verify_file(
     control: &Control,
     id: &ReleaseId,
     file: &File,
     progress: &dyn Progress,
 ) -> Result<()> {
-    if file.elsewhere().is_some() {
+    if file.is_unread() {
         return Ok(());
     }
     progress.begin(&format!("verifying {}", file.name), file.size);
@@ -51,6 +51,10 @@ pub(crate) fn check_file<'a>(
     keys: impl Iterator<Item = &'a PublicKey>,
     progress: &dyn Progress,
 ) -> Result<()> {
+    // It was signed from these very bytes, and one download is enough.
+    if file.hosted_at.is_some() {
+        return super::hosted::check(blobs, file, progress);
+    }
     check_blob(blobs, Blob { sha256: file.sha256, size: file.size }, progress)?;
     // An imported file was checked when it was fetched, against whatever its feed gave.
     if file.outside.is_some() && file.signature.is_none() {

@@ -1,19 +1,20 @@
 //! Holding the site against the ledger.
 
+use flotilla_feeds::StaticFeed;
 use flotilla_signing::{Counted, Digest, Progress, copy_hashed};
 use flotilla_store::Ledger;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Outline, Problem, Result};
 
 use super::owner::{Found, Owner};
 use super::record::Last;
 use super::wanted::Wanted;
-use super::{Publisher, key, leftovers};
+use super::{Publisher, confirm, key, leftovers};
 
 impl Publisher {
     /// Whether the last finished publication shows something else than the ledger does. It fails if the site is ahead.
     pub(crate) fn lags(&self, ledger: &Ledger) -> Result<bool> {
         let Last { checkpoint, record, .. } = Last::read(&self.site)?;
-        checkpoint.iter().try_for_each(|seen| ledger.confirm(seen, "the site"))?;
+        checkpoint.iter().try_for_each(|seen| confirm(ledger, seen))?;
         Ok(!record.shows(&Wanted::of(ledger.state())?))
     }
 
@@ -22,7 +23,7 @@ impl Publisher {
         let wanted = Wanted::of(ledger.state())?;
         let Last { checkpoint, record, .. } = Last::read(&self.site)?;
         // A site that is ahead is right, and it is the ledger that differs.
-        checkpoint.iter().try_for_each(|seen| ledger.confirm(seen, "the site"))?;
+        checkpoint.iter().try_for_each(|seen| confirm(ledger, seen))?;
         let mut faults = Vec::new();
         let fault = |path: &str, what: &str| {
             Problem::environment("site_differs", format!("{path} {what}")).hint("run: flotilla publish")
@@ -30,7 +31,11 @@ impl Publisher {
 
         let files = || wanted.artifacts.iter().chain(&wanted.aliases);
         progress.begin("verifying the site", files().map(|(_, artifact)| artifact.size).sum());
-        let feeds = wanted.feeds.iter().chain(&wanted.tuf).map(|feed| (&feed.path, Digest::of(&feed.marked)));
+        // No client reads the outline, so a site that has yet to be given one is whole.
+        let is_due =
+            |feed: &&StaticFeed| feed.path != Outline::PATH || record.paths.contains_key(Outline::PATH);
+        let documents = wanted.documents.iter().filter(is_due);
+        let feeds = wanted.feeds.iter().chain(documents).map(|feed| (&feed.path, Digest::of(&feed.marked)));
         for (path, expected) in feeds.chain(files().map(|(path, artifact)| (path, artifact.sha256))) {
             let found = self
                 .site

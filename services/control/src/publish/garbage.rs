@@ -2,29 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_feeds::{Site, artifact_path, edition_paths, target_copy_path};
+use flotilla_feeds::{Site, edition_paths, target_copy_path};
 use flotilla_store::Ledger;
 use flotilla_workflows::{Event, Result, State};
 
 use super::wanted::Contents;
 use super::{Publisher, key, present};
 
-/// The entry that would have signed `tuf/12.snapshot.json` or `tuf/12.targets.json`.
+/// The version of `tuf/12.snapshot.json` or `tuf/12.targets.json`.
 fn edition_number(key: &str) -> Option<u64> {
     let name = key.strip_prefix("tuf/")?;
     name.strip_suffix(".snapshot.json").or(name.strip_suffix(".targets.json"))?.parse().ok()
 }
 
 impl Publisher {
-    /// The keys of the files of expired releases.
+    /// The keys of the files of expired releases. A TUF copy may be a link, and so comes before its file.
     pub(crate) fn expired_files(&self, state: &State) -> Result<Vec<String>> {
         let served = Site::new(state)?.artifacts();
         let mut written = Contents::new();
         for release in state.all_releases().filter(|release| release.expired) {
-            written.extend(release.files.iter().map(|file| (artifact_path(&release.id, file), file.sha256)));
+            for file in &release.files {
+                written.insert(file.public_path(&release.id), file.sha256);
+                written.insert(target_copy_path(&state.first_name(&release.id), file), file.sha256);
+            }
         }
         written.retain(|path, _| !served.contains_key(path));
-        let present = present(&self.site, written.keys())?;
+        let mut present = Vec::from_iter(present(&self.site, written.keys())?);
+        present.sort_by_key(|key| !key.starts_with("tuf/"));
         self.as_written(present, &written)
     }
 
@@ -40,10 +44,15 @@ impl Publisher {
 
         let mut written = BTreeMap::new();
         for release in state.all_releases() {
-            written
-                .extend(release.files.iter().map(|file| (target_copy_path(&release.id, file), file.sha256)));
+            written.extend(
+                release
+                    .files
+                    .iter()
+                    .map(|file| (target_copy_path(&state.first_name(&release.id), file), file.sha256)),
+            );
         }
-        let entries = BTreeSet::from_iter(keys.iter().filter_map(|key| edition_number(key)));
+        let versions = keys.iter().filter_map(|key| edition_number(key));
+        let entries = BTreeSet::from_iter(versions.map(|version| state.tuf().entry_of(version)));
         for seq in entries.into_iter().filter(|seq| (1..=ledger.state().seq()).contains(seq)) {
             for event in ledger.entry(seq)?.events {
                 if let Event::TufSigned { edition } = event {

@@ -4,9 +4,9 @@
 //! and keeps a copy of anything else that it replaces.
 
 mod check;
-mod forgotten;
 mod garbage;
 mod limited_process;
+pub(crate) mod live;
 mod owner;
 mod pass;
 mod purge;
@@ -20,7 +20,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_store::{Checkpoint, Ledger, Store, Written, pauses};
-use flotilla_workflows::{Event, Problem, Result, State};
+use flotilla_workflows::{Code, Event, Outline, Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +76,14 @@ pub struct Published {
     /// For `publish`, the lost or damaged blobs of TUF metadata that were made again.
     #[serde(default)]
     pub repaired: Vec<Digest>,
+    /// What could not be checked first, and what was done about lost entries.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+/// Fails if the site has seen an entry that the ledger lacks, unless that loss has been made up for.
+fn confirm(ledger: &Ledger, seen: &Checkpoint) -> Result<()> {
+    if ledger.state().has_recovered_from(seen.digest) { Ok(()) } else { ledger.confirm(seen, "the site") }
 }
 
 fn key(path: &str) -> &str {
@@ -160,7 +168,7 @@ impl Publisher {
             let shown = before.filter(|_| number == 0).map(Wanted::of).transpose()?;
             let shown = shown.filter(|shown| last.shows(shown));
             if let Some(seen) = last.checkpoint.filter(|_| depth != Depth::Overwrite && shown.is_none()) {
-                ledger.confirm(&seen, "the site")?;
+                confirm(ledger, &seen)?;
             }
             let claim = self.claim(ledger, &last, before, &wanted)?;
             let work = match &shown {
@@ -201,7 +209,8 @@ impl Publisher {
     /// Notes on the site what is about to be written there.
     fn claim(&self, ledger: &Ledger, last: &Last, before: Option<&State>, wanted: &Wanted) -> Result<Claim> {
         let mut record = last.record.clone();
-        if last.checkpoint.is_none() {
+        // A replay is slow, and an empty folder holds nothing to recognise.
+        if last.checkpoint.is_none() && (self.site.is_remote() || !self.site.list("", "")?.is_empty()) {
             let earlier = before.map_or_else(|| recent_states(ledger), |state| Ok(vec![state.clone()]))?;
             for state in earlier {
                 record.claim(&Wanted::of(&state)?.mutable, state.seq());
@@ -232,9 +241,27 @@ impl Publisher {
         Ok(self.address == address || Last::read(&self.site)?.record.known_as == Some(Digest::of(address)))
     }
 
-    /// Whether it has neither a record nor any signed metadata, both of which every publication leaves.
+    /// Whether it has nothing of what a publication leaves: a record, an outline, or signed metadata.
     pub(crate) fn is_blank(&self) -> Result<bool> {
-        Ok(!self.is_in_use()? && self.site.list("tuf", "")?.is_empty())
+        Ok(!self.is_in_use()?
+            && self.site.stat(key(Outline::PATH))?.is_none()
+            && self.site.list("tuf", "")?.is_empty())
+    }
+
+    pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.site.read(key(path), MAX_FEED_BYTES)
+    }
+
+    /// The digest of the entry that its record names, if the ledger has lost that.
+    pub(crate) fn lost_entry(&self, ledger: &Ledger) -> Result<Option<Digest>> {
+        let seen = match Last::read(&self.site) {
+            Err(fault) if fault.is(Code::SiteDamaged) => None,
+            read => read?.checkpoint,
+        };
+        match seen.map(|seen| confirm(ledger, &seen)) {
+            Some(Err(fault)) if fault.is(Code::LedgerTailLost) => Ok(seen.map(|seen| seen.digest)),
+            confirmed => confirmed.transpose().map(|_| None),
+        }
     }
 
     /// Whether any product has ever been published here.

@@ -64,6 +64,8 @@ struct Run<'a> {
     lacking: Vec<&'a Artifact>,
     /// The leftovers that were deleted.
     removed: Vec<&'a str>,
+    /// The contents of which a copy has been kept.
+    kept: BTreeSet<Digest>,
     skipped: Skipped,
     /// Whether the ledger has been looked at since the tags were read, and since the last long upload.
     is_newest: bool,
@@ -81,6 +83,7 @@ impl<'a> Pass<'a> {
             batch: Vec::new(),
             lacking: Vec::new(),
             removed: Vec::new(),
+            kept: BTreeSet::new(),
             skipped,
             is_newest: false,
         };
@@ -101,6 +104,8 @@ impl<'a> Run<'a> {
         work.leftovers.iter().for_each(|path| self.remove_leftover(path));
         self.send()?;
         let mut unplaced = work.files.clone();
+        // A second path can only be a link once the first is there.
+        unplaced.sort_by_key(|file| file.copy_of.is_some());
         let mut aliases = work.aliases.clone();
         for turn in work.feeds.chunk_by(|a, b| a.turn == b.turn) {
             for artifact in
@@ -133,17 +138,20 @@ impl<'a> Run<'a> {
         for path in std::mem::take(&mut self.removed) {
             self.borrow_alias(path)?;
         }
-        for (path, digest) in &work.taken_down {
-            self.take_down(path, **digest)?;
+        // A TUF copy may be a link, which must not outlive its file.
+        let (copies, files): (Vec<_>, Vec<_>) =
+            work.taken_down.iter().partition(|(path, _)| path.starts_with("/tuf/"));
+        for (path, digest) in copies.into_iter().chain(files) {
+            self.take_down(path, digest)?;
         }
-        if let Some((timestamp, others)) = work.tuf.split_last().filter(|_| self.lacking.is_empty()) {
+        if let Some((last, others)) = work.documents.split_last().filter(|_| self.lacking.is_empty()) {
             let mut is_whole = true;
             for document in others {
                 is_whole &= self.place_feed(document)?;
             }
             self.send()?;
             if is_whole {
-                self.place_feed(timestamp)?;
+                self.place_feed(last)?;
             }
         }
         self.send()
@@ -205,7 +213,7 @@ impl<'a> Run<'a> {
     }
 
     /// An altered copy may still hold what had to go, so the takedown is not done while it is there.
-    fn take_down(&mut self, path: &'a str, digest: Digest) -> Result<(), Stop> {
+    fn take_down(&mut self, path: &'a str, &digest: &Digest) -> Result<(), Stop> {
         let Some(found) = self.seen.objects.get(path) else { return Ok(()) };
         let is_due =
             self.pass.wanted.once_public.contains(path) && !self.pass.last.record.taken_down.contains(path);
@@ -241,10 +249,15 @@ impl<'a> Run<'a> {
             }
             Owner::Stranger | Owner::Altered => {}
         }
+        // A link to an altered file has changed with it, and that file has been kept.
+        if self.kept.contains(&digest) && self.pass.site.digest(key(path))? != Some(digest) {
+            return Ok(true);
+        }
         // A later publisher's file is no alteration.
         self.check_newest()?;
         let copy = replaced.keep(self.pass.site, key(path), digest)?;
         self.pass.done.kept.insert(path.to_owned(), copy);
+        self.kept.insert(digest);
         Ok(true)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_feeds::{Site, artifact_path};
+use flotilla_feeds::Site;
 use flotilla_signing::Digest;
 use flotilla_store::{Ledger, Replaced, Store};
 use flotilla_workflows::{Code, Problem, Result, State};
@@ -58,11 +58,13 @@ impl Publisher {
         let is_pending = |path: &String| match new.mutable.get(path) {
             Some(digest) => record.paths.get(path) != Some(digest),
             None => {
-                !record.is_finished() || old.is_none_or(|old| old.tuf.iter().all(|known| known.path != *path))
+                !record.is_finished()
+                    || old.is_none_or(|old| old.documents.iter().all(|known| known.path != *path))
             }
         };
 
-        let feeds = Vec::from_iter(new.feeds.iter().chain(&new.tuf).filter(|feed| is_pending(&feed.path)));
+        let feeds =
+            Vec::from_iter(new.feeds.iter().chain(&new.documents).filter(|feed| is_pending(&feed.path)));
         let recent = new.files_since(last.finished_entry());
         let is_new =
             |path: &String| recent.contains(path) || old.is_none_or(|old| !old.artifacts.contains_key(path));
@@ -140,7 +142,7 @@ impl Publisher {
         let now = Wanted::of(state)?;
         paths.extend(now.borrowed.keys().map(|path| (path.clone(), None)));
         let staged = state.stored_files().filter(|(release, _)| !state.was_promoted(release));
-        paths.extend(staged.map(|(release, file)| (artifact_path(release, file), Some(file.sha256))));
+        paths.extend(staged.map(|(release, file)| (file.public_path(release), Some(file.sha256))));
         let present: BTreeSet<String> = present(&self.site, paths.keys())?;
         paths.retain(|path, _| present.contains(key(path)));
 

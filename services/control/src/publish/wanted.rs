@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{Platform, ReleaseId};
-use flotilla_feeds::{Artifact, Site, StaticFeed, artifact_path, target_copy_path};
+use flotilla_feeds::{Artifact, Site, StaticFeed, outline_document, target_copy_path};
 use flotilla_signing::Digest;
 use flotilla_workflows::{Result, State, is_usable_path};
 
@@ -14,8 +14,8 @@ pub(super) type Contents = BTreeMap<String, Digest>;
 pub(super) struct Wanted {
     pub(super) state: State,
     pub(super) feeds: Vec<StaticFeed>,
-    /// It names every file, so it comes after them.
-    pub(super) tuf: Vec<StaticFeed>,
+    /// The outline, and the TUF metadata. That names every file, so it comes after them.
+    pub(super) documents: Vec<StaticFeed>,
     pub(super) artifacts: BTreeMap<String, Artifact>,
     pub(super) aliases: BTreeMap<String, Artifact>,
     /// The aliases of imported files that were not fetched, each with the path where a kept site has that file.
@@ -37,7 +37,7 @@ impl Wanted {
     pub(super) fn of(state: &State) -> Result<Self> {
         let site = Site::for_clients(state)?;
         let feeds = site.static_feeds();
-        let tuf = site.tuf_documents(1);
+        let documents = Vec::from_iter([outline_document(state)].into_iter().chain(site.tuf_documents(1)));
         let artifacts = BTreeMap::from_iter(site.artifacts().into_iter().chain(site.tuf_files(1)));
         let (aliases, unfetched): (BTreeMap<_, _>, BTreeMap<_, _>) =
             site.aliases().into_iter().partition(|(_, file)| file.is_stored);
@@ -48,12 +48,12 @@ impl Wanted {
         };
         let borrowed = unfetched.into_iter().filter_map(with_source).collect();
 
-        let mut mutable = bodies(feeds.iter().chain(tuf.last()));
+        let mut mutable = bodies(feeds.iter().chain(documents.first()).chain(documents.last()));
         mutable.extend(aliases.iter().map(|(path, artifact)| (path.clone(), artifact.sha256)));
         let mut taken_down = Contents::new();
         let mut once_public = BTreeSet::new();
         for (release, file) in state.files_taken_down().filter(|(_, file)| file.elsewhere().is_none()) {
-            for path in [artifact_path(release, file), target_copy_path(release, file)] {
+            for path in [file.public_path(release), target_copy_path(&state.first_name(release), file)] {
                 once_public.extend(state.was_promoted(release).then(|| path.clone()));
                 taken_down.insert(path, file.sha256);
             }
@@ -63,7 +63,7 @@ impl Wanted {
         Ok(Self {
             state,
             feeds,
-            tuf,
+            documents,
             artifacts,
             aliases,
             borrowed,
@@ -98,8 +98,9 @@ impl Wanted {
                 places.filter_map(|(channel, platform)| self.state.track(channel, &id.component, platform));
             tracks.filter_map(|track| track.offering(&id.version)).any(|offering| offering.promoted > entry)
         };
+        let tuf = self.state.tuf();
         let is_newly_signed =
-            self.state.tuf().editions().next().is_some_and(|edition| edition.version > entry);
+            tuf.editions().next().is_some_and(|edition| tuf.entry_of(edition.version) > entry);
         let is_new =
             |artifact: &Artifact| artifact.release.as_ref().map_or(is_newly_signed, is_newly_promoted);
         self.artifacts.iter().filter(|(_, artifact)| is_new(artifact)).map(|(path, _)| path).collect()

@@ -17,7 +17,7 @@ pub(super) struct Work<'a> {
     pub(super) leftovers: Vec<String>,
     pub(super) feeds: Vec<&'a StaticFeed>,
     pub(super) files: Vec<&'a Artifact>,
-    pub(super) tuf: Vec<&'a StaticFeed>,
+    pub(super) documents: Vec<&'a StaticFeed>,
     pub(super) aliases: Vec<(&'a String, &'a Artifact)>,
     pub(super) taken_down: Vec<(&'a String, &'a Digest)>,
     /// Paths outside this work that stay left to other people's files.
@@ -51,7 +51,7 @@ impl<'a> Work<'a> {
             leftovers: leftovers(site, claimed, wanted)?,
             feeds: wanted.feeds.iter().collect(),
             files: wanted.artifacts.values().filter(|artifact| is_doubted(&artifact.path)).collect(),
-            tuf: wanted.tuf.iter().collect(),
+            documents: wanted.documents.iter().collect(),
             aliases: wanted.aliases.iter().collect(),
             taken_down: wanted.taken_down.iter().filter(|(path, _)| present.contains(key(path))).collect(),
             left_alone: BTreeSet::new(),
@@ -60,8 +60,9 @@ impl<'a> Work<'a> {
 
     /// What differs from `shown`, which is how the last publication left the site.
     pub(super) fn since(shown: &Wanted, wanted: &'a Wanted, last: &Last) -> Self {
-        let texts =
-            BTreeMap::from_iter(shown.feeds.iter().chain(&shown.tuf).map(|feed| (&feed.path, &feed.marked)));
+        let texts = BTreeMap::from_iter(
+            shown.feeds.iter().chain(&shown.documents).map(|feed| (&feed.path, &feed.marked)),
+        );
         let differs = |feed: &&StaticFeed| texts.get(&feed.path) != Some(&&feed.marked);
         let is_moved = |path: &String| shown.mutable.get(path) != wanted.mutable.get(path);
         let is_gone =
@@ -76,7 +77,7 @@ impl<'a> Work<'a> {
         Self {
             leftovers: shown.mutable.keys().filter(is_gone).cloned().collect(),
             files: wanted.artifacts.values().filter(is_due).collect(),
-            tuf: wanted.tuf.iter().filter(differs).collect(),
+            documents: wanted.documents.iter().filter(differs).collect(),
             aliases: wanted.aliases.iter().filter(|(path, _)| is_moved(path)).collect(),
             taken_down: wanted
                 .taken_down
@@ -91,7 +92,7 @@ impl<'a> Work<'a> {
     pub(super) fn look(&self, site: &Store) -> Result<Seen> {
         let mut looks: Vec<(&String, Look)> = Vec::new();
         looks.extend(self.leftovers.iter().map(|path| (path, Found::leftover as Look)));
-        looks.extend(self.feeds.iter().chain(&self.tuf).map(|feed| (&feed.path, Found::feed as Look)));
+        looks.extend(self.feeds.iter().chain(&self.documents).map(|feed| (&feed.path, Found::feed as Look)));
         let files = self.files.iter().map(|artifact| &artifact.path);
         let aliases = self.aliases.iter().map(|(path, _)| *path);
         let taken_down = self.taken_down.iter().map(|(path, _)| *path);

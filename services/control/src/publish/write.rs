@@ -1,7 +1,7 @@
 //! One write to the site.
 
 use flotilla_feeds::{Artifact, FEED_CACHE, FILE_CACHE, StaticFeed};
-use flotilla_signing::{Checked, Counted, Progress};
+use flotilla_signing::{Checked, Counted, Digest, Progress};
 use flotilla_store::{Blobs, Headers, Store, Tag, Upload, Written};
 use flotilla_workflows::Result;
 
@@ -44,6 +44,16 @@ impl Write<'_> {
         }
     }
 
+    /// The path that has the same file, and its digest.
+    fn original(&self) -> Option<(&str, Digest)> {
+        match self {
+            Self::File(artifact) => Some((artifact.copy_of.as_ref()?, artifact.sha256)),
+            Self::Alias(_, artifact) => Some((&artifact.path, artifact.sha256)),
+            Self::Borrowed { source, artifact, .. } => Some((source, artifact.sha256)),
+            Self::Feed(..) | Self::Delete(_) => None,
+        }
+    }
+
     pub(super) fn send(&self, site: &Store, blobs: &Blobs, progress: &dyn Progress) -> Result<Written> {
         let key = key(self.path());
         // A damaged blob is never published.
@@ -53,6 +63,11 @@ impl Write<'_> {
             let headers = Headers { content_type, cache_control, download_as, metadata: &artifact.metadata };
             site.put(key, Upload { from, size, sha256, headers })
         };
+        if let Some((original, sha256)) = self.original()
+            && site.link(key, super::key(original), sha256)?
+        {
+            return Ok(Written::Yes);
+        }
         match self {
             Self::Feed(feed, tag) => {
                 let headers = Headers {

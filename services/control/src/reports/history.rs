@@ -33,6 +33,7 @@ fn rendered(state: &State, path: &str) -> Result<Option<Option<String>>> {
 fn can_show(event: &Event) -> bool {
     match event {
         Event::Configured { .. }
+        | Event::Renamed { .. }
         | Event::KeySet { .. }
         | Event::KeyRotated { .. }
         | Event::FileAdded { .. }
@@ -49,6 +50,10 @@ fn can_show(event: &Event) -> bool {
         Event::Initialized { .. }
         | Event::SiteSet { .. }
         | Event::LedgerKeyRotated { .. }
+        | Event::LedgerKeyReplaced { .. }
+        | Event::KeysLost { .. }
+        | Event::StoreMoved { .. }
+        | Event::Recovered { .. }
         | Event::RootSigned { .. }
         | Event::TufSigned { .. }
         | Event::ReleaseCreated { .. }

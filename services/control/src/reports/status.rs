@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::control::Control;
+use crate::keys::inventory::MissingKey;
 use crate::keys::tuf::{Expiry, expiries};
 use crate::watch::counting::counts_problem;
 use crate::watch::ticking::Ticking;
@@ -51,6 +52,12 @@ pub struct Status {
     /// Set while a component may not sign, since its installed clients may trust another key.
     #[serde(default)]
     pub key_problem: Option<String>,
+    /// The private keys that this machine, or the admin plane, does not have.
+    #[serde(default)]
+    pub missing_keys: Vec<MissingKey>,
+    /// Set if this store is sealed, and the ledger goes on at that address.
+    #[serde(default)]
+    pub moved_to: Option<String>,
     pub expiries: Vec<Expiry>,
 }
 
@@ -165,6 +172,8 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
         base_url: config.base_url.clone(),
         entry: state.seq(),
         proposals: state.open_proposals().cloned().collect(),
+        missing_keys: control.keyring.missing(state),
+        moved_to: state.moved_to().map(str::to_owned),
         key_problem: key_problem(control.state()),
         ticking_problem: ticking.problem(control).filter(|_| needs_ticks),
         site_problem,

@@ -7,7 +7,7 @@ use std::path::Path;
 use flotilla_workflows::{Problem, Result};
 
 /// A top-level key of the config, and its text.
-pub(super) type Setting = (&'static str, String);
+pub(crate) type Setting = (&'static str, String);
 
 pub(super) fn line((key, value): &Setting) -> String {
     // A JSON string is also a TOML string.
@@ -29,13 +29,27 @@ fn with_settings(text: &str, settings: &[Setting]) -> String {
     lines.concat()
 }
 
-/// The file is replaced whole or not at all.
-pub(super) fn add(path: &Path, settings: &[Setting]) -> Result<()> {
+/// Drops the lines above the first table that give one of these keys.
+pub(crate) fn without(text: &str, keys: &[&str]) -> String {
+    let key_of = |line: &str| {
+        line.split('=').next().unwrap_or_default().trim_matches(['\u{feff}', ' ', '\t', '"', '\'']).to_owned()
+    };
+    let mut is_top = true;
+    let is_kept = |line: &&str| {
+        is_top &= !line.trim_start().starts_with('[');
+        !is_top || !keys.contains(&key_of(line).as_str())
+    };
+    text.split_inclusive('\n').filter(is_kept).collect()
+}
+
+/// Adds the settings, in place of any that have their keys. The file is replaced whole or not at all.
+pub(crate) fn set(path: &Path, settings: &[Setting]) -> Result<()> {
+    let keys = Vec::from_iter(settings.iter().map(|(key, _)| *key));
     let add = || -> io::Result<()> {
         let path = path.canonicalize()?;
         let bytes = fs::read(&path)?;
         let text = String::from_utf8(bytes.clone()).or_else(|_| crate::text::decode(&bytes))?;
-        let edited = with_settings(&text, settings);
+        let edited = with_settings(&without(&text, &keys), settings);
         if toml::from_str::<toml::Table>(&crate::text::decode(edited.as_bytes())?).is_err() {
             return Err(io::Error::other("there is no plain base_url line to put it after"));
         }

@@ -1,5 +1,5 @@
 //! Starting a product.
 
-mod config_file;
+pub(crate) mod config_file;
 pub(crate) mod places;
 pub(crate) mod start;

@@ -9,6 +9,7 @@ use flotilla_store::{Address, Credentials, Ledger};
 use flotilla_workflows::{Problem, Result, Transit};
 
 use super::config_file::Setting;
+use crate::config::git::work_tree_of;
 use crate::config::settings::Settings;
 
 /// Whether the folder that holds `file` is under git.
@@ -17,13 +18,15 @@ pub fn is_in_git_work_tree(file: &Path) -> bool {
 }
 
 fn is_under_git(folder: &Path) -> bool {
-    folder.canonicalize().is_ok_and(|folder| folder.ancestors().any(|above| above.join(".git").exists()))
+    folder.exists() && work_tree_of(folder).is_some()
 }
 
 /// Names the keys and the store, where they have been left in a work tree.
 pub(super) fn warnings(settings: &Settings) -> Vec<String> {
     let mut folders = vec![("keys", &settings.keys)];
-    if let Address::Folder(store) = &settings.store {
+    if let Address::Folder(store) = &settings.store
+        && !settings.store_is_in_git
+    {
         folders.push(("store", store));
     }
     folders.retain(|(_, folder)| is_under_git(folder));
@@ -78,7 +81,22 @@ pub(super) fn outside_work_tree(settings: &Settings) -> Result<Vec<Setting>> {
             .map_err(Problem::io(format!("copy keys to {}", keys.display())))?;
         places.push(("keys", keys));
     }
-    Ok(places.into_iter().map(|(key, place)| (key, place.display().to_string())).collect())
+    Ok(places.into_iter().map(|(key, place)| (key, as_typed(&place))).collect())
+}
+
+/// Where `init` would put the store or the keys.
+pub(crate) fn usual(settings: &Settings, part: &str) -> Result<String> {
+    Ok(if is_in_git_work_tree(&settings.file) {
+        as_typed(&data_folder(settings)?.join(part))
+    } else {
+        format!(".flotilla/{part}")
+    })
+}
+
+/// The config may be public, and read on other machines.
+fn as_typed(place: &Path) -> String {
+    let inside = std::env::home_dir().and_then(|home| place.strip_prefix(home).ok());
+    inside.map_or_else(|| place.display().to_string(), |inside| format!("~/{}", inside.display()))
 }
 
 /// Copies the keys that someone has put in place for `init` to adopt.

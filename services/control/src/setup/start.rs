@@ -6,19 +6,19 @@ use flotilla_feeds::Site;
 use flotilla_signing::Silent;
 use flotilla_store::{Address, Blobs, Ledger, Store};
 use flotilla_workflows::plan::{Apply, MoveSite, initialize};
-use flotilla_workflows::{Author, Code, Event, Problem, Result, State};
+use flotilla_workflows::{Author, Code, Problem, Result, State};
 
 use super::{config_file, places};
 use crate::clock::{CheckedClock, Clock};
-use crate::commit::site::{check_site_is_reached, publish_after};
+use crate::commit::site::{check_site_is_reached, publish_after, publish_first};
+use crate::config::git;
 use crate::config::settings::Settings;
 use crate::control::Control;
-use crate::key_changes::root::first_root;
 use crate::keys::fresh::{fill_in_keys, save};
 use crate::keys::new_keys::NewKeys;
 use crate::keys::place::hide_from_git;
 use crate::keys::signed_feeds;
-use crate::keys::tuf::{Renewal, Signing};
+use crate::keys::tuf::{Renewal, Signing, first_root};
 use crate::publish::{Published, Strangers};
 
 pub struct Started {
@@ -39,7 +39,7 @@ pub fn init(config_file: &Path, author: &Author, clock: Clock) -> Result<Started
     settings.config()?;
     let mut added = places::outside_work_tree(&settings)?;
     if !added.is_empty() {
-        config_file::add(config_file, &added)?;
+        config_file::set(config_file, &added)?;
         settings = Settings::load(config_file)?;
     }
 
@@ -59,17 +59,17 @@ pub fn init(config_file: &Path, author: &Author, clock: Clock) -> Result<Started
     let mut warnings = Vec::new();
     if settings.ledger_key.is_none() {
         let pin = ("ledger_key", ledger_key.to_string());
-        match config_file::add(config_file, std::slice::from_ref(&pin)) {
+        match config_file::set(config_file, std::slice::from_ref(&pin)) {
             Ok(()) => added.push(pin),
             Err(cause) => warnings.push(format!("{cause}; add it yourself")),
         }
     }
     warnings.extend(places::warnings(&settings));
     let is_stray_config = !is_new && check_site_is_reached(&control).is_err();
-    let published = if is_stray_config {
-        Ok(None)
-    } else {
-        publish_after(&mut control, is_new.then_some(1), None, &Silent)
+    let published = match is_new {
+        true => publish_first(&mut control),
+        false if is_stray_config => Ok(None),
+        false => publish_after(&mut control, None, None, &Silent),
     };
     let published = published.map_err(|problem| NewKeys::added_to(made(), problem))?;
     let added = added.iter().map(config_file::line).collect();
@@ -97,7 +97,7 @@ fn check_is_new(settings: &Settings, store: &Store) -> Result<()> {
     };
     let message = format!("there is no ledger in {store}, but this product has had one: {sign}");
     Err(Problem::refused("already_started", message).hint(format!(
-        "check the store's address, or restore it with: flotilla copy --from BACKUP; only for a new product, which no installed client will trust, {to_start_anew}"
+        "check the store's address, or restore it with: flotilla restore BACKUP; only for a new product, which no installed client will trust, {to_start_anew}"
     )))
 }
 
@@ -116,7 +116,7 @@ fn start(settings: &Settings, store: Store, author: &Author, clock: Clock) -> Re
     plan.check()?;
     save(&fresh, &keyring)?;
 
-    plan.events.push(Event::RootSigned { root: first_root(config, &keyring, now)? });
+    plan.events.extend(first_root(&State::begin(&plan.events, now)?, &keyring, now)?);
     let state = State::begin(&plan.events, now)?;
     let site = Site::new(&state)?;
     let signing = Signing::of(&state, &site, &keyring, Renewal::IfStale, now)?;
@@ -138,6 +138,9 @@ fn start(settings: &Settings, store: Store, author: &Author, clock: Clock) -> Re
         && folder.parent().is_some_and(|parent| parent.ends_with(".flotilla"))
     {
         hide_from_git(folder).map_err(Problem::io("write .flotilla/.gitignore"))?;
+    }
+    if settings.store_is_in_git {
+        git::add_rules(&store)?;
     }
     Control::new(Ledger::create(store, &plan, author, &signer, now)?, settings, clock)
 }

@@ -2,6 +2,7 @@
 
 mod delta;
 pub(crate) mod fetch;
+mod hosting;
 mod metadata;
 pub(crate) mod notes;
 pub(crate) mod output;
@@ -23,6 +24,7 @@ use crate::control::Control;
 use crate::package::checks::{Checks, Options};
 use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
+pub use hosting::Out;
 pub use request::{Staged, Staging};
 pub(crate) use sign::sign_again;
 
@@ -115,6 +117,11 @@ pub(crate) fn stage(
     // No rule looks at a signature, so a refusal comes before the slow part.
     let plan = control.plan(&Request::Stage(request.clone()), author)?;
     plan.check()?;
+    for Piece { file, package, .. } in &pieces {
+        if let Some(url) = &file.hosted_at {
+            remarks.extend(hosting::hand_over(staging, package, url)?);
+        }
+    }
     let mut repaired =
         sign_and_store(control, &mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
     for piece in pieces.iter().filter(|piece| piece.file.role == Role::Update && !staging.dry_run) {
@@ -193,13 +200,20 @@ fn pieces(
     remarks.extend(packages.iter().flat_map(|package| package.doubts.clone()));
     let name = &staging.component;
     let checks = Checks::of(inspection.kind);
+    let serves_installers = control.state().config().tuf.enabled;
     let mut pieces = Vec::new();
     let mut made: Vec<Piece> = Vec::new();
     for (input, mut package) in staging.files.iter().zip(packages) {
         let keys = sign::signers(control, name, input.platform)?;
         (checks.complete)(inspection, &mut package, input.role, &release.version, &keys)
             .map_err(|problem| problem.about(input.label()))?;
-        for (role, derived) in std::mem::take(&mut package.derived) {
+        let hosted_at = hosting::address(input, &package.name, release, remarks)?;
+        // An updater looks for a blockmap beside its file, on that host.
+        let is_wanted =
+            |role: Role| hosted_at.is_none() || (role == Role::InstallerCopy && serves_installers);
+        for (role, derived) in
+            std::mem::take(&mut package.derived).into_iter().filter(|(role, _)| is_wanted(*role))
+        {
             made.push(Piece::new(
                 input.platform,
                 role,
@@ -207,11 +221,15 @@ fn pieces(
                 sign::signers(control, name, input.platform)?,
             ));
         }
-        pieces.push(Piece::new(input.platform, input.role, package, keys));
+        if hosted_at.is_some() && package.details.velopack.is_some() && control.state().site().is_some() {
+            remarks.push(format!("Velopack looks for {} beside its feed, and only a server can send it on to another host, not the static site", package.name));
+        }
+        let mut piece = Piece::new(input.platform, input.role, package, keys);
+        piece.file.hosted_at = hosted_at;
+        pieces.push(piece);
     }
-    remarks.extend(
-        pieces.iter().any(|piece| piece.keys.iter().any(Option::is_none)).then(|| NO_BRIDGE.to_owned()),
-    );
+    let lacks_a_key = pieces.iter().any(|piece| piece.keys.iter().any(Option::is_none));
+    remarks.extend((lacks_a_key && inspection.kind.has_key_built_in()).then(|| NO_BRIDGE.to_owned()));
 
     let is_held = |file: &File| {
         control.state().find(release).is_some_and(|held| held.file(&file.reference()).is_some())
@@ -221,7 +239,8 @@ fn pieces(
         let has_copy = made
             .iter()
             .any(|copy| copy.file.role == Role::InstallerCopy && copy.file.platform == file.platform);
-        if file.role == Role::Update && !has_copy && !is_held(file) && !staging.dry_run {
+        let is_for_installers = serves_installers && file.hosted_at.is_none() && !has_copy;
+        if file.role == Role::Update && is_for_installers && !is_held(file) && !staging.dry_run {
             let deltas = delta::deltas(control, release, file, &package.spool, inspection.progress)?;
             made.extend(
                 deltas.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
@@ -250,7 +269,9 @@ fn sign_and_store(
         let mut repaired = Vec::new();
         let Some(plan) = plan else { return Ok(repaired) };
         let mut seen = BTreeSet::new();
-        for piece in pieces.iter().filter(|piece| seen.insert(piece.file.sha256)) {
+        for piece in
+            pieces.iter().filter(|piece| piece.file.hosted_at.is_none() && seen.insert(piece.file.sha256))
+        {
             let adds = |event: &Event| matches!(event, Event::FileAdded { file, .. } if file.sha256 == piece.file.sha256);
             let is_new = plan.events.iter().any(adds);
             if piece.package.store(blobs, is_new, progress)? && !is_new {

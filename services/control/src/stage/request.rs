@@ -6,6 +6,7 @@ use flotilla_workflows::{AppTerms, File, FileName, Metadata};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hosting::Out;
 use super::notes::NotesFile;
 use crate::package::input::StageFile;
 
@@ -38,6 +39,9 @@ pub struct Staging {
     /// Checks of the packages that are wrong about these files. It takes a `reason`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_package_faults: Vec<FaultCode>,
+    /// Never taken from the wire.
+    #[serde(skip)]
+    pub out: Out,
     /// Check everything, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -75,6 +79,7 @@ impl Staging {
             restores: None,
             allow_secrets: Vec::new(),
             allow_package_faults: Vec::new(),
+            out: Out::Nowhere,
             dry_run: false,
         }
     }

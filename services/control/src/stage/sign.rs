@@ -5,7 +5,7 @@ use flotilla_signing::{Checked, Counted, EdKey, Progress, Silent};
 use flotilla_workflows::{File, Result, Status};
 
 use crate::control::Control;
-use crate::package::{Package, Spool, sign_for_tauri};
+use crate::package::{Package, Spool, hosted, sign_for_tauri};
 
 /// It reads the spool twice for each key.
 pub(super) fn sign(
@@ -25,7 +25,7 @@ pub(super) fn sign(
 
 /// Gives a stored file the signatures of a key that replaces the component's only one.
 pub(crate) fn sign_again(control: &Control, release: &ReleaseId, file: &mut File, key: &EdKey) -> Result<()> {
-    let spool = Spool::fill(Checked::new(control.blobs.open(file.sha256, None)?, file.sha256))?;
+    let spool = Spool::fill(Checked::new(hosted::open(&control.blobs, file)?, file.sha256))?;
     file.signature = Some(key.sign_stream(|| Ok(spool.read()), file.sha256)?);
     if !file.details.minisign.is_empty() {
         let package = Package::new(spool, file.name.clone());
@@ -58,7 +58,10 @@ pub(super) fn signers(control: &Control, component: &Name, target: Target) -> Re
         });
         key + 1 < keys.len() && tracks.all(|track| track.offerings().iter().any(is_bridge))
     };
-    let signer = |index: usize| match has_bridge(index) {
+    let is_spared = |index: usize| {
+        index + 1 < keys.len() && (state.is_lost(&keys[index]) || !declared.kind.has_key_built_in())
+    };
+    let signer = |index: usize| match is_spared(index) || has_bridge(index) {
         true => place.find(&keys[index]),
         false if index + 1 == keys.len() => {
             place.require(&keys[index..], &format!("the private key of {component}")).map(Some)

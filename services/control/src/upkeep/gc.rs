@@ -75,7 +75,7 @@ fn expiry(state: &State, keep: usize) -> Result<Request> {
     let site = Site::new(state)?;
     let mut feeds = site.static_feeds();
     feeds.retain(|feed| !feed.names_extras);
-    let artifacts = site.artifacts();
+    let artifacts = site.artifacts_where(|_| true);
     let named =
         artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
     Ok(Request::Expire(Expire {

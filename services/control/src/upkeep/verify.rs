@@ -1,5 +1,6 @@
 //! Checking a store from the first entry to the last byte.
 
+use flotilla_compat::ReleaseId;
 use flotilla_signing::Progress;
 use flotilla_store::{Blobs, Checkpoint, audit};
 use flotilla_workflows::{Code, Problem, Result};
@@ -41,12 +42,15 @@ pub fn verify(
     let blobs = Blobs::new(ledger.store().clone());
     report.entries = state.seq();
 
-    let files = || state.stored_files();
+    // A file need not be on its host before it is promoted, nor after it is taken down.
+    let is_public =
+        |id: &ReleaseId| state.was_shown(id) && state.find(id).is_some_and(|release| release.is_available());
+    let files = || state.checked_files().filter(|(id, file)| file.hosted_at.is_none() || is_public(id));
     report.files = files().count() as u64;
     report.unverified = state
         .all_releases()
         .flat_map(|release| &release.files)
-        .filter(|file| file.elsewhere().is_some() && !file.is_page())
+        .filter(|file| file.is_unread() && !file.is_page())
         .count() as u64;
     report.bytes = files().map(|(_, file)| file.size).sum();
     progress.begin("verifying files", report.bytes);

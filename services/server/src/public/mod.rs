@@ -126,6 +126,8 @@ async fn file(
     Parts { method, headers, .. }: &Parts,
 ) -> Result<Response, Failure> {
     let response = match &replica.downloads {
+        // An installer that knows of no other host asks here.
+        _ if !artifact.is_stored => redirect(&artifact.url),
         // The site may be a moment behind the metadata that this replica serves.
         Downloads::Redirect(site) if artifact.release.is_some() => {
             redirect(&flotilla_feeds::url_of(site, &artifact.path))

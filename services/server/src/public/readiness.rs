@@ -26,6 +26,11 @@ fn fault(replica: &Replica) -> Option<Fault> {
         let reason = "this server cannot follow the ledger, and answers from the last state that it read";
         return Some(Fault { status: "stale", code, reason });
     }
+    if replica.view.load().is_sealed {
+        let reason =
+            "the store has moved, so no change reaches this server any more; restart it with the new address";
+        return Some(Fault { status: "stale", code: "store_moved".to_owned(), reason });
+    }
     if replica.is_key_stale.load(Ordering::Relaxed) {
         let reason =
             "the admin plane lacks the ledger's present key, so it cannot even halt; give it that key";

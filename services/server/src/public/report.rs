@@ -33,13 +33,17 @@ pub(crate) async fn take(
             Problem::refused("rate_limited", "this address has sent too many reports"),
         ));
     }
-    let report: Report = read(body, MAX_REPORT_BYTES, "id, channel, component, version and outcome").await?;
+    let mut report: Report =
+        read(body, MAX_REPORT_BYTES, "id, channel, component, version and outcome").await?;
+    report.channel = view.site.renamed().channel(&report.channel);
+    report.component = view.site.renamed().component(&report.component);
     count(replica, view, &report.channel, |tally, catalogue, now| tally.report(catalogue, &report, now))
 }
 
 /// It counts as a poll, so it has no allowance.
 pub(crate) async fn check_in(replica: &Replica, view: &View, body: Body) -> Result<Response, Failure> {
-    let check_in: CheckIn = read(body, MAX_CHECK_IN_BYTES, "id, channel, platform and have").await?;
+    let mut check_in: CheckIn = read(body, MAX_CHECK_IN_BYTES, "id, channel, platform and have").await?;
+    check_in.have = view.site.renamed().keys(check_in.have);
     count(replica, view, &check_in.channel, |tally, catalogue, now| tally.check_in(catalogue, &check_in, now))
 }
 

@@ -29,17 +29,25 @@ fn search(view: &View, Poll { channel, client, .. }: Poll) -> Result<Finished, F
     let (channel, platform) = channel.zip(client.platform).ok_or_else(lacking)?;
     let catalogue =
         view.site.catalogue(&channel).ok_or_else(|| Failure::not_found("there is no such channel"))?;
-    let answer = resolved(catalogue, platform, &client.have, client.cohort)?;
+    let renamed = view.site.renamed();
+    let have = renamed.keys(client.have.clone());
+    let mut answer = resolved(catalogue, platform, &have, client.cohort)?;
     let served = |release: &ResolvedRelease| Served {
         channel: catalogue.channel.clone(),
         component: release.name.clone(),
         client: Client::default().on(platform),
-        installed: client.have.get(&release.name).cloned(),
+        installed: have.get(&release.name).cloned(),
         offer: Some(release.version.clone()),
     };
     let served = answer.components.iter().map(served).collect();
+    // Each is answered under the name that the client has for it.
+    for release in answer.components.iter_mut().chain(answer.steps.iter_mut().flatten()) {
+        if let Some(asked) = client.have.keys().find(|name| renamed.component(name) == release.name) {
+            release.name = asked.clone();
+        }
+    }
     let document = serde_json::to_string(&answer).ok().and_then(|text| Document::new(text.into()));
-    Ok(Finished::new(document, "application/json", caching::PRIVATE, client.have, served))
+    Ok(Finished::new(document, "application/json", caching::PRIVATE, have, served))
 }
 
 pub(crate) async fn answer(

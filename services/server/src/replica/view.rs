@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use axum::body::Bytes;
-use flotilla_feeds::{Artifact, Feed, Poll, Site};
+use flotilla_feeds::{Artifact, Feed, Poll, Site, outline_document};
 use flotilla_workflows::fleet::Served;
 use flotilla_workflows::{Catalogue, Network, Result, Rollouts, State};
 use jiff::Timestamp;
@@ -13,11 +13,13 @@ use super::answers::{self, Answers, Document};
 /// Swapped whole, so that no client sees some feeds of one state and some of the next.
 pub(crate) struct View {
     pub(crate) entry: u64,
+    /// Whether the ledger goes on in another store.
+    pub(crate) is_sealed: bool,
     pub(crate) site: Site,
     pub(crate) feeds: foldhash::HashMap<String, Prepared>,
     pub(crate) rollouts: Rollouts,
     pub(crate) answers: Answers,
-    /// The TUF metadata that the ledger itself holds.
+    /// The TUF metadata that the ledger itself holds, and its outline.
     pub(crate) signed: HashMap<String, Bytes>,
     /// From when that metadata is about to expire.
     pub(crate) urgent_from: Option<Timestamp>,
@@ -70,6 +72,7 @@ impl View {
         };
         Ok(Self {
             entry: state.seq(),
+            is_sealed: state.moved_to().is_some(),
             feeds: site.feeds().enumerate().map(prepared).collect(),
             rollouts: site.rollouts(),
             answers: answers::empty(),
@@ -79,6 +82,7 @@ impl View {
             signed: site
                 .tuf_documents(usize::MAX)
                 .into_iter()
+                .chain([outline_document(state)])
                 .map(|document| (document.path, document.body.into()))
                 .collect(),
             aliases: site.aliases(),

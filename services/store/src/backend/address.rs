@@ -8,6 +8,7 @@ use flotilla_workflows::{Problem, Result};
 use super::Store;
 use super::directory::Directory;
 use super::s3::{Bucket, Credentials};
+use super::typed_path::typed_path;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {
@@ -27,7 +28,11 @@ impl Address {
                 .hint("a login or another endpoint goes in the AWS_* variables")
         };
         let Some((scheme, rest)) = text.trim().split_once("://") else {
-            return if text.trim().is_empty() { Err(bad()) } else { Ok(Self::Folder(base.join(text))) };
+            return if text.trim().is_empty() {
+                Err(bad())
+            } else {
+                typed_path(text, base).map(Self::Folder)
+            };
         };
         let mut parts = rest.split('/').filter(|part| !part.is_empty());
         let is_bucket = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
@@ -41,6 +46,14 @@ impl Address {
             Self::Folder(path) => Arc::new(Directory::new(path.clone())),
             Self::S3 { bucket, prefix } => Arc::new(Bucket::connect(bucket, prefix, credentials)?),
         })
+    }
+
+    /// How a config in any folder would name it.
+    pub fn as_setting(&self) -> String {
+        match self {
+            Self::Folder(path) => resolved(path).display().to_string(),
+            Self::S3 { bucket, prefix } => format!("s3://{bucket}/{prefix}").trim_end_matches('/').to_owned(),
+        }
     }
 
     /// Whether `other` is this place, or inside it.

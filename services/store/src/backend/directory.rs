@@ -146,8 +146,10 @@ impl ObjectStore for Directory {
     }
 
     fn stat(&self, key: &str) -> Result<Option<Stat>> {
-        let stat = fs::metadata(self.root.join(key)).and_then(|metadata| {
-            let modified = metadata.modified()?.try_into().map_err(io::Error::other)?;
+        let path = self.root.join(key);
+        let stat = fs::metadata(&path).and_then(|metadata| {
+            // A new link to an old file is new.
+            let modified = fs::symlink_metadata(&path)?.modified()?.try_into().map_err(io::Error::other)?;
             Ok(Stat { size: metadata.len(), modified })
         });
         unless_missing(stat).map_err(self.failed("read", key))
@@ -180,10 +182,9 @@ impl ObjectStore for Directory {
     fn write_if(&self, key: &str, expected: Option<&Tag>, mut bytes: &[u8], _: Headers) -> Result<Written> {
         let place = |file: NamedTempFile, path: &Path| {
             let Some(expected) = expected else {
-                // Unlike a rename, a link fails if the name is taken.
-                return match fs::hard_link(file.path(), path) {
+                return match file.persist_noclobber(path).map_err(io::Error::from) {
                     Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Written::Conflict),
-                    linked => linked.map(|()| Written::Yes),
+                    placed => placed.map(|_| Written::Yes),
                 };
             };
             // The system releases the lock if this process dies.
@@ -210,6 +211,29 @@ impl ObjectStore for Directory {
         let path = self.root.join(key);
         let removed = fs::remove_file(&path).and_then(|()| sync_folder(path.parent().unwrap_or(&self.root)));
         unless_missing(removed).map(drop).map_err(self.failed("delete", key))
+    }
+
+    #[cfg(unix)]
+    fn link(&self, key: &str, target: &str, sha256: Digest) -> Result<bool> {
+        if self.digest(target)? != Some(sha256) {
+            return Ok(false);
+        }
+        let path = self.root.join(key);
+        let scratch = self.root.join(SCRATCH);
+        let folder = path.parent().unwrap_or(&self.root);
+        make_folder(&scratch).and_then(|()| make_folder(folder)).map_err(self.failed("write", key))?;
+        // It is relative, so that the folder can be moved or copied.
+        let way = "../".repeat(key.matches('/').count()) + target;
+        if folder.join(&way).canonicalize().ok() != self.root.join(target).canonicalize().ok() {
+            return Ok(false);
+        }
+        let made = tempfile::Builder::new()
+            .prefix(WRITE_PREFIX)
+            .make_in(scratch, |path| std::os::unix::fs::symlink(&way, path));
+        // Not every file system has links.
+        let Ok(link) = made else { return Ok(false) };
+        let placed = link.persist(&path).map_err(io::Error::from).and_then(|()| sync_folder(folder));
+        placed.map(|()| true).map_err(self.failed("write", key))
     }
 
     fn put(&self, key: &str, Upload { from, size, .. }: Upload) -> Result<()> {

@@ -6,6 +6,7 @@ pub(crate) mod retry;
 pub(crate) mod s3;
 pub(crate) mod scratch;
 pub(crate) mod together;
+pub(crate) mod typed_path;
 
 use std::fmt::Display;
 use std::io::Read;
@@ -99,6 +100,11 @@ pub trait ObjectStore: Display + Send + Sync {
 
     /// Succeeds if there is no such object, too.
     fn delete(&self, key: &str) -> Result<()>;
+
+    /// Makes `key` a second name of the object `target`. False if this store cannot, or if that has other bytes.
+    fn link(&self, _key: &str, _target: &str, _sha256: Digest) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Writes a private object only if the key is free. Finding these very bytes there counts as
     /// success, so they must be bytes that no other writer would send.

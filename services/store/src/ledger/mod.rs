@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use flotilla_signing::{Digest, EdKey, PublicKey};
 use flotilla_workflows::plan::Plan;
-use flotilla_workflows::{Author, Code, Entry, Problem, Result, State};
+use flotilla_workflows::{Author, Code, Entry, Event, Problem, Result, State};
 use jiff::Timestamp;
 
 use crate::backend::together::MAX_REQUESTS;
@@ -78,6 +78,15 @@ fn checked(bytes: &[u8], seq: u64, before: &PublicKey) -> Result<(Entry, Digest)
         return Err(damaged(format!("ledger entry {seq} is a copy of entry {}", entry.seq)));
     }
     Ok((entry, seal.digest()))
+}
+
+/// For a change of the ledger's own, which no client sees and no rule judges.
+fn plan_of(action: &str, summary: String, event: Event) -> Plan {
+    let mut plan = Plan::default();
+    plan.action = action.into();
+    plan.summary = summary;
+    plan.events.push(event);
+    plan
 }
 
 fn sealed_entry(
@@ -175,7 +184,10 @@ impl Ledger {
     fn hands_over_to(&self, claimed: &State) -> bool {
         let holds = |(seq, before): &(u64, PublicKey)| {
             let bytes = self.store.read(&key(*seq), MAX_ENTRY_BYTES).ok()??;
-            Some(key_rotation::open(&Seal::parse(&bytes).ok()?, before).ok()?.1)
+            let (entry, heir) = key_rotation::open(&Seal::parse(&bytes).ok()?, before).ok()?;
+            // A snapshot must not hide that a key gave no consent.
+            (key_rotation::usurper(&entry).is_none() || claimed.ledger_key_lost_at() >= Some(*seq))
+                .then_some(heir)
         };
         let earlier = claimed.earlier_ledger_keys();
         let proven = [Some(self.state.ledger_key().clone())].into_iter().chain(earlier.iter().map(holds));
@@ -257,6 +269,10 @@ impl Ledger {
         if entry.prev != Some(self.head) {
             return Err(damaged(format!("ledger entry {seq} does not follow from entry {}", seq - 1)));
         }
+        // Opening judges such an entry by the pinned key, once it has read to the end.
+        if let Some(key) = key_rotation::usurper(&entry).filter(|_| self.opened_at > 0) {
+            return Err(key_rotation::taken_over(&self.store, seq, key));
+        }
         Ok((entry, digest))
     }
 
@@ -302,7 +318,11 @@ impl Ledger {
         at: Timestamp,
     ) -> Result<Appended> {
         // An entry can never be taken back, so one that would not replay must not be written.
-        if signer.public() != *self.state.with(&plan.events, at)?.ledger_key() {
+        let after = self.state.with(&plan.events, at)?;
+        if after.moved_to().is_some() {
+            self.check_not_sealed()?;
+        }
+        if signer.public() != *after.ledger_key() {
             return Err(Problem::refused(
                 "wrong_key",
                 format!("this is not the key of the ledger in {}", self.store),
@@ -331,15 +351,29 @@ impl Ledger {
         Ok(Appended::Entry(seq))
     }
 
-    /// Hands the ledger from `old` to `new`, if the next slot is still free.
-    pub fn rotate(&mut self, old: &EdKey, new: &EdKey, author: &Author, at: Timestamp) -> Result<Appended> {
-        if old.public() != *self.state.ledger_key() {
+    /// Hands the ledger to `new`, if the next slot is still free. `old` is `None` if that key is lost.
+    pub fn rotate(
+        &mut self,
+        old: Option<&EdKey>,
+        new: &EdKey,
+        author: &Author,
+        at: Timestamp,
+    ) -> Result<Appended> {
+        if old.is_some_and(|old| old.public() != *self.state.ledger_key()) {
             return Err(Problem::refused("wrong_key", "the ledger key was replaced meanwhile"));
         }
-        let mut plan = Plan::default();
-        plan.action = "keys".into();
-        plan.summary = "rotate the ledger key".into();
-        plan.events.push(key_rotation::handover(old, new.public(), self.head));
+        let plan = match old {
+            Some(old) => plan_of(
+                "keys",
+                "rotate the ledger key".into(),
+                key_rotation::handover(old, new.public(), self.head),
+            ),
+            None => plan_of(
+                "keys",
+                "replace the lost ledger key".into(),
+                Event::LedgerKeyReplaced { key: new.public() },
+            ),
+        };
         let appended = self.append(&plan, author, new, at)?;
         if appended != Appended::LostRace && self.state.seq() >= snapshot::INTERVAL {
             // The old key's snapshots no longer count. Without this one, readers only start more slowly.
@@ -348,15 +382,36 @@ impl Ledger {
         Ok(appended)
     }
 
+    pub fn check_not_sealed(&self) -> Result<()> {
+        let Some(address) = self.state.moved_to() else { return Ok(()) };
+        let message = format!("{} is sealed, since the store has moved to {address}", self.store);
+        Err(Problem::refused("store_moved", message).hint(format!("put store = {address:?} in the config")))
+    }
+
+    /// Seals this store, or with no address, opens a copy of a sealed one.
+    pub fn note_move(
+        &mut self,
+        to: Option<String>,
+        signer: &EdKey,
+        author: &Author,
+        at: Timestamp,
+    ) -> Result<Appended> {
+        let summary = if to.is_some() { "seal the old store" } else { "go on in the new store" };
+        self.append(&plan_of("move", summary.into(), Event::StoreMoved { to }), author, signer, at)
+    }
+
     /// Reads one earlier entry, checking its signature.
     pub fn entry(&self, seq: u64) -> Result<Entry> {
         Ok(self.find(seq)?.ok_or_else(|| damaged(format!("ledger entry {seq} is missing")))?.0)
     }
 
     fn find(&self, seq: u64) -> Result<Option<(Entry, Digest)>> {
-        self.stored(seq)?
-            .map(|bytes| checked(&bytes, seq, self.state.ledger_key_at(seq.saturating_sub(1))))
-            .transpose()
+        let Some(bytes) = self.stored(seq)? else { return Ok(None) };
+        let (entry, digest) = checked(&bytes, seq, self.state.ledger_key_at(seq.saturating_sub(1)))?;
+        if key_rotation::usurper(&entry).is_some_and(|key| key != self.state.ledger_key_at(seq)) {
+            return Err(damaged(format!("ledger entry {seq} is not signed by the ledger key")));
+        }
+        Ok(Some((entry, digest)))
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
@@ -375,8 +430,8 @@ impl Ledger {
             "{witness} has seen entry {}, but {what}: the end of the ledger was lost, or this is another ledger",
             seen.entry
         );
-        Err(Problem::environment("ledger_tail_lost", message)
-            .hint("restore the missing entries; see \"Lost entries\" in the manual's storage page"))
+        Err(Problem::environment(Code::LedgerTailLost, message)
+            .hint("restore the missing entries; only if they are gone for good, run: flotilla repair --lost-entries"))
     }
 
     /// Writes a snapshot if enough entries have passed since the last.

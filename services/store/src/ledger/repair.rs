@@ -74,6 +74,17 @@ impl Break {
     }
 }
 
+/// Removes the snapshots of entries that are lost for good, which would stop every command.
+pub fn drop_snapshots_ahead(store: &Store) -> Result<()> {
+    let Some(last) = numbers(store, FOLDER, 0)?.pop() else { return Ok(()) };
+    for key in numbers(store, snapshot::FOLDER, last)?.into_iter().map(|seq| numbered(snapshot::FOLDER, seq))
+    {
+        keep_copy(store, &key)?;
+        store.delete(&key)?;
+    }
+    Ok(())
+}
+
 fn keep_copy(store: &Store, key: &str) -> Result<()> {
     // The digest that a bucket has noted may be that of the object before it was damaged.
     let Some(stream) = store.open(key, None)? else { return Ok(()) };

@@ -42,6 +42,7 @@ fn role(request: &Request) -> TeamRole {
         | SetKey(_)
         | RotateKey(_)
         | SetRoot(_)
+        | Recover(_)
         | Renew
         | Expire(_)
         | Sweep(_)
@@ -124,6 +125,7 @@ pub(super) fn check_scope<'a>(
         | SetKey(_)
         | RotateKey(_)
         | SetRoot(_)
+        | Recover(_)
         | Renew
         | Expire(_)
         | Sweep(_)

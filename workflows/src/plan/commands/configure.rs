@@ -171,7 +171,7 @@ pub(super) fn apply(world: World, request: &Apply) -> Result<Intent> {
         intent.notes.push(note.to_owned());
     }
     if old.base_url != new.base_url && !state.channels.is_empty() {
-        intent.notes.push(format!("installed clients keep polling {}; keep it answering", old.base_url));
+        intent.notes.push(format!("installed clients keep polling {}; keep it answering. flotilla-install moves once it has read this change there", old.base_url));
     }
     Ok(intent)
 }
@@ -215,6 +215,7 @@ fn describe(state: &State, request: &Apply) -> String {
         (old.policy != new.policy, "policy"),
         (old.trust != new.trust, "trust"),
         (old.tuf != new.tuf, "tuf"),
+        (old.renamed != new.renamed, "renamed"),
         (old.trusted_proxies != new.trusted_proxies, "trusted_proxies"),
         (old.cohort_by_address != new.cohort_by_address, "cohort_by_address"),
     ] {

@@ -9,9 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::intent::Intent;
+use super::rename;
 use super::request::Request;
 use crate::channel::{Move, Offering, ShipmentId, Track};
-use crate::config::Percent;
+use crate::config::{Percent, Renamed};
 use crate::ledger::{Event, State};
 use crate::plan::review::issue::Found;
 use crate::plan::review::place::ChannelChange;
@@ -98,6 +99,21 @@ struct AgreedChange<'a> {
 }
 
 pub(crate) fn decide(world: World, request: &Request) -> Result<Decision> {
+    let renamed = match request {
+        Request::Apply(apply) => rename::pending(world.state, &apply.config)?,
+        _ => Renamed::default(),
+    };
+    if renamed.is_empty() {
+        return review_request(world, request);
+    }
+    let mut decision = review_request(World { state: &world.state.renamed(&renamed), ..world }, request)?;
+    decision.summary = format!("{}; {}", rename::summary(&renamed), decision.summary);
+    decision.notes.extend(rename::notes(&renamed));
+    decision.events.insert(0, Event::Renamed { renamed });
+    Ok(decision)
+}
+
+fn review_request(world: World, request: &Request) -> Result<Decision> {
     let intent = request.intent(world)?;
     let Intent {
         action,

@@ -19,6 +19,8 @@ mod needed;
 pub(crate) mod promote;
 pub(crate) mod ramp;
 pub(crate) mod record;
+pub(super) mod recover;
+mod rename;
 pub(crate) mod request;
 pub(crate) mod rescue;
 pub(crate) mod resume;

@@ -17,6 +17,7 @@ use super::intent::Intent;
 use super::promote::{self, Promote};
 use super::ramp::{self, StepRamp};
 use super::record::{self, Record};
+use super::recover::{self, Recover};
 use super::rescue::{self, Rescue};
 use super::resume::{self, Resume};
 use super::retire::{self, EndSupport, Retire};
@@ -70,6 +71,7 @@ pub enum Request {
     Rollback(Rollback),
     Rescue(Rescue),
     Takedown(Takedown),
+    Recover(Recover),
     Discard(Discard),
     Retire(Retire),
     Record(Record),
@@ -146,6 +148,7 @@ impl Request {
             Self::Rollback(request) => rollback::intent(world, request),
             Self::Rescue(request) => rescue::intent(world, request),
             Self::Takedown(request) => takedown::intent(world, request),
+            Self::Recover(request) => recover::intent(world, request),
             Self::Discard(request) => discard::intent(state, request),
             Self::Retire(request) => retire::intent(world, request),
             Self::Record(request) => record::intent(state, request),
@@ -177,7 +180,7 @@ impl Request {
             EndSupport(_) => Purpose::EndSupport,
             Import(_) | ImportAll(_) => Purpose::Import,
             Rollout(_) | Halt(_) | HaltOnAlarm(_) | HaltOnCheck(_) | CancelShipment(_) | Rollback(_)
-            | Takedown(_) => Purpose::Retreat,
+            | Takedown(_) | Recover(_) => Purpose::Retreat,
             Rescue(_) => Purpose::Rescue,
             Retire(_) => Purpose::Retire,
             Apply(_) => Purpose::Configure,
@@ -280,7 +283,7 @@ impl Request {
             Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Import(_) | ImportAll(_)
             | Promote(_) | Rollout(_) | StepRamp(_) | Halt(_) | HaltOnAlarm(_) | Resume(_) | Rollback(_)
             | Rescue(_) | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) | Advance(_)
-            | EndSupport(_) | HaltOnCheck(_) | CancelShipment(_) => true,
+            | EndSupport(_) | HaltOnCheck(_) | CancelShipment(_) | Recover(_) => true,
             Stage(_)
             | Discard(_)
             | Sweep(_)
@@ -310,6 +313,7 @@ impl Request {
                 | Self::Rollback(_)
                 | Self::Rescue(_)
                 | Self::Takedown(_)
+                | Self::Recover(_)
         )
     }
 }

@@ -127,7 +127,7 @@ fn survey(draft: &mut Draft, entries: &BTreeSet<u64>) -> Result<Vec<Repack>> {
             Some((release, release.payload_in(baseline)?))
         });
         match good.filter(|(_, file)| {
-            file.elsewhere().is_none() && (draft.world.clients)(listing.kind, platform).can_be_repacked
+            !file.is_unread() && (draft.world.clients)(listing.kind, platform).can_be_repacked
         }) {
             Some(_) if let Some(earlier) = stopped_rescue(listing, track, &bad) => {
                 let (id, channel) = (ReleaseId::new(name, &earlier.version), &after.channel);

@@ -18,7 +18,7 @@ pub(super) fn set_root(state: &State, root: &TufRoot) -> Intent {
     intent
 }
 
-pub(super) fn component(state: &State, SetKey { component: name, key, .. }: &SetKey) -> Result<Intent> {
+pub(super) fn component(state: &State, SetKey { component: name, key, lost, .. }: &SetKey) -> Result<Intent> {
     let mut intent = Intent::new("keys", format!("rotate the key of {name}"));
     if state.config().component(name)?.kind.is_extension() {
         let message = format!(
@@ -36,6 +36,10 @@ pub(super) fn component(state: &State, SetKey { component: name, key, .. }: &Set
         intent.refuse(problem.hint(format!("run: flotilla keys generate {name} --replace")));
     } else if !state.keys(name).any(|known| known == key) {
         intent.events.push(Event::KeyRotated { component: name.clone(), key: key.clone() });
+    }
+    if !lost.is_empty() {
+        intent.summary = format!("go on without a lost key of {name}");
+        intent.events.push(Event::KeysLost { keys: lost.clone() });
     }
     Ok(intent)
 }

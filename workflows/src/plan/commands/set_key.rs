@@ -18,11 +18,14 @@ pub struct SetKey {
     /// The files of [`SetKey::outdated`], signed with the new key. Whoever holds that fills it in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signed: Vec<(ReleaseId, File)>,
+    /// For a rotation, the earlier keys that nobody has any more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<PublicKey>,
 }
 
 impl SetKey {
     pub fn new(component: Name, key: PublicKey) -> Self {
-        Self { component, key, signed: Vec::new() }
+        Self { component, key, signed: Vec::new(), lost: Vec::new() }
     }
 
     /// The stored files that the replaced key has signed.
@@ -34,12 +37,12 @@ impl SetKey {
                 && file.outside.is_none()
                 && file.signature.is_some()
         };
-        state.stored_files().filter(is_outdated).map(|(id, file)| (id.clone(), file.clone())).collect()
+        state.checked_files().filter(is_outdated).map(|(id, file)| (id.clone(), file.clone())).collect()
     }
 }
 
 pub(super) fn intent(state: &State, request: &SetKey) -> Result<Intent> {
-    let SetKey { component: name, key, signed } = request;
+    let SetKey { component: name, key, signed, .. } = request;
     let is_extension = state.config().component(name)?.kind.is_extension();
     let mut intent = Intent::new("keys", format!("set the key of {name}"));
     let is_staged = |release: &&Release| release.files.iter().any(|file| file.outside.is_none());

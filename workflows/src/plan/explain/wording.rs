@@ -80,6 +80,11 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             format!("{release} bundles {inner}, which was taken down"),
             &format!("stage a new version that bundles another {}", inner.component),
         ),
+        Issue::StoppedAndLost { release } => say(
+            "stopped",
+            format!("{release} was promoted and then stopped, in entries that the ledger has lost"),
+            "stage a higher version",
+        ),
         Issue::Revived { release, stop } => say(
             "stopped",
             format!(
@@ -438,6 +443,12 @@ fn stranding(channel: &str, how: &Stranding) -> String {
         Stranding::PollsLoopback { release } => format!(
             "{release} is on offer and polls an address that would no longer be served, so its installs would never update"
         ),
+        Stranding::OldNameDropped { name } => {
+            format!("clients that ask under the old name {name} would get no answer, or another's")
+        }
+        Stranding::TufDropped => {
+            "without TUF, no install that flotilla-install has made would update again".to_owned()
+        }
         Stranding::SiteDropped { address } => {
             format!(
                 "this config has no site, so no change would reach the one at {address} any more, not even a halt"

@@ -17,6 +17,24 @@ pub(super) fn review(before: &State, after: &State, findings: &mut Findings) {
     if old == new {
         return;
     }
+    // A name that is taken back still leads to the same thing.
+    let channels = old
+        .renamed
+        .channels
+        .iter()
+        .filter(|(name, was)| new.renamed.channel(name) != new.renamed.channel(was));
+    let components = old
+        .renamed
+        .components
+        .iter()
+        .filter(|(name, was)| new.renamed.component(name) != new.renamed.component(was));
+    for name in channels.map(|(name, _)| name.to_string()).chain(components.map(|(name, _)| name.to_string()))
+    {
+        findings.add(None, Issue::Strands(Stranding::OldNameDropped { name }));
+    }
+    if old.tuf.enabled && !new.tuf.enabled && !before.channels.is_empty() {
+        findings.add(None, Issue::Strands(Stranding::TufDropped));
+    }
     for (name, component) in &old.components {
         dropped_paths(before, new, name, component).into_iter().for_each(|issue| findings.add(None, issue));
         for stranding in strandings(before, new, name, component) {

@@ -38,6 +38,10 @@ pub(crate) enum Issue {
         release: ReleaseId,
         stop: Stop,
     },
+    /// Entries that have been lost promoted this version, and then stopped it.
+    StoppedAndLost {
+        release: ReleaseId,
+    },
     /// A release that bundles a stopped one, or holds its code, would reach more clients.
     CarriesStopped {
         release: ReleaseId,
@@ -264,6 +268,10 @@ pub(crate) enum Stranding {
     },
     SiteDropped {
         address: String,
+    },
+    TufDropped,
+    OldNameDropped {
+        name: String,
     },
 }
 

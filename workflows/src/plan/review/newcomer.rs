@@ -15,6 +15,8 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
     for id in &place.gaining {
         issues.extend(update_url(place, id));
     }
+    let lost = place.promoted.iter().filter(|id| place.world.state.was_stopped_in_lost_entries(id));
+    issues.extend(lost.map(|id| Issue::StoppedAndLost { release: (*id).clone() }));
     // An import promotes a whole history at once, and clients take only the newest.
     let mut promoted = Vec::from_iter(place.promoted.iter().rev().copied());
     promoted.dedup_by_key(|id| &id.component);

@@ -89,6 +89,7 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::CarriesStopped { .. } if matches!(purpose, Retreat | Rescue) => Warn,
         Issue::CarriesStopped { .. } => Block,
 
+        Issue::StoppedAndLost { .. } => when(advances, Block),
         Issue::UnprovedKey { .. } => when(!matches!(purpose, Retreat | Rescue), Block),
         Issue::MissingPlatform { .. } => Waive(Flag::Partial),
         Issue::ForeignRescue { .. }

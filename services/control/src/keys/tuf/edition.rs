@@ -20,14 +20,16 @@ fn catalogues(targets: &Targets) -> BTreeMap<flotilla_compat::ChannelName, Blob>
 
 fn differs(state: &State, targets: &Targets) -> bool {
     let is_current = |edition: &Edition| {
-        edition.root == state.tuf().roots().len() as u64 && edition.catalogues == catalogues(targets)
+        edition.root == state.tuf().roots().len() as u64
+            && edition.version > state.tuf().version_at(0)
+            && edition.catalogues == catalogues(targets)
     };
     !state.tuf().editions().next().is_some_and(is_current)
 }
 
 /// Whether the newest edition shows something else than `state` does.
 pub(crate) fn is_stale(state: &State, site: &Site) -> bool {
-    differs(state, &site.targets())
+    state.config().tuf.enabled && differs(state, &site.targets())
 }
 
 /// When a new edition is signed.
@@ -54,6 +56,9 @@ impl Signing {
         renewal: Renewal,
         now: Timestamp,
     ) -> Result<Option<Self>> {
+        if !state.config().tuf.enabled {
+            return Ok(None);
+        }
         let targets = site.targets();
         let lifetimes = &state.config().tuf;
         let is_due = renewal == Renewal::IfStaleOrDue && state.tuf().is_due(lifetimes, now);
@@ -76,7 +81,7 @@ impl Signing {
                 .chain(files),
         );
 
-        let version = state.seq();
+        let version = state.tuf().version_at(state.seq());
         let expires = Timestamp::from_second(lifetimes.expires.after(now).as_second()).unwrap_or(now);
         let meta = |name: &str, text: &str| {
             let mut file = described(Blob::of(text));

@@ -88,6 +88,7 @@ pub(super) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
     }
     verdict.doubts.into_iter().for_each(|doubt| package.doubt(doubt));
     package.name = format!("{}-{}.crx", inspection.component, manifest.version).parse()?;
+    package.is_packed_here = crx.is_some();
     package.spool = crx.unwrap_or(package.spool);
     package.details.update_url = manifest.update_url().map(str::to_owned);
     package.details.prompts = prompts::of(&manifest.json);
@@ -126,10 +127,13 @@ pub(crate) fn repack(
     file: &File,
     version: &Version,
 ) -> Result<Package> {
-    let source = Spool::fill(blobs.open(file.sha256, None)?)?;
+    let source = Spool::fill(super::hosted::open(blobs, file)?)?;
     if source.sha256 != file.sha256 {
-        return Err(Problem::environment("blob_damaged", format!("the stored {} is damaged", file.name))
-            .hint("stage the same file again"));
+        return Err(Problem::environment(
+            "blob_damaged",
+            format!("{} is not what was staged", file.elsewhere().unwrap_or(file.name.as_str())),
+        )
+        .hint("stage or upload the same file again"));
     }
     let mut zip = Source::open(&source)?;
     let manifest = Manifest::read(&mut zip)?.with("version", version.as_str());

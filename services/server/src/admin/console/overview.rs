@@ -92,7 +92,15 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
         ("No ticks", &status.ticking_problem),
     ]
     .into_iter()
-    .filter_map(|(kind, text)| Some((kind, text.clone()?)));
+    .filter_map(|(kind, text)| Some((kind, text.clone()?)))
+    .chain(status.moved_to.iter().map(|address| ("Sealed", format!("this store has moved to {address}"))))
+    .chain(
+        status
+            .missing_keys
+            .iter()
+            .filter(|key| key.is_needed)
+            .map(|key| ("Missing key", key.message.clone())),
+    );
     let expiring = status.expiries.iter().filter_map(|expiry| Some(("Expiring", expiry.warning.clone()?)));
     let counts = fleet
         .as_ref()

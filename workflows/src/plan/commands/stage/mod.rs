@@ -2,11 +2,13 @@
 
 mod doubts;
 mod faults;
+mod hosting;
 mod secrets;
 
 pub use faults::{FaultCode, PackageFault};
 use flotilla_compat::{CHROMIUM, Contract, ReleaseId, Target, listed};
 use flotilla_signing::PublicKey;
+pub use hosting::hosted_url;
 pub use secrets::{FoundSecret, Owner};
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +111,7 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
                 listed(&component.platforms)
             )));
         }
+        hosting::check_is_free(state, id, file, &request.files)?;
         let displaced = || existing.and_then(|release| displaced_payload(state, release, file));
         match files.iter().copied().find(|held| takes_same_place(held, file)).or_else(displaced) {
             Some(held)
@@ -123,7 +126,7 @@ pub(super) fn intent(world: World, request: &Stage) -> Result<Intent> {
                 difference(id, held, file)
                     .into_iter()
                     .for_each(|why| intent.refuse(unchangeable(state, id, why)));
-                add_metadata(&mut intent, state, id, held, file);
+                amend(&mut intent, state, id, held, file);
             }
             None => {
                 if let Some(rival) = files.iter().find(|held| shares_a_feed(held, file)) {
@@ -242,14 +245,18 @@ fn shares_a_feed(a: &File, b: &File) -> bool {
     a.sha256 != b.sha256 && feed(a).is_some() && feed(a) == feed(b)
 }
 
-/// Like notes, metadata may be given until the first promotion.
-fn add_metadata(intent: &mut Intent, state: &State, id: &ReleaseId, held: &File, new: &File) {
+/// Like notes, metadata and a file's address may be given until the first promotion.
+fn amend(intent: &mut Intent, state: &State, id: &ReleaseId, held: &File, new: &File) {
     let mut file = held.clone();
     file.details.metadata.extend(new.details.metadata.clone());
+    file.hosted_at.clone_from(&new.hosted_at);
     if file == *held {
         return;
     }
-    if state.was_shown(id) {
+    if state.was_shown(id) && file.hosted_at != held.hosted_at {
+        let place = held.hosted_at.as_ref().map_or("in the store".to_owned(), |url| format!("at {url}"));
+        intent.refuse(immutable(format!("{id} has been promoted, so {} stays {place}", held.name)));
+    } else if state.was_shown(id) {
         intent.notes.push(format!("{id} has been promoted, so {} keeps the metadata that it has", held.name));
     } else {
         intent.events.push(Event::FileAmended { release: id.clone(), file });

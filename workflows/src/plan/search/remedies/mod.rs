@@ -162,6 +162,7 @@ impl<'a> Case<'a> {
             | Issue::TokenOnStore
             | Issue::NamedSecret { .. }
             | Issue::LacksLanes { .. }
+            | Issue::StoppedAndLost { .. }
             | Issue::UnprovedKey { .. }
             | Issue::AllowedFault { .. } => None,
         }

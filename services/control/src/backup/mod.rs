@@ -1,0 +1,109 @@
+//! One file that holds all that a new machine needs: the config, the keys and the store.
+
+mod file;
+pub(crate) mod restore;
+mod unpacked;
+
+use std::path::Path;
+
+use flotilla_signing::{Counted, Progress};
+use flotilla_store::backed_up_keys;
+use flotilla_workflows::{Problem, Result, State};
+use serde::Serialize;
+
+use crate::control::Control;
+use crate::keys::inventory::MissingKey;
+use crate::keys::keyring::Keyring;
+use crate::text::unreadable;
+pub use file::Passphrase;
+use unpacked::{CONFIG, FORMAT, MANIFEST, Manifest, Unpacked};
+
+/// What a backup was found to hold.
+#[derive(Debug, Clone, Serialize)]
+pub struct Backup {
+    pub product: String,
+    /// Its last entry.
+    pub entry: u64,
+    pub blobs: u64,
+    /// Files that are on another host, and so in no backup.
+    pub hosted: u64,
+    /// How many entries the configured store has gained since, if that could be read.
+    pub behind: Option<u64>,
+    /// The private keys that it lacks, of those that the newest known state needs.
+    pub missing_keys: Vec<MissingKey>,
+}
+
+impl Backup {
+    fn of(unpacked: &Unpacked, newest: Option<&State>) -> Self {
+        let state = unpacked.ledger.state();
+        Self {
+            product: state.config().product.clone(),
+            entry: state.seq(),
+            blobs: unpacked.files,
+            hosted: state.checked_files().filter(|(_, file)| file.hosted_at.is_some()).count() as u64,
+            behind: newest.map(|newest| newest.seq() - state.seq()),
+            missing_keys: Keyring::of_folder(unpacked.keys()).missing(newest.unwrap_or(state)),
+        }
+    }
+}
+
+/// Reads a backup as a restore would, and writes nothing. `live` is the product as it now is, if that is at hand.
+pub fn check_backup(
+    path: &Path,
+    passphrase: &Passphrase,
+    live: Option<&Control>,
+    progress: &dyn Progress,
+) -> Result<Backup> {
+    let unpacked = Unpacked::read(path, passphrase, None, progress)?;
+    let is_its_past =
+        |live: &&Control| live.ledger.confirm(&unpacked.ledger.checkpoint(), "the backup").is_ok();
+    Ok(Backup::of(&unpacked, live.filter(is_its_past).map(Control::state)))
+}
+
+/// Writes a backup, and reads it back before it takes the place of an earlier one.
+pub fn back_up(
+    control: &Control,
+    path: &Path,
+    passphrase: &Passphrase,
+    progress: &dyn Progress,
+) -> Result<Backup> {
+    let settings = &control.settings;
+    settings.check_is_private(path)?;
+    let manifest = serde_json::json!(Manifest { format: FORMAT, checkpoint: control.ledger.checkpoint() });
+    let config = std::fs::read(&settings.file).map_err(unreadable(&settings.file))?;
+    let keys = control.keyring.as_files(control.state(), settings.webhooks.keys())?;
+    let store = control.ledger.store();
+    let failed = Problem::io(format!("write {}", path.display()));
+
+    progress.begin("writing the backup", control.state().blobs().values().sum());
+    let written = file::write(path, passphrase, |packer| {
+        let mut add = |name: &str, bytes: &[u8]| packer.add(name, bytes.len() as u64, bytes).map_err(&failed);
+        add(MANIFEST, manifest.to_string().as_bytes())?;
+        add(CONFIG, &config)?;
+        keys.iter().try_for_each(|(name, text)| add(&format!("keys/{name}"), text.as_bytes()))?;
+        for key in backed_up_keys(&control.ledger)? {
+            let (stat, stream) = store.both(|| store.stat(&key), || store.open(&key, None));
+            let (stat, stream) = stat?.zip(stream?).ok_or_else(|| unsound(format!("{key} is missing")))?;
+            packer.add(&format!("store/{key}"), stat.size, Counted(stream, progress)).map_err(&failed)?;
+        }
+        Ok(())
+    })?;
+    let backup = check_backup(written.path(), passphrase, Some(control), progress)
+        .map_err(|fault| unsound(fault.message))?;
+    let lacks_keys = backup.missing_keys.iter().filter(|key| key.is_needed).map(|key| &key.key);
+    let lacking = flotilla_compat::listed(lacks_keys);
+    if !lacking.is_empty() && path.exists() {
+        let message = format!(
+            "this machine lacks keys ({lacking}) that the backup in {} may be the last to have",
+            path.display()
+        );
+        return Err(Problem::refused("missing_key", message).hint("name a new file"));
+    }
+    written.persist(path).map_err(|cause| failed(cause.error))?;
+    Ok(backup)
+}
+
+fn unsound(why: String) -> Problem {
+    Problem::environment("store_damaged", format!("no backup was written, since it would not restore: {why}"))
+        .hint("run: flotilla verify")
+}
