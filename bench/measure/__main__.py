@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import halts, history, latency, serving, staging, strain, supervising
+from . import cloning, halts, history, latency, serving, staging, strain, supervising
 from .rig import CLIENT_CORE, Rig
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "staging": staging.staging,
     "latency": latency.latency,
     "history": history.history,
+    "clone": cloning.cloning,
     "run": supervising.supervising,
 }
 

@@ -43,6 +43,13 @@ def nginx(folder: Path, name: str, port: int, replacements: Mapping[str, str]) -
     server = re.sub(
         r"(?m)^( *listen) [^ ;]+", rf"\1 127.0.0.1:{port}", adapted(f"nginx/{name}", replacements)
     )
+    with nginx_with(folder, server, port):
+        yield
+
+
+@contextmanager
+def nginx_with(folder: Path, server: str, port: int) -> Iterator[None]:
+    """Runs a server block that listens on `port`."""
     folder.mkdir()
     (folder / "nginx.conf").write_text(NGINX.format(server=server))
     log = folder / "nginx"

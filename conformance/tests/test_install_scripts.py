@@ -9,6 +9,7 @@ import pytest
 from support import packages
 from support.product import PLATFORMS, Product, served
 from support.programs import fetch, run
+from support.web import static_host
 
 ONE_LINERS = {
     "install.sh": ["sh", "-c", 'curl -fsSL "$URL" | sh'],
@@ -190,3 +191,14 @@ def test_it_installs_the_version_and_into_the_folder_that_are_asked_for(binary, 
         for absent in ["0.3.0", "9.9.9", "0.*"]:
             assert f"no release {absent} is offered" in asking(version, absent).stderr
         assert installed(home) == both("0.1.0")
+
+
+@scripts
+def test_it_installs_a_file_that_another_host_has(product, home, script):
+    files = archives(product.folder / "1.0.0", "acme", "zip", "1.0.0")
+    with static_host(product.folder) as host:
+        named = (f"--file={platform}={path}" for platform, path in files.items())
+        product.run("stage", "cli@1.0.0", *named, f"--url={host}/{{version}}/{{name}}")
+        product.ship("cli@1.0.0")
+        install(product, script, home).check_returncode()
+    assert installed(home) == {"acme": output("1.0.0", script)}

@@ -181,3 +181,11 @@ def test_an_app_that_trusts_the_old_key_installs_an_imported_release_and_the_nex
     assert app.image.read_bytes().endswith(b"1.1.0")
     release(product, "1.2.0")
     assert app.update("install", "1.1.0", key=trusted)["offered"] == "1.2.0"
+
+
+def test_it_installs_a_file_that_another_host_has(product, app):
+    with static_host(product.folder) as host:
+        file = release(product, "1.1.0", "Desk 1.1.0.AppImage", f"--url={host}/{{version}}/{{name}}")
+        assert app.update("install")["offered"] == "1.1.0"
+    assert app.image.read_bytes() == file.read_bytes()
+    assert not product.blob(file).exists()

@@ -180,3 +180,21 @@ def test_it_goes_on_from_an_imported_feed_when_the_old_host_is_gone(product, upd
     shutil.copytree(folder, product.folder / "Releases")
     release(product, "1.3.0")
     assert len(update(url, "1.0.0", has_package=True)["deltas"]) == 3
+
+
+@pytest.mark.parametrize("has_site", [False, True])
+def test_it_updates_when_the_files_are_staged_with_an_address(product, tmp_path, update, has_site):
+    folder = product.folder / "Releases"
+    with static_host(folder) as host, static_host(tmp_path / "site") as site:
+        if has_site:
+            product.settings["site"] = str(tmp_path / "site")
+            product.write_config()
+        for version in ["1.0.0", "1.1.0", "1.2.0"]:
+            pack(folder, version)
+            product.run("stage", "desk", "--from=Releases", f"--url={host}/{{name}}")
+            product.change("promote", "stable", f"desk@{version}")
+
+        assert_full_and_delta_updates(
+            update, f"{site if has_site else product.base_url}/feeds/stable/desk", folder
+        )
+    assert product.blob(folder / "Desk-1.2.0-full.nupkg").exists() == has_site

@@ -25,7 +25,8 @@ pub fn http_client(transit: Transit) -> Result<Client> {
 /// Asks for something public as a client would, following redirects. The error says why not, in words.
 pub(crate) fn get_public(url: &str, patience: Duration) -> Result<Response, String> {
     let is_loopback = url.parse().is_ok_and(|url| Transit::to(&url) == Transit::Loopback);
-    let builder = Client::builder().timeout(patience).user_agent(USER_AGENT);
+    // A host may close the connection of its redirect just as that is used again.
+    let builder = Client::builder().timeout(patience).user_agent(USER_AGENT).pool_max_idle_per_host(0);
     let builder = if is_loopback { builder.no_proxy() } else { builder };
     let sent = builder.build().and_then(|client| client.get(url).header(CACHE_CONTROL, "no-cache").send());
     sent.map_err(|error| match error {

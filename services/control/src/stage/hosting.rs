@@ -34,10 +34,13 @@ pub(super) fn address(
     input: &StageFile,
     name: &FileName,
     release: &ReleaseId,
+    out: &Out,
     remarks: &mut Vec<String>,
 ) -> Result<Option<String>> {
     let Some(typed) = &input.url else { return Ok(None) };
-    let is_on_github = typed.to_ascii_lowercase().starts_with("https://github.com/");
+    // An enterprise's GitHub has only the same paths, as do other forges. A file that we name suits them all.
+    let is_on_github = typed.to_ascii_lowercase().starts_with("https://github.com/")
+        || (typed.contains("/releases/download/") && matches!(out, Out::Folder(_)));
     // GitHub renames an asset as it takes it.
     let is_renamed = |c: char| is_on_github && !c.is_ascii_alphanumeric() && !"._+@-".contains(c);
     let hosted_name = flotilla_feeds::encoded(&name.as_str().replace(is_renamed, "."));

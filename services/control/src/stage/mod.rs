@@ -207,7 +207,14 @@ fn pieces(
         let keys = sign::signers(control, name, input.platform)?;
         (checks.complete)(inspection, &mut package, input.role, &release.version, &keys)
             .map_err(|problem| problem.about(input.label()))?;
-        let hosted_at = hosting::address(input, &package.name, release, remarks)?;
+        let mut hosted_at = hosting::address(input, &package.name, release, &staging.out, remarks)?;
+        let has_site = control.publisher.is_some() || control.state().site().is_some();
+        if has_site && package.details.velopack.is_some() && hosted_at.take().is_some() {
+            remarks.push(format!(
+                "{} is kept in the store, since Velopack looks for it beside its feed, and a static site cannot redirect",
+                package.name
+            ));
+        }
         // An updater looks for a blockmap beside its file, on that host.
         let is_wanted =
             |role: Role| hosted_at.is_none() || (role == Role::InstallerCopy && serves_installers);
@@ -220,9 +227,6 @@ fn pieces(
                 derived,
                 sign::signers(control, name, input.platform)?,
             ));
-        }
-        if hosted_at.is_some() && package.details.velopack.is_some() && control.state().site().is_some() {
-            remarks.push(format!("Velopack looks for {} beside its feed, and only a server can send it on to another host, not the static site", package.name));
         }
         let mut piece = Piece::new(input.platform, input.role, package, keys);
         piece.file.hosted_at = hosted_at;

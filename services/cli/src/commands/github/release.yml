@@ -41,6 +41,7 @@ jobs:
         run: |
           tag=$GITHUB_REF_NAME version=${GITHUB_REF_NAME#v} built=$RUNNER_TEMP/built upload=$RUNNER_TEMP/upload
           hosted=(--url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$tag/{name}" --out "$upload")
+          mkdir -p "$upload"
           gh release view "$tag" > /dev/null || gh release create "$tag" --verify-tag --generate-notes
           # A push that is refused has lost a race, so the release is made again on the newer ledger.
           for _ in 1 2 3; do
@@ -49,7 +50,7 @@ jobs:
             git clean -dfqx flotilla-store flotilla-site
             flotilla apply --yes
             # STAGE
-            gh release upload "$tag" "$upload"/* --clobber
+            find "$upload" -type f -exec gh release upload "$tag" --clobber {} +
             # PROMOTE
             git add flotilla-store
             git diff --cached --quiet || git -c user.name=Flotilla -c user.email= commit -m "Release $version"
