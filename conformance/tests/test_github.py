@@ -142,3 +142,26 @@ def test_a_release_that_loses_the_race_to_a_halt_is_made_again_on_top_of_it(lapt
     assert b"1.2.0" in fetch(f"{hub.pages_url}/feeds/stable/desk/latest-linux.yml")
     hub.run("flotilla-halt.yml", release="desk@1.2.0")
     assert electron(laptop, tmp_path / "app")[0] == "1.0.0"
+
+
+def test_tuf_is_turned_on_only_where_keys_last_and_never_holds_up_a_halt(laptop, tmp_path):
+    hub = laptop.hub
+    laptop.type("git pull origin main && sed -i 's/enabled = false/enabled = true/' flotilla.toml")
+    laptop.type("git commit -am 'Turn TUF on' && git push origin HEAD")
+    laptop.tag("1.1.0")
+    with pytest.raises(AssertionError, match="there is no key folder"):
+        hub.run("flotilla-release.yml", "v1.1.0")
+
+    without_tuf = (hub.folder / "secrets").read_text()
+    laptop.type("flotilla apply --yes && flotilla keys export --variables | gh secret set --env-file -")
+    laptop.type("git add . && git commit -m 'Sign with TUF' && git push origin HEAD")
+    hub.run("flotilla-release.yml", "v1.1.0")
+    (laptop.clone.parent / "root.json").write_text(laptop.type("flotilla root show"))
+    origin = f"--base-url {hub.pages_url} --root ../root.json --channel stable --platform linux-x64"
+    assert "1.1.0" in laptop.type(f"flotilla-install install {origin} --component desk --dir ../app")
+
+    (hub.folder / "secrets").write_text(without_tuf)
+    with pytest.raises(AssertionError, match="TUF targets key"):
+        hub.run("flotilla-halt.yml")
+    hub.run("flotilla-site.yml")
+    assert electron(laptop, tmp_path / "app")[0] == "1.0.0"

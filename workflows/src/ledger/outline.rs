@@ -27,6 +27,9 @@ pub struct Outline {
     /// By the SHA-256 of each channel's name, which only its clients may know.
     channels: BTreeMap<Digest, Vec<Standing>>,
     pub(crate) taken_down: Vec<ReleaseId>,
+    /// How many keys each component has had that has had several, by the SHA-256 of its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keys: BTreeMap<Digest, usize>,
 }
 
 /// How a release stands on some platforms of a channel.
@@ -48,7 +51,13 @@ impl Outline {
         let public = state
             .all_releases()
             .filter(|release| release.taken_down.is_some() && state.was_shown(&release.id));
+        let keys = state
+            .config()
+            .components
+            .keys()
+            .map(|name| (Digest::of(name.as_str()), state.keys(name).count()));
         Self {
+            keys: keys.filter(|(_, count)| *count > 1).collect(),
             format: Self::FORMAT,
             entry,
             at,
@@ -71,6 +80,10 @@ impl Outline {
     /// What [`State::has_recovered_from`] knows it by.
     pub fn witness(&self) -> Digest {
         Digest::of(format!("{} {}", self.entry, self.at))
+    }
+
+    pub(crate) fn keys_of(&self, component: &flotilla_compat::Name) -> usize {
+        self.keys.get(&Digest::of(component.as_str())).copied().unwrap_or(1)
     }
 
     pub(crate) fn of_channel(&self, channel: &ChannelName) -> &[Standing] {

@@ -50,6 +50,9 @@ fn a_stale_checkout_publishes_nothing_and_a_new_one_builds_the_site_afresh() {
     product.ok("halt alpha");
 
     stale.refusal("publish", "stale_store");
+    stale.refusal("publish --overwrite", "stale_store");
+    stale.ok("status").says("shows entry 6");
+    stale.ok("verify");
     stale.run("init").exits(1).says(&format!("{}/feeds/ledger.json shows entry 6", live.url));
     // Its own entries now reach as far as the site's, and are still another history.
     stage(&stale, "1.2.0");
@@ -106,4 +109,12 @@ fn entries_that_git_has_given_other_line_ends_still_verify() {
     }
     release(&product, "1.2.0");
     product.ok("verify");
+}
+
+#[test]
+fn going_on_after_lost_entries_names_a_key_that_was_rotated_in_them() {
+    let (product, _live) = published();
+    let old = clone(&product);
+    product.ok("keys rotate app");
+    old.ok("repair --lost-entries").says("the key of app was rotated since");
 }

@@ -194,3 +194,17 @@ fn without_tuf_nothing_expires_and_it_can_be_turned_on_and_off_again() {
     machine.updates_to("agent-server@1.1.0");
     product.ok("verify");
 }
+
+#[test]
+fn a_resume_checks_the_address_again() {
+    let (files, host) = file_host();
+    let product = Product::new();
+    let bytes = stage(&product, &host, "1.0.0");
+    files.write("public/1.0.0/server.zip", &bytes);
+    product.ok("promote alpha agent-server@1.0.0");
+    product.ok("halt alpha");
+    files.write("public/1.0.0/server.zip", "swapped");
+    product.unchanged(1, "resume alpha").says("other bytes");
+    files.write("public/1.0.0/server.zip", &bytes);
+    product.ok("resume alpha");
+}

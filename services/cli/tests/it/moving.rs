@@ -15,6 +15,7 @@ fn after_a_move_the_old_store_takes_nothing_and_says_where_the_new_one_is() {
     product.ok("copy --to new --move");
 
     product.unchanged(3, "halt alpha --config old.toml").says("is sealed").says("/new");
+    product.unchanged(3, "publish --config old.toml").says("is sealed");
     product.ok("status --config old.toml").says("this store is sealed");
     product.unchanged(3, "copy --to third --move --config old.toml").says("is sealed");
     replica.await_ready("fault", "store_moved");
@@ -161,6 +162,8 @@ fn a_path_may_begin_with_the_home_folder_or_a_variable() {
     for unknown in ["$NOWHERE/a", "~someone/a"] {
         product.unchanged(2, &format!("copy --to '{unknown}'")).says("stands for nothing here");
     }
+    product.unchanged(2, "copy --to 'data/$USER/a'").says("only at its start");
+    product.unchanged(2, "copy --to 'data\u{a0}'").says("no-break space");
     product.ok("copy --to './$HOME/a'");
     Run::of(product.command("copy --to '$HOME/a'").env("HOME", product.path("home")))
         .exits(2)

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::commit::site::{note_site, publish_site};
+use crate::commit::stale::check_before_commit;
 use crate::keys::tuf::expiries;
 use crate::publish::{Depth, Published};
 use crate::stage::{Staged, Staging, stage};
@@ -33,8 +34,14 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
     if publish.overwrite {
         author.grant.check_role(flotilla_workflows::TeamRole::Admin)?;
     }
-    let is_forced = publish.overwrite && publish.paths.is_empty();
-    let notes = if is_forced { recover(control, Loss::IfSeen, author)?.notes } else { Vec::new() };
+    control.ledger.check_not_sealed()?;
+    let is_in_git = control.settings.store_is_in_git;
+    let notes = match publish.overwrite && publish.paths.is_empty() {
+        // What a clone lacks is not lost, but waits to be pulled.
+        true if is_in_git => check_before_commit(control).map(|()| Vec::new())?,
+        true => recover(control, Loss::IfSeen, author)?.notes,
+        false => Vec::new(),
+    };
     let (depth, kept) = match control.publisher.as_ref().filter(|_| publish.overwrite) {
         Some(site) if publish.paths.is_empty() => (Depth::Overwrite, site.take_over_all(&control.ledger)?),
         Some(site) => (Depth::Files, site.take_over(&control.ledger, &publish.paths)?),
@@ -46,7 +53,10 @@ operation!(Publish => Published, Post "publish", Manager, "Renew what expires, a
     published.kept.extend(kept);
     published.notes.extend(notes);
     note_site(control, author)?;
-    published.renewed = renew(control)?;
+    // The job that builds the site from a clone has no key, and pushes nothing.
+    if !is_in_git || control.check_can_commit().is_ok() {
+        published.renewed = renew(control)?;
+    }
     if published.renewed.is_some() {
         published.paths.extend(publish_site(control, Depth::Feeds, progress)?.unwrap_or_default().paths);
     }

@@ -8,7 +8,7 @@ mod reach;
 pub(crate) mod renewal;
 pub(crate) mod signing;
 pub(crate) mod site;
-mod stale;
+pub(crate) mod stale;
 mod timed;
 
 use flotilla_signing::{Digest, Progress, Silent};

@@ -53,10 +53,18 @@ pub(crate) fn check_added_files(control: &Control, plan: &Plan) -> Result<()> {
 pub(crate) fn check_promoted_files(control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
     let mut promoted = BTreeMap::new();
     for one in plan.moves() {
-        if let (Step::Promote(files), Some(release)) = (&one.step, control.state().find(&one.release)) {
-            let known = files.iter().filter_map(|file| release.file(file)).filter(|file| !file.is_unread());
-            promoted.extend(known.map(|file| ((file.sha256, &file.hosted_at), (&release.id, file))));
+        let Some(release) = control.state().find(&one.release) else { continue };
+        let mut offered = Vec::new();
+        if let Step::Promote(files) = &one.step {
+            offered
+                .extend(files.iter().filter_map(|file| release.file(file)).filter(|file| !file.is_unread()));
         }
+        // A rollback may resume a release too, and waits for no host.
+        if one.step == Step::Resume && plan.action == "resume" {
+            offered.extend(release.files.iter().filter(|file| file.hosted_at.is_some()));
+        }
+        promoted
+            .extend(offered.into_iter().map(|file| ((file.sha256, &file.hosted_at), (&release.id, file))));
     }
     let is_gated = |id| control.state().candidates().any(|candidate| candidate.gated(id).is_some());
     let (read, others): (Vec<_>, Vec<_>) =

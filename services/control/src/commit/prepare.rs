@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use flotilla_signing::{Progress, Silent};
 use flotilla_workflows::plan::{Plan, Request, Rescue, proposed_request};
-use flotilla_workflows::{Author, Event, File, Result};
+use flotilla_workflows::{Author, Event, File, Problem, Result};
 
 use crate::config::git;
 use crate::control::Control;
@@ -35,6 +35,10 @@ impl Prepared {
                         .filter(|file| !file.exists()),
                 );
                 keys = fresh::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
+                let starts_tuf = apply.config.tuf.enabled && control.state().tuf().roots().is_empty();
+                if starts_tuf || !keys.is_empty() {
+                    check_keys_would_last(control)?;
+                }
                 apply.site = control.site_to_apply();
             }
             Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
@@ -75,6 +79,18 @@ impl Prepared {
         }
         self.packages.iter().try_for_each(|package| package.store(&control.blobs, true, progress).map(drop))
     }
+}
+
+/// A clone with no key folder is most likely a CI job's, whose disk is thrown away.
+fn check_keys_would_last(control: &Control) -> Result<()> {
+    let folder = &control.settings.keys;
+    if !control.settings.store_is_in_git || folder.exists() {
+        return Ok(());
+    }
+    let message =
+        format!("this config needs new private keys, and there is no key folder {}", folder.display());
+    Err(Problem::refused("no_key_folder", message)
+        .hint("run it where your keys are, and then renew the secrets of CI; only if this machine will last, make that folder"))
 }
 
 impl Control {

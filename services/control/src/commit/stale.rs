@@ -39,7 +39,7 @@ fn check_is_known(control: &Control, outline: &Outline) -> Result<()> {
 }
 
 /// Refuses a change that could never be published. If the site does not answer, publishing says so.
-pub(super) fn check_before_commit(control: &Control) -> Result<()> {
+pub(crate) fn check_before_commit(control: &Control) -> Result<()> {
     let live = Live { base: &control.state().config().base_url, patience: PATIENCE_FOR_A_STOP };
     let is_asked = control.settings.store_is_in_git && must_ask(control)?;
     let outline = is_asked.then(|| live.outline().ok().flatten()).flatten();

@@ -36,7 +36,7 @@ impl Read for Paced {
 
 fn unavailable(url: &str, why: impl std::fmt::Display) -> Problem {
     Problem::environment("file_unavailable", format!("{url} does not serve its file: {why}"))
-        .hint("upload the staged file there, and see that anyone may download it; then run the command again")
+        .hint("see that the host is up, has the staged file there, and lets anyone download it; then run the command again")
 }
 
 /// The bytes of a file, from wherever it is kept. The caller checks their digest.

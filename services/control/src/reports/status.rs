@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
+use crate::commit::stale::check_before_commit;
 use crate::control::Control;
 use crate::keys::inventory::MissingKey;
 use crate::keys::tuf::{Expiry, expiries};
@@ -140,7 +141,10 @@ fn rollout_status(
 
 fn site_problem(control: &Control) -> Option<String> {
     let lags = || control.publisher.as_ref().map_or(Ok(false), |publisher| publisher.lags(&control.ledger));
-    match check_site_is_reached(control).and_then(|()| check_folder_is_there(control)).and_then(|()| lags()) {
+    let checked = check_site_is_reached(control)
+        .and_then(|()| check_folder_is_there(control))
+        .and_then(|()| check_before_commit(control));
+    match checked.and_then(|()| lags()) {
         Ok(lags) => lags.then(|| "the site lags behind the ledger; run: flotilla publish".to_owned()),
         Err(cause) => Some(cause.message),
     }

@@ -66,7 +66,10 @@ pub fn verify(
     if partial {
         // The entries that cannot be read may have changed the site, and had any blob deleted.
         report.faults.retain(|fault| !fault.is(Code::BlobMissing));
-    } else if let Some(publisher) = settings.publisher()? {
+    } else if let Some(publisher) = settings.publisher()?
+        // A new clone has no site until one is built.
+        && !(settings.store_is_in_git && publisher.is_blank()?)
+    {
         report.faults.extend(publisher.faults(&ledger, progress).unwrap_or_else(|cause| vec![cause]));
     }
     Ok(report)

@@ -18,6 +18,13 @@ pub fn typed_path(text: &str, base: &Path) -> Result<PathBuf> {
         let hint = format!("write the whole path; or if a folder really has that name: ./{}", text.trim());
         Problem::input("bad_config", format!("the path {text} {why}")).hint(hint)
     };
+    let is_doubted = !text.starts_with("./") && !base.join(text).exists();
+    if is_doubted && text.contains('\u{a0}') {
+        return Err(bad("holds a no-break space".to_owned()));
+    }
+    if let Some(part) = rest.split(['/', '\\']).find(|part| is_doubted && variable(part).is_some()) {
+        return Err(bad(format!("holds {part}, and a variable is read only at its start")));
+    }
     let start = match variable(first) {
         Some(name) if ["HOME", "USERPROFILE"].contains(&name.to_uppercase().as_str()) => std::env::home_dir(),
         Some(name) => std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from),

@@ -28,9 +28,9 @@ pub(super) fn intent(state: &State, request: &Discard) -> Result<Intent> {
     for candidate in state.candidates().filter(|candidate| candidate.gated(id).is_some()) {
         intent.notes.push(format!("the candidate {} has it, and must pass its gate again", candidate.id));
     }
-    intent
-        .notes
-        .push(format!("{id} can then be staged anew; its files stay in the store until gc deletes them"));
+    intent.notes.push(format!(
+        "{id} can then be staged anew; whatever the store has of it stays until gc deletes that"
+    ));
     Ok(intent)
 }
 

@@ -62,12 +62,29 @@ pub(super) fn intent(world: World, request: &Recover) -> Result<Intent> {
             listed_briefly(&unknown.offered)
         ));
     }
+    intent.notes.extend(request.outline.iter().flat_map(|outline| lost_keys(state, outline)));
     intent.events.push(Event::Recovered {
         witnesses: request.witnesses.clone(),
         stopped: unknown.stopped.into_iter().collect(),
         tuf_base: tuf_base(world, request.outline.as_ref()),
     });
     Ok(intent)
+}
+
+/// The keys that the site shows to have been made in the lost entries.
+fn lost_keys(state: &State, outline: &Outline) -> Vec<String> {
+    let mut notes = Vec::new();
+    for name in
+        state.config().components.keys().filter(|name| outline.keys_of(name) > state.keys(name).count())
+    {
+        notes.push(format!(
+            "the key of {name} was rotated since, and is the old one again; installs that trust only the newer key get no update, and if the old one had leaked, run: flotilla keys rotate {name}"
+        ));
+    }
+    if outline.tuf_version > 0 && state.tuf().roots().is_empty() {
+        notes.push("TUF was turned on since, and its root is lost, so what flotilla-install has installed must be installed again".to_owned());
+    }
+    notes
 }
 
 /// Installers refuse a version that is not above those that they have seen. The clock gives one

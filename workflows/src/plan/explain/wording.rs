@@ -429,7 +429,10 @@ fn rescue_here(state: &State, found: &Found, rescue: &ReleaseId, original: &Vers
 fn stranding(channel: &str, how: &Stranding) -> String {
     match how {
         Stranding::Unserved { component, platforms } => {
-            format!("{channel} would stop serving {component} to installed clients on {}", listed(platforms))
+            let platforms = listed(platforms);
+            format!(
+                "{channel} would stop serving {component} to installed clients on {platforms} (a new name belongs under [renamed])"
+            )
         }
         Stranding::ExtensionUnlisted { component } => {
             format!("extensions.json would drop {component}, and older browsers then uninstall it")

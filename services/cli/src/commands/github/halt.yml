@@ -22,16 +22,19 @@ jobs:
       # INSTALL
       - name: Halt
         env:
-          FLOTILLA_LEDGER_KEY: ${{ secrets.FLOTILLA_LEDGER_KEY }}
+          # SECRETS FOR A HALT
           RELEASE: ${{ inputs.release }}
         run: |
           for _ in 1 2 3; do
             git fetch --depth 1 origin "$BRANCH"
             git reset --hard FETCH_HEAD
             git clean -dfqx flotilla-store flotilla-site
-            flotilla halt stable ${RELEASE:+"$RELEASE"}
+            # A halt that is recorded is pushed, even if it could not be signed for flotilla-install.
+            flotilla halt stable ${RELEASE:+"$RELEASE"} && status=0 || status=$?
             git add flotilla-store
             git diff --cached --quiet || git -c user.name=Flotilla -c user.email= commit -m "Halt ${RELEASE:-the latest release}"
-            git push origin "HEAD:$BRANCH" && exec gh workflow run flotilla-site.yml --ref "$BRANCH"
+            git push origin "HEAD:$BRANCH" || continue
+            gh workflow run flotilla-site.yml --ref "$BRANCH"
+            exit "$status"
           done
           exit 1

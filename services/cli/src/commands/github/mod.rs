@@ -62,7 +62,11 @@ fn fill(template: &str, parts: &[(&str, Vec<String>)]) -> String {
 }
 
 fn workflows(config: &Config, platforms: &[Platform]) -> [(&'static str, String); 3] {
-    let mut secrets = vec!["FLOTILLA_LEDGER_KEY".to_owned()];
+    // Those of TUF stay empty until it is turned on.
+    let common =
+        ["LEDGER", "TUF_TARGETS", "TUF_SNAPSHOT", "TUF_TIMESTAMP"].map(|key| format!("FLOTILLA_{key}_KEY"));
+    let passed = |name: &String| format!("{name}: ${{{{ secrets.{name} }}}}");
+    let mut secrets = common.to_vec();
     let mut stage = Vec::new();
     for (name, component) in &config.components {
         secrets.push(format!("FLOTILLA_KEY_{}", name.as_str().to_uppercase().replace('-', "_")));
@@ -91,7 +95,8 @@ fn workflows(config: &Config, platforms: &[Platform]) -> [(&'static str, String)
         ),
         ("DOWNLOAD", platforms.iter().flat_map(download).collect()),
         ("INSTALL", include_str!("install.yml").lines().map(str::to_owned).collect()),
-        ("SECRETS", secrets.iter().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}")).collect()),
+        ("SECRETS", secrets.iter().map(passed).collect()),
+        ("SECRETS FOR A HALT", common.iter().map(passed).collect()),
         ("STAGE", stage),
         ("PROMOTE", vec![format!("flotilla promote stable{releases} --yes")]),
     ];
