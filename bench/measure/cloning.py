@@ -1,6 +1,8 @@
 """A release from a new clone of a store in git, after a long history and after a short one."""
 
+import io
 import shutil
+from contextlib import redirect_stderr
 from functools import partial
 from pathlib import Path
 
@@ -67,7 +69,8 @@ class Repository:
 
 
 def cloning(rig: Rig) -> None:
-    with on_cores(SERVER_CORE, CLIENT_CORE), static_host(rig.folder) as url:
+    # The host logs each request.
+    with on_cores(SERVER_CORE, CLIENT_CORE), redirect_stderr(io.StringIO()), static_host(rig.folder) as url:
         long, short = (Repository(rig, rig.folder / name, f"{url}/{name}") for name in ["long", "short"])
         for repository, releases in [(long, LONG), (short, SHORT)]:
             for _ in range(releases):
