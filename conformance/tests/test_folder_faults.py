@@ -23,7 +23,8 @@ def history(disk):
 
 def public(disk):
     files = (path for top in ("artifacts", "download", "feeds") for path in disk.glob(f"site/{top}/**/*"))
-    return {path: re.sub(rb"<pubDate>[^<]*", b"", path.read_bytes()) for path in files if path.is_file()}
+    varying = rb'<pubDate>[^<]*|"(at|entry|tuf_version)":[^,}]*'
+    return {path: re.sub(varying, b"", path.read_bytes()) for path in files if path.is_file()}
 
 
 @pytest.mark.parametrize("change", ["stage", "promote", "halt"])

@@ -134,6 +134,8 @@ def promote_and_stall(hosted, releases, at, *, dies):
 def offering(hosted, version):
     """The feeds and TUF targets that name a version, and the download aliases that hold it."""
     objects = hosted.site.objects("feeds/") | hosted.site.objects("download/")
+    # It names what is stopped too.
+    del objects["feeds/ledger.json"]
     targets = {f"tuf/{name}" for name in hosted.targets() if version in name}
     return targets | {key for key, stored in objects.items() if version.encode() in stored.body}
 

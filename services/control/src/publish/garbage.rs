@@ -16,14 +16,16 @@ fn edition_number(key: &str) -> Option<u64> {
 }
 
 impl Publisher {
-    /// The keys of the files of expired releases. A TUF copy may be a link, and so comes before its file.
+    /// The keys of the files of expired releases. In a folder a TUF copy is a link, which goes before its file.
     pub(crate) fn expired_files(&self, state: &State) -> Result<Vec<String>> {
         let served = Site::new(state)?.artifacts();
         let mut written = Contents::new();
         for release in state.all_releases().filter(|release| release.expired) {
             for file in &release.files {
                 written.insert(file.public_path(&release.id), file.sha256);
-                written.insert(target_copy_path(&state.first_name(&release.id), file), file.sha256);
+                if !self.site.is_remote() {
+                    written.insert(target_copy_path(&state.first_name(&release.id), file), file.sha256);
+                }
             }
         }
         written.retain(|path, _| !served.contains_key(path));

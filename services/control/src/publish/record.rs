@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_signing::Digest;
 use flotilla_store::{Checkpoint, Headers, Store, Tag, Written};
-use flotilla_workflows::{Code, Problem, Result};
+use flotilla_workflows::{Code, Outline, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_FEED_BYTES;
@@ -13,6 +13,9 @@ use super::wanted::{Contents, Wanted};
 pub(super) const KEY: &str = "flotilla-site.json";
 /// A publisher that stalls may write what it claimed a few changes ago.
 const DIGESTS_CLAIMED: usize = 4;
+/// These change with every entry and are written last, so racing publishers leave them behind for longer.
+const BUSY_PATHS: [&str; 2] = ["/tuf/timestamp.json", Outline::PATH];
+const DIGESTS_CLAIMED_IF_BUSY: usize = 64;
 /// For how many entries a path that is no longer published stays claimed.
 const CLAIM_LIFE: u64 = 1000;
 
@@ -73,7 +76,8 @@ impl Record {
             if claim.digests.first() != Some(digest) {
                 claim.digests.retain(|earlier| earlier != digest);
                 claim.digests.insert(0, *digest);
-                claim.digests.truncate(DIGESTS_CLAIMED);
+                let is_busy = BUSY_PATHS.contains(&path.as_str());
+                claim.digests.truncate(if is_busy { DIGESTS_CLAIMED_IF_BUSY } else { DIGESTS_CLAIMED });
                 claim.entry = entry;
             }
         }
