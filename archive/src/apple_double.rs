@@ -5,7 +5,7 @@
 
 /// The folder at the top of a zip under which `ditto --sequesterRsrc` puts them.
 const SEQUESTERED: &str = "__MACOSX";
-const MAGIC: [u8; 4] = [0, 5, 0x16, 7];
+pub const MAGIC: [u8; 4] = [0, 5, 0x16, 7];
 const SIGNATURE_PREFIX: &str = "com.apple.cs.";
 
 /// Where the table of attributes starts, after the header and Finder's 32 bytes.

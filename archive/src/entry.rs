@@ -29,7 +29,7 @@ pub enum EntryKind {
 }
 
 /// Takes each entry in turn. An error ends the walk.
-pub(crate) type Visit<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
+pub type Visit<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
 
 /// `form` is like `zip`.
 pub(crate) fn damaged(form: &str, why: impl Display) -> Problem {
@@ -47,7 +47,7 @@ pub(crate) fn unreadable(form: &str, what: &str, cause: &io::Error) -> Problem {
 }
 
 /// The contents of a file, held to the size that the archive declares.
-pub(crate) struct Contents<R> {
+pub struct Contents<R> {
     reader: R,
     left: u64,
     /// Whoever reads may drop an error, so the first is kept.
@@ -55,12 +55,12 @@ pub(crate) struct Contents<R> {
 }
 
 impl<R: Read> Contents<R> {
-    pub(crate) fn new(reader: R, size: u64) -> Self {
+    pub fn new(reader: R, size: u64) -> Self {
         Self { reader, left: size, failure: None }
     }
 
     /// Shows the file to `visit`, and reads the rest of it, since its checksum comes last.
-    pub(crate) fn show(mut self, form: &str, name: &str, kind: EntryKind, visit: Visit) -> Result<()> {
+    pub fn show(mut self, form: &str, name: &str, kind: EntryKind, visit: Visit) -> Result<()> {
         let visited = visit(Entry { name, kind, contents: &mut self });
         if visited.is_ok() {
             drop(io::copy(&mut self, &mut io::sink()));

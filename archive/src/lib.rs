@@ -9,14 +9,16 @@ mod layout;
 mod limits;
 mod metered;
 mod names;
+mod package;
 mod tar_walk;
 mod zip_walk;
 
-pub use entry::{Entry, EntryKind};
+pub use entry::{Contents, Entry, EntryKind, Visit};
 pub use gzip::Gunzip;
 pub use layout::Layout;
 pub use limits::{MAX_LISTING_BYTES, expands_past, unpacked_limit};
 pub use metered::Metered;
 pub use names::plain_path;
+pub use package::walk_package;
 pub use tar_walk::{unreadable_tar, walk_tar};
 pub use zip_walk::{open_zip, walk_zip};

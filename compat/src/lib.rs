@@ -21,7 +21,7 @@ pub use field::{Field, Skew};
 pub use name::{ChannelName, Name, ReleaseId};
 pub use platform::{Os, Platform, Target};
 pub use range::Range;
-pub use resolve::{Candidate, Choices, Resolution, Source, Unresolved, resolve};
+pub use resolve::{Candidate, Choices, Effort, Resolution, Source, Unresolved, resolve, resolve_with};
 pub use set::{BadPair, BadPairs, CHROMIUM, Part, Rule, Set, Violation};
 pub use text::{ParseError, closest, listed, listed_briefly};
 pub use version::Version;

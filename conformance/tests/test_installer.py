@@ -64,7 +64,7 @@ def test_install_update_status_path_and_rollback(machine, tmp_path):
         assert (outcome["changed"], outcome["changes"]) == (not flags, changes)
         assert machine.running() == both(version)
     requests = (tmp_path / "nginx/access.log").read_text()
-    assert "/agent-server/1.1.0/any/from-1.0.0.zst" in requests
+    assert "/agent-server/1.1.0/any/from-1.0.0.delta" in requests
     assert "/agent-server/1.1.0/any/server.zip" not in requests
 
     status = machine.run("status")

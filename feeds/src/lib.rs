@@ -20,7 +20,7 @@ pub use importer::{
 pub use notes::{NotesFormat, check_notes, render_notes, safe_notes};
 pub use protocols::chromium::{policy_snippet, update_url};
 pub use protocols::feed::{Answer, Feed, Reply};
-pub use protocols::resolution::{Action, Resolved, ResolvedRelease, resolved};
+pub use protocols::resolution::{Action, Resolved, ResolvedRelease, describe, resolved};
 pub use request::{CacheKey, Poll};
 pub use site::diff::{FeedDiff, diff};
 pub use site::explain::{Decision, Explained, Judged, Reason};

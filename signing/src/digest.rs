@@ -91,24 +91,45 @@ pub fn copy_hashed(
     Ok((Digest::finish(hash), size))
 }
 
-/// A stream that fails, instead of ending, unless it had the expected digest.
-pub struct Checked<R> {
+/// A stream that hashes what is read from it.
+pub struct Hashed<R> {
     stream: R,
     hash: Context,
+}
+
+impl<R: Read> Hashed<R> {
+    pub fn new(stream: R) -> Self {
+        Self { stream, hash: Context::new(&SHA256) }
+    }
+
+    /// Of what has been read so far.
+    pub fn digest(&self) -> Digest {
+        Digest::finish(self.hash.clone())
+    }
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(into).inspect(|count| self.hash.update(&into[..*count]))
+    }
+}
+
+/// A stream that fails, instead of ending, unless it had the expected digest.
+pub struct Checked<R> {
+    stream: Hashed<R>,
     expected: Digest,
 }
 
 impl<R: Read> Checked<R> {
     pub fn new(stream: R, expected: Digest) -> Self {
-        Self { stream, hash: Context::new(&SHA256), expected }
+        Self { stream: Hashed::new(stream), expected }
     }
 }
 
 impl<R: Read> Read for Checked<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(into)?;
-        self.hash.update(&into[..count]);
-        if count == 0 && !into.is_empty() && Digest::finish(self.hash.clone()) != self.expected {
+        if count == 0 && !into.is_empty() && self.stream.digest() != self.expected {
             return Err(io::Error::other(format!("the source does not have the SHA-256 {}", self.expected)));
         }
         Ok(count)
@@ -117,7 +138,9 @@ impl<R: Read> Read for Checked<R> {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
+        let mut digits = [0; 64];
+        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
+        f.pad(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
     }
 }
 

@@ -16,7 +16,7 @@ mod sha512;
 
 pub use crx::{Crx, crx_header, verify_crx};
 pub use crx_key::{CrxKey, ExtensionId};
-pub use digest::{Checked, Digest, copy_hashed, sha1_hex, sha512_base64};
+pub use digest::{Checked, Digest, Hashed, copy_hashed, sha1_hex, sha512_base64};
 pub use ed25519::{EdKey, PublicKey, Signature};
 pub use envelope::Envelope;
 pub use error::Error;

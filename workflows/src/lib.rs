@@ -24,13 +24,14 @@ pub use config::{
     OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep,
     Reading, Renamed, Sharing, Support, TeamRole, Transit, Trust, is_usable_path, is_web,
 };
-pub use installer_catalogue::{HowStopped, InstallerCatalogue, ReleaseTerms};
+pub use installer_catalogue::{Chain, Deltas, HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{
     Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, KeyStanding, Outline, State, Tuf, TufRoot,
     Verdict, Waiver,
 };
 pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,
+    resolve_with,
 };
 pub use problem::{Class, Code, Problem, Result, is_unprintable, printable};
 pub use release::{

@@ -68,13 +68,30 @@ impl fmt::Display for Unresolved {
     }
 }
 
+/// How much work a question may take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// It is too hard unless the newest releases within reach fit together, as they nearly always do.
+    Glance,
+    Search,
+}
+
 /// Finds a sound set such that no other reachable one is newer in one component and older in none.
 /// Where several qualify, components earlier in the list are kept newer.
 pub fn resolve<'a>(components: &[Choices<'a>], bad: &BadPairs) -> Result<Resolution<'a>, Unresolved> {
+    resolve_with(components, bad, Effort::Search)
+}
+
+/// The same answer as [`resolve`], or [`Unresolved::TooHard`].
+pub fn resolve_with<'a>(
+    components: &[Choices<'a>],
+    bad: &BadPairs,
+    effort: Effort,
+) -> Result<Resolution<'a>, Unresolved> {
     let whole: Vec<&[Candidate]> = components.iter().map(Vec::as_slice).collect();
-    match search(&within_reach(whole.clone()), bad) {
+    match search(&within_reach(whole.clone()), bad, effort) {
         // The releases left out are part of the explanation.
-        Err(Unresolved::Conflict { why, remedy }) => match search(&whole, bad) {
+        Err(Unresolved::Conflict { why, remedy }) => match search(&whole, bad, effort) {
             Err(Unresolved::TooHard) => Err(Unresolved::Conflict { why, remedy }),
             fuller => fuller,
         },
@@ -108,8 +125,27 @@ fn within_reach<'q, 'a>(mut components: Vec<&'q [Candidate<'a>]>) -> Vec<&'q [Ca
     components
 }
 
-fn search<'a>(components: &[&[Candidate<'a>]], bad: &BadPairs) -> Result<Resolution<'a>, Unresolved> {
+/// The path of one round to each component's newest release, if that is sound. No set can be better.
+fn straight_to_the_newest(needs: &Needs) -> Option<Vec<Vec<Pick>>> {
+    let components = 0..needs.components.len();
+    let start = Vec::from_iter(components.clone().map(|c| needs.installed(c)));
+    let newest = Vec::from_iter(components.clone().map(|c| needs.end(c) - 1));
+    let is_direct = components.into_iter().all(|c| needs.sources(c, newest[c]).contains(&start[c]));
+    (is_direct && order::is_sound(needs, &newest)).then(|| vec![start, newest])
+}
+
+fn search<'a>(
+    components: &[&[Candidate<'a>]],
+    bad: &BadPairs,
+    effort: Effort,
+) -> Result<Resolution<'a>, Unresolved> {
     let needs = Needs::new(components, bad);
+    if let Some(path) = straight_to_the_newest(&needs) {
+        return Ok(resolution(&needs, &path[0].clone(), &order::steps(&needs, path)));
+    }
+    if effort == Effort::Glance {
+        return Err(Unresolved::TooHard);
+    }
     let unresolved = |failure| match failure {
         Failure::TooHard => Unresolved::TooHard,
         Failure::Impossible(causes) => explain::conflict(&needs, &causes),

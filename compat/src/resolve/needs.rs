@@ -1,9 +1,10 @@
 //! Contracts, compiled on demand to sets of release numbers.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use pubgrub::VersionSet;
 
 use super::picks::{ABSENT, Pick, Picks, run, runs};

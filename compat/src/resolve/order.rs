@@ -18,6 +18,10 @@ fn unmet(needs: &Needs, set: &[Pick]) -> Option<(usize, usize)> {
     })
 }
 
+pub(super) fn is_sound(needs: &Needs, set: &[Pick]) -> bool {
+    unmet(needs, set).is_none()
+}
+
 /// The groups, each as components with their new picks.
 pub(super) fn steps(needs: &Needs, mut path: Vec<Vec<Pick>>) -> Vec<Vec<(usize, Pick)>> {
     skip_needless_stops(needs, &mut path);

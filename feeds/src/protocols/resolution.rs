@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{Candidate, Name, Platform, Source, Version};
+use flotilla_compat::{Candidate, Name, Platform, Resolution, Source, Version};
 use flotilla_signing::{Digest, Signature};
 use flotilla_workflows::{Catalogue, Cohort, Result};
 use schemars::JsonSchema;
@@ -48,6 +48,11 @@ pub fn resolved(
     have: &BTreeMap<Name, Version>,
     cohort: Cohort,
 ) -> Result<Resolved> {
+    Ok(describe(catalogue, platform, &flotilla_workflows::resolve(catalogue, platform, have, cohort)?))
+}
+
+/// Says where each file of a resolution is.
+pub fn describe(catalogue: &Catalogue, platform: Platform, resolution: &Resolution) -> Resolved {
     let describe = |Candidate { part, source }: &Candidate| {
         let offering = catalogue.track(part.name, platform).and_then(|track| track.offering(part.version));
         let release = catalogue
@@ -69,7 +74,6 @@ pub fn resolved(
             signature: file.and_then(|file| file.signatures().last().flatten()),
         }
     };
-    let resolution = flotilla_workflows::resolve(catalogue, platform, have, cohort)?;
     let steps = resolution.steps.iter().map(|step| step.iter().map(describe).collect()).collect();
-    Ok(Resolved { components: resolution.set.iter().map(describe).collect(), steps })
+    Resolved { components: resolution.set.iter().map(describe).collect(), steps }
 }

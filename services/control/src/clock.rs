@@ -1,8 +1,9 @@
 //! Where the time comes from: this machine's clock, for as long as it agrees with the store's.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwapOption;
 use flotilla_store::Store;
 use flotilla_workflows::{Problem, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -43,7 +44,7 @@ struct Reading {
 #[derive(Clone)]
 pub struct CheckedClock {
     own: Clock,
-    reading: Arc<RwLock<Option<Reading>>>,
+    reading: Arc<ArcSwapOption<Reading>>,
 }
 
 impl CheckedClock {
@@ -58,7 +59,7 @@ impl CheckedClock {
     }
 
     fn last_reading(&self) -> Option<Reading> {
-        *self.reading.read().unwrap_or_else(PoisonError::into_inner)
+        self.reading.load().as_deref().copied()
     }
 
     fn differing_store_time(&self, own: Timestamp) -> Option<Timestamp> {
@@ -75,7 +76,7 @@ impl CheckedClock {
         }
         if let Ok(time) = store.time() {
             let reading = Reading { time, taken: Instant::now() };
-            *self.reading.write().unwrap_or_else(PoisonError::into_inner) = Some(reading);
+            self.reading.store(Some(Arc::new(reading)));
         }
     }
 

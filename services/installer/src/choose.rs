@@ -23,14 +23,6 @@ fn promoted<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) ->
     }
 }
 
-/// The deltas that lead to a release, smallest first.
-pub(crate) fn deltas<'a>(catalogue: &'a Catalogue, id: &ReleaseId, platform: Platform) -> Vec<&'a File> {
-    let mut files = promoted(catalogue, id, platform);
-    files.retain(|file| file.details.delta_base.is_some());
-    files.sort_by_key(|file| file.size);
-    files
-}
-
 /// The set to switch to from `present`. It is the final one, unless a stepping stone comes first.
 pub(crate) fn next(catalogue: &Catalogue, memory: &Memory, present: Option<&Lock>) -> Result<Lock> {
     let known = || catalogue.components.keys().map(Name::as_str);

@@ -37,6 +37,7 @@ mod machine;
 mod net;
 mod outcome;
 mod own;
+mod patch;
 mod processes;
 mod progress;
 mod repair;

@@ -102,7 +102,7 @@ pub(crate) fn put_back_missing(job: &Job, set: &Set) -> Result<Vec<String>> {
 
 /// Changed files are replaced only if there is a place to keep them.
 fn restore(job: &Job, id: &ReleaseId, package: &Package, keep_in: Option<&Path>) -> Result<()> {
-    let archive = fetch::obtain(job, id, package, &[])?;
+    let archive = fetch::obtain(job, id, package)?;
     if !job.folder.has_part(id, package) {
         return fetch::add_part(job, &archive, id, package);
     }

@@ -33,10 +33,12 @@ pub(crate) fn send(job: &mut Job) {
             version: id.version.clone(),
             outcome,
             platform: Some(job.memory.platform),
+            bytes_saved: job.memory.saved.get(&id).copied(),
         };
         match post(job, "report", &report) {
             Some(status) if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() => {
                 job.memory.unsent.remove(&id);
+                job.memory.saved.remove(&id);
             }
             Some(_) | None => break,
         }

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use flotilla_compat::{ReleaseId, listed};
-use flotilla_workflows::{Catalogue, Class, Problem, Result};
+use flotilla_workflows::{Class, Deltas, Problem, Result};
 
 use crate::folder::Set;
 use crate::folder::memory::this_platform;
 use crate::job::Job;
 use crate::lock::Lock;
 use crate::progress::Step;
-use crate::{choose, fetch, health, machine, own, reports};
+use crate::{fetch, health, machine, own, patch, reports};
 
 pub(crate) struct Switch<'a> {
     pub(crate) old: Option<&'a Set>,
@@ -29,11 +29,14 @@ impl Switch<'_> {
     }
 
     /// Does all that needs the host. Nothing that runs is touched.
-    pub(crate) fn prepare(&self, job: &mut Job, catalogue: &Catalogue) -> Result<()> {
+    pub(crate) fn prepare(&self, job: &mut Job, deltas: &Deltas) -> Result<()> {
         for (id, package) in self.new.packages().filter(|(id, package)| !job.folder.has_part(id, package)) {
+            if let Some(bytes) = patch::add_part(job, deltas, &id, package) {
+                job.memory.note_saving(id, bytes);
+                continue;
+            }
             // A bad download is not held against a release. A package that cannot be unpacked is.
-            let archive =
-                fetch::obtain(job, &id, package, &choose::deltas(catalogue, &id, self.new.platform))?;
+            let archive = fetch::obtain(job, &id, package)?;
             match fetch::add_part(job, &archive, &id, package) {
                 Err(problem) if problem.class == Class::Refused => return self.blame(job, vec![id], problem),
                 added => added?,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flotilla_workflows::{Catalogue, Class, InstallerCatalogue, Result};
+use flotilla_workflows::{Catalogue, Class, Deltas, InstallerCatalogue, Result};
 
 use crate::folder::Set;
 use crate::folder::sweep::Sweeper;
@@ -50,6 +50,7 @@ impl Default for Options {
 /// What the host offers this folder, and what its user should know of that.
 struct Offers {
     catalogue: Catalogue,
+    deltas: Deltas,
     notes: Vec<String>,
 }
 
@@ -68,10 +69,11 @@ impl Offers {
         memory.terms = published.terms();
 
         let stops = published.unlisted_stops(memory.platform);
+        let deltas = published.deltas();
         let mut catalogue = Catalogue::from(published);
         if let Some(lock) = &options.lock {
             let notes = choose::check_lock(&catalogue, &stops, memory, present, lock)?;
-            return Ok(Self { catalogue, notes });
+            return Ok(Self { catalogue, deltas, notes });
         }
         let mut notes = Vec::new();
         for id in &memory.bad {
@@ -80,7 +82,7 @@ impl Offers {
                 notes.push(format!("{id} failed here before, and is passed over; --retry tries it again"));
             }
         }
-        Ok(Self { catalogue, notes })
+        Ok(Self { catalogue, deltas, notes })
     }
 
     /// `None` if `present` is where it should be.
@@ -143,7 +145,7 @@ fn carry_out(
     for _ in 0..MAX_SWITCHES {
         let Some(new) = next? else { break };
         let switch = Switch { old: present.as_ref(), new: &new, patience: options.health_timeout };
-        switch.prepare(job, &offers.catalogue)?;
+        switch.prepare(job, &offers.deltas)?;
         if options.download_only {
             job.memory.waiting = Some(new);
             job.remember()?;

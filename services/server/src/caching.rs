@@ -1,17 +1,16 @@
 //! The headers that tell caches what they may keep.
 
 use axum::http::{HeaderMap, HeaderValue, header};
-use headers::{HeaderMapExt, IfNoneMatch};
 
 pub(crate) const FEED: HeaderValue = HeaderValue::from_static(flotilla_feeds::FEED_CACHE);
 pub(crate) const FILE: HeaderValue = HeaderValue::from_static(flotilla_feeds::FILE_CACHE);
 /// For an answer made for one client.
-pub(crate) const PRIVATE: HeaderValue = HeaderValue::from_static("private, no-cache");
+pub(crate) const PRIVATE: &str = "private, no-cache";
 
-pub(crate) fn is_unchanged(request: &HeaderMap, tag: &HeaderValue) -> bool {
-    let matches =
-        |condition: IfNoneMatch| Some(!condition.precondition_passes(&tag.to_str().ok()?.parse().ok()?));
-    request.typed_get().and_then(matches).unwrap_or(false)
+/// Whether the client says that it has what `tag` stands for. A proxy may have made the tag weak.
+pub(crate) fn is_unchanged<'a>(if_none_match: impl Iterator<Item = &'a str>, tag: &str) -> bool {
+    let mut tags = if_none_match.flat_map(|line| line.split(',')).map(str::trim);
+    tags.any(|held| held == "*" || held.trim_start_matches("W/") == tag)
 }
 
 pub(crate) fn set(headers: &mut HeaderMap, cache: HeaderValue, tag: Option<HeaderValue>) {

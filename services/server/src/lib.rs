@@ -11,6 +11,7 @@ mod json;
 mod listen;
 mod public;
 mod replica;
+mod wire;
 
 pub use admin::{Setting, admin_router};
 pub use listen::{Plane, serve, shutdown_signal};

@@ -56,6 +56,15 @@ impl Blobs {
         self.0.open(&key(digest), range)?.ok_or_else(|| missing(digest))
     }
 
+    /// The blob as a file, if the store is a folder.
+    pub fn open_local(&self, digest: Digest) -> Result<Option<std::fs::File>> {
+        let opened = self.0.local_path(&key(digest)).map(std::fs::File::open).transpose();
+        opened.map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::NotFound => missing(digest),
+            _ => Problem::io(format!("read the blob {digest}"))(cause),
+        })
+    }
+
     /// Fails unless the blob is there with this size. It reads none of it.
     pub fn expect(&self, digest: Digest, size: u64) -> Result<()> {
         self.stat(digest)?.filter(|stat| stat.size == size).map(drop).ok_or_else(|| missing(digest))

@@ -58,6 +58,9 @@ pub struct ReleaseAdoption {
     pub offers: u64,
     /// From Flotilla's own servers, on every channel.
     pub downloads: u64,
+    /// What deltas have spared the installers that reported it, on every channel.
+    #[serde(default)]
+    pub bytes_saved: u64,
     /// Distinct installs that reported so, since it was last promoted, resumed or narrowed.
     pub installed: u64,
     pub failed: u64,
@@ -155,6 +158,7 @@ impl Tally {
                 polls: polls().map(count).fold(0, u64::saturating_add),
                 offers: own.map_or(0, |own| count(&own.offers)),
                 downloads: count(&self.downloads),
+                bytes_saved: count(&self.saved),
                 installed: reported.installs - reported.affected,
                 failed: reported.affected,
                 reach: reach(&Vec::from_iter(evidence.iter().filter_map(|one| one.trial)), now),

@@ -6,13 +6,15 @@ use flotilla_compat::{ChannelName, Name, ReleaseId, Version};
 use jiff::Timestamp;
 
 use super::sample::Merge;
-use super::tally::{ChannelTally, Install, Tally};
+use super::tally::{ChannelTally, Install, Tally, WEEK};
 use super::trial::{Subject, Trace};
 use crate::channel::{Catalogue, Status};
 use crate::offer::{Client, Cohort, InstallKey, Withheld, offer};
 
 /// How many kinds of poll are told apart before their counts go into the tally.
 const MAX_KINDS: usize = 1 << 15;
+/// For how many seconds a kind is carried from batch to batch. Samples that someone has deleted fill again after that.
+const KIND_SECONDS: i64 = 300;
 
 /// What one poll was told about one component.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -94,14 +96,15 @@ impl Batch {
         kind: u64,
         poller: Poller,
         catalogue: impl Fn(&ChannelName) -> Option<&'a Catalogue>,
-        now: Timestamp,
+        now: impl Fn() -> Timestamp,
     ) {
         if self.kinds.len() >= MAX_KINDS {
             self.settle();
+            self.kinds.clear();
         }
         let kind = self.kinds.entry(kind).or_insert_with(|| {
             let each = poller.served.iter().filter_map(|one| Some(marks(catalogue(&one.channel)?, one)));
-            Kind { marks: each.flatten().collect(), first: now, times: 0, limit: InstallKey::HIGHEST }
+            Kind { marks: each.flatten().collect(), first: now(), times: 0, limit: InstallKey::HIGHEST }
         });
         kind.times += 1;
         let has_room = |install: &InstallKey| {
@@ -114,25 +117,43 @@ impl Batch {
                     catalogue,
                     install,
                     Poller { served, ..poller },
-                    now,
+                    now(),
                 ))
             });
-            kind.limit = limits.max().unwrap_or(kind.limit);
+            kind.limit = limits.max().map_or(kind.limit, |limit| limit.min(kind.limit));
         }
     }
 
+    /// Adds the kinds' counts to the tally, and forgets those that had none.
     fn settle(&mut self) {
-        for (_, Kind { marks, first, times, .. }) in self.kinds.drain() {
+        self.kinds.retain(|_, kind| kind.times > 0);
+        for Kind { marks, first, times, .. } in self.kinds.values_mut() {
             for mark in marks {
-                let count = match mark {
-                    Mark::Offered(channel, id) => self.tally.channel(&channel).offers.entry(id),
+                let (counts, id) = match mark {
+                    Mark::Offered(channel, id) => (&mut self.tally.channel(channel).offers, id),
                     Mark::Runs(channel, id) => {
-                        self.tally.channel(&channel).week(first.as_second()).polls.entry(id)
+                        (&mut self.tally.channel(channel).week(first.as_second()).polls, id)
                     }
                 };
-                count.or_default().take_in(times);
+                match counts.get_mut(id) {
+                    Some(count) => count.take_in(*times),
+                    None => drop(counts.insert(id.clone(), *times)),
+                }
             }
+            *times = 0;
         }
+    }
+
+    /// Takes out the counts so far. What it has learnt of the samples' limits stays, so the next tally
+    /// is whole only once it is added to this one.
+    pub fn take(&mut self, now: Timestamp) -> Tally {
+        self.settle();
+        let now = now.as_second();
+        self.kinds.retain(|_, kind| {
+            let first = kind.first.as_second();
+            first / WEEK == now / WEEK && (now - first).abs() < KIND_SECONDS
+        });
+        std::mem::take(&mut self.tally)
     }
 
     /// For downloads and reports, which go straight in.
@@ -213,6 +234,11 @@ impl ChannelTally {
         let subject = Subject::new(&ReleaseId::new(component, &top.version), client.platform);
         let round = subject.round(listing)?;
         let trial = self.trial(subject, round)?;
+        let highest =
+            trial.inside.limit().zip(trial.outside.limit()).map(|(inside, outside)| inside.max(outside));
+        if highest.is_some_and(|highest| install > highest) {
+            return highest;
+        }
         let sample = if has_it || served.offer.as_ref() == Some(&top.version) {
             &mut trial.inside
         } else if place >= Some(top.share.percent) && is_only_outside(catalogue, served, &top.version) {
@@ -254,7 +280,7 @@ impl Tally {
     /// Counts one poll of one channel by itself.
     pub fn poll(&mut self, catalogue: &Catalogue, poller: Poller, now: Timestamp) {
         let mut batch = Batch { tally: std::mem::take(self), ..Batch::default() };
-        batch.poll(0, poller, |_| Some(catalogue), now);
+        batch.poll(0, poller, |_| Some(catalogue), || now);
         *self = batch.finish();
     }
 }

@@ -116,8 +116,9 @@ impl Tally {
     /// Together the parts hold all of it. None of them is empty.
     pub fn into_parts(self) -> Vec<(Part, Self)> {
         let mut parts = Vec::new();
-        if !self.downloads.is_empty() {
-            parts.push((Part::Downloads, Self { downloads: self.downloads, ..Self::default() }));
+        let downloads = Self { downloads: self.downloads, saved: self.saved, ..Self::default() };
+        if !downloads.is_empty() {
+            parts.push((Part::Downloads, downloads));
         }
         for (name, mut own) in self.channels {
             let trials = std::mem::take(&mut own.trials);

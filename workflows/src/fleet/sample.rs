@@ -46,7 +46,7 @@ impl<T> Default for Sample<T> {
 
 impl<T: Merge> Sample<T> {
     /// The highest key that still gets in, if the sample is full.
-    fn limit(&self) -> Option<InstallKey> {
+    pub(super) fn limit(&self) -> Option<InstallKey> {
         self.0.last_key_value().filter(|_| self.0.len() >= KEPT).map(|(key, _)| *key)
     }
 

@@ -23,6 +23,9 @@ const TRIALS: usize = 4;
 pub struct Tally {
     pub(super) channels: BTreeMap<ChannelName, ChannelTally>,
     pub(super) downloads: BTreeMap<ReleaseId, u64>,
+    /// The bytes that installers say deltas have spared them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) saved: BTreeMap<ReleaseId, u64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -77,6 +80,9 @@ pub struct Report {
     /// Without it, the platform is the one that the same id has polled from, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub platform: Option<Platform>,
+    /// How much less than the whole package it downloaded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_saved: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumMessage, VariantArray)]
@@ -142,7 +148,7 @@ pub(super) fn key_of(id: &str) -> Result<InstallKey> {
 
 impl Tally {
     pub fn is_empty(&self) -> bool {
-        self.channels.is_empty() && self.downloads.is_empty()
+        self.channels.is_empty() && self.downloads.is_empty() && self.saved.is_empty()
     }
 
     pub(super) fn channel(&mut self, name: &ChannelName) -> &mut ChannelTally {
@@ -164,6 +170,10 @@ impl Tally {
         };
         let round = round.ok_or_else(unknown)?;
 
+        if let Some((claimed, release)) = report.bytes_saved.zip(catalogue.release(component, version)) {
+            let largest = release.files.iter().map(|file| file.size).max().unwrap_or(0);
+            self.saved.entry(release.id.clone()).or_default().take_in(claimed.min(largest));
+        }
         let channel = self.channel(&catalogue.channel);
         if let Some(trial) = channel.trial(subject, round) {
             trial.reports.add(install, || *outcome);
@@ -181,6 +191,7 @@ impl Tally {
     pub fn absorb(&mut self, other: Self, now: Timestamp) {
         self.channels.take_in(other.channels);
         self.downloads.take_in(other.downloads);
+        self.saved.take_in(other.saved);
         for channel in self.channels.values_mut() {
             channel.weeks.retain(|week, _| *week >= now.as_second() / WEEK - 1);
             let tried = Vec::from_iter(channel.trials.keys().cloned());

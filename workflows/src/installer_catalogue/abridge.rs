@@ -22,7 +22,6 @@ pub(super) enum Detail {
     Contract,
     /// Its files, and how it is offered.
     Offer,
-    Deltas,
 }
 
 /// The releases of one catalogue that are listed.
@@ -35,7 +34,7 @@ impl<'a> Picked<'a> {
         let mut picked = Self::default();
         for listing in catalogue.components.values() {
             for offering in listing.tracks().flat_map(|track| track.offerings()) {
-                picked.add(listing.release(&offering.version), Detail::Deltas);
+                picked.add(listing.release(&offering.version), Detail::Offer);
             }
         }
         picked.add_bundled(catalogue);
@@ -80,7 +79,7 @@ impl<'a> Picked<'a> {
         let mut destinations = Vec::new();
         let mut stones = Vec::new();
         for shelf in &shelves {
-            self.add(shelf.heads(), Detail::Deltas);
+            self.add(shelf.heads(), Detail::Offer);
             self.add(shelf.newest(), Detail::Offer);
             self.add(shelf.down_to(FALLBACKS + FORMER_FALLBACKS).filter(has_terms), Detail::Contract);
             destinations.extend(shelf.heads());

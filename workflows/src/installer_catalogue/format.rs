@@ -53,6 +53,23 @@ pub(super) struct Listing {
     /// The addresses of the files that another host has, by [`hosted_key`].
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub hosted: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deltas: Vec<Delta>,
+}
+
+/// A delta between the unpacked trees of two packages. Its release need not be listed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Delta {
+    pub version: Version,
+    pub platform: Target,
+    pub name: FileName,
+    pub sha256: Digest,
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The first 16 digits of each package's digest.
+    pub from: String,
+    pub to: String,
 }
 
 pub(super) fn hosted_key(version: &Version, file: Digest) -> String {
@@ -130,6 +147,7 @@ pub(super) struct File {
 pub(super) enum Role {
     Update,
     Download,
+    /// It is never written. A catalogue that an earlier version signed may have one.
     Delta,
 }
 
@@ -142,7 +160,7 @@ pub(super) struct Details {
     pub executable: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub health_check: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing)]
     pub delta_base: Option<Digest>,
 }
 

@@ -3,6 +3,7 @@
 //! Installed programs parse it, so it has types of its own, and the planner's are free to change.
 
 mod abridge;
+mod deltas;
 mod format;
 mod read;
 mod shelf;
@@ -18,6 +19,7 @@ use crate::channel::Catalogue;
 use crate::config::BaseUrl;
 use crate::problem::{Problem, Result};
 
+pub use deltas::{Chain, Deltas};
 pub use stops::HowStopped;
 pub use terms::ReleaseTerms;
 
@@ -50,6 +52,11 @@ impl InstallerCatalogue {
     /// The releases that are stopped on a platform, and of which no offering is listed.
     pub fn unlisted_stops(&self, platform: Platform) -> BTreeMap<ReleaseId, HowStopped> {
         stops::read(&self.0.catalogue, platform)
+    }
+
+    pub fn deltas(&self) -> Deltas {
+        let listings = self.0.catalogue.components.iter();
+        Deltas(listings.map(|(name, listing)| (name.clone(), listing.deltas.clone())).collect())
     }
 
     /// The terms of every release that is listed.

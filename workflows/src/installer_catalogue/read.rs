@@ -81,10 +81,10 @@ fn file(published: format::File) -> File {
         format::Role::Download => Role::Download,
         format::Role::Delta => Role::Delta,
     };
-    let format::Details { min_chromium, executable, health_check, delta_base } = published.details;
+    let format::Details { min_chromium, executable, health_check, delta_base: _ } = published.details;
     File {
         path: published.path,
-        details: Details { min_chromium, executable, health_check, delta_base, ..Details::default() },
+        details: Details { min_chromium, executable, health_check, ..Details::default() },
         ..File::new(published.platform, role, published.name, published.sha256, published.size)
     }
 }

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{BadPairs, Contract, ReleaseId, Version};
-use flotilla_signing::Digest;
 use jiff::Timestamp;
 
 use super::abridge::{Detail, Picked, offered_files};
-use super::{format, stops};
+use super::{deltas, format, stops};
 use crate::channel::{Catalogue, Listing, Offering, PUBLIC_REASON, Status, Track};
 use crate::config::Kind;
 use crate::release::{File, FileRef, Release, Role};
@@ -42,10 +41,8 @@ fn bad_pairs(bad: &BadPairs, offered: &Picked, listed: &Picked) -> BTreeMap<Rele
 }
 
 fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::Listing {
-    let mut bases = BTreeSet::new();
     let mut capabilities = BTreeSet::new();
     for release in listing.releases.values().filter(|release| offered.has(&release.id)) {
-        bases.extend(offered_files(listing, release).map(|file| file.sha256));
         capabilities.extend(release.contract.provides.keys().cloned());
     }
     let mut releases = BTreeMap::new();
@@ -53,13 +50,12 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
     let mut hosted = BTreeMap::new();
     for own in listing.releases.values() {
         let Some(detail) = listed.detail(&own.id) else { continue };
-        let is_listed =
-            |file: &&File| detail >= detail_needed_for(file) && own.installer_copy(file).is_none();
+        let is_listed = |file: &&File| detail >= Detail::Offer && own.installer_copy(file).is_none();
         let files = Vec::from_iter(offered_files(listing, own).filter(is_listed));
         for (file, url) in files.iter().filter_map(|file| Some((file, file.hosted_at.clone()?))) {
             hosted.insert(format::hosted_key(&own.id.version, file.sha256), url);
         }
-        let files = files.into_iter().filter_map(|own| file(own, &bases)).collect();
+        let files = files.into_iter().filter_map(file).collect();
         releases.insert(own.id.version.clone(), release(own, files));
         if detail >= Detail::Offer {
             on_tracks.insert(&own.id.version);
@@ -76,11 +72,8 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
         tracks,
         stopped: stops::write(listing, |version| on_tracks.contains(version)),
         hosted,
+        deltas: deltas::write(listing, |version| on_tracks.contains(version)),
     }
-}
-
-fn detail_needed_for(file: &File) -> Detail {
-    if file.role == Role::Delta { Detail::Deltas } else { Detail::Offer }
 }
 
 /// Installed programs refuse a kind that they do not know, so a new one must go out as `Resource`.
@@ -111,8 +104,8 @@ fn release(release: &Release, files: Vec<format::File>) -> format::Release {
     }
 }
 
-/// `None` for a file that is not listed. `bases` are the files that the channel has offered.
-fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
+/// `None` for a file that is not listed.
+fn file(file: &File) -> Option<format::File> {
     // It cannot be vouched for, so its release is offered to no installer.
     if file.is_unread() {
         return None;
@@ -121,8 +114,6 @@ fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
     let role = match file.role {
         Role::Update | Role::InstallerCopy => format::Role::Update,
         Role::Download => format::Role::Download,
-        // The name of a delta gives away its base.
-        Role::Delta if details.delta_base.is_some_and(|base| bases.contains(&base)) => format::Role::Delta,
         Role::Delta | Role::Blockmap => return None,
     };
     Some(format::File {
@@ -136,7 +127,7 @@ fn file(file: &File, bases: &BTreeSet<Digest>) -> Option<format::File> {
             min_chromium: details.min_chromium.clone(),
             executable: details.executable.clone(),
             health_check: details.health_check.clone(),
-            delta_base: details.delta_base,
+            delta_base: None,
         },
     })
 }

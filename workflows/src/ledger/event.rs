@@ -315,7 +315,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// Whether clients could notice it. Every entry with such an event is published.
+    /// Whether its entry is always published. Staging may change a feed too, and yet publishes nothing.
     pub(super) fn is_shown(&self) -> bool {
         matches!(
             self,

@@ -5,6 +5,7 @@
 
 mod archive;
 mod catalogue;
+mod delta_bases;
 mod event;
 mod filter;
 mod key_standing;

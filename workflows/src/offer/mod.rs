@@ -16,7 +16,7 @@ use crate::release::{File, Release};
 
 pub use cohort::{Cohort, InstallKey, OWN_GROUPS, Rollouts};
 pub(crate) use fit::{broken_rules, misfit};
-pub use resolve::resolve;
+pub use resolve::{resolve, resolve_with};
 
 /// What a client has told us about itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

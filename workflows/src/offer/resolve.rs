@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use flotilla_compat::{
-    Candidate, Choices, Name, Part, Platform, Resolution, Set, Source, Unresolved, Version,
+    Candidate, Choices, Effort, Name, Part, Platform, Resolution, Set, Source, Unresolved, Version,
 };
 
 use super::cohort::Cohort;
@@ -22,9 +22,26 @@ pub fn resolve<'a>(
     have: &'a BTreeMap<Name, Version>,
     cohort: Cohort,
 ) -> Result<Resolution<'a>> {
+    resolve_with(catalogue, platform, have, cohort, Effort::Search)
+}
+
+/// With [`Effort::Glance`], an error only says that the question needs a search.
+pub fn resolve_with<'a>(
+    catalogue: &'a Catalogue,
+    platform: Platform,
+    have: &'a BTreeMap<Name, Version>,
+    cohort: Cohort,
+    effort: Effort,
+) -> Result<Resolution<'a>> {
     let client = Client { cohort, ..Client::default().on(platform) };
     let mut have = BTreeMap::from_iter(have);
-    let upward = resolve_upward(catalogue, platform, &have, &client);
+    let attempt = |have: &BTreeMap<&'a Name, &'a Version>| match resolve_upward(
+        catalogue, platform, have, &client, effort,
+    ) {
+        Err(undecided) if effort == Effort::Glance => Err(undecided),
+        decided => Ok(decided),
+    };
+    let upward = attempt(&have)?;
 
     // A recalled release that nothing higher replaces is left for the newest one below it.
     let stays = |name: &Name| {
@@ -40,7 +57,7 @@ pub fn resolve<'a>(
     };
     let lowered: BTreeMap<&Name, &Version> = have.iter().filter_map(below).collect();
     have.extend(&lowered);
-    let downward = (!lowered.is_empty()).then(|| resolve_upward(catalogue, platform, &have, &client));
+    let downward = (!lowered.is_empty()).then(|| attempt(&have)).transpose()?;
     let Some(Ok(mut resolution)) = downward else { return upward };
 
     let mut first = Vec::new();
@@ -63,6 +80,7 @@ fn resolve_upward<'a>(
     platform: Platform,
     have: &BTreeMap<&'a Name, &'a Version>,
     anyone: &Client,
+    effort: Effort,
 ) -> Result<Resolution<'a>> {
     let reported = have.iter().map(|(name, v)| catalogue.part(name, v).unwrap_or(Part::reported(name, v)));
     let installed = Set::running(reported, |name, version| catalogue.part(name, version));
@@ -111,17 +129,20 @@ fn resolve_upward<'a>(
     }
 
     let choices: Vec<Choices> = choices.into_values().collect();
-    let mut resolution = flotilla_compat::resolve(&choices, &catalogue.bad).map_err(|unresolved| {
-        let message =
-            format!("{} has no working set for this client on {platform}: {unresolved}", catalogue.channel);
-        match unresolved {
-            Unresolved::Conflict { remedy, .. } => {
-                Problem::refused("no_compatible_set", message).hint(remedy)
+    let mut resolution =
+        flotilla_compat::resolve_with(&choices, &catalogue.bad, effort).map_err(|unresolved| {
+            let message = format!(
+                "{} has no working set for this client on {platform}: {unresolved}",
+                catalogue.channel
+            );
+            match unresolved {
+                Unresolved::Conflict { remedy, .. } => {
+                    Problem::refused("no_compatible_set", message).hint(remedy)
+                }
+                Unresolved::TooHard => Problem::refused("too_complex", format!("{unresolved}"))
+                    .hint("roll back or halt releases that nobody should be offered"),
             }
-            Unresolved::TooHard => Problem::refused("too_complex", format!("{unresolved}"))
-                .hint("roll back or halt releases that nobody should be offered"),
-        }
-    })?;
+        })?;
     resolution.set.retain(|candidate| catalogue.components.contains_key(candidate.part.name));
     Ok(resolution)
 }

@@ -85,9 +85,12 @@ pub struct Details {
     /// What our installer runs before it switches: a program in the package, and its arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub health_check: Vec<String>,
-    /// For a zstd delta, the digest of the file that it applies to.
+    /// For a delta that staging made, the digest of the package that it starts from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_base: Option<Digest>,
+    /// And of the package whose unpacked tree it makes. A delta without it is offered to no installer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delta_result: Option<Digest>,
     /// For a delta of Sparkle or Velopack, the build that it applies to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delta_from: Option<String>,

@@ -39,7 +39,15 @@ impl Product {
             tally
                 .report(
                     &catalogue,
-                    &Report { id: id.to_string(), channel, component, version, outcome, platform: None },
+                    &Report {
+                        id: id.to_string(),
+                        channel,
+                        component,
+                        version,
+                        outcome,
+                        platform: None,
+                        bytes_saved: None,
+                    },
                     self.now,
                 )
                 .unwrap();
@@ -129,13 +137,15 @@ fn polls_that_are_counted_by_kind_come_to_the_same_tally_as_one_by_one() {
     product.commit(promote("c00@1.1.0", "10"));
     let (catalogue, mut batch, mut tally) = (product.catalogue(), Batch::default(), Tally::default());
     let (name, mut random) = (parsed("c00"), fastrand::Rng::with_seed(1));
+    let mut stored = Tally::default();
     // The sample inside the rollout fills long after the others, and installs come back.
     for second in 0..60_000 {
         let (install, runs) = (InstallKey::of(&random.u32(..40_000).to_string()), random.u64(..40).min(2));
         let mut client = Client::default().on(PLATFORM);
         client.cohort = Cohort::Key(install.unwrap());
         let offer = offered(&catalogue, &name, &client).next().unwrap().release.id.version.clone();
-        let (kind, now) = (2 * runs + offer.numbers()[1], jiff::Timestamp::from_second(second).unwrap());
+        let (kind, now) =
+            (2 * runs + offer.numbers()[1], jiff::Timestamp::from_second(second / 250).unwrap());
         let installed = ["1.1.0", "", "1.0.0"][runs as usize].parse().ok();
         let served = [Served {
             channel: stable().channel,
@@ -152,10 +162,13 @@ fn polls_that_are_counted_by_kind_come_to_the_same_tally_as_one_by_one() {
             cohort: served[0].client.cohort,
             served: &served,
         };
-        batch.poll(kind, poller, |_| Some(&catalogue), now);
+        batch.poll(kind, poller, |_| Some(&catalogue), || now);
         tally.poll(&catalogue, poller, now);
+        if second > 30_000 && second % 100 == 0 || second == 59_999 {
+            stored.absorb(batch.take(now), now);
+        }
     }
-    assert!(batch.finish() == tally);
+    assert!(stored == tally);
 }
 
 #[test]

@@ -240,7 +240,7 @@ impl Run {
         let kind = [install.platform as u64, install.runs as u64, offer as u64]
             .iter()
             .fold(entry, |kind, part| 8 * kind + part);
-        self.batch.poll(kind, poller, |_| Some(&self.catalogue), Timestamp::from_second(now).unwrap());
+        self.batch.poll(kind, poller, |_| Some(&self.catalogue), || Timestamp::from_second(now).unwrap());
         offer
     }
 
@@ -258,8 +258,15 @@ impl Run {
             let ReleaseId { component, version } = self.ids[install.has_tried].clone();
             let outcome = if has_failed { Outcome::Failed } else { Outcome::Installed };
             let (id, channel) = (install.number.to_string(), stable().channel);
-            let report =
-                Report { id, channel, component, version, outcome, platform: Some(install.platform) };
+            let report = Report {
+                id,
+                channel,
+                component,
+                version,
+                outcome,
+                platform: Some(install.platform),
+                bytes_saved: None,
+            };
             self.batch
                 .tally()
                 .report(&self.catalogue, &report, Timestamp::from_second(now).unwrap())

@@ -1,6 +1,7 @@
 use flotilla_compat::{ChannelName, listed};
 use flotilla_control::api::GetFleet;
 use flotilla_workflows::fleet::{Adoption, Combination, ReleaseAdoption, Sign};
+use indicatif::HumanBytes;
 
 use crate::context::Context;
 use crate::ui::{Done, document, table};
@@ -63,6 +64,14 @@ fn text(adoption: &Adoption) -> String {
     sections.extend(
         (!unknown.is_empty())
             .then(|| format!("Installs whose version is unknown, which RUNNING leaves out: {unknown}")),
+    );
+
+    let saving = releases.iter().filter(|one| one.bytes_saved > 0);
+    let saving = listed(
+        saving.map(|one| format!("{}@{} {}", one.component, one.version, HumanBytes(one.bytes_saved))),
+    );
+    sections.extend(
+        (!saving.is_empty()).then(|| format!("Saved by deltas, as installers have reported: {saving}")),
     );
 
     let symptoms = releases.iter().flat_map(|one| {

@@ -5,6 +5,7 @@ use flotilla_control::api::{GetStatus, ListKeys};
 use flotilla_control::{NotesFile, Out, Output, StageFile, Staging, Wanted, read_json, read_output};
 use flotilla_workflows::plan::{FaultCode, Selector};
 use flotilla_workflows::{Metadata, Problem, Result, Role};
+use indicatif::HumanBytes;
 
 use super::show;
 use crate::context::Context;
@@ -146,6 +147,16 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         cx.ui.say(format!("Repaired the stored copy of {name}, which was lost or damaged."));
     }
     cx.ui.say(show::files(&staged.files));
+    for delta in &staged.deltas {
+        cx.ui.say(format!(
+            "From {} ({}), flotilla-install downloads {} instead of {}, which saves {}.",
+            delta.from,
+            delta.platform,
+            HumanBytes(delta.delta_bytes),
+            HumanBytes(delta.package_bytes),
+            HumanBytes(delta.bytes_saved)
+        ));
+    }
     staged.assumed.iter().for_each(|assumed| cx.ui.say(format!("note: {assumed}")));
     staged.notes.iter().for_each(|note| cx.ui.warn(note));
     document(staged)

@@ -7,7 +7,7 @@ use flotilla_install::{Lock, Options, Silent};
 use crate::support::{Cdn, Machine, Product, Twist, eventually};
 
 /// A script that does not compress, and that differs little from one release to the next.
-fn large_script() -> String {
+pub(crate) fn large_script() -> String {
     let mut random = fastrand::Rng::with_seed(1);
     String::from("#") + &String::from_iter((0..60_000).map(|_| random.alphanumeric()))
 }
@@ -279,31 +279,6 @@ fn a_broken_download_goes_on_where_it_stopped() {
     cdn.twist("server.zip", Twist::Cut(20_000));
     machine.updates_to("agent-server@1.1.0");
     assert_eq!(Vec::from_iter(cdn.reset().into_iter().map(|(_, from)| from)), [0, 20_000, 40_000]);
-}
-
-#[test]
-fn a_delta_is_used_when_its_base_is_at_hand_and_the_whole_file_when_anything_is_wrong() {
-    let (product, cdn, machine) = Product::installed();
-    let fetched = |version: &str, spoil: &dyn Fn()| {
-        let release = format!("agent-server@{version}");
-        product.ship_script(&release, &large_script(), "");
-        cdn.reset();
-        spoil();
-        machine.updates_to(&release);
-        Vec::from_iter(cdn.reset().iter().map(|(path, _)| path.rsplit('/').next().unwrap().to_owned()))
-            .join(" ")
-    };
-    assert_eq!(fetched("1.1.0", &|| ()), "server.zip");
-    assert_eq!(fetched("1.2.0", &|| ()), "from-1.1.0.zst");
-    let both = fetched("1.3.0", &|| cdn.twist(".zst", Twist::Endless));
-    assert!(both.contains("from-1.2.0.zst") && both.ends_with("server.zip"), "{both}");
-    let damage = || {
-        fs::read_dir(machine.path(".flotilla-install/cache"))
-            .unwrap()
-            .for_each(|file| fs::write(file.unwrap().path(), [0; 50_000]).unwrap())
-    };
-    let both = fetched("1.4.0", &damage);
-    assert!(both.contains("from-1.3.0.zst") && both.ends_with("server.zip"), "{both}");
 }
 
 #[test]

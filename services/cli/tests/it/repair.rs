@@ -191,7 +191,7 @@ fn staging_again_says_what_it_repaired() {
     files.as_array().unwrap().iter().for_each(|file| garble(&product, &file["sha256"]));
 
     let staged = product.json("stage agent-server@1.1.0 --file server.zip");
-    assert_eq!(staged["repaired"], json!(["server.zip", "from-1.0.0.zst"]));
+    assert_eq!(staged["repaired"], json!(["server.zip", "from-1.0.0.delta"]));
     assert_eq!([&staged["changed"], &staged["entry"]], [&json!(true), &Value::Null]);
     product.ok("verify");
     assert_eq!(product.json("stage agent-server@1.1.0 --file server.zip")["changed"], false);

@@ -60,7 +60,7 @@ pub(super) fn append(
         let digest = plan.digest();
         check_agreed(terms, digest)?;
         if files_checked_for != Some(digest) {
-            check_promoted_files(control, &plan, progress)?;
+            check_promoted_files(control, request, &plan, progress)?;
             files_checked_for = Some(digest);
         }
 

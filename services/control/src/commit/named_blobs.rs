@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::ReleaseId;
 use flotilla_signing::{Digest, Progress};
-use flotilla_workflows::plan::Plan;
+use flotilla_workflows::plan::{Plan, Request};
 use flotilla_workflows::{Event, File, Problem, Result, Step};
 
 use crate::control::Control;
@@ -50,7 +50,12 @@ pub(crate) fn check_added_files(control: &Control, plan: &Plan) -> Result<()> {
 
 /// No feed may come to name a file that the store has lost, or that its host does not serve. One
 /// that passed a gate is read again, since the promise is that these very bytes ship.
-pub(crate) fn check_promoted_files(control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
+pub(crate) fn check_promoted_files(
+    control: &Control,
+    request: &Request,
+    plan: &Plan,
+    progress: &dyn Progress,
+) -> Result<()> {
     let mut promoted = BTreeMap::new();
     for one in plan.moves() {
         let Some(release) = control.state().find(&one.release) else { continue };
@@ -60,7 +65,7 @@ pub(crate) fn check_promoted_files(control: &Control, plan: &Plan, progress: &dy
                 .extend(files.iter().filter_map(|file| release.file(file)).filter(|file| !file.is_unread()));
         }
         // A rollback may resume a release too, and waits for no host.
-        if one.step == Step::Resume && plan.action == "resume" {
+        if one.step == Step::Resume && !request.is_retreat() {
             offered.extend(release.files.iter().filter(|file| file.hosted_at.is_some()));
         }
         promoted

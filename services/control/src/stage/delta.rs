@@ -1,42 +1,66 @@
-//! zstd deltas from the latest promoted releases, for our own installer.
+//! Deltas from earlier releases, for our own installer.
 
-use std::io::{self, Read};
+use std::io::Read;
 
-use flotilla_compat::ReleaseId;
-use flotilla_signing::{Checked, Counted, Digest, Progress};
-use flotilla_workflows::{Blob, File, FileName, Problem, Result};
+use flotilla_compat::{ReleaseId, Target, Version};
+use flotilla_delta::Unpacked;
+use flotilla_signing::Progress;
+use flotilla_workflows::{Blob, Class, File, FileName, Problem, Result, State};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
 use crate::package::stored::is_sound;
 use crate::package::{Package, Spool};
 
-/// The old file is held in memory, at both ends. A small one is not worth a second request.
-const SIZES: std::ops::RangeInclusive<u64> = 4096..=256 << 20;
-const LEVEL: i32 = 12;
-const DEFAULT_BASES: u8 = 2;
+/// A smaller package is not worth a line in the catalogue.
+const SMALLEST_BYTES: u64 = 4096;
 
-fn encode(old: &[u8], new: &Spool, progress: &dyn Progress) -> io::Result<std::fs::File> {
-    let mut encoder = zstd::Encoder::with_ref_prefix(tempfile::tempfile()?, LEVEL, old)?;
-    encoder.window_log((old.len() as u64 + new.size).next_power_of_two().ilog2())?;
-    encoder.long_distance_matching(true)?;
-    encoder.set_pledged_src_size(Some(new.size))?;
-    io::copy(&mut Counted(new.read(), progress), &mut encoder)?;
-    let mut file = encoder.finish()?;
-    io::Seek::rewind(&mut file).map(|()| file)
+/// What one delta spares each install that takes it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Saving {
+    pub platform: Target,
+    pub from: Version,
+    pub delta_bytes: u64,
+    pub package_bytes: u64,
+    pub bytes_saved: u64,
 }
 
-/// `None` if the old file is lost or damaged, which must not keep a new release from being staged.
-fn make(control: &Control, base: Digest, new: &Spool, progress: &dyn Progress) -> Result<Option<Spool>> {
-    let mut old = Vec::new();
-    let stream = control.blobs.open(base, None);
-    if !stream.is_ok_and(|stream| Checked::new(stream, base).read_to_end(&mut old).is_ok()) {
-        return Ok(None);
+/// `None` for a package that no delta can stand for.
+fn unpack(file: &File, spool: &Spool) -> Result<Option<Unpacked>> {
+    match Unpacked::read(&file.name, spool.size, spool.read()) {
+        Err(problem) if problem.class == Class::Input => Ok(None),
+        read => read.map(Some),
     }
-    Spool::fill(encode(&old, new, progress).map_err(Problem::io("make a delta"))?).map(Some)
+}
+
+/// `None` unless it saves a tenth of `file`. An old package that is lost must not keep a new one from being staged.
+fn make(
+    control: &Control,
+    base: (&ReleaseId, &File),
+    file: &File,
+    new: &Unpacked,
+    progress: &dyn Progress,
+) -> Result<Option<Spool>> {
+    let (from, base) = base;
+    progress.begin(&format!("making a delta from {from}"), new.size());
+    let stored = control.blobs.open(base.sha256, None).and_then(|stream| Spool::fill(stream.take(base.size)));
+    let Some(stored) = stored.ok().filter(|stored| stored.sha256 == base.sha256) else { return Ok(None) };
+    let Some(old) = unpack(base, &stored)? else { return Ok(None) };
+    drop(stored);
+    let made = flotilla_delta::make(&old, new, file.size / 10 * 9, progress);
+    made.map_err(Problem::io("make a delta"))?.map(Spool::fill).transpose()
+}
+
+/// The earlier release that a delta of `id` starts from, and its package.
+fn base_of<'a>(state: &'a State, id: &ReleaseId, delta: &File) -> Option<(&'a ReleaseId, &'a File)> {
+    let base = delta.details.delta_base?;
+    let earlier = state.releases(&id.component).rev().filter(|old| old.id.version < id.version);
+    earlier.flat_map(|old| old.files.iter().map(|file| (&old.id, file))).find(|(_, file)| file.sha256 == base)
 }
 
 /// Makes again the recorded deltas to `file` whose blobs are lost or damaged, and returns their names.
-pub(crate) fn repair(
+pub(super) fn repair(
     control: &Control,
     id: &ReleaseId,
     file: &File,
@@ -45,14 +69,17 @@ pub(crate) fn repair(
 ) -> Result<Vec<FileName>> {
     let mut repaired = Vec::new();
     let held = control.state().find(id).filter(|release| release.is_available());
-    for delta in held.iter().flat_map(|release| &release.files).filter(|held| held.platform == file.platform)
-    {
-        let Some(base) = delta.details.delta_base else { continue };
+    let leads_here = |delta: &&File| delta.details.delta_result == Some(file.sha256);
+    for delta in held.iter().flat_map(|release| &release.files).filter(leads_here) {
         if is_sound(&control.blobs, Blob { sha256: delta.sha256, size: delta.size }, progress)? {
             continue;
         }
-        progress.begin(&format!("making {} again", delta.name), file.size);
-        if let Some(made) = make(control, base, spool, progress)?.filter(|made| made.sha256 == delta.sha256) {
+        let Some((base, new)) = base_of(control.state(), id, delta).zip(unpack(file, spool)?) else {
+            continue;
+        };
+        if let Some(made) =
+            make(control, base, file, &new, progress)?.filter(|made| made.sha256 == delta.sha256)
+        {
             control.blobs.put(made.sha256, &mut made.read(), made.size)?;
             repaired.push(delta.name.clone());
         }
@@ -60,32 +87,41 @@ pub(crate) fn repair(
     Ok(repaired)
 }
 
-/// The deltas to `file` that save at least a tenth of it.
-pub(crate) fn deltas(
+/// The deltas to `file`.
+pub(super) fn deltas(
     control: &Control,
     id: &ReleaseId,
     file: &File,
     spool: &Spool,
     progress: &dyn Progress,
 ) -> Result<Vec<Package>> {
-    let state = control.state();
-    let count = state.config().component(&id.component)?.deltas.unwrap_or(DEFAULT_BASES);
-    let earlier = state
-        .releases(&id.component)
-        .rev()
-        .filter(|old| old.id.version < id.version && old.is_available() && state.was_promoted(&old.id));
-    let bases = earlier.filter_map(|old| Some((&old.id, old.payload(file.platform.platforms().next()?)?)));
+    let bases = control.state().delta_bases(id, file.platform);
+    if bases.is_empty() || file.size < SMALLEST_BYTES {
+        return Ok(Vec::new());
+    }
+    let Some(new) = unpack(file, spool)? else { return Ok(Vec::new()) };
     let mut deltas = Vec::new();
-    for (from, base) in bases.take(count.into()).filter(|(_, base)| {
-        base.elsewhere().is_none() && SIZES.contains(&base.size) && SIZES.contains(&file.size)
-    }) {
-        progress.begin(&format!("making a delta from {from}"), file.size);
-        let Some(made) = make(control, base.sha256, spool, progress)? else { continue };
-        if made.size * 10 <= file.size * 9 {
-            let mut delta = Package::new(made, format!("from-{}.zst", from.version).parse()?);
-            delta.details.delta_base = Some(base.sha256);
-            deltas.push(delta);
-        }
+    for (from, base) in bases {
+        let Some(made) = make(control, (from, base), file, &new, progress)? else { continue };
+        let mut delta = Package::new(made, format!("from-{}.delta", from.version).parse()?);
+        delta.details.delta_base = Some(base.sha256);
+        delta.details.delta_result = Some(file.sha256);
+        deltas.push(delta);
     }
     Ok(deltas)
+}
+
+/// Of the deltas among `files`, which are those of one staging.
+pub(super) fn savings(state: &State, id: &ReleaseId, files: &[File]) -> Vec<Saving> {
+    let saving = |delta: &File| {
+        let package = files.iter().find(|file| Some(file.sha256) == delta.details.delta_result)?;
+        Some(Saving {
+            platform: delta.platform,
+            from: base_of(state, id, delta)?.0.version.clone(),
+            delta_bytes: delta.size,
+            package_bytes: package.size,
+            bytes_saved: package.size.saturating_sub(delta.size),
+        })
+    };
+    files.iter().filter_map(saving).collect()
 }

@@ -124,11 +124,12 @@ pub(crate) fn stage(
     }
     let mut repaired =
         sign_and_store(control, &mut request.files, &pieces, (!staging.dry_run).then_some(&plan), progress)?;
-    for piece in pieces.iter().filter(|piece| piece.file.role == Role::Update && !staging.dry_run) {
+    for piece in pieces.iter().filter(|_| !staging.dry_run) {
         repaired.extend(delta::repair(control, &release, &piece.file, &piece.package.spool, progress)?);
     }
     remarks.extend(plan.notes);
     let mut staged = Staged {
+        deltas: delta::savings(control.state(), &release, &request.files),
         release,
         changed: false,
         new: !plan.events.is_empty(),
@@ -235,24 +236,39 @@ fn pieces(
     let lacks_a_key = pieces.iter().any(|piece| piece.keys.iter().any(Option::is_none));
     remarks.extend((lacks_a_key && inspection.kind.has_key_built_in()).then(|| NO_BRIDGE.to_owned()));
 
-    let is_held = |file: &File| {
-        control.state().find(release).is_some_and(|held| held.file(&file.reference()).is_some())
-    };
-    for Piece { file, package, .. } in &pieces {
-        // A delta is for installers, and those never have a file of which they are sent a copy.
-        let has_copy = made
-            .iter()
-            .any(|copy| copy.file.role == Role::InstallerCopy && copy.file.platform == file.platform);
-        let is_for_installers = serves_installers && file.hosted_at.is_none() && !has_copy;
-        if file.role == Role::Update && is_for_installers && !is_held(file) && !staging.dry_run {
-            let deltas = delta::deltas(control, release, file, &package.spool, inspection.progress)?;
-            made.extend(
-                deltas.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
+    pieces.extend(made);
+    if serves_installers && !staging.dry_run {
+        let deltas = deltas(control, release, &pieces, inspection.progress)?;
+        pieces.extend(deltas);
+    }
+    Ok(pieces)
+}
+
+/// The deltas to each new file that installers will download from the store.
+fn deltas(
+    control: &Control,
+    release: &ReleaseId,
+    pieces: &[Piece],
+    progress: &dyn Progress,
+) -> Result<Vec<Piece>> {
+    let held = control.state().find(release);
+    let mut deltas = Vec::new();
+    for Piece { file, package, .. } in pieces {
+        let is_its_copy =
+            |copy: &Piece| copy.file.role == Role::InstallerCopy && copy.file.platform == file.platform;
+        let is_for_installers = match file.role {
+            Role::Update => file.hosted_at.is_none() && !pieces.iter().any(is_its_copy),
+            Role::InstallerCopy => true,
+            Role::Download | Role::Delta | Role::Blockmap => false,
+        };
+        if is_for_installers && held.is_none_or(|held| held.file(&file.reference()).is_none()) {
+            let made = delta::deltas(control, release, file, &package.spool, progress)?;
+            deltas.extend(
+                made.into_iter().map(|delta| Piece::new(file.platform, Role::Delta, delta, Vec::new())),
             );
         }
     }
-    pieces.extend(made);
-    Ok(pieces)
+    Ok(deltas)
 }
 
 /// Signs `files`, which are those of `pieces`, while another thread stores the blobs of `plan`.

@@ -63,6 +63,9 @@ pub struct Staged {
     /// Files that were already staged, and whose lost or damaged blobs were stored again.
     #[serde(default)]
     pub repaired: Vec<FileName>,
+    /// Those that this staging made for `flotilla-install`.
+    #[serde(default)]
+    pub deltas: Vec<super::delta::Saving>,
 }
 
 impl Staging {

@@ -100,6 +100,12 @@ impl Inventory {
         Ok(inventory)
     }
 
+    /// The paths of its files, with `/` between their parts.
+    pub(crate) fn files(&self) -> Vec<String> {
+        let files = self.items.iter().filter(|(_, item)| matches!(item, Item::File { .. }));
+        files.map(|(name, _)| name.replace(std::path::MAIN_SEPARATOR, "/")).collect()
+    }
+
     /// Whether `path` is still just what the installer put there. What cannot be read is not.
     fn vouches_for(&self, root: &Path, path: &Path) -> bool {
         let Some(item) = name_in(root, path).and_then(|name| self.items.get(name)) else { return false };

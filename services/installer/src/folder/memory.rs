@@ -56,6 +56,9 @@ pub(crate) struct Memory {
     /// The reports that the host has yet to take.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) unsent: BTreeMap<ReleaseId, Outcome>,
+    /// The bytes that deltas have saved, until a report tells the host.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) saved: BTreeMap<ReleaseId, u64>,
     /// A set that is downloaded and unpacked, for the next start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) waiting: Option<Lock>,
@@ -93,6 +96,7 @@ impl Memory {
             bad: BTreeSet::new(),
             unconfirmed: BTreeSet::new(),
             unsent: BTreeMap::new(),
+            saved: BTreeMap::new(),
             waiting: None,
             users: Vec::new(),
             terms: BTreeMap::new(),
@@ -115,6 +119,13 @@ impl Memory {
         if self.reports {
             self.unsent.extend(releases.iter().map(|id| (id.clone(), outcome)));
         }
+    }
+
+    pub(crate) fn note_saving(&mut self, id: ReleaseId, bytes: u64) {
+        // A static site takes no reports, so the savings of earlier releases must not pile up.
+        self.saved
+            .retain(|earlier, _| earlier.component != id.component || self.unsent.contains_key(earlier));
+        self.saved.insert(id, bytes);
     }
 
     /// Later updates pass over these releases, and the host is to hear that they failed.

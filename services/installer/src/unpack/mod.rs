@@ -5,10 +5,9 @@ mod names;
 mod tree;
 
 use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
-use flotilla_archive::{Entry, EntryKind, Gunzip, unpacked_limit, walk_tar, walk_zip};
+use flotilla_archive::{Visit, unpacked_limit, walk_package};
 use flotilla_workflows::Result;
 
 use crate::disk::{self, failed};
@@ -21,18 +20,18 @@ use tree::Tree;
 ///
 /// A fault of the package is a refusal. Any other error is this machine's.
 pub(crate) fn unpack(archive: &Path, package: &Package, into: &Path) -> Result<()> {
-    let mut file = File::open(archive).map_err(failed("read", archive))?;
-    let limit = unpacked_limit(package.size);
-    let mut tree = Tree::new(into, limit);
-    let walked = if package.name.has_extension("zip") {
-        walk_zip(file, limit, &mut |entry| tree.add(entry))
-    } else if package.name.is_tar_gz() {
-        walk_tar("tar.gz", Gunzip::new(BufReader::new(file)), limit, &mut |entry| tree.add(entry))
-    } else {
-        let kind = EntryKind::File { size: package.size, is_executable: true };
-        tree.add(Entry { name: package.name.as_str(), kind, contents: &mut file })
-    };
-    walked.map_err(as_refusal)?;
+    let file = File::open(archive).map_err(failed("read", archive))?;
+    unpack_entries(package, into, |visit| walk_package(&package.name, package.size, file, visit))
+}
+
+/// Writes the entries that `walk` shows into an empty folder.
+pub(crate) fn unpack_entries(
+    package: &Package,
+    into: &Path,
+    walk: impl FnOnce(Visit) -> Result<()>,
+) -> Result<()> {
+    let mut tree = Tree::new(into, unpacked_limit(package.size));
+    walk(&mut |entry| tree.add(entry)).map_err(as_refusal)?;
     // A zip made on Windows has no modes.
     for program in package.executable.iter().chain(package.health_check.first()) {
         let path = inside(into, program)?;

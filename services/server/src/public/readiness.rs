@@ -6,7 +6,6 @@
 use std::sync::atomic::Ordering;
 
 use axum::Json;
-use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
@@ -52,9 +51,9 @@ fn fault(replica: &Replica) -> Option<Fault> {
     })
 }
 
-pub(crate) fn answer(replica: &Replica, head: &Parts) -> Response {
+pub(crate) fn answer(replica: &Replica, query: &str) -> Response {
     let fault = fault(replica);
-    let is_failing = fault.is_some() && head.uri.query() == Some("strict");
+    let is_failing = fault.is_some() && query == "strict";
     let body = json!({
         "status": fault.as_ref().map_or("ok", |fault| fault.status),
         "entry": replica.view.load().entry,
@@ -71,7 +70,6 @@ mod tests {
     use std::time::Duration;
 
     use axum::body::to_bytes;
-    use axum::http::Request;
     use flotilla_control::{Clock, init};
     use flotilla_workflows::Author;
 
@@ -104,7 +102,6 @@ mod tests {
     async fn a_duty_that_panics_fails_strict_readiness_shows_in_the_metrics_and_goes_on() {
         let folder = tempfile::tempdir().unwrap();
         let replica = replica_in(folder.path(), Clock::SYSTEM);
-        let (strict, ()) = Request::get("/readyz?strict").body(()).unwrap().into_parts();
         // Each turn waits twice for the test, so the turn before it has been recorded in between.
         let (begin, begun) = mpsc::sync_channel(0);
         let (end, ending) = mpsc::sync_channel(0);
@@ -119,14 +116,14 @@ mod tests {
 
         end.send("panic").unwrap();
         begin.send(()).unwrap();
-        let readiness = answer(&replica, &strict);
+        let readiness = answer(&replica, "strict");
         assert_eq!(readiness.status(), StatusCode::SERVICE_UNAVAILABLE);
         assert!(text(readiness).await.contains("duty_panicked"));
         assert!(text(scrape(&replica)).await.contains("flotilla_duty_failing{duty=\"trial\"} 1"));
 
         end.send("succeed").unwrap();
         begin.send(()).unwrap();
-        assert_eq!(answer(&replica, &strict).status(), StatusCode::OK);
+        assert_eq!(answer(&replica, "strict").status(), StatusCode::OK);
         let metrics = text(scrape(&replica)).await;
         assert!(metrics.contains("flotilla_duty_failing{duty=\"trial\"} 0"));
         assert!(metrics.contains("flotilla_duty_panics_total{duty=\"trial\"} 1"));

@@ -1,9 +1,8 @@
 //! `POST /v1/report` and `/v1/check-in`: anonymous, and good for nothing but counts and halts.
 
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use axum::body::{Body, to_bytes};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use flotilla_compat::ChannelName;
@@ -15,16 +14,15 @@ use serde::de::DeserializeOwned;
 use crate::error::Failure;
 use crate::replica::Replica;
 use crate::replica::view::View;
+use crate::wire::request::{BODY_PATIENCE, MAX_BODY_BYTES};
 
 const MAX_REPORT_BYTES: usize = 4 << 10;
-const MAX_CHECK_IN_BYTES: usize = 16 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) async fn take(
+pub(crate) fn take(
     replica: &Replica,
     view: &View,
     sender: Option<Network>,
-    body: Body,
+    body: Option<&[u8]>,
 ) -> Result<Response, Failure> {
     if !replica.limiter.admits(sender, Instant::now()) {
         replica.counter.iter().for_each(|counter| counter.has_dropped_report.store(true, Ordering::Relaxed));
@@ -33,30 +31,32 @@ pub(crate) async fn take(
             Problem::refused("rate_limited", "this address has sent too many reports"),
         ));
     }
-    let mut report: Report =
-        read(body, MAX_REPORT_BYTES, "id, channel, component, version and outcome").await?;
+    let mut report: Report = read(body, MAX_REPORT_BYTES, "id, channel, component, version and outcome")?;
     report.channel = view.site.renamed().channel(&report.channel);
     report.component = view.site.renamed().component(&report.component);
     count(replica, view, &report.channel, |tally, catalogue, now| tally.report(catalogue, &report, now))
 }
 
 /// It counts as a poll, so it has no allowance.
-pub(crate) async fn check_in(replica: &Replica, view: &View, body: Body) -> Result<Response, Failure> {
-    let mut check_in: CheckIn = read(body, MAX_CHECK_IN_BYTES, "id, channel, platform and have").await?;
+pub(crate) fn check_in(replica: &Replica, view: &View, body: Option<&[u8]>) -> Result<Response, Failure> {
+    let mut check_in: CheckIn = read(body, MAX_BODY_BYTES, "id, channel, platform and have")?;
     check_in.have = view.site.renamed().keys(check_in.have);
     count(replica, view, &check_in.channel, |tally, catalogue, now| tally.check_in(catalogue, &check_in, now))
 }
 
-async fn read<T: DeserializeOwned>(body: Body, most_bytes: usize, fields: &str) -> Result<T, Failure> {
+fn read<T: DeserializeOwned>(body: Option<&[u8]>, most_bytes: usize, fields: &str) -> Result<T, Failure> {
     let too_large = || {
         Problem::input(
             Code::TooLarge,
-            format!("a report is at most {most_bytes} bytes, sent within {} seconds", PATIENCE.as_secs()),
+            format!(
+                "a report is at most {most_bytes} bytes, sent within {} seconds",
+                BODY_PATIENCE.as_secs()
+            ),
         )
     };
-    let body = tokio::time::timeout(PATIENCE, to_bytes(body, most_bytes)).await.ok().and_then(Result::ok);
+    let body = body.filter(|body| body.len() <= most_bytes);
     let body = body.ok_or_else(|| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, too_large()))?;
-    Ok(crate::json::parse(&body).map_err(|cause| {
+    Ok(crate::json::parse(body).map_err(|cause| {
         Problem::input("bad_input", format!("the report is not valid: {cause}"))
             .hint(format!("send JSON with {fields}"))
     })?)

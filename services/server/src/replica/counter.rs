@@ -1,7 +1,7 @@
 //! Counting in memory, and handing the counts to the store away from any request.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use flotilla_control::{CheckedClock, Clock};
@@ -13,12 +13,13 @@ use jiff::Timestamp;
 
 use super::Replica;
 use super::answers::Finished;
+use super::per_thread::PerThread;
 use super::view::View;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(3);
 
 pub(crate) struct Counter {
-    seen: Mutex<Batch>,
+    seen: PerThread<Batch>,
     writer: Mutex<CountWriter>,
     store: Store,
     /// Whether a report has been refused since the last flush, because its address had sent too many.
@@ -32,7 +33,7 @@ impl Counter {
         let clock = CheckedClock::new(clock);
         clock.compare_with(&store);
         Self {
-            seen: Mutex::default(),
+            seen: PerThread::new(Batch::default),
             writer: Mutex::new(CountWriter::new(store.clone())),
             store,
             has_dropped_report: AtomicBool::new(false),
@@ -40,12 +41,8 @@ impl Counter {
         }
     }
 
-    fn batch(&self) -> MutexGuard<'_, Batch> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(crate) fn count<T>(&self, count: impl FnOnce(&mut Tally, Timestamp) -> T) -> T {
-        count(self.batch().tally(), self.clock.now())
+        count(self.seen.own().tally(), self.clock.now())
     }
 
     fn flush(&self, write: fn(&mut CountWriter, Tally, Timestamp) -> Result<()>) -> Result<()> {
@@ -53,9 +50,11 @@ impl Counter {
         if self.has_dropped_report.swap(false, Ordering::Relaxed) {
             writer.note_dropped_report(self.clock.now());
         }
-        // Taken first, so that no poll waits while it is added up.
-        let batch = std::mem::take(&mut *self.batch());
-        write(&mut writer, batch.finish(), self.clock.now())
+        let now = self.clock.now();
+        let mut tallies = self.seen.each().map(|mut batch| batch.take(now));
+        let mut all = tallies.next().unwrap_or_default();
+        tallies.for_each(|tally| all.absorb(tally, now));
+        write(&mut writer, all, now)
     }
 }
 
@@ -75,8 +74,8 @@ impl Replica {
                 served,
                 asking: Asking::Feed,
             };
-            let now = counter.clock.now();
-            counter.batch().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
+            let now = || counter.clock.now();
+            counter.seen.own().poll(*kind, poller, |channel| view.site.catalogue(channel.as_str()), now);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Prometheus metrics. No label comes from a client, so their number is bounded.
 
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -8,14 +9,15 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::encoding::{EncodeLabelSet, EncodeMetric, MetricEncoder, NoLabelSet, text};
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::Replica;
+use super::per_thread::PerThread;
 use crate::background::Background;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
@@ -25,13 +27,53 @@ struct Answer {
 }
 
 const POLL: Answer = Answer { route: "feed", status: 200 };
+/// In seconds.
+const BUCKETS: [f64; 10] =
+    [0.0001, 0.0004, 0.0016, 0.0064, 0.0256, 0.1024, 0.4096, 1.6384, 6.5536, f64::INFINITY];
+
+#[derive(Debug, Default)]
+struct Durations {
+    seconds: f64,
+    buckets: [u64; BUCKETS.len()],
+}
+
+/// A histogram that takes in what the threads have counted, which the library's own cannot.
+#[derive(Debug, Clone, Default)]
+struct Latency(Arc<Mutex<Durations>>);
+
+impl Latency {
+    fn add(&self, more: &Durations) {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.seconds += more.seconds;
+        all.buckets.iter_mut().zip(more.buckets).for_each(|(count, more)| *count += more);
+    }
+}
+
+impl EncodeMetric for Latency {
+    fn encode(&self, mut encoder: MetricEncoder) -> fmt::Result {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let buckets = Vec::from_iter(BUCKETS.into_iter().zip(all.buckets));
+        encoder.encode_histogram::<NoLabelSet>(all.seconds, all.buckets.iter().sum(), &buckets, None)
+    }
+
+    fn metric_type(&self) -> MetricType {
+        MetricType::Histogram
+    }
+}
+
+/// What one thread has answered since the last scrape.
+#[derive(Default)]
+struct Recent {
+    /// There are few kinds, so a list is quickest.
+    answers: Vec<(Answer, u64)>,
+    durations: Durations,
+}
 
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Family<Answer, Counter>,
-    /// The one in `requests` that nearly every request adds to.
-    polls: Counter,
-    latency: Histogram,
+    latency: Latency,
+    recent: PerThread<Recent>,
     entry: Gauge,
     stale: Gauge,
     age: Gauge,
@@ -41,11 +83,13 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub(crate) fn new(background: &Background) -> Self {
         let requests = Family::<_, Counter>::default();
+        // It is there from the start, so that a rate of it is.
+        drop(requests.get_or_create(&POLL));
         let mut all = Self {
             registry: Registry::with_prefix("flotilla"),
-            polls: requests.get_or_create_owned(&POLL),
             requests,
-            latency: Histogram::new(exponential_buckets(0.0001, 4.0, 9)),
+            latency: Latency::default(),
+            recent: PerThread::new(Recent::default),
             entry: Gauge::default(),
             stale: Gauge::default(),
             age: Gauge::default(),
@@ -69,12 +113,24 @@ impl Metrics {
 
     pub(crate) fn answered(&self, route: &'static str, status: StatusCode, took: Duration) {
         let answer = Answer { route, status: status.as_u16() };
-        if answer == POLL {
-            self.polls.inc()
-        } else {
-            self.requests.get_or_create(&answer).inc()
-        };
-        self.latency.observe(took.as_secs_f64());
+        let mut recent = self.recent.own();
+        match recent.answers.iter_mut().find(|(known, _)| *known == answer) {
+            Some((_, count)) => *count += 1,
+            None => recent.answers.push((answer, 1)),
+        }
+        let seconds = took.as_secs_f64();
+        recent.durations.seconds += seconds;
+        recent.durations.buckets[BUCKETS.iter().take_while(|bound| **bound < seconds).count()] += 1;
+    }
+
+    fn gather(&self) {
+        for Recent { answers, durations } in self.recent.each().map(|mut recent| std::mem::take(&mut *recent))
+        {
+            for (answer, count) in answers {
+                self.requests.get_or_create(&answer).inc_by(count);
+            }
+            self.latency.add(&durations);
+        }
     }
 }
 
@@ -87,6 +143,7 @@ pub fn metrics_router(replica: Arc<Replica>) -> Router {
 
 pub(crate) fn scrape(replica: &Replica) -> Response {
     let metrics = &replica.metrics;
+    metrics.gather();
     let health = replica.health();
     metrics.entry.set(health.entry as i64);
     metrics.stale.set(health.fault.is_some().into());

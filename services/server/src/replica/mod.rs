@@ -2,8 +2,10 @@
 
 pub(crate) mod answers;
 mod counter;
+pub(crate) mod document;
 mod limiter;
 pub(crate) mod metrics;
+mod per_thread;
 pub(crate) mod renewal;
 pub(crate) mod view;
 

@@ -1,6 +1,7 @@
 //! One state, laid out for answering requests.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use axum::body::Bytes;
 use flotilla_feeds::{Artifact, Feed, Poll, Site, outline_document};
@@ -8,7 +9,8 @@ use flotilla_workflows::fleet::Served;
 use flotilla_workflows::{Catalogue, Network, Result, Rollouts, State};
 use jiff::Timestamp;
 
-use super::answers::{self, Answers, Document};
+use super::answers::Answers;
+use super::document::{Compressed, Document};
 
 /// Swapped whole, so that no client sees some feeds of one state and some of the next.
 pub(crate) struct View {
@@ -19,6 +21,7 @@ pub(crate) struct View {
     pub(crate) feeds: foldhash::HashMap<String, Prepared>,
     pub(crate) rollouts: Rollouts,
     pub(crate) answers: Answers,
+    pub(crate) compressed: Compressed,
     /// The TUF metadata that the ledger itself holds, and its outline.
     pub(crate) signed: HashMap<String, Bytes>,
     /// From when that metadata is about to expire.
@@ -34,7 +37,7 @@ pub(crate) struct View {
 pub(crate) struct Prepared {
     pub(crate) number: usize,
     pub(crate) feed: Feed,
-    pub(crate) plain: (Option<Document>, Vec<Served>),
+    pub(crate) plain: (Option<Arc<Document>>, Vec<Served>),
     /// Whether a client's place in a cohort can change the answer.
     pub(crate) is_rolling: bool,
 }
@@ -65,7 +68,7 @@ impl View {
                 Prepared {
                     number,
                     feed: feed.clone(),
-                    plain: (plain.reply.and_then(Document::new), one_each(plain.served)),
+                    plain: (plain.reply.map(Document::new).map(Arc::new), one_each(plain.served)),
                     is_rolling,
                 },
             )
@@ -75,7 +78,8 @@ impl View {
             is_sealed: state.moved_to().is_some(),
             feeds: site.feeds().enumerate().map(prepared).collect(),
             rollouts: site.rollouts(),
-            answers: answers::empty(),
+            answers: Answers::new(),
+            compressed: Compressed::new(),
             urgent_from: state.tuf().urgent_from(&state.config().tuf),
             trusted_proxies: state.config().trusted_proxies.clone(),
             cohort_by_address: state.config().cohort_by_address,

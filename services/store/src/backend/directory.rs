@@ -123,6 +123,10 @@ impl ObjectStore for Directory {
         unless_missing(opened).map_err(self.failed("read", key))
     }
 
+    fn local_path(&self, key: &str) -> Option<PathBuf> {
+        Some(self.root.join(key))
+    }
+
     fn read_tagged(&self, key: &str, limit: u64) -> Result<Option<(Vec<u8>, Tag)>> {
         Ok(self
             .read(key, limit)?

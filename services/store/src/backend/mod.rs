@@ -77,6 +77,11 @@ pub trait ObjectStore: Display + Send + Sync {
     /// Streams an object, or a range of it. `None` if there is no such object.
     fn open(&self, key: &str, range: Option<Range<u64>>) -> Result<Option<Stream>>;
 
+    /// Where the object would be, if this store is a folder.
+    fn local_path(&self, _key: &str) -> Option<std::path::PathBuf> {
+        None
+    }
+
     /// Reads a whole object, refusing one of more than `limit` bytes.
     fn read_tagged(&self, key: &str, limit: u64) -> Result<Option<(Vec<u8>, Tag)>>;
 

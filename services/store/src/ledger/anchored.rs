@@ -54,6 +54,10 @@ impl ObjectStore for Anchored {
         self.store.open(key, range)
     }
 
+    fn local_path(&self, key: &str) -> Option<std::path::PathBuf> {
+        self.store.local_path(key)
+    }
+
     fn read_tagged(&self, key: &str, limit: u64) -> Result<Option<(Vec<u8>, Tag)>> {
         self.store.read_tagged(key, limit)
     }

@@ -109,7 +109,7 @@ fn withdraw_from(
 /// A delta can hold pieces of the file that it applies to.
 fn deltas_from(state: &State, base: &Release) -> Vec<Event> {
     let applies_to_base = |delta: &File| {
-        base.files.iter().filter(|file| file.role == Role::Update).any(|file| {
+        base.files.iter().filter(|file| matches!(file.role, Role::Update | Role::InstallerCopy)).any(|file| {
             delta.details.delta_base == Some(file.sha256)
                 || delta.details.delta_from.as_deref() == Some(file.compared(&base.id.version))
         })

@@ -54,6 +54,7 @@ fn live(tally: &mut Tally, catalogue: &Catalogue, number: u32, now: Timestamp) -
             tally.report(
                 catalogue,
                 &Report {
+                    bytes_saved: None,
                     id: id.clone(),
                     channel: served.channel,
                     component: served.component,

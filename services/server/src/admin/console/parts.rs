@@ -80,6 +80,10 @@ pub(super) fn number(count: u64) -> String {
     Vec::from_iter(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy)).join(",")
 }
 
+pub(super) fn megabytes(bytes: u64) -> String {
+    format!("{}.{} MB", number(bytes / 1_000_000), bytes / 100_000 % 10)
+}
+
 pub(super) fn hidden(query: &Query) -> Markup {
     html! { @for (name, value) in &query.0 { input type="hidden" name=(name) value=(value); } }
 }

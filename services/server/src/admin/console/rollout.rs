@@ -119,6 +119,7 @@ fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption], 
                     (charts::bar(Tone::Active, one.running as f64 / running as f64, None))
                 } }
                 @if unknown > 0 { p.muted { (number(unknown)) " more installs are unknown, as they have not named their version." } }
+                @for one in releases.iter().filter(|one| one.bytes_saved > 0).take(VERSIONS_SHOWN) { p.muted { "Deltas to " (one.version) " have saved " (parts::megabytes(one.bytes_saved)) ", as installers have reported." } }
             }
             section.card.stack {
                 h2 { "Failures" (simulated) }

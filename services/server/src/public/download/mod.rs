@@ -5,38 +5,40 @@ mod ranges;
 
 use self::body::{body, multipart};
 use self::ranges::{Wanted, wanted};
-use axum::body::Body;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::IntoResponse;
 use flotilla_feeds::Artifact;
 use flotilla_store::Blobs;
 use flotilla_workflows::Problem;
 use headers::{AcceptRanges, ContentLength, ContentRange, HeaderMapExt};
 use tokio::task::spawn_blocking;
 
+use super::finished::Reply;
 use crate::caching;
 use crate::error::Failure;
 
-pub(crate) async fn send(
+pub(super) async fn send(
     blobs: &Blobs,
     artifact: &Artifact,
-    method: &Method,
+    is_head: bool,
     request: &HeaderMap,
-) -> Result<Response, Failure> {
+) -> Result<Reply, Failure> {
     let etag = format!("\"{}\"", artifact.sha256);
     let size = artifact.size;
     let tag = HeaderValue::from_str(&etag).ok();
     let mut response = [(header::CONTENT_TYPE, artifact.content_type)].into_response();
     response.headers_mut().typed_insert(AcceptRanges::bytes());
+    let held = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|value| value.to_str().ok());
+    let is_unchanged = caching::is_unchanged(held, &etag);
     let range = match wanted(request, etag.parse().ok().as_ref(), size) {
-        _ if tag.as_ref().is_some_and(|tag| caching::is_unchanged(request, tag)) => {
+        _ if is_unchanged => {
             response = StatusCode::NOT_MODIFIED.into_response();
             None
         }
         Wanted::Unsatisfiable => {
             let mut response = StatusCode::RANGE_NOT_SATISFIABLE.into_response();
             response.headers_mut().typed_insert(ContentRange::unsatisfied_bytes(size));
-            return Ok(response);
+            return Ok(Reply::Response(response));
         }
         Wanted::Part(range) => {
             *response.status_mut() = StatusCode::PARTIAL_CONTENT;
@@ -51,18 +53,22 @@ pub(crate) async fn send(
         }
         Wanted::Whole => Some(0..size),
     };
-    if let Some(range) = range {
-        response.headers_mut().typed_insert(ContentLength(range.end - range.start));
-        let blobs = blobs.clone();
-        let digest = artifact.sha256;
-        let is_head = method == Method::HEAD;
-        let open = move || match is_head {
-            true => blobs.expect(digest, size).map(|()| Body::empty()),
-            false => blobs.open(digest, Some(range)).map(body),
-        };
-        let opened = spawn_blocking(open).await.map_err(Problem::io("open a blob")).flatten();
-        *response.body_mut() = opened.map_err(|cause| Failure::unavailable(&cause))?;
-    }
     caching::set(response.headers_mut(), caching::FILE, tag);
-    Ok(response)
+    let Some(range) = range else { return Ok(Reply::Response(response)) };
+    response.headers_mut().typed_insert(ContentLength(range.end - range.start));
+    let blobs = blobs.clone();
+    let digest = artifact.sha256;
+    let open = move || {
+        if is_head {
+            return blobs.expect(digest, size).map(|()| Reply::Response(response));
+        }
+        #[cfg(target_os = "linux")]
+        if let Some(file) = blobs.open_local(digest)? {
+            return Ok(Reply::File(response, file, range));
+        }
+        *response.body_mut() = body(blobs.open(digest, Some(range))?);
+        Ok(Reply::Response(response))
+    };
+    let opened = spawn_blocking(open).await.map_err(Problem::io("open a blob")).flatten();
+    opened.map_err(|cause| Failure::unavailable(&cause))
 }

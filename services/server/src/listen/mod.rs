@@ -1,26 +1,23 @@
 //! Running a plane until it is told to stop.
 
-use std::convert::Infallible;
+mod public;
+
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
-use axum::http::Request;
-use axum::response::Response;
 use futures_util::FutureExt;
-use hyper::body::Incoming;
-use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::replica::Replica;
+use crate::wire::request::MAX_HEAD_BYTES;
 
 /// How long requests under way get to finish.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -28,8 +25,6 @@ const DRAIN: Duration = Duration::from_secs(25);
 const IDLE: Duration = Duration::from_secs(75);
 #[cfg(target_os = "linux")]
 const STALL: Duration = Duration::from_secs(300);
-/// For the head of a request, and for a reply that the client is slow to take.
-const MAX_BUFFER_BYTES: usize = 64 * 1024;
 /// Further ones wait to be accepted.
 const MAX_CONNECTIONS: usize = 50_000;
 
@@ -42,58 +37,56 @@ pub enum Plane {
 
 /// Serves until `shutdown` resolves, then stops accepting and lets requests under way finish.
 pub async fn serve(listener: TcpListener, plane: Plane, shutdown: impl Future<Output = ()>) {
+    let door = Door { listener, room: Arc::new(Semaphore::new(MAX_CONNECTIONS)) };
     match plane {
-        Plane::Public(replica) => {
-            accept(listener, shutdown, move |peer, request| {
-                crate::public::answer(&replica, peer, request).map(Ok)
-            })
-            .await
-        }
-        Plane::Routed(router) => {
-            accept(listener, shutdown, move |_, request| {
-                TowerToHyperService::new(router.clone()).call(request)
-            })
-            .await
-        }
+        Plane::Public(replica) => public::serve(door, replica, shutdown).await,
+        Plane::Routed(router) => serve_router(door, router, shutdown).await,
     }
 }
 
-async fn accept<F>(
+struct Door {
     listener: TcpListener,
-    shutdown: impl Future<Output = ()>,
-    answer: impl Fn(IpAddr, Request<Incoming>) -> F + Clone + Send + 'static,
-) where
-    F: Future<Output = Result<Response<Body>, Infallible>> + Send + 'static,
-{
-    let graceful = GracefulShutdown::new();
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let mut shutdown = pin!(shutdown);
-    let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(MAX_BUFFER_BYTES);
-    loop {
-        let next = async { (Arc::clone(&room).acquire_owned().await, listener.accept().await) };
-        let (place, (stream, peer)): (_, (_, SocketAddr)) = tokio::select! {
-            () = &mut shutdown => break,
-            (place, accepted) = next => match accepted {
-                Ok(accepted) => (place, accepted),
+    room: Arc<Semaphore>,
+}
+
+impl Door {
+    /// The next connection, and the place that it holds for as long as it is open.
+    async fn next(&self) -> (TcpStream, IpAddr, Option<OwnedSemaphorePermit>) {
+        let place = Arc::clone(&self.room).acquire_owned().await.ok();
+        loop {
+            match self.listener.accept().await {
+                Ok((stream, peer)) => {
+                    drop(stream.set_nodelay(true));
+                    // Ends a download that its client has stopped taking.
+                    #[cfg(target_os = "linux")]
+                    drop(socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(STALL)));
+                    return (stream, peer.ip(), place);
+                }
                 Err(cause) => {
                     // Most likely there are no files left to open, until some connection ends.
                     tracing::warn!("cannot accept a connection: {cause}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
                 }
-            },
+            }
+        }
+    }
+}
+
+async fn serve_router(door: Door, router: Router, shutdown: impl Future<Output = ()>) {
+    let graceful = GracefulShutdown::new();
+    let mut shutdown = pin!(shutdown);
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(MAX_HEAD_BYTES);
+    loop {
+        let (stream, _, place) = tokio::select! {
+            () = &mut shutdown => break,
+            next = door.next() => next,
         };
-        drop(stream.set_nodelay(true));
-        // Ends a download that its client has stopped taking.
-        #[cfg(target_os = "linux")]
-        drop(socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(STALL)));
-        let answer = answer.clone();
-        let connection = http
-            .serve_connection(TokioIo::new(stream), service_fn(move |request| answer(peer.ip(), request)));
+        let connection =
+            http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
         tokio::spawn(graceful.watch(connection).map(|_| drop(place)));
     }
-    drop(listener);
+    drop(door);
     drop(tokio::time::timeout(DRAIN, graceful.shutdown()).await);
 }
 
