@@ -3,12 +3,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import cloning, halts, history, latency, serving, staging, strain, supervising
+from . import cloning, deltas, halts, history, latency, serving, staging, strain, supervising
 from .rig import CLIENT_CORE, Rig
 
 PARTS = {
     "polls": serving.polls,
+    "work": serving.work_per_poll,
     "downloads": serving.downloads,
+    "deltas": deltas.deltas,
+    "large-delta": deltas.large_delta,
     "promotions": strain.promotions,
     "crowds": strain.crowds,
     "halts": halts.halts,
@@ -25,6 +28,4 @@ if unknown := set(chosen) - set(PARTS):
 os.sched_setaffinity(0, {CLIENT_CORE})
 for name in chosen or PARTS:
     with tempfile.TemporaryDirectory(prefix="flotilla-bench-") as folder:
-        # nginx's worker runs as another user.
-        Path(folder).chmod(0o755)
         PARTS[name](Rig(Path(build), Path(folder)))

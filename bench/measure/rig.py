@@ -2,13 +2,14 @@
 
 import os
 import statistics
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from support.product import Product
-from support.programs import free_port, is_listening, run, started, wait_for, wait_until
+from support.programs import free_port, is_listening, run, started, wait_for
 from support.server import Server, serving
 
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
@@ -17,7 +18,7 @@ SECONDS = 1
 ROUNDS = 21
 
 NGINX = """\
-daemon off; worker_processes 1; pid nginx.pid; error_log stderr;
+daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{ worker_connections 1024; }}
 http {{
     access_log off; open_file_cache max=100; sendfile on; tcp_nopush on; keepalive_requests 100000000;
@@ -49,8 +50,9 @@ class Load:
 
 
 def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    """Of all its threads, in the kernel too."""
+    # This is how Linux numbers the clock of another process.
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 @contextmanager
@@ -84,39 +86,23 @@ class Rig:
     folder: Path
 
     @contextmanager
-    def flotilla(self, product: Product, *args: str) -> Iterator[Server]:
+    def flotilla(self, product: Product, *args: str, under: Sequence[str] = ()) -> Iterator[Server]:
         os.sched_setaffinity(0, {SERVER_CORE})
-        with serving(product.binary, product.folder, *args) as server:
+        with serving(product.binary, product.folder, *args, under=under) as server:
             os.sched_setaffinity(0, {CLIENT_CORE})
             yield server
 
     @contextmanager
-    def nginx(self, path: str, body: bytes) -> Iterator[Target]:
+    def nginx(self, path: str, body: bytes, under: Sequence[str] = ()) -> Iterator[Target]:
         """Serves `body` at `path`."""
         file, port, log = self.folder / "www" / path.lstrip("/"), free_port(), self.folder / "nginx"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(body)
         (self.folder / "nginx.conf").write_text(NGINX.format(port=port))
-        command = [
-            "-c",
-            str(SERVER_CORE),
-            "nginx",
-            "-p",
-            str(self.folder),
-            "-c",
-            "nginx.conf",
-            "-e",
-            "stderr",
-        ]
-        with started("taskset", *command, cwd=self.folder, log=log) as master:
-            try:
-                children = Path(f"/proc/{master.pid}/task/{master.pid}/children")
-                wait_for(master, log, lambda: is_listening(port))
-                wait_until(children.read_text, "nginx has a worker")
-                yield Target(f"http://127.0.0.1:{port}", int(children.read_text()))
-            finally:
-                master.terminate()
-                master.wait()
+        command = [*under, "nginx", "-p", str(self.folder), "-c", "nginx.conf", "-e", "stderr"]
+        with started("taskset", "-c", str(SERVER_CORE), *command, cwd=self.folder, log=log) as nginx:
+            wait_for(nginx, log, lambda: is_listening(port))
+            yield Target(f"http://127.0.0.1:{port}", nginx.pid)
 
     def requests(self, lines: Sequence[str]) -> Path:
         file = self.folder / "requests"

@@ -11,15 +11,17 @@ from support.product import Product
 from .rig import Rig
 
 PLATFORMS = ["macos-arm64", "linux-x64", "windows-x64"]
+FIVE_PLATFORMS = [*PLATFORMS, "macos-x64", "linux-arm64"]
 KINDS = {"agent-server": "bundle", "neo-server": "bundle", "cli": "cli", "browser": "app", "extension": "crx"}
 VERSIONS = ["2.0.0", "2.1.0", "2.2.0", "2.3.0"]
 APPCAST = "/feeds/stable/browser/macos-arm64/appcast.xml"
+SHARED_APPCAST = "/feeds/stable/agent-server/appcast.xml"
 NOTES = "- Tabs can be grouped by the agent.\n- Start-up is quicker.\n- Several crashes are fixed.\n"
 
 
-def empty(rig: Rig, name: str = "product") -> Product:
+def empty(rig: Rig, name: str = "product", platforms: list[str] = PLATFORMS) -> Product:
     lines = (
-        f'{one} = {{ kind = "{kind}", platforms = {json.dumps(PLATFORMS)} }}' for one, kind in KINDS.items()
+        f'{one} = {{ kind = "{kind}", platforms = {json.dumps(platforms)} }}' for one, kind in KINDS.items()
     )
     layout = 'channels = ["alpha", "stable"]\n[components]\n' + "\n".join(lines)
     return Product(rig.build / "flotilla", rig.folder / name, layout=layout).init()
@@ -87,6 +89,10 @@ def clients(product: Product, count: int) -> dict[str, Callable[[], list[str]]]:
     return {
         "Appcast poll": lambda: [APPCAST],
         "Per-client appcast": each(lambda: f"{APPCAST}?id={own_id()}&{have('agent-server', 'browser')}"),
+        "Appcast of all platforms": lambda: [SHARED_APPCAST],
+        "Per-client appcast of all platforms": each(
+            lambda: f"{SHARED_APPCAST}?id={own_id()}&{have('agent-server', 'browser')}"
+        ),
         "Batched Chromium check": each(chromium),
         "/v1/resolve": each(
             lambda: (

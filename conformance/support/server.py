@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,11 +37,14 @@ class Server:
 
 
 @contextmanager
-def serving(binary: Path, folder: Path, *args: str, env: Variables | None = None) -> Iterator[Server]:
+def serving(
+    binary: Path, folder: Path, *args: str, env: Variables | None = None, under: Sequence[str] = ()
+) -> Iterator[Server]:
+    """`under` is a command that runs the server in its own process, such as valgrind."""
     folder.mkdir(exist_ok=True)
     report = folder / "serve.out"
     command = ["serve", "--json", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", *args]
-    with started(binary, *command, cwd=folder, log=report, env=env) as process:
+    with started(*under, binary, *command, cwd=folder, log=report, env=env) as process:
         wait_for(process, report, lambda: '"listen"' in (text := report.read_text()) and text.endswith("}\n"))
         bound = json.loads(report.read_text())
         metrics_url = f"http://{bound['metrics_listen']}/metrics"
