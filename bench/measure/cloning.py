@@ -61,11 +61,11 @@ class Repository:
     def clone(self) -> None:
         git("clone", "--depth=1", f"file://{self.folder}/remote.git", "clone", cwd=self.folder)
 
-    def job(self) -> tuple[float, float]:
-        """The seconds of the whole job, and of Flotilla's part in it."""
+    def job(self) -> tuple[float, float, float]:
+        """The seconds of Flotilla's part, of that with the push, and of those with the clone."""
         cloning, releasing, pushing = timed(self.clone), timed(self.release), timed(self.push)
         self.deploy()
-        return cloning + releasing + pushing, releasing
+        return releasing, releasing + pushing, cloning + releasing + pushing
 
 
 def cloning(rig: Rig) -> None:
@@ -79,7 +79,7 @@ def cloning(rig: Rig) -> None:
             git("gc", cwd=repository.folder / "remote.git")
             repository.deploy()
         rounds = [(long.job(), short.job()) for _ in range(ROUNDS)]
-    for place, work in enumerate(["Clone, stage, promote and push", "Stage and promote alone"]):
+    for place, work in enumerate(["Stage and promote", "With commit and push", "With the clone too"]):
         ratios = spread([after_long[place] / after_short[place] for after_long, after_short in rounds])
         seconds = sorted(after_long[place] for after_long, _ in rounds)[ROUNDS // 2]
         report(f"{work}, after {LONG} releases", f"{ratios} after {SHORT}; {seconds:.2f} s")

@@ -87,7 +87,7 @@ def mebibytes(is_new: bool) -> Iterator[bytes]:
     for place in [*range(512, 1024), *range(512)] if is_new else range(1024):
         yield random.Random(place).randbytes(1 << 20)
         if is_new and place % 8 == 0:
-            yield random.Random(-place - 1).randbytes(1 << 10)
+            yield random.Random(1024 + place).randbytes(1 << 10)
 
 
 def large_delta(rig: Rig) -> None:
