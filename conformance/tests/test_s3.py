@@ -292,14 +292,15 @@ def test_copy_moves_a_folder_store_to_s3_and_back(binary, tmp_path, each_s3):
         return copied
 
     # Each edition of the TUF metadata, from init and from each promotion, has targets and a catalogue.
-    assert move(f"{bucket.address}/a/prefix") == {"entry": 9, "entries": 9, "blobs": 4 + 2 * 5}
+    # The large file is mostly zeros, so it has a delta.
+    assert move(f"{bucket.address}/a/prefix") == {"entry": 9, "entries": 9, "blobs": 4 + 1 + 2 * 5}
     assert {key[:9] for key in bucket.tags()} == {"a/prefix/"}
     product.run("retire", "stable", "app@1.0.0")
     assert product.run("gc", "--keep=1", "--delete")["releases"] == ["app@1.0.0"]
     assert product.run("verify")["faults"] == []
 
     # gc signs no edition.
-    assert move("back") == {"entry": 11, "entries": 11, "blobs": 3 + 2 * 5}
+    assert move("back") == {"entry": 11, "entries": 11, "blobs": 3 + 1 + 2 * 5}
     assert product.run("gc", "--keep=1")["releases"] == []
 
 
