@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import cloning, deltas, halts, history, latency, serving, staging, strain, supervising
+from . import cloning, deltas, halts, history, latency, serving, sides, staging, strain, supervising
 from .rig import CLIENT_CORE, Rig
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "latency": latency.latency,
     "history": history.history,
     "clone": cloning.cloning,
+    "side-channels": sides.side_channels,
     "run": supervising.supervising,
 }
 

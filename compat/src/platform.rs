@@ -22,6 +22,25 @@ impl Os {
     }
 }
 
+impl FromStr for Os {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        match recognise(&format!("{}-x64", text.trim())) {
+            Some(Target::Only(platform)) => Ok(platform.os()),
+            _ => Err(ParseError::new(text, "an operating system", "use macos, linux or windows")),
+        }
+    }
+}
+
+impl fmt::Display for Os {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+serde_as_text!(Os);
+
 /// What one client runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Platform {

@@ -50,8 +50,17 @@ impl Range {
 
     /// The three numbers at which the range starts, if it has a start.
     pub fn minimum(&self) -> Option<Version> {
-        self.from.as_ref().and_then(|v| format!("{}.{}.{}", v.major, v.minor, v.patch).parse().ok())
+        self.from.as_ref().and_then(three_numbers)
     }
+
+    /// The first three numbers that lie above the range, if it has an end.
+    pub fn limit(&self) -> Option<Version> {
+        self.until.as_ref().and_then(three_numbers)
+    }
+}
+
+fn three_numbers(version: &semver::Version) -> Option<Version> {
+    format!("{}.{}.{}", version.major, version.minor, version.patch).parse().ok()
 }
 
 /// The lowest version of all with these numbers, below any other pre-release of them.

@@ -83,5 +83,6 @@ const { isUpdateAvailable, updateInfo, downloadPromise } = await updater.checkFo
 const [file] = (await downloadPromise) ?? [];
 const received = [...sockets].reduce((sum, socket) => sum + socket.bytesRead, 0);
 const offered = isUpdateAvailable ? updateInfo.version : null;
-console.log(JSON.stringify({ offered, notes: updateInfo.releaseNotes, file, received, exchanges, log }));
+const { releaseNotes: notes, critical } = updateInfo;
+console.log(JSON.stringify({ offered, notes, critical, file, received, exchanges, log }));
 updater.closeServerIfExists?.();

@@ -80,6 +80,38 @@ def test_an_alpha_install_stays_on_alpha_across_a_restart(product, extension):
         assert browser.running(extension) == "1.2.0"
 
 
+def test_a_preview_install_keeps_its_build_and_follows_stable_once_the_preview_has_ended(product, extension):
+    product.change("channel", "create", "pr-7", "--from=stable", "--expires=1d")
+    with Browser(profile_on(product, "pr-7", extension)) as browser:
+        assert browser.running(extension) == "1.0.0"
+        product.change("promote", "pr-7", stage(product, "extension@1.0.0.7"))
+        browser.update()
+        assert browser.running(extension) == "1.0.0.7"
+
+        product.ship(stage(product, "extension@1.1.0"))
+        browser.update()
+        assert browser.running(extension) == "1.0.0.7"
+
+        product.change("channel", "delete", "pr-7")
+        browser.update()
+        assert browser.running(extension) == "1.1.0"
+
+
+def test_it_takes_a_fix_beneath_a_rollout_and_then_the_rollout(product, extension):
+    for release in ["extension@1.0.1", "extension@1.1.0"]:
+        product.run("promote", "alpha", stage(product, release))
+    product.change("promote", "stable", "extension@1.1.0", "--percent=0")
+    with Browser(profile_on(product, "stable", extension)) as browser:
+        assert browser.running(extension) == "1.0.0"
+        product.change("promote", "stable", "extension@1.0.1")
+        browser.update()
+        assert browser.running(extension) == "1.0.1"
+
+        product.change("rollout", "stable", "extension@1.1.0", "--percent=100")
+        browser.update()
+        assert browser.running(extension) == "1.1.0"
+
+
 def test_an_alpha_install_that_loses_its_cookie_follows_stable(product, extension):
     with Browser(profile_on(product, "alpha", extension)) as browser:
         assert browser.running(extension) == "1.0.0"

@@ -109,10 +109,62 @@ def test_hostile_text_stays_text_and_no_script_can_read_the_session(team):
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
 
 
+def test_a_manager_corrects_notes_and_makes_a_side_channel(team):
+    product, url, proposer, approver = team
+    promote(url, proposer, approver, "1.0.0")
+
+    proposer.open(f"{url}/release?id=app@1.1.0")
+    proposer.follow("Amend")
+    proposer.type("Notes", "Grüße\n\n")
+    proposer.choose("Urgency", "Critical")
+    proposer.follow("Show the plan")
+    proposer.follow("Amend")
+
+    proposer.follow("Channels")
+    proposer.type("Name", "qa")
+    proposer.follow("Show the plan")
+    proposer.follow("Create the channel")
+    product.change("promote", "qa", "app@1.1.0")
+    feed = fetch(product.feed("qa", "app/windows-x64/appcast.xml")).decode()
+    assert "Grüße" in feed
+    assert "criticalUpdate" in feed
+    assert offered(product) == ["1.0.0"]
+
+
+def test_the_download_page_fits_a_phone_and_runs_nothing(product, chromium):
+    """With SCREENSHOTS set to a folder, it also saves a picture of each."""
+    (product.folder / "notes.md").write_text(f"- Tabs can be grouped.\n- Start-up is quicker.\n\n{HOSTILE}")
+    for version in ("1.0.0", "1.1.0"):
+        mac = packages.mac_app(product.folder / f"Acme-{version}.zip", version, LSMinimumSystemVersion="13.0")
+        exe = packages.installer(
+            product.folder / f"Acme-Setup-{version}.exe", version.encode(), "windows-x64"
+        )
+        files = [f"--file=macos-arm64={mac}", f"--file=windows-x64={exe}"]
+        product.run("stage", f"browser@{version}", *files, "--notes=notes.md")
+        product.ship(f"browser@{version}")
+    person = Person(chromium)
+    for width, scheme in [(1440, "light"), (390, "dark"), (320, "light")]:
+        person.screen(width, scheme)
+        person.open(f"{product.base_url}/download/stable/")
+        assert "Version 1.1.0" in person.text()
+        assert "Version 1.0.0" not in person.text()
+        person.click("Earlier releases")
+        assert "Version 1.0.0" in person.text()
+        assert person.ask("document.documentElement.scrollWidth") <= width
+        assert person.ask("window.hit") is None
+        if folder := os.environ.get("SCREENSHOTS"):
+            person.screenshot(Path(folder, f"download-{width}-{scheme}.png"))
+    assert fetch(person.ask("document.querySelector('a[href$=\".exe\"]').href")) == exe.read_bytes()
+
+
 PAGES = {
     "overview": "/",
     "releases": "/releases",
     "release": "/release?id=browser@1.1.0",
+    "amend": "/amend?release=browser@1.1.0",
+    "channels": "/channels",
+    "channel": "/channel?channel=stable",
+    "diff": "/diff",
     "matrix": "/matrix",
     "promote": "/promote?channel=alpha&release=agent-server@2.0.0",
     "rollback": "/rollback",

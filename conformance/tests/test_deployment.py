@@ -26,6 +26,8 @@ HEADERS = {
     "artifacts/cli/1.0.0/linux-x64/cli.tar.gz": ("application/gzip", FILE),
     "artifacts/extension/1.0.0/any/extension-1.0.0.crx": ("application/x-chrome-extension", FILE),
     "download/stable/app/linux-x64": ("application/octet-stream", FEED),
+    "download/stable/index.html": ("text/html; charset=utf-8", FEED),
+    "download/stable/releases.atom": ("application/atom+xml; charset=utf-8", FEED),
     "feeds/stable/app/linux-x64/appcast.xml": (XML, FEED),
     "feeds/stable/cli/checksums.txt": (TEXT, FEED),
     "feeds/stable/cli/install.ps1": (TEXT, FEED),

@@ -178,6 +178,18 @@ def test_a_mac_updates_only_if_it_has_the_minimum_os(binary, tmp_path, minimum, 
         assert taken(product, "mac", KERNEL=enough) == file.read_bytes()
 
 
+def test_it_obeys_an_amended_minimum_and_hands_its_app_the_new_notes_and_urgency(product, tmp_path):
+    release(product, "1.1.0")
+    (product.folder / "fixed.txt").write_text("Fixed words")
+    product.change("amend", "desk@1.1.0", "--notes=fixed.txt", "--critical", "--min-os=windows=10.0.22000")
+
+    done = update(product, "nsis", tmp_path / "app")
+    assert "Fixed words" in done["notes"]
+    assert done["critical"] is True
+    assert taken(product, "nsis", KERNEL="10.0.19045") is None
+    assert taken(product, "nsis", KERNEL="10.0.22000") == installer("1.1.0")
+
+
 @pytest.mark.parametrize("name", ["desk", "desk-arm64", "desk-x64"])
 def test_each_processor_takes_its_own_update_whatever_the_names_say(binary, tmp_path, name):
     kinds = {"macos-arm64": "mac", "macos-x64": "mac", "windows-arm64": "nsis", "windows-x64": "nsis"}

@@ -32,7 +32,13 @@ pub(crate) fn check(bytes: &[u8]) -> bool {
     assert_well_formed(&SITE, feed, &poll);
     assert_eq!(SITE.explain(feed, &poll).body, SITE.render(feed, &poll).map(|reply| reply.body));
     if let Some((catalogue, platform)) = SITE.catalogue(feed.channel.as_str()).zip(poll.client.platform) {
-        drop(resolved(catalogue, platform, &poll.client.have, poll.client.cohort));
+        drop(resolved(
+            catalogue,
+            platform,
+            &poll.client.have,
+            poll.client.cohort,
+            poll.client.os_version.clone(),
+        ));
     }
     true
 }

@@ -16,15 +16,15 @@ mod team;
 mod words;
 
 pub use channel::{
-    Cargo, Catalogue, Hold, Incident, Judgement, Listing, Move, Offering, Share, Shipment, ShipmentEnd,
-    ShipmentId, Status, Step, Track,
+    Cargo, Catalogue, Hold, Incident, Judgement, Listing, Move, Offering, Pace, Share, Shipment, ShipmentEnd,
+    ShipmentId, SideChannel, SideEnd, Status, Step, Track,
 };
 pub use config::{
-    Abilities, BaseUrl, Check, Clients, Component, Config, Freeze, Install, Kind, Lane, Lifetimes, Network,
-    OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn, RampStep,
-    Reading, Renamed, Sharing, Support, TeamRole, Transit, Trust, is_usable_path, is_web,
+    Abilities, BaseUrl, Check, Clients, Component, Config, Excluding, Freeze, Install, Kind, Lane, Lifetimes,
+    Network, OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn,
+    RampStep, Reading, Renamed, Sharing, Support, TeamRole, Transit, Trust, Urging, is_usable_path, is_web,
 };
-pub use installer_catalogue::{Chain, Deltas, HowStopped, InstallerCatalogue, ReleaseTerms};
+pub use installer_catalogue::{Chain, Deltas, Follower, HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{
     Archive, Blob, Cell, Edition, Entry, Event, Filter, Grid, KeyStanding, Outline, State, Tuf, TufRoot,
     Verdict, Waiver,
@@ -35,10 +35,11 @@ pub use offer::{
 };
 pub use problem::{Class, Code, Problem, Result, is_unprintable, printable};
 pub use release::{
-    AppTerms, Audience, BundleType, Custody, Details, Element, File, FileName, FileRef, Finding, Metadata,
-    Notes, Outside, Release, Role, VelopackPackage,
+    Amendment, AppTerms, Audience, BundleType, Custody, Details, Element, Exclusion, File, FileName, FileRef,
+    Finding, Metadata, Notes, Outside, Release, Role, Span, Systems, VelopackPackage,
 };
 pub use team::{
-    Approval, Attestation, Author, Built, Candidate, Commit, End, Evidence, Grant, Identity, Label,
-    LaneResult, Party, Passed, Proposal, ProposalId, STATEMENT_TYPE, Token, Via, Waiting, checked_reason,
+    Approval, Attestation, Author, Built, Candidate, ChannelScope, Commit, End, Evidence, Grant, Identity,
+    Label, LaneResult, Party, Passed, Proposal, ProposalId, STATEMENT_TYPE, Token, Via, Waiting,
+    checked_reason,
 };

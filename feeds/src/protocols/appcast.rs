@@ -14,12 +14,16 @@ pub(crate) const RECENT: usize = 3;
 /// Opens `rss/channel`. Sparkle can match by the prefix and WinSparkle only by the URI: keep both.
 pub(crate) fn begin(asked: &Asked) -> Xml {
     let Asked { catalogue, feed, .. } = asked;
+    // Where a side channel offers what its parent does, it can then use the parent's signature.
+    let channel = if feed.is_signed { &catalogue.source } else { &catalogue.channel };
+    let path =
+        feed.path.replacen(&format!("/feeds/{}/", catalogue.channel), &format!("/feeds/{channel}/"), 1);
     let mut xml = Xml::new();
     xml.open("rss", &[("version", "2.0"), ("xmlns:sparkle", NAMESPACE)]);
     xml.open("channel", &[]);
     xml.text("title", &format!("{} {}", catalogue.product, feed.component));
-    xml.text("link", &format!("{}{}", catalogue.base_url, feed.path));
-    xml.text("description", &format!("Updates on the {} channel", catalogue.channel));
+    xml.text("link", &format!("{}{path}", catalogue.base_url));
+    xml.text("description", &format!("Updates on the {channel} channel"));
     xml
 }
 

@@ -14,8 +14,10 @@ use crate::urls::artifact_url;
 /// A poll of one feed, with all that a protocol needs to answer it.
 pub(crate) struct Asked<'a> {
     pub(crate) config: &'a Config,
-    /// Every channel, for the protocols that look beyond the feed's own.
+    /// The main channels, for the protocols that look beyond the feed's own.
     pub(crate) catalogues: &'a BTreeMap<ChannelName, Catalogue>,
+    /// Finds any channel, by its name or an old one.
+    pub(crate) find_channel: &'a dyn Fn(&str) -> Option<&'a Catalogue>,
     pub(crate) feed: &'a Feed,
     pub(crate) catalogue: &'a Catalogue,
     pub(crate) listing: &'a Listing,

@@ -28,6 +28,9 @@ fn render(asked: &Asked) -> Option<Reply> {
         xml.open("item", &[]);
         xml.text("sparkle:version", version.as_str());
         xml.element(&appcast::pub_date(enclosures.iter().map(|(_, offered)| published(*offered)).min()?));
+        if enclosures.iter().any(|(_, offered)| offered.release.is_critical()) {
+            xml.empty("sparkle:criticalUpdate", &[]);
+        }
         for (platform, offered) in enclosures {
             let arch = if platform.is_arm() { "arm64" } else { "x86_64" };
             let enclosure = appcast::enclosure(asked, offered, offered.payload);

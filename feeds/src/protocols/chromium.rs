@@ -142,10 +142,8 @@ fn home_channel<'a>(
         return (polled, cookie(polled.channel.as_str(), COOKIE_SECONDS));
     }
     let Some(remembered) = asked.poll.cookie(&name) else { return (polled, None) };
-    let remembered =
-        asked.config.renamed.channels.get(remembered).map_or(remembered, |present| present.as_str());
-    match asked.catalogues.get(remembered).filter(|_| is_installed && !asked.poll.pinned) {
-        Some(home) => (home, cookie(remembered, COOKIE_SECONDS)),
+    match (asked.find_channel)(remembered).filter(|_| is_installed && !asked.poll.pinned) {
+        Some(home) => (home, cookie(home.channel.as_str(), COOKIE_SECONDS)),
         None => (polled, cookie("", "0")),
     }
 }

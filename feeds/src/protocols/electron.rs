@@ -142,7 +142,11 @@ fn render(asked: &Asked) -> Option<Reply> {
     let kernel = |os: &Version| {
         if newest.payload.outside.is_some() { os.to_string() } else { kernel_version(own.os(), os) }
     };
-    text.extend(min_os.map(|os| format!("minimumSystemVersion: \"{}\"\n", kernel(os))));
+    let amended = newest.release.amendment.minimum(own.os()).map(|os| kernel_version(own.os(), &os));
+    let minimum =
+        min_os.map(kernel).into_iter().chain(amended).max_by_key(|text| text.parse::<Version>().ok());
+    text.extend(minimum.map(|os| format!("minimumSystemVersion: \"{os}\"\n")));
+    text.extend(newest.release.is_critical().then_some("critical: true\n"));
     let notes = newest.release.notes.as_ref().map(safe_notes);
     text.extend(notes.map(|notes| format!("releaseNotes: {}\n", quoted(&notes.html))));
     Some(text.into())

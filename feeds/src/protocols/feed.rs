@@ -134,6 +134,14 @@ pub(crate) fn published_rfc3339(offered: Offered) -> String {
     published(offered).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
+/// Adds a field that no stock client acts on, and that an app can read.
+pub(crate) fn with_urgency(mut document: serde_json::Value, release: &Release) -> serde_json::Value {
+    if release.is_critical() {
+        document["critical"] = true.into();
+    }
+    document
+}
+
 pub(crate) fn json(value: &serde_json::Value) -> Reply {
     format!("{value:#}\n").into()
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{Candidate, Name, Platform, Resolution, Source, Version};
+use flotilla_compat::{Candidate, Effort, Name, Platform, Resolution, Source, Version};
 use flotilla_signing::{Digest, Signature};
-use flotilla_workflows::{Catalogue, Cohort, Result};
+use flotilla_workflows::{Catalogue, Cohort, Result, resolve_with};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,9 @@ pub struct ResolvedRelease {
     pub sha256: Option<Digest>,
     pub size: Option<u64>,
     pub signature: Option<Signature>,
+    /// Set if it is to be installed, and is marked as not to be put off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub critical: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -47,8 +50,13 @@ pub fn resolved(
     platform: Platform,
     have: &BTreeMap<Name, Version>,
     cohort: Cohort,
+    os_version: Option<Version>,
 ) -> Result<Resolved> {
-    Ok(describe(catalogue, platform, &flotilla_workflows::resolve(catalogue, platform, have, cohort)?))
+    Ok(describe(
+        catalogue,
+        platform,
+        &resolve_with(catalogue, platform, have, cohort, os_version, Effort::Search)?,
+    ))
 }
 
 /// Says where each file of a resolution is.
@@ -72,6 +80,7 @@ pub fn describe(catalogue: &Catalogue, platform: Platform, resolution: &Resoluti
             sha256: file.and_then(|file| file.known_sha256()),
             size: file.and_then(|file| file.known_size()),
             signature: file.and_then(|file| file.signatures().last().flatten()),
+            critical: *source == Source::Offered && release.is_some_and(|release| release.is_critical()),
         }
     };
     let steps = resolution.steps.iter().map(|step| step.iter().map(describe).collect()).collect();

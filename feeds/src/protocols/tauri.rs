@@ -34,7 +34,11 @@ fn entry(asked: &Asked, offered: Offered, file: &File) -> Option<Value> {
 
 fn head(offered: Offered) -> Value {
     let notes = offered.release.notes.as_ref().map(crate::notes::for_any_view).unwrap_or_default();
-    json!({ "version": offered.release.id.version, "notes": notes, "pub_date": feed::published_rfc3339(offered) })
+    let date = feed::published_rfc3339(offered);
+    feed::with_urgency(
+        json!({ "version": offered.release.id.version, "notes": notes, "pub_date": date }),
+        offered.release,
+    )
 }
 
 fn render(asked: &Asked) -> Option<Reply> {

@@ -201,6 +201,13 @@ impl CacheKey {
         self.cohort
     }
 
+    /// The channels that its query or its cookies name.
+    pub fn named_channels(&self) -> impl Iterator<Item = String> {
+        let in_query = form_urlencoded::parse(self.query.as_bytes()).filter(|(key, _)| key == "channel");
+        let in_cookies = self.cookies.split(';').filter_map(|pair| Some(pair.split_once('=')?.1.to_owned()));
+        in_query.map(|(_, channel)| channel.to_lowercase()).chain(in_cookies)
+    }
+
     /// Fails if one of our own parameters is malformed.
     pub fn poll(&self) -> Result<Poll> {
         Poll::parse(&self.query, &self.cookies, self.cohort)
@@ -215,10 +222,14 @@ impl CacheKey {
             bytes.extend_from_slice(text.as_bytes());
             bytes.push(0xff);
         }
-        if let Cohort::Key(key) = self.cohort {
-            bytes.extend(rollouts.inside(key).map(u8::from).chain([2]));
-        }
+        bytes.extend(self.places_in(rollouts));
         bytes
+    }
+
+    /// Whether its install is inside each rollout, and then an end mark. Nothing for a client with no key.
+    pub fn places_in(&self, rollouts: &Rollouts) -> impl Iterator<Item = u8> {
+        let key = if let Cohort::Key(key) = self.cohort { Some(key) } else { None };
+        key.into_iter().flat_map(|key| rollouts.inside(key).map(u8::from).chain([2]))
     }
 }
 

@@ -5,4 +5,4 @@ mod poll;
 
 pub use cache_key::CacheKey;
 pub(crate) use cache_key::INSTALL_COOKIE;
-pub use poll::Poll;
+pub use poll::{Poll, system_version};

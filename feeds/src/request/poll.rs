@@ -29,6 +29,12 @@ pub(crate) struct Endpoint {
     pub(crate) bundle_type: Option<String>,
 }
 
+/// The numbers at the front of a text like `6.8.0-41-generic`.
+pub fn system_version(text: &str) -> Option<Version> {
+    let numbers = text.trim().split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+    Vec::from_iter(numbers.split('.').filter(|number| !number.is_empty()).take(3)).join(".").parse().ok()
+}
+
 impl Poll {
     /// Whether [`Poll::parse`] has a use for a parameter, other than `x`.
     pub(crate) fn reads(key: &str) -> bool {
@@ -44,6 +50,7 @@ impl Poll {
                 | "bundle_type"
                 | "arch"
                 | "pin"
+                | "os_version"
         )
     }
 
@@ -73,6 +80,8 @@ impl Poll {
                 }
                 "bundle_type" => poll.endpoint.bundle_type = Some(value.into_owned()),
                 "arch" => arch = Some(value),
+                // Other programs send a parameter of this name too, in forms of their own.
+                "os_version" => poll.client.os_version = system_version(&value),
                 "pin" => poll.pinned = true,
                 "x" => poll.add_extension(&value),
                 _ => {}

@@ -5,15 +5,37 @@ use std::collections::BTreeMap;
 use flotilla_compat::{Name, Platform, Target};
 use flotilla_workflows::{Catalogue, Client, File, Role, offered};
 
-use super::{Artifact, Site};
+use super::{Artifact, Follower, Site};
 use crate::protocols::feed::Feed;
 
 impl Site {
     /// The download aliases, by path: `/download/{channel}/{component}/{platform}` for the current
     /// update payload, the same with `.{extension}` for each of the release's files, and own paths.
+    ///
+    /// These are the main channels'.
     pub fn aliases(&self) -> BTreeMap<String, Artifact> {
+        self.aliases_of(self.catalogues.values(), self.feeds())
+    }
+
+    /// Empty for a main channel.
+    pub fn aliases_of_follower(&self, name: &str) -> BTreeMap<String, Artifact> {
+        let aliases = |own: &Follower| self.aliases_of([&own.catalogue], own.feeds.values());
+        self.follower(name).map(aliases).unwrap_or_default()
+    }
+
+    /// Those of every channel.
+    pub fn all_aliases(&self) -> BTreeMap<String, Artifact> {
+        let followers = self.followers.keys().flat_map(|name| self.aliases_of_follower(name.as_str()));
+        self.aliases().into_iter().chain(followers).collect()
+    }
+
+    fn aliases_of<'a>(
+        &self,
+        catalogues: impl IntoIterator<Item = &'a Catalogue>,
+        feeds: impl Iterator<Item = &'a Feed>,
+    ) -> BTreeMap<String, Artifact> {
         let mut aliases = BTreeMap::new();
-        for catalogue in self.catalogues.values() {
+        for catalogue in catalogues {
             for (name, listing) in &catalogue.components {
                 for &platform in &listing.platforms {
                     self.add_aliases(&mut aliases, catalogue, name, platform);
@@ -21,7 +43,7 @@ impl Site {
             }
         }
         let mut own = BTreeMap::new();
-        for (path, standard) in self.config.own_paths() {
+        for (path, standard) in self.state.config().own_paths() {
             let is_meant = |alias: &str| {
                 alias.strip_prefix(standard).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
@@ -33,17 +55,18 @@ impl Site {
             }
         }
         for (path, artifact) in &aliases {
-            own.extend(self.config.renamed.old_paths(path).into_iter().map(|old| (old, artifact.clone())));
+            own.extend(
+                self.state.config().renamed.old_paths(path).into_iter().map(|old| (old, artifact.clone())),
+            );
         }
         aliases.extend(own);
-        self.feeds().for_each(|feed| self.add_files_beside(&mut aliases, feed));
+        feeds.for_each(|feed| self.add_files_beside(&mut aliases, feed));
         aliases
     }
 
     fn add_files_beside(&self, aliases: &mut BTreeMap<String, Artifact>, feed: &Feed) {
         let listing = self
-            .catalogues
-            .get(&feed.channel)
+            .catalogue(feed.channel.as_str())
             .and_then(|catalogue| catalogue.components.get(&feed.component));
         let folder = feed.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         for (release, file) in listing.into_iter().flat_map(|listing| (feed.beside)(feed, listing)) {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use flotilla_compat::ChannelName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::Site;
-use crate::protocols::feed::Feed;
 use crate::request::Poll;
 
 /// The shortest diff of long notes can take minutes to find. After this, a longer one is shown.
@@ -24,21 +24,22 @@ pub struct FeedDiff {
     pub diff: String,
 }
 
-fn documents(site: &Site) -> BTreeMap<String, String> {
-    let feeds = site.feeds().filter_map(|feed| {
-        Some((
-            feed.path.clone(),
-            site.render(&Feed { is_signed: false, ..feed.clone() }, &Poll::default())?.body,
-        ))
+fn documents(site: &Site, channel: Option<&ChannelName>) -> BTreeMap<String, String> {
+    let channel = channel.map_or("", ChannelName::as_str);
+    let feeds = site.feeds().chain(site.feeds_on(channel));
+    let feeds = feeds.filter_map(|feed| {
+        Some((feed.path.clone(), site.unsigned_answer(feed, &Poll::default()).reply?.body))
     });
-    let aliases = site.aliases().into_iter().filter(|(path, _)| !path.contains('.'));
+    let aliases = site.aliases().into_iter().chain(site.aliases_of_follower(channel));
+    let aliases = aliases.filter(|(path, _)| !path.contains('.'));
     feeds.chain(aliases.map(|(path, artifact)| (path, artifact.url + "\n"))).collect()
 }
 
-/// Compares what a client that says nothing about itself would get from each path.
-pub fn diff(before: &Site, after: &Site) -> Vec<FeedDiff> {
-    let before = documents(before);
-    let after = documents(after);
+/// Compares what a client that says nothing about itself would get from each path: on the main
+/// channels, and on `channel`.
+pub fn diff(before: &Site, after: &Site, channel: Option<&ChannelName>) -> Vec<FeedDiff> {
+    let before = documents(before, channel);
+    let after = documents(after, channel);
     let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let changed = paths.into_iter().filter(|path| before.get(*path) != after.get(*path));
     changed

@@ -120,7 +120,7 @@ impl Site {
                 })
             })
         };
-        let feed = feeds_of(&self.config, catalogue, component, listing)
+        let feed = feeds_of(self.state.config(), catalogue, component, listing)
             .into_iter()
             .filter(|feed| feed.key.is_none_or(|key| key == listing.earlier_keys.len()))
             .find(is_theirs)
@@ -167,6 +167,24 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
     }
     if *channel != feed.channel {
         notes.push(format!("its cookie keeps it on {channel}"));
+    }
+    if catalogue.source != *channel {
+        notes.push(format!(
+            "{channel} is a side channel, and offers what {} does except in what was promoted to it",
+            catalogue.source
+        ));
+    }
+    if let Some(release) = offer.as_ref().and_then(|version| catalogue.release(component, version)) {
+        notes.extend(release.is_critical().then(|| format!("{} is critical", release.id.version)));
+        let excluded =
+            release.amendment.excluded.iter().filter(|one| platform.is_none_or(|own| own.os() == one.os));
+        let excluded = flotilla_compat::listed(excluded.filter(|_| client.os_version.is_none()));
+        notes.extend((!excluded.is_empty()).then(|| {
+            format!(
+                "{} is kept from {excluded}, and this client has not said which version it runs",
+                release.id.version
+            )
+        }));
     }
     if releases.is_empty() {
         notes.push(format!("{channel} has never offered {component} here"));

@@ -1,25 +1,27 @@
 //! Every public path of one state.
 
 mod aliases;
+mod artifacts;
 pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod own_paths;
+pub(crate) mod pages;
 pub(crate) mod signed_feeds;
 pub(crate) mod static_feeds;
 pub(crate) mod tuf;
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use flotilla_compat::{ChannelName, ReleaseId};
-use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Catalogue, File, Problem, Renamed, Result, State};
+use flotilla_compat::ChannelName;
+use flotilla_workflows::{BaseUrl, Catalogue, Problem, Renamed, Result, State};
 
+pub use self::artifacts::Artifact;
 use self::own_paths::feeds_of;
 use crate::protocols::asked::Asked;
 use crate::protocols::chromium;
 use crate::protocols::feed::{Answer, Feed, Reply};
 use crate::request::{CacheKey, Poll};
-use crate::urls::{artifact_url, disguised, encoded};
 
 /// `Cache-Control` for feeds. It bounds how long a CDN can hide a halt.
 pub const FEED_CACHE: &str = "public, max-age=30";
@@ -29,99 +31,101 @@ pub const FILE_CACHE: &str = "public, max-age=31536000, immutable";
 /// The public face of a state: feeds, promoted files, and the download aliases between them.
 #[derive(Debug)]
 pub struct Site {
-    pub(crate) config: flotilla_workflows::Config,
-    pub(crate) feed_signatures: std::sync::Arc<BTreeMap<Digest, flotilla_signing::Signature>>,
+    pub(crate) state: State,
+    /// The main channels, and their feeds.
     pub(crate) catalogues: BTreeMap<ChannelName, Catalogue>,
-    /// The channels that installers know otherwise: by an old name, or with components under their first names.
-    for_installers: BTreeMap<ChannelName, Catalogue>,
     feeds: BTreeMap<String, Feed>,
-    pub(crate) tuf: std::sync::Arc<flotilla_workflows::Tuf>,
+    /// There may be thousands, so each is worked out when it is first asked for.
+    followers: BTreeMap<ChannelName, OnceLock<Option<Follower>>>,
+    hides_reasons: bool,
 }
 
-/// A promoted file, or a signed document that is kept as a blob.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Artifact {
-    /// Under the base URL, not percent-encoded.
-    pub path: String,
-    pub url: String,
-    pub release: Option<ReleaseId>,
-    pub sha256: Digest,
-    pub size: u64,
-    pub content_type: &'static str,
-    /// False for a file that only its `url` serves.
-    pub is_stored: bool,
-    /// Set if this is a second path of the file that is at that one.
-    pub copy_of: Option<String>,
-    /// What a bucket keeps with its object.
-    pub metadata: Vec<(String, String)>,
+#[derive(Debug)]
+struct Follower {
+    catalogue: Catalogue,
+    feeds: BTreeMap<String, Feed>,
 }
 
-impl Artifact {
-    /// Whether a feed's text points to this file.
-    pub fn is_named_in(&self, feed: &str) -> bool {
-        // The base URL is left out: it is the only part that a feed might have had to escape.
-        let path = match self.is_stored {
-            true => encoded(&self.path),
-            false => self.url.split(['?', '&', '\'']).next().unwrap_or_default().to_owned(),
-        };
-        let is_disguised = |word| path.contains(word) && feed.contains(&disguised(&path, word));
-        self.release.is_some() && (feed.contains(&path) || is_disguised("arm64") || is_disguised("x64"))
-    }
+/// The channel that a standard path under `/feeds/` or `/download/` is of.
+pub fn channel_in(path: &str) -> Option<&str> {
+    path.strip_prefix("/feeds/").or_else(|| path.strip_prefix("/download/"))?.split('/').next()
+}
+
+fn feeds_by_path(state: &State, catalogue: &Catalogue) -> impl Iterator<Item = (String, Feed)> {
+    let feeds =
+        catalogue.components.iter().flat_map(|(name, own)| feeds_of(state.config(), catalogue, name, own));
+    feeds.map(|feed| (feed.path.clone(), feed))
 }
 
 impl Site {
     pub fn new(state: &State) -> Result<Self> {
         let mut catalogues = BTreeMap::new();
         let mut feeds = BTreeMap::new();
-        for channel in &state.config().channels {
-            let catalogue = state.catalogue(channel)?;
-            for (name, listing) in &catalogue.components {
-                let own = feeds_of(state.config(), &catalogue, name, listing);
-                feeds.extend(own.into_iter().map(|feed| (feed.path.clone(), feed)));
-            }
-            catalogues.insert(channel.clone(), catalogue);
+        for channel in state.main_channels() {
+            let catalogue = state.catalogue(&channel)?;
+            feeds.extend(feeds_by_path(state, &catalogue));
+            catalogues.insert(channel, catalogue);
         }
-        Ok(Self {
-            config: state.config().clone(),
-            feed_signatures: state.feed_signatures().clone(),
-            catalogues,
-            for_installers: tuf::renamed_catalogues(state)?,
-            feeds,
-            tuf: state.tuf().clone(),
-        })
+        let followers = state.followers().map(|(name, _)| (name.clone(), OnceLock::new())).collect();
+        Ok(Self { state: state.clone(), catalogues, feeds, followers, hides_reasons: false })
     }
 
     /// Like [`Site::new`], with none of the text that the team wrote for itself.
     pub fn for_clients(state: &State) -> Result<Self> {
-        let mut site = Self::new(state)?;
+        let mut site = Self { hides_reasons: true, ..Self::new(state)? };
         site.catalogues.values_mut().for_each(Catalogue::hide_reasons);
         Ok(site)
     }
 
+    fn follower(&self, name: &str) -> Option<&Follower> {
+        let (name, known) = self.followers.get_key_value(name)?;
+        let work_out = || {
+            let mut catalogue = self.state.catalogue(name).ok()?;
+            if self.hides_reasons {
+                catalogue.hide_reasons();
+            }
+            Some(Follower { feeds: feeds_by_path(&self.state, &catalogue).collect(), catalogue })
+        };
+        known.get_or_init(work_out).as_ref()
+    }
+
     pub fn base_url(&self) -> &BaseUrl {
-        &self.config.base_url
+        &self.state.config().base_url
     }
 
     /// The channel may be named as it once was.
     pub fn catalogue(&self, channel: &str) -> Option<&Catalogue> {
-        self.catalogues.get(self.renamed().channels.get(channel).map_or(channel, ChannelName::as_str))
+        let channel = self.renamed().channels.get(channel).map_or(channel, ChannelName::as_str);
+        self.catalogues.get(channel).or_else(|| Some(&self.follower(channel)?.catalogue))
+    }
+
+    /// Those of the followers too, which is slow where there are many.
+    fn every_catalogue(&self) -> impl Iterator<Item = &Catalogue> {
+        let followers = self.followers.keys().filter_map(|name| self.catalogue(name.as_str()));
+        self.catalogues.values().chain(followers)
     }
 
     /// The names that clients may still use, and today's.
     pub fn renamed(&self) -> &Renamed {
-        &self.config.renamed
+        &self.state.config().renamed
     }
 
     pub fn rollouts(&self) -> flotilla_workflows::Rollouts {
         flotilla_workflows::Rollouts::of(self.catalogues.values())
     }
 
+    /// Those of the main channels.
     pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
         self.feeds.values()
     }
 
+    pub fn feeds_on<'a>(&'a self, channel: &'a str) -> impl Iterator<Item = &'a Feed> {
+        let all = self.follower(channel).map_or(&self.feeds, |follower| &follower.feeds);
+        all.values().filter(move |feed| feed.channel.as_str() == channel)
+    }
+
     pub fn feed(&self, path: &str) -> Option<&Feed> {
-        self.feeds.get(path)
+        self.feeds.get(path).or_else(|| self.follower(channel_in(path)?)?.feeds.get(path))
     }
 
     /// The feed that a person means by a URL, or by a path with or without its first slash.
@@ -146,6 +150,14 @@ impl Site {
     }
 
     pub fn answer(&self, feed: &Feed, poll: &Poll) -> Answer {
+        let answer = self.unsigned_answer(feed, poll);
+        if !feed.is_signed {
+            return answer;
+        }
+        Answer { reply: answer.reply.and_then(|reply| self.signed(feed, poll, reply)), ..answer }
+    }
+
+    fn unsigned_answer(&self, feed: &Feed, poll: &Poll) -> Answer {
         let is_as_sent = feed.key.is_none() && self.renamed().components.is_empty();
         let adjusted = (!is_as_sent).then(|| {
             let mut poll = poll.clone();
@@ -154,11 +166,13 @@ impl Site {
             poll
         });
         let poll = adjusted.as_ref().unwrap_or(poll);
-        let asked = self.catalogues.get(&feed.channel).and_then(|catalogue| {
+        let find_channel = |name: &str| self.catalogue(name);
+        let asked = self.catalogue(feed.channel.as_str()).and_then(|catalogue| {
             let listing = catalogue.components.get(&feed.component)?;
             Some(Asked {
-                config: &self.config,
+                config: self.state.config(),
                 catalogues: &self.catalogues,
+                find_channel: &find_channel,
                 feed,
                 catalogue,
                 listing,
@@ -167,88 +181,18 @@ impl Site {
             })
         });
         Answer {
-            reply: asked
-                .as_ref()
-                .and_then(feed.render)
-                .and_then(|reply| if feed.is_signed { self.signed(feed, poll, reply) } else { Some(reply) }),
+            reply: asked.as_ref().and_then(feed.render),
             served: asked.map(|asked| asked.served.take()).unwrap_or_default(),
         }
     }
 
     /// The `Set-Cookie` value that tells this install from others, if the poll is an extension check.
     pub fn install_cookie(&self, feed: &Feed, request: &CacheKey) -> Option<String> {
-        chromium::install_cookie(&self.config, feed, request)
+        chromium::install_cookie(self.state.config(), feed, request)
     }
 
     /// The reply of [`Site::answer`] alone.
     pub fn render(&self, feed: &Feed, poll: &Poll) -> Option<Reply> {
         self.answer(feed, poll).reply
-    }
-
-    pub(crate) fn artifact(&self, release: &ReleaseId, file: &File) -> Artifact {
-        let known = [
-            ("crx", "application/x-chrome-extension"),
-            ("zip", "application/zip"),
-            ("gz", "application/gzip"),
-        ];
-        let found = known.iter().find(|(extension, _)| file.name.has_extension(extension));
-        let component = self.config.components.get(&release.component);
-        let metadata = component.into_iter().flat_map(|component| component.metadata_of(release, file));
-        Artifact {
-            metadata: metadata.filter_map(|(field, value)| Some((field.to_owned(), value?))).collect(),
-            path: file.public_path(release),
-            url: artifact_url(self.base_url(), release, file),
-            is_stored: file.elsewhere().is_none(),
-            copy_of: None,
-            release: Some(release.clone()),
-            sha256: file.sha256,
-            size: file.size,
-            content_type: found.map_or("application/octet-stream", |(_, content_type)| content_type),
-        }
-    }
-
-    /// Every stored file ever promoted, by path. A withdrawn one stays, unless it has expired or was taken down.
-    pub fn artifacts(&self) -> BTreeMap<String, Artifact> {
-        self.artifacts_where(|file| file.elsewhere().is_none())
-    }
-
-    /// The promoted file at a standard path, found without listing them all.
-    pub fn artifact_at(&self, path: &str) -> Option<Artifact> {
-        let mut parts = path.strip_prefix("/artifacts/")?.split('/');
-        let name = parts.next()?;
-        let version = parts.next()?.parse().ok()?;
-        self.catalogues.values().filter_map(|catalogue| catalogue.components.get(name)).find_map(|listing| {
-            let release = listing.release(&version).filter(|release| release.is_available())?;
-            let offerings = listing.tracks().filter_map(|track| track.offering(&version));
-            let pinned = listing
-                .pinned_release()
-                .filter(|pinned| pinned.id == release.id)
-                .into_iter()
-                .flat_map(|pinned| &pinned.files);
-            let mut files = offerings.flat_map(|offering| release.files_in(offering)).chain(pinned);
-            files
-                .find(|file| !file.is_unread() && file.public_path(&release.id) == path)
-                .map(|file| self.artifact(&release.id, file))
-        })
-    }
-
-    pub fn artifacts_where(&self, is_wanted: impl Fn(&File) -> bool) -> BTreeMap<String, Artifact> {
-        let mut artifacts = BTreeMap::new();
-        for listing in self.catalogues.values().flat_map(|catalogue| catalogue.components.values()) {
-            let offered = listing.tracks().flat_map(|track| track.offerings()).filter_map(|offering| {
-                let release = listing.release(&offering.version).filter(|release| release.is_available())?;
-                Some(release.files_in(offering).map(move |file| (release, file)))
-            });
-            let pinned =
-                listing.pinned_release().map(|release| release.files.iter().map(move |file| (release, file)));
-            for (release, file) in offered.flatten().chain(pinned.into_iter().flatten()) {
-                if !file.is_unread() && is_wanted(file) {
-                    artifacts
-                        .entry(file.public_path(&release.id))
-                        .or_insert_with(|| self.artifact(&release.id, file));
-                }
-            }
-        }
-        artifacts
     }
 }

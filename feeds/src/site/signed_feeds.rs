@@ -41,7 +41,7 @@ impl Site {
     fn variant(&self, feed: &Feed, window: Window) -> Option<String> {
         let mut poll = Poll::default();
         poll.client.cohort = if window == Window::All { Cohort::Unknown } else { Cohort::First };
-        Some(self.render(&Feed { window, is_signed: false, ..feed.clone() }, &poll)?.body)
+        Some(self.unsigned_answer(&Feed { window, ..feed.clone() }, &poll).reply?.body)
     }
 
     fn versions(&self, feed: &Feed, client: &Client, most: usize) -> Vec<flotilla_compat::Version> {
@@ -56,13 +56,23 @@ impl Site {
             .collect()
     }
 
+    /// Any other follower's answers are those of the channel above it, byte for byte.
+    fn own_signed_feeds_of_followers(&self) -> impl Iterator<Item = &Feed> {
+        let signed = self.state.config().components.iter().filter(|(_, component)| component.signed_feed);
+        signed.flat_map(move |(component, _)| {
+            let followers = self.state.followers().filter(move |(_, side)| side.has_own(component));
+            followers
+                .flat_map(|(name, _)| self.feeds_on(name.as_str()))
+                .filter(move |feed| feed.component == *component)
+        })
+    }
+
     /// Every answer that should have a signature, whether or not it has one.
     pub fn to_sign(&self) -> Vec<Unsigned> {
         let mut all = Vec::new();
         let first = Client { cohort: Cohort::First, ..Client::default() };
-        for (feed, (key, is_newest)) in
-            self.feeds().filter(|feed| feed.is_signed).filter_map(|feed| Some((feed, self.key_of(feed)?)))
-        {
+        let feeds = self.feeds().chain(self.own_signed_feeds_of_followers()).filter(|feed| feed.is_signed);
+        for (feed, (key, is_newest)) in feeds.filter_map(|feed| Some((feed, self.key_of(feed)?))) {
             let ahead = self
                 .versions(feed, &first, AHEAD)
                 .into_iter()
@@ -84,7 +94,7 @@ impl Site {
     pub(crate) fn signed(&self, feed: &Feed, poll: &Poll, exact: Reply) -> Option<Reply> {
         let (key, _) = self.key_of(feed)?;
         let seal = |body: String| {
-            let signature = self.feed_signatures.get(&id_of(key, &body))?;
+            let signature = self.state.feed_signatures().get(&id_of(key, &body))?;
             Some(
                 format!(
                     "{body}<!-- sparkle-signatures:\nedSignature: {signature}\nlength: {}\n-->\n",

@@ -58,7 +58,7 @@ impl StaticFeed {
 }
 
 /// The offering of a component that moved last.
-fn last_moved(listing: &Listing) -> Option<&Offering> {
+pub(super) fn last_moved(listing: &Listing) -> Option<&Offering> {
     listing.tracks().flat_map(|track| track.offerings()).max_by_key(|offering| offering.since())
 }
 
@@ -111,8 +111,23 @@ impl Site {
     /// What was stopped comes first, each before what it needed. Then comes what was offered, each
     /// after what it needs. So the files are a sound set at every moment where they can be.
     pub fn static_feeds(&self) -> Vec<StaticFeed> {
+        [self.static_feeds_of(self.every_catalogue()), self.pages()].concat()
+    }
+
+    /// Those of the main channels alone.
+    pub fn main_static_feeds(&self) -> Vec<StaticFeed> {
+        self.static_feeds_of(self.catalogues.values())
+    }
+
+    pub fn static_feeds_on(&self, channel: &str) -> Vec<StaticFeed> {
+        self.static_feeds_of(self.catalogue(channel).into_iter())
+    }
+
+    fn static_feeds_of<'a>(&self, catalogues: impl Iterator<Item = &'a Catalogue>) -> Vec<StaticFeed> {
         let mut ranked: Vec<((bool, isize), Feed, u64)> = Vec::new();
-        for catalogue in self.catalogues.values() {
+        for catalogue in catalogues {
+            // Only the components of one channel share a path.
+            let start = ranked.len();
             let moved = catalogue
                 .components
                 .iter()
@@ -128,8 +143,8 @@ impl Site {
                     (true, depth)
                 };
                 let entry = last.map_or(0, |offering| offering.since());
-                for feed in feeds_of(&self.config, catalogue, name, listing) {
-                    match ranked.iter_mut().find(|(_, known, _)| known.path == feed.path) {
+                for feed in feeds_of(self.state.config(), catalogue, name, listing) {
+                    match ranked[start..].iter_mut().find(|(_, known, _)| known.path == feed.path) {
                         Some(shared) if shared.2 < entry => *shared = (rank, feed, entry),
                         Some(_) => {}
                         None => ranked.push((rank, feed, entry)),

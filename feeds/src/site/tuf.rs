@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_signing::Digest;
-use flotilla_workflows::{Blob, Catalogue, Edition, File, InstallerCatalogue, Result, Role, State, Status};
+use flotilla_workflows::{Blob, Catalogue, Edition, File, Follower, InstallerCatalogue, Role, Status};
 
 use super::static_feeds::StaticFeed;
 use super::{Artifact, Site};
@@ -48,49 +48,44 @@ pub fn edition_paths(edition: &Edition) -> impl Iterator<Item = (String, Digest)
     edition_blobs(edition).map(|(path, blob)| (path, blob.sha256)).chain([snapshot])
 }
 
-/// The catalogues that a rename makes differ from those of the present channels.
-pub(super) fn renamed_catalogues(state: &State) -> Result<BTreeMap<ChannelName, Catalogue>> {
-    let config = state.config();
-    let first_named = state.for_installers();
-    let present = config.channels.iter().filter(|_| first_named.is_some()).map(|channel| (channel, channel));
-    let mut catalogues = BTreeMap::new();
-    for (known_as, channel) in present.chain(&config.renamed.channels) {
-        let mut catalogue = first_named.as_ref().unwrap_or(state).catalogue(channel)?;
-        catalogue.channel = known_as.clone();
-        catalogues.insert(known_as.clone(), catalogue);
-    }
-    Ok(catalogues)
-}
-
 /// What the targets of one state should be.
 #[derive(Debug)]
 pub struct Targets {
+    /// Each main channel's, and each group of followers.
     pub catalogues: BTreeMap<ChannelName, String>,
     /// The files on offer, by target name.
     pub files: BTreeMap<String, Artifact>,
 }
 
 impl Site {
-    fn installer_catalogues(&self) -> BTreeMap<&ChannelName, InstallerCatalogue> {
-        let all = BTreeMap::from_iter(self.catalogues.iter().chain(&self.for_installers));
-        let served = all.into_iter().filter(|_| self.config.tuf.enabled);
-        served.map(|(channel, catalogue)| (channel, InstallerCatalogue::of(catalogue))).collect()
+    /// Installers know a channel by its old names too, and each component by its first name.
+    fn installer_catalogues(&self) -> BTreeMap<ChannelName, InstallerCatalogue> {
+        let first_named = self.state.for_installers();
+        let state = first_named.as_ref().unwrap_or(&self.state);
+        let main = self.catalogues.keys().map(|channel| (channel, channel));
+        let served = main.chain(&self.renamed().channels).filter(|_| state.config().tuf.enabled);
+        let published = |(known_as, channel): (&ChannelName, &ChannelName)| {
+            let mut catalogue = state.catalogue(channel).ok()?;
+            catalogue.channel = known_as.clone();
+            Some((known_as.clone(), InstallerCatalogue::of(&catalogue)))
+        };
+        served.filter_map(published).collect()
     }
 
     pub fn targets(&self) -> Targets {
         let published = self.installer_catalogues();
-        Targets {
-            catalogues: published
-                .iter()
-                .map(|(channel, catalogue)| ((*channel).clone(), catalogue.to_json()))
-                .collect(),
-            files: self.target_files(published.into_values()),
+        let mut catalogues = BTreeMap::from_iter(
+            published.iter().map(|(channel, catalogue)| (channel.clone(), catalogue.to_json())),
+        );
+        if self.state.config().tuf.enabled {
+            catalogues.extend(Follower::groups(self.state.for_installers().as_ref().unwrap_or(&self.state)));
         }
+        Targets { catalogues, files: self.target_files(published.into_values()) }
     }
 
     /// Whether it is time to sign the metadata anew. A root that is due is signed along with it.
     pub fn is_renewal_due(&self, now: jiff::Timestamp) -> bool {
-        self.tuf.is_due(&self.config.tuf, now)
+        self.state.tuf().is_due(&self.state.config().tuf, now)
     }
 
     fn target_files(
@@ -124,7 +119,7 @@ impl Site {
             let path = target_path(&name, Blob { sha256: artifact.sha256, size: artifact.size });
             files.insert(path.clone(), Artifact { path, copy_of: Some(artifact.path.clone()), ..artifact });
         }
-        for edition in self.tuf.editions().take(editions) {
+        for edition in self.state.tuf().editions().take(editions) {
             for (path, Blob { sha256, size }) in edition_blobs(edition) {
                 let url = url_of(self.base_url(), &path);
                 files.insert(
@@ -148,8 +143,8 @@ impl Site {
 
     /// The metadata that the ledger itself holds, in an order that is safe to write it in.
     pub fn tuf_documents(&self, editions: usize) -> Vec<StaticFeed> {
-        let roots = self.tuf.roots();
-        let tuf = &self.tuf;
+        let roots = self.state.tuf().roots();
+        let tuf = self.state.tuf();
         let documents = (tuf
             .editions()
             .take(editions)

@@ -6,7 +6,7 @@ use flotilla_workflows::{AppTerms, Audience};
 #[derive(clap::Args)]
 #[command(next_help_heading = "For Sparkle and WinSparkle")]
 pub(crate) struct AppFlags {
-    /// Users cannot skip it; with a build, only those below that
+    /// Users cannot skip it, and any kind may have this; with a build, only those below that
     #[arg(long, value_name = "BELOW_BUILD", require_equals = true)]
     critical: Option<Option<String>>,
     /// Open --link instead of installing, and then no file is needed; with a build, only for those below that

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
-use flotilla_control::api::{Method, Operation, WhoAmI};
+use flotilla_control::api::{GetFile, Method, Operation, WhoAmI};
 use flotilla_control::{Progress, Staged, Staging};
 use flotilla_workflows::{BaseUrl, Class, Code, PlainHttp, Problem, Result, Transit};
-use reqwest::Url;
 use reqwest::blocking::multipart::{Form, Part};
 use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::{StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -149,22 +149,28 @@ impl<'a> Remote<'a> {
         self.read(status, &body).map_err(Miss::Final)
     }
 
-    fn read<T: DeserializeOwned>(&self, status: reqwest::StatusCode, body: &[u8]) -> Result<T> {
-        let foreign = || {
-            Problem::environment("bad_server", format!("{} answered {status}, but not as an admin plane of this version does", self.server))
-                .hint("--server is the address of --admin-listen, not of the feeds; a proxy must let large bodies through")
-        };
+    fn read<T: DeserializeOwned>(&self, status: StatusCode, body: &[u8]) -> Result<T> {
+        if !status.is_success() {
+            return Err(self.refusal(status, body));
+        }
+        serde_json::from_slice(body).map_err(|_| self.foreign(status))
+    }
+
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> Problem {
         if status.is_redirection() {
             let message = format!("{} answered {status}, and a token never follows a redirect", self.server);
-            return Err(Problem::environment("bad_server", message)
-                .hint("give --server the admin plane's final address"));
+            return Problem::environment("bad_server", message)
+                .hint("give --server the admin plane's final address");
         }
-        if status.is_success() {
-            return serde_json::from_slice(body).map_err(|_| foreign());
-        }
-        Err(problem_in(status.as_u16(), body)
-            .filter(|problem| !problem.is(Code::NotFound))
-            .unwrap_or_else(foreign))
+        let problem = problem_in(status.as_u16(), body).filter(|problem| !problem.is(Code::NotFound));
+        problem.unwrap_or_else(|| self.foreign(status))
+    }
+
+    fn foreign(&self, status: StatusCode) -> Problem {
+        let message =
+            format!("{} answered {status}, but not as an admin plane of this version does", self.server);
+        Problem::environment("bad_server", message)
+            .hint("--server is the address of --admin-listen, not of the feeds; a proxy must let large bodies through")
     }
 
     pub(crate) fn call<O: Operation>(&self, operation: &O) -> Result<O::Reply> {
@@ -177,6 +183,20 @@ impl<'a> Remote<'a> {
         self.send(|| {
             Ok(self.client.post(&url).header("idempotency-key", &key).json(&self.with_reason(operation)))
         })
+    }
+
+    pub(crate) fn download(&self, get: &GetFile) -> Result<impl Read + use<>> {
+        let query = serde_html_form::to_string(get).map_err(Problem::io("write the query"))?;
+        let request = self.client.get(format!("{}{}?{query}", self.server, GetFile::route().path));
+        let unanswered = |error| {
+            Problem::environment("unreachable", format!("{} gave no answer: {}", self.server, cause(error)))
+        };
+        let reply = request.bearer_auth(self.token()?).send().map_err(unanswered)?;
+        let status = reply.status();
+        if !status.is_success() {
+            return Err(self.refusal(status, &reply.bytes().map_err(unanswered)?));
+        }
+        Ok(reply)
     }
 
     pub(crate) fn stage(&self, mut staging: Staging, ui: &Ui) -> Result<Staged> {

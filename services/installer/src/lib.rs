@@ -44,6 +44,7 @@ mod repair;
 mod reports;
 mod run;
 mod switch;
+mod system;
 mod trial;
 mod unpack;
 mod update;

@@ -54,6 +54,9 @@ pub struct Change {
     pub name: Name,
     pub from: Option<Version>,
     pub to: Option<Version>,
+    /// Whether it reaches or passes a release that its publisher has marked as not to be put off.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub critical: bool,
 }
 
 impl Package {
@@ -126,7 +129,7 @@ impl Lock {
         let names = BTreeSet::from_iter(old.into_iter().chain([self]).flat_map(|set| set.components.keys()));
         let change = |name: &Name| {
             let [from, to] = [old, Some(self)].map(|set| Some(set?.components.get(name)?.version.clone()));
-            (from != to).then(|| Change { name: name.clone(), from, to })
+            (from != to).then(|| Change { name: name.clone(), from, to, critical: false })
         };
         names.into_iter().filter_map(change).collect()
     }

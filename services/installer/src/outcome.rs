@@ -20,6 +20,8 @@ pub struct Outcome {
     /// Whether the changes are downloaded, and wait for the next start.
     pub waiting: bool,
     pub changes: Vec<Change>,
+    /// Whether one of the changes is critical.
+    pub critical: bool,
     /// The whole set that it ends on, or would.
     pub components: Vec<Installed>,
     /// An app's files that `current` no longer leads to. They move to `kept` when their set is removed.
@@ -78,6 +80,7 @@ impl Outcome {
         Self {
             changed: false,
             waiting: false,
+            critical: false,
             changes: to.changes_from(from.map(|from| &from.lock)),
             components: list(folder, to),
             left_behind: Vec::new(),
@@ -94,6 +97,20 @@ impl Outcome {
             left_behind: left.map(|left| kept::left_behind(folder, left, to)).unwrap_or_default(),
             ..Self::planned(folder, from, &to.lock)
         }
+    }
+
+    pub(crate) fn mark_critical(&mut self, critical: &[ReleaseId]) {
+        for change in &mut self.changes {
+            let is_taken = |id: &ReleaseId| {
+                let version = Some(&id.version);
+                // A first install passes nothing.
+                let is_ahead =
+                    change.from.as_ref().map_or(version == change.to.as_ref(), |from| *from < id.version);
+                id.component == change.name && is_ahead && version <= change.to.as_ref()
+            };
+            change.critical = critical.iter().any(is_taken);
+        }
+        self.critical = self.changes.iter().any(|change| change.critical);
     }
 
     /// Says what `work` has kept, whether it succeeds or fails.

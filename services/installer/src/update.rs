@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use flotilla_compat::ReleaseId;
 use flotilla_workflows::{Catalogue, Class, Deltas, InstallerCatalogue, Result};
 
 use crate::folder::Set;
@@ -10,7 +11,7 @@ use crate::job::Job;
 use crate::lock::Lock;
 use crate::outcome::Outcome;
 use crate::switch::Switch;
-use crate::{choose, repair};
+use crate::{choose, repair, system};
 
 /// More than the stepping stones of any one answer of the resolver.
 const MAX_SWITCHES: usize = 64;
@@ -51,6 +52,7 @@ impl Default for Options {
 struct Offers {
     catalogue: Catalogue,
     deltas: Deltas,
+    critical: Vec<ReleaseId>,
     notes: Vec<String>,
 }
 
@@ -70,19 +72,28 @@ impl Offers {
 
         let stops = published.unlisted_stops(memory.platform);
         let deltas = published.deltas();
+        let critical = published.critical();
         let mut catalogue = Catalogue::from(published);
         if let Some(lock) = &options.lock {
             let notes = choose::check_lock(&catalogue, &stops, memory, present, lock)?;
-            return Ok(Self { catalogue, deltas, notes });
+            return Ok(Self { catalogue, deltas, critical, notes });
         }
         let mut notes = Vec::new();
+        for (id, exclusion) in system::excluded(&catalogue, memory.platform) {
+            catalogue.shun(&id, memory.platform);
+            if present.is_none_or(|present| present.is_below(&id)) {
+                notes.push(format!(
+                    "{id} is not for {exclusion}, which this machine runs, and is passed over"
+                ));
+            }
+        }
         for id in &memory.bad {
             catalogue.shun(id, memory.platform);
             if present.is_none_or(|present| present.is_below(id)) {
                 notes.push(format!("{id} failed here before, and is passed over; --retry tries it again"));
             }
         }
-        Ok(Self { catalogue, deltas, notes })
+        Ok(Self { catalogue, deltas, critical, notes })
     }
 
     /// `None` if `present` is where it should be.
@@ -105,6 +116,7 @@ pub(crate) fn update(job: &mut Job, published: InstallerCatalogue, options: &Opt
         Outcome::of_sweeping(job.folder, |sweeper| carry_out(job, &offers, options, first.as_ref(), sweeper))?
     };
 
+    outcome.mark_critical(&offers.critical);
     let is_lacking = |name: &&_| !outcome.components.iter().any(|installed| installed.name == **name);
     let lacking = Vec::from_iter(job.memory.components.iter().filter(is_lacking));
     let mut notes = offers.notes;

@@ -25,6 +25,8 @@ pub struct Catalogue {
     /// The addresses that it has moved from.
     pub(crate) earlier_urls: Vec<BaseUrl>,
     pub channel: ChannelName,
+    /// The channel that a side channel takes its offers from as they are made. For any other, itself.
+    pub source: ChannelName,
     pub default_channel: ChannelName,
     pub components: BTreeMap<Name, Listing>,
     pub(crate) bad: BadPairs,
@@ -44,8 +46,8 @@ pub struct Listing {
     pub given_id: Option<flotilla_signing::ExtensionId>,
     /// For an extension, the version that an imported `bundled-manifest.xml` names.
     pub pinned: Option<Version>,
-    /// Those offered on any channel, and those that they bundle: a client may run any of them.
-    pub(crate) releases: Releases,
+    /// Those offered here or on any main channel, and those that they bundle: a client may run any of them.
+    pub(crate) releases: Arc<Releases>,
     /// Every capability that one of those releases provides.
     pub(crate) capabilities: BTreeSet<Name>,
     pub(crate) tracks: Tracks,
@@ -134,7 +136,9 @@ impl Listing {
 
     pub(crate) fn publish(&mut self, release: &Arc<Release>) {
         self.capabilities.extend(release.contract.provides.keys().cloned());
-        self.releases.insert(release.id.version.clone(), Arc::clone(release));
+        if self.releases.get(&release.id.version).is_none_or(|held| !Arc::ptr_eq(held, release)) {
+            Arc::make_mut(&mut self.releases).insert(release.id.version.clone(), Arc::clone(release));
+        }
     }
 }
 

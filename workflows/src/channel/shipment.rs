@@ -160,7 +160,11 @@ impl Shipment {
     fn progress_on(&self, channel: &Catalogue, id: &ReleaseId, platform: Platform) -> Progress {
         let Some(track) = channel.track(&id.component, platform) else { return Progress::Pending };
         let Some(offering) = track.offering(&id.version) else {
-            let is_passed = track.offerings().last().is_some_and(|highest| highest.version > id.version);
+            let higher = track.offerings().last().filter(|highest| highest.version > id.version);
+            // A fix goes beneath a rollout that began before it was asked for.
+            let is_passed = higher.is_some_and(|higher| {
+                higher.promoted > self.id.0 || !track.has_room_beneath_rollout(&id.version)
+            });
             return if is_passed { Progress::Done } else { Progress::Pending };
         };
         let is_replaced = match offering.status() {

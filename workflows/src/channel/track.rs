@@ -279,6 +279,63 @@ impl Track {
         ever.into_iter().filter(|version| !self.field.contains(*version))
     }
 
+    /// Whether a version that it has never offered could still reach most of its clients: all that
+    /// lies above it is a rollout that has not ended.
+    pub(crate) fn has_room_beneath_rollout(&self, version: &Version) -> bool {
+        let mut higher = self.offerings.iter().rev().take_while(|other| other.version > *version).peekable();
+        let is_unfinished = |other: &Offering| {
+            other.status() != Status::Withdrawn
+                && other.percents_from(0).all(|percent| percent < Percent::ALL)
+        };
+        higher.peek().is_some() && higher.all(is_unfinished)
+    }
+
+    /// The same, for a version that is also above the baseline.
+    pub(crate) fn would_be_fix(&self, version: &Version) -> bool {
+        self.has_room_beneath_rollout(version)
+            && self.baseline().is_none_or(|baseline| baseline.version < *version)
+    }
+
+    /// These offerings, and those of a parent that they do not replace, up to `ceiling`.
+    pub(super) fn over(&self, parent: &Self, ceiling: Option<&Version>) -> Self {
+        let is_inherited = |version: &Version| {
+            self.offering(version).is_none() && ceiling.is_none_or(|ceiling| version <= ceiling)
+        };
+        let mut all = self.clone();
+        all.offerings.extend(parent.offerings.iter().filter(|one| is_inherited(&one.version)).cloned());
+        all.offerings.sort_by(|a, b| a.version.cmp(&b.version));
+        for version in parent.field.iter().filter(|version| is_inherited(version)) {
+            all.field.extend((!self.entered.contains_key(version)).then(|| version.clone()));
+        }
+        for (version, at) in &parent.entered {
+            all.entered.entry(version.clone()).or_insert(*at);
+        }
+        for (version, file) in &parent.opt_ins {
+            all.opt_ins.entry(version.clone()).or_insert_with(|| file.clone());
+        }
+        all
+    }
+
+    /// Takes over what `whole` knows of a version, so that it can be moved here.
+    pub(crate) fn adopt(&mut self, whole: &Self, version: &Version) {
+        if let (Err(index), Some(offering)) = (self.position(version), whole.offering(version)) {
+            self.offerings.insert(index, offering.clone());
+        }
+        self.entered.extend(whole.entered(version).map(|at| (version.clone(), at)));
+        self.field.extend(whole.field.get(version).cloned());
+    }
+
+    /// What had reached everyone by `time`, and has stood so or been stopped since.
+    pub(crate) fn settled_by(&self, time: Timestamp) -> Self {
+        let mut track = self.clone();
+        track.offerings.retain(|offering| offering.shared_at <= time && !offering.is_partial());
+        let left_out =
+            Vec::from_iter(self.offerings.iter().filter(|one| track.offering(&one.version).is_none()));
+        track.field.retain(|version| left_out.iter().all(|offering| offering.version != *version));
+        track.field.extend(track.baseline().map(|baseline| baseline.version.clone()));
+        track
+    }
+
     /// Offers a release to nobody, in this copy alone.
     pub(super) fn hide(&mut self, version: &Version) {
         if let Ok(index) = self.position(version) {

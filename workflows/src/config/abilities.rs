@@ -24,6 +24,8 @@ pub struct Abilities {
     pub keeps_its_type: bool,
     /// Whether a rescue takes it back to a lower version, if its app allows that.
     pub may_go_down: bool,
+    pub excluding: Excluding,
+    pub urging: Urging,
 }
 
 impl Abilities {
@@ -49,6 +51,8 @@ impl Abilities {
             older_systems: OlderSystems::KeepTheirLast,
             keeps_its_type: false,
             may_go_down: false,
+            excluding: Excluding::Nothing,
+            urging: Urging::Impossible,
         }
     }
 }
@@ -85,6 +89,24 @@ pub enum OlderSystems {
     GetNothing,
     /// It cannot be told.
     TakeIt,
+}
+
+/// Which versions of its operating system a feed can keep from a release, when the poll names none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Excluding {
+    AnyRange,
+    BelowMinimum,
+    Nothing,
+}
+
+/// What comes of a release being critical.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Urging {
+    /// The updater does not let its user skip it.
+    Enforced,
+    /// The feed says so, and the app can read that.
+    Stated,
+    Impossible,
 }
 
 /// Finds the clients of a kind of component on a platform.

@@ -3,7 +3,7 @@
 use flotilla_compat::{CHROMIUM, Comparator, Os, Platform};
 use strum::{Display, EnumMessage, VariantArray};
 
-use super::abilities::{Abilities, OlderSystems, PlacedBy, Sharing};
+use super::abilities::{Abilities, Excluding, OlderSystems, PlacedBy, Sharing, Urging};
 use crate::words::serde_as_word;
 
 /// What a component is, which picks its package checks and its feeds.
@@ -36,21 +36,34 @@ struct Traits {
     on_linux: Abilities,
 }
 
-const SPARKLE: Abilities =
-    Abilities::silent("Sparkle", Comparator::Sparkle, Sharing::Apart, PlacedBy::OwnGroups);
-const WINSPARKLE: Abilities =
-    Abilities::silent("WinSparkle", Comparator::WinSparkle, Sharing::Apart, PlacedBy::Nothing);
-const BUNDLE_UPDATER: Abilities =
-    Abilities::silent("the bundle updater", Comparator::Chromium, Sharing::Newest, PlacedBy::Nothing);
-const CLI_UPDATER: Abilities =
-    Abilities::silent("the CLI's updater", Comparator::Semver, Sharing::Newest, PlacedBy::Nothing);
+const SPARKLE: Abilities = Abilities {
+    excluding: Excluding::AnyRange,
+    urging: Urging::Enforced,
+    ..Abilities::silent("Sparkle", Comparator::Sparkle, Sharing::Apart, PlacedBy::OwnGroups)
+};
+const WINSPARKLE: Abilities = Abilities {
+    excluding: Excluding::BelowMinimum,
+    urging: Urging::Enforced,
+    ..Abilities::silent("WinSparkle", Comparator::WinSparkle, Sharing::Apart, PlacedBy::Nothing)
+};
+const BUNDLE_UPDATER: Abilities = Abilities {
+    urging: Urging::Stated,
+    ..Abilities::silent("the bundle updater", Comparator::Chromium, Sharing::Newest, PlacedBy::Nothing)
+};
+const CLI_UPDATER: Abilities = Abilities {
+    urging: Urging::Stated,
+    ..Abilities::silent("the CLI's updater", Comparator::Semver, Sharing::Newest, PlacedBy::Nothing)
+};
 const ELECTRON_UPDATER: Abilities = Abilities {
     older_systems: OlderSystems::GetNothing,
+    excluding: Excluding::BelowMinimum,
+    urging: Urging::Stated,
     ..Abilities::silent("electron-updater", Comparator::Semver, Sharing::Common, PlacedBy::Header)
 };
 const TAURI_UPDATER: Abilities = Abilities {
     older_systems: OlderSystems::TakeIt,
     keeps_its_type: true,
+    urging: Urging::Stated,
     ..Abilities::silent("Tauri's updater", Comparator::SemverWithBuild, Sharing::Newest, PlacedBy::Nothing)
 };
 const VELOPACK: Abilities = Abilities {
@@ -69,6 +82,8 @@ const BROWSER: Abilities = Abilities {
     older_systems: OlderSystems::KeepTheirLast,
     keeps_its_type: false,
     may_go_down: false,
+    excluding: Excluding::Nothing,
+    urging: Urging::Impossible,
 };
 const PERSON: Abilities = Abilities::without_updater("a person downloading it");
 const BUILD: Abilities = Abilities::without_updater("a build");

@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::problem::{Problem, Result};
 
-pub use abilities::{Abilities, Clients, OlderSystems, PlacedBy, Sharing};
+pub use abilities::{Abilities, Clients, Excluding, OlderSystems, PlacedBy, Sharing, Urging};
 pub use base_url::{BaseUrl, is_web};
 pub use check::{Check, OnFailure, Reading};
 pub use component::Component;
@@ -80,6 +80,9 @@ pub struct Config {
     pub tuf: Lifetimes,
     #[serde(default, skip_serializing_if = "Renamed::is_empty")]
     pub renamed: Renamed,
+    /// The channels that have a download page. `None` leaves that to the product's default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub download_pages: Option<Vec<ChannelName>>,
 }
 
 impl Config {
@@ -97,6 +100,7 @@ impl Config {
             cohort_by_address: false,
             tuf: Lifetimes::default(),
             renamed: Renamed::default(),
+            download_pages: None,
         }
     }
 
@@ -117,6 +121,9 @@ impl Config {
         for (channel, policy) in &self.policy {
             let earlier = self.channels_before(channel).map_err(|problem| problem.about("policy"))?;
             policy.validate(self, earlier).map_err(|problem| problem.about(format!("policy.{channel}")))?;
+        }
+        for channel in self.download_pages.iter().flatten() {
+            self.channels_before(channel).map_err(|problem| problem.about("download_pages"))?;
         }
         self.trust.iter().try_for_each(|trust| trust.validate(self))?;
         self.tuf.validate()?;
@@ -156,7 +163,7 @@ impl Config {
     }
 
     /// The channels that come before `channel`, in promotion order.
-    pub fn channels_before(&self, channel: &ChannelName) -> Result<&[ChannelName]> {
+    pub(crate) fn channels_before(&self, channel: &ChannelName) -> Result<&[ChannelName]> {
         let at = self.channels.iter().position(|known| known == channel).ok_or_else(|| {
             let known = self.channels.iter().map(ChannelName::as_str);
             Problem::unknown("unknown_channel", "channel", channel.as_str(), known)
@@ -164,7 +171,7 @@ impl Config {
         Ok(&self.channels[..at])
     }
 
-    pub fn policy(&self, channel: &ChannelName) -> Policy {
+    pub(crate) fn policy(&self, channel: &ChannelName) -> Policy {
         self.policy.get(channel).cloned().unwrap_or_default()
     }
 

@@ -28,7 +28,7 @@ impl Tally {
         let cohort = Cohort::Key(install);
         let mut have = check_in.have.clone();
         have.retain(|name, _| catalogue.components.contains_key(name));
-        let client = Client { platform: Some(check_in.platform), have, cohort, key: None };
+        let client = Client { platform: Some(check_in.platform), have, cohort, key: None, os_version: None };
         let serve = |(name, version): (&Name, &Version)| Served {
             channel: catalogue.channel.clone(),
             component: name.clone(),

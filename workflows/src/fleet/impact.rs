@@ -135,6 +135,7 @@ impl Tally {
                 have: install.have(),
                 cohort: Cohort::Key(install.placed_by.unwrap_or(key)),
                 key: None,
+                os_version: None,
             };
             let effects = Vec::from_iter(
                 client.have.iter().map(|(name, running)| effect([before, after], &client, name, running)),

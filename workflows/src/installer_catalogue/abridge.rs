@@ -51,6 +51,12 @@ impl<'a> Picked<'a> {
         picked
     }
 
+    pub(super) fn of(releases: impl IntoIterator<Item = (&'a Release, Detail)>) -> Self {
+        let mut picked = Self::default();
+        releases.into_iter().for_each(|(release, detail)| picked.add([release], detail));
+        picked
+    }
+
     pub(super) fn detail(&self, id: &ReleaseId) -> Option<Detail> {
         self.0.get(id).copied()
     }

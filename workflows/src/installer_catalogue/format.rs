@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stops::HowStopped;
 use crate::config::{BaseUrl, Percent};
-use crate::release::FileName;
+use crate::release::{Exclusion, FileName};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Document {
@@ -55,6 +55,39 @@ pub(super) struct Listing {
     pub hosted: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deltas: Vec<Delta>,
+    /// The live releases that no install should put off, listed or not.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub critical: BTreeSet<Version>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub excluded: BTreeMap<Version, Vec<Exclusion>>,
+}
+
+/// Some of the side channels that have no catalogue of their own.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Followers {
+    pub format: u32,
+    pub channels: BTreeMap<ChannelName, Follower>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Follower {
+    /// The channel whose catalogue it starts from.
+    pub source: ChannelName,
+    /// What is laid over that, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<Layer>,
+}
+
+/// What one side channel has of its own.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Layer {
+    pub components: BTreeMap<Name, Listing>,
+    /// Nothing above these versions is taken from below.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ceilings: BTreeMap<Name, BTreeMap<Platform, Version>>,
+    /// Each pair is listed under the layer's own release.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bad: BTreeMap<ReleaseId, Vec<ReleaseId>>,
 }
 
 /// A delta between the unpacked trees of two packages. Its release need not be listed.

@@ -4,6 +4,7 @@
 
 mod abridge;
 mod deltas;
+mod followers;
 mod format;
 mod read;
 mod shelf;
@@ -20,6 +21,7 @@ use crate::config::BaseUrl;
 use crate::problem::{Problem, Result};
 
 pub use deltas::{Chain, Deltas};
+pub use followers::Follower;
 pub use stops::HowStopped;
 pub use terms::ReleaseTerms;
 
@@ -57,6 +59,14 @@ impl InstallerCatalogue {
     pub fn deltas(&self) -> Deltas {
         let listings = self.0.catalogue.components.iter();
         Deltas(listings.map(|(name, listing)| (name.clone(), listing.deltas.clone())).collect())
+    }
+
+    /// The live releases that no install should put off. The catalogue need not list them otherwise.
+    pub fn critical(&self) -> Vec<ReleaseId> {
+        let listings = self.0.catalogue.components.iter();
+        listings
+            .flat_map(|(name, own)| own.critical.iter().map(move |version| ReleaseId::new(name, version)))
+            .collect()
     }
 
     /// The terms of every release that is listed.

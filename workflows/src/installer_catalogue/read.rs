@@ -7,7 +7,7 @@ use flotilla_compat::{BadPair, Contract};
 use super::format;
 use crate::channel::{Catalogue, Listing, Offering, Recall, Share, Status, Track};
 use crate::config::Kind;
-use crate::release::{Details, File, FileRef, Release, Role};
+use crate::release::{Amendment, Details, File, FileRef, Release, Role};
 
 pub(super) fn catalogue(published: format::Catalogue) -> Catalogue {
     let bad_pairs = |pairs: Vec<format::BadPair>| {
@@ -17,6 +17,7 @@ pub(super) fn catalogue(published: format::Catalogue) -> Catalogue {
         product: published.product,
         base_url: published.base_url,
         earlier_urls: published.moved_from,
+        source: published.channel.clone(),
         channel: published.channel,
         default_channel: published.default_channel,
         components: published.components.into_iter().map(|(name, own)| (name, listing(own))).collect(),
@@ -31,6 +32,8 @@ fn listing(published: format::Listing) -> Listing {
         for file in &mut own.files {
             file.hosted_at = published.hosted.get(&format::hosted_key(&version, file.sha256)).cloned();
         }
+        own.amendment.critical = Some(published.critical.contains(&version));
+        own.amendment.excluded = published.excluded.get(&version).cloned().unwrap_or_default();
         (version, Arc::new(own))
     });
     let tracks = published.tracks.into_iter().map(|(platform, own)| (platform, Arc::new(track(own))));
@@ -41,7 +44,7 @@ fn listing(published: format::Listing) -> Listing {
         earlier_keys: Vec::new(),
         given_id: None,
         pinned: None,
-        releases: releases.collect(),
+        releases: Arc::new(releases.collect()),
         capabilities: published.capabilities,
         tracks: tracks.collect(),
     }
@@ -72,6 +75,7 @@ fn release(published: format::Release) -> Release {
         taken_down: None,
         deltas_taken_down: Vec::new(),
         restores: published.restores,
+        amendment: Amendment::default(),
     }
 }
 

@@ -39,10 +39,13 @@ impl<'a> Shelf<'a> {
         self.offered().next()
     }
 
-    /// What installs end on, inside the rollout and outside it.
+    /// What installs end on, inside the rollout and outside it, and on a system that is excluded.
     pub(super) fn heads(&self) -> impl Iterator<Item = &'a Release> + use<'a> {
         let top = self.track.top().and_then(|offering| self.listing.release(&offering.version));
-        [top, self.open.first().copied(), self.highest_that_counts()].into_iter().flatten()
+        let is_for_every_system =
+            |release: &&Release| release.amendment.exclusions(self.platform.os()).next().is_none();
+        let for_every_system = self.open.iter().copied().find(is_for_every_system);
+        [top, self.open.first().copied(), self.highest_that_counts(), for_every_system].into_iter().flatten()
     }
 
     /// A release for `any` platform does not count where what it requires is not shipped.

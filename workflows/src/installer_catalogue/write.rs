@@ -40,7 +40,7 @@ fn bad_pairs(bad: &BadPairs, offered: &Picked, listed: &Picked) -> BTreeMap<Rele
     published
 }
 
-fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::Listing {
+pub(super) fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::Listing {
     let mut capabilities = BTreeSet::new();
     for release in listing.releases.values().filter(|release| offered.has(&release.id)) {
         capabilities.extend(release.contract.provides.keys().cloned());
@@ -64,7 +64,17 @@ fn listing(listing: &Listing, offered: &Picked, listed: &Picked) -> format::List
     let on_track = |version: &Version| releases.get(version).filter(|_| on_tracks.contains(version));
     let tracks =
         listing.tracks.iter().map(|(platform, own)| (*platform, track(listing, own, on_track))).collect();
+    let is_live = |version: &Version| {
+        listing.tracks().filter_map(|track| track.offering(version)).any(|one| one.status() == Status::Live)
+    };
+    let critical = listing.releases.iter().filter(|(version, own)| own.is_critical() && is_live(version));
+    let excluded = on_tracks.iter().filter_map(|version| {
+        let excluded = &listing.release(version)?.amendment.excluded;
+        (!excluded.is_empty()).then(|| ((*version).clone(), excluded.clone()))
+    });
     format::Listing {
+        critical: critical.map(|(version, _)| version.clone()).collect(),
+        excluded: excluded.collect(),
         kind: kind(listing.kind),
         platforms: listing.platforms.clone(),
         releases,

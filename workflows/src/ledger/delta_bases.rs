@@ -22,7 +22,10 @@ impl State {
         let mut bases: Vec<(&ReleaseId, &File)> = Vec::new();
         for old in self.releases(&id.component).rev() {
             let is_wanted = bases.len() < latest.into() || is_baseline(old);
-            if !(is_wanted && old.id.version < id.version && old.is_available() && self.was_promoted(&old.id))
+            if !(is_wanted
+                && old.id.version < id.version
+                && old.is_available()
+                && self.was_promoted_widely(&old.id))
             {
                 continue;
             }

@@ -12,11 +12,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tuf::{Edition, TufRoot};
-use crate::channel::{Cargo, Move, ShipmentEnd, ShipmentId};
+use crate::channel::{Cargo, Move, Pace, ShipmentEnd, ShipmentId, SideEnd};
 use crate::config::{Config, Kind, OsSigning, Renamed};
 use crate::fleet::Alarm;
 use crate::problem::{Problem, Result};
-use crate::release::{File, FileRef, Finding, Notes};
+use crate::release::{Amendment, File, FileRef, Finding, Notes};
 use crate::team::{
     Approval, Attestation, Candidate, End, Identity, Label, Party, Proposal, ProposalId, Token, Via,
 };
@@ -60,6 +60,9 @@ impl Entry {
         "rollback",
         "takedown",
         "retire",
+        "amend",
+        "channel",
+        "follow",
         "propose",
         "approve",
         "cancel",
@@ -203,6 +206,34 @@ pub enum Event {
         release: ReleaseId,
         notes: Notes,
     },
+    /// Takes the place of the release's amendment so far.
+    Amended {
+        release: ReleaseId,
+        amendment: Amendment,
+    },
+    /// From here on, the default channel has a download page unless the config names others.
+    DownloadPageByDefault,
+    /// Whatever a channel of that name offered before, this one starts from its parent.
+    SideOpened {
+        channel: ChannelName,
+        parent: ChannelName,
+        pace: Pace,
+        #[schemars(with = "Option<String>")]
+        expires: Option<Timestamp>,
+        /// For a ring, the time by which everyone must have been offered what it starts with. By default, now.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "Option<String>")]
+        as_of: Option<Timestamp>,
+    },
+    SideRenewed {
+        channel: ChannelName,
+        #[schemars(with = "Option<String>")]
+        expires: Option<Timestamp>,
+    },
+    SideEnded {
+        channel: ChannelName,
+        end: SideEnd,
+    },
     Moved {
         channel: ChannelName,
         moves: Vec<Move>,
@@ -327,6 +358,10 @@ impl Event {
                 | Self::FileFetched { .. }
                 | Self::Pinned { .. }
                 | Self::FeedsSigned { .. }
+                | Self::Amended { .. }
+                | Self::SideOpened { .. }
+                | Self::SideRenewed { .. }
+                | Self::SideEnded { .. }
                 | Self::Moved { .. }
                 | Self::TakenDown { .. }
         )

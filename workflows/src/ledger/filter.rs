@@ -1,6 +1,6 @@
 //! Picking entries out of the ledger.
 
-use flotilla_compat::{ChannelName, Name};
+use flotilla_compat::{ChannelName, Name, Platform};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,18 @@ fn cargo_of<'a>(state: &'a State, event: &'a Event) -> Option<&'a Cargo> {
 }
 
 fn is_about_channel(state: &State, event: &Event, wanted: &ChannelName) -> bool {
-    matches!(event, Event::Moved { channel, .. } | Event::Waiting { channel, .. } if channel == wanted)
+    let is_meant = match event {
+        Event::Moved { channel, .. }
+        | Event::Waiting { channel, .. }
+        | Event::SideOpened { channel, .. }
+        | Event::SideRenewed { channel, .. }
+        | Event::SideEnded { channel, .. } => channel == wanted,
+        Event::Amended { release, .. } => {
+            Platform::ALL.iter().any(|platform| state.own_offering(wanted, release, *platform).is_some())
+        }
+        _ => false,
+    };
+    is_meant
         || cargo_of(state, event).is_some_and(|cargo| cargo.channel == *wanted)
         || proposal_of(state, event)
             .is_some_and(|proposal| proposal.request["scope"]["channel"] == *wanted.as_str())
@@ -69,6 +80,7 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
         | Event::Pinned { release }
         | Event::DeltaTakenDown { release, .. }
         | Event::NotesSet { release, .. }
+        | Event::Amended { release, .. }
         | Event::TakenDown { release }
         | Event::Discarded { release }
         | Event::Expired { release } => release.component == *wanted,
@@ -91,8 +103,9 @@ fn is_about_component(state: &State, event: &Event, wanted: &Name) -> bool {
 fn may_move(proposal: &Proposal, wanted: &Name) -> bool {
     let request = &proposal.request;
     let lists = ["releases", "components"].into_iter().filter_map(|field| request[field].as_array());
-    let named =
-        Vec::from_iter(lists.flatten().chain([&request["component"]]).filter_map(|name| name.as_str()));
+    let named = Vec::from_iter(
+        lists.flatten().chain([&request["component"], &request["release"]]).filter_map(|name| name.as_str()),
+    );
     let is_wanted = |name: &&str| name.split('@').next() == Some(wanted.as_str());
     named.iter().any(is_wanted) || (named.is_empty() && request["scope"].is_object())
 }
@@ -100,9 +113,9 @@ fn may_move(proposal: &Proposal, wanted: &Name) -> bool {
 impl Filter {
     /// Fails, with a suggestion, for a name that no entry can have. One that was removed from the config passes.
     pub fn check(&self, state: &State) -> Result<()> {
-        if let Some(channel) = self.channel.as_ref().filter(|channel| !state.channels.contains_key(*channel))
-        {
-            state.config().channels_before(channel)?;
+        let has_been = |channel| state.channels.contains_key(channel) || state.side(channel).is_some();
+        if let Some(channel) = self.channel.as_ref().filter(|channel| !has_been(channel)) {
+            state.check_channel(channel)?;
         }
         if let Some(component) = self.component.as_ref().filter(|component| state.key(component).is_none()) {
             state.config().component(component)?;

@@ -45,9 +45,8 @@ impl State {
     /// Whether the last thing that happened on any channel was a stop, and that was just now.
     pub fn has_just_stopped(&self, now: Timestamp) -> bool {
         let tracks = self
-            .channels
-            .values()
-            .flat_map(|components| components.values())
+            .all_own_tracks()
+            .flat_map(|(_, components)| components.values())
             .flat_map(|tracks| tracks.values());
         let offerings = tracks.flat_map(|track| track.offerings());
         let last = offerings.map(|offering| (offering.since(), offering.stop().is_some())).max();

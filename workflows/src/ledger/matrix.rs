@@ -87,7 +87,7 @@ impl State {
         limit: usize,
     ) -> Result<Vec<Grid>> {
         let config = self.config();
-        channel.map(|channel| config.channels_before(channel)).transpose()?;
+        channel.map(|channel| self.check_channel(channel)).transpose()?;
         let side = |name: &Name| -> Vec<Part> {
             let platforms = platform.as_ref().map_or(Platform::ALL, std::slice::from_ref);
             let field: Option<BTreeSet<&Version>> = channel.map(|channel| {

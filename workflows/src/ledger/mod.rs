@@ -6,6 +6,7 @@
 mod archive;
 mod catalogue;
 mod delta_bases;
+mod derived;
 mod event;
 mod filter;
 mod key_standing;
@@ -15,6 +16,8 @@ mod matrix;
 mod outline;
 mod renaming;
 mod shipments;
+mod side_fold;
+mod sides;
 mod state;
 mod team;
 mod tuf;

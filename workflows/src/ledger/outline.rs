@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::state::State;
 use crate::channel::{Offering, Status, Track};
 use crate::config::Percent;
+use crate::release::Exclusion;
 
 /// Readers pass over a field that they do not know.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub struct Outline {
     /// By the SHA-256 of each channel's name, which only its clients may know.
     channels: BTreeMap<Digest, Vec<Standing>>,
     pub(crate) taken_down: Vec<ReleaseId>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) excluded: BTreeMap<ReleaseId, Vec<Exclusion>>,
     /// How many keys each component has had that has had several, by the SHA-256 of its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     keys: BTreeMap<Digest, usize>,
@@ -47,7 +50,13 @@ impl Outline {
 
     pub fn of(state: &State) -> Self {
         let (entry, at) = state.last_shown;
-        let channels = state.config().channels.iter();
+        let main = state.main_channels().into_iter().map(|channel| (standings(state, &channel), channel));
+        // There may be thousands of followers, so only what they have stopped is listed.
+        let followers = state.followers().filter_map(|(name, _)| {
+            let mut stops = standings(state, name);
+            stops.retain(|standing| standing.status != Status::Live || standing.percent < Percent::ALL);
+            (!stops.is_empty()).then(|| (stops, name.clone()))
+        });
         let public = state
             .all_releases()
             .filter(|release| release.taken_down.is_some() && state.was_shown(&release.id));
@@ -56,14 +65,21 @@ impl Outline {
             .components
             .keys()
             .map(|name| (Digest::of(name.as_str()), state.keys(name).count()));
+        let excluding = state.all_releases().filter(|release| {
+            !release.amendment.excluded.is_empty() && release.is_available() && state.was_shown(&release.id)
+        });
         Self {
+            excluded: excluding
+                .map(|release| (release.id.clone(), release.amendment.excluded.clone()))
+                .collect(),
             keys: keys.filter(|(_, count)| *count > 1).collect(),
             format: Self::FORMAT,
             entry,
             at,
             tuf_version: state.tuf().editions().next().map_or(0, |edition| edition.version),
-            channels: channels
-                .map(|channel| (Digest::of(channel.as_str()), standings(state, channel)))
+            channels: main
+                .chain(followers)
+                .map(|(standings, channel)| (Digest::of(channel.as_str()), standings))
                 .collect(),
             taken_down: public.map(|release| release.id.clone()).collect(),
         }
@@ -94,7 +110,7 @@ impl Outline {
 /// What is stopped, what is rolling out, and the baseline.
 fn standings(state: &State, channel: &ChannelName) -> Vec<Standing> {
     let mut found: Vec<Standing> = Vec::new();
-    for (name, tracks) in state.channels.get(channel).into_iter().flatten() {
+    for (name, tracks) in state.own_tracks(channel).into_iter().flatten() {
         for (&platform, track) in tracks {
             for offering in track.offerings() {
                 let is_plain = offering.status() == Status::Live && !offering.is_partial();

@@ -54,6 +54,8 @@ impl State {
         losses.stopped = losses.stopped.iter().map(|id| renamed.release(id)).collect();
         self.pair_results = Arc::new(self.pair_results.renamed(renamed));
         self.team.rename(renamed);
+        self.rename_sides(renamed);
+        self.derived = Arc::default();
         // None is open, and the ledger has the ended ones.
         self.shipments = Default::default();
     }

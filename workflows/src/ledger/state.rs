@@ -8,15 +8,16 @@ use flotilla_signing::PublicKey;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::derived::Derived;
 use super::event::Event;
 use super::losses::Losses;
 use super::shipments::Shipments;
 use super::team::Team;
 use super::tuf::Tuf;
-use crate::channel::{Releases, Track, Tracks};
+use crate::channel::{ChannelTracks, Move, Releases, SideChannel, Track};
 use crate::config::{BaseUrl, Config};
 use crate::problem::{Problem, Result};
-use crate::release::{File, PairResults, Release};
+use crate::release::{Amendment, File, PairResults, Release};
 
 /// Everything that the ledger says, up to one entry. Clones share all that they do not change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,7 +33,10 @@ pub struct State {
     pub(crate) config: Arc<Config>,
     pub(super) keys: BTreeMap<Name, PublicKey>,
     pub(super) releases: BTreeMap<Name, Arc<Releases>>,
-    pub(crate) channels: BTreeMap<ChannelName, BTreeMap<Name, Tracks>>,
+    /// The tracks of the main channels, and of those that have left the config.
+    pub(crate) channels: BTreeMap<ChannelName, ChannelTracks>,
+    pub(super) sides: Arc<BTreeMap<ChannelName, Arc<SideChannel>>>,
+    pub(super) has_page_by_default: bool,
     /// For each capability, the components of which some release provides it.
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
     pub(crate) pair_results: Arc<PairResults>,
@@ -52,6 +56,8 @@ pub struct State {
     pub(super) first_names: BTreeMap<Name, Name>,
     /// Each `base_url` from which something was offered before the present one.
     pub(super) earlier_urls: Vec<BaseUrl>,
+    #[serde(skip)]
+    pub(super) derived: Arc<Derived>,
 }
 
 fn unplayable(seq: u64, why: impl std::fmt::Display) -> Problem {
@@ -76,6 +82,8 @@ impl State {
             keys: BTreeMap::new(),
             releases: BTreeMap::new(),
             channels: BTreeMap::new(),
+            sides: Arc::default(),
+            has_page_by_default: false,
             providers: BTreeMap::new(),
             pair_results: Arc::default(),
             team: Team::default(),
@@ -89,6 +97,7 @@ impl State {
             moved_to: None,
             first_names: BTreeMap::new(),
             earlier_urls: Vec::new(),
+            derived: Arc::default(),
         };
         state.apply(rest, at)?;
         Ok(state)
@@ -105,6 +114,7 @@ impl State {
         for event in events {
             self.apply_one(event, at)
                 .ok_or_else(|| unplayable(self.seq, "it does not fit the entries before it"))?;
+            self.derived = Arc::default();
         }
         Ok(())
     }
@@ -166,6 +176,7 @@ impl State {
                     taken_down: None,
                     deltas_taken_down: Vec::new(),
                     restores: restores.clone(),
+                    amendment: Amendment::default(),
                 };
                 for capability in contract.provides.keys() {
                     self.providers.entry(capability.clone()).or_default().insert(id.component.clone());
@@ -192,6 +203,11 @@ impl State {
                 signatures.extend(added);
             }
             Event::NotesSet { release, notes } => self.release_mut(release)?.notes = Some(notes.clone()),
+            Event::Amended { release, amendment } => self.release_mut(release)?.amendment = amendment.clone(),
+            Event::DownloadPageByDefault => self.has_page_by_default = true,
+            Event::SideOpened { .. } | Event::SideRenewed { .. } | Event::SideEnded { .. } => {
+                self.apply_to_side(event, at)?;
+            }
             Event::Expired { release } => {
                 self.release_mut(release)?.expired = true;
                 Arc::make_mut(&mut self.expired_by).insert(release.clone(), self.seq);
@@ -208,15 +224,7 @@ impl State {
                     Arc::make_mut(&mut self.pair_results).record(&pair, finding.as_ref());
                 }
             }
-            Event::Moved { channel, moves } => {
-                for one in moves {
-                    self.find(&one.release)?;
-                    let components = self.channels.entry(channel.clone()).or_default();
-                    let track =
-                        components.entry(one.release.component.clone()).or_default().entry(one.platform);
-                    Arc::make_mut(track.or_default()).apply(&one.release.version, &one.step, self.seq, at)?;
-                }
-            }
+            Event::Moved { channel, moves } => self.apply_moves(channel, moves, at)?,
             Event::CandidateOpened { .. }
             | Event::LanesRaised { .. }
             | Event::LaneAttested { .. }
@@ -230,6 +238,22 @@ impl State {
             | Event::AdminTokenUsed
             | Event::Archived { .. }
             | Event::Answered { .. } => self.team.apply(event, self.seq, at)?,
+        }
+        Some(())
+    }
+
+    fn apply_moves(&mut self, channel: &ChannelName, moves: &[Move], at: Timestamp) -> Option<()> {
+        let seq = self.seq;
+        for one in moves {
+            self.find(&one.release)?;
+        }
+        let own = match self.sides.contains_key(channel) {
+            true => self.ready_side_for(channel, moves)?,
+            false => self.channels.entry(channel.clone()).or_default(),
+        };
+        for one in moves {
+            let track = own.entry(one.release.component.clone()).or_default().entry(one.platform);
+            Arc::make_mut(track.or_default()).apply(&one.release.version, &one.step, seq, at)?;
         }
         Some(())
     }
@@ -248,6 +272,7 @@ impl State {
         }
         self.earlier_urls.retain(|url| *url != config.base_url);
         self.config = Arc::new(config.clone());
+        self.forget_displaced_sides();
     }
 
     fn discard(&mut self, id: &ReleaseId) -> Option<()> {
@@ -283,6 +308,13 @@ impl State {
         &self.config
     }
 
+    pub fn channels_with_pages(&self) -> Vec<&ChannelName> {
+        match &self.config.download_pages {
+            Some(named) => named.iter().collect(),
+            None => self.config.default_channel().filter(|_| self.has_page_by_default).into_iter().collect(),
+        }
+    }
+
     /// The address of the static site, as the config file that recorded it spells it.
     pub fn site(&self) -> Option<&str> {
         self.site.as_deref()
@@ -301,7 +333,12 @@ impl State {
     /// The same product, had no channel ever offered anything.
     #[must_use]
     pub fn without_offers(&self) -> Self {
-        Self { channels: BTreeMap::new(), ..self.clone() }
+        Self {
+            channels: BTreeMap::new(),
+            sides: self.sides_without_offers(),
+            derived: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn ledger_key(&self) -> &PublicKey {
@@ -394,6 +431,7 @@ impl State {
                 let mut offerings = tracks.filter_map(|track| track.offering(&release.id.version));
                 offerings.any(|offering| offering.files.contains(&file.reference()))
                     || self.pins(&release.id.component).contains(&release.id.version)
+                    || !self.sides_that_had(&release.id).is_empty()
             };
             let removed = release.files.iter().filter(|file| release.is_taken_down(file));
             removed.filter(was_offered).map(|file| (&release.id, file))
@@ -434,10 +472,10 @@ impl State {
     }
 
     pub fn track(&self, channel: &ChannelName, component: &Name, platform: Platform) -> Option<&Track> {
-        self.channels.get(channel)?.get(component)?.get(&platform).map(Arc::as_ref)
+        self.tracks_on(channel)?.get(component)?.get(&platform).map(Arc::as_ref)
     }
 
-    /// A component's tracks on every channel and platform.
+    /// A component's tracks on every platform, and on every channel but the followers.
     pub(crate) fn tracks(&self, component: &Name) -> impl Iterator<Item = &Track> {
         let channels = self.channels.values().filter_map(|components| components.get(component));
         channels.flat_map(|tracks| tracks.values().map(Arc::as_ref))
@@ -445,7 +483,12 @@ impl State {
 
     /// Whether any channel has ever offered the release, listed it for apps that opt in, or pinned it for builds.
     pub fn was_shown(&self, id: &ReleaseId) -> bool {
-        self.was_promoted(id)
+        self.was_shown_widely(id) || !self.sides_that_had(id).is_empty()
+    }
+
+    /// The same, leaving out what only a follower has had.
+    pub(crate) fn was_shown_widely(&self, id: &ReleaseId) -> bool {
+        self.was_promoted_widely(id)
             || self.pins(&id.component).contains(&id.version)
             || self.tracks(&id.component).any(|track| track.opt_ins.contains_key(&id.version))
     }
@@ -457,6 +500,10 @@ impl State {
 
     /// Whether any channel has ever offered the release.
     pub fn was_promoted(&self, id: &ReleaseId) -> bool {
+        self.was_promoted_widely(id) || !self.sides_that_had(id).is_empty()
+    }
+
+    pub(super) fn was_promoted_widely(&self, id: &ReleaseId) -> bool {
         self.tracks(&id.component).any(|track| track.offering(&id.version).is_some())
     }
 }

@@ -12,7 +12,7 @@ use super::event::{Archive, Event};
 use super::state::State;
 use crate::config::Renamed;
 use crate::problem::{Problem, Result};
-use crate::team::{Author, Candidate, Label, Passed, Proposal, ProposalId, Token, Via};
+use crate::team::{Author, Candidate, ChannelScope, Label, Passed, Proposal, ProposalId, Token, Via};
 
 /// How many requests are remembered, so that a retry of one is not carried out again.
 const REMEMBERED: usize = 1000;
@@ -108,7 +108,11 @@ impl Team {
     /// A token keeps its rights, and a candidate its evidence.
     pub(super) fn rename(&mut self, renamed: &Renamed) {
         for Token { grant, .. } in Arc::make_mut(&mut self.tokens).values_mut() {
-            grant.channels = grant.channels.iter().map(|channel| renamed.channel(channel)).collect();
+            let channels = grant.channels.iter().map(|scope| match scope {
+                ChannelScope::Named(channel) => ChannelScope::Named(renamed.channel(channel)),
+                ChannelScope::StartingWith(_) => scope.clone(),
+            });
+            grant.channels = channels.collect();
             grant.components = grant.components.iter().map(|name| renamed.component(name)).collect();
         }
         for candidate in Arc::make_mut(&mut self.candidates).values_mut().map(Arc::make_mut) {

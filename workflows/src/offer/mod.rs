@@ -12,7 +12,7 @@ use flotilla_compat::{CHROMIUM, Name, Platform, Range, Version, Violation};
 
 use crate::channel::{Catalogue, Hold, Listing, Offering, Status};
 use crate::config::Percent;
-use crate::release::{File, Release};
+use crate::release::{Exclusion, File, Release};
 
 pub use cohort::{Cohort, InstallKey, OWN_GROUPS, Rollouts};
 pub(crate) use fit::{broken_rules, misfit};
@@ -28,6 +28,8 @@ pub struct Client {
     pub cohort: Cohort,
     /// Which of the component's keys it trusts, from 0, if there have been several.
     pub key: Option<usize>,
+    /// The version of its operating system.
+    pub os_version: Option<Version>,
 }
 
 impl Client {
@@ -39,7 +41,13 @@ impl Client {
 
     /// The same client, had it not said what it runs.
     pub(crate) fn silent(&self) -> Self {
-        Self { platform: self.platform, have: BTreeMap::new(), cohort: self.cohort, key: self.key }
+        Self {
+            platform: self.platform,
+            have: BTreeMap::new(),
+            cohort: self.cohort,
+            key: self.key,
+            os_version: self.os_version.clone(),
+        }
     }
 }
 
@@ -70,6 +78,7 @@ pub enum Withheld {
     Overtaken,
     OtherKey,
     NeedsChromium(Version),
+    ExcludedSystem(Box<Exclusion>),
     /// The client must first pass through a release in this range.
     SteppingStone(Box<Range>),
     Misfit(Box<Violation>),
@@ -108,6 +117,7 @@ impl fmt::Display for Withheld {
             }
             Self::OtherKey => f.write_str("it is not signed with the key of this feed"),
             Self::Overtaken => f.write_str("a higher release overtook its rollout"),
+            Self::ExcludedSystem(exclusion) => write!(f, "it is kept from {exclusion}"),
             Self::NeedsChromium(minimum) => write!(f, "it needs Chromium {minimum} or newer"),
         }
     }
@@ -210,6 +220,7 @@ fn judge<E>(
             Status::Withdrawn => Some(Withheld::Withdrawn),
         })?;
         check(client.cohort.objection(offering))?;
+        check(excluded_system(release, platform, client))?;
         if offering.may_be_held && client.cohort != Cohort::First {
             let mut holds = catalogue.holds(&release.id, platform).iter();
             check(
@@ -256,6 +267,12 @@ fn lacks_signature(payload: &File, client: &Client) -> Option<Withheld> {
     // Clients of the first key took an imported file as its feed gave it, signed or not.
     let is_taken_as_it_was = key == 0 && payload.outside.is_some();
     (payload.signature_by(key).is_none() && !is_taken_as_it_was).then_some(Withheld::OtherKey)
+}
+
+fn excluded_system(release: &Release, platform: Platform, client: &Client) -> Option<Withheld> {
+    let version = client.os_version.as_ref()?;
+    let exclusion = release.amendment.exclusions(platform.os()).find(|one| one.versions.covers(version))?;
+    Some(Withheld::ExcludedSystem(exclusion.clone().into()))
 }
 
 fn needs_newer_browser(payload: &File, client: &Client) -> Option<Withheld> {

@@ -22,18 +22,20 @@ pub fn resolve<'a>(
     have: &'a BTreeMap<Name, Version>,
     cohort: Cohort,
 ) -> Result<Resolution<'a>> {
-    resolve_with(catalogue, platform, have, cohort, Effort::Search)
+    resolve_with(catalogue, platform, have, cohort, None, Effort::Search)
 }
 
-/// With [`Effort::Glance`], an error only says that the question needs a search.
+/// Like [`resolve`], for a client that may have named the version of its system. With [`Effort::Glance`],
+/// an error only says that the question needs a search.
 pub fn resolve_with<'a>(
     catalogue: &'a Catalogue,
     platform: Platform,
     have: &'a BTreeMap<Name, Version>,
     cohort: Cohort,
+    os_version: Option<Version>,
     effort: Effort,
 ) -> Result<Resolution<'a>> {
-    let client = Client { cohort, ..Client::default().on(platform) };
+    let client = Client { cohort, os_version, ..Client::default().on(platform) };
     let mut have = BTreeMap::from_iter(have);
     let attempt = |have: &BTreeMap<&'a Name, &'a Version>| match resolve_upward(
         catalogue, platform, have, &client, effort,

@@ -60,6 +60,11 @@ impl AppTerms {
         *self == Self::default()
     }
 
+    /// The one term that a release of any kind can have.
+    pub fn only_critical() -> Self {
+        Self { critical: Some(Audience::Everyone), ..Self::default() }
+    }
+
     /// One bad link would make Sparkle reject the whole feed.
     pub(crate) fn validate(&self) -> Result<()> {
         let bad = |message: String| Err(Problem::input("bad_input", message));

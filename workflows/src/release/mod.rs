@@ -1,5 +1,6 @@
 //! A release: files, a contract and notes under one `component@version`.
 
+mod amendment;
 mod app_terms;
 mod bundle_type;
 mod file;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Kind;
 
+pub use amendment::{Amendment, Exclusion, Span, Systems};
 pub use app_terms::{AppTerms, Audience};
 pub use bundle_type::BundleType;
 pub use file::{Details, File, FileName, FileRef, Role, VelopackPackage};
@@ -46,6 +48,8 @@ pub struct Release {
     /// Set for a rescue: the version whose code it holds, and that contracts take it for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restores: Option<Version>,
+    #[serde(default, skip_serializing_if = "Amendment::is_empty")]
+    pub amendment: Amendment,
 }
 
 /// Release notes as they were written, and as the safe HTML that clients are shown.

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::channel_scope::ChannelScope;
 use crate::config::TeamRole;
 use crate::problem::{Problem, Result};
 
@@ -58,20 +59,13 @@ pub struct Grant {
     /// Empty for every component.
     #[serde(default)]
     pub components: BTreeSet<Name>,
-    /// Empty for every channel.
+    /// Empty for every channel. Each includes its side channels.
     #[serde(default)]
-    pub channels: BTreeSet<ChannelName>,
+    pub channels: BTreeSet<ChannelScope>,
 }
 
 fn forbidden(message: String) -> Problem {
     Problem::refused("forbidden", message).hint("use a token that has that right; an admin can make one")
-}
-
-fn within<T: Ord + fmt::Display>(scope: &BTreeSet<T>, wanted: &T) -> Result<()> {
-    if scope.is_empty() || scope.contains(wanted) {
-        return Ok(());
-    }
-    Err(forbidden(format!("this token is for {}, not for {wanted}", listed(scope))))
 }
 
 impl Grant {
@@ -83,11 +77,19 @@ impl Grant {
     }
 
     pub fn check_component(&self, component: &Name) -> Result<()> {
-        within(&self.components, component)
+        if self.components.is_empty() || self.components.contains(component) {
+            return Ok(());
+        }
+        Err(forbidden(format!("this token is for {}, not for {component}", listed(&self.components))))
     }
 
-    pub(crate) fn check_channel(&self, channel: &ChannelName) -> Result<()> {
-        within(&self.channels, channel)
+    /// `above` are the channel's parent, the parent of that, and so on.
+    pub(crate) fn check_channel(&self, channel: &ChannelName, above: &[&ChannelName]) -> Result<()> {
+        let is_within = |name: &ChannelName| self.channels.iter().any(|scope| scope.includes(name));
+        if self.channels.is_empty() || is_within(channel) || above.iter().copied().any(is_within) {
+            return Ok(());
+        }
+        Err(forbidden(format!("this token is for {}, not for {channel}", listed(&self.channels))))
     }
 
     pub(crate) fn check_every_channel(&self) -> Result<()> {

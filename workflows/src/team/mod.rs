@@ -2,6 +2,7 @@
 
 mod access;
 mod candidate;
+mod channel_scope;
 mod ci_job;
 mod proposal;
 
@@ -9,4 +10,5 @@ pub use access::{Author, Grant, Label, Token, Via, checked_reason};
 pub use candidate::{
     Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, Passed, STATEMENT_TYPE,
 };
+pub use channel_scope::ChannelScope;
 pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};

@@ -37,6 +37,8 @@ fn silent(_: Kind, _: Platform) -> Abilities {
         older_systems: flotilla_workflows::OlderSystems::KeepTheirLast,
         keeps_its_type: false,
         may_go_down: false,
+        excluding: flotilla_workflows::Excluding::Nothing,
+        urging: flotilla_workflows::Urging::Impossible,
     }
 }
 

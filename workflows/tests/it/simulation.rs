@@ -281,9 +281,7 @@ impl Run {
         let tally = self.batch.tally();
         let entry = product.state.seq();
         let mut halted = Vec::new();
-        for alarm in
-            tally.alarms(&self.catalogue, &product.state.config().policy(&stable().channel), product.now)
-        {
+        for alarm in tally.alarms(&self.catalogue, &product.state.policy(&stable().channel), product.now) {
             halted.extend(alarm.platforms.iter().map(|platform| (*platform, alarm.symptom.sign)));
             product.commit(Request::HaltOnAlarm(alarm));
         }

@@ -1,9 +1,10 @@
 //! One item of an app's appcast.
 
-use flotilla_compat::{Os, Platform, Version};
+use flotilla_compat::{Os, Platform};
 use flotilla_workflows::{Audience, Element, Offered, Outside, Role};
 use jiff::SignedDuration;
 
+use super::amended;
 use crate::notes::{clean_imported, safe_notes};
 use crate::protocols::appcast;
 use crate::protocols::asked::Asked;
@@ -53,6 +54,8 @@ pub(super) fn imported(asked: &Asked, offered: Offered, outside: &Outside) -> El
             ("length".to_owned(), file.size.to_string()),
         ]);
     }
+    amended::set_imported_notes(&mut item, offered.release);
+    amended::set_urgency(&mut item, offered.release);
     phase(&mut item, offered);
     of(item)
 }
@@ -69,11 +72,7 @@ pub(super) fn own(asked: &Asked, offered: Offered, platform: Platform) -> Elemen
         Element::new("sparkle:version", file.compared(version)),
         Element::new("sparkle:shortVersionString", version),
     ];
-    if let Some([major, minor, third, _]) = file.details.min_os_on(platform).map(Version::numbers) {
-        // A Windows build number goes after a dash, which every WinSparkle tolerates.
-        let joint = if os == Os::Windows && third >= 100 { '-' } else { '.' };
-        item.push(Element::new("sparkle:minimumSystemVersion", format!("{major}.{minor}{joint}{third}")));
-    }
+    item.extend(file.details.min_os_on(platform).map(|version| amended::minimum_system(version, os)));
     item.push(appcast::pub_date(offered.offering.at));
     item.extend(terms.link.iter().map(|link| Element::new("link", link)));
     if os == Os::Macos {
@@ -86,6 +85,7 @@ pub(super) fn own(asked: &Asked, offered: Offered, platform: Platform) -> Elemen
         let notes = offered.release.notes.as_ref().map(safe_notes);
         item.extend(notes.map(|notes| Element::new("description", &notes.html)));
     }
+    amended::set_urgency(&mut item, offered.release);
     phase(&mut item, offered);
     // WinSparkle knows an informational update only by its having no enclosure.
     if !file.is_page() && (os == Os::Macos || terms.informational != Some(Audience::Everyone)) {

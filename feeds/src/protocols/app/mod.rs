@@ -3,6 +3,7 @@
 //! WinSparkle ignores `sparkle:channel`, and to Sparkle `stable` is an opt-in name like any other,
 //! so channels are separate feeds. Only an imported item ever has that element.
 
+mod amended;
 mod item;
 mod release_json;
 mod shared;
@@ -61,16 +62,23 @@ fn items<'a>(asked: &Asked<'a>, platform: Platform, is_kept: impl Fn(&Offered) -
     let client = client_on(asked, platform);
     let mut own = Vec::<Offered>::new();
     let mut imported = Vec::new();
+    let listed = |item: Element, offered: Offered<'a>| {
+        let copies = amended::for_systems(item, offered.release, platform.os()).into_iter();
+        copies.map(move |item| Listed { item, file: offered.payload })
+    };
     for offered in asked.offered(&client).filter(is_kept) {
         let file = offered.payload;
         if let Some(outside) = file.outside.as_ref().filter(|outside| !outside.item.is_empty()) {
             let order = (Reverse(offered.release.staged_at), outside.position);
-            imported.push((order, Listed { item: item::imported(asked, offered, outside), file }));
+            imported.extend(listed(item::imported(asked, offered, outside), offered).map(|one| (order, one)));
             continue;
         }
         // However old it is, the last release that some client can install stays listed.
-        let is_covered =
-            |newer: &Offered| newer.open_groups.is_none() && covers(newer.payload, file, platform);
+        let is_covered = |newer: &Offered| {
+            newer.open_groups.is_none()
+                && newer.release.amendment.exclusions(platform.os()).next().is_none()
+                && covers(newer.payload, file, platform)
+        };
         if own.len() < appcast::RECENT || !own.iter().any(is_covered) {
             own.push(offered);
         }
@@ -87,9 +95,7 @@ fn items<'a>(asked: &Asked<'a>, platform: Platform, is_kept: impl Fn(&Offered) -
     }
     // Every imported item stays, in its old order, so that clients pick what they picked before.
     imported.sort_by_key(|(order, _)| *order);
-    let own = own
-        .into_iter()
-        .map(|offered| Listed { item: item::own(asked, offered, platform), file: offered.payload });
+    let own = own.into_iter().flat_map(|offered| listed(item::own(asked, offered, platform), offered));
     own.chain(imported.into_iter().map(|(_, listed)| listed)).collect()
 }
 

@@ -59,12 +59,13 @@ fn manifest(asked: &Asked) -> Option<Reply> {
     };
     let assets: Map<_, _> =
         platforms.iter().map(|(platform, offered)| (asset_key(*platform), asset(offered.payload))).collect();
-    Some(feed::json(&json!({
+    let manifest = json!({
         "version": id.version,
         "published_at": feed::published_rfc3339(newest),
         "tag": format!("{}/v{}", id.component, id.version),
         "assets": assets,
-    })))
+    });
+    Some(feed::json(&feed::with_urgency(manifest, newest.release)))
 }
 
 fn version(asked: &Asked) -> Option<Reply> {

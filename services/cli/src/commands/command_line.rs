@@ -5,10 +5,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use flotilla_workflows::Problem;
 
 use super::{
-    apply, approve, backup, cancel, candidate, check, checkpoint, compare, completions, config, copy, demo,
-    discard, explain, feed, fleet, gc, halt, import, init, keys, log, matrix, policy, promote, proposals,
-    publish, record, repair, resolve, resume, retire, rollback, rollout, root, serve, ship, shipments, show,
-    stage, status, takedown, tick, token, verify,
+    amend, apply, approve, backup, cancel, candidate, channel, check, checkpoint, compare, completions,
+    config, copy, demo, diff, discard, download, explain, feed, fleet, gc, halt, import, init, keys, log,
+    matrix, policy, promote, proposals, publish, record, releases, repair, resolve, resume, retire, rollback,
+    rollout, root, serve, ship, shipments, show, stage, status, takedown, tick, token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -83,6 +83,11 @@ enum Command {
     Rollback(rollback::Args),
     /// Withdraw a release from every channel, and end public access to its files
     Takedown(takedown::Args),
+    /// Change a release's notes, its urgency, or which systems are offered it
+    Amend(amend::Args),
+    /// Create, list and delete side channels, for previews, QA, hotfixes and slow rings
+    #[command(subcommand)]
+    Channel(channel::Command),
     /// Declare that no supported client runs some versions any more
     Retire(retire::Args),
     /// List the changes that wait for approval, or for their time
@@ -107,6 +112,12 @@ enum Command {
     Fleet(fleet::Args),
     /// Say what a client is offered, and every reason why
     Explain(explain::Args),
+    /// List the releases, and where each is offered
+    Releases(releases::Args),
+    /// Show where two channels offer different releases
+    Diff(diff::Args),
+    /// Save a staged file, promoted or not
+    Download(download::Args),
     /// Show one release: its files, contract and notes
     Show(show::Args),
     /// Show the ledger
@@ -181,6 +192,11 @@ impl Cli {
             Command::Matrix(args) => matrix::run(cx, args),
             Command::Resolve(args) => resolve::run(cx, args),
             Command::Status(args) => status::run(cx, args),
+            Command::Amend(args) => amend::run(cx, args),
+            Command::Channel(command) => channel::run(cx, command),
+            Command::Releases(args) => releases::run(cx, args),
+            Command::Diff(args) => diff::run(cx, args),
+            Command::Download(args) => download::run(cx, args),
             Command::Show(args) => show::run(cx, args),
             Command::Log(args) => log::run(cx, args),
             Command::Verify(args) => verify::run(cx, args),

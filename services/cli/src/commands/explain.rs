@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// A component or capability that the client says it runs [repeatable]
     #[arg(long, value_name = "NAME@VERSION", value_delimiter = ',')]
     have: Vec<ReleaseId>,
+    /// The version of its operating system, like 15.1
+    #[arg(long, value_name = "VERSION")]
+    os_version: Option<flotilla_compat::Version>,
     /// The Cookie header of a browser's check
     #[arg(long, value_name = "TEXT")]
     cookie: Option<String>,
@@ -49,6 +52,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         platform: ask.platform,
         id: ask.id,
         have: ask.have,
+        os_version: ask.os_version,
         cookie: ask.cookie,
         address: ask.address,
         at: ask.at,

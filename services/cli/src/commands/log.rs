@@ -1,3 +1,5 @@
+use std::io::IsTerminal;
+
 use flotilla_compat::{ChannelName, Name, listed};
 use flotilla_workflows::{Code, Entry, Filter, Via};
 use jiff::Timestamp;
@@ -6,11 +8,16 @@ use crate::context::Context;
 use crate::time;
 use crate::ui::{Done, document, table};
 
+const ON_A_TERMINAL: u64 = 30;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Only the last N entries that match
+    /// Only the last N entries that match [default: 30 on a terminal, and otherwise all]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<u64>,
+    /// Every entry that matches, on a terminal too
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
     /// Only changes to this channel
     #[arg(long)]
     channel: Option<ChannelName>,
@@ -35,8 +42,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let is_cut = args.limit.is_none() && !args.all && !cx.ui.is_json() && std::io::stdout().is_terminal();
     let mut filter = Filter::default();
     Args {
+        all: _,
         limit: filter.limit,
         channel: filter.channel,
         component: filter.component,
@@ -46,8 +55,17 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         until: filter.until,
         before: filter.before,
     } = args;
-    let log = cx.call(filter)?;
+    if is_cut {
+        // One more shows whether there are earlier ones.
+        filter.limit = Some(ON_A_TERMINAL + 1);
+    }
+    let mut log = cx.call(filter)?;
+    let has_earlier = is_cut && log.entries.len() as u64 > ON_A_TERMINAL;
+    log.entries.drain(..usize::from(has_earlier));
     cx.ui.say(text(&log.entries));
+    if has_earlier {
+        cx.ui.say(format!("\nThese are the last {ON_A_TERMINAL}. For more, add --limit N or --all."));
+    }
     document(log)
 }
 

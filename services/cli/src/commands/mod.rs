@@ -1,10 +1,12 @@
 //! One module per command, and the command line that names them.
 
+mod amend;
 mod apply;
 mod approve;
 mod backup;
 mod cancel;
 mod candidate;
+mod channel;
 mod check;
 mod checkpoint;
 pub(crate) mod command_line;
@@ -13,7 +15,9 @@ mod completions;
 mod config;
 mod copy;
 mod demo;
+mod diff;
 mod discard;
+mod download;
 mod explain;
 mod feed;
 mod fleet;
@@ -30,6 +34,7 @@ mod promote;
 mod proposals;
 mod publish;
 mod record;
+mod releases;
 mod repair;
 mod resolve;
 mod resume;

@@ -1,4 +1,4 @@
-use flotilla_compat::ReleaseId;
+use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_workflows::plan::Promote;
 
 use crate::change::{self, Consent, Passes, Reach, Review, When, Where};
@@ -10,8 +10,11 @@ pub(crate) struct Args {
     #[command(flatten)]
     place: Where,
     /// The releases, which move together in one ledger entry
-    #[arg(required_unless_present = "candidate", value_name = "COMPONENT@VERSION")]
+    #[arg(required_unless_present_any = ["candidate", "from"], value_name = "COMPONENT@VERSION")]
     releases: Vec<ReleaseId>,
+    /// For each component that is not named, also promote what this channel offers to everyone
+    #[arg(long, value_name = "CHANNEL")]
+    from: Option<ChannelName>,
     /// Move exactly the files that passed this candidate's gate: all its releases, or those named
     #[arg(long, value_name = "ID")]
     candidate: Option<flotilla_workflows::Label>,
@@ -29,6 +32,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let promote = Promote {
         scope: args.place.into(),
         releases: args.releases,
+        from: args.from,
         candidate: args.candidate,
         percent: args.reach.percent,
         ramp: args.reach.ramp,

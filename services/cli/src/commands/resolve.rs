@@ -17,12 +17,16 @@ pub(crate) struct Args {
     /// The install's id, which places it in rollouts
     #[arg(long)]
     id: Option<String>,
+    /// The version of its operating system, like 15.1
+    #[arg(long, value_name = "VERSION")]
+    os_version: Option<flotilla_compat::Version>,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut ask = Resolve::new(args.channel.clone(), args.platform);
     ask.have = args.have;
     ask.id = args.id;
+    ask.os_version = args.os_version;
     let answer = cx.call(ask)?;
 
     let row = |step: String, release: &ResolvedRelease| {
@@ -31,7 +35,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
             Action::Downgrade => format!("down, by a rescue: {}", release.url.as_deref().unwrap_or_default()),
             _ => release.url.clone().unwrap_or("inside another release of this step".to_owned()),
         };
-        [step, release.name.to_string(), release.version.to_string(), source]
+        let urgency = if release.critical { " (critical)" } else { "" };
+        [step, release.name.to_string(), format!("{}{urgency}", release.version), source]
     };
     let kept = answer
         .components

@@ -32,6 +32,12 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if release.expired {
         cx.ui.say("\nIt has expired: gc removed its files, and it cannot be offered again.");
     }
+    if release.is_critical() {
+        cx.ui.say("\nIt is critical.");
+    }
+    if !release.amendment.excluded.is_empty() {
+        cx.ui.say(format!("\nIt is kept from {}.", flotilla_compat::listed(&release.amendment.excluded)));
+    }
     if let Some(notes) = &release.notes {
         cx.ui.say(format!("\n{}", notes.source));
     }

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use flotilla_compat::{Os, Target};
 use flotilla_control::api::{GetStatus, ListKeys};
-use flotilla_control::{NotesFile, Out, Output, StageFile, Staging, Wanted, read_json, read_output};
+use flotilla_control::{Out, Output, StageFile, Staging, Wanted, read_json, read_output};
 use flotilla_workflows::plan::{FaultCode, Selector};
 use flotilla_workflows::{Metadata, Problem, Result, Role};
 use indicatif::HumanBytes;
@@ -101,17 +101,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let mut staging = Staging::new(args.release.component, version, files);
     staging.contract = args.terms.into_contract(&mut remarks)?;
     staging.app = args.app.into();
-    for text in &args.notes {
-        let repeated = match text.split_once('=').filter(|_| !Path::new(text).exists()) {
-            Some((language, path)) => {
-                staging.translations.insert(language.to_owned(), NotesFile::read(path.as_ref())?)
-            }
-            None => staging.notes.replace(NotesFile::read(text.as_ref())?),
-        };
-        if repeated.is_some() {
-            return Err(Problem::input("bad_input", "--notes is given twice for one language").into());
-        }
-    }
+    (staging.notes, staging.translations) = crate::notes::read(&args.notes)?;
     for text in &args.metadata {
         match text.split_once('=').filter(|_| !Path::new(text).exists()) {
             Some((field, value)) => {
@@ -169,7 +159,7 @@ fn output_in(cx: &Context, folder: &Path, release: &Selector) -> Result<Output> 
     let known = keys.iter().map(|key| key.component.as_str());
     let unknown = || Problem::unknown("unknown_component", "component", name.as_str(), known);
     let kind = keys.iter().find(|key| key.component == *name).ok_or_else(unknown)?.kind;
-    let channels = cx.call(GetStatus {})?.channels;
+    let channels = cx.call(GetStatus::default())?.channels;
     let tracks = channels.into_iter().take(1).flat_map(|channel| channel.components);
     let platforms =
         Vec::from_iter(tracks.filter(|track| track.name == *name).flat_map(|track| track.platforms));

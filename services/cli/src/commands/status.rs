@@ -1,5 +1,6 @@
-use flotilla_compat::{Platform, Version, listed};
-use flotilla_control::{ChannelStatus, TrackStatus};
+use flotilla_compat::{ChannelName, Platform, Version, listed};
+use flotilla_control::{ChannelStatus, ReleaseAge, TrackStatus};
+use flotilla_workflows::plan::SideReport;
 
 use crate::context::Context;
 use crate::ui::{Done, document, table};
@@ -10,19 +11,29 @@ const SHOWN: usize = 5;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Only this channel, with the age and the soak of each release
+    channel: Option<ChannelName>,
     /// Also list the feed URLs
     #[arg(long)]
     feeds: bool,
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
-    let status = cx.call(flotilla_control::api::GetStatus {})?;
+    let status = cx.call(flotilla_control::api::GetStatus { channel: args.channel.clone() })?;
     cx.ui.say(format!("{} at {}, ledger entry {}\n", status.product, status.base_url, status.entry));
     let rows = status
         .channels
         .iter()
         .flat_map(|channel| channel.components.iter().map(move |track| row(channel, track)));
     cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
+    for channel in status.channels.iter().filter(|_| args.channel.is_some()) {
+        if !channel.releases.is_empty() {
+            let header = ["RELEASE", "STANDING", "AGE", "SOAK", "PLATFORMS"];
+            cx.ui.say(format!("\n{}", table(header, channel.releases.iter().map(age))));
+        }
+        channel.download_page.iter().for_each(|url| cx.ui.say(format!("\nDownload page: {url}")));
+    }
+    side_channels(cx, &status.side_channels);
     status
         .shipments
         .iter()
@@ -85,6 +96,30 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         }
     }
     document(status)
+}
+
+fn age(one: &ReleaseAge) -> [String; 5] {
+    let now = crate::time::CLOCK.now();
+    [
+        one.release.to_string(),
+        one.standing.word(one.percent),
+        one.age(now),
+        one.soak.as_ref().map(|soak| soak.progress(now)).unwrap_or_default(),
+        Platform::describe(&one.platforms),
+    ]
+}
+
+/// Those that are blocked come first.
+fn side_channels(cx: &Context, sides: &[SideReport]) {
+    let mut shown = sides.to_vec();
+    shown.sort_by_key(|side| side.blocked.is_none());
+    shown.truncate(2 * SHOWN);
+    if !shown.is_empty() {
+        cx.ui.say(format!("\n{}", super::channel::text(&shown)));
+    }
+    if sides.len() > shown.len() {
+        cx.ui.say(format!("There are {} more; see: flotilla channel list", sides.len() - shown.len()));
+    }
 }
 
 fn last_few(items: &[impl std::fmt::Display], shown: usize) -> String {

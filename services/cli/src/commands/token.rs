@@ -1,7 +1,7 @@
-use flotilla_compat::{ChannelName, Name, listed};
+use flotilla_compat::{Name, listed};
 use flotilla_control::api::{CreateToken, ListTokens, Revocation, Revoke, WhoAmI};
 use flotilla_signing::TokenSecret;
-use flotilla_workflows::{Grant, Label, Period, Problem, Result, TeamRole, Token};
+use flotilla_workflows::{ChannelScope, Grant, Label, Period, Problem, Result, TeamRole, Token};
 use serde_json::json;
 
 use crate::context::Context;
@@ -22,9 +22,9 @@ pub(crate) enum Command {
         /// Let it change only this component [repeatable]
         #[arg(long = "component", value_name = "NAME", value_delimiter = ',')]
         components: Vec<Name>,
-        /// Let it change only this channel [repeatable]
+        /// Let it change only this channel and its side channels, or with 'pr-*' those that start so [repeatable]
         #[arg(long = "channel", value_name = "NAME", value_delimiter = ',')]
-        channels: Vec<ChannelName>,
+        channels: Vec<ChannelScope>,
         /// How long it lasts, like 12h or 30d [default: 90d]
         #[arg(long, value_name = "PERIOD")]
         expires: Option<Period>,

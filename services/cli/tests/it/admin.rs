@@ -12,7 +12,7 @@ const ROLES: [(&str, &str); 3] = [
     ("stager", "post:stage post:record post:candidates/open post:candidates/attest post:candidates/gate"),
     (
         "manager",
-        "post:ship post:cancel-shipment post:tick post:promote post:rollout post:halt post:resume post:rollback post:takedown post:discard post:retire post:approve post:cancel post:publish post:verify",
+        "post:ship post:cancel-shipment post:tick post:promote post:rollout post:halt post:resume post:rollback post:takedown post:amend post:create-channel post:delete-channel post:discard post:retire post:approve post:cancel post:publish post:verify",
     ),
     ("admin", "post:import post:import-all post:apply get:tokens post:tokens post:tokens/revoke post:gc"),
 ];
@@ -128,6 +128,10 @@ fn every_release_command_gives_the_same_through_the_server_with_no_keys_at_hand(
     }
     let reads = [
         "status",
+        "status alpha",
+        "releases",
+        "diff alpha stable",
+        "channel list",
         "log",
         "log --component extension -n 2",
         "keys list",

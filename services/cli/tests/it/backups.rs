@@ -123,6 +123,7 @@ fn after_an_old_backup_what_was_stopped_stays_so_and_installers_go_on() {
     product.ok("halt alpha agent-server@1.3.0");
     product.ok("takedown agent-server@1.2.0 --reason leak");
     product.ok("rollout alpha cli --percent 0");
+    product.ok("amend cli@1.0.0 --exclude-os macos=15.1");
     product.ship("browser@1.0.0", "");
     product.ok("root renew");
     machine.update().unwrap();
@@ -136,6 +137,7 @@ fn after_an_old_backup_what_was_stopped_stays_so_and_installers_go_on() {
     assert_eq!(new.json("shipments")["shipments"], json!([]));
     assert_eq!(new.ok("root show").out, product.ok("root show").out);
     new.refusal("promote alpha agent-server@1.3.0", "stopped");
+    new.ok("show cli@1.0.0").says("kept from macos 15.1");
     assert_eq!(new.on_site("artifacts/agent-server/1.2.0/any/server.zip"), None);
 
     let _cdn = moved_to(&new, &machine);

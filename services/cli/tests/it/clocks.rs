@@ -43,7 +43,7 @@ fn timed_work_is_refused_while_the_clocks_differ_by_minutes() {
     for clock in [off_by::<5>(), off_by::<-5>(), off_by::<MONTH>(), off_by::<{ -MONTH }>()] {
         let refused = change::<Promote>(&mut open(&product, clock), promotion.clone());
         assert_eq!(refused.unwrap_err().code, "wrong_clock");
-        let status = GetStatus {}.run(&mut open(&product, clock), &Author::direct("tester"), &Silent);
+        let status = GetStatus::default().run(&mut open(&product, clock), &Author::direct("tester"), &Silent);
         assert!(status.unwrap().clock_problem.is_some());
     }
     for clock in [off_by::<MONTH>(), off_by::<{ -MONTH }>()] {

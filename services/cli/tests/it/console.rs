@@ -41,8 +41,11 @@ impl<'a> Browser<'a> {
     }
 }
 
-const PAGES: [&str; 10] = [
+const PAGES: [&str; 13] = [
     "/",
+    "/channels",
+    "/channel",
+    "/diff",
     "/releases",
     "/matrix",
     "/shipments",
@@ -207,4 +210,41 @@ fn a_shipment_is_planned_followed_and_cancelled_in_the_console() {
     let id = team.product.json("shipments")["shipments"][0]["id"].as_str().unwrap().to_owned();
     assert_eq!(alice.post(&alice.form(&format!("action=cancel-shipment&shipment={id}")), &[]).status, 303);
     assert!(alice.get("/shipments").text().contains("cancelled"));
+}
+
+#[test]
+fn a_side_channel_is_created_promoted_to_compared_and_deleted() {
+    let team = Team::new("");
+    team.ship("cli@1.0.0");
+    team.ok("ci", &team.desk.staging_all("cli@1.1.0"));
+    let alice = Browser::of(&team, "alice");
+    let run = |query: &str| assert_eq!(alice.post(&alice.form(query), &[]).status, 303, "{query}");
+    run("action=create-channel&channel=qa&from=alpha");
+    run("action=promote&channel=qa&release=cli@1.1.0");
+    assert!(alice.get("/channels").text().contains("follows alpha"));
+    assert!(alice.get("/diff?left=qa&right=alpha").text().contains("Promote to alpha from qa"));
+    for page in ["/channel", "/rollout", "/matrix", "/promote", "/ship", "/rollback", "/explain", "/history"]
+    {
+        assert_eq!(alice.get(&format!("{page}?channel=qa")).status, 200, "{page}");
+    }
+    run("action=promote&channel=alpha&from=qa");
+    assert_eq!(team.product.on_alpha("cli"), "1.1.0");
+    run("action=delete-channel&channel=qa");
+    assert!(alice.get("/channel?channel=qa").text().contains("has ended"));
+}
+
+#[test]
+fn the_form_of_an_amendment_only_plans_and_a_staged_file_is_an_attachment() {
+    let team = Team::new("");
+    team.ship("cli@1.0.0");
+    let alice = Browser::of(&team, "alice");
+    let form = alice.form("action=amend&release=cli@1.0.0&notes=New+words&urgency=Critical");
+    let undecided = Vec::from_iter(form.split('&').filter(|field| !field.starts_with("digest="))).join("&");
+    assert!(alice.post(&undecided, &[]).text().contains("make it critical"));
+    assert!(team.product.summaries("amend").is_empty());
+    assert_eq!(alice.post(&form, &[]).status, 303);
+    assert!(alice.get("/amend?release=cli@1.0.0").text().contains("New words"));
+
+    let file = alice.get("/download?release=cli@1.0.0&platform=linux-x64");
+    assert!(file.status == 200 && file.header("content-disposition").starts_with("attachment"));
 }

@@ -5,6 +5,7 @@
 use std::fs;
 
 use flotilla_install::{Installer, Lock};
+use flotilla_workflows::Follower;
 use serde_json::{Value, json};
 
 use crate::support::{Product, Team};
@@ -45,6 +46,8 @@ fn a_store_of_format_1_verifies_and_says_what_it_said() {
     for (command, then) in answers.as_object().unwrap() {
         assert!(holds(&product.json(command), then), "{command}");
     }
+    // An upgrade shows the public nothing new.
+    assert_eq!(product.serve().get("/download/stable/").status, 404);
     // Its answers were signed ahead, so they must still come out as the very same bytes.
     assert!(
         product
@@ -124,4 +127,24 @@ fn an_installation_with_a_confirmed_set_one_on_trial_and_one_waiting_opens() {
     let status = json!(Installer::new(product.path("machine")).status().unwrap());
     let servers = ["previous", "components", "waiting"].map(|set| &status[set][1]["version"]);
     assert_eq!((json!(servers), &status["confirmed"]), (json!(["1.0.0", "1.1.0", "1.2.0"]), &json!(false)));
+}
+
+#[test]
+fn a_store_with_side_channels_and_an_amendment_opens_whole() {
+    let product = thaw(include_bytes!("fixtures/side-channels-and-amendments-1.tar.gz"));
+    let offers =
+        ["stable", "lts", "slow", "qa", "pr-1"].map(|channel| product.offered(channel, "tool", "linux-x64"));
+    assert_eq!(offers, ["1.1.0", "1.0.0", "1.0.0", "1.2.0", "1.1.0"]);
+    product.ok("show tool@1.1.0").says("It is critical").says("kept from linux 2.6").says("Better.");
+    product.ok("token list").says("pr-*");
+
+    let qa = "qa".parse().unwrap();
+    let mut groups = product.files_in("public/tuf/targets");
+    groups.retain(|path, _| path.to_string_lossy().ends_with("side-channels-3.json"));
+    assert!(!groups.is_empty());
+    for group in groups.values() {
+        assert_eq!(Follower::find(group, &qa).unwrap().unwrap().source().as_str(), "stable");
+    }
+    product.ok("publish");
+    assert_eq!(product.json("verify")["faults"], json!([]));
 }

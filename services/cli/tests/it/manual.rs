@@ -81,3 +81,13 @@ fn the_page_about_secrets_works() {
     product.write("server.zip", packages::zip(&[("server", "1"), (".env", "PASSWORD=demo")]).unwrap());
     assert_eq!(follow(&product, include_str!("../../../../docs/secrets.md")), 3);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_hotfix_on_a_side_channel_works() {
+    let product = Product::new();
+    product.release("cli@1.0.0", "");
+    product.ship("cli@1.1.0", "");
+    product.stage("cli@1.0.1", "");
+    assert_eq!(follow(&product, include_str!("../../../../docs/side-channels.md")), 3);
+}

@@ -2,8 +2,9 @@
 
 use flotilla_signing::{Digest, Progress};
 use flotilla_workflows::plan::{
-    self, Apply, Approve, Cancel, CancelShipment, Discard, Halt, Import, ImportAll, Promote, Record, Request,
-    Rescue, Resume, Retire, Rollout, Scope, Selector, Ship, ShipmentReport, Takedown,
+    self, Apply, Approve, Cancel, CancelShipment, CreateChannel, DeleteChannel, Discard, Halt, Import,
+    ImportAll, Promote, Record, Request, Rescue, Resume, Retire, Rollout, Scope, Selector, Ship,
+    ShipmentReport, Takedown,
 };
 use flotilla_workflows::{Author, Problem, Proposal, Result, ShipmentId, TeamRole};
 use jiff::Timestamp;
@@ -22,7 +23,7 @@ pub trait Action: Message + Clone {
     const ROLE: TeamRole;
     const SUMMARY: &str;
 
-    fn into_request(self) -> Request;
+    fn into_request(self, control: &Control) -> Result<Request>;
 }
 
 macro_rules! actions {
@@ -32,8 +33,8 @@ macro_rules! actions {
             const ROLE: TeamRole = TeamRole::$role;
             const SUMMARY: &str = $summary;
 
-            fn into_request(self) -> Request {
-                Request::$type(self)
+            fn into_request(self, _: &Control) -> Result<Request> {
+                Ok(Request::$type(self))
             }
         }
     )+};
@@ -49,6 +50,8 @@ actions! {
     Takedown "takedown" Manager "Withdraw a release everywhere, and end public access to its files",
     Discard "discard" Manager "Remove a release that was never offered, and free its version",
     Retire "retire" Manager "Declare that no supported client runs some versions",
+    CreateChannel "create-channel" Manager "Create a side channel",
+    DeleteChannel "delete-channel" Manager "End a side channel",
     Record "record" Stager "Record a pair as tested; as bad or unknown, a manager only",
     Approve "approve" Manager "Approve a proposal",
     Cancel "cancel" Manager "Cancel a proposal",
@@ -77,10 +80,10 @@ impl Action for Rollback {
     const ROLE: TeamRole = TeamRole::Manager;
     const SUMMARY: &str = "Withdraw a promotion";
 
-    fn into_request(self) -> Request {
+    fn into_request(self, _: &Control) -> Result<Request> {
         let Self { scope, components, to, rescue } = self;
         let rollback = plan::Rollback { scope, components, to };
-        if rescue { Request::Rescue(Rescue::after(rollback)) } else { Request::Rollback(rollback) }
+        Ok(if rescue { Request::Rescue(Rescue::after(rollback)) } else { Request::Rollback(rollback) })
     }
 }
 
@@ -121,7 +124,7 @@ impl<A: Action> Operation for PlanOf<A> {
     }
 
     fn run(self, control: &mut Control, author: &Author, _: &dyn Progress) -> Result<Preview> {
-        control.preview(self.request.into_request(), self.at, author)
+        control.preview(self.request.into_request(control)?, self.at, author)
     }
 }
 
@@ -133,7 +136,7 @@ impl<A: Action> Operation for Change<A> {
     }
 
     fn run(self, control: &mut Control, author: &Author, progress: &dyn Progress) -> Result<Outcome> {
-        let request = self.request.into_request();
+        let request = self.request.into_request(control)?;
         if self.at.is_some() && !request.can_wait() {
             return Err(Problem::input("bad_input", format!("{} cannot be scheduled", A::NAME)));
         }

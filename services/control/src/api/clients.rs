@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::{CacheKey, Explained, Poll, Resolved, Site, resolved};
 use flotilla_store::{Ledger, read_counts};
 use flotilla_workflows::fleet::Adoption;
@@ -24,11 +24,13 @@ pub struct Resolve {
     pub have: Vec<ReleaseId>,
     /// The install's id, which places it in rollouts.
     pub id: Option<String>,
+    /// The version of its operating system.
+    pub os_version: Option<Version>,
 }
 
 impl Resolve {
     pub fn new(channel: ChannelName, platform: Platform) -> Self {
-        Self { channel, platform, have: Vec::new(), id: None }
+        Self { channel, platform, have: Vec::new(), id: None, os_version: None }
     }
 }
 
@@ -37,13 +39,13 @@ operation!(Resolve => Resolved, Get "resolve", Viewer, "Find the newest set that
     ReleaseId::add_all(&mut have, ask.have)?;
     have.keys().try_for_each(|name| control.state().check_name(name))?;
     let cohort = ask.id.as_deref().and_then(InstallKey::of).map_or(Cohort::Unknown, Cohort::Key);
-    resolved(&control.state().catalogue(&ask.channel)?, ask.platform, &have, cohort)
+    resolved(&control.state().catalogue(&ask.channel)?, ask.platform, &have, cohort, ask.os_version)
 });
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GetFleet {
-    /// By default, every channel.
+    /// By default, those of the config, and the side channels that are delayed or pinned.
     pub channel: Option<ChannelName>,
 }
 
@@ -56,9 +58,9 @@ pub struct Fleet {
 
 operation!(GetFleet => Fleet, Get "fleet", Viewer, "Show what installs run, and how releases fare", |get, control, _, _| {
     let state = control.state();
-    let channels = get.channel.as_ref().map_or(&state.config().channels[..], std::slice::from_ref);
-    let (tally, faults) = read_counts(control.ledger.store(), &Part::all(channels), control.now())?;
-    let adoption = |channel| Ok(tally.adoption(&state.catalogue(channel)?, &state.config().policy(channel), control.now()));
+    let channels = get.channel.map_or_else(|| state.main_channels(), |channel| vec![channel]);
+    let (tally, faults) = read_counts(control.ledger.store(), &Part::all(&channels), control.now())?;
+    let adoption = |channel| Ok(tally.adoption(&state.catalogue(channel)?, &state.policy(channel), control.now()));
     Ok(Fleet { channels: channels.iter().map(adoption).collect::<Result<_>>()?, faults })
 });
 
@@ -75,6 +77,8 @@ pub struct Explain {
     pub platform: Option<Platform>,
     pub id: Option<String>,
     pub have: Vec<ReleaseId>,
+    /// The version of its operating system.
+    pub os_version: Option<Version>,
     /// The `Cookie` header that it sent.
     pub cookie: Option<String>,
     pub address: Option<IpAddr>,
@@ -101,6 +105,7 @@ impl Explain {
         let mut query = url::form_urlencoded::Serializer::for_suffix(format!("{own}&"), own.len() + 1);
         query.extend_pairs(self.id.iter().map(|id| ("id", id)));
         query.extend_pairs(self.platform.map(|platform| ("platform", platform.to_string())));
+        query.extend_pairs(self.os_version.iter().map(|version| ("os_version", version.as_str())));
         query.extend_pairs(self.have.iter().map(|id| ("have", id.to_string())));
         self.have.iter().try_for_each(|id| state.check_name(&id.component))?;
         let cookie = self.cookie.as_deref().unwrap_or_default().trim().trim_start_matches("Cookie:");

@@ -33,6 +33,8 @@ macro_rules! operation {
     };
 }
 
+mod amend;
+mod browse;
 mod candidates;
 mod changes;
 mod clients;
@@ -48,6 +50,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::control::Control;
+pub use amend::Amend;
+pub use browse::{ChannelList, GetDiff, GetFile, ListChannels, ListReleases, ReleaseList};
 pub use candidates::{
     CandidateList, CandidateReply, ExportEvidence, GetCandidate, ListCandidates, RunGate, gate_outlook,
 };

@@ -13,10 +13,15 @@ use crate::key_changes::root::newest_root;
 use crate::reports::history::{PastFeed, feed_at, log};
 use crate::reports::status::{Status, status};
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct GetStatus {}
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct GetStatus {
+    /// By default, those of the config, and the side channels that are delayed or pinned.
+    pub channel: Option<ChannelName>,
+}
 
-operation!(GetStatus => Status, Get "status", Viewer, "Show what each channel offers", |_, control, _, _| status(control));
+operation!(GetStatus => Status, Get "status", Viewer, "Show what each channel offers", |get, control, _, _| {
+    status(control, get.channel.as_ref())
+});
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GetConfig {}

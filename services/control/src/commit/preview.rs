@@ -50,7 +50,7 @@ pub(super) fn preview(
 
     if plan.needs_ticks() && plan.blockers.is_empty() {
         let is_judged =
-            plan.channel.as_ref().is_some_and(|channel| control.state().config().policy(channel).halts(true));
+            plan.channel.as_ref().is_some_and(|channel| control.state().policy(channel).halts(true));
         let (ticking, counting) = control
             .ledger
             .store()
@@ -62,7 +62,10 @@ pub(super) fn preview(
     let before = Site::new(control.state())?;
     let after = Site::new(&control.state().with(&events, world.at(at).now)?)?;
     let impact = impact(control, &plan, &before, &after);
-    Ok(Preview { digest: plan.digest(), plan, feeds: diff(&before, &after), impact })
+    let mut feeds = diff(&before, &after, plan.channel.as_ref());
+    // The feeds of a new side channel are its parent's, and would only fill the screen.
+    feeds.retain(|feed| feed.existed || plan.action != "channel");
+    Ok(Preview { digest: plan.digest(), plan, feeds, impact })
 }
 
 /// Counts only inform, so their absence must not stand in the way of a change.

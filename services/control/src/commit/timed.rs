@@ -32,6 +32,7 @@ fn is_timed(control: &Control, request: &Request, plan: &Plan) -> Result<bool> {
         _ if plan.events.is_empty() => false,
         Request::StepRamp(_)
         | Request::EndSupport(_)
+        | Request::ExpireChannel { .. }
         | Request::Settle(_)
         | Request::SetRoot(_)
         | Request::IssueToken(_) => true,

@@ -47,6 +47,7 @@ struct AsWritten {
     tuf: flotilla_workflows::Lifetimes,
     #[serde(default)]
     renamed: flotilla_workflows::Renamed,
+    download_pages: Option<Vec<ChannelName>>,
 }
 
 impl AsWritten {
@@ -127,6 +128,7 @@ impl Settings {
         config.trust = written.trust;
         config.tuf = written.tuf;
         config.renamed = written.renamed;
+        config.download_pages = written.download_pages;
         config.trusted_proxies = written.trusted_proxies;
         config.cohort_by_address = written.cohort_by_address;
         let is_valid =

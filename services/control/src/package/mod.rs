@@ -22,7 +22,7 @@ pub(crate) mod nuspec;
 mod open;
 mod program;
 mod runs;
-mod secrets;
+pub(crate) mod secrets;
 mod spool;
 pub(crate) mod stored;
 mod tauri;
@@ -228,6 +228,9 @@ pub(crate) fn inspect(inspection: &Inspection, input: &StageFile) -> Result<Pack
         && !is_refused
     {
         package.details.health_check = health::checked(command, &mut package)?;
+    }
+    if input.role == Role::Update {
+        package.details.app.critical.clone_from(&inspection.app.critical);
     }
     // Installers are sent the copy in its place.
     for (_, copy) in package.derived.iter_mut().filter(|(role, _)| *role == Role::InstallerCopy) {

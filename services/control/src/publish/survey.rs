@@ -147,7 +147,7 @@ impl Publisher {
         paths.retain(|path, _| present.contains(key(path)));
 
         let config = state.config();
-        for channel in &config.channels {
+        for channel in &state.main_channels() {
             for name in config.components.keys() {
                 let aliases = self.site.list(&format!("download/{channel}/{name}"), "")?;
                 paths.extend(aliases.into_iter().map(|key| (format!("/{key}"), None)));

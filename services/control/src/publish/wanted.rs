@@ -40,7 +40,7 @@ impl Wanted {
         let documents = Vec::from_iter([outline_document(state)].into_iter().chain(site.tuf_documents(1)));
         let artifacts = BTreeMap::from_iter(site.artifacts().into_iter().chain(site.tuf_files(1)));
         let (aliases, unfetched): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            site.aliases().into_iter().partition(|(_, file)| file.is_stored);
+            site.all_aliases().into_iter().partition(|(_, file)| file.is_stored);
         let with_source = |(path, file): (String, Artifact)| {
             let source =
                 state.config().base_url.path_of(&file.url).filter(|source| is_usable_path(source))?;
@@ -91,9 +91,10 @@ impl Wanted {
     /// The paths of the files that a site which shows `entry` may not have been given yet.
     pub(super) fn files_since(&self, entry: u64) -> BTreeSet<&String> {
         let is_newly_promoted = |id: &ReleaseId| {
-            let channels = self.state.config().channels.iter();
-            let places =
-                channels.flat_map(|channel| Platform::ALL.iter().map(move |platform| (channel, *platform)));
+            let channels = self.state.channels_for(id);
+            let places = channels
+                .iter()
+                .flat_map(|channel| Platform::ALL.iter().map(move |platform| (channel, *platform)));
             let tracks =
                 places.filter_map(|(channel, platform)| self.state.track(channel, &id.component, platform));
             tracks.filter_map(|track| track.offering(&id.version)).any(|offering| offering.promoted > entry)

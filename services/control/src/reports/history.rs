@@ -42,12 +42,17 @@ fn can_show(event: &Event) -> bool {
         | Event::Pinned { .. }
         | Event::FeedsSigned { .. }
         | Event::NotesSet { .. }
+        | Event::Amended { .. }
+        | Event::SideOpened { .. }
+        | Event::SideRenewed { .. }
+        | Event::SideEnded { .. }
         | Event::Moved { .. }
         | Event::Expired { .. }
         | Event::TakenDown { .. }
         | Event::DeltaTakenDown { .. }
         | Event::PairRecorded { .. } => true,
         Event::Initialized { .. }
+        | Event::DownloadPageByDefault
         | Event::SiteSet { .. }
         | Event::LedgerKeyRotated { .. }
         | Event::LedgerKeyReplaced { .. }

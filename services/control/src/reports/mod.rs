@@ -1,4 +1,8 @@
 //! What a product offers now, and what it offered before. Nothing here writes.
 
+pub(crate) mod ages;
+pub(crate) mod difference;
+pub(crate) mod download;
 pub(crate) mod history;
+pub(crate) mod releases;
 pub(crate) mod status;

@@ -4,12 +4,15 @@ use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
 use flotilla_store::read_counts;
 use flotilla_workflows::fleet::{Part, Tally, Usage};
-use flotilla_workflows::plan::{ShipmentReport, channel_problems, key_problem};
-use flotilla_workflows::{BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result};
+use flotilla_workflows::plan::{ShipmentReport, SideReport, channel_problems, key_problem};
+use flotilla_workflows::{
+    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result,
+};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ages::{ReleaseAge, ages};
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::commit::stale::check_before_commit;
@@ -28,6 +31,9 @@ pub struct Status {
     /// The last entry of the ledger.
     pub entry: u64,
     pub channels: Vec<ChannelStatus>,
+    /// Those that are open. For one channel, itself if it is one, and its own.
+    #[serde(default)]
+    pub side_channels: Vec<SideReport>,
     /// Releases that no channel has ever offered.
     pub staged: Vec<ReleaseId>,
     /// Changes that wait for approvals, or for their time.
@@ -66,7 +72,12 @@ pub struct Status {
 pub struct ChannelStatus {
     pub name: ChannelName,
     pub components: Vec<TrackStatus>,
+    #[serde(default)]
+    pub releases: Vec<ReleaseAge>,
     pub feeds: Vec<String>,
+    /// The address of its page for people, if it has one.
+    #[serde(default)]
+    pub download_page: Option<String>,
     /// Rules that what is offered now breaks.
     pub problems: Vec<String>,
     /// The components of which installs are known to run a retired version.
@@ -150,15 +161,25 @@ fn site_problem(control: &Control) -> Option<String> {
     }
 }
 
-pub(crate) fn status(control: &Control) -> Result<Status> {
+pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<Status> {
     let state = control.state();
     let config = state.config();
     let site = Site::new(state)?;
-    let catalogues = config.channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
+    only.map(|channel| state.check_channel(channel)).transpose()?;
+    let channels = only.map_or_else(|| state.main_channels(), |channel| vec![channel.clone()]);
+    let timer = Author::timer();
+    let sides = state.sides().filter(|(name, side)| match only {
+        Some(channel) => *name == channel || (side.is_open() && side.parent == *channel),
+        None => side.is_open(),
+    });
+    let side_channels = sides
+        .map(|(name, side)| SideReport::of(control.world(&timer), name, side))
+        .collect::<Result<Vec<_>>>()?;
+    let catalogues = channels.iter().filter_map(|channel| site.catalogue(channel.as_str()));
     let unpromoted =
         state.all_releases().filter(|release| release.is_available() && !state.was_shown(&release.id));
     let clock_problem = control.check_clock().err().map(|problem| problem.message);
-    let is_judged = |catalogue: &Catalogue| catalogue.is_judged(&config.policy(&catalogue.channel));
+    let is_judged = |catalogue: &Catalogue| catalogue.is_judged(&state.policy(&catalogue.channel));
     let halts_are_on =
         catalogues.clone().any(is_judged) || config.policy.values().any(|policy| policy.halts(false));
     let with_retired = Vec::from_iter(catalogues.clone().filter(|catalogue| has_retired_any(catalogue)));
@@ -168,9 +189,13 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
         || store.both(|| site_problem(control), || counts_problem(control, halts_are_on)),
         || store.both(|| Ticking::read(control), || installs(control, &with_retired)),
     );
-    let shipments = ticking.waiting(control)?;
+    let mut shipments = ticking.waiting(control)?;
+    shipments.retain(|report| only.is_none_or(|channel| report.channel == *channel));
     let has_window = config.policy.values().any(|policy| !policy.support.is_empty());
-    let needs_ticks = !shipments.is_empty() || catalogues.clone().any(is_judged) || has_window;
+    let needs_ticks = !shipments.is_empty()
+        || catalogues.clone().any(is_judged)
+        || has_window
+        || side_channels.iter().any(SideReport::needs_ticks);
     Ok(Status {
         product: config.product.clone(),
         base_url: config.base_url.clone(),
@@ -192,6 +217,7 @@ pub(crate) fn status(control: &Control) -> Result<Status> {
             .map(|catalogue| channel(control, &site, catalogue, &shipments, &tally))
             .collect(),
         shipments,
+        side_channels,
         staged: unpromoted.map(|release| release.id.clone()).collect(),
     })
 }
@@ -256,7 +282,7 @@ fn channel(
             }
         }
     }
-    let feeds = site.feeds().filter(|feed| feed.channel == catalogue.channel && !feed.is_for_one_version());
+    let feeds = site.feeds_on(catalogue.channel.as_str()).filter(|feed| !feed.is_for_one_version());
     let retired = |name: &Name| RetiredStatus {
         component: name.clone(),
         installs: tally.on_retired(catalogue, name, control.now()),
@@ -270,6 +296,8 @@ fn channel(
             .collect(),
         name: catalogue.channel.clone(),
         components,
+        releases: ages(control.state(), catalogue),
+        download_page: site.page_url(&catalogue.channel),
         feeds: feeds.map(|feed| format!("{}{}", catalogue.base_url, feed.path)).collect(),
         problems: channel_problems(control.state(), catalogue, Kind::abilities),
     }

@@ -72,7 +72,8 @@ pub(crate) fn stage(
     let inspection = inspection(control, staging, progress)?;
     let mut remarks = Vec::new();
     let mut notes = notes::render_all(staging.notes.as_ref(), &staging.translations, &mut remarks)?;
-    if Checks::of(inspection.kind).options != Options::Sparkle && !staging.app.is_empty() {
+    let is_for_any_kind = staging.app.is_empty() || staging.app == AppTerms::only_critical();
+    if Checks::of(inspection.kind).options != Options::Sparkle && !is_for_any_kind {
         let message = format!("options for Sparkle are for an app, not for the kind {}", inspection.kind);
         return Err(Problem::input("bad_input", message));
     }

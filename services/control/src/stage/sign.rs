@@ -53,7 +53,8 @@ pub(super) fn signers(control: &Control, component: &Name, target: Target) -> Re
                 })
         };
         let platforms = || declared.platforms.iter().filter(|platform| target.serves(**platform));
-        let mut tracks = state.config().channels.iter().flat_map(|channel| {
+        let channels = state.main_channels();
+        let mut tracks = channels.iter().flat_map(|channel| {
             platforms().filter_map(move |platform| state.track(channel, component, *platform))
         });
         key + 1 < keys.len() && tracks.all(|track| track.offerings().iter().any(is_bridge))

@@ -42,10 +42,10 @@ pub fn halt_on_alarms(control: &mut Control, counts: &mut SampleWatch) -> Result
     let mut alarms = Vec::new();
     if !judged.is_empty() {
         // Always the same parts, or the watch would read them all again.
-        let parts = Part::for_alarms(&control.state().config().channels);
+        let parts = Part::for_alarms(&control.state().busy_channels());
         let tally = counts.refresh(control.ledger.store(), &parts, control.now())?;
         for channel in &judged {
-            let policy = control.state().config().policy(&channel.channel);
+            let policy = control.state().policy(&channel.channel);
             alarms.extend(tally.alarms(channel, &policy, control.now()));
         }
     }

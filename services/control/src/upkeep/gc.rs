@@ -73,7 +73,7 @@ impl<'a> Ages<'a> {
 /// The request that expires old releases, but none that a feed lists, as it may for older systems.
 fn expiry(state: &State, keep: usize) -> Result<Request> {
     let site = Site::new(state)?;
-    let mut feeds = site.static_feeds();
+    let mut feeds = site.main_static_feeds();
     feeds.retain(|feed| !feed.names_extras);
     let artifacts = site.artifacts_where(|_| true);
     let named =

@@ -100,7 +100,11 @@ impl Ticker {
         let config = world.state.config();
         let readings = self.asker.ask(config, &questions, world.now);
         // A watch may add up a changed file twice, which alters only sums, and the agenda reads none.
-        let tally = self.counts.refresh(control.ledger.store(), &Part::all(&config.channels), world.now)?;
+        let tally = self.counts.refresh(
+            control.ledger.store(),
+            &Part::all(&world.state.busy_channels()),
+            world.now,
+        )?;
         Ok((Agenda::of(world, Signals::Known { tally, readings: &readings })?, true))
     }
 

@@ -9,8 +9,8 @@ use crate::control::Control;
 pub(crate) fn judged_channels(control: &Control) -> Result<Vec<Catalogue>> {
     let state = control.state();
     let mut channels =
-        state.config().channels.iter().map(|channel| state.catalogue(channel)).collect::<Result<Vec<_>>>()?;
-    channels.retain(|channel| channel.is_judged(&state.config().policy(&channel.channel)));
+        state.busy_channels().iter().map(|channel| state.catalogue(channel)).collect::<Result<Vec<_>>>()?;
+    channels.retain(|channel| channel.is_judged(&state.policy(&channel.channel)));
     Ok(channels)
 }
 

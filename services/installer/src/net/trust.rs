@@ -7,7 +7,7 @@ use std::time::Duration;
 use flotilla_compat::ChannelName;
 use flotilla_feeds::catalogue_target;
 use flotilla_signing::Digest;
-use flotilla_workflows::{BaseUrl, Class, InstallerCatalogue, Problem, Result};
+use flotilla_workflows::{BaseUrl, Class, Follower, InstallerCatalogue, Problem, Result};
 use serde::{Deserialize, Serialize};
 use tough::error::Error;
 use tough::schema::{Root, Signed};
@@ -116,7 +116,7 @@ impl Trust {
             self.timestamp = read("timestamp");
             self.snapshot = read("snapshot");
         }
-        let catalogue = InstallerCatalogue::parse(&loaded?)?;
+        let catalogue = loaded?;
         self.documents = fetcher.worth_keeping();
         Ok(catalogue)
     }
@@ -128,20 +128,33 @@ async fn load(
     channel: &ChannelName,
     datastore: &Path,
     fetcher: Fetcher,
-) -> Result<Vec<u8>, Failure> {
+) -> Result<InstallerCatalogue, Failure> {
     let url = |path| format!("{base}{path}").parse().map_err(Problem::io("make the repository's address"));
     let refusal = |error| explain(&error, base);
     let loader = RepositoryLoader::new(&root, url("/tuf/")?, url("/tuf/targets/")?);
     let repository = loader.transport(fetcher).datastore(datastore).load().await.map_err(refusal)?;
-    let name = TargetName::new(catalogue_target(channel)).map_err(refusal)?;
-    match repository.read_target(&name).await.map_err(refusal)? {
-        Some(stream) => stream.into_vec().await.map_err(refusal),
-        None => {
-            let names = repository.all_targets().map(|(name, _)| name.raw());
-            let channels = names.filter_map(|name| name.strip_prefix("catalogue-")?.split('.').nth(1));
-            Err(Problem::unknown("unknown_channel", "channel", channel.as_str(), channels).into())
+    let read = async |channel: &ChannelName| {
+        let name = TargetName::new(catalogue_target(channel)).map_err(refusal)?;
+        match repository.read_target(&name).await.map_err(refusal)? {
+            Some(stream) => stream.into_vec().await.map(Some).map_err(refusal),
+            None => Ok(None),
         }
+    };
+    if let Some(own) = read(channel).await? {
+        return Ok(InstallerCatalogue::parse(&own)?);
     }
+    // A side channel that follows another is laid over that one's catalogue.
+    if let Some(group) = Follower::group_of(channel)
+        && let Some(group) = read(&group).await?
+        && let Some(follower) = Follower::find(&group, channel)?
+        && let Some(source) = read(follower.source()).await?
+    {
+        return Ok(follower.over(InstallerCatalogue::parse(&source)?));
+    }
+    let names = repository.all_targets().map(|(name, _)| name.raw());
+    let channels = names.filter_map(|name| name.strip_prefix("catalogue-")?.split('.').nth(1));
+    let channels = channels.filter(|name| !name.starts_with(Follower::GROUP_PREFIX));
+    Err(Problem::unknown("unknown_channel", "channel", channel.as_str(), channels).into())
 }
 
 fn explain(error: &Error, base: &BaseUrl) -> Failure {

@@ -34,6 +34,9 @@ pub(super) enum Answer {
     Done {
         changed: bool,
         waiting: bool,
+        /// The installer that looked may be older than this one.
+        #[serde(default)]
+        critical: bool,
     },
     /// The installer ended with nothing that can be read.
     #[serde(skip)]

@@ -73,7 +73,7 @@ fn apply(folder: &Folder, service: &Service) -> Event {
         std::thread::sleep(Duration::from_millis(10));
     }
     match check.answer() {
-        Answer::Done { changed, waiting } => Event::Checked { changed, waiting },
+        Answer::Done { changed, waiting, .. } => Event::Checked { changed, waiting },
         Answer::Failed { error } => Event::Warning { error },
         Answer::Crashed(how) => Event::Warning { error: failed(format!("the installer {how}")) },
     }

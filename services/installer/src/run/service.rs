@@ -89,6 +89,8 @@ pub enum Event {
     Cleared {
         releases: Vec<ReleaseId>,
     },
+    /// The update that the next `Checked` tells of should not be put off.
+    Critical,
     /// A look for updates has ended.
     Checked {
         changed: bool,
@@ -118,6 +120,7 @@ impl fmt::Display for Event {
             Self::Cleared { releases } => {
                 write!(f, "the earlier set fails too, so nothing is held against {}", listed(releases))
             }
+            Self::Critical => write!(f, "this update is critical"),
             Self::Checked { changed: true, .. } => write!(f, "switched to a new set"),
             Self::Checked { waiting: true, .. } => write!(f, "a new set is downloaded"),
             Self::Checked { .. } => write!(f, "up to date"),

@@ -98,7 +98,12 @@ impl<'a> Updater<'a> {
     fn take_in(&mut self, answer: Answer) {
         self.schedule.note_end(&answer);
         match answer {
-            Answer::Done { changed, waiting } => (self.tell)(Event::Checked { changed, waiting }),
+            Answer::Done { changed, waiting, critical } => {
+                if critical {
+                    (self.tell)(Event::Critical);
+                }
+                (self.tell)(Event::Checked { changed, waiting });
+            }
             Answer::Failed { error } if error.is(Code::Busy) => {}
             Answer::Failed { error } => (self.tell)(Event::Warning { error }),
             Answer::Crashed(how) => {

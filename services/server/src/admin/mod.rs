@@ -2,6 +2,7 @@
 
 mod auth;
 mod console;
+mod download;
 mod oidc;
 mod openapi;
 mod routes;

@@ -1,6 +1,6 @@
 //! The OpenAPI document, made from the operations' types.
 
-use flotilla_control::api::{Method, Operation};
+use flotilla_control::api::{Method, Operation, Route};
 use flotilla_workflows::{Problem, TeamRole};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -57,15 +57,24 @@ impl Document {
         schema
     }
 
+    fn parameters<Q: JsonSchema>(&mut self) -> Value {
+        let schema = Q::json_schema(&mut self.schemas).to_value();
+        let parameters = schema["properties"].as_object().into_iter().flatten().map(|(name, own)| {
+            let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+            json!({ "in": "query", "name": name, "required": required, "schema": own })
+        });
+        parameters.collect()
+    }
+
+    pub(super) fn download<Q: JsonSchema>(&mut self, route: &Route) {
+        let reply = content("application/octet-stream", json!({}));
+        self.add("get", &route.path, route.role, &route.summary, reply)["parameters"] =
+            self.parameters::<Q>();
+    }
+
     pub(super) fn operation<O: Operation>(&mut self) {
         if O::route().method == Method::Get {
-            let schema = O::json_schema(&mut self.schemas).to_value();
-            let parameters = schema["properties"].as_object().into_iter().flatten().map(|(name, own)| {
-                let required =
-                    schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-                json!({ "in": "query", "name": name, "required": required, "schema": own })
-            });
-            self.describe::<O>()["parameters"] = parameters.collect();
+            self.describe::<O>()["parameters"] = self.parameters::<O>();
             return;
         }
         let body = self.body::<O>();

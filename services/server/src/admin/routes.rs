@@ -1,13 +1,14 @@
 //! The route table. The router, the role checks and the OpenAPI document are all made from it.
 
 use flotilla_control::api::{
-    Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetConfig, GetFeed, GetFleet,
-    GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListKeys, ListProposals,
-    ListShipments, ListTokens, Publish, Resolve, Revoke, Rollback, RunGate, Tick, Verify, WhoAmI,
+    Amend, Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetConfig, GetDiff,
+    GetFeed, GetFleet, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListChannels,
+    ListKeys, ListProposals, ListReleases, ListShipments, ListTokens, Publish, Resolve, Revoke, Rollback,
+    RunGate, Tick, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
-    Apply, Approve, Attest, Cancel, CancelShipment, Discard, Halt, Import, ImportAll, Promote, Record,
-    Resume, Retire, Rollout, Ship, Takedown,
+    Apply, Approve, Attest, Cancel, CancelShipment, CreateChannel, DeleteChannel, Discard, Halt, Import,
+    ImportAll, Promote, Record, Resume, Retire, Rollout, Ship, Takedown,
 };
 use flotilla_workflows::{Filter, Identity};
 
@@ -18,7 +19,11 @@ pub(super) fn all() -> Table {
         .operation::<WhoAmI>()
         .operation::<GetStatus>()
         .operation::<GetConfig>()
+        .operation::<ListChannels>()
+        .operation::<GetDiff>()
+        .operation::<ListReleases>()
         .operation::<GetRelease>()
+        .download()
         .operation::<GetMatrix>()
         .operation::<Resolve>()
         .operation::<Explain>()
@@ -48,6 +53,9 @@ pub(super) fn all() -> Table {
         .action::<Takedown>()
         .action::<Discard>()
         .action::<Retire>()
+        .action::<Amend>()
+        .action::<CreateChannel>()
+        .action::<DeleteChannel>()
         .action::<Record>()
         .action::<Import>()
         .action::<ImportAll>()

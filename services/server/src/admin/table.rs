@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
 use axum::{Json, Router};
-use flotilla_control::api::{Action, Change, Method, Operation, PlanOf};
+use flotilla_control::api::{Action, Change, GetFile, Method, Operation, PlanOf};
 use flotilla_control::{Control, Silent, Staging};
 use flotilla_signing::Digest;
 use flotilla_workflows::{Author, Code, Problem, Result, TeamRole, checked_reason};
@@ -19,7 +19,7 @@ use serde_json::{Map, Value, json};
 
 use super::auth::{Freshness, authenticate};
 use super::openapi::Document;
-use super::{Plane, blocking, upload};
+use super::{Plane, blocking, download, upload};
 use crate::error::Failure;
 
 pub(super) const MAX_BODY_BYTES: usize = 4 << 20;
@@ -74,6 +74,15 @@ impl Table {
         self.document.upload::<Staging>();
         self.mount(route.method, &route.path, route.role, Freshness::Newest, |call, request| {
             Box::pin(upload::stage(call, request))
+        })
+    }
+
+    pub(super) fn download(mut self) -> Self {
+        let route = GetFile::route();
+        self.document.download::<GetFile>(&route);
+        self.mount(route.method, &route.path, route.role, Freshness::Newest, |call, request| {
+            let get = serde_html_form::from_str(request.uri().query().unwrap_or_default()).map_err(malformed);
+            Box::pin(blocking(move || download::response(&call.control, &get?)))
         })
     }
 

@@ -1,6 +1,6 @@
 //! The public plane: feeds, files, download aliases and health.
 
-mod download;
+pub(crate) mod download;
 mod finished;
 mod poll;
 mod readiness;
@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use flotilla_feeds::{Artifact, FEED_CACHE};
+use flotilla_feeds::{Artifact, FEED_CACHE, PAGE_POLICY};
 use futures_util::future::BoxFuture;
 use percent_encoding::percent_decode_str;
 
@@ -125,7 +125,7 @@ fn route(
         ("other", Ok(Outcome::Response(response)))
     };
     for path in paths(view, request.path) {
-        if let Some(prepared) = view.feeds.get(&*path).filter(|_| is_read) {
+        if let Some(prepared) = view.feed(&path).filter(|_| is_read) {
             return ("feed", poll::answer(replica, view, prepared, peer, request).map(Outcome::Ready));
         }
     }
@@ -164,8 +164,15 @@ fn route(
                 Wanted { artifact, is_head: request.method == "HEAD", headers: request.header_map() };
             return ("artifact", Ok(Outcome::File(wanted.into())));
         }
-        if let Some(artifact) = view.aliases.get(&*path).or_else(|| alias(view, &path)) {
+        if let Some(artifact) = view.alias(&path).or_else(|| alias(view, &path)) {
             return ("alias", Ok(Outcome::Response(redirect(&artifact.url))));
+        }
+        if let Some(page) = view.page(&path) {
+            let headers =
+                [(header::CONTENT_TYPE, page.content_type), (header::CONTENT_SECURITY_POLICY, PAGE_POLICY)];
+            let mut response = (headers, page.body.clone()).into_response();
+            caching::set(response.headers_mut(), caching::FEED, None);
+            return ("page", Ok(Outcome::Response(response)));
         }
     }
     if is_read {
@@ -204,5 +211,5 @@ fn alias<'a>(view: &'a View, path: &str) -> Option<&'a Artifact> {
     let (folder, last) = path.rsplit_once('/')?;
     let (platform, extension) = last.split_at(last.find('.').unwrap_or(last.len()));
     let platform: flotilla_compat::Platform = platform.parse().ok()?;
-    view.aliases.get(&format!("{folder}/{platform}{extension}").to_lowercase())
+    view.alias(&format!("{folder}/{platform}{extension}").to_lowercase())
 }

@@ -78,7 +78,7 @@ fn work_out(
         let answer = view.site.answer(&prepared.feed, &poll);
         (answer.reply.map(Document::new).map(Arc::new), one_each(answer.served))
     } else {
-        prepared.plain.clone()
+        prepared.plain(&view.site)
     };
     let said = String::from_utf8_lossy(said).parse().ok();
     served.iter_mut().filter(|one| one.installed.is_none()).for_each(|one| one.installed.clone_from(&said));
@@ -102,7 +102,10 @@ pub(super) fn answer(
 ) -> Result<Ready<Body>, Failure> {
     let cache_key = read(view, peer, request, prepared.is_rolling)?;
     let said = version_in_agent(request).unwrap_or_default();
-    let mut question = Question { feed: Some(prepared.number), likeness: cache_key.to_bytes(&view.rollouts) };
+    let mut question = Question {
+        feed: Some(prepared.number),
+        likeness: view.likeness(&cache_key, Some(prepared.feed.channel.as_str())),
+    };
     // A header holds none of the control bytes that a likeness may end in.
     question.likeness.extend_from_slice(said);
     let finished = match view.answers.get(&question) {

@@ -46,7 +46,7 @@ fn work_out(view: &View, cache_key: &CacheKey, effort: Effort) -> Result<Finishe
     let old_name = |asked: &Name| Some((renamed.components.get(asked)?, asked.clone()));
     let old_names = Vec::from_iter(client.have.keys().filter_map(old_name));
     let have = if old_names.is_empty() { client.have } else { renamed.keys(client.have) };
-    let resolution = resolve_with(catalogue, platform, &have, client.cohort, effort)?;
+    let resolution = resolve_with(catalogue, platform, &have, client.cohort, client.os_version, effort)?;
     let served = |Candidate { part, .. }: &Candidate| Served {
         channel: catalogue.channel.clone(),
         component: part.name.clone(),
@@ -112,7 +112,7 @@ pub(super) fn answer(
     request: &Request,
 ) -> Result<Resolving, Failure> {
     let cache_key = poll::read(view, peer, request, true)?;
-    let question = Question { feed: None, likeness: cache_key.to_bytes(&view.rollouts) };
+    let question = Question { feed: None, likeness: view.likeness(&cache_key, None) };
     let wishes = Wishes::of(request);
     let finished = match view.answers.get(&question) {
         Some(known) => known,

@@ -1,6 +1,6 @@
 //! Whether an author may ask for a change.
 
-use flotilla_compat::Name;
+use flotilla_compat::{ChannelName, Name};
 
 use crate::channel::{Shipment, Step};
 use crate::config::TeamRole;
@@ -9,6 +9,7 @@ use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::Request;
 use crate::plan::commands::retire::Versions;
 use crate::plan::commands::selector::Selector;
+use crate::plan::review::amendments::Amended;
 use crate::plan::review::policy::Purpose;
 use crate::plan::world::World;
 use crate::problem::Result;
@@ -32,9 +33,8 @@ fn role(request: &Request) -> TeamRole {
         Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
         Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Rescue(_) | Retire(_) | Record(_)
-        | Approve(_) | Cancel(_) | Takedown(_) | Discard(_) | NoteSite(_) | Ship(_) | CancelShipment(_) => {
-            TeamRole::Manager
-        }
+        | Approve(_) | Cancel(_) | Takedown(_) | Discard(_) | NoteSite(_) | Ship(_) | CancelShipment(_)
+        | Amend(_) | CreateChannel(_) | DeleteChannel(_) => TeamRole::Manager,
         // An import passes no gate, and may point clients anywhere.
         Import(_)
         | ImportAll(_)
@@ -57,6 +57,8 @@ fn role(request: &Request) -> TeamRole {
         | Advance(_)
         | Arrive { .. }
         | NoteWait(_)
+        | ExpireChannel { .. }
+        | Follow(_)
         | EndSupport(_) => TeamRole::Admin,
     }
 }
@@ -78,7 +80,10 @@ pub(super) fn check_scope<'a>(
         _ => None,
     };
     let moved = || {
-        let moved = decision.moves().filter(|one| one.step != Step::Enter).map(|one| &one.release);
+        // What a stop takes along on a side channel is no matter for the token.
+        let is_carried = |event: &&Event| matches!(event, Event::Moved { channel, .. } if decision.channel.as_ref() != Some(channel) && state.side(channel).is_some());
+        let moves = decision.events.iter().filter(|event| !is_carried(event)).flat_map(Event::moves);
+        let moved = moves.filter(|one| one.step != Step::Enter).map(|one| &one.release);
         let shipped = decision.events.iter().filter_map(shipped).flat_map(Shipment::releases);
         moved.chain(shipped).map(|id| &id.component).collect()
     };
@@ -88,6 +93,7 @@ pub(super) fn check_scope<'a>(
         [] => moved(),
         _ => named.iter().map(|selector| &selector.component).collect(),
     };
+    let check_channel = |channel: &ChannelName| grant.check_channel(channel, &state.ancestors(channel));
     let components: Vec<&Name> = match request {
         Halt(halt) => {
             if halt.everywhere {
@@ -117,6 +123,30 @@ pub(super) fn check_scope<'a>(
             grant.check_every_channel()?;
             vec![&takedown.release.component]
         }
+        Amend(amend) => {
+            let amended = Amended::all(state, &decision.after, &decision.events);
+            for channels in amended.map(|amended| amended.channels()) {
+                // A release that is only staged may be meant for any channel.
+                if channels.is_empty() {
+                    grant.check_every_channel()?;
+                }
+                channels.iter().try_for_each(check_channel)?;
+            }
+            vec![&amend.release.component]
+        }
+        CreateChannel(create) => {
+            let above = [vec![&create.from], state.ancestors(&create.from)].concat();
+            // The name may still answer for the installs of an earlier channel.
+            if state.side(&create.channel).is_some() {
+                check_channel(&create.channel)?;
+            }
+            return grant.check_channel(&create.channel, &above);
+        }
+        DeleteChannel(delete) => {
+            check_channel(&delete.channel)?;
+            let mut own = state.own_tracks(&delete.channel).into_iter().flat_map(|own| own.keys());
+            return own.try_for_each(|name| grant.check_component(name));
+        }
         NoteSite(_) => return Ok(()),
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
@@ -140,10 +170,12 @@ pub(super) fn check_scope<'a>(
         | Advance(_)
         | Arrive { .. }
         | NoteWait(_)
+        | ExpireChannel { .. }
+        | Follow(_)
         | EndSupport(_) => {
             return grant.check_unscoped();
         }
     };
-    decision.channel.iter().try_for_each(|channel| grant.check_channel(channel))?;
+    decision.channel.iter().try_for_each(check_channel)?;
     components.into_iter().try_for_each(|component| grant.check_component(component))
 }

@@ -40,7 +40,8 @@ pub(super) fn intent(world: World, request: &Advance) -> Result<Intent> {
     let is_gated = request.releases.iter().all(|id| cargo.gated.contains(id));
     draft.intent.purpose = Some(Purpose::ShipStep { is_gated });
 
-    let ramp = cargo.ramp.as_ref().filter(|ramp| ramp.first < Percent::ALL);
+    let is_rolled = draft.moves.iter().any(|one| matches!(one.step, Step::Roll(_)));
+    let ramp = cargo.ramp.as_ref().filter(|ramp| is_rolled && ramp.first < Percent::ALL);
     let at = ramp.map(|ramp| format!(" at {}", ramp.first)).unwrap_or_default();
     let held = Some(draft.moved(|step| *step == Step::Hold)).filter(|held| !held.is_empty());
     let held = held.map(|held| format!(", with {held} held")).unwrap_or_default();
@@ -62,7 +63,11 @@ fn start(draft: &mut Draft, shipment: &Shipment, release: &Release) -> Result<()
             draft.report(platform, Issue::MissingPlatform { release: release.id.clone() });
         } else if is_pending(&platform) {
             let present = draft.before.offering(&release.id, platform).map(|offering| offering.share.percent);
-            let ramp = cargo.ramp.as_ref().map(|ramp| ramp.above(present.unwrap_or(Percent(0))));
+            let track = draft.before.track(&release.id.component, platform);
+            // A component has one rollout at a time, so a fix beneath one goes to everyone else at once.
+            let is_beneath = track.is_some_and(|track| track.has_room_beneath_rollout(&release.id.version));
+            let ramp = cargo.ramp.as_ref().filter(|_| !is_beneath);
+            let ramp = ramp.map(|ramp| ramp.above(present.unwrap_or(Percent(0))));
             let share = ramp
                 .map_or(Share::fixed(Percent::ALL), |ramp| Share::ramping(&ramp, cargo.accept_skew.as_ref()));
             match present {

@@ -59,6 +59,7 @@ pub(crate) fn first_entry(ledger_key: PublicKey, request: &Apply) -> Result<Inte
     let key_set =
         |(name, key): (&Name, &PublicKey)| Event::KeySet { component: name.clone(), key: key.clone() };
     intent.events.extend(request.keys.iter().map(key_set));
+    intent.events.push(Event::DownloadPageByDefault);
     intent.events.extend(request.site.clone().map(|site| Event::SiteSet { site: site.to }));
     check_extension_ids(&mut intent, &request.config, |name| request.keys.get(name));
     Ok(intent)
@@ -157,7 +158,7 @@ pub(super) fn apply(world: World, request: &Apply) -> Result<Intent> {
     check_extension_ids(&mut intent, new, |name| request.keys.get(name).or(state.key(name)));
     if old != new {
         let configured = state.with(&intent.events, world.now)?;
-        for channel in &new.channels {
+        for channel in &configured.main_channels() {
             intent.absorb(keep_stopped(World { state: &configured, ..world }, old, &Scope::whole(channel))?);
         }
     }
@@ -182,7 +183,8 @@ fn keep_stopped(world: World, old: &Config, scope: &Scope) -> Result<Intent> {
     let mut draft = Draft::new(world, "apply", scope)?;
     for (name, platform, track) in draft.tracks(None)? {
         let was_shipped = old.components.get(name).is_some_and(|was| was.platforms.contains(&platform));
-        if was_shipped && old.channels.contains(&scope.channel) {
+        let was_served = old.channels.contains(&scope.channel) || world.state.side(&scope.channel).is_some();
+        if was_shipped && was_served {
             continue;
         }
         for offering in track.live() {
@@ -216,6 +218,7 @@ fn describe(state: &State, request: &Apply) -> String {
         (old.trust != new.trust, "trust"),
         (old.tuf != new.tuf, "tuf"),
         (old.renamed != new.renamed, "renamed"),
+        (old.download_pages != new.download_pages, "download_pages"),
         (old.trusted_proxies != new.trusted_proxies, "trusted_proxies"),
         (old.cohort_by_address != new.cohort_by_address, "cohort_by_address"),
     ] {

@@ -1,6 +1,7 @@
 //! The path that every request takes: its events, the review of those, and the table's verdicts.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_signing::Digest;
@@ -11,15 +12,18 @@ use serde::{Deserialize, Serialize};
 use super::intent::Intent;
 use super::rename;
 use super::request::Request;
+use super::side_stops;
 use crate::channel::{Move, Offering, ShipmentId, Track};
 use crate::config::{Percent, Renamed};
 use crate::ledger::{Event, State};
+use crate::plan::review::amendments::Amended;
 use crate::plan::review::issue::Found;
 use crate::plan::review::place::ChannelChange;
 use crate::plan::review::policy::{Flag, Purpose, Verdict, verdict};
 use crate::plan::review::{approvals_needed, review};
 use crate::plan::world::World;
 use crate::problem::Result;
+use crate::release::Release;
 use crate::team::{Approval, End, Waiting, checked_reason};
 
 /// A plan before it is put into words.
@@ -37,6 +41,8 @@ pub(crate) struct Decision {
     pub(crate) after: State,
     pub(crate) channels: Vec<ChannelChange>,
     pub(crate) changes: Vec<Change>,
+    /// Of the releases that it offers or amends, those that had been amended before it.
+    pub(crate) amended: Vec<Arc<Release>>,
     pub(crate) blockers: Vec<Found>,
     pub(crate) waived: Vec<Waived>,
     pub(crate) warnings: Vec<Found>,
@@ -114,7 +120,9 @@ pub(crate) fn decide(world: World, request: &Request) -> Result<Decision> {
 }
 
 fn review_request(world: World, request: &Request) -> Result<Decision> {
-    let intent = request.intent(world)?;
+    let mut intent = request.intent(world)?;
+    side_stops::carry_down(world, &mut intent)?;
+    side_stops::note_left_halted(world.state, &mut intent);
     let Intent {
         action,
         summary,
@@ -132,7 +140,7 @@ fn review_request(world: World, request: &Request) -> Result<Decision> {
     let after = world.state.with(&events, world.now)?;
     let channels =
         ChannelChange::all(world.state, &after, &events, channel.as_ref(), before, &stopped_before)?;
-    review(world, &after, &channels, &stopped_before, &mut findings)?;
+    review(world, &after, &events, &channels, &stopped_before, &mut findings)?;
 
     let purpose = purpose.unwrap_or_else(|| request.purpose(channels.iter().any(ChannelChange::sends_more)));
     let approvals_needed =
@@ -142,6 +150,7 @@ fn review_request(world: World, request: &Request) -> Result<Decision> {
         action,
         summary,
         changes: channels.iter().flat_map(|change| changes(change, channel.as_ref())).collect(),
+        amended: amended_before(world.state, &events),
         channel,
         events,
         notes,
@@ -178,6 +187,7 @@ impl Decision {
             after: world.state.clone(),
             channels: Vec::new(),
             changes: Vec::new(),
+            amended: Vec::new(),
             blockers: Vec::new(),
             waived: Vec::new(),
             warnings: Vec::new(),
@@ -199,6 +209,14 @@ impl Decision {
             Verdict::Warn => self.warnings.push(found),
             Verdict::Allow => {}
         }
+    }
+
+    /// Whether some client would be sent what it was not sent before.
+    pub(crate) fn sends_more(&self, before: &State) -> bool {
+        let is_opened = |event: &Event| matches!(event, Event::SideOpened { .. });
+        self.channels.iter().any(ChannelChange::sends_more)
+            || self.events.iter().any(is_opened)
+            || Amended::all(before, &self.after, &self.events).any(|amended| !amended.only_narrows())
     }
 
     pub(crate) fn moves(&self) -> impl Iterator<Item = &Move> {
@@ -232,8 +250,27 @@ impl Decision {
             AgreedChange { component, platforms, from, from_percent, to, percent }
         }));
         // These types hold no map with a non-text key, which is the only way that this can fail.
-        Digest::of(serde_json::to_vec(&(self.action, events, changes, blockers, waived)).unwrap_or_default())
+        let mut covered =
+            serde_json::to_vec(&(self.action, events, changes, blockers, waived)).unwrap_or_default();
+        for release in &self.amended {
+            covered.extend(serde_json::to_vec(&(&release.amendment, &release.notes)).unwrap_or_default());
+        }
+        Digest::of(covered)
     }
+}
+
+fn amended_before(state: &State, events: &[Event]) -> Vec<Arc<Release>> {
+    let mut concerned = BTreeSet::new();
+    for event in events {
+        concerned.extend(event.moves().iter().filter(|one| one.step.offers()).map(|one| &one.release));
+        match event {
+            Event::Amended { release, .. } => concerned.extend([release]),
+            Event::ShipmentOpened { cargo } => concerned.extend(cargo.releases.keys()),
+            _ => {}
+        }
+    }
+    let releases = concerned.into_iter().filter_map(|id| state.find(id));
+    releases.filter(|release| !release.amendment.is_empty()).cloned().collect()
 }
 
 fn changes(change: &ChannelChange, own_channel: Option<&ChannelName>) -> Vec<Change> {

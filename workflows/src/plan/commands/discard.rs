@@ -53,7 +53,7 @@ fn why_public(state: &State, release: &Release) -> Option<Problem> {
     }
 }
 
-fn why_in_use(state: &State, id: &ReleaseId) -> Option<Problem> {
+pub(super) fn why_in_use(state: &State, id: &ReleaseId) -> Option<Problem> {
     let refusal = |message: String, command: [&str; 2]| {
         Problem::refused("in_use", message).advise("first run", vec![command.map(str::to_owned).to_vec()])
     };

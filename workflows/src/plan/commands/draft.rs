@@ -28,6 +28,13 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(world: World<'a>, action: &'static str, scope: &Scope) -> Result<Self> {
+        if let Some(side) = world.state.side(&scope.channel).filter(|side| !side.is_open()) {
+            let (channel, parent) = (&scope.channel, &side.parent);
+            let again = ["channel", "create", channel.as_str(), "--from", parent.as_str()].map(str::to_owned);
+            let message = format!("the side channel {channel} has ended, and offers nothing of its own");
+            return Err(Problem::refused("channel_ended", message)
+                .advise("to open it again, run", vec![again.to_vec()]));
+        }
         Ok(Self {
             world,
             scope: scope.clone(),
@@ -81,7 +88,17 @@ impl<'a> Draft<'a> {
     ) -> Result<Vec<(ReleaseId, Platform, &'a Offering)>> {
         let mut found = Vec::new();
         for (name, platform, track) in self.tracks(component)? {
-            let newest = track.offerings().iter().rev().find(|offering| counts(name, track, offering));
+            let mut counted = track.offerings().iter().rev().filter(|offering| counts(name, track, offering));
+            let newest = counted.next().map(|highest| {
+                // A fix beneath a rollout is the latest until that rollout moves again.
+                let is_later =
+                    |fix: &&Offering| fix.promoted > highest.promoted && fix.since() > highest.since();
+                counted
+                    .find(|lower| !lower.is_partial())
+                    .filter(is_later)
+                    .filter(|_| highest.is_partial())
+                    .unwrap_or(highest)
+            });
             found
                 .extend(newest.map(|offering| (ReleaseId::new(name, &offering.version), platform, offering)));
         }

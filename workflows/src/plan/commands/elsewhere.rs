@@ -10,6 +10,7 @@ use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::Selector;
 use super::shipment_control;
+use super::side_stops::followers_holding;
 use crate::channel::{Status, Step};
 use crate::plan::world::World;
 use crate::problem::Result;
@@ -17,7 +18,12 @@ use crate::problem::Result;
 /// For each other channel that offers some of `stopped`, or their code, a draft that halts those.
 fn drafts<'a>(world: World<'a>, scope: &Scope, stopped: &BTreeSet<ReleaseId>) -> Result<Vec<Draft<'a>>> {
     let mut drafts = Vec::new();
-    for channel in world.state.config().channels.iter().filter(|other| **other != scope.channel) {
+    let state = world.state;
+    let mut others = state.main_channels();
+    others.extend(followers_holding(state, stopped).into_iter().cloned());
+    // A stop reaches the channel's own side channels anyway.
+    others.retain(|other| *other != scope.channel && !state.ancestors(other).contains(&&scope.channel));
+    for channel in &others {
         let mut draft = Draft::new(world, "halt", &scope.on(channel))?;
         let carriers = carriers(&draft.before);
         let shipping = stopped.iter().flat_map(|id| carriers.get(id).into_iter().flatten());

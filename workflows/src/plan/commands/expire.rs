@@ -46,7 +46,7 @@ pub(super) fn intent(state: &State, request: &Expire) -> Result<Intent> {
             .map(|release| &release.id)
             .filter(|id| state.was_promoted(id) && !needed.contains(id))
             .collect();
-        for (channel, components) in &state.channels {
+        for (channel, components) in state.all_own_tracks() {
             let mut moves = Vec::new();
             for (&platform, track) in components.get(name).into_iter().flatten() {
                 let standing = ids.iter().filter(|id| {

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::elsewhere;
+use super::follow;
 use super::intent::Intent;
 use super::scope::Scope;
 use super::selector::{Picked, Selector, is_repack, select_to_stop};
 use super::shipment_control;
-use crate::channel::{Status, Step};
+use crate::channel::{Offering, Status, Step};
 use crate::fleet::Alarm;
 use crate::ledger::Event;
 use crate::plan::world::World;
@@ -42,7 +43,7 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
     let mut selectors = Vec::new();
     for selector in &request.components {
         let is_to_come = selector.release().is_some_and(|id| shipment_control::is_to_come(&draft, &id));
-        if !is_to_come && !unlist(&mut draft, selector)? {
+        if !is_to_come && !unlist(&mut draft, selector)? && !follow::halt_ahead(&mut draft, selector)? {
             selectors.push(selector.clone());
         }
     }
@@ -68,6 +69,7 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
         let stopped = match offering.status() {
             Status::Live => {
                 draft.push(&id, platform, Step::Halt);
+                note_rollout_above(&mut draft, &id, platform);
                 continue;
             }
             Status::Halted => "halted",
@@ -89,6 +91,21 @@ pub(super) fn intent(world: World, request: &Halt) -> Result<Intent> {
     let beyond = if request.everywhere { elsewhere::halt } else { elsewhere::note };
     beyond(world, &request.scope, &meant, &mut intent)?;
     Ok(intent)
+}
+
+fn note_rollout_above(draft: &mut Draft, id: &ReleaseId, platform: Platform) {
+    let rolling = draft.before.track(&id.component, platform).and_then(|track| track.rolling());
+    let is_fix = |rolling: &&Offering| {
+        draft.before.offering(id, platform).is_some_and(|own| own.promoted > rolling.promoted)
+    };
+    if let Some(rolling) = rolling.filter(is_fix).filter(|rolling| rolling.version > id.version) {
+        let above = ReleaseId::new(&id.component, &rolling.version);
+        let command = format!("flotilla halt {} {above}", draft.scope.channel);
+        draft.note_once(&format!(
+            "{above} stays on offer at {}; to halt that too, run: {command}",
+            rolling.share.percent
+        ));
+    }
 }
 
 /// The components whose rescues are the channel's latest promotion. A halt passes over a rescue, and

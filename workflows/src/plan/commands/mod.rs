@@ -1,6 +1,7 @@
 //! What each request wants: the events for the ledger. No rule about clients lives here.
 
 pub(crate) mod advance;
+pub(crate) mod amend;
 pub(crate) mod candidate;
 mod cascade;
 pub(crate) mod configure;
@@ -9,6 +10,7 @@ pub(crate) mod discard;
 mod draft;
 mod elsewhere;
 pub(crate) mod expire;
+pub(crate) mod follow;
 pub(crate) mod gate;
 pub(crate) mod halt;
 pub(crate) mod import;
@@ -34,6 +36,9 @@ pub(crate) mod selector;
 pub(crate) mod set_key;
 pub(crate) mod ship;
 pub(crate) mod shipment_control;
+pub(crate) mod side_channel;
+mod side_stops;
+mod source;
 pub(crate) mod stage;
 pub(crate) mod takedown;
 pub(crate) mod token;

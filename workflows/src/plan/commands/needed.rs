@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Name, Platform, ReleaseId, Version};
 
 use super::cascade::culprits;
+use super::discard::why_in_use;
 use crate::channel::{Catalogue, Listing, Offering, Status, Step, Track};
 use crate::ledger::State;
 use crate::problem::Result;
@@ -19,10 +20,17 @@ pub(super) fn releases(
     for name in state.config().components.keys() {
         let lowest = lowest_needed(state, name, targets);
         let ids = state.releases(name).map(|release| &release.id);
-        kept.extend(ids.filter(|id| Some(&id.version) >= lowest).cloned());
+        kept.extend(ids.filter(|id| Some(&id.version) >= lowest && !is_abandoned(state, id)).cloned());
     }
-    let channels = state.config().channels.iter();
-    let catalogues = channels.map(|channel| state.catalogue(channel)).collect::<Result<Vec<_>>>()?;
+    for (component, tracks) in state.followers().flat_map(|(_, side)| &side.own) {
+        for track in tracks.values() {
+            let offered =
+                whole(track).take(targets.saturating_add(1)).chain(track.rolling()).chain(track.halted());
+            kept.extend(offered.map(|offering| ReleaseId::new(component, &offering.version)));
+        }
+    }
+    let channels = state.main_channels();
+    let catalogues = channels.iter().map(|channel| state.catalogue(channel)).collect::<Result<Vec<_>>>()?;
     let places =
         || catalogues.iter().flat_map(|one| Platform::ALL.iter().map(move |platform| (one, *platform)));
     for (catalogue, platform) in places() {
@@ -38,6 +46,18 @@ pub(super) fn releases(
         }
     }
     Ok(kept)
+}
+
+/// Whether only side channels that have ended ever had it, and nobody has asked for it since.
+fn is_abandoned(state: &State, id: &ReleaseId) -> bool {
+    let sides = state.sides_that_had(id);
+    let has_it =
+        |side| Platform::ALL.iter().any(|platform| state.own_offering(side, id, *platform).is_some());
+    !sides.is_empty()
+        && !state.was_shown_widely(id)
+        && !sides.iter().any(has_it)
+        && state.candidates().all(|candidate| candidate.gated(id).is_none())
+        && why_in_use(state, id).is_none()
 }
 
 /// The lowest version of a component that any channel still has a use for. Everything from there

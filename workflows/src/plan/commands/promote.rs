@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Platform, ReleaseId, listed};
+use flotilla_compat::{ChannelName, Platform, ReleaseId, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,7 @@ use super::draft::Draft;
 use super::gate;
 use super::intent::Intent;
 use super::scope::Scope;
+use super::source::{Taking, taken_from};
 use crate::channel::{Share, Status, Step, Track};
 use crate::config::{Percent, Ramp};
 use crate::plan::review::issue::Issue;
@@ -25,6 +26,9 @@ pub struct Promote {
     /// With a candidate, empty for all of its releases.
     #[serde(default)]
     pub releases: Vec<ReleaseId>,
+    /// For each component that is not named, also promote what this channel offers to everyone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<ChannelName>,
     /// Move exactly the files that passed this candidate's gate.
     pub candidate: Option<Label>,
     /// Offer them to only this much of the fleet.
@@ -50,6 +54,7 @@ impl Promote {
         Self {
             scope,
             releases,
+            from: None,
             candidate: None,
             percent: None,
             ramp: None,
@@ -71,9 +76,18 @@ pub(super) fn intent(world: World, request: &Promote) -> Result<Intent> {
         .as_ref()
         .map(|id| gate::gated_releases(world.state, id, &request.releases))
         .transpose()?;
-    let releases = gated
-        .as_ref()
-        .map_or_else(|| named_releases(world, &request.releases), |all| Ok(all.iter().collect()))?;
+    let mut releases = match &gated {
+        Some(all) => all.iter().collect(),
+        None if request.releases.is_empty() && request.from.is_some() => Vec::new(),
+        None => named_releases(world, &request.releases)?,
+    };
+    if let Some(source) = &request.from {
+        for id in taken_from(&mut draft, source, Taking::WhatIsThere)? {
+            if releases.iter().all(|named| named.id.component != id.component) {
+                releases.push(world.state.release(&id)?);
+            }
+        }
+    }
     for release in &releases {
         let platforms = draft.platforms(&release.id.component)?;
         if platforms.iter().all(|platform| release.payload(*platform).is_none()) {
@@ -88,11 +102,9 @@ pub(super) fn intent(world: World, request: &Promote) -> Result<Intent> {
     draft.enter_field()?;
     let from = request.candidate.as_ref().map(|id| format!(" from {id}")).unwrap_or_default();
     let at = if share.percent < Percent::ALL { format!(" at {share}") } else { String::new() };
-    let summary = format!(
-        "promote {}{from} to {}{at}",
-        listed(releases.iter().map(|release| &release.id)),
-        request.scope.channel
-    );
+    let what =
+        if releases.is_empty() { "nothing".to_owned() } else { listed(releases.iter().map(|one| &one.id)) };
+    let summary = format!("promote {what}{from} to {}{at}", request.scope.channel);
     Ok(draft.finish(summary))
 }
 
@@ -118,7 +130,9 @@ pub(super) fn promote_on(draft: &mut Draft, release: &Release, platform: Platfor
     let files: Vec<_> = release.files_for(platform).into_iter().map(File::reference).collect();
     let track = draft.world.state.track(&draft.scope.channel, &id.component, platform);
     let highest = track.and_then(|track| track.offerings().last());
-    let present = highest.filter(|top| top.version == id.version && top.status() == Status::Live);
+    let beneath = track.filter(|track| track.has_room_beneath_rollout(&id.version)).and_then(Track::baseline);
+    let present = highest.into_iter().chain(beneath).find(|one| one.version == id.version);
+    let present = present.filter(|top| top.status() == Status::Live);
     // A promotion never narrows a rollout, so that repeating it does not undo what came after.
     let kept = present.map(|top| &top.share).filter(|present| present.percent >= share.percent);
     if let Some(kept) = kept.filter(|kept| *kept != share) {

@@ -57,7 +57,9 @@ pub(crate) fn running<'a>(
             let is_stopped = stops
                 .iter()
                 .any(|(shipment, on)| shipment.steers(&release.id, platform) && on.contains_key(&platform));
-            if !offering.share.ramp.is_empty() && !is_stopped {
+            // What a follower inherits takes its steps on the parent.
+            let is_own = || state.own_offering(&channel.channel, &release.id, platform).is_some();
+            if !offering.share.ramp.is_empty() && !is_stopped && is_own() {
                 ramps.push((&release.id, platform, offering));
             }
         }

@@ -45,7 +45,11 @@ pub(super) fn intent(world: World, request: &Recover) -> Result<Intent> {
     end_what_may_have_ended(&mut intent, state);
 
     let mut unknown = Unknown::default();
-    for channel in &state.config().channels {
+    let followers = state.followers().filter(|(name, side)| {
+        let is_listed = request.outline.as_ref().is_some_and(|outline| !outline.of_channel(name).is_empty());
+        side.is_open() && (is_listed || side.has_own_rollout())
+    });
+    for channel in state.main_channels().iter().chain(followers.map(|(name, _)| name)) {
         intent.absorb(follow_stops(world, channel, request.outline.as_ref(), &mut unknown)?);
     }
     for release in request.outline.iter().flat_map(|outline| &outline.taken_down) {
@@ -54,6 +58,15 @@ pub(super) fn intent(world: World, request: &Recover) -> Result<Intent> {
             let request = Takedown { release: release.clone() };
             intent.events.extend(takedown::intent(World { state: &so_far, ..world }, &request)?.events);
             intent.notes.push(format!("{release} was taken down, and stays so"));
+        }
+    }
+    for (id, excluded) in request.outline.iter().flat_map(|outline| &outline.excluded) {
+        let Some(mut amendment) = state.find(id).map(|release| release.amendment.clone()) else { continue };
+        let lost = Vec::from_iter(excluded.iter().filter(|one| !amendment.excluded.contains(one)).cloned());
+        if !lost.is_empty() {
+            intent.notes.push(format!("{id} was kept from {}, and stays so", flotilla_compat::listed(&lost)));
+            amendment.excluded.extend(lost);
+            intent.events.push(Event::Amended { release: id.clone(), amendment });
         }
     }
     if !unknown.offered.is_empty() {
@@ -153,6 +166,9 @@ fn follow_stops(
     for (name, platform, track) in draft.tracks(None)? {
         for offering in track.offerings().iter().filter(|offering| offering.status() != Status::Withdrawn) {
             let id = ReleaseId::new(name, &offering.version);
+            if world.state.own_offering(channel, &id, platform).is_none() {
+                continue;
+            }
             let theirs = standings
                 .iter()
                 .find(|standing| standing.release == id && standing.platforms.contains(&platform));

@@ -19,7 +19,8 @@ pub(super) fn pending(state: &State, next: &Config) -> Result<Renamed> {
     };
     let mut seen = BTreeSet::new();
     for new in renamed.channels.values() {
-        if old.channels.contains(new) || state.channels.contains_key(new) || !seen.insert(new) {
+        let has_been = state.channels.contains_key(new) || state.side(new).is_some();
+        if old.channels.contains(new) || has_been || !seen.insert(new) {
             return Err(taken(new.as_str()));
         }
     }
@@ -37,6 +38,7 @@ pub(super) fn pending(state: &State, next: &Config) -> Result<Renamed> {
 
     let tracks = old.components.keys().flat_map(|name| state.tracks(name));
     let is_moving = tracks.into_iter().any(|track| track.rolling().is_some())
+        || state.followers().any(|(_, side)| side.has_own_rollout())
         || state.shipments().any(|shipment| shipment.end.is_none());
     if is_moving && !renamed.is_empty() {
         let problem = Problem::refused(

@@ -1,14 +1,17 @@
 //! Everything that can be asked for, and which command turns it into events.
 
+use flotilla_compat::ChannelName;
 use flotilla_signing::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::advance::{self, Advance};
+use super::amend::{self, Amend};
 use super::candidate::{self, Attest};
 use super::configure::{self, Apply};
 use super::discard::{self, Discard};
 use super::expire::{self, Expire, Sweep};
+use super::follow::{self, Follow};
 use super::gate::{self, Gate};
 use super::halt::{self, Halt, HaltOnCheck};
 use super::import::{self, Import};
@@ -29,6 +32,7 @@ use super::scope::Scope;
 use super::set_key::{self, SetKey};
 use super::ship::{self, Ship};
 use super::shipment_control::{self, CancelShipment, NoteWait};
+use super::side_channel::{self, CreateChannel, DeleteChannel};
 use super::stage::{self, Stage};
 use super::takedown::{self, Takedown};
 use super::token::{self, IssueToken};
@@ -71,6 +75,14 @@ pub enum Request {
     Rollback(Rollback),
     Rescue(Rescue),
     Takedown(Takedown),
+    Amend(Amend),
+    CreateChannel(CreateChannel),
+    DeleteChannel(DeleteChannel),
+    /// Ends a side channel whose time is up.
+    ExpireChannel {
+        channel: ChannelName,
+    },
+    Follow(Follow),
     Recover(Recover),
     Discard(Discard),
     Retire(Retire),
@@ -148,6 +160,11 @@ impl Request {
             Self::Rollback(request) => rollback::intent(world, request),
             Self::Rescue(request) => rescue::intent(world, request),
             Self::Takedown(request) => takedown::intent(world, request),
+            Self::Amend(request) => amend::intent(state, request),
+            Self::CreateChannel(request) => side_channel::create(world, request),
+            Self::DeleteChannel(request) => side_channel::delete(world, request),
+            Self::ExpireChannel { channel } => side_channel::expire(world, channel),
+            Self::Follow(request) => follow::intent(world, request),
             Self::Recover(request) => recover::intent(world, request),
             Self::Discard(request) => discard::intent(state, request),
             Self::Retire(request) => retire::intent(world, request),
@@ -185,6 +202,9 @@ impl Request {
             Retire(_) => Purpose::Retire,
             Apply(_) => Purpose::Configure,
             Record(_) => Purpose::Record,
+            Amend(_) => Purpose::Amend,
+            CreateChannel(_) | DeleteChannel(_) => Purpose::Side,
+            Follow(_) | ExpireChannel { .. } => Purpose::Follow,
             SetKey(_)
             | Discard(_)
             | RotateKey(_)
@@ -280,10 +300,36 @@ impl Request {
         match self {
             // Only what is known to be bad bears on what clients are offered.
             Record(record) => !matches!(record.finding, Some(Finding::Tested { .. })),
-            Apply(_) | SetKey(_) | RotateKey(_) | SetRoot(_) | Renew | Import(_) | ImportAll(_)
-            | Promote(_) | Rollout(_) | StepRamp(_) | Halt(_) | HaltOnAlarm(_) | Resume(_) | Rollback(_)
-            | Rescue(_) | Takedown(_) | Retire(_) | Expire(_) | Approve(_) | Settle(_) | Advance(_)
-            | EndSupport(_) | HaltOnCheck(_) | CancelShipment(_) | Recover(_) => true,
+            Apply(_)
+            | SetKey(_)
+            | RotateKey(_)
+            | SetRoot(_)
+            | Renew
+            | Import(_)
+            | ImportAll(_)
+            | Promote(_)
+            | Rollout(_)
+            | StepRamp(_)
+            | Halt(_)
+            | HaltOnAlarm(_)
+            | Resume(_)
+            | Rollback(_)
+            | Rescue(_)
+            | Takedown(_)
+            | Retire(_)
+            | Expire(_)
+            | Approve(_)
+            | Settle(_)
+            | Advance(_)
+            | EndSupport(_)
+            | HaltOnCheck(_)
+            | CancelShipment(_)
+            | Recover(_)
+            | Amend(_)
+            | CreateChannel(_)
+            | DeleteChannel(_)
+            | ExpireChannel { .. }
+            | Follow(_) => true,
             Stage(_)
             | Discard(_)
             | Sweep(_)
@@ -304,6 +350,9 @@ impl Request {
 
     /// Whether it takes something away from clients, and so must be committed whatever state the site is in.
     pub fn is_retreat(&self) -> bool {
+        if let Self::Amend(amend) = self {
+            return amend.only_excludes();
+        }
         matches!(
             self,
             Self::Halt(_)

@@ -81,7 +81,7 @@ fn first_unused(
 /// The rebuilds that open incidents ask for on any channel, each with the version whose code it is to hold.
 fn asked_rebuilds(state: &State) -> Result<Vec<(ReleaseId, Option<Version>)>> {
     let mut asked = Vec::new();
-    for channel in &state.config().channels {
+    for channel in &state.main_channels() {
         for incident in state.catalogue(channel)?.incidents() {
             asked
                 .push((ReleaseId::new(&incident.release.component, &incident.rebuild_as), incident.restores));

@@ -113,7 +113,7 @@ pub(super) fn intent(world: World, request: &Retire) -> Result<Intent> {
 
 pub(super) fn end_support(world: World, request: &EndSupport) -> Result<Intent> {
     let mut draft = Draft::new(world, "retire", &Scope::whole(&request.channel))?;
-    let support = world.state.config().policy(&request.channel).support;
+    let support = world.state.policy(&request.channel).support;
     for (id, platform) in &request.releases {
         let is_in_field = draft
             .before

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::gate::gated_releases;
 use super::intent::Intent;
 use super::scope::Scope;
-use super::selector::is_repack;
+use super::source::{Taking, taken_from};
 use crate::channel::{Cargo, Progress, Share, Shipment, Status, Step};
 use crate::config::Ramp;
 use crate::ledger::{Event, State};
@@ -69,7 +69,7 @@ impl Ship {
 pub(super) fn intent(world: World, request: &Ship) -> Result<Intent> {
     let mut draft = Draft::new(world, "ship", &request.scope)?;
     let channel = &request.scope.channel;
-    let ramp = request.ramp.clone().or(world.state.config().policy(channel).ramp);
+    let ramp = request.ramp.clone().or(world.state.policy(channel).ramp);
     if ramp.as_ref().is_some_and(|ramp| !ramp.reaches_everyone()) {
         let problem = Problem::input("bad_input", "a shipment goes to 100%, so its ramp must end there");
         return Err(problem.hint("add 100 to it; or to stop short, use: flotilla promote"));
@@ -176,7 +176,7 @@ fn wanted(draft: &mut Draft, request: &Ship) -> Result<BTreeSet<ReleaseId>> {
     }
     match &request.from {
         Some(source) => {
-            let mut taken = taken_from(draft, source)?;
+            let mut taken = taken_from(draft, source, Taking::WhatIsComing)?;
             taken.retain(|id| wanted.iter().all(|named| named.component != id.component));
             wanted.extend(taken);
         }
@@ -192,53 +192,10 @@ fn wanted(draft: &mut Draft, request: &Ship) -> Result<BTreeSet<ReleaseId>> {
     Ok(wanted)
 }
 
-/// For each component, the highest release that `source` offers to everyone or is on its way to, where that is news here.
-fn taken_from(draft: &mut Draft, source: &ChannelName) -> Result<Vec<ReleaseId>> {
-    let world = draft.world;
-    if *source == draft.scope.channel {
-        return Err(Problem::input("bad_input", format!("{source} cannot ship from itself")));
-    }
-    let there = world.state.catalogue(source)?;
-    let mut goals = Vec::new();
-    for &platform in Platform::ALL.iter().filter(|platform| draft.scope.includes(**platform)) {
-        let heads = there
-            .heads(platform)
-            .filter(|(_, offering)| !offering.is_partial() || !offering.share.ramp.is_empty());
-        goals.extend(heads.map(|(release, _)| &release.id));
-        let coming =
-            world.state.open_shipments(source).filter(|one| !one.stops(&there).contains_key(&platform));
-        for shipment in coming {
-            goals.extend(
-                shipment
-                    .releases()
-                    .filter(|id| shipment.progress(&there, id).contains(&(platform, Progress::Pending))),
-            );
-        }
-    }
-    goals.retain(|id| world.state.find(id).is_some_and(|release| !is_repack(world, release)));
-    goals.sort();
-
-    let mut taken = Vec::new();
-    for id in goals.chunk_by(|a, b| a.component == b.component).filter_map(<[_]>::last) {
-        let tracks = draft.tracks(Some(&id.component))?;
-        let highest =
-            tracks.iter().filter_map(|(.., track)| track.offerings().last()).map(|one| &one.version).max();
-        let here = Vec::from_iter(tracks.iter().filter_map(|(.., track)| track.offering(&id.version)));
-        let has_arrived = here.len() == draft.platforms(&id.component)?.len()
-            && here.iter().all(|offering| offering.status() == Status::Live && !offering.is_partial());
-        if here.iter().any(|offering| offering.stop().is_some()) {
-            draft.note_once(&format!("{id} has been stopped on {}, so it is left out", draft.scope.channel));
-        } else if highest <= Some(&id.version) && !has_arrived {
-            taken.push((*id).clone());
-        }
-    }
-    Ok(taken)
-}
-
 /// The release with the files to ship, and whether those passed a gate. Where the channel demands
 /// a candidate and none is named, the last that passed with the release is taken.
 fn chosen_files(state: &State, request: &Ship, id: &ReleaseId) -> Result<(Release, bool)> {
-    let is_demanded = state.config().policy(&request.scope.channel).needs_candidate(&id.component);
+    let is_demanded = state.policy(&request.scope.channel).needs_candidate(&id.component);
     let passed = state.candidates().filter(|candidate| candidate.gated(id).is_some());
     let is_named = |label: &Label| request.candidate.as_ref() == Some(label);
     let best = passed.max_by_key(|candidate| (is_named(&candidate.id), candidate.opened_at));

@@ -155,16 +155,12 @@ pub(super) fn cancel(world: World, request: &CancelShipment) -> Result<Intent> {
     let shipment = state.shipment(id);
     let began_here = |offering: &Offering| offering.cohort == id.0;
     let has_promotion = |channel: &&ChannelName| {
-        let tracks = state
-            .channels
-            .get(*channel)
-            .into_iter()
-            .flat_map(|all| all.values())
-            .flat_map(|own| own.values());
+        let tracks =
+            state.own_tracks(channel).into_iter().flat_map(|all| all.values()).flat_map(|own| own.values());
         tracks.flat_map(|track| track.offerings()).any(began_here)
     };
-    let channel =
-        shipment.map(|one| &one.cargo.channel).or(state.config().channels.iter().find(has_promotion));
+    let busy = state.busy_channels();
+    let channel = shipment.map(|one| &one.cargo.channel).or(busy.iter().find(has_promotion));
     let unknown = || {
         Problem::input("unknown_shipment", format!("there is no shipment {id}"))
             .hint("run: flotilla shipments")

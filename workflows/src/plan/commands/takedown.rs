@@ -8,6 +8,7 @@ use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
+use super::side_stops::followers_holding;
 use crate::channel::{Move, Status, Step};
 use crate::ledger::{Event, State};
 use crate::plan::world::World;
@@ -35,7 +36,9 @@ pub(super) fn intent(world: World, request: &Takedown) -> Result<Intent> {
     let releases = with_repacks(world, named);
     let mut intent =
         Intent::new("takedown", format!("take down {}", listed(releases.iter().map(|one| &one.id))));
-    for channel in state.channels.keys() {
+    // Any other follower gets its parent's withdrawals, and what follows from them.
+    let followers = followers_holding(state, &releases.iter().map(|release| release.id.clone()).collect());
+    for channel in state.channels.keys().chain(followers) {
         withdraw_from(&mut intent, world, channel, &releases)?;
     }
     for release in releases.iter().filter(|release| release.taken_down.is_none()) {
@@ -84,7 +87,9 @@ fn withdraw_from(
 ) -> Result<()> {
     let moves = withdrawals(world.state, channel, releases);
     // A channel that has left the config has no clients to keep sound, but it may come back.
-    if !world.state.config().channels.contains(channel) {
+    if !world.state.config().channels.contains(channel)
+        && !world.state.side(channel).is_some_and(|side| side.is_open())
+    {
         intent.events.extend((!moves.is_empty()).then(|| Event::Moved { channel: channel.clone(), moves }));
         return Ok(());
     }

@@ -9,7 +9,7 @@ use crate::ledger::{Event, State};
 use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
-use crate::team::{Author, Grant, Label, Token, Via};
+use crate::team::{Author, ChannelScope, Grant, Label, Token, Via};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +24,11 @@ pub struct IssueToken {
 pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToken) -> Result<Intent> {
     let IssueToken { name, person, grant, expires_in, sha256 } = request.clone();
     grant.components.iter().try_for_each(|name| state.config().component(name).map(drop))?;
-    grant.channels.iter().try_for_each(|channel| state.config().channels_before(channel).map(drop))?;
+    for scope in &grant.channels {
+        if let ChannelScope::Named(channel) = scope {
+            state.check_channel(channel)?;
+        }
+    }
     if grant.role == TeamRole::Admin && grant.check_unscoped().is_err() {
         return Err(Problem::input("bad_input", "an admin can issue any token, so it cannot have a scope")
             .hint("make it a manager"));

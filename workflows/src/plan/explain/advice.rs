@@ -85,7 +85,7 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
         _ if refusal.purpose == Purpose::Configure => "if that is meant, run",
         _ if way.last().is_some_and(|step| step.at != at) => "wait, or have an admin plane carry it out then",
         Some(Issue::OutOfOrder { .. }) if way.len() == 1 => {
-            "the channel before has moved past it; for a hotfix, run"
+            "the channel before has moved past it; test it on a side channel of this one (see: flotilla channel create --help), or for a hotfix, run"
         }
         Some(Issue::OutOfOrder { .. }) => "for a hotfix, add --skip-order REASON; otherwise run",
         _ => "run",
@@ -123,7 +123,7 @@ fn with_share_in_the_way(problem: Problem, world: World, request: &Request, refu
         "no order is safe at that share: {} must reach everyone, and the versions before be retired, before the rest can start; to go ahead all the same, add --accept-skew REASON",
         flotilla_compat::listed(&releases)
     );
-    let start = Request::Promote(Promote { releases, ..promote.clone() });
+    let start = Request::Promote(Promote { releases, from: None, ..promote.clone() });
     let can_start = decide(world, &start).is_ok_and(|decision| decision.blockers.is_empty());
     if let Some(command) = arguments(&start, None, world.author.reason.as_deref()).filter(|_| can_start) {
         hint += &format!("; or begin with{}", command_lines(&[command]));

@@ -53,6 +53,7 @@ pub(super) fn arguments(
 ) -> Option<Vec<String>> {
     let line = match request {
         Request::Promote(promote) => Line::on("promote", &promote.scope, &promote.releases)
+            .option("--from", promote.from.as_ref())
             .option("--candidate", promote.candidate.as_ref())
             .share(promote.percent, promote.ramp.as_ref())
             .switch("--partial", promote.partial)

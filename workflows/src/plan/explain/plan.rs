@@ -8,14 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::shipments::{ExpectedStep, expected};
 use super::{advice, remarks, wording};
-use crate::channel::{Move, ShipmentId, Step};
+use crate::channel::{Move, Pace, ShipmentId, Step};
 use crate::config::Percent;
 use crate::ledger::{Entry, Event, State, Waiver};
 use crate::plan::commands::configure::{Apply, first_entry};
 use crate::plan::commands::decision::{Change, Decision, Leg, Process};
 use crate::plan::commands::request::Request;
 use crate::plan::review::issue::Issue;
-use crate::plan::review::place::ChannelChange;
 use crate::plan::review::policy::{Flag, Verdict, verdict};
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
@@ -80,6 +79,7 @@ impl Plan {
     /// `world` is as it is now, and `at` the time for which the request is scheduled.
     pub(crate) fn of(world: World, request: &Request, at: Option<Timestamp>, decision: Decision) -> Self {
         let digest = Some(decision.digest());
+        let sends_more = decision.sends_more(world.state);
         let mut blockers =
             Vec::from_iter(decision.blockers.iter().map(|found| wording::problem(world, &decision, found)));
         if let Some(first) = blockers.first_mut() {
@@ -126,7 +126,7 @@ impl Plan {
             deferred,
             approval,
             digest,
-            sends_more: waiting.is_none() && decision.channels.iter().any(ChannelChange::sends_more),
+            sends_more: waiting.is_none() && sends_more,
             waiting,
         }
     }
@@ -189,7 +189,13 @@ impl Plan {
 
     /// Whether it leaves something for a tick to judge or to do.
     pub fn needs_ticks(&self) -> bool {
-        self.starts_rollout() || self.way.iter().any(|step| !step.is_immediate)
+        let is_timed = |event: &Event| match event {
+            Event::SideOpened { pace, expires, .. } => expires.is_some() || matches!(pace, Pace::Delayed(_)),
+            _ => false,
+        };
+        self.starts_rollout()
+            || self.events.iter().any(is_timed)
+            || self.way.iter().any(|step| !step.is_immediate)
     }
 
     pub fn moves(&self) -> impl Iterator<Item = &Move> {

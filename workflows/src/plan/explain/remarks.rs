@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use flotilla_compat::{Platform, ReleaseId, Version, listed};
 
-use super::{sharing, wording};
+use super::{amendments, sharing, wording};
 use crate::channel::{Catalogue, Hold, Move, Step, Track};
 use crate::config::{OlderSystems, Percent, PlacedBy};
 use crate::ledger::State;
 use crate::offer::OWN_GROUPS;
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::intent::Notes;
+use crate::plan::review::amendments::Amended;
+use crate::plan::review::order::tried_on;
 use crate::plan::review::place::ChannelChange;
 use crate::plan::review::policy::Purpose;
 use crate::plan::review::soundness::implies;
@@ -30,6 +32,9 @@ pub(super) fn all(world: World, decision: &Decision) -> Vec<String> {
         let is_own = decision.channel.as_ref() == Some(&change.after.channel);
         let place = if is_own { String::new() } else { format!("on {}: ", change.after.channel) };
         all.extend(notes.finish().map(|note| format!("{place}{note}")));
+    }
+    for amended in Amended::all(world.state, &decision.after, &decision.events) {
+        all.extend(amendments::notes(world, &amended, decision.approvals_needed));
     }
     let starts = decision.way.iter().filter(|leg| matches!(leg.decision.purpose, Purpose::ShipStep { .. }));
     all.extend(starts.flat_map(|leg| self::all(world, &leg.decision)));
@@ -90,11 +95,41 @@ fn about_offer(
 ) -> Vec<String> {
     let Move { release: id, platform, .. } = one;
     let mut notes = Vec::new();
-    let earlier = state.config().channels_before(&after.channel).ok().and_then(<[_]>::last);
-    let there =
-        earlier.and_then(|earlier| state.track(earlier, &id.component, *platform)?.offering(&id.version));
-    if let Some((earlier, there)) = earlier.zip(there.filter(|there| there.is_partial())) {
-        notes.push(format!("{id} has reached only {} of {earlier}", there.share.percent));
+    if let Some((earlier, Some(there))) = tried_on(state, before, id, *platform) {
+        notes.extend(
+            there.is_partial().then(|| format!("{id} has reached only {} of {earlier}", there.share.percent)),
+        );
+        if state.side(earlier).is_some_and(|side| side.parent == after.channel) {
+            notes.push(format!(
+                "{id} has been tried on the side channel {earlier}, in place of the channel before"
+            ));
+        }
+    }
+    if let Some((side, at)) = state.side(&after.channel).and_then(|side| Some((side, side.expires?))) {
+        let (channel, parent) = (&after.channel, &side.parent);
+        notes.push(format!(
+            "{channel} expires at {at:.0}; installs that have {id} then keep it until {parent} offers a higher version"
+        ));
+        let soak = state.policy(parent).soak;
+        let has_soaked_at = after.offering(id, *platform).map(|offering| soak.after(offering.live_at));
+        if !soak.is_zero() && has_soaked_at >= Some(at) {
+            notes.push(format!(
+                "{channel} expires before {id} has had the soak of {soak} that {parent} demands"
+            ));
+        }
+    }
+    let above = after.track(&id.component, *platform).and_then(|track| track.offerings().last());
+    let is_fix = before.track(&id.component, *platform).is_some_and(|track| track.would_be_fix(&id.version));
+    if let Some(rollout) =
+        above.filter(|above| is_fix && above.version > id.version && one.step != Step::Resume)
+    {
+        notes.push(format!(
+            "{id} goes beneath {}, which stays as it is at {}; installs that have that do not go down, so it needs the same fix",
+            rollout.version, rollout.share.percent
+        ));
+    }
+    if let Some(release) = state.find(id).filter(|release| !release.amendment.is_empty()) {
+        notes.push(format!("{id} has been amended; see: flotilla show {}", release.id));
     }
     if !after.judges(id, *platform) {
         notes.push(format!("{id} is not checked where what it requires is not shipped"));

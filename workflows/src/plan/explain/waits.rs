@@ -105,7 +105,7 @@ fn words(world: World, waiting: &Waiting) -> (String, Option<String>, String) {
         }
         Wait::Field { release, hold } => {
             let text = format!("{hold} to leave the field, so that {release} is no longer held");
-            let has_window = world.state.config().policy(channel).support.window(&hold.component).is_some();
+            let has_window = world.state.policy(channel).support.window(&hold.component).is_some();
             let versions =
                 Vec::from_iter(hold.versions.iter().map(|version| format!("{}@{version}", hold.component)));
             let mut retire = vec!["retire", channel.as_str()];

@@ -141,10 +141,23 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             "to keep it from them, halt it",
         ),
         Issue::Soak { release, earlier, until } => {
-            let soak = found.channel.as_ref().map(|channel| world.state.config().policy(channel).soak);
+            let soak = found.channel.as_ref().map(|channel| world.state.policy(channel).soak);
+            let ends_first =
+                world.state.side(earlier).filter(|side| side.expires.is_some_and(|at| at <= *until));
+            let renewal = ends_first.map(|side| {
+                let expires = until.saturating_add(jiff::SignedDuration::from_hours(24)).unwrap_or(*until);
+                format!(
+                    ", and {earlier} expires first; to keep it, run: flotilla channel create {earlier} --from {} --renew --expires {expires:.0}",
+                    side.parent
+                )
+            });
             say(
                 "soak",
-                format!("{release} has not been on {earlier} for {} yet", soak.unwrap_or_default()),
+                format!(
+                    "{release} has not been on {earlier} for {} yet{}",
+                    soak.unwrap_or_default(),
+                    renewal.unwrap_or_default()
+                ),
                 &format!(
                     "wait until {until:.0}, or schedule it with --at; or for a hotfix, add --skip-order REASON"
                 ),
@@ -171,11 +184,24 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             ),
             "stage it again under a higher version, which gets the present address",
         ),
-        Issue::NotHighest { release, highest } => say(
-            "not_newer",
-            format!("{release} is not above {highest}, the highest version ever offered on {channel}"),
-            "some clients may run that one, and none goes down: stage this code under a higher version",
-        ),
+        Issue::NotHighest { release, highest } => {
+            let place = found.channel.as_ref().zip(found.platforms.first());
+            let track = place.and_then(|(channel, on)| world.state.track(channel, &release.component, *on));
+            let is_fix = track.is_some_and(|track| track.would_be_fix(&release.version));
+            let hint = match is_fix {
+                true => {
+                    "a fix beneath a rollout goes to all other clients at once: leave out --percent and --ramp"
+                }
+                false => {
+                    "some clients may run that one, and none goes down: stage this code under a higher version"
+                }
+            };
+            say(
+                "not_newer",
+                format!("{release} is not above {highest}, the highest version ever offered on {channel}"),
+                hint,
+            )
+        }
         Issue::UnreadableVersion { release } => {
             let (client, rule) = ranking(release);
             let message = format!("{client} cannot read the version of {release}: {rule}");
@@ -192,6 +218,44 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
                 &format!("stage a new version, with a build that {client} ranks above {theirs}"),
             )
         }
+        Issue::OutranksRollout { release, rollout, ours, theirs } => {
+            let (client, rule) = ranking(release);
+            say(
+                "outranks_rollout",
+                format!(
+                    "{client} would never update from {release} to {rollout}: it does not rank {ours} below {theirs} ({rule})"
+                ),
+                &format!("stage the fix again, with a build that {client} ranks below {theirs}"),
+            )
+        }
+        Issue::BreaksFollowers { followers, violation: broken } => say(
+            "broken_set",
+            format!(
+                "this breaks the side channel(s) {}, since {}; promote a release that fits there, or halt that one",
+                listed_briefly(followers),
+                violation(state, broken)
+            ),
+            "",
+        ),
+        Issue::BrokenOnSystems { exclusion, violation: broken } => say(
+            "broken_set",
+            format!(
+                "on {channel}, clients on {exclusion} end where {}; to keep that from them too, run: flotilla amend {} --exclude-os '{exclusion}'",
+                violation(state, broken),
+                broken.release
+            ),
+            "",
+        ),
+        Issue::TakesSideName { side } => say(
+            "name_taken",
+            format!("{side} is the name of a side channel"),
+            &format!("choose another name, or first run: flotilla channel delete {side}"),
+        ),
+        Issue::DropsParent { side, parent } => say(
+            "in_use",
+            format!("the side channel {side} comes from {parent}, which this config lacks"),
+            &format!("first run: flotilla channel delete {side}"),
+        ),
         Issue::MajorJump { release, from } => say(
             "major_jump",
             format!("{release} jumps from {from}, and no client can be brought back down"),

@@ -17,6 +17,13 @@ pub(super) fn review(before: &State, after: &State, findings: &mut Findings) {
     if old == new {
         return;
     }
+    for (side, _) in before.sides().filter(|(_, side)| side.is_open()) {
+        if new.channels.contains(side) || new.renamed.channels.contains_key(side) {
+            findings.add(None, Issue::TakesSideName { side: side.clone() });
+        } else if let Some(top) = before.ancestors(side).pop().filter(|top| !new.channels.contains(top)) {
+            findings.add(None, Issue::DropsParent { side: side.clone(), parent: top.clone() });
+        }
+    }
     // A name that is taken back still leads to the same thing.
     let channels = old
         .renamed

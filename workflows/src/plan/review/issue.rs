@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::channel::{ShipmentId, Stop};
 use crate::config::Lane;
 use crate::problem::Problem;
+use crate::release::Exclusion;
 
 /// An issue, and where it holds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -122,6 +123,13 @@ pub(crate) enum Issue {
         theirs: String,
         is_equal: bool,
     },
+    /// A fix would go beneath a rollout, and the client ranks `ours` no lower than `theirs`.
+    OutranksRollout {
+        release: ReleaseId,
+        rollout: Version,
+        ours: String,
+        theirs: String,
+    },
     MajorJump {
         release: ReleaseId,
         from: Version,
@@ -140,6 +148,16 @@ pub(crate) enum Issue {
     CohortsApart {
         violation: Violation,
         age: Age,
+    },
+    /// These side channels would offer a set that breaks a rule. The violation is the first one's.
+    BreaksFollowers {
+        followers: Vec<ChannelName>,
+        violation: Violation,
+    },
+    /// Only the clients on excluded systems do.
+    BrokenOnSystems {
+        exclusion: Exclusion,
+        violation: Violation,
     },
     Skew(Hazard),
     /// It requires a component that is new to the channel, which no feed can make a client install.
@@ -169,6 +187,15 @@ pub(crate) enum Issue {
     SharedPathDropped {
         path: String,
         polled_by: Name,
+    },
+    /// The config would take the name of an open side channel.
+    TakesSideName {
+        side: ChannelName,
+    },
+    /// The config would drop the parent of an open side channel.
+    DropsParent {
+        side: ChannelName,
+        parent: ChannelName,
     },
     Frozen {
         until: Timestamp,

@@ -3,11 +3,13 @@
 //! Each file here holds one family of rules, and reports what it finds as typed issues. Whether an
 //! issue blocks is for the table in `policy`.
 
+pub(crate) mod amendments;
 mod config;
 mod field;
+pub(crate) mod followers;
 pub(crate) mod issue;
 mod newcomer;
-mod order;
+pub(crate) mod order;
 pub(crate) mod place;
 pub(crate) mod policy;
 mod skew;
@@ -16,11 +18,13 @@ pub(crate) mod stops;
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Platform, ReleaseId};
 
+use self::amendments::Amended;
 use self::issue::{Findings, Issue};
 use self::place::{ChannelChange, Place};
 use super::world::World;
+use crate::channel::SideEnd;
 use crate::ledger::{Event, State};
 use crate::problem::Result;
 
@@ -28,6 +32,7 @@ use crate::problem::Result;
 pub(crate) fn review(
     world: World,
     after: &State,
+    events: &[Event],
     channels: &[ChannelChange],
     stopped_before: &BTreeSet<(ReleaseId, Platform)>,
     findings: &mut Findings,
@@ -48,14 +53,32 @@ pub(crate) fn review(
         }
     }
     config::review(world.state, after, findings);
-    for change in channels.iter().filter(|change| change.sends_more()) {
-        for window in &world.state.config().policy(&change.after.channel).freeze {
+    followers::review(world.state, after, channels, findings)?;
+    let advanced = channels.iter().filter(|change| change.sends_more());
+    let mut advanced = Vec::from_iter(advanced.map(|change| change.after.channel.clone()));
+    for amended in Amended::all(world.state, after, events) {
+        amendments::review(&amended, findings)?;
+        advanced.extend(amended.channels().into_iter().filter(|_| amended.lifts()));
+    }
+    advanced.extend(events.iter().filter_map(redirected).cloned());
+    for channel in &advanced {
+        for window in &world.state.policy(channel).freeze {
             if let Some(until) = window.ends(world.now)? {
-                findings.add(Some(&change.after.channel), Issue::Frozen { until, why: window.why.clone() });
+                findings.add(Some(channel), Issue::Frozen { until, why: window.why.clone() });
             }
         }
     }
     Ok(())
+}
+
+/// The side channel whose installs an event hands to another channel's offers.
+fn redirected(event: &Event) -> Option<&ChannelName> {
+    match event {
+        Event::SideOpened { channel, .. } | Event::SideEnded { channel, end: SideEnd::Closed } => {
+            Some(channel)
+        }
+        _ => None,
+    }
 }
 
 /// How many people other than the proposer must agree to the change.
@@ -68,10 +91,14 @@ pub(crate) fn approvals_needed(
     let config = before.config();
     let loosened = config.policy.keys().filter(|channel| config.is_loosened_by(after.config(), channel));
     let advanced = channels.iter().filter(|change| change.sends_more()).map(|change| &change.after.channel);
-    let shipped = events.iter().filter_map(|event| match event {
+    let concerned = events.iter().filter_map(|event| match event {
         Event::ShipmentOpened { cargo } => Some(&cargo.channel),
         Event::ShipmentContinued { shipment, .. } => Some(&after.shipment(*shipment)?.cargo.channel),
-        _ => None,
+        Event::SideEnded { channel, .. } | Event::SideRenewed { channel, .. } => Some(channel),
+        other => redirected(other),
     });
-    loosened.chain(advanced).chain(shipped).map(|channel| config.policy(channel).approvals).max().unwrap_or(0)
+    let amended = Amended::all(before, after, events).filter(|amended| !amended.only_narrows());
+    let amended = Vec::from_iter(amended.flat_map(|amended| amended.channels()));
+    let all = loosened.chain(advanced).chain(concerned).chain(&amended);
+    all.map(|channel| before.policy(channel).approvals).max().unwrap_or(0)
 }

@@ -25,7 +25,17 @@ pub(super) fn review(place: &Place) -> Vec<Issue> {
         let track = place.before.track(&id.component, place.platform);
         let earlier = track.map_or(&[][..], Track::offerings);
         issues.extend(foreign_rescue(place, release));
+        let is_whole =
+            place.after.offering(id, place.platform).is_some_and(|offering| !offering.is_partial());
+        let is_beneath = is_whole && track.is_some_and(|track| track.has_room_beneath_rollout(&id.version));
+        let passed = if is_beneath {
+            earlier.partition_point(|other| other.version <= id.version)
+        } else {
+            earlier.len()
+        };
+        let (earlier, rollouts) = earlier.split_at(passed);
         issues.extend(unwelcome(place, id, payload, earlier).or_else(|| major_jump(id, earlier)));
+        issues.extend(rollouts.iter().find_map(|rollout| outranks(place, id, payload, rollout)));
         issues.extend(new_permissions(place, id, payload, track));
         issues.extend(unproved_key(place, id, payload));
         issues.extend(evidence(place, release, payload));
@@ -44,7 +54,7 @@ fn unproved_key(place: &Place, id: &ReleaseId, payload: &File) -> Option<Issue> 
 
 fn evidence(place: &Place, release: &Release, payload: &File) -> Vec<Issue> {
     let (state, id) = (place.world.state, &release.id);
-    let policy = state.config().policy(place.channel());
+    let policy = state.policy(place.channel());
     let mut issues = Vec::new();
     if policy.needs_candidate(&id.component) {
         issues.push(Issue::NeedsCandidate { release: id.clone() });
@@ -106,6 +116,19 @@ fn unwelcome(place: &Place, id: &ReleaseId, payload: &File, earlier: &[Offering]
             theirs: theirs.to_owned(),
             is_equal: ranking == Ordering::Equal,
         })
+    })
+}
+
+/// Clients that took the fix would never go on to the rollout, and those inside it would leave it for the fix.
+fn outranks(place: &Place, id: &ReleaseId, payload: &File, rollout: &Offering) -> Option<Issue> {
+    let comparator = place.abilities(&id.component)?.comparator?;
+    let ours = payload.compared(&id.version);
+    let theirs = earlier_payload(place, id, rollout)?.compared(&rollout.version);
+    (comparator.compare(ours, theirs)? != Ordering::Less).then(|| Issue::OutranksRollout {
+        release: id.clone(),
+        rollout: rollout.version.clone(),
+        ours: ours.to_owned(),
+        theirs: theirs.to_owned(),
     })
 }
 

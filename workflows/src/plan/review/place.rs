@@ -10,7 +10,7 @@ use crate::ledger::{Event, State};
 use crate::plan::world::World;
 use crate::problem::Result;
 
-/// A channel that a change bears on, and that the config has afterwards.
+/// A channel that a change bears on, and that is served afterwards.
 #[derive(Debug, Clone)]
 pub(crate) struct ChannelChange {
     /// With nothing on offer, if the config did not have it.
@@ -34,7 +34,15 @@ impl ChannelChange {
         let bears_on_all =
             events.iter().any(|event| matches!(event, Event::Configured { .. } | Event::PairRecorded { .. }));
         let mut changes = Vec::new();
-        for channel in &after.config().channels {
+        let mut channels = after.main_channels();
+        let moved = events.iter().filter_map(|event| match event {
+            Event::Moved { channel, .. } => Some(channel),
+            _ => None,
+        });
+        let is_follower =
+            |name: &&ChannelName| after.side(name).is_some_and(|side| side.is_open() && !side.is_ring());
+        channels.extend(BTreeSet::from_iter(moved.chain(named).filter(is_follower)).into_iter().cloned());
+        for channel in &channels {
             let moves = Vec::from_iter(moves_on(events, channel).cloned());
             let mut platforms = BTreeSet::from_iter(moves.iter().map(|one| one.platform));
             if bears_on_all {
@@ -48,7 +56,9 @@ impl ChannelChange {
             }
             let before = match known.take_if(|known| known.channel == *channel) {
                 Some(known) => known,
-                None if before.config().channels.contains(channel) => before.catalogue(channel)?,
+                None if before.main_channels().contains(channel) || after.side(channel).is_some() => {
+                    before.catalogue(channel)?
+                }
                 None => after.without_offers().catalogue(channel)?,
             };
             changes.push(Self { before, after: after.catalogue(channel)?, moves, platforms });

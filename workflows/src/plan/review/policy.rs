@@ -29,6 +29,11 @@ pub(crate) enum Purpose {
     /// A retirement that a support window makes.
     EndSupport,
     Configure,
+    Amend,
+    /// Creating or deleting a side channel.
+    Side,
+    /// What a side channel does by itself: taking its parent's releases late, or expiring.
+    Follow,
     /// Recording what was learnt about a pair.
     Record,
     /// Everything that offers nothing and stops nothing that clients need.
@@ -36,9 +41,9 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
-    /// Whether it was approved with the shipment, the ramp or the policy that it follows from.
+    /// Whether it was approved with the shipment, the ramp, the policy or the side channel that it follows from.
     pub(crate) fn is_agreed(self) -> bool {
-        matches!(self, Self::ShipStep { .. } | Self::RampStep | Self::EndSupport)
+        matches!(self, Self::ShipStep { .. } | Self::RampStep | Self::EndSupport | Self::Follow)
     }
 }
 
@@ -82,6 +87,8 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         | Issue::BundlesTakenDown { .. }
         | Issue::RetiresOffered { .. }
         | Issue::RetiresStone { .. }
+        | Issue::TakesSideName { .. }
+        | Issue::DropsParent { .. }
         | Issue::SharedPathDropped { .. } => Block,
 
         // These two name the releases that they bring back, and a ramp was set going by one of them.
@@ -96,6 +103,7 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         | Issue::LacksLanes { .. }
         | Issue::NotHighest { .. }
         | Issue::UnreadableVersion { .. }
+        | Issue::OutranksRollout { .. }
         | Issue::NotRankedHigher { .. } => when(promotes, Block),
         Issue::WrongUpdateUrl { .. } if purpose == Rescue => Warn,
         Issue::WrongUpdateUrl { .. } => when(advances, Block),
@@ -121,17 +129,18 @@ pub(crate) fn verdict(purpose: Purpose, issue: &Issue) -> Verdict {
         Issue::Broken { age, .. } => match (purpose, age) {
             _ if advances => Block,
             (_, Age::Old) => Allow,
-            (Rescue, Age::New) => Block,
+            (Rescue | Follow, Age::New) => Block,
             (Configure, Age::New) => Waive(Flag::AcceptBroken),
             (_, Age::New) => Warn,
         },
+        Issue::BreaksFollowers { .. } | Issue::BrokenOnSystems { .. } => Warn,
         Issue::CohortsApart { age, .. } => match (purpose, age) {
             _ if advances => Waive(Flag::AcceptSkew),
             (Configure, Age::New) => Waive(Flag::AcceptBroken),
             (Retreat | Rescue, _) | (_, Age::New) => Warn,
             (_, Age::Old) => Allow,
         },
-        Issue::Skew(_) if advances => Waive(Flag::AcceptSkew),
+        Issue::Skew(_) if advances || purpose == Follow => Waive(Flag::AcceptSkew),
         Issue::Skew(_) => when(matches!(purpose, Retreat | Rescue | Configure), Warn),
         Issue::NewDependency { .. } => when(advances, Waive(Flag::AcceptSkew)),
         Issue::Untested { .. } => when(advances, Block),

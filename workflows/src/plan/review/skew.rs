@@ -97,7 +97,23 @@ pub(super) fn hazards(place: &Place, field: &Field, new: &BTreeSet<ReleaseId>) -
         let part = place.state_after.part(&hazard.release.component, &hazard.release.version);
         part.is_some_and(is_carried) || !is_held_from(place, hazard)
     };
-    found.finish().filter(is_exposed).chain(unsupplied.into_iter().rev()).collect()
+    let all = found.finish().filter(is_exposed).chain(unsupplied.into_iter().rev());
+    all.filter(|hazard| !is_accepted_on_parent(place, hazard)).collect()
+}
+
+/// Whether a ring's parent offers the release to everyone, beside the same versions.
+fn is_accepted_on_parent(place: &Place, hazard: &Hazard) -> bool {
+    let (state, id) = (place.state_after, &hazard.release);
+    let parent = state.side(place.channel()).map(|side| &side.parent);
+    let there =
+        parent.and_then(|parent| state.track(parent, &id.component, place.platform)?.offering(&id.version));
+    there.is_some_and(|there| there.stop().is_none() && !there.is_partial() && !there.may_be_held)
+        && state.shares_field_with_parent(
+            place.channel(),
+            &hazard.component,
+            &hazard.versions,
+            place.platform,
+        )
 }
 
 /// Whether a hold keeps the release from the hazard's versions. It counts only against versions that

@@ -110,7 +110,7 @@ pub(crate) fn mixtures(catalogue: &Catalogue, platform: Platform, clients: Clien
 /// The pairs in the end set, with one of `new` in them, that the channel wants tested and that are not.
 fn untested(place: &Place, new: &BTreeSet<ReleaseId>) -> Vec<Issue> {
     let state = place.state_after;
-    if !state.config().policy(place.channel()).require_tested {
+    if !state.policy(place.channel()).require_tested {
         return Vec::new();
     }
     let set = place.after.end_set(place.platform);

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::checks::{self, Readings};
 use super::wait::Waiting;
-use super::{ramps, shipments, windows};
+use super::{ramps, shipments, sides, windows};
 use crate::channel::{Catalogue, ShipmentId};
 use crate::fleet::Tally;
 use crate::plan::commands::decision::Decision;
@@ -37,16 +37,17 @@ pub struct Agenda {
     /// Each was decided on the same state, so taking one may change the others.
     pub(crate) due: Vec<Due>,
     pub(crate) waits: Vec<Waiting>,
-    /// The times at which support windows close.
+    /// The times at which support windows close, and side channels expire or follow.
     pub(super) closings: Vec<Timestamp>,
 }
 
 impl Agenda {
     pub fn of(world: World, signals: Signals) -> Result<Self> {
         let mut agenda = Self::default();
-        for channel in &world.state.config().channels {
+        for channel in &world.state.busy_channels() {
             agenda.add(world, &world.state.catalogue(channel)?, signals)?;
         }
+        sides::add(&mut agenda, world)?;
         Ok(agenda)
     }
 

@@ -84,7 +84,7 @@ pub(super) fn unpassed(
 
 pub(super) fn halts(world: World, channel: &Catalogue, signals: Signals) -> Result<Vec<Due>> {
     let Signals::Known { readings, .. } = signals else { return Ok(Vec::new()) };
-    let checks = world.state.config().policy(&channel.channel).checks;
+    let checks = world.state.policy(&channel.channel).checks;
     let mut halts = Vec::new();
     for (question, reading) in readings.iter().filter(|(question, _)| question.channel == channel.channel) {
         let Question { check, release, .. } = question;

@@ -33,7 +33,7 @@ pub(crate) struct Forecast {
 /// `id` is a shipment, or the ramp of a promotion.
 pub(crate) fn forecast(world: World, channel: &ChannelName, id: ShipmentId) -> Result<Forecast> {
     // What a later channel does has no bearing on this one.
-    let channels = Vec::from_iter(world.state.config().channels_before(channel)?.iter().chain([channel]));
+    let channels = Vec::from_iter(world.state.channels_before(channel)?.iter().chain([channel]));
     let mut played =
         Forecast { legs: Vec::new(), state: world.state.clone(), now: world.now, waits: Vec::new() };
     let mut is_dated = true;

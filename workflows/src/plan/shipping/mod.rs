@@ -10,5 +10,6 @@ pub(crate) mod forecast;
 mod ramps;
 pub(crate) mod route;
 mod shipments;
+pub(crate) mod sides;
 pub(crate) mod wait;
 mod windows;

@@ -41,7 +41,7 @@ pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue, signal
             });
         }
     }
-    let policy = world.state.config().policy(&channel.channel);
+    let policy = world.state.policy(&channel.channel);
     let mut gate = Gate { world, channel, policy, signals, weighed: BTreeMap::new() };
     for ((id, _), ramps) in cohorts {
         let waiting =

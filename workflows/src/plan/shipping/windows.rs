@@ -24,7 +24,7 @@ pub(super) fn leave_at(
     versions: &BTreeSet<Version>,
     platform: Platform,
 ) -> Option<Timestamp> {
-    let window = world.state.config().policy(&channel.channel).support.window(component)?;
+    let window = world.state.policy(&channel.channel).support.window(component)?;
     let ends = versions
         .iter()
         .map(|version| channel.support_ends(&ReleaseId::new(component, version), platform, window));
@@ -68,7 +68,7 @@ pub(super) fn awaited(wait: &Wait) -> Vec<ReleaseId> {
 }
 
 pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue, signals: Signals) -> Result<()> {
-    let support = world.state.config().policy(&channel.channel).support;
+    let support = world.state.policy(&channel.channel).support;
     for component in channel.components.keys() {
         let Some(window) = support.window(component) else { continue };
         let mut closed = closed(agenda, world, channel, component, window);
@@ -108,7 +108,7 @@ fn keep_those_in_use(
     signals: Signals,
 ) {
     let (Signals::Known { tally, .. }, Some(limit)) = (signals, window.until_below) else { return };
-    let policy = world.state.config().policy(&channel.channel);
+    let policy = world.state.policy(&channel.channel);
     for release in BTreeSet::from_iter(closed.iter().map(|(id, _)| id.clone())) {
         let usage = tally.usage(
             &channel.channel,

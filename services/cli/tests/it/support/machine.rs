@@ -103,8 +103,12 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub(crate) fn new(product: &Product, url: &str) -> Self {
+        Self::on(product, url, "alpha")
+    }
+
+    pub(crate) fn on(product: &Product, url: &str, channel: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let origin = Origin::new(url.parse().unwrap(), product.ok("root show").out, "alpha".parse().unwrap());
+        let origin = Origin::new(url.parse().unwrap(), product.ok("root show").out, channel.parse().unwrap());
         Self { installer: Installer::new(folder.path()), folder, origin }
     }
 

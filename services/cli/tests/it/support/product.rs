@@ -197,11 +197,17 @@ impl Product {
         self.json(&format!("promote alpha {release}"))["entry"].as_u64().unwrap()
     }
 
+    /// Stages a release, and promotes it to alpha and then to stable.
+    #[track_caller]
+    pub(crate) fn release(&self, release: &str, flags: &str) {
+        self.ship(release, flags);
+        self.ok(&format!("promote stable {release}"));
+    }
+
     /// What a channel offers on a platform, or "-".
     pub(crate) fn offered(&self, channel: &str, component: &str, platform: &str) -> String {
-        let status = self.json("status");
-        let channel =
-            status["channels"].as_array().unwrap().iter().find(|found| found["name"] == channel).unwrap();
+        let status = self.json(&format!("status {channel}"));
+        let channel = &status["channels"][0];
         let fits = |row: &&Value| {
             row["name"] == component && row["platforms"].as_array().unwrap().contains(&platform.into())
         };

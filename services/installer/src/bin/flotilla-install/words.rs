@@ -29,7 +29,8 @@ pub(crate) fn outcome(outcome: &Outcome, when_unchanged: &str) -> String {
     for change in &outcome.changes {
         let [from, to] = [&change.from, &change.to]
             .map(|version| version.as_ref().map_or("none", |version| version.as_str()));
-        lines.push(format!("  {} {from} -> {to}", change.name));
+        let urgency = if change.critical { " (critical)" } else { "" };
+        lines.push(format!("  {} {from} -> {to}{urgency}", change.name));
     }
     for left in &outcome.left_behind {
         lines.push(format!(

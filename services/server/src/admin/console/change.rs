@@ -3,12 +3,13 @@
 use axum::http::StatusCode;
 use flotilla_control::api::{Action, Change, PlanOf, Rollback};
 use flotilla_workflows::plan::{
-    Approve, Cancel, CancelShipment, Discard, Halt, Promote, Resume, Retire, Rollout, Scope, Ship, Takedown,
+    Approve, Cancel, CancelShipment, CreateChannel, DeleteChannel, Discard, Halt, Promote, Resume, Retire,
+    Rollout, Scope, Ship, Takedown,
 };
 use flotilla_workflows::{Class, Code, Problem, Result, checked_reason};
 
 use super::query::{Query, link};
-use super::{Answer, Visit, plan};
+use super::{Answer, Visit, amend, plan};
 
 fn reason(query: &Query, name: &str) -> Result<Option<String>> {
     query.get(name).map(checked_reason).transpose()
@@ -43,6 +44,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             let promote = Promote {
                 scope: scope()?,
                 releases: query.parsed_all("release")?,
+                from: query.parsed("from")?,
                 candidate: query.parsed("candidate")?,
                 percent,
                 ramp,
@@ -78,6 +80,18 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             run(visit, Halt { scope: scope()?, components: components()?, everywhere: is_on("everywhere") })
         }
         "takedown" => run(visit, Takedown { release: query.required("release")? }),
+        "amend" => run(visit, amend::asked(visit)?),
+        "create-channel" => {
+            let mut create = CreateChannel::new(query.required("channel")?, query.required("from")?);
+            create.delay = query.parsed("delay")?;
+            create.pinned = is_on("pinned");
+            create.renew = is_on("renew");
+            create.expires = query.time("expires")?;
+            run(visit, create)
+        }
+        "delete-channel" => {
+            run(visit, DeleteChannel { channel: query.required("channel")?, forget: is_on("forget") })
+        }
         "discard" => run(visit, Discard { release: query.required("release")? }),
         "retire" => run(
             visit,
@@ -102,7 +116,8 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
 /// A POST commits the plan whose digest it carries. Any other plan is shown instead.
 fn run<A: Action>(visit: &mut Visit, request: A) -> Result<Answer> {
     let (at, mut refusal) = (visit.query.time("at")?, None);
-    if visit.is_post {
+    // Notes are too long for an address, so their form is posted only to be planned.
+    if visit.is_post && (A::NAME != "amend" || visit.query.get("digest").is_some()) {
         visit.author.reason = reason(&visit.query, "reason")?;
         // A halt that names its releases means the same whatever came in between, and must not wait.
         let named = visit.query.all("component");

@@ -59,12 +59,11 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
         plan.moves()
             .any(|one| one.release.component == *name || (is_crx(name) && is_crx(&one.release.component)))
     };
-    let feeds = site.feeds().filter(|feed| {
-        Some(&feed.channel) == channel && is_moved(&feed.component) && !feed.is_for_one_version()
-    });
+    let channel = channel.map_or("", |channel| channel.as_str());
+    let feeds = site.feeds_on(channel).filter(|feed| is_moved(&feed.component) && !feed.is_for_one_version());
     let paths =
         Vec::from_iter(feeds.map(|feed| feed.path.as_str()).take(MOST_FEEDS).chain(["/tuf/timestamp.json"]));
-    let expected = [site.static_feeds(), site.tuf_documents(1)].concat();
+    let expected = [site.static_feeds_on(channel), site.tuf_documents(1)].concat();
     let client = flotilla_control::http_client(visit.control.state().config().base_url.transit())?;
     let seen = std::thread::scope(|scope| {
         let ask = |path: &&str| {

@@ -14,6 +14,7 @@ fn question(query: &Query) -> Result<Explain> {
         feed: query.parsed("feed")?,
         id: query.parsed("id")?,
         cookie: query.parsed("cookie")?,
+        os_version: query.parsed("os_version")?,
         at: query.time("at")?,
         ..Explain::default()
     };
@@ -57,11 +58,12 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         (parts::heading("Explain a client", html! { "What one install is offered, and every reason why." }, html! {}))
         div.split {
             form.card.stack {
-                (parts::select("Channel", "channel", None, &config.channels, &[channel.as_str()]))
+                (parts::select("Channel", "channel", None, visit.tabs(&channel), &[channel.as_str()]))
                 (parts::select("Platform", "platform", None, platforms, &query.all("platform")))
                 (parts::select("Component", "component", Some("All"), config.components.keys(), &query.all("component")))
                 (parts::field("Install id", "id", "If it sends one", &query))
                 (parts::field("What it runs", "have", "name@1.0 other@2.1", &query))
+                (parts::field("Version of its system", "os_version", "15.1", &query))
                 details open[["feed", "cookie", "at"].iter().any(|name| query.get(name).is_some())] { summary { "From a log, or in the past" } div.stack {
                     (parts::field("The URL that it polled", "feed", "/feeds/stable/…", &query))
                     (parts::field("Its Cookie header", "cookie", "flotilla-install=…", &query))

@@ -71,7 +71,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let body = html! {
         (parts::heading("History", html! { "Every change, with who made it and why." }, html! {}))
         form.filters {
-            (parts::select("Channel", "channel", Some("All"), &state.config().channels, &query.all("channel")))
+            (parts::select("Channel", "channel", Some("All"), state.config().channels.iter().chain(state.sides().map(|(name, _)| name)), &query.all("channel")))
             (parts::select("Component", "component", Some("All"), state.config().components.keys(), &query.all("component")))
             (parts::select("Action", "action", Some("All"), Entry::ACTIONS, &query.all("action")))
             (parts::field("Person", "actor", "Anyone", query))

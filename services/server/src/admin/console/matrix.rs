@@ -82,7 +82,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let names = || visit.control.state().config().components.keys();
     let catalogue = state.catalogue(&channel)?;
     let body = html! {
-        (parts::heading("Matrix", html! { "Which versions work together. Choose a cell to see why." }, parts::channel_tabs("/matrix", &query, &state.config().channels, &channel)))
+        (parts::heading("Matrix", html! { "Which versions work together. Choose a cell to see why." }, parts::channel_tabs("/matrix", &query, &visit.tabs(&channel), &channel)))
         form.filters {
             input type="hidden" name="channel" value=(channel);
             (parts::select("Rows", "rows", Some("All"), names(), &query.all("rows")))

@@ -1,6 +1,8 @@
 //! The web console: pages made on the server, with no script, from the operations that the API runs.
 
+mod amend;
 mod change;
+mod channels;
 mod charts;
 mod entry;
 mod explain;
@@ -33,7 +35,8 @@ use super::{Plane, Setting, blocking};
 use query::Query;
 use shell::Page;
 
-const MAX_FORM_BYTES: usize = 64 * 1024;
+/// Room for the longest release notes, percent-encoded.
+const MAX_FORM_BYTES: usize = 1024 * 1024;
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
 /// One request of someone who is signed in.
@@ -50,6 +53,7 @@ struct Visit {
 enum Answer {
     Page(Page),
     Go(String),
+    File(Response),
 }
 
 impl From<Page> for Answer {
@@ -72,12 +76,19 @@ impl Visit {
         self.plane.setting == Setting::Demo
     }
 
+    /// The main channels, and the side channel that the page is about.
+    fn tabs(&self, current: &flotilla_compat::ChannelName) -> Vec<flotilla_compat::ChannelName> {
+        let mut channels = self.control.state().main_channels();
+        channels.extend((!channels.contains(current)).then(|| current.clone()));
+        channels
+    }
+
     /// The channel that the query names, or else the default one.
     fn channel(&self) -> Result<flotilla_compat::ChannelName> {
         let config = self.control.state().config();
         let channel = self.query.parsed("channel")?.or(config.default_channel().cloned());
         let channel = channel.ok_or_else(|| Problem::input("unknown_channel", "there is no channel"))?;
-        config.channels_before(&channel).map(|_| channel)
+        self.control.state().check_channel(&channel).map(|()| channel)
     }
 }
 
@@ -89,6 +100,11 @@ pub(super) fn router(plane: Arc<Plane>) -> Router {
         .route("/", page(overview::show))
         .route("/releases", page(release::list))
         .route("/release", page(release::show))
+        .route("/download", page(release::download))
+        .route("/amend", page(amend::form))
+        .route("/channels", page(channels::list))
+        .route("/channel", page(channels::show))
+        .route("/diff", page(channels::diff))
         .route("/candidate", page(release::candidate))
         .route("/matrix", page(matrix::show))
         .route("/shipments", page(shipments::show))
@@ -136,6 +152,7 @@ fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
             Ok(match handler(&mut visit).unwrap_or_else(|problem| Page::failed(problem).into()) {
                 Answer::Page(page) => page.render(&visit),
                 Answer::Go(place) => Redirect::to(&place).into_response(),
+                Answer::File(response) => response,
             })
         };
         blocking(work)

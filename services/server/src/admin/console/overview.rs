@@ -68,6 +68,11 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
             html! { a.button href=(rollout::url(channel, &retired.component)) { "Details" } },
         ));
     }
+    for (side, why) in status.side_channels.iter().filter_map(|side| Some((side, side.blocked.as_ref()?))) {
+        let text = html! { strong { (side.name) } " cannot follow " (side.parent) ": " (why) };
+        let details = html! { a.button href=(link("/channel", &[("channel", &side.name)])) { "Details" } };
+        alerts.push(alert(Tone::Warning, "Blocked", text, details));
+    }
     for incident in &status.incidents {
         alerts.push(alert(Tone::Bad, "Incident", html! { span.sentence { (incident) } }, html! {}));
     }
@@ -154,7 +159,7 @@ fn staged(visit: &Visit, status: &Status, name: &Name) -> Markup {
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let status = visit.call(GetStatus {})?;
+    let status = visit.call(GetStatus::default())?;
     let fleet = visit.call(GetFleet::default());
     let alerts = attention(visit, &status, &fleet);
     let state = visit.control.state();

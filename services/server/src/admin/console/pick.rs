@@ -29,6 +29,10 @@ fn releases(visit: &Visit, channel: &ChannelName) -> Result<Markup> {
     let chosen: Vec<ReleaseId> = query.parsed_all("release")?;
     let mut gated = Vec::from_iter(state.candidates().filter(|one| one.gate.is_some()));
     gated.sort_by_key(|one| std::cmp::Reverse(one.opened_at));
+    let parent = state.side(channel).map(|side| &side.parent);
+    let mut sources = Vec::from_iter(state.channels_before(channel)?.iter().rev().chain(parent).cloned());
+    let asked: Option<ChannelName> = query.parsed("from")?;
+    sources.extend(asked.filter(|asked| !sources.contains(asked)));
     Ok(html! {
         @for (name, component) in &state.config().components {
             @let now = component.platforms.iter().filter_map(|platform| state.track(channel, name, *platform)?.baseline()).map(|one| &one.version).max();
@@ -40,19 +44,22 @@ fn releases(visit: &Visit, channel: &ChannelName) -> Result<Markup> {
                 }
             }
         }
+        @if !sources.is_empty() { (parts::select("For the rest, what is on", "from", Some("No other channel"), sources, &query.all("from"))) }
         @if !gated.is_empty() { (parts::select("From a gated candidate", "candidate", Some("None"), gated.iter().take(VERSIONS_SHOWN).map(|one| &one.id), &query.all("candidate"))) }
     })
 }
 
 pub(super) fn ship(visit: &mut Visit) -> Result<Answer> {
     let channel = visit.channel()?;
-    let config = visit.control.state().config();
     let query = &visit.query;
-    let earlier = config.channels_before(&channel)?;
-    let usual_ramp =
-        config.policy(&channel).ramp.map_or("Straight to 100%".to_owned(), |ramp| ramp.to_string());
+    let usual_ramp = visit
+        .control
+        .state()
+        .policy(&channel)
+        .ramp
+        .map_or("Straight to 100%".to_owned(), |ramp| ramp.to_string());
     let body = html! {
-        (parts::heading("Ship", html! { "Choose the goal. The plan shows the way there, and nothing changes until you have read it." }, parts::channel_tabs("/ship", query, &config.channels, &channel)))
+        (parts::heading("Ship", html! { "Choose the goal. The plan shows the way there, and nothing changes until you have read it." }, parts::channel_tabs("/ship", query, &visit.tabs(&channel), &channel)))
         form.stack.narrow action="/plan" {
             input type="hidden" name="action" value="ship";
             input type="hidden" name="channel" value=(channel);
@@ -60,7 +67,6 @@ pub(super) fn ship(visit: &mut Visit) -> Result<Answer> {
                 legend { "What goes to all of " (channel) }
                 div.fields {
                     (releases(visit, &channel)?)
-                    @if !earlier.is_empty() { (parts::select("For the rest, what is on", "from", Some("No other channel"), earlier.iter().rev(), &query.all("from"))) }
                 }
             }
             fieldset.card {
@@ -79,10 +85,9 @@ pub(super) fn ship(visit: &mut Visit) -> Result<Answer> {
 
 pub(super) fn promote(visit: &mut Visit) -> Result<Answer> {
     let channel = visit.channel()?;
-    let state = visit.control.state();
     let query = &visit.query;
     let body = html! {
-        (parts::heading("Promote", html! { "Choose releases. Nothing changes until you have read the plan." }, parts::channel_tabs("/promote", query, &state.config().channels, &channel)))
+        (parts::heading("Promote", html! { "Choose releases. Nothing changes until you have read the plan." }, parts::channel_tabs("/promote", query, &visit.tabs(&channel), &channel)))
         form.stack.narrow action="/plan" {
             input type="hidden" name="action" value="promote";
             input type="hidden" name="channel" value=(channel);
@@ -113,7 +118,7 @@ pub(super) fn rollback(visit: &mut Visit) -> Result<Answer> {
     let query = &visit.query;
     let pinned = query.all("component").into_iter().filter(|named| named.contains('@'));
     let body = html! {
-        (parts::heading("Roll back", html! { "Withdraw a promotion, and what depends on it. Nothing changes until you have read the plan." }, parts::channel_tabs("/rollback", query, &config.channels, &channel)))
+        (parts::heading("Roll back", html! { "Withdraw a promotion, and what depends on it. Nothing changes until you have read the plan." }, parts::channel_tabs("/rollback", query, &visit.tabs(&channel), &channel)))
         form.stack.narrow action="/plan" {
             input type="hidden" name="action" value="rollback";
             input type="hidden" name="channel" value=(channel);

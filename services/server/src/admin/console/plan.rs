@@ -92,9 +92,12 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
         "retire" if asked.get("undo").is_some() => "Undo the retirement",
         "resume" => "Resume",
         "retire" => "Retire",
+        "amend" => "Amend",
+        "create-channel" => "Create the channel",
+        "delete-channel" => "Delete the channel",
         _ => "Change the rollout",
     };
-    let is_retreat = matches!(action, "halt" | "rollback" | "takedown" | "discard");
+    let is_retreat = matches!(action, "halt" | "rollback" | "takedown" | "discard" | "delete-channel");
     html! {
         @if plan.events.is_empty() { p.notice.good { "There is nothing to change." } }
         @else if !visit.is_manager() { p.notice.plain { "You can read plans. Running one takes the role manager." } }

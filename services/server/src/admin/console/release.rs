@@ -1,8 +1,9 @@
 //! Releases and candidates.
 
 use flotilla_compat::{Name, Platform, ReleaseId};
-use flotilla_control::api::{GetCandidate, gate_outlook};
-use flotilla_workflows::{Candidate, Custody, File, LaneResult, Result, State, Status};
+use flotilla_control::api::{GetCandidate, GetFile, gate_outlook};
+use flotilla_control::{Standing, placings};
+use flotilla_workflows::{Candidate, Custody, File, LaneResult, Release, Result, State};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge, table};
@@ -17,26 +18,22 @@ fn standing(state: &State, id: &ReleaseId) -> Markup {
     if state.find(id).is_some_and(|release| release.taken_down.is_some()) {
         return badge(Tone::Bad, "Taken down");
     }
-    let mut badges: Vec<Markup> = Vec::new();
-    for channel in &state.config().channels {
-        for track in
-            Platform::ALL.iter().filter_map(|platform| state.track(channel, &id.component, *platform))
-        {
-            let Some(offering) = track.offering(&id.version) else { continue };
-            let (tone, words) = match offering.status() {
-                Status::Halted => (Tone::Warning, "halted".to_owned()),
-                Status::Withdrawn => (Tone::Bad, "withdrawn".to_owned()),
-                Status::Live if track.rolling() == Some(offering) => {
-                    (Tone::Active, offering.share.percent.to_string())
-                }
-                Status::Live if track.baseline() == Some(offering) => (Tone::Good, "live".to_owned()),
-                Status::Live => (Tone::Plain, "superseded".to_owned()),
-            };
-            badges.push(badge(tone, format!("{channel}: {words}")));
-        }
+    let placings = placings(state, id);
+    let unplaced = if state.was_shown(id) { "No longer offered" } else { "Staged" };
+    html! { span.badges {
+        @if placings.is_empty() { (badge(Tone::Plain, unplaced)) }
+        @for one in &placings { (badge(tone(one.standing), format!("{}: {}", one.channel, one.standing.word(one.percent)))) }
+    } }
+}
+
+pub(super) fn tone(standing: Standing) -> Tone {
+    match standing {
+        Standing::Live => Tone::Good,
+        Standing::RollingOut => Tone::Active,
+        Standing::Superseded => Tone::Plain,
+        Standing::Halted => Tone::Warning,
+        Standing::Withdrawn => Tone::Bad,
     }
-    badges.dedup_by(|a, b| a.0 == b.0);
-    html! { span.badges { @if badges.is_empty() { (badge(Tone::Plain, "Staged")) } @for one in badges { (one) } } }
 }
 
 fn gate(candidate: &Candidate) -> Markup {
@@ -98,8 +95,20 @@ pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
     Ok(Page::new("/releases", "Releases", body).into())
 }
 
-fn file(file: &File) -> Markup {
+pub(super) fn download(visit: &mut Visit) -> Result<Answer> {
+    visit.author.grant.check_role(GetFile::route().role)?;
+    let query = &visit.query;
+    let get = GetFile {
+        release: query.required("release")?,
+        platform: query.parsed("platform")?,
+        name: query.parsed("name")?,
+    };
+    crate::admin::download::response(&visit.control, &get).map(Answer::File)
+}
+
+fn file(release: &Release, file: &File) -> Markup {
     let details = &file.details;
+    let platform = file.platform.platforms().next().filter(|_| release.is_available() && !file.is_unread());
     html! {
         li {
             div.row { strong { (file.public_name()) } span.badges {
@@ -110,6 +119,9 @@ fn file(file: &File) -> Markup {
                     Some(Custody::Page) => (badge(Tone::Plain, "Only a page")),
                     Some(_) => (badge(Tone::Warning, "Imported, unverified")),
                     None => {}
+                }
+                @if let Some(platform) = platform {
+                    a.button href=(link("/download", &[("release", &release.id), ("platform", &platform), ("name", &file.name)])) aria-label={ "Download " (file.name) } { "Download" }
                 }
             } }
             dl {
@@ -147,6 +159,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let actions = html! {
         a.button href=(link("/history", &[("component", &id.component)])) { "History" }
         @if visit.is_manager() && release.is_available() && !state.was_shown(id) { a.button href=(link("/plan", &[("action", &"discard"), ("release", id)])) { "Discard" } }
+        @if visit.is_manager() && release.is_available() { a.button href=(link("/amend", &[("release", id)])) { "Amend" } }
         @if visit.is_manager() && release.is_available() { a.button href=(link("/plan", &[("action", &"takedown"), ("release", id)])) { "Take down" } }
         @if let Some(channel) = next { a.button.primary href=(link("/promote", &[("channel", channel), ("release", id)])) { "Promote to " (channel) } }
     };
@@ -154,6 +167,8 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         (parts::heading(format!("{} {}", id.component, id.version), html! { (standing(state, id)) " Staged " (parts::time(release.staged_at)) }, actions))
         @if let Some(original) = &release.restores { p.notice.active { "This is a rescue. It holds the code of " (parts::version(&id.component, original)) "." } }
         @if let Some(entry) = release.taken_down { p.notice.warning { "It was taken down by " a href=(link("/entry", &[("seq", &entry)])) { "entry " (entry) } ". Its files are no longer public, and it cannot be offered again." } }
+        @if release.is_critical() { p.notice.active { "It is critical." } }
+        @if !release.amendment.excluded.is_empty() { p.notice.warning { "It is kept from " (flotilla_compat::listed(&release.amendment.excluded)) "." } }
         @if release.expired { p.notice.warning { "Its files have been collected as garbage, so it cannot be offered again." } }
         div.columns {
             section.card {
@@ -170,7 +185,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
                 }
             }
         }
-        section { h2 { "Files" } ul.card.items { @for one in &release.files { (file(one)) } } }
+        section { h2 { "Files" } ul.card.items { @for one in &release.files { (file(release, one)) } } }
         (candidates(visit.control.state_with_archives()?.candidates().filter(|one| one.identity.releases.contains(id))))
     };
     Ok(Page::new("/releases", id, body).into())

@@ -21,7 +21,7 @@ pub(super) fn url(channel: &ChannelName, component: &Name) -> String {
 }
 
 pub(super) fn limit(visit: &Visit, channel: &ChannelName) -> Option<f64> {
-    let policy = visit.control.state().config().policy(channel);
+    let policy = visit.control.state().policy(channel);
     policy.halts(true).then(|| policy.failure_limit().fraction())
 }
 
@@ -139,7 +139,7 @@ fn figures(visit: &Visit, channel: &ChannelName, releases: &[&ReleaseAdoption], 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let channel = visit.channel()?;
     let counted = GetFleet { channel: Some(channel.clone()) };
-    let status = visit.call(GetStatus {})?;
+    let status = visit.call(GetStatus { channel: Some(channel.clone()) })?;
     let fleet = visit.call(counted);
     let all = Vec::from_iter(
         status.channels.iter().filter(|one| one.name == channel).flat_map(|one| &one.components),
@@ -162,7 +162,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         Vec::from_iter(adoption.iter().flat_map(|one| &one.releases).filter(|one| one.component == name));
     let field = std::collections::BTreeSet::from_iter(tracks.iter().flat_map(|track| &track.field));
     let body = html! {
-        (parts::heading(format!("{name} on {channel}"), html! { "Who is offered what, and how it fares." }, parts::channel_tabs("/rollout", &Query::default().with("component", &name), &config.channels, &channel)))
+        (parts::heading(format!("{name} on {channel}"), html! { "Who is offered what, and how it fares." }, parts::channel_tabs("/rollout", &Query::default().with("component", &name), &visit.tabs(&channel), &channel)))
         nav.chips aria-label="Components" { @for other in config.components.keys() { a href=(url(&channel, other)) aria-current=[(*other == name).then_some("true")] { (other) } } }
         @for track in &tracks { (controls(visit, &channel, track, tracks.len() > 1)) }
         @if let Err(problem) = &fleet { (parts::problem(problem)) }

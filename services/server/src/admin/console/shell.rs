@@ -8,9 +8,10 @@ use maud::{DOCTYPE, Markup, html};
 use super::{Visit, parts};
 use crate::error::Failure;
 
-const SECTIONS: [(&str, &str); 7] = [
+const SECTIONS: [(&str, &str); 8] = [
     ("/", "Overview"),
     ("/releases", "Releases"),
+    ("/channels", "Channels"),
     ("/shipments", "Shipments"),
     ("/rollout", "Rollouts"),
     ("/matrix", "Matrix"),

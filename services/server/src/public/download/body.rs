@@ -80,7 +80,7 @@ pub(super) fn multipart(blobs: &Blobs, artifact: &Artifact, ranges: Vec<Range<u6
 }
 
 /// Reads a chunk only when the client is ready for it, so a slow client holds no thread.
-pub(super) fn body(stream: Stream) -> Body {
+pub(crate) fn body(stream: Stream) -> Body {
     Body::from_stream(futures_util::stream::try_unfold(
         (stream, Arc::clone(&DOWNLOADS)),
         |(mut stream, count)| async {

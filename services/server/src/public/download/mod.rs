@@ -1,6 +1,6 @@
 //! Sending a promoted file, whole or in part.
 
-mod body;
+pub(crate) mod body;
 mod ranges;
 
 use self::body::{body, multipart};

@@ -268,8 +268,7 @@ fn displaced_payload<'a>(state: &State, release: &'a Release, new: &File) -> Opt
     let ReleaseId { component, version } = &release.id;
     let is_promoted = |platform: &flotilla_compat::Platform| {
         state
-            .config()
-            .channels
+            .channels_for(&release.id)
             .iter()
             .filter_map(|channel| state.track(channel, component, *platform))
             .any(|track| track.offering(version).is_some())
@@ -315,9 +314,11 @@ fn set_notes(
     }) else {
         return;
     };
-    if state.was_promoted(id) {
-        intent
-            .refuse(immutable(format!("{id} has been promoted, so staging may no longer change its notes")));
+    if existing.is_some_and(|release| release.amendment.has_new_notes) {
+        intent.notes.push(format!("{id} keeps the notes that it was amended to"));
+    } else if state.was_promoted(id) {
+        let problem = immutable(format!("{id} has been promoted, so staging may no longer change its notes"));
+        intent.refuse(problem.hint(format!("to change them, run: flotilla amend {id} --notes FILE")));
     } else {
         intent.events.push(Event::NotesSet { release: id.clone(), notes: notes.clone() });
     }

@@ -88,7 +88,7 @@ fn finish(scope: &Scope, id: &ReleaseId) -> Request {
 pub(super) fn only<'a>(request: &Request, ids: impl IntoIterator<Item = &'a ReleaseId>) -> Option<Request> {
     Some(match request.clone() {
         Request::Promote(promote) => {
-            Request::Promote(Promote { releases: ids.into_iter().cloned().collect(), ..promote })
+            Request::Promote(Promote { releases: ids.into_iter().cloned().collect(), from: None, ..promote })
         }
         Request::Resume(resume) => Request::Resume(Resume { components: selectors(ids), ..resume }),
         Request::Rollout(rollout) => Request::Rollout(Rollout { components: selectors(ids), ..rollout }),
@@ -153,6 +153,11 @@ impl<'a> Case<'a> {
             | Issue::NotHighest { .. }
             | Issue::UnreadableVersion { .. }
             | Issue::NotRankedHigher { .. }
+            | Issue::OutranksRollout { .. }
+            | Issue::BreaksFollowers { .. }
+            | Issue::BrokenOnSystems { .. }
+            | Issue::TakesSideName { .. }
+            | Issue::DropsParent { .. }
             | Issue::NewDependency { .. }
             | Issue::SecondRollout { .. }
             | Issue::EndsGoodRamp { .. }
@@ -180,6 +185,7 @@ impl<'a> Case<'a> {
             Request::Rollout(Rollout { components, .. }) | Request::Resume(Resume { components, .. }) => {
                 components.is_empty()
             }
+            Request::Promote(promote) => promote.from.is_some(),
             _ => false,
         };
         only(request, self.refusal.offered()).filter(|_| is_bare).unwrap_or_else(|| request.clone())
