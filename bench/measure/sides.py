@@ -15,14 +15,15 @@ from .staging import timed
 SIDES = 1000
 
 
-def add_previews(product: Product) -> None:
-    """Each has a build of its own."""
+def add_previews(many: Product, none: Product) -> None:
+    """Each has a build of its own. Those are staged in both products, so that only the channels differ."""
     for number in range(SIDES):
-        version = f"2.9.{number}"
-        file = packages.archive(product.folder / "preview.zip", "server", version.encode())
-        product.run("stage", f"neo-server@{version}", f"--file={file}", "--requires=agent-server >=2.0")
-        product.run("channel", "create", f"pr-{number}", "--from=stable", "--expires=7d")
-        product.run("promote", f"pr-{number}", f"neo-server@{version}")
+        release = f"neo-server@2.9.{number}"
+        file = packages.archive(many.folder / "preview.zip", "server", release.encode())
+        for product in (many, none):
+            product.run("stage", release, f"--file={file}", "--requires=agent-server >=2.0")
+        many.run("channel", "create", f"pr-{number}", "--from=stable", "--expires=7d")
+        many.run("promote", f"pr-{number}", release)
 
 
 def promotion(product: Product, minor: int) -> float:
@@ -44,7 +45,7 @@ def promotions(name: str, many: Product, none: Product, minors: Iterator[int], r
 def side_channels(rig: Rig) -> None:
     with on_cores(SERVER_CORE, CLIENT_CORE):
         many, none = (scene.release(scene.empty(rig, name)) for name in ["many", "none"])
-        add_previews(many)
+        add_previews(many, none)
 
     with rig.flotilla(many) as crowded, rig.flotilla(none) as plain:
         everywhere = [scene.APPCAST.replace("stable", f"pr-{number}") for number in range(SIDES)]
@@ -68,6 +69,9 @@ def side_channels(rig: Rig) -> None:
     with on_cores(SERVER_CORE, CLIENT_CORE):
         promotions("A promotion on their parent", many, none, minors, rounds=21)
         for product in (many, none):
+            # Before it fills an empty folder, a writer would ask the live site.
+            (product.folder / "site").mkdir()
+            (product.folder / "site/robots.txt").touch()
             product.settings["site"] = "site"
             product.write_config()
             product.run("apply")

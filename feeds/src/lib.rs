@@ -29,5 +29,5 @@ pub use site::pages::PAGE_POLICY;
 pub use site::signed_feeds::Unsigned;
 pub use site::static_feeds::{StaticFeed, outline_document, unmarked};
 pub use site::tuf::{Targets, catalogue_target, edition_paths, target_copy_path};
-pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site, channel_in};
+pub use site::{Artifact, FEED_CACHE, FILE_CACHE, Site, channel_in, named_files};
 pub use urls::{artifact_url, encoded, url_of};

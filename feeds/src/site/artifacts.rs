@@ -1,12 +1,14 @@
 //! The promoted files, and their public paths.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use aho_corasick::AhoCorasick;
 use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
 use flotilla_workflows::{File, Release};
 
 use super::Site;
+use super::static_feeds::StaticFeed;
 use crate::urls::{artifact_url, disguised, encoded};
 
 /// A promoted file, or a signed document that is kept as a blob.
@@ -28,16 +30,33 @@ pub struct Artifact {
 }
 
 impl Artifact {
-    /// Whether a feed's text points to this file.
-    pub fn is_named_in(&self, feed: &str) -> bool {
+    /// The ways in which a feed's text may point to this file.
+    fn spellings(&self) -> Vec<String> {
+        if self.release.is_none() {
+            return Vec::new();
+        }
         // The base URL is left out: it is the only part that a feed might have had to escape.
         let path = match self.is_stored {
             true => encoded(&self.path),
             false => self.url.split(['?', '&', '\'']).next().unwrap_or_default().to_owned(),
         };
-        let is_disguised = |word| path.contains(word) && feed.contains(&disguised(&path, word));
-        self.release.is_some() && (feed.contains(&path) || is_disguised("arm64") || is_disguised("x64"))
+        let words = ["arm64", "x64"].into_iter().filter(|word| path.contains(word));
+        words.map(|word| disguised(&path, word)).chain([path.clone()]).collect()
     }
+}
+
+/// Those of `files` that one of `feeds` points to. Each feed is read once, however many files there are.
+pub fn named_files<'a>(files: &[&'a Artifact], feeds: &[&StaticFeed]) -> Vec<&'a Artifact> {
+    let spelt = files
+        .iter()
+        .enumerate()
+        .flat_map(|(index, file)| file.spellings().into_iter().map(move |text| (index, text)));
+    let (owners, texts): (Vec<usize>, Vec<String>) = spelt.unzip();
+    // It fails only with billions of them, and to take all for named is safe.
+    let Ok(finder) = AhoCorasick::new(texts) else { return files.to_vec() };
+    let found = feeds.iter().flat_map(|feed| finder.find_overlapping_iter(&feed.body));
+    let named = BTreeSet::from_iter(found.map(|one| owners[one.pattern().as_usize()]));
+    named.into_iter().map(|index| files[index]).collect()
 }
 
 impl Site {

@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use flotilla_compat::ChannelName;
 use flotilla_workflows::{BaseUrl, Catalogue, Problem, Renamed, Result, State};
 
-pub use self::artifacts::Artifact;
+pub use self::artifacts::{Artifact, named_files};
 use self::own_paths::feeds_of;
 use crate::protocols::asked::Asked;
 use crate::protocols::chromium;
@@ -97,12 +97,6 @@ impl Site {
     pub fn catalogue(&self, channel: &str) -> Option<&Catalogue> {
         let channel = self.renamed().channels.get(channel).map_or(channel, ChannelName::as_str);
         self.catalogues.get(channel).or_else(|| Some(&self.follower(channel)?.catalogue))
-    }
-
-    /// Those of the followers too, which is slow where there are many.
-    fn every_catalogue(&self) -> impl Iterator<Item = &Catalogue> {
-        let followers = self.followers.keys().filter_map(|name| self.catalogue(name.as_str()));
-        self.catalogues.values().chain(followers)
     }
 
     /// The names that clients may still use, and today's.

@@ -49,11 +49,9 @@ impl StaticFeed {
         }
     }
 
-    /// Whether it names a file by its bare name, which clients then look for at this path.
-    pub fn names_beside(&self, path: &str) -> bool {
-        let own = self.path.rsplit_once('/').map(|(folder, _)| folder);
-        path.rsplit_once('/')
-            .is_some_and(|(folder, name)| own == Some(folder) && self.body.contains(&format!("\"{name}\"")))
+    /// Whether it names a file by its bare name, which clients then look for in the feed's own folder.
+    pub fn names_beside(&self, name: &str) -> bool {
+        self.body.contains(&format!("\"{name}\""))
     }
 }
 
@@ -109,9 +107,14 @@ pub fn unmarked(text: &str) -> String {
 
 impl Site {
     /// What was stopped comes first, each before what it needed. Then comes what was offered, each
-    /// after what it needs. So the files are a sound set at every moment where they can be.
+    /// after what it needs. So the files are a sound set at every moment where they can be. The followers
+    /// may be thousands, so they come after the main channels.
     pub fn static_feeds(&self) -> Vec<StaticFeed> {
-        [self.static_feeds_of(self.every_catalogue()), self.pages()].concat()
+        let followers = self.followers.keys().filter_map(|name| self.catalogue(name.as_str()));
+        let mut feeds = self.main_static_feeds();
+        feeds.extend(self.static_feeds_of(followers));
+        feeds.extend(self.pages());
+        feeds
     }
 
     /// Those of the main channels alone.

@@ -62,7 +62,8 @@ impl Site {
     fn installer_catalogues(&self) -> BTreeMap<ChannelName, InstallerCatalogue> {
         let first_named = self.state.for_installers();
         let state = first_named.as_ref().unwrap_or(&self.state);
-        let main = self.catalogues.keys().map(|channel| (channel, channel));
+        let main =
+            self.catalogues.keys().chain(Follower::with_catalogues(state)).map(|channel| (channel, channel));
         let served = main.chain(&self.renamed().channels).filter(|_| state.config().tuf.enabled);
         let published = |(known_as, channel): (&ChannelName, &ChannelName)| {
             let mut catalogue = state.catalogue(channel).ok()?;
@@ -73,13 +74,20 @@ impl Site {
     }
 
     pub fn targets(&self) -> Targets {
-        let published = self.installer_catalogues();
-        let mut catalogues = BTreeMap::from_iter(
-            published.iter().map(|(channel, catalogue)| (channel.clone(), catalogue.to_json())),
-        );
+        let mut targets = self.main_targets();
         if self.state.config().tuf.enabled {
-            catalogues.extend(Follower::groups(self.state.for_installers().as_ref().unwrap_or(&self.state)));
+            targets
+                .catalogues
+                .extend(Follower::groups(self.state.for_installers().as_ref().unwrap_or(&self.state)));
         }
+        targets
+    }
+
+    /// The same, without the groups of followers.
+    pub fn main_targets(&self) -> Targets {
+        let published = self.installer_catalogues();
+        let catalogues =
+            published.iter().map(|(channel, catalogue)| (channel.clone(), catalogue.to_json())).collect();
         Targets { catalogues, files: self.target_files(published.into_values()) }
     }
 

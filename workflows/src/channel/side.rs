@@ -107,7 +107,7 @@ impl SideChannel {
     /// own build, so it keeps that. A lasting one has no such limit, or it would be left behind.
     pub(crate) fn ceiling<'a>(&self, component: &Name, own: &'a Track) -> Option<&'a Version> {
         self.expires?;
-        let mut live = own.live().map(|offering| &offering.version);
+        let mut live = own.live().filter(|offering| !offering.is_partial()).map(|offering| &offering.version);
         live.find(|version| self.promoted.contains(&ReleaseId::new(component, version)))
     }
 

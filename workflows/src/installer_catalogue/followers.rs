@@ -12,8 +12,8 @@ use flotilla_signing::Digest;
 
 use super::abridge::{Detail, Picked};
 use super::{InstallerCatalogue, format, write};
-use crate::channel::{Listing, PUBLIC_REASON, Releases, SideChannel};
-use crate::ledger::State;
+use crate::channel::{Listing, PUBLIC_REASON, Pace, Releases, SideChannel, Status};
+use crate::ledger::{Blob, State};
 use crate::problem::{Problem, Result};
 
 /// How many of a follower's own releases are listed on each platform, besides those that are stopped.
@@ -35,6 +35,15 @@ impl Follower {
         format!("{}{:.1}", Self::GROUP_PREFIX, Digest::of(channel.as_str())).parse().ok()
     }
 
+    /// The followers that get a whole catalogue as well, which installers look for first.
+    pub fn with_catalogues(state: &State) -> impl Iterator<Item = &ChannelName> {
+        // The installers of a ring that has ended may know no other way.
+        let needs_one = |(name, side): &(&ChannelName, &SideChannel)| {
+            side.pace != Pace::AtOnce || falls_behind(state, name)
+        };
+        state.followers().filter(needs_one).map(|(name, _)| name)
+    }
+
     /// The text of each group that has a follower.
     pub fn groups(state: &State) -> BTreeMap<ChannelName, String> {
         let mut groups = BTreeMap::<ChannelName, BTreeMap<_, _>>::new();
@@ -54,6 +63,14 @@ impl Follower {
                 .unwrap_or_default()
         };
         groups.into_iter().map(|(group, channels)| (group, text(channels))).collect()
+    }
+
+    /// The groups of the newest edition, if nothing has outdated them.
+    pub fn signed_groups(state: &State) -> Option<BTreeMap<ChannelName, Blob>> {
+        let mut groups =
+            state.tuf().editions().next().filter(|_| state.are_followers_signed())?.catalogues.clone();
+        groups.retain(|name, _| name.as_str().starts_with(Self::GROUP_PREFIX));
+        Some(groups)
     }
 
     /// `None` if the group does not list it.
@@ -87,6 +104,19 @@ impl Follower {
         }
         source
     }
+}
+
+/// Whether a stop has left a follower on an older release of its source, which that one's catalogue may not list.
+fn falls_behind(state: &State, name: &ChannelName) -> bool {
+    let (followers, source) = state.followed(name);
+    let own = followers.iter().flat_map(|side| &side.own);
+    let mut tracks =
+        own.flat_map(|(component, tracks)| tracks.iter().map(move |(on, track)| (component, *on, track)));
+    tracks.any(|(component, platform, own)| {
+        let baseline = |channel| Some(&state.track(channel, component, platform)?.baseline()?.version);
+        let is_plain = own.offerings().iter().all(|one| one.status() == Status::Live && !one.is_partial());
+        !is_plain && baseline(name) < baseline(source)
+    })
 }
 
 fn layer(state: &State, side: &SideChannel) -> format::Layer {

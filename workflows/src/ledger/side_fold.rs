@@ -90,6 +90,33 @@ impl State {
         if is_ring { self.channels.get_mut(name) } else { Some(&mut self.side_mut(name)?.own) }
     }
 
+    pub(super) fn note_for_followers(&mut self, event: &Event) {
+        let bears_on_them = match event {
+            Event::TufSigned { .. } => {
+                self.are_followers_signed = true;
+                return;
+            }
+            // A follower lists a bad pair once the other release is public.
+            Event::Moved { channel, moves } => {
+                self.side(channel).is_some()
+                    || moves.iter().any(|one| self.pair_results.bad.contains_key(&one.release))
+            }
+            Event::FileAdded { release, .. } => self.was_shown(release),
+            Event::ReleaseCreated { .. }
+            | Event::NotesSet { .. }
+            | Event::FeedsSigned { .. }
+            | Event::ShipmentOpened { .. }
+            | Event::ShipmentEnded { .. }
+            | Event::Waiting { .. }
+            | Event::Proposed { .. }
+            | Event::Approved { .. }
+            | Event::ProposalEnded { .. }
+            | Event::Answered { .. } => false,
+            _ => true,
+        };
+        self.are_followers_signed &= !bears_on_them;
+    }
+
     /// A closed side channel stops answering once the config takes its name, or drops what it answers as.
     pub(super) fn forget_displaced_sides(&mut self) {
         let main = self.main_channels();

@@ -30,6 +30,10 @@ impl State {
         self.sides().filter(|(_, side)| side.is_follower())
     }
 
+    pub(crate) fn are_followers_signed(&self) -> bool {
+        self.are_followers_signed
+    }
+
     fn follower(&self, name: &ChannelName) -> Option<&SideChannel> {
         self.side(name).filter(|side| side.is_follower())
     }

@@ -36,6 +36,8 @@ pub struct State {
     /// The tracks of the main channels, and of those that have left the config.
     pub(crate) channels: BTreeMap<ChannelName, ChannelTracks>,
     pub(super) sides: Arc<BTreeMap<ChannelName, Arc<SideChannel>>>,
+    /// Whether nothing that bears on what followers have of their own has happened since the newest TUF edition.
+    pub(super) are_followers_signed: bool,
     pub(super) has_page_by_default: bool,
     /// For each capability, the components of which some release provides it.
     pub(crate) providers: BTreeMap<Name, BTreeSet<Name>>,
@@ -83,6 +85,7 @@ impl State {
             releases: BTreeMap::new(),
             channels: BTreeMap::new(),
             sides: Arc::default(),
+            are_followers_signed: false,
             has_page_by_default: false,
             providers: BTreeMap::new(),
             pair_results: Arc::default(),
@@ -114,6 +117,7 @@ impl State {
         for event in events {
             self.apply_one(event, at)
                 .ok_or_else(|| unplayable(self.seq, "it does not fit the entries before it"))?;
+            self.note_for_followers(event);
             self.derived = Arc::default();
         }
         Ok(())

@@ -11,6 +11,7 @@ mod resolver;
 mod retreats;
 mod review;
 mod rollouts;
+mod side_channels;
 mod simulation;
 mod stored;
 mod twelve_weeks;

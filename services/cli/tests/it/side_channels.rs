@@ -357,3 +357,21 @@ fn a_hotfix_channel_that_would_expire_during_the_soak_says_how_to_keep_it() {
     product.ok(message.split_once("run: flotilla ").unwrap().1.split(" [").next().unwrap());
     assert!(!product.refusal("promote stable cli@1.0.1", "soak").to_string().contains("expires first"));
 }
+
+#[test]
+fn what_installers_are_told_of_side_channels_is_current_after_every_change() {
+    let product = with_qa(Product::new());
+    product.stage("cli@1.1.0", "");
+    product.stage("agent-server@1.1.0", "");
+    for line in [
+        "promote qa cli@1.1.0",
+        "record bad cli@1.1.0 agent-server@1.1.0 --reason crash",
+        "promote alpha agent-server@1.1.0",
+        "amend cli@1.1.0 --critical",
+        "halt stable agent-server",
+        "channel delete qa",
+    ] {
+        product.ok(line);
+        assert_eq!(product.json("status")["signing_problem"], json!(null), "{line}");
+    }
+}

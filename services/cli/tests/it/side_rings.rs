@@ -101,6 +101,14 @@ fn the_installer_stays_with_a_pinned_channel_until_that_is_deleted() {
     machine.updates_to("agent-server@1.0.0");
     product.ok("channel delete lts").says("its installs are offered agent-server@1.1.0 at once");
     machine.updates_to("agent-server@1.1.0");
+
+    // The first release of the installer looks only for a catalogue of the channel's own.
+    product.ship_script("agent-server@1.2.0", "", "");
+    let targets = product.files_in("public/tuf/targets");
+    let own = targets.iter().filter(|(path, _)| path.to_string_lossy().ends_with("catalogue-v1.lts.json"));
+    assert!(
+        own.map(|(_, text)| String::from_utf8_lossy(text)).any(|text| text.contains("agent-server@1.2.0"))
+    );
 }
 
 #[test]

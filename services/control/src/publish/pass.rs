@@ -3,9 +3,9 @@
 //! The order matters: read each tag, see that the state is still the newest, then write on that
 //! tag. A publisher of any later state writes in between or afterwards, and wins either way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_feeds::{Artifact, StaticFeed};
+use flotilla_feeds::{Artifact, StaticFeed, named_files};
 use flotilla_signing::{Digest, Progress};
 use flotilla_store::{Blobs, Ledger, Replaced, Store, Written};
 use flotilla_workflows::Problem;
@@ -50,6 +50,11 @@ impl From<Problem> for Stop {
     fn from(problem: Problem) -> Self {
         Self::Failed(problem)
     }
+}
+
+/// A path's folder, and its last part.
+fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or_default()
 }
 
 /// A pass under way.
@@ -108,19 +113,22 @@ impl<'a> Run<'a> {
         unplaced.sort_by_key(|file| file.copy_of.is_some());
         let mut aliases = work.aliases.clone();
         for turn in work.feeds.chunk_by(|a, b| a.turn == b.turn) {
-            for artifact in
-                unplaced.extract_if(.., |file| turn.iter().any(|feed| file.is_named_in(&feed.body)))
-            {
+            let named = BTreeSet::from_iter(named_files(&unplaced, turn).into_iter().map(|file| &file.path));
+            for artifact in unplaced.extract_if(.., |file| named.contains(&file.path)) {
                 self.place_file(artifact)?;
             }
-            for (path, artifact) in
-                aliases.extract_if(.., |(path, _)| turn.iter().any(|feed| feed.names_beside(path)))
-            {
+            let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+            turn.iter().for_each(|feed| by_folder.entry(split(&feed.path).0).or_default().push(feed));
+            let is_named = |path: &str| {
+                let (folder, name) = split(path);
+                by_folder.get(folder).is_some_and(|feeds| feeds.iter().any(|feed| feed.names_beside(name)))
+            };
+            for (path, artifact) in aliases.extract_if(.., |(path, _)| is_named(path)) {
                 self.place_alias(path, artifact)?;
             }
             self.send()?;
             for feed in turn {
-                if !self.lacking.iter().any(|artifact| artifact.is_named_in(&feed.body)) {
+                if self.lacking.is_empty() || named_files(&self.lacking, &[feed]).is_empty() {
                     self.place_feed(feed)?;
                 }
             }

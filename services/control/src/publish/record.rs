@@ -7,9 +7,10 @@ use flotilla_store::{Checkpoint, Headers, Store, Tag, Written};
 use flotilla_workflows::{Code, Outline, Problem, Result};
 use serde::{Deserialize, Serialize};
 
-use super::MAX_FEED_BYTES;
 use super::wanted::{Contents, Wanted};
 
+/// It lists every feed and alias, of as many side channels as there may be.
+const MAX_RECORD_BYTES: u64 = 2 << 30;
 pub(super) const KEY: &str = "flotilla-site.json";
 /// A publisher that stalls may write what it claimed a few changes ago.
 const DIGESTS_CLAIMED: usize = 4;
@@ -110,7 +111,7 @@ pub(super) struct Last {
 
 impl Last {
     pub(super) fn read(site: &Store) -> Result<Self> {
-        let Some((bytes, tag)) = site.read_tagged(KEY, MAX_FEED_BYTES)? else { return Ok(Self::default()) };
+        let Some((bytes, tag)) = site.read_tagged(KEY, MAX_RECORD_BYTES)? else { return Ok(Self::default()) };
         let Stored { checkpoint, record } = serde_json::from_slice(&bytes).map_err(|cause| {
             Problem::environment(Code::SiteDamaged, format!("{KEY} in {site} is not readable: {cause}"))
                 .hint(format!("run: flotilla publish --overwrite {KEY}"))

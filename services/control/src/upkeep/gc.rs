@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use flotilla_compat::ReleaseId;
-use flotilla_feeds::Site;
+use flotilla_feeds::{Site, named_files};
 use flotilla_signing::{Digest, Silent};
 use flotilla_store::{SCRATCH, Stat, Store, is_own_scratch};
 use flotilla_workflows::plan::{self, Expire, Request};
@@ -76,11 +76,10 @@ fn expiry(state: &State, keep: usize) -> Result<Request> {
     let mut feeds = site.main_static_feeds();
     feeds.retain(|feed| !feed.names_extras);
     let artifacts = site.artifacts_where(|_| true);
-    let named =
-        artifacts.values().filter(|artifact| feeds.iter().any(|feed| artifact.is_named_in(&feed.body)));
+    let named = named_files(&Vec::from_iter(artifacts.values()), &Vec::from_iter(&feeds));
     Ok(Request::Expire(Expire {
         keep,
-        spare: named.filter_map(|artifact| artifact.release.clone()).collect(),
+        spare: named.into_iter().filter_map(|artifact| artifact.release.clone()).collect(),
     }))
 }
 

@@ -202,3 +202,15 @@ fn a_mistyped_component_or_program_is_refused_at_once() {
     machine.fails("run app --trial soon -- bin/app", 2, "usage");
     machine.fails("run app", 2, "usage");
 }
+
+#[test]
+fn it_tells_of_an_update_that_passes_a_critical_release() {
+    let (mut site, machine) = Machine::confirmed();
+    site.ship("app@1.1.0", "sound");
+    site.make_critical("app@1.1.0");
+    site.ship("app@1.2.0", "sound");
+    assert_eq!(machine.ok("update --dry-run")["changes"][0]["critical"], true);
+    let mut run = machine.run("--trial 1 --check-every 1");
+    run.until("critical");
+    assert_eq!(run.until("confirmed")["releases"], json!(["app@1.2.0"]));
+}

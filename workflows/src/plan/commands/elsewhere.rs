@@ -21,13 +21,19 @@ fn drafts<'a>(world: World<'a>, scope: &Scope, stopped: &BTreeSet<ReleaseId>) ->
     let state = world.state;
     let mut others = state.main_channels();
     others.extend(followers_holding(state, stopped).into_iter().cloned());
-    // A stop reaches the channel's own side channels anyway.
-    others.retain(|other| *other != scope.channel && !state.ancestors(other).contains(&&scope.channel));
-    for channel in &others {
+    for channel in others.iter().filter(|other| **other != scope.channel) {
         let mut draft = Draft::new(world, "halt", &scope.on(channel))?;
         let carriers = carriers(&draft.before);
         let shipping = stopped.iter().flat_map(|id| carriers.get(id).into_iter().flatten());
-        for id in stopped.iter().chain(shipping) {
+        // What is stopped on a channel is stopped on its side channels anyway.
+        let is_below = state.ancestors(channel).contains(&&scope.channel);
+        let is_offered_above = |id: &ReleaseId| {
+            let mut tracks =
+                Platform::ALL.iter().filter_map(|on| state.track(&scope.channel, &id.component, *on));
+            tracks.any(|track| track.offering(&id.version).is_some())
+        };
+        let shipping = shipping.filter(|_| !is_below);
+        for id in stopped.iter().filter(|id| !(is_below && is_offered_above(id))).chain(shipping) {
             for &platform in Platform::ALL.iter().filter(|platform| scope.includes(**platform)) {
                 if status(&draft.before, id, platform) == Some(Status::Live) {
                     draft.push(id, platform, Step::Halt);

@@ -12,7 +12,7 @@ use super::intent::Intent;
 use super::scope::Scope;
 use crate::channel::{Move, SideChannel, Status, Step};
 use crate::ledger::{Event, State};
-use crate::plan::review::followers::may_be_broken;
+use crate::plan::review::followers::Glance;
 use crate::plan::review::stops::inside;
 use crate::plan::world::World;
 use crate::problem::Result;
@@ -93,6 +93,7 @@ pub(super) fn carry_down(world: World, intent: &mut Intent) -> Result<()> {
         }
         let so_far = intent.events.clone();
         let after = world.state.with(&so_far, world.now)?;
+        let mut glance = Glance::new(&after);
         for (name, side) in sides {
             let ancestors = world.state.ancestors(name);
             let above = Vec::from_iter(ancestors.iter().filter_map(|up| moves.get(*up)).flatten());
@@ -102,7 +103,7 @@ pub(super) fn carry_down(world: World, intent: &mut Intent) -> Result<()> {
             let refused = Vec::from_iter(above.iter().filter_map(|one| refusal(&after, name, one)));
             let stops =
                 Vec::from_iter(above.iter().filter(|one| matches!(one.step, Step::Halt | Step::Withdraw)));
-            let needs_a_look = !stops.is_empty() && (side.is_ring() || may_be_broken(&after, side));
+            let needs_a_look = !stops.is_empty() && (side.is_ring() || glance.may_be_broken(side));
             if own.is_empty() && refused.is_empty() && !needs_a_look {
                 continue;
             }

@@ -203,6 +203,8 @@ impl Story<'_> {
         self.run("ship alpha browser@1.1.0 neo-server@1.1.0 cli@1.1.0 --yes")?;
         self.run("ship stable browser@1.1.0 --ramp 25:1d,50:1d,100 --yes --reason 'weekly release'")?;
         self.run("promote stable neo-server@1.1.0 --percent 50 --yes")?;
+        self.run("channel create qa --from stable --yes")?;
+        self.run("promote qa cli@1.1.0 --yes")?;
         let policy = "\n[policy.stable]\napprovals = 1\nhalt_failure_percent = 10\n";
         fs::read_to_string(CONFIG)
             .and_then(|text| fs::write(CONFIG, text + policy))

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use flotilla_compat::ChannelName;
 use flotilla_feeds::{Site, Targets, catalogue_target};
 use flotilla_store::Blobs;
-use flotilla_workflows::{Blob, Edition, Event, Result, State};
+use flotilla_workflows::{Blob, Edition, Event, Follower, Result, State};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tough::schema;
@@ -14,22 +15,22 @@ use crate::keys::keyring::Keyring;
 use crate::keys::tuf_role::TufRole;
 
 /// The files on offer are all named in the catalogues, so those alone say whether anything changed.
-fn catalogues(targets: &Targets) -> BTreeMap<flotilla_compat::ChannelName, Blob> {
+fn catalogues(targets: &Targets) -> BTreeMap<ChannelName, Blob> {
     targets.catalogues.iter().map(|(channel, text)| (channel.clone(), Blob::of(text))).collect()
 }
 
-fn differs(state: &State, targets: &Targets) -> bool {
+fn differs(state: &State, catalogues: &BTreeMap<ChannelName, Blob>) -> bool {
     let is_current = |edition: &Edition| {
         edition.root == state.tuf().roots().len() as u64
             && edition.version > state.tuf().version_at(0)
-            && edition.catalogues == catalogues(targets)
+            && edition.catalogues == *catalogues
     };
     !state.tuf().editions().next().is_some_and(is_current)
 }
 
 /// Whether the newest edition shows something else than `state` does.
 pub(crate) fn is_stale(state: &State, site: &Site) -> bool {
-    state.config().tuf.enabled && differs(state, &site.targets())
+    state.config().tuf.enabled && differs(state, &catalogues(&site.targets()))
 }
 
 /// When a new edition is signed.
@@ -59,10 +60,14 @@ impl Signing {
         if !state.config().tuf.enabled {
             return Ok(None);
         }
-        let targets = site.targets();
+        // Thousands of followers take long to write out, and most changes leave them as they are.
+        let unchanged = Follower::signed_groups(state).filter(|_| renewal == Renewal::IfStale);
+        let targets = if unchanged.is_some() { site.main_targets() } else { site.targets() };
+        let mut catalogues = catalogues(&targets);
+        catalogues.extend(unchanged.into_iter().flatten());
         let lifetimes = &state.config().tuf;
         let is_due = renewal == Renewal::IfStaleOrDue && state.tuf().is_due(lifetimes, now);
-        let is_needed = is_due || differs(state, &targets);
+        let is_needed = is_due || differs(state, &catalogues);
         let Some(root) = state.tuf().roots().last().filter(|_| is_needed) else { return Ok(None) };
         let root = RootDraft::parse(&root.text)?;
         let key = |role| keyring.require_tuf(role, &root.keys(role));
@@ -73,7 +78,6 @@ impl Signing {
             target["custom"] = json!({ "release": file.release });
             (name.clone(), target)
         });
-        let catalogues = catalogues(&targets);
         let all = Value::from_iter(
             catalogues
                 .iter()

@@ -20,6 +20,7 @@ struct Release {
     file: Value,
     contract: Value,
     status: &'static str,
+    is_critical: bool,
 }
 
 pub(crate) struct Site {
@@ -56,12 +57,17 @@ impl Site {
             "sha256": Digest::of(&bytes), "size": bytes.len(), "details": details,
         });
         self.put(format!("/artifacts/{}/{}/any/{name}", id.component, id.version), bytes);
-        self.releases.insert(id, Release { file, contract: json!({}), status: "live" });
+        self.releases.insert(id, Release { file, contract: json!({}), status: "live", is_critical: false });
         self.publish();
     }
 
     pub(crate) fn set_contract(&mut self, release: &str, contract: Value) {
         self.releases.get_mut(&release.parse().unwrap()).unwrap().contract = contract;
+        self.publish();
+    }
+
+    pub(crate) fn make_critical(&mut self, release: &str) {
+        self.releases.get_mut(&release.parse().unwrap()).unwrap().is_critical = true;
         self.publish();
     }
 
@@ -119,13 +125,17 @@ impl Site {
 
     fn catalogue(&self) -> String {
         let mut components = json!({});
-        for (entry, (id, Release { file, contract, status })) in self.releases.iter().enumerate() {
+        for (entry, (id, Release { file, contract, status, is_critical })) in self.releases.iter().enumerate()
+        {
             let listing = &mut components[id.component.as_str()];
             if listing.is_null() {
                 let tracks = json!({ platform(): { "offerings": [], "field": [] } });
                 *listing = json!({
                     "kind": "bundle", "platforms": [platform()], "releases": {}, "capabilities": [], "tracks": tracks,
                 });
+            }
+            if *is_critical {
+                listing["critical"] = json!([id.version]);
             }
             listing["releases"][id.version.as_str()] = json!({
                 "id": id, "kind": "bundle", "contract": contract, "notes": null, "files": [file],
