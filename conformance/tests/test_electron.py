@@ -179,6 +179,7 @@ def test_a_mac_updates_only_if_it_has_the_minimum_os(binary, tmp_path, minimum, 
 
 
 def test_it_obeys_an_amended_minimum_and_hands_its_app_the_new_notes_and_urgency(product, tmp_path):
+    release(product, "1.0.0")
     release(product, "1.1.0")
     (product.folder / "fixed.txt").write_text("Fixed words")
     product.change("amend", "desk@1.1.0", "--notes=fixed.txt", "--critical", "--min-os=windows=10.0.22000")

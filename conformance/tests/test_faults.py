@@ -52,8 +52,11 @@ class Left(NamedTuple):
 def left_in(hosted):
     site, store = hosted.site.tags(), hosted.store.tags()
     public = {key: tag for key, tag in site.items() if key.startswith(("artifacts/", "download/"))}
-    for key, feed in hosted.site.objects("feeds/").items():
-        public[key] = re.sub(rb'<pubDate>[^<]*|"(at|entry|tuf_version)":[^,}]*', b"", feed.body)
+    pages = hosted.site.objects("download/stable/index.html") | hosted.site.objects(
+        "download/stable/releases.atom"
+    )
+    for key, feed in (hosted.site.objects("feeds/") | pages).items():
+        public[key] = re.sub(rb'<(pubDate|updated|time)[^<]*|"(at|entry|tuf_version)":[^,}]*', b"", feed.body)
     for name, key in hosted.targets().items():
         public[name] = re.sub(rb'"[\d-]+T[\d:.]+Z"', b"", hosted.read(key)) if key in site else None
     record = hosted.site.objects("flotilla-site.json")["flotilla-site.json"]

@@ -23,7 +23,7 @@ def history(disk):
 
 def public(disk):
     files = (path for top in ("artifacts", "download", "feeds") for path in disk.glob(f"site/{top}/**/*"))
-    varying = rb'<pubDate>[^<]*|"(at|entry|tuf_version)":[^,}]*'
+    varying = rb'<(pubDate|updated|time)[^<]*|"(at|entry|tuf_version)":[^,}]*'
     return {path: re.sub(varying, b"", path.read_bytes()) for path in files if path.is_file()}
 
 

@@ -17,7 +17,7 @@ def test_the_log_is_cut_short_only_on_a_terminal(binary, tmp_path):
             "script", "--quiet", "--return", "--command", command, "/dev/null", cwd=product.folder
         ).stdout
 
-    assert on_a_terminal().count("token-") == 30
+    assert on_a_terminal().count("issue the") == 30
     assert "token-34" in on_a_terminal()
-    assert on_a_terminal("--all").count("token-") == 35
-    assert run(binary, "log", cwd=product.folder).stdout.count("token-") == 35
+    assert on_a_terminal("--all").count("issue the") == 35
+    assert run(binary, "log", cwd=product.folder).stdout.count("issue the") == 35

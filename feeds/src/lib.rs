@@ -25,7 +25,7 @@ pub use request::{CacheKey, Poll, system_version};
 pub use site::diff::{FeedDiff, diff};
 pub use site::explain::{Decision, Explained, Judged, Reason};
 pub use site::own_paths::check_paths;
-pub use site::pages::PAGE_POLICY;
+pub use site::pages::{PAGE_POLICY, is_page};
 pub use site::signed_feeds::Unsigned;
 pub use site::static_feeds::{StaticFeed, outline_document, unmarked};
 pub use site::tuf::{Targets, catalogue_target, edition_paths, target_copy_path};

@@ -22,6 +22,12 @@ fn atom_path(catalogue: &Catalogue) -> String {
     format!("/download/{}/releases.atom", catalogue.channel)
 }
 
+/// Whether a path is that of a download page, or of its Atom feed.
+pub fn is_page(path: &str) -> bool {
+    let name = path.strip_prefix("/download/").and_then(|rest| rest.split_once('/'));
+    matches!(name, Some((_, "index.html" | "releases.atom")))
+}
+
 impl Site {
     /// `None` if the channel has no download page.
     pub fn page_url(&self, channel: &ChannelName) -> Option<String> {

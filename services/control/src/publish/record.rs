@@ -14,7 +14,7 @@ const MAX_RECORD_BYTES: u64 = 2 << 30;
 pub(super) const KEY: &str = "flotilla-site.json";
 /// A publisher that stalls may write what it claimed a few changes ago.
 const DIGESTS_CLAIMED: usize = 4;
-/// These change with every entry and are written last, so racing publishers leave them behind for longer.
+/// These and the download pages change with every entry and are written last, so racing publishers leave them behind for longer.
 const BUSY_PATHS: [&str; 2] = ["/tuf/timestamp.json", Outline::PATH];
 const DIGESTS_CLAIMED_IF_BUSY: usize = 64;
 /// For how many entries a path that is no longer published stays claimed.
@@ -77,7 +77,7 @@ impl Record {
             if claim.digests.first() != Some(digest) {
                 claim.digests.retain(|earlier| earlier != digest);
                 claim.digests.insert(0, *digest);
-                let is_busy = BUSY_PATHS.contains(&path.as_str());
+                let is_busy = BUSY_PATHS.contains(&path.as_str()) || flotilla_feeds::is_page(path);
                 claim.digests.truncate(if is_busy { DIGESTS_CLAIMED_IF_BUSY } else { DIGESTS_CLAIMED });
                 claim.entry = entry;
             }

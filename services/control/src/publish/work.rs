@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_feeds::{Artifact, StaticFeed, named_files};
+use flotilla_feeds::{Artifact, StaticFeed, is_page, named_files};
 use flotilla_signing::Digest;
 use flotilla_store::Store;
 use flotilla_workflows::{Code, Problem, Result};
@@ -69,7 +69,9 @@ impl<'a> Work<'a> {
             |path: &&String| !wanted.mutable.contains_key(*path) && !wanted.artifacts.contains_key(*path);
         let feeds = Vec::from_iter(wanted.feeds.iter().filter(differs));
         // A feed may fall back to a file that has been lost since it was published.
-        let named = named_files(&Vec::from_iter(wanted.artifacts.values()), &feeds);
+        // A page names every component's files, and a halt must not wait for a look at them all.
+        let for_updaters = Vec::from_iter(feeds.iter().copied().filter(|feed| !is_page(&feed.path)));
+        let named = named_files(&Vec::from_iter(wanted.artifacts.values()), &for_updaters);
         let named = BTreeSet::from_iter(named.into_iter().map(|artifact| &artifact.path));
         let is_due = |artifact: &&Artifact| {
             !shown.artifacts.contains_key(&artifact.path) || named.contains(&artifact.path)
