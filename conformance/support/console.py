@@ -113,9 +113,16 @@ class Person:
 
 
 @contextmanager
-def browser(profile: Path) -> Iterator[DevTools]:
+def browser(profile: Path, *flags: str) -> Iterator[DevTools]:
     profile.mkdir()
-    argv = [find("chromium"), *FLAGS, "--hide-scrollbars", f"--user-data-dir={profile}", "about:blank"]
+    argv = [
+        find("chromium"),
+        *FLAGS,
+        *flags,
+        "--hide-scrollbars",
+        f"--user-data-dir={profile}",
+        "about:blank",
+    ]
     devtools = DevTools(argv, environment(profile), profile / "stderr.log")
     try:
         yield devtools

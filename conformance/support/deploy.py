@@ -1,7 +1,7 @@
 """The files under deploy/, with a test's own names and ports in place of the examples."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,12 +38,14 @@ def adapted(name: str, replacements: Mapping[str, str]) -> str:
 
 
 @contextmanager
-def nginx(folder: Path, name: str, port: int, replacements: Mapping[str, str]) -> Iterator[None]:
-    """Runs deploy/nginx/`name` on a loopback port."""
+def nginx(
+    folder: Path, name: str, port: int, replacements: Mapping[str, str], defaults: str = ""
+) -> Iterator[None]:
+    """Runs deploy/nginx/`name` on a loopback port, with `defaults` in the http block."""
     server = re.sub(
         r"(?m)^( *listen) [^ ;]+", rf"\1 127.0.0.1:{port}", adapted(f"nginx/{name}", replacements)
     )
-    with nginx_with(folder, server, port):
+    with nginx_with(folder, defaults + server, port):
         yield
 
 
@@ -66,3 +68,29 @@ def behind_nginx(binary: Path, folder: Path, layout: str) -> Iterator[Product]:
     product = Product(binary, folder / "product", url, layout, {"store": "store", "site": site}).init()
     with nginx(folder / "nginx", "site.conf", port, {"/srv/flotilla/site": site}):
         yield product
+
+
+# Its own authority stands in for a public one, and it opens no other port.
+CADDY = """\
+{
+\tadmin off
+\tlocal_certs
+\tskip_install_trust
+\tauto_https disable_redirects
+\tdefault_bind 127.0.0.1
+}
+"""
+
+
+@contextmanager
+def caddy(folder: Path, ports: Sequence[int], replacements: Mapping[str, str]) -> Iterator[Path]:
+    """Runs deploy/Caddyfile with its two sites on loopback ports. Gives its authority's certificate."""
+    folder.mkdir()
+    hosts = ["updates.example.com", "admin.example.com"]
+    sites = {host: f"https://127.0.0.1:{port}" for host, port in zip(hosts, ports, strict=True)}
+    (folder / "Caddyfile").write_text(CADDY + adapted("Caddyfile", {**sites, **replacements}))
+    log = folder / "caddy"
+    data = folder / ".local/share/caddy"
+    with started("caddy", "run", "--config", "Caddyfile", cwd=folder, log=log) as process:
+        wait_for(process, log, lambda: "certificate obtained" in log.with_suffix(".err").read_text())
+        yield data / "pki/authorities/local/root.crt"

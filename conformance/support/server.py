@@ -38,16 +38,23 @@ class Server:
 
 @contextmanager
 def serving(
-    binary: Path, folder: Path, *args: str, env: Variables | None = None, under: Sequence[str] = ()
+    binary: Path,
+    folder: Path,
+    *args: str,
+    env: Variables | None = None,
+    under: Sequence[str] = (),
+    port: int = 0,
 ) -> Iterator[Server]:
     """`under` is a command that runs the server in its own process, such as valgrind."""
     folder.mkdir(exist_ok=True)
     report = folder / "serve.out"
-    command = ["serve", "--json", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", *args]
+    command = ["serve", "--json", f"--listen=127.0.0.1:{port}", "--metrics-listen=127.0.0.1:0", *args]
     with started(*under, binary, *command, cwd=folder, log=report, env=env) as process:
         wait_for(process, report, lambda: '"listen"' in (text := report.read_text()) and text.endswith("}\n"))
         bound = json.loads(report.read_text())
         metrics_url = f"http://{bound['metrics_listen']}/metrics"
-        admin_url = f"http://{bound['admin_listen']}" if "admin_listen" in bound else None
+        scheme = "https" if any(arg.startswith("--tls-cert") for arg in args) else "http"
+        admin_scheme = "https" if any(arg.startswith("--admin-tls-cert") for arg in args) else scheme
+        admin_url = f"{admin_scheme}://{bound['admin_listen']}" if "admin_listen" in bound else None
         log = report.with_suffix(".err")
-        yield Server(f"http://{bound['listen']}", metrics_url, process.pid, log, admin_url)
+        yield Server(f"{scheme}://{bound['listen']}", metrics_url, process.pid, log, admin_url)

@@ -17,7 +17,7 @@ from support.product import Product, served
 from support.programs import run
 from support.web import static_host
 
-DRIVER = Path(__file__).parents[1] / "electron/update.js"
+DRIVER = Path(__file__).parents[1] / "node/electron-update.js"
 LAYOUT = """\
 channels = ["stable"]
 components.desk = { kind = "electron", platforms = ["windows-x64", "linux-x64"] }

@@ -12,7 +12,7 @@ from support.deploy import REPOSITORY
 from support.github import GitHub, github
 from support.programs import fetch, run
 
-DRIVER = Path(__file__).parents[1] / "electron/update.js"
+DRIVER = Path(__file__).parents[1] / "node/electron-update.js"
 
 
 @dataclass

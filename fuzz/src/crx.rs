@@ -8,7 +8,7 @@ const ZIP: &[u8] = b"the contents";
 static KEY: LazyLock<CrxKey> = LazyLock::new(|| CrxKey::generate().unwrap());
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
-    vec![[&crx_header(&KEY, ZIP).unwrap(), ZIP].concat()]
+    vec![[&crx_header(&*KEY, ZIP).unwrap(), ZIP].concat()]
 }
 
 pub(crate) fn check(bytes: &[u8]) -> bool {

@@ -9,10 +9,11 @@ use aws_lc_rs::signature::{
 };
 use prost::Message;
 
-use crate::crx_key::{CrxKey, ExtensionId};
+use crate::crx_key::ExtensionId;
 use crate::digest::copy_hashed;
 use crate::ed25519::PublicKey;
 use crate::error::Error;
+use crate::signer::Signer;
 
 const MAGIC: &[u8; 4] = b"Cr24";
 const MAX_HEADER_BYTES: u32 = 16 << 20;
@@ -58,10 +59,11 @@ fn signed_message(signed_data: &[u8], zip: impl Read) -> Result<digest::Digest, 
 }
 
 /// The bytes to put in front of `zip` to make it a CRX. The same key and zip give the same bytes.
-pub fn crx_header(key: &CrxKey, zip: impl Read) -> Result<Vec<u8>, Error> {
+pub fn crx_header(key: &dyn Signer, zip: impl Read) -> Result<Vec<u8>, Error> {
     let public = key.public();
     let signed_data = SignedData { id: public.extension_id().0.to_vec() }.encode_to_vec();
-    let proof = Proof { public_key: public.0, signature: key.sign(&signed_message(&signed_data, zip)?)? };
+    let signature = key.sign_bytes(signed_message(&signed_data, zip)?.as_ref())?;
+    let proof = Proof { public_key: public.0, signature };
     let header = Header { rsa: vec![proof], ecdsa: Vec::new(), signed_data }.encode_to_vec();
     Ok([MAGIC, &3u32.to_le_bytes(), &(header.len() as u32).to_le_bytes(), header.as_slice()].concat())
 }

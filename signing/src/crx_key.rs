@@ -3,13 +3,12 @@
 use std::str::FromStr;
 use std::{fmt, io};
 
-use aws_lc_rs::digest;
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{KeyPair, KeySize};
-use rsa::pkcs1::DecodeRsaPrivateKey;
-use rsa::pkcs8::{DecodePrivateKey, EncodePrivateKey, EncodePublicKey};
+use rsa::pkcs1::{DecodeRsaPrivateKey, EncodeRsaPrivateKey, RsaPrivateKeyRef};
+use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey};
 use rsa::traits::PublicKeyParts;
-use rsa::{Pkcs1v15Sign, PrivateKey};
+use rsa::{BoxedUint, Pkcs1v15Sign, PrivateKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -17,6 +16,7 @@ use zeroize::Zeroizing;
 use crate::digest::{Digest, string_conversions};
 use crate::ed25519::PublicKey;
 use crate::error::Error;
+use crate::signer::Signer;
 
 /// The key gives an extension its id, so one that Chromium made at 1024 bits long ago can never be replaced.
 const BITS: std::ops::RangeInclusive<usize> = 1024..=8192;
@@ -25,6 +25,14 @@ const BITS: std::ops::RangeInclusive<usize> = 1024..=8192;
 pub struct CrxKey {
     pair: Box<PrivateKey>,
     public: PublicKey,
+}
+
+/// The numbers of a private key, big-endian, in the order of PKCS #1: the modulus, the public and the
+/// private exponent, the two primes, their two exponents, and the coefficient.
+pub type RsaParts = Zeroizing<[Vec<u8>; 8]>;
+
+fn padding() -> Pkcs1v15Sign {
+    Pkcs1v15Sign::new::<rsa::sha2::Sha256>()
 }
 
 fn library_failed<E>(_: E) -> Error {
@@ -77,8 +85,45 @@ impl CrxKey {
         self.public.clone()
     }
 
-    pub(crate) fn sign(&self, message: &digest::Digest) -> Result<Vec<u8>, Error> {
-        self.pair.sign(Pkcs1v15Sign::new::<rsa::sha2::Sha256>(), message.as_ref()).map_err(library_failed)
+    /// For handing the key to a device.
+    pub fn parts(&self) -> Result<RsaParts, Error> {
+        let der = self.pair.to_pkcs1_der().map_err(library_failed)?;
+        let key = RsaPrivateKeyRef::try_from(der.as_bytes()).map_err(library_failed)?;
+        let numbers = [
+            key.modulus,
+            key.public_exponent,
+            key.private_exponent,
+            key.prime1,
+            key.prime2,
+            key.exponent1,
+            key.exponent2,
+            key.coefficient,
+        ];
+        Ok(Zeroizing::new(numbers.map(|number| number.as_bytes().to_vec())))
+    }
+}
+
+impl Signer for CrxKey {
+    fn public(&self) -> PublicKey {
+        self.public()
+    }
+
+    fn sign_bytes(&self, digest: &[u8]) -> Result<Vec<u8>, Error> {
+        self.pair.sign(padding(), digest).map_err(library_failed)
+    }
+}
+
+impl PublicKey {
+    /// From its two numbers, big-endian.
+    pub fn rsa_from(modulus: &[u8], exponent: &[u8]) -> Result<Self, Error> {
+        let number = BoxedUint::from_be_slice_vartime;
+        let key = rsa::PublicKey::new(number(modulus), number(exponent)).map_err(library_failed)?;
+        Ok(Self(key.to_public_key_der().map_err(library_failed)?.into_vec()))
+    }
+
+    pub(crate) fn verify_rsa(&self, digest: &[u8], signature: &[u8]) -> Result<(), Error> {
+        let key = rsa::PublicKey::from_public_key_der(&self.0).map_err(library_failed)?;
+        key.verify(padding(), digest, signature).map_err(|_| Error::BadSignature)
     }
 }
 

@@ -18,6 +18,7 @@ use crate::crx_key::ExtensionId;
 use crate::digest::{Digest, copy_hashed, string_conversions};
 use crate::error::Error;
 use crate::sha512::Sha512;
+use crate::signer::{Rereadable, Signer};
 
 /// A private Ed25519 key.
 pub struct EdKey {
@@ -80,7 +81,7 @@ impl EdKey {
     }
 
     /// `None` for Sparkle's older form.
-    pub(crate) fn seed(&self) -> Option<&[u8]> {
+    pub fn seed(&self) -> Option<&[u8]> {
         self.stored.get(..32).filter(|_| self.stored.len() != 96)
     }
 
@@ -121,6 +122,20 @@ impl EdKey {
         };
         let signed = raw_sign_byupdate::<Sha512, _>(&self.secret, pass, &self.public);
         signed.map(|signature| Signature(signature.to_bytes())).map_err(|_| failure.into_inner())
+    }
+}
+
+impl Signer for EdKey {
+    fn public(&self) -> PublicKey {
+        self.public()
+    }
+
+    fn sign_bytes(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
+        Ok(self.sign(message).0.to_vec())
+    }
+
+    fn sign_file(&self, file: &Rereadable) -> Result<Signature, Error> {
+        self.sign_stream(file.open, file.sha256)
     }
 }
 
@@ -181,6 +196,14 @@ impl PublicKey {
         self.ed25519()?.verify_strict(message, &signature.0.into()).map_err(|_| Error::BadSignature)
     }
 
+    /// Checks what [`Signer::sign_bytes`] made of `message`, for a key of either kind.
+    pub fn verify_bytes(&self, message: &[u8], signature: &[u8]) -> Result<(), Error> {
+        match self.is_ed25519() {
+            true => self.verify(message, &Signature::of_bytes(signature)?),
+            false => self.verify_rsa(message, signature),
+        }
+    }
+
     /// Checks an Ed25519 signature over a stream, and returns the stream's digest and size.
     pub fn verify_stream(&self, stream: impl Read, signature: &Signature) -> Result<(Digest, u64), Error> {
         let mut verifier =
@@ -214,6 +237,10 @@ impl FromStr for PublicKey {
 pub struct Signature([u8; 64]);
 
 impl Signature {
+    pub(crate) fn of_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        bytes.try_into().map(Self).map_err(|_| Error::malformed("this is not an Ed25519 signature"))
+    }
+
     pub fn as_bytes(&self) -> &[u8; 64] {
         &self.0
     }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::ed25519::{EdKey, Signature};
+use crate::ed25519::Signature;
+use crate::error::Error;
+use crate::signer::Signer;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,14 +27,14 @@ struct EnvelopeSignature {
 }
 
 impl Envelope {
-    pub fn sign(payload_type: &str, payload: &str, key: &EdKey) -> Self {
+    pub fn sign(payload_type: &str, payload: &str, key: &dyn Signer) -> Result<Self, Error> {
         let message = format!("DSSEv1 {} {payload_type} {} {payload}", payload_type.len(), payload.len());
         let signature =
-            EnvelopeSignature { keyid: Digest::of(key.public().0), sig: key.sign(message.as_bytes()) };
-        Self {
+            EnvelopeSignature { keyid: Digest::of(key.public().0), sig: key.sign(message.as_bytes())? };
+        Ok(Self {
             payload_type: payload_type.to_owned(),
             payload: STANDARD.encode(payload),
             signatures: vec![signature],
-        }
+        })
     }
 }

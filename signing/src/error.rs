@@ -11,6 +11,9 @@ pub enum Error {
     Changed,
     #[error("the signature does not match the contents")]
     BadSignature,
+    /// The device that holds the key has failed, or cannot be used.
+    #[error("{message}")]
+    Device { message: String, hint: String },
 }
 
 impl Error {

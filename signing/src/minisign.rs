@@ -1,6 +1,6 @@
 //! minisign keys and signatures, wrapped in base64 as Tauri has them.
 
-use std::io::{self, Read, Seek};
+use std::io::{Read, Seek};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -11,6 +11,7 @@ use zeroize::Zeroizing;
 use crate::digest::{Digest, copy_hashed};
 use crate::ed25519::{EdKey, PublicKey};
 use crate::error::Error;
+use crate::signer::Signer;
 
 const HEAD: &str = "untrusted comment:";
 
@@ -122,19 +123,18 @@ impl EdKey {
         let body = BASE64.encode([&b"EdScB2"[..], &salt, &limits, &masked].concat());
         Ok(Zeroizing::new(BASE64.encode(format!("{HEAD} minisign encrypted secret key\n{body}\n"))))
     }
+}
 
-    /// The `signature` of a Tauri update. `comment` is signed too, and must be one line.
-    pub fn sign_for_tauri(&self, file: impl Read, comment: &str) -> io::Result<String> {
-        let mut hash = Blake2b512::new();
-        copy_hashed(file, |chunk| {
-            hash.update(chunk);
-            Ok(())
-        })?;
-        let signature = *self.sign(&hash.finalize()).as_bytes();
-        let first = BASE64.encode([b"ED", &self.public().minisign_id()[..], &signature].concat());
-        let second = self.sign(&[&signature, comment.as_bytes()].concat());
-        Ok(BASE64.encode(format!(
-            "{HEAD} signature from flotilla\n{first}\ntrusted comment: {comment}\n{second}\n"
-        )))
-    }
+/// The `signature` of a Tauri update. `comment` is signed too, and must be one line.
+pub fn sign_for_tauri(key: &dyn Signer, file: impl Read, comment: &str) -> Result<String, Error> {
+    let mut hash = Blake2b512::new();
+    copy_hashed(file, |chunk| {
+        hash.update(chunk);
+        Ok(())
+    })?;
+    let signature = *key.sign(&hash.finalize())?.as_bytes();
+    let first = BASE64.encode([b"ED", &key.public().minisign_id()[..], &signature].concat());
+    let second = key.sign(&[&signature, comment.as_bytes()].concat())?;
+    Ok(BASE64
+        .encode(format!("{HEAD} signature from flotilla\n{first}\ntrusted comment: {comment}\n{second}\n")))
 }

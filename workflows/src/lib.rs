@@ -20,9 +20,10 @@ pub use channel::{
     ShipmentId, SideChannel, SideEnd, Status, Step, Track,
 };
 pub use config::{
-    Abilities, BaseUrl, Check, Clients, Component, Config, Excluding, Freeze, Install, Kind, Lane, Lifetimes,
-    Network, OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp, Policy, Ramp, RampOn,
-    RampStep, Reading, Renamed, Sharing, Support, TeamRole, Transit, Trust, Urging, is_usable_path, is_web,
+    Abilities, BaseUrl, ChannelScope, Check, Clients, Component, Config, Excluding, Freeze, Grant, Install,
+    Kind, Lane, Lifetimes, Network, OlderSystems, OnFailure, OsSigning, Percent, Period, PlacedBy, PlainHttp,
+    Policy, Ramp, RampOn, RampStep, Reading, Renamed, Sharing, SignOn, Support, TeamRole, Transit, Trust,
+    Urging, is_usable_path, is_web,
 };
 pub use installer_catalogue::{Chain, Deltas, Follower, HowStopped, InstallerCatalogue, ReleaseTerms};
 pub use ledger::{
@@ -39,7 +40,6 @@ pub use release::{
     Finding, Metadata, Notes, Outside, Release, Role, Span, Systems, VelopackPackage,
 };
 pub use team::{
-    Approval, Attestation, Author, Built, Candidate, ChannelScope, Commit, End, Evidence, Grant, Identity,
-    Label, LaneResult, Party, Passed, Proposal, ProposalId, STATEMENT_TYPE, Token, Via, Waiting,
-    checked_reason,
+    Approval, Attestation, Author, Built, Candidate, Commit, End, Evidence, Identity, Label, LaneResult,
+    Party, Passed, Proposal, ProposalId, STATEMENT_TYPE, Token, Via, Vouched, Waiting, checked_reason,
 };

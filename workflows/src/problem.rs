@@ -35,10 +35,14 @@ pub enum Code {
     InTheWay,
     /// An operation failed in the environment, and may succeed when it is tried again.
     Io,
+    /// An OIDC issuer gave no answer that could be used.
+    IssuerUnreachable,
     LedgerDamaged,
     LedgerTailLost,
     NeedsSignatures,
     NotFound,
+    /// The HSM cannot be reached, or does not sign.
+    SignerDown,
     SiteDamaged,
     SiteUnreached,
     SnapshotDamaged,
@@ -67,6 +71,8 @@ impl Code {
             Self::LedgerTailLost => "ledger_tail_lost",
             Self::NeedsSignatures => "needs_signatures",
             Self::NotFound => "not_found",
+            Self::IssuerUnreachable => "issuer_unreachable",
+            Self::SignerDown => "signer_down",
             Self::SiteDamaged => "site_damaged",
             Self::SiteUnreached => "site_unreached",
             Self::SnapshotDamaged => "snapshot_damaged",
@@ -261,7 +267,12 @@ impl From<flotilla_signing::Error> for Problem {
             flotilla_signing::Error::Io(_) | flotilla_signing::Error::Changed => {
                 Self::environment(Code::Io, cause)
             }
-            _ => Self::input("bad_input", cause),
+            flotilla_signing::Error::Device { message, hint } => {
+                Self::environment(Code::SignerDown, message).hint(hint)
+            }
+            flotilla_signing::Error::Malformed(_) | flotilla_signing::Error::BadSignature => {
+                Self::input("bad_input", cause)
+            }
         }
     }
 }

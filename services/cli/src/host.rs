@@ -92,7 +92,7 @@ impl<'a> Host<'a> {
                 true => self.too_slow(),
                 false => Problem::environment(
                     "unreachable",
-                    format!("cannot fetch it: {}", crate::remote::cause(error)),
+                    format!("cannot fetch it: {}", flotilla_control::reason(error)),
                 ),
             })?;
             match next_address(&response) {

@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod contract;
 mod host;
+mod logins;
 mod notes;
 mod options;
 mod remote;

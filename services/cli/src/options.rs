@@ -29,7 +29,7 @@ pub(crate) struct Global {
     /// Why, for the log
     #[arg(long, global = true, value_name = "TEXT", value_parser = reason)]
     pub(crate) reason: Option<String>,
-    /// Work through this admin plane, with the token in FLOTILLA_TOKEN, instead of on the store
+    /// Work through this admin plane, after login or with the token in FLOTILLA_TOKEN, instead of on the store
     #[arg(long, global = true, env = "FLOTILLA_SERVER", value_name = "URL", hide_env_values = true, overrides_with = "server", value_parser = Server)]
     pub(crate) server: Option<BaseUrl>,
     /// Let a token cross the network over plain http, where any proxy or bystander can read it and use it

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
-use flotilla_control::api::{GetFile, Method, Operation, WhoAmI};
-use flotilla_control::{Progress, Staged, Staging};
+use flotilla_control::api::{GetFile, Method, Opening, Operation, WhoAmI};
+use flotilla_control::{Progress, Staged, Staging, is_certificate_fault, may_pass, reason};
+use flotilla_signing::TokenSecret;
 use flotilla_workflows::{BaseUrl, Class, Code, PlainHttp, Problem, Result, Transit};
 use reqwest::blocking::multipart::{Form, Part};
 use reqwest::blocking::{Client, RequestBuilder};
@@ -14,6 +15,7 @@ use reqwest::{StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::logins;
 use crate::ui::Ui;
 
 /// Before each further try at a request that got no answer from Flotilla: 1, 2 and 4 seconds.
@@ -25,10 +27,12 @@ const FRAMING_BYTES: u64 = 4096;
 const OIDC_URL: &str = "ACTIONS_ID_TOKEN_REQUEST_URL";
 
 pub(crate) struct Remote<'a> {
-    server: &'a BaseUrl,
+    pub(crate) server: &'a BaseUrl,
     plain_http: PlainHttp,
     reason: Option<&'a str>,
     client: Client,
+    /// Set to use this token, whatever the environment has.
+    session: Option<&'a TokenSecret>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -45,11 +49,23 @@ enum Miss {
     Final(Problem),
 }
 
-/// The innermost cause, which is the one that says what happened. The URL may hold a secret, and is left out.
-pub(crate) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    chain.last().map(ToString::to_string).unwrap_or_default()
+impl Miss {
+    fn of(server: impl std::fmt::Display, error: reqwest::Error) -> Self {
+        if !is_certificate_fault(&error) {
+            return Self::Unanswered(reason(error));
+        }
+        let message = format!("nothing was sent to {server}, since {}", reason(error));
+        Self::Final(Problem::environment("bad_certificate", message).hint(
+            "check the address; to trust your company's own authority, add it to this machine's, or name its file in SSL_CERT_FILE",
+        ))
+    }
+
+    fn may_pass(&self) -> bool {
+        match self {
+            Self::Unanswered(_) => true,
+            Self::Final(problem) => problem.is(Code::IssuerUnreachable),
+        }
+    }
 }
 
 struct Shown<R>(R, Arc<Ui>);
@@ -86,11 +102,19 @@ fn client_for_tokens(setting: &str, transit: Transit, plain_http: PlainHttp) -> 
 impl<'a> Remote<'a> {
     pub(crate) fn new(server: &'a BaseUrl, plain_http: PlainHttp, reason: Option<&'a str>) -> Result<Self> {
         let client = client_for_tokens("--server", server.transit(), plain_http)?;
-        Ok(Self { server, plain_http, reason, client })
+        Ok(Self { server, plain_http, reason, client, session: None })
     }
 
-    /// `FLOTILLA_TOKEN`, or in GitHub Actions a new OIDC token, since those last only minutes.
+    pub(crate) fn using(self, session: &'a TokenSecret) -> Self {
+        Self { session: Some(session), ..self }
+    }
+
+    /// `FLOTILLA_TOKEN`, or in GitHub Actions a new OIDC token, since those last only minutes, or else
+    /// the session that `login` opened.
     fn token(&self) -> Result<String> {
+        if let Some(session) = self.session {
+            return Ok(session.export().to_owned());
+        }
         if let Some(token) = variable("FLOTILLA_TOKEN") {
             let is_usable = token.bytes().all(|byte| byte.is_ascii_graphic());
             return is_usable.then_some(token).ok_or_else(|| {
@@ -100,22 +124,33 @@ impl<'a> Remote<'a> {
                 )
             });
         }
-        let lacking = || {
-            Problem::unauthenticated("--server needs a token")
-                .hint("set FLOTILLA_TOKEN; or in GitHub Actions, grant id-token: write")
-        };
-        let (url, secret) =
-            variable(OIDC_URL).zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN")).ok_or_else(lacking)?;
+        if let Some((url, secret)) = variable(OIDC_URL).zip(variable("ACTIONS_ID_TOKEN_REQUEST_TOKEN")) {
+            return self.job_token(&url, &secret);
+        }
+        let session = logins::saved(self.server).map(|session| session.export().to_owned());
+        session.ok_or_else(|| {
+            let lead =
+                "set FLOTILLA_TOKEN; in GitHub Actions, grant id-token: write; or with single sign-on, run";
+            Problem::unauthenticated("--server needs a token").advise(lead, vec![vec!["login".to_owned()]])
+        })
+    }
+
+    fn job_token(&self, url: &str, secret: &str) -> Result<String> {
         let url =
-            Url::parse(&url).map_err(|_| Problem::input("bad_input", format!("{OIDC_URL} is not a URL")))?;
+            Url::parse(url).map_err(|_| Problem::input("bad_input", format!("{OIDC_URL} is not a URL")))?;
         let client = client_for_tokens(OIDC_URL, Transit::to(&url), self.plain_http)?;
-        let request = client.get(url).query(&[("audience", self.server.to_string())]).bearer_auth(secret);
-        let reply = request
-            .timeout(Duration::from_secs(30))
-            .send()
-            .and_then(|reply| reply.error_for_status()?.json::<Value>());
-        let reply = reply.map_err(cause).map_err(Problem::io("get an OIDC token from GitHub Actions"))?;
-        reply["value"].as_str().map(str::to_owned).ok_or_else(lacking)
+        let ask = || {
+            let request = client.get(url.clone()).query(&[("audience", self.server.to_string())]);
+            request
+                .bearer_auth(secret)
+                .timeout(Duration::from_secs(30))
+                .send()?
+                .error_for_status()?
+                .json::<Value>()
+        };
+        let failed = Problem::io("get an OIDC token from GitHub Actions");
+        let reply = ask.retry(PAUSES).when(may_pass).call().map_err(|error| failed(reason(error)))?;
+        reply["value"].as_str().map(str::to_owned).ok_or_else(|| failed("its answer holds none".to_owned()))
     }
 
     fn with_reason(&self, operation: &impl Operation) -> Value {
@@ -126,21 +161,35 @@ impl<'a> Remote<'a> {
 
     /// Tries again until Flotilla answers. Every operation is safe to repeat.
     fn send<T: DeserializeOwned>(&self, mut build: impl FnMut() -> Result<RequestBuilder>) -> Result<T> {
-        let attempt = || self.send_once(build().map_err(Miss::Final)?);
-        let answer = attempt.retry(PAUSES).when(|miss| matches!(miss, Miss::Unanswered(_))).call();
-        answer.map_err(|miss| match miss {
+        let attempt = || {
+            let request = build().and_then(|request| Ok(request.bearer_auth(self.token()?)));
+            self.send_once(request.map_err(Miss::Final)?)
+        };
+        attempt.retry(PAUSES).when(Miss::may_pass).call().map_err(|miss| self.given_up(miss))
+    }
+
+    fn given_up(&self, miss: Miss) -> Problem {
+        match miss {
             Miss::Final(problem) => problem,
             Miss::Unanswered(why) => {
                 Problem::environment("unreachable", format!("{} gave no answer: {why}", self.server))
-                    .hint("run the same command again; it does only what is still undone")
+                    .hint(match self.server.is_https() {
+                        true => "run the same command again; it does only what is still undone",
+                        false => "if the plane speaks TLS, use https; otherwise run the same command again, which does only what is still undone",
+                    })
             }
-        })
+        }
+    }
+
+    /// A step of signing in. It takes no token, and is not safe to repeat.
+    pub(crate) fn open<O: Opening>(&self, opening: &O) -> Result<O::Reply> {
+        let request = self.client.post(format!("{}{}", self.server, O::PATH)).json(opening);
+        self.send_once(request).map_err(|miss| self.given_up(miss))
     }
 
     fn send_once<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Miss> {
-        let unanswered = |error| Miss::Unanswered(cause(error));
-        let token = self.token().map_err(Miss::Final)?;
-        let reply = request.bearer_auth(token).send().map_err(unanswered)?;
+        let unanswered = |error| Miss::of(self.server, error);
+        let reply = request.send().map_err(unanswered)?;
         let status = reply.status();
         let body = reply.bytes().map_err(unanswered)?;
         if matches!(status.as_u16(), 429 | 502..=504) && problem_in(status.as_u16(), &body).is_none() {
@@ -188,9 +237,7 @@ impl<'a> Remote<'a> {
     pub(crate) fn download(&self, get: &GetFile) -> Result<impl Read + use<>> {
         let query = serde_html_form::to_string(get).map_err(Problem::io("write the query"))?;
         let request = self.client.get(format!("{}{}?{query}", self.server, GetFile::route().path));
-        let unanswered = |error| {
-            Problem::environment("unreachable", format!("{} gave no answer: {}", self.server, cause(error)))
-        };
+        let unanswered = |error| self.given_up(Miss::of(self.server, error));
         let reply = request.bearer_auth(self.token()?).send().map_err(unanswered)?;
         let status = reply.status();
         if !status.is_success() {
@@ -202,8 +249,7 @@ impl<'a> Remote<'a> {
     pub(crate) fn stage(&self, mut staging: Staging, ui: &Ui) -> Result<Staged> {
         // A server that refuses in the middle of an upload just hangs up, so ask first.
         let caller = self.call(&WhoAmI {})?;
-        caller.grant.check_role(Staging::route().role)?;
-        caller.grant.check_component(&staging.component)?;
+        caller.author().check(Staging::route().role, |grant| grant.check_component(&staging.component))?;
         let status = self.call(&flotilla_control::api::ListKeys {})?;
         if status.keys.iter().all(|key| key.component != staging.component) {
             let known = status.keys.iter().map(|key| key.component.as_str());

@@ -30,7 +30,7 @@ fn get(url: &str) -> Result<reqwest::blocking::Response> {
     let client = if is_private { client.no_proxy() } else { client };
     let response = client.build().and_then(|client| client.get(url).send()?.error_for_status());
     response.map_err(|error| {
-        Problem::environment("unreachable", format!("cannot fetch it: {}", crate::remote::cause(error)))
+        Problem::environment("unreachable", format!("cannot fetch it: {}", flotilla_control::reason(error)))
     })
 }
 

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use crate::clock::{CheckedClock, Clock};
 use crate::config::settings::Settings;
 use crate::keys::keyring::Keyring;
+use crate::keys::source::holds_reference;
 use crate::publish::Publisher;
 
 /// A product's store and keys, opened. A clone is cheap, and follows the ledger by itself.
@@ -94,6 +95,22 @@ impl Control {
     /// Fails unless this machine holds the ledger's private key.
     pub fn check_can_commit(&self) -> Result<()> {
         self.keyring.require_ledger(self.state()).map(drop)
+    }
+
+    /// Fails if some key is in an HSM, and that does not sign just now.
+    pub fn check_hsm(&self) -> Result<()> {
+        if self.keyring.hsm.is_none()
+            && !self.keyring.signing_key_files().iter().any(|file| holds_reference(file))
+        {
+            return Ok(());
+        }
+        let held = self.keyring.held(self.state())?;
+        held.iter().find(|one| one.key.is_in_hsm()).map_or(Ok(()), |one| one.key.check())
+    }
+
+    /// From now on new keys are files, even where the config would have them in an HSM.
+    pub fn make_keys_as_files(&mut self) {
+        self.keyring.makes_only_files = true;
     }
 
     pub(crate) fn world<'a>(&'a self, author: &'a Author) -> World<'a> {

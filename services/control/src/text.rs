@@ -29,7 +29,7 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
     }
 }
 
-pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     File::open(path).and_then(|file| decode(&read_limited(file, limit)?)).map_err(unreadable(path))
 }
 

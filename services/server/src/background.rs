@@ -16,6 +16,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// The duty that keeps the static site up to date.
 pub(crate) const PUBLISH: &str = "publish";
+/// The duty that checks an admin plane's HSM.
+pub(crate) const HSM: &str = "hsm";
 
 type ByDuty<M> = Family<[(&'static str, String); 1], M>;
 

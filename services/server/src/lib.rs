@@ -11,10 +11,12 @@ mod json;
 mod listen;
 mod public;
 mod replica;
+mod tls;
 mod wire;
 
-pub use admin::{Setting, admin_router};
+pub use admin::{Entrance, Setting, admin_router};
 pub use listen::{Plane, serve, shutdown_signal};
 pub use replica::metrics::metrics_router;
 pub use replica::renewal::keep_renewing;
 pub use replica::{Counting, Downloads, Replica};
+pub use tls::{Certificate, CertificateFiles, keep_telling_of_certificates};

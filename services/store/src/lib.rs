@@ -18,6 +18,8 @@ pub use backend::typed_path::typed_path;
 pub use backend::{Headers, ObjectStore, Stat, Store, Stream, Tag, Upload, Written};
 pub use blobs::Blobs;
 pub use copy::{Copied, backed_up_keys, copy, copy_notes};
+pub use counts::backup_note::BackupNote;
+pub use counts::certificate_note::{CertificateInUse, CertificateNote};
 pub use counts::pulse::Pulse;
 pub use counts::reader::{SampleWatch, read_counts};
 pub use counts::tick_note::TickNote;

@@ -18,10 +18,18 @@ impl BaseUrl {
         self.0.path().trim_end_matches('/')
     }
 
+    /// A name or an address, without brackets.
+    pub fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default().trim_matches(['[', ']'])
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
     /// Whether its name is one that is reserved for examples, and so is nobody's site.
     pub fn is_example(&self) -> bool {
-        let url = url::Url::parse(&self.to_string()).ok();
-        let host = format!(".{}", url.as_ref().and_then(url::Url::host_str).unwrap_or_default());
+        let host = format!(".{}", self.host());
         [".example.com", ".example.net", ".example.org", ".example", ".invalid", ".test"]
             .iter()
             .any(|end| host.ends_with(end))

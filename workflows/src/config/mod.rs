@@ -2,9 +2,11 @@
 
 mod abilities;
 mod base_url;
+mod channel_scope;
 mod check;
 mod component;
 mod freeze;
+mod grant;
 mod install;
 mod kind;
 mod lane;
@@ -17,6 +19,7 @@ mod policy;
 mod ramp;
 mod renamed;
 mod role;
+mod sign_on;
 mod support;
 mod transit;
 mod trust;
@@ -32,10 +35,12 @@ use crate::problem::{Problem, Result};
 
 pub use abilities::{Abilities, Clients, Excluding, OlderSystems, PlacedBy, Sharing, Urging};
 pub use base_url::{BaseUrl, is_web};
+pub use channel_scope::ChannelScope;
 pub use check::{Check, OnFailure, Reading};
 pub use component::Component;
 pub(crate) use component::is_header_text;
 pub use freeze::Freeze;
+pub use grant::Grant;
 pub use install::Install;
 pub use kind::Kind;
 pub use lane::{Lane, OsSigning};
@@ -49,6 +54,7 @@ pub use policy::{Policy, RampOn};
 pub use ramp::{Ramp, RampStep};
 pub use renamed::Renamed;
 pub use role::TeamRole;
+pub use sign_on::SignOn;
 pub use support::Support;
 pub(crate) use support::Window;
 pub use transit::{PlainHttp, Transit};
@@ -70,6 +76,8 @@ pub struct Config {
     pub policy: BTreeMap<ChannelName, Policy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trust: Vec<Trust>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_on: Option<Box<SignOn>>,
     /// The proxies whose `X-Forwarded-For` is believed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trusted_proxies: Vec<Network>,
@@ -96,6 +104,7 @@ impl Config {
             capabilities: BTreeSet::new(),
             policy: BTreeMap::new(),
             trust: Vec::new(),
+            sign_on: None,
             trusted_proxies: Vec::new(),
             cohort_by_address: false,
             tuf: Lifetimes::default(),
@@ -126,6 +135,9 @@ impl Config {
             self.channels_before(channel).map_err(|problem| problem.about("download_pages"))?;
         }
         self.trust.iter().try_for_each(|trust| trust.validate(self))?;
+        if let Some(sign_on) = &self.sign_on {
+            sign_on.validate(self).map_err(|problem| problem.about("sign_on"))?;
+        }
         self.tuf.validate()?;
         self.renamed.validate(self)?;
         if self.cohort_by_address && self.trusted_proxies.is_empty() {

@@ -14,6 +14,7 @@ use super::lane::Lane;
 use super::percent::Percent;
 use super::period::Period;
 use super::ramp::Ramp;
+use super::renamed::Renamed;
 use super::support::Support;
 use crate::problem::{Problem, Result};
 use crate::words::serde_as_word;
@@ -197,9 +198,18 @@ impl Config {
                 config.default_channel() == Some(channel),
             )
         };
+        // Installed clients still poll the old names, so leading one elsewhere changes what they get.
+        let Renamed { channels, components } = &self.renamed;
+        let is_led_away = channels
+            .iter()
+            .any(|(name, was)| was == channel && new.renamed.channel(name) != new.renamed.channel(was))
+            || components.iter().any(|(name, was)| new.renamed.component(name) != new.renamed.component(was));
         new.policy(channel).is_weaker_than(&self.policy(channel))
+            || is_led_away
             || place(self) != place(new)
             || self.base_url != new.base_url
+            // Whoever edits it chooses who counts as an approver.
+            || (self.sign_on.is_some() && self.sign_on != new.sign_on)
             || self.components.iter().any(|(name, component)| new.components.get(name) != Some(component))
     }
 }

@@ -54,8 +54,8 @@ impl Trust {
     pub(crate) fn validate(&self, config: &Config) -> Result<()> {
         let bad =
             |why: &str| Err(Problem::input("bad_config", format!("trust in {}: {why}", self.repository)));
-        if self.role > TeamRole::Stager {
-            return bad("a CI identity is at most a stager; only people promote");
+        if !TeamRole::Stager.includes(self.role) {
+            return bad("a CI identity is at most a stager; only people promote and halt");
         }
         if self.issuer.transit() == Transit::Clear {
             return bad("the issuer must be an https address");

@@ -76,6 +76,7 @@ impl Entry {
         "apply",
         "keys",
         "token",
+        "session",
         "renew",
         "gc",
         "restore",
@@ -334,6 +335,13 @@ pub enum Event {
     /// Also takes back the token's approvals of open proposals.
     TokenRevoked {
         sha256: Digest,
+    },
+    /// Ends a session on every admin plane. Unlike revoking, it leaves proposals and approvals standing.
+    SignedOut {
+        session: Digest,
+        /// When it would have run out.
+        #[schemars(with = "String")]
+        until: Timestamp,
     },
     AdminTokenUsed,
     /// This entry answers the request with that key, and its retries.

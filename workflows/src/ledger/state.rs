@@ -239,6 +239,7 @@ impl State {
             | Event::ProposalEnded { .. }
             | Event::TokenIssued { .. }
             | Event::TokenRevoked { .. }
+            | Event::SignedOut { .. }
             | Event::AdminTokenUsed
             | Event::Archived { .. }
             | Event::Answered { .. } => self.team.apply(event, self.seq, at)?,
@@ -276,6 +277,7 @@ impl State {
         }
         self.earlier_urls.retain(|url| *url != config.base_url);
         self.config = Arc::new(config.clone());
+        self.team.drop_unvouched_approvals(config);
         self.forget_displaced_sides();
     }
 

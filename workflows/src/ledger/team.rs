@@ -5,23 +5,29 @@ use std::sync::Arc;
 
 use flotilla_compat::ReleaseId;
 use flotilla_signing::Digest;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Archive, Event};
 use super::state::State;
-use crate::config::Renamed;
+use crate::config::{ChannelScope, Config, Renamed};
 use crate::problem::{Problem, Result};
-use crate::team::{Author, Candidate, ChannelScope, Label, Passed, Proposal, ProposalId, Token, Via};
+use crate::team::{
+    Author, Candidate, Label, Party, Passed, Proposal, ProposalId, Token, Via, Vouched, session_ended,
+};
 
 /// How many requests are remembered, so that a retry of one is not carried out again.
 const REMEMBERED: usize = 1000;
+/// An ended session is remembered so much longer, in case some plane's clock is behind.
+const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Team {
     tokens: Arc<BTreeMap<Digest, Token>>,
     admin_token_used: bool,
+    /// The sessions that were ended early, each until it would have run out.
+    signed_out: Arc<BTreeMap<Digest, Timestamp>>,
     proposals: Arc<BTreeMap<ProposalId, Arc<Proposal>>>,
     candidates: Arc<BTreeMap<Label, Arc<Candidate>>>,
     answered: Arc<VecDeque<(Digest, u64)>>,
@@ -45,6 +51,11 @@ impl Team {
                 for open in Arc::make_mut(&mut self.proposals).values_mut().filter(|one| one.end.is_none()) {
                     Arc::make_mut(open).approvals.retain(|party| party.token != Some(*sha256));
                 }
+            }
+            Event::SignedOut { session, until } => {
+                let signed_out = Arc::make_mut(&mut self.signed_out);
+                signed_out.retain(|_, until| at.duration_since(*until) < CLOCK_MARGIN);
+                signed_out.insert(*session, *until);
             }
             Event::AdminTokenUsed => self.admin_token_used = true,
             Event::Proposed { proposal } => {
@@ -103,6 +114,17 @@ impl Team {
             _ => return None,
         }
         Some(())
+    }
+
+    /// Where sign-on is set up, an approval counts only if that provider vouched for it.
+    pub(super) fn drop_unvouched_approvals(&mut self, config: &Config) {
+        let Some(sign_on) = &config.sign_on else { return };
+        let counts = |party: &Party| {
+            party.token.and_then(|sha256| self.tokens.get(&sha256)?.vouched_by(sign_on)).is_some()
+        };
+        for open in Arc::make_mut(&mut self.proposals).values_mut().filter(|one| one.end.is_none()) {
+            Arc::make_mut(open).approvals.retain(counts);
+        }
     }
 
     /// A token keeps its rights, and a candidate its evidence.
@@ -179,11 +201,26 @@ impl State {
         };
         let token = self.token(sha256).ok_or_else(unknown)?;
         token.check(now)?;
-        Ok(Author::new(
-            token.person.to_string(),
-            Via::Token { name: token.name.clone(), sha256 },
-            token.grant.clone(),
-        ))
+        let via = Via::Token { name: token.name.clone(), sha256 };
+        let mut author = Author::new(token.person.to_string(), via, token.grant.clone());
+        let Some(vouched) = &token.vouched else { return Ok(author) };
+        if self.is_signed_out(sha256) {
+            return Err(session_ended("has ended"));
+        }
+        let sign_on = self.config().sign_on.as_ref().filter(|sign_on| token.vouched_by(sign_on).is_some());
+        let mut grants = sign_on.into_iter().flat_map(|sign_on| sign_on.grants_of(&vouched.groups));
+        author.grant = grants.next().ok_or_else(|| session_ended("has no rights any more"))?;
+        author.other_grants = grants.collect();
+        Ok(author)
+    }
+
+    pub fn is_signed_out(&self, session: Digest) -> bool {
+        self.team.signed_out.contains_key(&session)
+    }
+
+    /// What the present provider has said of the holder of a token.
+    pub(crate) fn vouched(&self, token: Option<Digest>) -> Option<&Vouched> {
+        self.token(token?)?.vouched_by(self.config().sign_on.as_ref()?)
     }
 
     /// From then on, tokens are no longer made freely on the store.

@@ -40,6 +40,7 @@ pub use commands::rollback::Rollback;
 pub use commands::rollout::Rollout;
 pub use commands::scope::Scope;
 pub use commands::selector::Selector;
+pub use commands::session::{SignIn, SignOut};
 pub use commands::set_key::SetKey;
 pub use commands::ship::Ship;
 pub use commands::shipment_control::CancelShipment;

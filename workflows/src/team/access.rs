@@ -1,17 +1,16 @@
 //! Who acts, how that was proved, and what they may do.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use flotilla_compat::{ChannelName, Name, ParseError, listed, serde_as_text};
+use flotilla_compat::{ParseError, serde_as_text};
 use flotilla_signing::Digest;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::channel_scope::ChannelScope;
-use crate::config::TeamRole;
+use super::person::Vouched;
+use crate::config::{Grant, SignOn, TeamRole};
 use crate::problem::{Problem, Result};
 
 /// The name of a person, a token, a lane or a candidate. Letter case and spacing do not count, so
@@ -51,68 +50,6 @@ impl fmt::Display for Label {
 
 serde_as_text!(Label);
 
-/// A role, and what it may change. Scopes do not limit reading.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Grant {
-    pub role: TeamRole,
-    /// Empty for every component.
-    #[serde(default)]
-    pub components: BTreeSet<Name>,
-    /// Empty for every channel. Each includes its side channels.
-    #[serde(default)]
-    pub channels: BTreeSet<ChannelScope>,
-}
-
-fn forbidden(message: String) -> Problem {
-    Problem::refused("forbidden", message).hint("use a token that has that right; an admin can make one")
-}
-
-impl Grant {
-    pub fn check_role(&self, needed: TeamRole) -> Result<()> {
-        if self.role >= needed {
-            return Ok(());
-        }
-        Err(forbidden(format!("that takes the role {needed}, and this token has the role {}", self.role)))
-    }
-
-    pub fn check_component(&self, component: &Name) -> Result<()> {
-        if self.components.is_empty() || self.components.contains(component) {
-            return Ok(());
-        }
-        Err(forbidden(format!("this token is for {}, not for {component}", listed(&self.components))))
-    }
-
-    /// `above` are the channel's parent, the parent of that, and so on.
-    pub(crate) fn check_channel(&self, channel: &ChannelName, above: &[&ChannelName]) -> Result<()> {
-        let is_within = |name: &ChannelName| self.channels.iter().any(|scope| scope.includes(name));
-        if self.channels.is_empty() || is_within(channel) || above.iter().copied().any(is_within) {
-            return Ok(());
-        }
-        Err(forbidden(format!("this token is for {}, not for {channel}", listed(&self.channels))))
-    }
-
-    pub(crate) fn check_every_channel(&self) -> Result<()> {
-        if self.channels.is_empty() {
-            return Ok(());
-        }
-        Err(forbidden(format!(
-            "that affects every channel, and this token is for {}",
-            listed(&self.channels)
-        )))
-    }
-
-    pub(crate) fn check_unscoped(&self) -> Result<()> {
-        if self.components.is_empty() {
-            return self.check_every_channel();
-        }
-        Err(forbidden(format!(
-            "that affects every component, and this token is for {}",
-            listed(&self.components)
-        )))
-    }
-}
-
 /// A token, without its secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -131,12 +68,20 @@ pub struct Token {
     #[schemars(with = "String")]
     pub expires_at: Timestamp,
     pub revoked: bool,
+    /// Set if it is a session that began at the provider. Its rights then follow from its groups,
+    /// and `grant` is only the highest that it had at first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vouched: Option<Vouched>,
 }
 
 impl Token {
     /// The `issuers` of a token that this one issues.
     pub(crate) fn lineage(&self) -> impl Iterator<Item = &Label> {
         [&self.person].into_iter().chain(&self.issuers)
+    }
+
+    pub(crate) fn vouched_by(&self, sign_on: &SignOn) -> Option<&Vouched> {
+        self.vouched.as_ref().filter(|vouched| vouched.issuer == sign_on.issuer)
     }
 
     /// Fails if it no longer opens anything.
@@ -146,9 +91,16 @@ impl Token {
             (_, true) => format!("expired at {:.0}", self.expires_at),
             _ => return Ok(()),
         };
+        if self.vouched.is_some() {
+            return Err(session_ended(&what));
+        }
         Err(Problem::unauthenticated(format!("the token {} {what}", self.name))
             .hint("ask an admin for a new one"))
     }
+}
+
+pub(crate) fn session_ended(how: &str) -> Problem {
+    Problem::unauthenticated(format!("your session {how}")).advise("run", vec![vec!["login".to_owned()]])
 }
 
 /// How the actor of an entry was known.
@@ -175,7 +127,10 @@ pub enum Via {
 pub struct Author {
     pub actor: String,
     pub via: Via,
+    /// The one with the highest role.
     pub grant: Grant,
+    /// Those of a person's other groups.
+    pub other_grants: Vec<Grant>,
     pub reason: Option<String>,
     /// Why approvals may be passed over. It counts only straight on the store.
     pub break_glass: Option<String>,
@@ -185,20 +140,34 @@ pub struct Author {
 
 impl Author {
     pub(crate) fn new(actor: String, via: Via, grant: Grant) -> Self {
-        Self { actor, via, grant, reason: None, break_glass: None, retry_key: None }
+        Self { actor, via, grant, other_grants: Vec::new(), reason: None, break_glass: None, retry_key: None }
     }
 
     /// Someone who works straight on the store, and so cannot be held to a role.
     pub fn direct(actor: impl Into<String>) -> Self {
-        let grant = Grant { role: TeamRole::Admin, components: BTreeSet::new(), channels: BTreeSet::new() };
-        Self::new(actor.into(), Via::Store, grant)
+        Self::new(actor.into(), Via::Store, Grant::unscoped(TeamRole::Admin))
     }
 
     pub fn timer() -> Self {
         Self { via: Via::Timer, ..Self::direct("flotilla") }
     }
 
-    pub(crate) fn token(&self) -> Option<Digest> {
+    /// Fails unless one and the same grant has the role and passes `check_scope`.
+    pub fn check(&self, role: TeamRole, check_scope: impl Fn(&Grant) -> Result<()>) -> Result<()> {
+        let grants = [&self.grant].into_iter().chain(&self.other_grants);
+        let verdicts = grants.filter(|grant| grant.role.includes(role)).map(check_scope);
+        let verdicts = Vec::from_iter(verdicts);
+        if verdicts.iter().any(Result::is_ok) {
+            return Ok(());
+        }
+        verdicts.into_iter().next().unwrap_or_else(|| self.grant.check_role(role))
+    }
+
+    pub fn check_role(&self, role: TeamRole) -> Result<()> {
+        self.check(role, |_| Ok(()))
+    }
+
+    pub fn token(&self) -> Option<Digest> {
         if let Via::Token { sha256, .. } = self.via { Some(sha256) } else { None }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::access::{Author, Grant, Via};
-use crate::config::{BaseUrl, Config, NEVER_TRUSTED, TeamRole, Trust};
+use super::access::{Author, Via};
+use crate::config::{BaseUrl, Config, Grant, NEVER_TRUSTED, Trust};
 use crate::problem::{Problem, Result};
 
 /// What only someone with write access to the repository can cause. Most other events carry the
@@ -99,11 +99,8 @@ impl Config {
                 continue;
             }
             let via = Via::Oidc { issuer: issuer.to_string(), subject: claim(claims, &["sub"]).to_owned() };
-            let grant = Grant {
-                role: trust.role.min(TeamRole::Stager),
-                components: trust.components.clone(),
-                channels: BTreeSet::new(),
-            };
+            let grant =
+                Grant { role: trust.role, components: trust.components.clone(), channels: BTreeSet::new() };
             return Ok(Author::new(format!("ci:{}", repository(claims)), via, grant));
         }
         let hint = match claim(claims, &EVENT_CLAIMS) {

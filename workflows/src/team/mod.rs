@@ -2,13 +2,14 @@
 
 mod access;
 mod candidate;
-mod channel_scope;
 mod ci_job;
+mod person;
 mod proposal;
 
-pub use access::{Author, Grant, Label, Token, Via, checked_reason};
+pub(crate) use access::session_ended;
+pub use access::{Author, Label, Token, Via, checked_reason};
 pub use candidate::{
     Attestation, Built, Candidate, Commit, Evidence, Identity, LaneResult, Passed, STATEMENT_TYPE,
 };
-pub use channel_scope::ChannelScope;
+pub use person::Vouched;
 pub use proposal::{Approval, End, Party, Proposal, ProposalId, Waiting};

@@ -57,6 +57,12 @@ fn judge(cx: &Context, backup: &Backup, report: serde_json::Value) -> Done {
     for key in &backup.missing_keys {
         cx.ui.warn(format!("with this backup alone, {}", key.message));
     }
+    if !backup.keys_in_hsm.is_empty() {
+        let names = listed(&backup.keys_in_hsm);
+        cx.ui.warn(format!(
+            "it only names the keys that are in the HSM ({names}); back up the device with its maker's tools"
+        ));
+    }
     if backup.hosted > 0 {
         cx.ui.say(format!("{} file(s) are on another host, and so in no backup.", backup.hosted));
     }

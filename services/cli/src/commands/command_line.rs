@@ -6,9 +6,10 @@ use flotilla_workflows::Problem;
 
 use super::{
     amend, apply, approve, backup, cancel, candidate, channel, check, checkpoint, compare, completions,
-    config, copy, demo, diff, discard, download, explain, feed, fleet, gc, halt, import, init, keys, log,
-    matrix, policy, promote, proposals, publish, record, releases, repair, resolve, resume, retire, rollback,
-    rollout, root, serve, ship, shipments, show, stage, status, takedown, tick, token, verify,
+    config, copy, demo, diff, discard, doctor, download, explain, feed, fleet, gc, halt, hsm, import, init,
+    keys, log, login, matrix, policy, promote, proposals, publish, record, releases, repair, resolve, resume,
+    retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown, tick, token,
+    verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -52,6 +53,9 @@ enum Command {
     /// List, make, import, export and rotate signing keys
     #[command(subcommand)]
     Keys(keys::Command),
+    /// Try a hardware security module, and move keys into it
+    #[command(subcommand)]
+    Hsm(hsm::Command),
     /// Check, sign and store a release; no client sees it yet
     Stage(Box<stage::Args>),
     /// Remove a release that was never promoted, and free its version
@@ -96,6 +100,10 @@ enum Command {
     Approve(approve::Args),
     /// End a proposal without carrying it out, or a shipment where it is
     Cancel(cancel::Args),
+    /// Sign in to an admin plane with your company account
+    Login(login::Args),
+    /// End the session that login opened, on every admin plane
+    Logout,
     /// Issue, list and revoke the tokens of the admin plane
     #[command(subcommand)]
     Token(token::Command),
@@ -124,6 +132,8 @@ enum Command {
     Log(log::Args),
     /// Show a feed as it was at some time, and who made it so
     Feed(feed::Args),
+    /// Check a deployment, from its keys to what clients get, and say how to fix each finding
+    Doctor,
     /// Check the ledger, every file and the site
     Verify(verify::Args),
     /// Mend a damaged ledger, and put back damaged files from a backup
@@ -165,6 +175,10 @@ impl Cli {
             Command::Approve(args) => approve::run(cx, args),
             Command::Cancel(args) => cancel::run(cx, args),
             Command::Token(command) => token::run(cx, command),
+            Command::Login(args) => login::run(cx, args),
+            Command::Logout => login::logout(cx),
+            Command::Hsm(command) => hsm::run(cx, command),
+            Command::Doctor => doctor::run(cx),
             Command::Feed(args) => feed::run(cx, args),
             Command::Import(args) => import::run(cx, args),
             Command::Compare(args) => compare::run(cx, args),

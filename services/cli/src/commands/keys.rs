@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use flotilla_compat::Name;
 use flotilla_control::{
-    Control, KeyList, Outcome, Replace, export_key, export_variables, generate_key, import_key, list_keys,
+    Control, KeyList, Outcome, Replace, export_key, export_variables, generate_key, import_hsm_key,
+    import_key, list_keys,
 };
 use flotilla_workflows::KeyStanding;
 use serde_json::json;
@@ -27,7 +28,11 @@ pub(crate) enum Command {
     Import {
         component: Name,
         /// A Sparkle or Tauri private key, a Chromium PEM key, or a CRX that is signed elsewhere
-        file: PathBuf,
+        #[arg(required_unless_present = "hsm_label")]
+        file: Option<PathBuf>,
+        /// The label of a key that is in the HSM already
+        #[arg(long, value_name = "LABEL", conflicts_with = "file")]
+        hsm_label: Option<String>,
     },
     /// Write a private key as its client's own tools read it, or print the variables for CI
     #[command(
@@ -54,9 +59,12 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
             let replace = if replace { Replace::IfUnused } else { Replace::Never };
             set(cx, |control| generate_key(control, &component, replace, &cx.author()?))
         }
-        Command::Import { component, file } => {
+        Command::Import { component, file: Some(file), .. } => {
             set(cx, |control| import_key(control, &component, &file, &cx.author()?))
         }
+        Command::Import { component, file: None, hsm_label } => set(cx, |control| {
+            import_hsm_key(control, &component, &hsm_label.unwrap_or_default(), &cx.author()?)
+        }),
     }
 }
 
@@ -111,6 +119,8 @@ pub(super) fn text(list: &KeyList) -> String {
             match key.standing {
                 KeyStanding::Unproved => "no: it is not proved to be the one that clients trust",
                 KeyStanding::Wrong => "no: clients trust another",
+                KeyStanding::Own | KeyStanding::Proved if key.can_sign && key.in_hsm => "yes, in the HSM",
+                KeyStanding::Own | KeyStanding::Proved if key.in_hsm => "no: the HSM cannot be used",
                 KeyStanding::Own | KeyStanding::Proved if key.can_sign => "yes",
                 KeyStanding::Own | KeyStanding::Proved => "no",
             }

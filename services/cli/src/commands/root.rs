@@ -62,7 +62,10 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
             cx.ui.say(format!("{root:#}"));
             Ok(root)
         }
-        Command::Renew(signers) => change(cx, &RootChange::default(), signers),
+        Command::Renew(signers) => {
+            cx.refuse_server("changing a key")?;
+            change(cx, cx.control()?, &RootChange::default(), signers)
+        }
         Command::Keygen { file } => {
             let key = make_root_key(&file)?;
             cx.ui.say(&key);
@@ -108,9 +111,7 @@ fn submit(cx: &Context, control: &mut Control, root: &RootDraft) -> Done {
 }
 
 /// Publishes the next root, or writes it as a draft if the keys at hand are too few.
-pub(super) fn change(cx: &Context, change: &RootChange, signers: Signers) -> Done {
-    cx.refuse_server("changing a key")?;
-    let mut control = cx.control()?;
+pub(super) fn change(cx: &Context, mut control: Control, change: &RootChange, signers: Signers) -> Done {
     let keys: Vec<_> = signers.keys.iter().map(|path| read_root_key(path)).collect::<Result<_>>()?;
     signers.draft.as_deref().map_or(Ok(()), check_is_free)?;
     let root = draft_root(&control, change, &keys)?;

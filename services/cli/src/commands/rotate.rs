@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// The present key is lost for good, so go on without it
     #[arg(long)]
     lost: bool,
+    /// Make the new key a file, even if the config would have it in the HSM
+    #[arg(long)]
+    to_file: bool,
     #[command(flatten)]
     signers: root::Signers,
     /// Only say what would happen
@@ -36,6 +39,9 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     cx.refuse_server("changing a key")?;
     let mut control = cx.control()?;
+    if args.to_file {
+        control.make_keys_as_files();
+    }
     let name = &args.key;
     let author = cx.author()?;
     let is_component = control.state().config().components.contains_key(name);
@@ -57,9 +63,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
                 (false, _) => format!("Plan: give {name} a new key. Its clients check none, so its feeds go on as they are."),
             }
         }
-        None if name.as_str() == "ledger" => match check_ledger_key(&control, old)? {
-            Some(_) => "Plan: hand the ledger to a new key. Other machines cannot write until they have it.".to_owned(),
-            None => "Plan: take the ledger over with a new key, and keep its history. No other machine follows it until it is pinned to that key.".to_owned(),
+        None if name.as_str() == "ledger" => match check_ledger_key(&control, old).map(|()| old)? {
+            OldKey::Held => "Plan: hand the ledger to a new key. Other machines cannot write until they have it.".to_owned(),
+            OldKey::Lost => "Plan: take the ledger over with a new key, and keep its history. No other machine follows it until it is pinned to that key.".to_owned(),
         },
         None => {
             let roles = ["ledger", "tuf-root", "tuf-targets", "tuf-snapshot", "tuf-timestamp"];
@@ -73,7 +79,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     }
     cx.agree("Go ahead?")?;
     if role.is_some() {
-        return root::change(cx, &change, args.signers);
+        return root::change(cx, control, &change, args.signers);
     }
     let rotated = if is_component {
         rotate_key(&mut control, name, old, &author)?

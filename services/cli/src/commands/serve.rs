@@ -1,10 +1,10 @@
 use std::io::IsTerminal;
 use std::net::TcpListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flotilla_server::{
-    Counting, Downloads, Plane, Replica, Setting, admin_router, keep_renewing, metrics_router, serve,
-    shutdown_signal,
+    Certificate, CertificateFiles, Counting, Downloads, Entrance, Plane, Replica, Setting, admin_router,
+    keep_renewing, keep_telling_of_certificates, metrics_router, serve, shutdown_signal,
 };
 use flotilla_signing::PublicKey;
 use flotilla_store::{Address, Credentials, Ledger};
@@ -24,6 +24,21 @@ pub(crate) struct Args {
     /// Where to answer the console and the admin API; this needs the config and the keys
     #[arg(long, env = "FLOTILLA_ADMIN_LISTEN", value_name = "ADDR", conflicts_with = "store")]
     admin_listen: Option<String>,
+    /// Speak TLS on both planes, with this certificate and its chain in PEM; a new one needs no restart
+    #[arg(long, env = "FLOTILLA_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The private key of that certificate, in PEM
+    #[arg(long, env = "FLOTILLA_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Another certificate for the admin plane
+    #[arg(long, env = "FLOTILLA_ADMIN_TLS_CERT", value_name = "FILE", requires_all = ["admin_tls_key", "admin_listen"])]
+    admin_tls_cert: Option<PathBuf>,
+    /// The private key of that certificate
+    #[arg(long, env = "FLOTILLA_ADMIN_TLS_KEY", value_name = "FILE", requires = "admin_tls_cert")]
+    admin_tls_key: Option<PathBuf>,
+    /// A proxy ends TLS in front of the admin plane, so it may listen beyond loopback without
+    #[arg(long, env = "FLOTILLA_BEHIND_PROXY", value_parser = clap::builder::BoolishValueParser::new())]
+    behind_proxy: bool,
     /// Where to answer /metrics, with no login; keep it off the public network
     #[arg(long, env = "FLOTILLA_METRICS_LISTEN", value_name = "ADDR")]
     metrics_listen: Option<String>,
@@ -45,8 +60,23 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
+    let has_tls = args.tls_cert.is_some() || args.admin_tls_cert.is_some();
+    let is_guarded = has_tls || args.behind_proxy || cx.global.send_token_in_clear;
+    if let Some(address) =
+        args.admin_listen.as_deref().filter(|address| reaches_network(address) && !is_guarded)
+    {
+        let message =
+            format!("on {address} the admin plane would take tokens from other machines over plain http");
+        let hint = "add --tls-cert FILE --tls-key FILE; or if only a TLS proxy can reach that address, add --behind-proxy";
+        return Err(Problem::input("plain_http", message).hint(hint).into());
+    }
     let admin = args.admin_listen.as_deref().map(bind).transpose()?.map(|listener| (listener, Setting::Real));
     until_stopped(cx, bind(&args.listen)?, admin, args, json!({}))
+}
+
+pub(super) fn reaches_network(address: &str) -> bool {
+    let found = std::net::ToSocketAddrs::to_socket_addrs(address);
+    found.is_ok_and(|mut sockets| sockets.any(|socket| !socket.ip().is_loopback()))
 }
 
 pub(super) fn bind(address: &str) -> Result<TcpListener> {
@@ -108,35 +138,43 @@ pub(super) fn until_stopped(
         counting,
         CLOCK,
     )?;
+    let follow = |label, chain: Option<PathBuf>, key: Option<PathBuf>| {
+        let files = chain.zip(key).map(|(chain, key)| CertificateFiles { chain, key });
+        files.map(|files| Certificate::follow(label, files, &replica)).transpose()
+    };
+    let tls = follow("certificate", args.tls_cert, args.tls_key)?;
+    let admin_tls = follow("admin certificate", args.admin_tls_cert, args.admin_tls_key)?.or(tls.clone());
+    if admin_tls.is_some() && (admin.is_some() || counting == Counting::On) {
+        keep_telling_of_certificates(&replica)?;
+    }
     // An admin plane renews among its other duties.
     if args.store.is_none() && admin.is_none() {
         keep_renewing(cx.settings()?, &replica)?;
     }
-    let mut planes = vec![("listen", "Serving", listener, Plane::Public(replica.clone()))];
+    let mut planes = vec![("listen", "Serving", listener, tls, Plane::Public(replica.clone()))];
     if let Some((listener, setting)) = admin {
-        planes.push((
-            "admin_listen",
-            "Console and admin API",
-            listener,
-            Plane::Routed(admin_router(&cx.settings()?, replica.clone(), setting, cx.plain_http())?),
-        ));
+        let entrance = Entrance { setting, plain_http: cx.plain_http(), is_tls: admin_tls.is_some() };
+        let router = admin_router(&cx.settings()?, replica.clone(), entrance)?;
+        planes.push(("admin_listen", "Console and admin API", listener, admin_tls, Plane::Routed(router)));
     }
     if let Some(address) = &args.metrics_listen {
-        planes.push((
-            "metrics_listen",
-            "Metrics",
-            bind(address)?,
-            Plane::Routed(metrics_router(replica.clone())),
-        ));
+        let router = metrics_router(replica.clone());
+        planes.push(("metrics_listen", "Metrics", bind(address)?, None, Plane::Routed(router)));
     }
     let serving = async {
         let mut running = tokio::task::JoinSet::new();
-        for (field, label, listener, router) in planes {
+        for (field, label, listener, tls, router) in planes {
             listener.set_nonblocking(true)?;
             let address = listener.local_addr()?;
-            running.spawn(serve(tokio::net::TcpListener::from_std(listener)?, router, shutdown_signal()?));
+            let scheme = if tls.is_some() { "https" } else { "http" };
+            running.spawn(serve(
+                tokio::net::TcpListener::from_std(listener)?,
+                tls,
+                router,
+                shutdown_signal()?,
+            ));
             report[field] = json!(address);
-            cx.ui.say(format!("{label} on http://{address}"));
+            cx.ui.say(format!("{label} on {scheme}://{address}"));
         }
         cx.ui.print_document(&report);
         running.join_all().await;

@@ -74,6 +74,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .iter()
         .flat_map(|expiry| &expiry.warning)
         .chain(&status.signing_problem)
+        .chain(&status.hsm_problem)
         .chain(&status.clock_problem)
         .chain(&status.counts_problem)
         .chain(&status.ticking_problem)

@@ -1,5 +1,5 @@
-use flotilla_compat::{Name, listed};
-use flotilla_control::api::{CreateToken, ListTokens, Revocation, Revoke, WhoAmI};
+use flotilla_compat::Name;
+use flotilla_control::api::{Caller, CreateToken, ListTokens, Revocation, Revoke, WhoAmI};
 use flotilla_signing::TokenSecret;
 use flotilla_workflows::{ChannelScope, Grant, Label, Period, Problem, Result, TeamRole, Token};
 use serde_json::json;
@@ -13,7 +13,7 @@ pub(crate) enum Command {
     /// Issue a token, and print its secret once
     Create {
         name: Label,
-        /// viewer reads; stager also stages; manager also promotes and approves; admin also configures
+        /// viewer reads; responder also halts; stager also stages; manager does both, promotes and approves; admin also configures
         #[arg(long)]
         role: TeamRole,
         /// Whose it is; one person's tokens count as one for approvals [default: its name]
@@ -80,7 +80,7 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
         Command::Revoke { name, keep_issued, dry_run } => revoke(cx, Revoke { name, keep_issued, dry_run }),
         Command::Whoami => {
             let caller = cx.call(WhoAmI {})?;
-            cx.ui.say(format!("{}: {}", super::log::who(&caller.actor, &caller.via), rights(&caller.grant)));
+            cx.ui.say(format!("{}: {}", super::log::who(&caller.actor, &caller.via), rights(&caller)));
             document(caller)
         }
     }
@@ -137,14 +137,8 @@ fn tabled<'a>(tokens: impl IntoIterator<Item = &'a Token>) -> String {
     table(["TOKEN", "PERSON", "RIGHTS", "ISSUED BY", "EXPIRES (UTC)"], tokens.into_iter().map(row))
 }
 
-fn rights(grant: &Grant) -> String {
-    let scope = |word: &str, names: String| if names.is_empty() { names } else { format!(" {word} {names}") };
-    format!(
-        "{}{}{}",
-        grant.role,
-        scope("of", listed(&grant.components)),
-        scope("on", listed(&grant.channels))
-    )
+pub(super) fn rights(caller: &Caller) -> String {
+    Vec::from_iter([&caller.grant].into_iter().chain(&caller.other_grants).map(Grant::to_string)).join("; ")
 }
 
 fn row(token: &Token) -> [String; 5] {
@@ -152,6 +146,7 @@ fn row(token: &Token) -> [String; 5] {
         Ok(()) => time::shown(token.expires_at),
         Err(_) => if token.revoked { "revoked" } else { "expired" }.to_owned(),
     };
-    let issuer = token.issuers.first().map_or("(on the store)".to_owned(), Label::to_string);
-    [token.name.to_string(), token.person.to_string(), rights(&token.grant), issuer, expires]
+    let origin = if token.vouched.is_some() { "(signed on)" } else { "(on the store)" };
+    let issuer = token.issuers.first().map_or(origin.to_owned(), Label::to_string);
+    [token.name.to_string(), token.person.to_string(), token.grant.to_string(), issuer, expires]
 }

@@ -8,27 +8,36 @@ use crate::packages;
 use crate::support::{Product, Run, Team, eventually};
 
 /// The routes that take more than a viewer. Any other route must be a read, or a plan.
-const ROLES: [(&str, &str); 3] = [
+const ROLES: [(&str, &str); 4] = [
+    ("responder", "post:halt"),
     ("stager", "post:stage post:record post:candidates/open post:candidates/attest post:candidates/gate"),
     (
         "manager",
-        "post:ship post:cancel-shipment post:tick post:promote post:rollout post:halt post:resume post:rollback post:takedown post:amend post:create-channel post:delete-channel post:discard post:retire post:approve post:cancel post:publish post:verify",
+        "post:ship post:cancel-shipment post:tick post:promote post:rollout post:resume post:rollback post:takedown post:amend post:create-channel post:delete-channel post:discard post:retire post:approve post:cancel post:publish post:verify get:doctor",
     ),
     ("admin", "post:import post:import-all post:apply get:tokens post:tokens post:tokens/revoke post:gc"),
 ];
 
 #[test]
 fn every_route_is_tried_with_no_token_and_with_each_role() {
-    let team = Team::new("");
+    let mut team = Team::new("");
+    team.issue("root", "pager", "--role responder");
     // The router and this document are made from one table, so no route can be missing from it.
     let document = team.send(None, "GET", "/api/openapi.json", &[], &[]).json();
     let mut seen = 0;
     for (path, methods) in document["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let name = format!("{method}:{}", path.trim_start_matches("/api/v1/"));
+            if name.starts_with("post:login/") {
+                assert_eq!(operation["security"], serde_json::json!([]), "{name}");
+                continue;
+            }
             let listed = ROLES.iter().position(|(_, names)| names.split(' ').any(|known| known == name));
             assert!(
-                listed.is_some() || method == "get" || name.starts_with("post:plans/"),
+                listed.is_some()
+                    || method == "get"
+                    || name.starts_with("post:plans/")
+                    || name == "post:logout",
                 "say which role {name} takes"
             );
             assert_eq!(operation["x-role"], listed.map_or("viewer", |at| ROLES[at].0), "{name}");
@@ -42,9 +51,18 @@ fn every_route_is_tried_with_no_token_and_with_each_role() {
                 [401; 4],
                 "{name}"
             );
-            for (rank, who) in ["guest", "ci", "alice", "root"].into_iter().enumerate() {
-                let expected: &[u16] =
-                    if listed.is_some_and(|needed| rank <= needed) { &[403] } else { &[200, 400] };
+            for (who, roles) in [
+                ("guest", ""),
+                ("pager", "responder"),
+                ("ci", "stager"),
+                ("alice", "responder stager manager"),
+                ("root", "responder stager manager admin"),
+            ] {
+                let expected: &[u16] = match listed {
+                    Some(needed) if !roles.contains(ROLES[needed].0) => &[403],
+                    None if name == "post:logout" => &[409],
+                    Some(_) | None => &[200, 400],
+                };
                 assert!(expected.contains(&status(Some(who))), "{who} got {} from {name}", status(Some(who)));
             }
             let public = team.server.send(

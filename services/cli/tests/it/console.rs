@@ -41,8 +41,9 @@ impl<'a> Browser<'a> {
     }
 }
 
-const PAGES: [&str; 13] = [
+const PAGES: [&str; 14] = [
     "/",
+    "/doctor",
     "/channels",
     "/channel",
     "/diff",

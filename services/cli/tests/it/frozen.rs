@@ -8,7 +8,7 @@ use flotilla_install::{Installer, Lock};
 use flotilla_workflows::Follower;
 use serde_json::{Value, json};
 
-use crate::support::{Product, Team};
+use crate::support::{Mock, Product, Run, Team};
 
 fn thaw(packed: &[u8]) -> Product {
     let product = Product::empty();
@@ -147,4 +147,27 @@ fn a_store_with_side_channels_and_an_amendment_opens_whole() {
     }
     product.ok("publish");
     assert_eq!(product.json("verify")["faults"], json!([]));
+}
+
+/// It was made with a real provider and SoftHSM2. Its config no longer names the device.
+#[test]
+fn sessions_notes_a_login_and_a_key_in_an_hsm_of_format_1_are_read() {
+    let product = thaw(include_bytes!("fixtures/sign-on-and-hsm-1.tar.gz"));
+    assert_eq!(product.json("verify")["faults"], json!([]));
+    assert_eq!(product.summaries("session"), ["sign in as manager", "sign out"]);
+    assert_eq!(product.json("proposals")["proposals"][0]["proposer"]["person"], "ann@example.com");
+    assert_eq!(product.json("keys list")["keys"][0]["in_hsm"], true);
+
+    let store = flotilla_control::Settings::load(&product.path("flotilla.toml")).unwrap().store().unwrap();
+    let backup = flotilla_store::BackupNote::read(&store).unwrap().unwrap();
+    let certificates = flotilla_store::CertificateNote::read(&store, backup.at).unwrap();
+    assert_eq!((backup.entry, certificates[0].names.as_str()), (5, "127.0.0.1"));
+
+    let plane = Mock::start(|_, _, _| (400, String::new()));
+    let login = fs::read_to_string(product.path("login.json")).unwrap();
+    let name = format!("data/flotilla/logins/{:.16}.json", flotilla_signing::Digest::of(&plane.url));
+    product.write(&name, login.replace("https://127.0.0.1:44751", &plane.url));
+    let mut status = product.command(&format!("status --server {}", plane.url));
+    Run::of(status.env("HOME", product.path("")).env("XDG_DATA_HOME", product.path("data"))).exits(1);
+    assert!(plane.heard()[0].headers["authorization"].to_str().unwrap().starts_with("Bearer flt_5d337a24"));
 }

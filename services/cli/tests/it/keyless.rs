@@ -1,23 +1,12 @@
 //! CI jobs that sign in with OIDC, against an issuer of our own.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use flotilla_signing::CrxKey;
-use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use jsonwebtoken::{Algorithm, EncodingKey};
 use serde_json::{Value, json};
 
+use crate::support::issuer::{published, rsa_key, signed};
 use crate::support::{Mock, Product, Run, Server, Team};
 
 const AUDIENCE: &str = "https://admin.example.com";
-
-fn rsa_key() -> EncodingKey {
-    let pem = CrxKey::generate().unwrap().export().unwrap();
-    let pkcs8 =
-        STANDARD.decode(pem.lines().filter(|line| !line.starts_with('-')).collect::<String>()).unwrap();
-    // PKCS #8 puts a header of 26 bytes before an RSA key of this size.
-    EncodingKey::from_rsa_der(&pkcs8[26..])
-}
 
 struct Issuer {
     mock: Mock,
@@ -26,10 +15,15 @@ struct Issuer {
 
 impl Issuer {
     fn start() -> Self {
+        Self::failing_at(&[])
+    }
+
+    /// `failures` are the numbers of the requests that it answers with 503, from 0.
+    fn failing_at(failures: &'static [usize]) -> Self {
         let key = rsa_key();
-        let mut public = Jwk::from_encoding_key(&key, Algorithm::RS256).unwrap();
-        public.common.key_id = Some("one".into());
-        let mock = Mock::start(move |own, heard, _| match heard.uri.path() {
+        let public = published(&key);
+        let mock = Mock::start(move |own, heard, before| match heard.uri.path() {
+            _ if failures.contains(&before) => (503, String::new()),
             "/.well-known/openid-configuration" => {
                 (200, json!({ "issuer": own, "jwks_uri": format!("{own}/keys") }).to_string())
             }
@@ -48,15 +42,12 @@ impl Issuer {
 
     /// A token with the claims of a GitHub job on main, but for `changes`.
     fn signed(&self, key: &EncodingKey, algorithm: Algorithm, changes: Value) -> String {
-        let mut claims = json!({
+        let claims = json!({
             "iss": self.mock.url, "aud": AUDIENCE, "exp": jiff::Timestamp::now().as_second() + 300,
             "sub": "repo:acme/browser:ref:refs/heads/main", "repository": "Acme/Browser", "repository_id": "7", "ref": "refs/heads/main",
             "workflow_ref": "Acme/Browser/.github/workflows/release.yml@refs/heads/main", "event_name": "push",
         });
-        claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-        claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-        jsonwebtoken::encode(&Header { kid: Some("one".into()), ..Header::new(algorithm) }, &claims, key)
-            .unwrap()
+        signed(key, algorithm, claims, &changes)
     }
 
     fn token(&self, changes: Value) -> String {
@@ -208,4 +199,19 @@ fn keys_are_not_fetched_in_clear() {
     let (team, proxy) = behind_proxy(&issuer.trust("ref = 'refs/heads/main'"));
     assert_eq!(team.send(Some(&issuer.token(json!({}))), "GET", "/api/v1/whoami", &[], &[]).status, 503);
     assert!(proxy.heard().is_empty());
+}
+
+#[test]
+fn a_release_outlasts_failed_fetches_of_the_issuers_keys_and_of_the_jobs_token() {
+    // The plane gives up after three tries, and the command then asks it again.
+    let issuer = Issuer::failing_at(&[0, 1, 2, 3, 5]);
+    let team = Team::new(&issuer.trust("ref = 'refs/heads/main'"));
+    let reply = json!({ "value": issuer.token(json!({})) }).to_string();
+    let runner = Mock::start(move |_, _, before| (if before == 0 { 502 } else { 200 }, reply.clone()));
+    let mut job = team.desk.command(&team.desk.staging_all("cli@1.0.0"));
+    job.env("FLOTILLA_SERVER", format!("http://{}", team.address()));
+    job.env("ACTIONS_ID_TOKEN_REQUEST_URL", &runner.url).env("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "runner");
+    Run::of(&mut job).exits(0);
+    assert_eq!(issuer.mock.heard().len(), 7);
+    assert_eq!(team.product.json("status")["staged"], json!(["cli@1.0.0"]));
 }

@@ -71,7 +71,7 @@ fn changes_are_delivered_signed_and_in_order_through_failures_and_a_restart() {
 fn a_mistyped_action_is_refused_rather_than_never_matched() {
     let product = Product::new();
     product.configure("[webhooks.chat]\nurl = 'http://127.0.0.1:1/'\nactions = ['promoted']");
-    for line in ["serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", "log --action promoted"] {
+    for line in ["serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0", "apply", "log --action promoted"] {
         product.run(line).exits(2).says("did you mean promote?");
     }
 }

@@ -101,7 +101,7 @@ pub struct ExportEvidence {
 
 operation!(ExportEvidence => Envelope, Get "candidate/evidence", Viewer, "Export a gated candidate as a signed in-toto statement", |export, control, _, _| {
     let statement = control.find_candidate(&export.candidate)?.statement(&control.state().config().product)?;
-    Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger(control.state())?))
+    Ok(Envelope::sign(STATEMENT_TYPE, &statement.to_string(), &control.keyring.require_ledger(control.state())?)?)
 });
 
 /// Why the gate would fail even if every file verified, if it would. No file is read.

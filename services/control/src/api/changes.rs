@@ -45,7 +45,7 @@ actions! {
     CancelShipment "cancel-shipment" Manager "End a shipment or a ramp where it is",
     Promote "promote" Manager "Offer releases on a channel",
     Rollout "rollout" Manager "Change who is offered the releases that are rolling out",
-    Halt "halt" Manager "Stop offering releases now",
+    Halt "halt" Responder "Stop offering releases now",
     Resume "resume" Manager "Offer halted releases again",
     Takedown "takedown" Manager "Withdraw a release everywhere, and end public access to its files",
     Discard "discard" Manager "Remove a release that was never offered, and free its version",

@@ -39,6 +39,7 @@ mod candidates;
 mod changes;
 mod clients;
 mod reads;
+mod sessions;
 mod shipments;
 mod tokens;
 mod upkeep;
@@ -61,9 +62,10 @@ pub use reads::{
     GetCheckpoint, GetConfig, GetFeed, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListKeys, Log,
     Matrices,
 };
+pub use sessions::{BeginLogin, FinishLogin, LoginBegun, Logout, Opening};
 pub use shipments::{ListShipments, ShipmentList, Tick, Ticked};
 pub use tokens::{Caller, CreateToken, IssuedToken, ListTokens, Revocation, Revoke, TokenList, WhoAmI};
-pub use upkeep::{Collect, Publish, Verify};
+pub use upkeep::{Collect, Doctor, Publish, Verify};
 
 /// What can cross the wire, and be described.
 pub trait Message: Serialize + DeserializeOwned + JsonSchema + Send + 'static {}

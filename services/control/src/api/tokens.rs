@@ -19,14 +19,33 @@ pub struct WhoAmI {}
 pub struct Caller {
     pub actor: String,
     pub via: Via,
+    /// The one with the highest role.
     pub grant: Grant,
+    /// Those of a person's other groups.
+    #[serde(default)]
+    pub other_grants: Vec<Grant>,
     /// The most that one staging may upload.
     pub max_upload_bytes: u64,
 }
 
+impl Caller {
+    pub(super) fn of(control: &Control, author: &Author) -> Self {
+        let Author { actor, via, grant, other_grants, .. } = author.clone();
+        Self { actor, via, grant, other_grants, max_upload_bytes: control.settings.max_upload_bytes }
+    }
+
+    /// For asking ahead what the plane would allow.
+    pub fn author(&self) -> Author {
+        Author {
+            grant: self.grant.clone(),
+            other_grants: self.other_grants.clone(),
+            ..Author::direct(&self.actor)
+        }
+    }
+}
+
 operation!(WhoAmI => Caller, Get "whoami", Viewer, "Show who the token stands for", |_, control, author, _| {
-    let max_upload_bytes = control.settings.max_upload_bytes;
-    Ok(Caller { actor: author.actor.clone(), via: author.via.clone(), grant: author.grant.clone(), max_upload_bytes })
+    Ok(Caller::of(control, author))
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +58,8 @@ pub struct TokenList {
 
 operation!(ListTokens => TokenList, Get "tokens", Admin, "List the tokens, without their secrets", |_, control, _, _| {
     let mut tokens: Vec<Token> = control.state_with_archives()?.tokens().cloned().collect();
+    // There is a session for each person and day, so those that are over are left out.
+    tokens.retain(|token| token.vouched.is_none() || control.state().holder(token.sha256, control.now()).is_ok());
     tokens.sort_by_key(|token| (token.name.clone(), token.expires_at));
     Ok(TokenList { tokens })
 });

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::commit::site::{note_site, publish_site};
 use crate::commit::stale::check_before_commit;
+use crate::doctor::{Checkup, check_opened};
 use crate::keys::tuf::expiries;
 use crate::publish::{Depth, Published};
 use crate::stage::{Staged, Staging, stage};
@@ -32,7 +33,7 @@ pub struct Publish {
 
 operation!(Publish => Published, Post "publish", Manager, "Renew what expires, and finish or repair the static site", |publish, control, author, progress| {
     if publish.overwrite {
-        author.grant.check_role(flotilla_workflows::TeamRole::Admin)?;
+        author.check_role(flotilla_workflows::TeamRole::Admin)?;
     }
     control.ledger.check_not_sealed()?;
     let is_in_git = control.settings.store_is_in_git;
@@ -76,6 +77,13 @@ pub struct Verify {
 
 operation!(Verify => Verified, Post "verify", Manager, "Check the ledger, every file and the site", |asked, control, _, progress| {
     verify(&control.settings, asked.checkpoint, progress)
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Doctor {}
+
+operation!(Doctor => Checkup, Get "doctor", Manager, "Check the deployment, and say how to fix each finding", |_, control, _, _| {
+    Ok(check_opened(control))
 });
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,8 @@ use age::secrecy::SecretString;
 use age::stream::StreamWriter;
 use flotilla_workflows::{Problem, Result};
 
-use crate::text::unreadable;
+use crate::keys::source::MAX_KEY_BYTES;
+use crate::text::{read_limited, unreadable};
 
 /// scrypt then takes 256 MiB, and about a second.
 const WORK: u8 = 18;
@@ -78,37 +79,59 @@ pub(super) fn damaged(why: impl std::fmt::Display) -> Problem {
         .hint("use another backup")
 }
 
-/// Gives `take` the name, the size and the contents of each file. It fails unless all of the backup is whole.
-pub(super) fn read(
-    path: &Path,
-    passphrase: &Passphrase,
-    mut take: impl FnMut(&str, u64, &mut dyn Read) -> Result<()>,
-) -> Result<()> {
+fn not_ours(path: &Path) -> Problem {
+    Problem::input("bad_input", format!("{} is not a file that flotilla backup has written", path.display()))
+}
+
+fn open(path: &Path, passphrase: &Passphrase) -> Result<tar::Archive<impl Read + use<>>> {
     let file = BufReader::new(File::open(path).map_err(unreadable(path))?);
-    let not_ours = || {
-        Problem::input(
-            "bad_input",
-            format!("{} is not a file that flotilla backup has written", path.display()),
-        )
-    };
     let mut identity = age::scrypt::Identity::new(passphrase.0.clone());
     identity.set_max_work_factor(MOST_WORK);
-    let decryptor = age::Decryptor::new_buffered(file).map_err(|_| not_ours())?;
+    let decryptor = age::Decryptor::new_buffered(file).map_err(|_| not_ours(path))?;
     let stream =
         decryptor.decrypt([&identity as &dyn age::Identity].into_iter()).map_err(|cause| match cause {
             DecryptError::DecryptionFailed | DecryptError::KeyDecryptionFailed => Problem::refused(
                 "wrong_passphrase",
                 format!("that passphrase does not open {}", path.display()),
             ),
-            DecryptError::NoMatchingKeys | DecryptError::ExcessiveWork { .. } => not_ours(),
+            DecryptError::NoMatchingKeys | DecryptError::ExcessiveWork { .. } => not_ours(path),
             other => damaged(other),
         })?;
-    let mut archive = tar::Archive::new(stream);
+    Ok(tar::Archive::new(stream))
+}
+
+/// Gives `take` the name and the text of each key file. They come before the store, which is not read.
+pub(super) fn read_keys(
+    path: &Path,
+    passphrase: &Passphrase,
+    mut take: impl FnMut(&str, &str),
+) -> Result<()> {
+    for entry in open(path, passphrase)?.entries().map_err(damaged)? {
+        let entry = entry.map_err(damaged)?;
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if name.starts_with("store/") {
+            break;
+        }
+        if let Some(name) = name.strip_prefix("keys/") {
+            let bytes = zeroize::Zeroizing::new(read_limited(entry, MAX_KEY_BYTES).map_err(damaged)?);
+            take(name, &String::from_utf8_lossy(&bytes));
+        }
+    }
+    Ok(())
+}
+
+/// Gives `take` the name, the size and the contents of each file. It fails unless all of the backup is whole.
+pub(super) fn read(
+    path: &Path,
+    passphrase: &Passphrase,
+    mut take: impl FnMut(&str, u64, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let mut archive = open(path, passphrase)?;
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if name.split(['/', '\\']).any(|part| matches!(part, "" | "." | "..")) {
-            return Err(not_ours());
+            return Err(not_ours(path));
         }
         take(&name, entry.size(), &mut entry)?;
     }

@@ -7,13 +7,14 @@ mod unpacked;
 use std::path::Path;
 
 use flotilla_signing::{Counted, Progress};
-use flotilla_store::backed_up_keys;
+use flotilla_store::{BackupNote, backed_up_keys};
 use flotilla_workflows::{Problem, Result, State};
 use serde::Serialize;
 
 use crate::control::Control;
-use crate::keys::inventory::MissingKey;
-use crate::keys::keyring::Keyring;
+use crate::keys::hsm::key::is_reference;
+use crate::keys::inventory::{MissingKey, Texts, key_digests};
+use crate::keys::keyring::{Keyring, is_signing_key_name};
 use crate::text::unreadable;
 pub use file::Passphrase;
 use unpacked::{CONFIG, FORMAT, MANIFEST, Manifest, Unpacked};
@@ -31,18 +32,26 @@ pub struct Backup {
     pub behind: Option<u64>,
     /// The private keys that it lacks, of those that the newest known state needs.
     pub missing_keys: Vec<MissingKey>,
+    /// The keys that it only names, since they are in an HSM.
+    pub keys_in_hsm: Vec<String>,
 }
 
 impl Backup {
     fn of(unpacked: &Unpacked, newest: Option<&State>) -> Self {
         let state = unpacked.ledger.state();
+        let keyring = Keyring::of_folder(unpacked.keys());
+        let held = keyring.held(state).unwrap_or_default();
+        let mut keys_in_hsm =
+            Vec::from_iter(held.into_iter().filter(|one| one.key.is_in_hsm()).map(|one| one.name));
+        keys_in_hsm.dedup();
         Self {
+            keys_in_hsm,
             product: state.config().product.clone(),
             entry: state.seq(),
             blobs: unpacked.files,
             hosted: state.checked_files().filter(|(_, file)| file.hosted_at.is_some()).count() as u64,
             behind: newest.map(|newest| newest.seq() - state.seq()),
-            missing_keys: Keyring::of_folder(unpacked.keys()).missing(newest.unwrap_or(state)),
+            missing_keys: keyring.missing(newest.unwrap_or(state)),
         }
     }
 }
@@ -72,6 +81,9 @@ pub fn back_up(
     let manifest = serde_json::json!(Manifest { format: FORMAT, checkpoint: control.ledger.checkpoint() });
     let config = std::fs::read(&settings.file).map_err(unreadable(&settings.file))?;
     let keys = control.keyring.as_files(control.state(), settings.webhooks.keys())?;
+    if keys.values().any(|text| is_reference(text)) && path.exists() {
+        check_holds_no_other_key(path, passphrase, &keys)?;
+    }
     let store = control.ledger.store();
     let failed = Problem::io(format!("write {}", path.display()));
 
@@ -100,7 +112,30 @@ pub fn back_up(
         return Err(Problem::refused("missing_key", message).hint("name a new file"));
     }
     written.persist(path).map_err(|cause| failed(cause.error))?;
+    if lacking.is_empty() {
+        // The backup is good without it, and may have been made with a role that only reads.
+        drop(BackupNote::new(control.now(), backup.entry, key_digests(control.state())).write(store));
+    }
     Ok(backup)
+}
+
+/// A backup from before keys moved into an HSM may be their last copy outside it.
+fn check_holds_no_other_key(earlier: &Path, passphrase: &Passphrase, keys: &Texts) -> Result<()> {
+    let mut lost = Vec::new();
+    let read = file::read_keys(earlier, passphrase, |name, text| {
+        if is_signing_key_name(name) && !is_reference(text) && keys.values().all(|kept| **kept != text) {
+            lost.push(name.to_owned());
+        }
+    });
+    let why = match read {
+        Ok(()) if lost.is_empty() => return Ok(()),
+        Ok(()) => {
+            format!("it holds private keys that a new one would lack: {}", flotilla_compat::listed(lost))
+        }
+        Err(cause) => format!("it may hold private keys that a new one would lack, and {cause}"),
+    };
+    let message = format!("{} is not replaced, since {why}", earlier.display());
+    Err(Problem::refused("missing_key", message).hint("name a new file"))
 }
 
 fn unsound(why: String) -> Problem {

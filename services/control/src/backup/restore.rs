@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use flotilla_signing::{Digest, EdKey, Progress};
+use flotilla_signing::{Digest, Progress};
 use flotilla_store::{Address, Blobs, Ledger};
 use flotilla_workflows::{Author, Problem, Result};
 use serde::Serialize;
@@ -16,10 +16,10 @@ use crate::config::git;
 use crate::config::settings::Settings;
 use crate::control::Control;
 use crate::keys::keyring::Keyring;
-use crate::keys::place;
+use crate::keys::source;
 use crate::setup::config_file::{self, Setting};
 use crate::setup::places;
-use crate::text::{decode, unreadable};
+use crate::text::unreadable;
 use crate::upkeep::copy::copy_shown;
 use crate::upkeep::recover::{Loss, Recovered, publish_recovered, recover};
 
@@ -72,16 +72,17 @@ fn is_near(folder: &Path, config_folder: &Path) -> bool {
 
 /// A key that is here already may be newer, and keeps its name.
 fn place_keys(from: &Path, to: &Path) -> Result<()> {
-    for file in Keyring::of_folder(from.to_owned()).files() {
+    let keyring = Keyring::of_folder(from.to_owned());
+    for file in keyring.files() {
         let bytes = zeroize::Zeroizing::new(fs::read(&file).map_err(unreadable(&file))?);
         let mut place = to.join(file.file_name().unwrap_or_default());
         if fs::read(&place).is_ok_and(|present| present != *bytes) {
-            let key = decode(&bytes).ok().and_then(|text| EdKey::import(&text).ok());
+            let key = keyring.key_in(&file);
             let print = key.map_or_else(|| Digest::of(&*bytes), |key| Digest::of(key.public().as_bytes()));
             place.add_extension(format!("{print:.8}"));
         }
         if !place.exists() {
-            place::write(&place, &*bytes)?;
+            source::write(&place, &*bytes)?;
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ mod timed;
 
 use flotilla_signing::{Digest, Progress, Silent};
 use flotilla_workflows::plan::{Plan, Request, ShipmentReport};
-use flotilla_workflows::{Author, Problem, ProposalId, Result};
+use flotilla_workflows::{Author, Code, Problem, ProposalId, Result};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -102,9 +102,16 @@ impl Control {
         let prepared = Prepared::new(request, self, author)?;
         let done = append(self, &prepared, terms, author, progress)
             .and_then(|committed| finish(self, &prepared.request, committed, progress));
-        let new_keys = prepared.saved_keys(self);
+        let new_keys = prepared.saved_keys();
         match done {
             Ok(outcome) => Ok(Outcome { new_keys, ..outcome }),
+            Err(problem)
+                if problem.is(Code::SignerDown)
+                    && self.keyring.hsm.is_some()
+                    && prepared.request.is_retreat() =>
+            {
+                Err(with_way_to_halt(problem))
+            }
             Err(problem) => Err(NewKeys::added_to(new_keys, problem)),
         }
     }
@@ -148,6 +155,14 @@ fn finish(
     }
     let proposal = plan.waiting.map(|waiting| waiting.proposal);
     Ok(Outcome { entry, proposal, published, plan, new_keys: None, steps: Vec::new(), shipment: None })
+}
+
+/// Nothing is committed without the ledger key, and a bad release spreads meanwhile.
+fn with_way_to_halt(problem: Problem) -> Problem {
+    let remedy = problem.hint.clone().unwrap_or_default();
+    let last_resort = "if it cannot be mended in time, take the ledger over with a key in a file, which \
+        means restarting every server; where the key folder is, run: flotilla keys rotate ledger --lost --to-file";
+    problem.about("nothing was stopped").hint(format!("{remedy}\n{last_resort}"))
 }
 
 fn signing_failed(entry: Option<u64>, cause: &Problem) -> Problem {

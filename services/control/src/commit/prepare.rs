@@ -13,7 +13,7 @@ use crate::keys::new_keys::NewKeys;
 use crate::keys::tuf_role::TufRole;
 use crate::package::{self, Inspection, Package};
 
-/// A request, and what was made for it. That is saved only if it is committed.
+/// A request, and what was made for it. That is saved only if it is committed, or is in an HSM already.
 pub(crate) struct Prepared {
     pub(crate) request: Request,
     keys: Fresh,
@@ -30,15 +30,15 @@ impl Prepared {
             Request::Apply(apply) => {
                 tuf_keys.extend(
                     TufRole::ALL
-                        .map(|role| control.keyring.tuf(role).file)
+                        .map(|role| control.keyring.tuf(role).source.file)
                         .into_iter()
                         .filter(|file| !file.exists()),
                 );
-                keys = fresh::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
                 let starts_tuf = apply.config.tuf.enabled && control.state().tuf().roots().is_empty();
-                if starts_tuf || !keys.is_empty() {
+                if starts_tuf || fresh::needs_new_keys(apply, control.state(), &control.keyring)? {
                     check_keys_would_last(control)?;
                 }
+                keys = fresh::fill_in_keys(apply, Some(control.state()), &control.keyring)?;
                 apply.site = control.site_to_apply();
             }
             Request::Import(import) => flotilla_feeds::read_import(control.state(), import)?,
@@ -59,13 +59,13 @@ impl Prepared {
     }
 
     /// The keys that were made for the request, once they have been saved.
-    pub(crate) fn saved_keys(&self, control: &Control) -> Option<NewKeys> {
-        let files = self.keys.iter().map(|(name, secret)| control.keyring.file_of(name, secret));
+    pub(crate) fn saved_keys(&self) -> Option<NewKeys> {
+        let files = self.keys.iter().map(|(place, _)| place.source.file.clone());
         NewKeys::of(files.chain(self.tuf_keys.clone()).filter(|file| file.exists()))
     }
 
     pub(crate) fn save(&self, control: &Control, plan: &Plan, progress: &dyn Progress) -> Result<()> {
-        fresh::save(&self.keys, &control.keyring)?;
+        fresh::save(&self.keys)?;
         for event in &plan.events {
             if let Event::Renamed { renamed } = event {
                 renamed

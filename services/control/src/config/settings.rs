@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use flotilla_compat::{ChannelName, Name};
 use flotilla_signing::PublicKey;
-use flotilla_store::{Address, Credentials, Store};
+use flotilla_store::{Address, Credentials, Store, typed_path};
 use flotilla_workflows::{BaseUrl, Component, Config, Problem, Result};
 use serde::Deserialize;
 
 use super::git;
 use super::webhook::WebhookSettings;
+use crate::keys::hsm::device::Hsm;
+use crate::keys::hsm::settings::HsmSettings;
 use crate::keys::keyring::Keyring;
 use crate::publish::{Publisher, Purge};
 use crate::text::read_toml;
@@ -38,6 +40,8 @@ struct AsWritten {
     trust: Vec<flotilla_workflows::Trust>,
     #[serde(default)]
     trusted_proxies: Vec<flotilla_workflows::Network>,
+    sign_on: Option<Box<flotilla_workflows::SignOn>>,
+    hsm: Option<HsmSettings>,
     #[serde(default)]
     cohort_by_address: bool,
     #[serde(default)]
@@ -54,8 +58,9 @@ impl AsWritten {
     /// The plain keys alone, among which are the places of the store and the site.
     fn without_sections(path: &Path) -> Option<Self> {
         let mut table: toml::Table = read_toml(path, "bad_config").ok()?;
-        table
-            .retain(|key, _| !["components", "policy", "trust", "tuf", "renamed", "webhooks"].contains(&key));
+        table.retain(|key, _| {
+            !["components", "policy", "trust", "sign_on", "tuf", "renamed", "webhooks"].contains(&key)
+        });
         table.try_into().ok()
     }
 }
@@ -77,6 +82,7 @@ pub struct Settings {
     pub store_is_in_git: bool,
     /// The folder of the private keys.
     pub keys: PathBuf,
+    pub(crate) hsm: Option<Hsm>,
     /// Whether the file says where the store is, and where the keys are.
     pub(crate) names_store: bool,
     pub(crate) names_keys: bool,
@@ -100,6 +106,17 @@ fn check_apart(store: &Address, keys: &Path, site: Option<&Address>, file: &Path
     Ok(())
 }
 
+/// Nothing is asked of the device until a key in it is needed.
+fn open_hsm(mut hsm: HsmSettings, folder: &Path) -> Result<Hsm> {
+    let locate = |typed: &Path| typed_path(&typed.to_string_lossy(), folder);
+    // The system looks for a bare name among its libraries.
+    if hsm.module.components().count() > 1 {
+        hsm.module = locate(&hsm.module)?;
+    }
+    hsm.pin_file = hsm.pin_file.as_deref().map(locate).transpose()?;
+    Ok(Hsm::new(hsm))
+}
+
 impl Settings {
     pub fn load(path: &Path) -> Result<Self> {
         if !path.exists() {
@@ -119,6 +136,7 @@ impl Settings {
             ledger_key,
             webhooks,
             max_upload_mib,
+            hsm,
             ..
         } = written;
         let mut config = Config::new(written.product, written.base_url, written.channels);
@@ -126,13 +144,16 @@ impl Settings {
         config.capabilities = written.capabilities;
         config.policy = written.policy;
         config.trust = written.trust;
+        config.sign_on = written.sign_on;
         config.tuf = written.tuf;
         config.renamed = written.renamed;
         config.download_pages = written.download_pages;
         config.trusted_proxies = written.trusted_proxies;
         config.cohort_by_address = written.cohort_by_address;
-        let is_valid =
-            mistake.and_then(|()| config.validate().map_err(|problem| problem.about(path.display())));
+        let check = || {
+            config.validate().and_then(|()| webhooks.iter().try_for_each(|(name, hook)| hook.validate(name)))
+        };
+        let is_valid = mistake.and_then(|()| check().map_err(|problem| problem.about(path.display())));
         let config = is_valid.map(|()| config);
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         let names_store = store.is_some();
@@ -152,6 +173,8 @@ impl Settings {
             return Err(Problem::input("bad_config", "purge runs after publishing, but there is no site")
                 .about(path.display()));
         }
+        let hsm = hsm.map(|hsm| open_hsm(hsm, &folder).map_err(|problem| problem.about(path.display())));
+        let hsm = hsm.transpose()?;
         let credentials = if instance_credentials { Credentials::Instance } else { Credentials::Given };
         let max_upload_bytes = u64::from(max_upload_mib.unwrap_or(DEFAULT_UPLOAD_MIB)) << 20;
         Ok(Self {
@@ -163,6 +186,7 @@ impl Settings {
             store,
             store_is_in_git,
             keys,
+            hsm,
             names_store,
             names_keys,
             site,
@@ -197,8 +221,16 @@ impl Settings {
         Ok(())
     }
 
+    pub(crate) fn check_is_outside_keys(&self, path: &Path) -> Result<()> {
+        if Address::Folder(self.keys.clone()).contains(&Address::Folder(path.to_owned())) {
+            let message = format!("{} is inside the key folder", path.display());
+            return Err(Problem::input("bad_input", message).hint("name a folder on another disk"));
+        }
+        Ok(())
+    }
+
     pub(crate) fn keyring(&self) -> Keyring {
-        Keyring::new(self.keys.clone())
+        Keyring::new(self.keys.clone(), self.hsm.clone())
     }
 
     /// Whether this machine is meant to write. Its key may yet turn out not to be the ledger's.

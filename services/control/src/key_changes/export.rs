@@ -10,7 +10,8 @@ use zeroize::Zeroizing;
 
 use crate::control::Control;
 use crate::keys::form::KeyForm;
-use crate::keys::keyring::{Secret, TAURI_PASSWORD};
+use crate::keys::key::Key;
+use crate::keys::keyring::TAURI_PASSWORD;
 
 /// Writes a file that only its owner reads, and that must not exist.
 pub(super) fn write_secret(path: &Path, text: &str) -> Result<()> {
@@ -27,8 +28,12 @@ pub fn export_key(control: &Control, name: &Name, path: &Path) -> Result<String>
     control.settings.check_is_private(path)?;
     let form = KeyForm::of(control.state().config().component(name)?.kind);
     let (text, reader) = match (control.keyring.signer(control.state(), name)?, form) {
-        (Secret::Crx(key), _) => (key.export()?, "chromium --pack-extension-key".to_owned()),
-        (Secret::Ed(key), KeyForm::Minisign) => {
+        (Key::InHsm(_), _) => {
+            let message = format!("the key of {name} is in an HSM, which never gives it out");
+            return Err(Problem::refused("key_in_hsm", message));
+        }
+        (Key::Crx(key), _) => (key.export()?, "chromium --pack-extension-key".to_owned()),
+        (Key::Ed(key), KeyForm::Minisign) => {
             let password = Zeroizing::new(std::env::var(TAURI_PASSWORD).unwrap_or_default());
             let which = if password.is_empty() {
                 "an empty password".to_owned()
@@ -37,7 +42,7 @@ pub fn export_key(control: &Control, name: &Name, path: &Path) -> Result<String>
             };
             (key.export_for_tauri(&password)?, format!("Tauri's signer, with {which}"))
         }
-        (Secret::Ed(key), KeyForm::Ed25519 | KeyForm::Rsa) => {
+        (Key::Ed(key), KeyForm::Ed25519 | KeyForm::Rsa) => {
             (key.export_for_sparkle(), "Sparkle's sign_update --ed-key-file, and winsparkle-tool".to_owned())
         }
     };

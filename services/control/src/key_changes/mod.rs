@@ -2,5 +2,6 @@
 
 pub(crate) mod component;
 pub(crate) mod export;
+pub(crate) mod hsm;
 pub(crate) mod root;
 pub(crate) mod rotation;

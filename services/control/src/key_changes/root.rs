@@ -12,8 +12,8 @@ use super::export::write_secret;
 use super::rotation::{OldKey, not_lost};
 use crate::commit::Outcome;
 use crate::control::Control;
-use crate::keys::keyring::MAX_KEY_BYTES;
 use crate::keys::new_keys::NewKeys;
+use crate::keys::source::MAX_KEY_BYTES;
 use crate::keys::tuf::RootDraft;
 use crate::keys::tuf_role::TufRole;
 
@@ -53,14 +53,14 @@ impl RootChange {
             );
             return Err(problem.hint("with enough of those keys left, leave out --lost; with fewer, there is no way on for installers"));
         }
-        let is_missing = |role: &TufRole| {
-            *role != TufRole::Root && control.keyring.require_tuf(*role, &present.keys(*role)).is_err()
-        };
-        if is_missing(&named) {
-            Ok(TufRole::ALL.into_iter().filter(is_missing).collect())
-        } else {
-            Err(not_lost(&format!("tuf-{named}")))
+        let mut lost = Vec::new();
+        for role in TufRole::ALL.into_iter().filter(|role| *role != TufRole::Root) {
+            let held = control.keyring.require_tuf(role, &present.keys(role));
+            if held.map_or(Ok(true), |key| key.is_gone())? {
+                lost.push(role);
+            }
         }
+        if lost.contains(&named) { Ok(lost) } else { Err(not_lost(&format!("tuf-{named}"))) }
     }
 
     fn holders(&self, keys: &[PublicKey]) -> (Vec<PublicKey>, u64) {
@@ -121,7 +121,12 @@ pub fn draft_root(control: &Control, change: &RootChange, offline: &[EdKey]) -> 
         ));
     }
     for public in &signers {
-        control.keyring.tuf(TufRole::Root).find(public)?.iter().try_for_each(|key| next.sign(key))?;
+        control
+            .keyring
+            .tuf(TufRole::Root)
+            .find(public)?
+            .iter()
+            .try_for_each(|key| next.add_signature(key))?;
     }
     offline.iter().try_for_each(|key| next.sign(key))?;
     Ok(next)

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use flotilla_compat::Name;
 use flotilla_feeds::Site;
-use flotilla_signing::{EdKey, PublicKey, Silent};
+use flotilla_signing::{EdKey, PublicKey, Signer, Silent};
 use flotilla_store::Appended;
 use flotilla_workflows::plan::{Request, SetKey};
 use flotilla_workflows::{Author, Problem, Result};
 use serde::Serialize;
 
 use crate::control::Control;
+use crate::keys::key::Key;
 use crate::keys::new_keys::NewKeys;
 use crate::keys::place::Place;
 use crate::setup::config_file;
@@ -41,7 +42,7 @@ impl Rotated {
         Ok(Self {
             entry,
             old_key_file: Some(place.spare(old)).filter(|file| *old != new && file.exists()),
-            old_key_variable: place.is_in_variable(old)?.then(|| place.variable.clone()),
+            old_key_variable: place.is_in_variable(old)?.then(|| place.source.variable.clone()),
             feeds: Vec::new(),
             new_keys: NewKeys::of((*old != new).then(|| place.file_of(&new))),
             public_key: new,
@@ -55,16 +56,24 @@ pub(super) fn not_lost(key: &str) -> Problem {
 }
 
 /// The present ledger key. `None` if it is lost.
-pub fn check_ledger_key(control: &Control, old: OldKey) -> Result<Option<EdKey>> {
-    match (old, control.keyring.require_ledger(control.state())) {
+fn old_ledger_key(control: &Control, old: OldKey) -> Result<Option<Key>> {
+    // A halt cannot wait for an HSM that is down, so a key that does not sign counts as lost.
+    let held = control.keyring.require_ledger(control.state()).and_then(|key| key.check().map(|()| key));
+    match (old, held) {
         (OldKey::Held, held) => held.map(Some),
         (OldKey::Lost, Ok(_)) => Err(not_lost("the ledger")),
         (OldKey::Lost, Err(_)) => Ok(None),
     }
 }
 
+/// Fails unless the ledger key is at hand, or lost, as `old` says.
+pub fn check_ledger_key(control: &Control, old: OldKey) -> Result<()> {
+    old_ledger_key(control, old).map(drop)
+}
+
 pub fn rotate_ledger_key(control: &mut Control, old: OldKey, author: &Author) -> Result<Rotated> {
-    let signer = check_ledger_key(control, old)?;
+    let old_key = old_ledger_key(control, old)?;
+    let signer = old_key.as_ref().map(|key| key as &dyn Signer);
     let before = control.state().ledger_key().clone();
     let place = control.keyring.ledger();
     let new = place.make_spare()?;
@@ -73,7 +82,7 @@ pub fn rotate_ledger_key(control: &mut Control, old: OldKey, author: &Author) ->
     let entry = loop {
         control.ledger.catch_up()?;
         let now = control.now();
-        if let Appended::Entry(entry) = control.ledger.rotate(signer.as_ref(), &new, author, now)? {
+        if let Appended::Entry(entry) = control.ledger.rotate(signer, &new, author, now)? {
             break entry;
         }
     };
@@ -94,7 +103,7 @@ fn request(control: &Control, name: &Name, old: OldKey) -> Result<SetKey> {
     }
     let place = control.keyring.of_component(name, kind);
     for key in state.keys(name).filter(|key| !state.is_lost(key)) {
-        request.lost.extend(place.find(key)?.is_none().then(|| key.clone()));
+        request.lost.extend(place.has_lost(key)?.then(|| key.clone()));
     }
     if let Some(held) = state.key(name).filter(|key| !request.lost.contains(key)) {
         request.key = held.clone();

@@ -2,27 +2,39 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flotilla_compat::Name;
+use flotilla_signing::EdKey;
 use flotilla_workflows::plan::Apply;
 use flotilla_workflows::{Kind, Result, State};
 
 use super::form::KeyForm;
-use super::keyring::{Keyring, Secret};
+use super::key::Key;
+use super::keyring::Keyring;
+use super::place::Place;
 
-pub(crate) type Fresh = Vec<(Name, Secret)>;
+pub(crate) type Fresh = Vec<(Place, Key)>;
 
-pub(crate) fn save(fresh: &Fresh, keyring: &Keyring) -> Result<()> {
-    fresh.iter().try_for_each(|(name, secret)| keyring.save(name, secret))
+pub(crate) fn save(fresh: &Fresh) -> Result<()> {
+    fresh.iter().try_for_each(|(place, key)| place.save(key))
 }
 
 /// Names a key for each component that lacks one, and returns those that had to be made.
 pub(crate) fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -> Result<Fresh> {
     let mut fresh = Fresh::new();
     for (name, kind) in name_held_keys(apply, state, keyring)? {
-        let secret = Secret::generate(kind)?;
-        apply.keys.insert(name.clone(), secret.public());
-        fresh.push((name, secret));
+        let place = keyring.of_component(&name, kind);
+        let key = place.maker.make()?;
+        // It is in the device whatever becomes of the request, so the next try should find it.
+        if key.is_in_hsm() {
+            place.save(&key)?;
+        }
+        apply.keys.insert(name, key.public());
+        fresh.push((place, key));
     }
     Ok(fresh)
+}
+
+pub(crate) fn needs_new_keys(apply: &mut Apply, state: &State, keyring: &Keyring) -> Result<bool> {
+    Ok(!name_held_keys(apply, Some(state), keyring)?.is_empty())
 }
 
 /// Like [`fill_in_keys`], for a plan that is only read. An RSA key takes long to make, and any
@@ -30,7 +42,7 @@ pub(crate) fn fill_in_keys(apply: &mut Apply, state: Option<&State>, keyring: &K
 pub(crate) fn fill_in_stand_ins(apply: &mut Apply, state: &State, keyring: &Keyring) -> Result<()> {
     for (name, kind) in name_held_keys(apply, Some(state), keyring)? {
         let key = match KeyForm::of(kind) {
-            KeyForm::Ed25519 | KeyForm::Minisign => Secret::generate(kind)?.public(),
+            KeyForm::Ed25519 | KeyForm::Minisign => EdKey::generate()?.public(),
             KeyForm::Rsa => {
                 // It differs for each name, and is too long to be taken for an Ed25519 key.
                 let stand_in = format!("a stand-in for the RSA key that will be made for {name}");
@@ -55,7 +67,7 @@ fn name_held_keys(apply: &mut Apply, state: Option<&State>, keyring: &Keyring) -
         if recorded.is_some_and(|key| key.is_ed25519() == KeyForm::of(component.kind).is_ed25519()) {
             continue;
         }
-        if let Some(held) = keyring.component(name, component.kind)? {
+        if let Some(held) = keyring.of_component(name, component.kind).held()? {
             apply.keys.insert(name.clone(), held.public());
         } else {
             keyless.push((name.clone(), component.kind));

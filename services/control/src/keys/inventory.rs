@@ -1,18 +1,21 @@
 //! Holding the private keys on a machine against those that the ledger names.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use flotilla_compat::Name;
-use flotilla_signing::PublicKey;
+use flotilla_signing::{Digest, PublicKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::form::KeyForm;
-use super::keyring::{Keyring, MAX_KEY_BYTES, Secret};
+use super::hsm::settings::KeyUse;
+use super::key::Key;
+use super::keyring::Keyring;
 use super::place::Place;
+use super::source::MAX_KEY_BYTES;
 use super::tuf::RootDraft;
 use super::tuf_role::TufRole;
 use crate::text::{read_limited, unreadable};
@@ -32,9 +35,18 @@ pub(crate) type Texts = BTreeMap<String, Zeroizing<String>>;
 
 /// One place of Ed25519 keys, and those that the ledger has named for it.
 struct Slot {
+    /// As `keys rotate` takes it.
+    name: String,
     place: Place,
     in_use: Vec<PublicKey>,
     earlier: Vec<PublicKey>,
+}
+
+/// A key that may still have to sign, and that this machine has.
+pub(crate) struct Held {
+    pub(crate) name: String,
+    pub(crate) place: Place,
+    pub(crate) key: Key,
 }
 
 fn file_name(path: &Path) -> String {
@@ -45,15 +57,26 @@ fn roots(state: &State) -> Vec<RootDraft> {
     state.tuf().roots().iter().filter_map(|root| RootDraft::parse(&root.text).ok()).collect()
 }
 
+/// The digest of each public key in use.
+pub(crate) fn key_digests(state: &State) -> BTreeSet<Digest> {
+    let of_tuf =
+        roots(state).pop().into_iter().flat_map(|root| TufRole::ALL.map(|role| root.keys(role))).flatten();
+    let of_components = state.config().components.keys().filter_map(|name| state.key(name).cloned());
+    let all = of_tuf.chain(of_components).chain([state.ledger_key().clone()]);
+    all.map(|key| Digest::of(key.as_bytes())).collect()
+}
+
 impl Keyring {
     fn slots(&self, state: &State) -> Vec<Slot> {
         let mut slots = vec![Slot {
+            name: "ledger".to_owned(),
             place: self.ledger(),
             in_use: vec![state.ledger_key().clone()],
             earlier: state.earlier_ledger_keys().iter().map(|(_, key)| key.clone()).collect(),
         }];
         if let Some((newest, earlier)) = roots(state).split_last() {
             slots.extend(TufRole::ALL.map(|role| Slot {
+                name: format!("tuf-{role}"),
                 place: self.tuf(role),
                 in_use: newest.keys(role),
                 earlier: earlier.iter().flat_map(|root| root.keys(role)).collect(),
@@ -64,7 +87,12 @@ impl Keyring {
         {
             let mut earlier = Vec::from_iter(state.keys(name).cloned());
             let in_use = Vec::from_iter(earlier.pop());
-            slots.push(Slot { place: self.of_component(name, component.kind), in_use, earlier });
+            slots.push(Slot {
+                name: name.to_string(),
+                place: self.of_component(name, component.kind),
+                in_use,
+                earlier,
+            });
         }
         slots
     }
@@ -74,10 +102,53 @@ impl Keyring {
         all.map(|(name, own)| (name, self.of_component(name, own.kind)))
     }
 
+    /// The keys in use, and a component's earlier ones, which sign its bridges.
+    pub(crate) fn held(&self, state: &State) -> Result<Vec<Held>> {
+        let mut held = Vec::new();
+        let mut add = |name: &str, place: &Place, public: &PublicKey| {
+            let found = place.find(public)?;
+            held.extend(found.map(|key| Held { name: name.to_owned(), place: place.clone(), key }));
+            Ok::<_, Problem>(())
+        };
+        for Slot { name, place, in_use, earlier } in self.slots(state) {
+            let is_component = place.maker.purpose == KeyUse::Components;
+            for public in in_use.iter().chain(earlier.iter().filter(|_| is_component)) {
+                add(&name, &place, public)?;
+            }
+        }
+        for (name, place) in self.extensions(state) {
+            state.key(name).map(|public| add(name.as_str(), &place, public)).transpose()?;
+        }
+        Ok(held)
+    }
+
+    /// The keys that the config wants in the HSM, and that are not there yet.
+    pub(crate) fn outside_hsm(&self, state: &State) -> Result<Vec<Held>> {
+        let mut held = self.held(state)?;
+        held.retain(|one| one.place.maker.is_for_hsm() && !one.key.is_in_hsm());
+        Ok(held)
+    }
+
+    /// The files that hold a key which is in the HSM too, as a rename or a restore leaves them. Each
+    /// comes with the key that is in it, and with the one in the device.
+    pub(crate) fn copies_of_hsm_keys(&self, state: &State) -> Result<Vec<(PathBuf, Key, Key)>> {
+        let mut copies = Vec::new();
+        let held = self.held(state)?;
+        for file in self.signing_key_files() {
+            let Some(copy) = self.key_in(&file).filter(|key| !key.is_in_hsm()) else { continue };
+            if let Some(inside) =
+                held.iter().find(|one| one.key.is_in_hsm() && one.key.public() == copy.public())
+            {
+                copies.push((file, copy, inside.place.maker.read(&inside.key.text()?)?));
+            }
+        }
+        Ok(copies)
+    }
+
     /// Gives each key in use its file's own name, where a rotation was cut off before it did.
     pub(crate) fn tidy(&self, state: &State) {
         if self.files().iter().any(|file| file_name(file).contains(".key.")) {
-            for Slot { place, in_use, earlier } in self.slots(state) {
+            for Slot { place, in_use, earlier, .. } in self.slots(state) {
                 // A key is found under either name, so a folder that cannot be written to does no harm.
                 drop(place.tidy(&in_use, &earlier));
             }
@@ -99,14 +170,14 @@ impl Keyring {
         }
         for Slot { place, .. } in self.slots(state) {
             for key in place.listed_in_variable()? {
-                files.insert(file_name(&place.spare(&key.public())), key.export());
+                files.insert(file_name(&place.spare(&key.public())), key.text()?);
             }
         }
-        for place in
-            self.extensions(state).map(|(_, place)| place).chain(webhooks.map(|name| self.of_webhook(name)))
-        {
-            let Some(text) = place.text_of_variable() else { continue };
-            let name = file_name(&place.file);
+        let extensions = self.extensions(state).map(|(_, place)| place.source);
+        let secrets = webhooks.map(|name| self.of_webhook(name)).chain([self.of_sign_on()]);
+        for source in extensions.chain(secrets) {
+            let Some(text) = source.text_of_variable() else { continue };
+            let name = file_name(&source.file);
             if let Some(unused) = files.insert(name.clone(), text) {
                 files.insert(format!("{name}.unused"), unused);
             }
@@ -117,22 +188,16 @@ impl Keyring {
     /// The keys that a release takes, by their variables. The TUF root is not among them.
     pub(crate) fn as_variables(&self, state: &State) -> Result<Texts> {
         let mut variables = Texts::new();
-        let root = self.tuf(TufRole::Root).variable;
-        for Slot { place, in_use, earlier } in
-            self.slots(state).into_iter().filter(|slot| slot.place.variable != root)
-        {
-            let is_component = place.variable.starts_with("FLOTILLA_KEY_");
-            let mut held = Vec::new();
-            for key in in_use.iter().chain(earlier.iter().filter(|_| is_component)) {
-                held.extend(place.find(key)?.map(|key| key.export()));
+        let root = self.tuf(TufRole::Root).source.variable;
+        for Held { place, key, .. } in self.held(state)? {
+            if place.source.variable == root {
+                continue;
             }
-            let text = Vec::from_iter(held.iter().map(|text| text.as_str())).join(",");
-            variables.extend((!held.is_empty()).then(|| (place.variable, Zeroizing::new(text))));
-        }
-        for (name, place) in self.extensions(state) {
-            if let Ok(Secret::Crx(key)) = self.signer(state, name) {
-                variables.insert(place.variable, key.export()?);
+            let listed = variables.entry(place.source.variable).or_default();
+            if !listed.is_empty() {
+                listed.push(',');
             }
+            listed.push_str(&key.text()?);
         }
         Ok(variables)
     }

@@ -1,71 +1,61 @@
 //! The private keys on this machine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use flotilla_compat::Name;
-use flotilla_signing::{CrxKey, EdKey, PublicKey, WebhookKey};
+use flotilla_signing::{PublicKey, WebhookKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
 use zeroize::Zeroizing;
 
 use super::form::KeyForm;
-use super::place::{self, Place};
+use super::hsm::device::Hsm;
+use super::hsm::settings::KeyUse;
+use super::key::Key;
+use super::maker::Maker;
+use super::place::Place;
+use super::source::{self, Source};
 use super::tuf_role::TufRole;
 use crate::text::unreadable;
 
-pub(crate) const MAX_KEY_BYTES: u64 = 64 * 1024;
 pub(crate) const TAURI_PASSWORD: &str = "TAURI_SIGNING_PRIVATE_KEY_PASSWORD";
 
-/// The private key of a component.
-#[derive(Debug)]
-pub(crate) enum Secret {
-    Ed(Box<EdKey>),
-    Crx(CrxKey),
-}
-
-impl Secret {
-    pub(crate) fn generate(kind: Kind) -> Result<Self> {
-        Ok(match KeyForm::of(kind) {
-            KeyForm::Ed25519 | KeyForm::Minisign => Self::Ed(EdKey::generate()?.into()),
-            KeyForm::Rsa => Self::Crx(CrxKey::generate()?),
-        })
-    }
-
-    pub(crate) fn import(kind: Kind, text: &str) -> Result<Self> {
-        Ok(match KeyForm::of(kind) {
-            KeyForm::Ed25519 | KeyForm::Minisign => Self::Ed(EdKey::import(text)?.into()),
-            KeyForm::Rsa => Self::Crx(CrxKey::import(text)?),
-        })
-    }
-
-    pub(crate) fn public(&self) -> PublicKey {
-        match self {
-            Self::Ed(key) => key.public(),
-            Self::Crx(key) => key.public(),
-        }
-    }
+pub(crate) fn is_signing_key_name(file_name: &str) -> bool {
+    ["ledger.key", "component-", "tuf-"].iter().any(|start| file_name.starts_with(start))
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Keyring {
     folder: PathBuf,
     reads_variables: bool,
+    pub(crate) hsm: Option<Hsm>,
+    /// Set to make files of new keys, whatever the config says.
+    pub(crate) makes_only_files: bool,
 }
 
 impl Keyring {
-    pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, reads_variables: true }
+    pub(crate) fn new(folder: PathBuf, hsm: Option<Hsm>) -> Self {
+        Self { folder, reads_variables: true, hsm, makes_only_files: false }
     }
 
     /// The keys in a folder, whatever the environment has.
     pub(crate) fn of_folder(folder: PathBuf) -> Self {
-        Self { folder, reads_variables: false }
+        Self { reads_variables: false, ..Self::new(folder, None) }
     }
 
-    fn place(&self, variable: &str, file: &str) -> Place {
-        Place {
+    fn source(&self, variable: &str, file: &str) -> Source {
+        Source {
             variable: format!("FLOTILLA_{}", variable.to_uppercase().replace('-', "_")),
             reads_variable: self.reads_variables,
             file: self.folder.join(file),
+        }
+    }
+
+    fn place(&self, purpose: KeyUse, variable: &str, name: &str) -> Place {
+        let extension = if purpose.is_rsa() { "pem" } else { "key" };
+        let is_for_hsm = !self.makes_only_files && self.hsm.as_ref().is_some_and(|hsm| hsm.is_for(purpose));
+        Place {
+            source: self.source(variable, &format!("{name}.{extension}")),
+            maker: Maker { purpose, label: name.to_owned(), hsm: self.hsm.clone(), is_for_hsm },
         }
     }
 
@@ -77,12 +67,25 @@ impl Keyring {
         files
     }
 
+    /// Those of them that hold a signing key, or name one, in use or not.
+    pub(crate) fn signing_key_files(&self) -> Vec<PathBuf> {
+        let mut files = self.files();
+        files.retain(|file| is_signing_key_name(&file.file_name().unwrap_or_default().to_string_lossy()));
+        files
+    }
+
+    /// The signing key that one of those files holds or names, whichever its kind.
+    pub(crate) fn key_in(&self, file: &Path) -> Option<Key> {
+        let read_as = |purpose| self.place(purpose, "", "").read(file).ok().flatten();
+        read_as(KeyUse::Components).or_else(|| read_as(KeyUse::Extensions))
+    }
+
     pub(crate) fn ledger(&self) -> Place {
-        self.place("ledger_key", "ledger.key")
+        self.place(KeyUse::Ledger, "ledger_key", "ledger")
     }
 
     pub(crate) fn tuf(&self, role: TufRole) -> Place {
-        self.place(&format!("tuf_{role}_key"), &format!("tuf-{role}.key"))
+        self.place(KeyUse::Tuf, &format!("tuf_{role}_key"), &format!("tuf-{role}"))
     }
 
     pub(crate) fn of_component(&self, name: &Name, kind: Kind) -> Place {
@@ -90,48 +93,41 @@ impl Keyring {
     }
 
     pub(super) fn of_form(&self, name: &Name, form: KeyForm) -> Place {
-        let extension = if form.is_ed25519() { "key" } else { "pem" };
-        self.place(&format!("key_{name}"), &format!("component-{name}.{extension}"))
+        let purpose = if form.is_ed25519() { KeyUse::Components } else { KeyUse::Extensions };
+        self.place(purpose, &format!("key_{name}"), &format!("component-{name}"))
     }
 
-    pub(crate) fn require_ledger(&self, state: &State) -> Result<EdKey> {
+    pub(crate) fn require_ledger(&self, state: &State) -> Result<Key> {
         self.ledger().require(std::slice::from_ref(state.ledger_key()), "the ledger's private key")
     }
 
-    pub(crate) fn require_tuf(&self, role: TufRole, holders: &[PublicKey]) -> Result<EdKey> {
+    pub(crate) fn require_tuf(&self, role: TufRole, holders: &[PublicKey]) -> Result<Key> {
         self.tuf(role).require(holders, &format!("the TUF {role} key"))
     }
 
-    pub(super) fn of_webhook(&self, name: &Name) -> Place {
-        self.place(&format!("webhook_secret_{name}"), &format!("webhook-{name}.key"))
+    pub(super) fn of_webhook(&self, name: &Name) -> Source {
+        self.source(&format!("webhook_secret_{name}"), &format!("webhook-{name}.key"))
     }
 
     pub(crate) fn webhook(&self, name: &Name) -> Result<WebhookKey> {
-        let place = self.of_webhook(name);
-        let message = format!("webhook {name} has no secret; `openssl rand -base64 32` makes one");
-        place
-            .load(|text| Ok(WebhookKey::import(text)?))?
-            .ok_or_else(|| Problem { message, ..place.lacking(false, "") })
+        let source = self.of_webhook(name);
+        source.load(|text| Ok(WebhookKey::import(text)?))?.ok_or_else(|| {
+            let message = format!("webhook {name} has no secret; `openssl rand -base64 32` makes one");
+            let chat =
+                format!("or for a chat, set format = \"slack\" or \"discord\" under [webhooks.{name}]");
+            Problem::refused("missing_key", message).hint(format!("put it in {source}; {chat}"))
+        })
     }
 
-    pub(crate) fn component(&self, name: &Name, kind: Kind) -> Result<Option<Secret>> {
-        self.of_component(name, kind).load(|text| Secret::import(kind, text))
+    /// Where the secret is by which the sign-on provider knows the admin plane, if it needs one.
+    pub(crate) fn of_sign_on(&self) -> Source {
+        self.source("sign_on_secret", "sign-on.key")
     }
 
     /// A component's private key, if it is the one that the ledger records.
-    pub(crate) fn signer(&self, state: &State, name: &Name) -> Result<Secret> {
-        let kind = state.config().component(name)?.kind;
-        let place = self.of_component(name, kind);
-        let what = format!("the private key of {name}");
-        if KeyForm::of(kind).is_ed25519() {
-            return place
-                .require(state.key(name).cloned().as_slice(), &what)
-                .map(|key| Secret::Ed(key.into()));
-        }
-        match self.component(name, kind)? {
-            Some(secret) if state.key(name) == Some(&secret.public()) => Ok(secret),
-            other => Err(place.lacking(other.is_some(), &what)),
-        }
+    pub(crate) fn signer(&self, state: &State, name: &Name) -> Result<Key> {
+        let place = self.of_component(name, state.config().component(name)?.kind);
+        place.require(state.key(name).cloned().as_slice(), &format!("the private key of {name}"))
     }
 
     /// Copies a component's key files to its new name. A file that has that name already stays.
@@ -141,25 +137,9 @@ impl Keyring {
             let Some(ending) = name.strip_prefix(&format!("component-{old}.")) else { continue };
             let copy = self.folder.join(format!("component-{new}.{ending}"));
             if !copy.exists() {
-                place::write(&copy, &*Zeroizing::new(std::fs::read(&file).map_err(unreadable(&file))?))?;
+                source::write(&copy, &*Zeroizing::new(std::fs::read(&file).map_err(unreadable(&file))?))?;
             }
         }
         Ok(())
-    }
-
-    /// Where [`Keyring::save`] puts this key.
-    pub(crate) fn file_of(&self, name: &Name, secret: &Secret) -> PathBuf {
-        let form = match secret {
-            Secret::Ed(_) => KeyForm::Ed25519,
-            Secret::Crx(_) => KeyForm::Rsa,
-        };
-        self.of_form(name, form).file
-    }
-
-    pub(crate) fn save(&self, name: &Name, secret: &Secret) -> Result<()> {
-        match secret {
-            Secret::Ed(key) => self.of_form(name, KeyForm::Ed25519).save(&key.export()),
-            Secret::Crx(key) => self.of_form(name, KeyForm::Rsa).save(&key.export()?),
-        }
     }
 }

@@ -26,7 +26,9 @@ pub(crate) fn sign(state: &State, site: &Site, keyring: &Keyring) -> Result<Opti
             )?),
             false => place.find(&answer.key)?,
         };
-        added.extend(key.map(|key| (answer.id, key.sign(answer.body.as_bytes()))));
+        if let Some(key) = key {
+            added.insert(answer.id, key.sign(answer.body.as_bytes())?);
+        }
     }
     // A signature that has gone out of use is dropped only when another is added, so that a resume can follow a halt.
     let wanted = BTreeSet::from_iter(wanted.iter().map(|answer| answer.id));

@@ -1,16 +1,16 @@
 //! What is asked of each kind's packages. A new kind makes all of these choices, here.
 
 use flotilla_compat::{Os, Version};
-use flotilla_signing::EdKey;
 use flotilla_workflows::plan::FaultCode;
 use flotilla_workflows::{Kind, Problem, Result, Role};
 
 use super::form::{ARCHIVES, Archive, Form, Look};
 use super::input::StageFile;
 use super::{Inspection, Package, app, bundle, cli, crx, electron, installers, open, spool, tauri, velopack};
+use crate::keys::key::Key;
 
 type Inspect = fn(&Inspection, &StageFile) -> Result<Package>;
-type Complete = fn(&Inspection, &mut Package, Role, &Version, &[Option<EdKey>]) -> Result<()>;
+type Complete = fn(&Inspection, &mut Package, Role, &Version, &[Option<Key>]) -> Result<()>;
 
 pub(crate) struct Checks {
     /// For what an updater downloads.
@@ -193,7 +193,7 @@ fn settle_build(
     package: &mut Package,
     role: Role,
     version: &Version,
-    _: &[Option<EdKey>],
+    _: &[Option<Key>],
 ) -> Result<()> {
     if role == Role::Update {
         app::settle_build(inspection, package, version)?;
@@ -206,9 +206,9 @@ fn add_minisign(
     package: &mut Package,
     _: Role,
     version: &Version,
-    keys: &[Option<EdKey>],
+    keys: &[Option<Key>],
 ) -> Result<()> {
-    let sign = |key: &EdKey| tauri::sign(package, version, key, inspection.progress);
+    let sign = |key: &Key| tauri::sign(package, version, key, inspection.progress);
     package.details.minisign =
         keys.iter().map(|key| key.as_ref().map(sign).transpose()).collect::<Result<_>>()?;
     Ok(())

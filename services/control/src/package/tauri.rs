@@ -2,7 +2,7 @@
 
 use flotilla_archive::EntryKind;
 use flotilla_compat::{Os, Version};
-use flotilla_signing::{Counted, EdKey, Progress};
+use flotilla_signing::{Counted, Progress, Signer, sign_for_tauri};
 use flotilla_workflows::plan::FaultCode;
 use flotilla_workflows::{Result, Role};
 
@@ -10,7 +10,6 @@ use super::contents::Contents;
 use super::form::{Archive, Form, Installer, Look, TAR_GZ};
 use super::input::StageFile;
 use super::program::Program;
-use super::spool::scratch_failed;
 use super::{Inspection, Package, installers, mac, open, runs};
 
 const HOW_TO_TAR: &str = "stage the NAME.app.tar.gz that tauri build makes, or run: COPYFILE_DISABLE=1 tar -czf NAME.app.tar.gz NAME.app";
@@ -134,10 +133,10 @@ fn is_deflated(package: &Package) -> bool {
 pub(crate) fn sign(
     package: &Package,
     version: &Version,
-    key: &EdKey,
+    key: &dyn Signer,
     progress: &dyn Progress,
 ) -> Result<String> {
     progress.begin(&format!("signing {} for Tauri", package.name), package.spool.size);
     let comment = format!("file:{}\tversion:{version}", package.name);
-    key.sign_for_tauri(Counted(package.spool.read(), progress), &comment).map_err(scratch_failed)
+    Ok(sign_for_tauri(key, Counted(package.spool.read(), progress), &comment)?)
 }

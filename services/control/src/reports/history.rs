@@ -80,6 +80,7 @@ fn can_show(event: &Event) -> bool {
         | Event::ProposalEnded { .. }
         | Event::TokenIssued { .. }
         | Event::TokenRevoked { .. }
+        | Event::SignedOut { .. }
         | Event::AdminTokenUsed
         | Event::Archived { .. }
         | Event::Answered { .. } => false,

@@ -5,4 +5,5 @@ pub(crate) mod difference;
 pub(crate) mod download;
 pub(crate) mod history;
 pub(crate) mod releases;
+pub(crate) mod served;
 pub(crate) mod status;

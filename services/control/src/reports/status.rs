@@ -2,17 +2,18 @@
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
-use flotilla_store::read_counts;
+use flotilla_store::{CertificateNote, read_counts};
 use flotilla_workflows::fleet::{Part, Tally, Usage};
 use flotilla_workflows::plan::{ShipmentReport, SideReport, channel_problems, key_problem};
 use flotilla_workflows::{
-    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Proposal, RampStep, Result,
+    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Problem, Proposal, RampStep, Result,
 };
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ages::{ReleaseAge, ages};
+use crate::certificate::certificate_expiry;
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::commit::stale::check_before_commit;
@@ -59,6 +60,9 @@ pub struct Status {
     /// Set while a component may not sign, since its installed clients may trust another key.
     #[serde(default)]
     pub key_problem: Option<String>,
+    /// Set while the HSM is away or locked, or its PIN is missing or known to be wrong.
+    #[serde(default)]
+    pub hsm_problem: Option<String>,
     /// The private keys that this machine, or the admin plane, does not have.
     #[serde(default)]
     pub missing_keys: Vec<MissingKey>,
@@ -161,6 +165,11 @@ fn site_problem(control: &Control) -> Option<String> {
     }
 }
 
+fn hsm_problem(control: &Control) -> Option<String> {
+    let fault = Problem::from(control.keyring.hsm.as_ref()?.look().err()?);
+    Some(format!("{fault}, so its keys cannot sign; {}", fault.hint.as_deref().unwrap_or_default()))
+}
+
 pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<Status> {
     let state = control.state();
     let config = state.config();
@@ -185,9 +194,15 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
     let with_retired = Vec::from_iter(catalogues.clone().filter(|catalogue| has_retired_any(catalogue)));
     // Each is a request to a bucket, so none waits for another.
     let store = control.ledger.store();
-    let ((site_problem, counts_problem), (ticking, tally)) = store.both(
+    let certificates = || CertificateNote::read(store, control.now()).unwrap_or_default();
+    let ((site_problem, counts_problem), ((ticking, certificates), tally)) = store.both(
         || store.both(|| site_problem(control), || counts_problem(control, halts_are_on)),
-        || store.both(|| Ticking::read(control), || installs(control, &with_retired)),
+        || {
+            store.both(
+                || store.both(|| Ticking::read(control), certificates),
+                || installs(control, &with_retired),
+            )
+        },
     );
     let mut shipments = ticking.waiting(control)?;
     shipments.retain(|report| only.is_none_or(|channel| report.channel == *channel));
@@ -211,7 +226,11 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
         signing_problem: signatures_lag(state, &site).then(|| {
             "the signed metadata lags behind the ledger; where the keys are, run: flotilla publish".to_owned()
         }),
-        expiries: expiries(state, control.now()),
+        hsm_problem: hsm_problem(control),
+        expiries: expiries(state, control.now())
+            .into_iter()
+            .chain(certificates.iter().map(|certificate| certificate_expiry(certificate, control.now())))
+            .collect(),
         incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
         channels: catalogues
             .map(|catalogue| channel(control, &site, catalogue, &shipments, &tally))

@@ -22,7 +22,7 @@ fn is_under_git(folder: &Path) -> bool {
 }
 
 /// Names the keys and the store, where they have been left in a work tree.
-pub(super) fn warnings(settings: &Settings) -> Vec<String> {
+pub(crate) fn warnings(settings: &Settings) -> Vec<String> {
     let mut folders = vec![("keys", &settings.keys)];
     if let Address::Folder(store) = &settings.store
         && !settings.store_is_in_git
@@ -62,7 +62,10 @@ fn data_folder(settings: &Settings) -> Result<PathBuf> {
 /// The settings that put, or find, in the user's data folder what the config leaves in its work tree.
 pub(super) fn outside_work_tree(settings: &Settings) -> Result<Vec<Setting>> {
     let is_all_named = settings.names_store && settings.names_keys;
-    if is_all_named || !is_in_git_work_tree(&settings.file) || settings.keyring().ledger().file.exists() {
+    if is_all_named
+        || !is_in_git_work_tree(&settings.file)
+        || settings.keyring().ledger().source.file.exists()
+    {
         return Ok(Vec::new());
     }
     let data = data_folder(settings)?;

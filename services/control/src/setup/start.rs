@@ -16,8 +16,8 @@ use crate::config::settings::Settings;
 use crate::control::Control;
 use crate::keys::fresh::{fill_in_keys, save};
 use crate::keys::new_keys::NewKeys;
-use crate::keys::place::hide_from_git;
 use crate::keys::signed_feeds;
+use crate::keys::source::hide_from_git;
 use crate::keys::tuf::{Renewal, Signing, first_root};
 use crate::publish::{Published, Strangers};
 
@@ -83,7 +83,7 @@ fn key_files(settings: &Settings) -> std::collections::BTreeSet<std::path::PathB
 
 /// Refuses if anything shows that the product has had a ledger, whose keys its clients trust.
 fn check_is_new(settings: &Settings, store: &Store) -> Result<()> {
-    let key_file = settings.keyring().ledger().file;
+    let key_file = settings.keyring().ledger().source.file;
     let (sign, to_start_anew) = if settings.ledger_key.is_some() {
         (format!("{} pins its key", settings.file.display()), "remove ledger_key from the config".to_owned())
     } else if key_file.exists() {
@@ -114,7 +114,7 @@ fn start(settings: &Settings, store: Store, author: &Author, clock: Clock) -> Re
     let signer = keyring.ledger().held()?.map_or_else(|| keyring.ledger().make_spare(), Ok)?;
     let mut plan = initialize(signer.public(), &apply)?;
     plan.check()?;
-    save(&fresh, &keyring)?;
+    save(&fresh)?;
 
     plan.events.extend(first_root(&State::begin(&plan.events, now)?, &keyring, now)?);
     let state = State::begin(&plan.events, now)?;

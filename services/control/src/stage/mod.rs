@@ -14,13 +14,14 @@ mod version;
 use std::collections::BTreeSet;
 
 use flotilla_compat::{Contract, ReleaseId, Target};
-use flotilla_signing::{EdKey, Progress};
+use flotilla_signing::Progress;
 use flotilla_workflows::plan::{PackageFault, Plan, Request, Stage};
 use flotilla_workflows::{
     AppTerms, Author, Code, Custody, Event, File, FileName, Outside, Problem, Result, Role,
 };
 
 use crate::control::Control;
+use crate::keys::key::Key;
 use crate::package::checks::{Checks, Options};
 use crate::package::input::StageFile;
 use crate::package::{self, Inspection, Package};
@@ -38,11 +39,11 @@ const NO_BRIDGE: &str =
 struct Piece {
     file: File,
     package: Package,
-    keys: Vec<Option<EdKey>>,
+    keys: Vec<Option<Key>>,
 }
 
 impl Piece {
-    fn new(platform: Target, role: Role, package: Package, keys: Vec<Option<EdKey>>) -> Self {
+    fn new(platform: Target, role: Role, package: Package, keys: Vec<Option<Key>>) -> Self {
         let Package { spool, name, details, .. } = &package;
         let mut file = File::new(platform, role, name.clone(), spool.sha256, spool.size);
         file.details = details.clone();
@@ -67,7 +68,7 @@ pub(crate) fn stage(
     author: &Author,
     progress: &dyn Progress,
 ) -> Result<Staged> {
-    author.grant.check_component(&staging.component)?;
+    author.check(flotilla_workflows::TeamRole::Stager, |grant| grant.check_component(&staging.component))?;
     check_size(&staging.contract)?;
     let inspection = inspection(control, staging, progress)?;
     let mut remarks = Vec::new();

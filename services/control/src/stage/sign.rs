@@ -1,20 +1,26 @@
 //! Signing a release's files with each key that its clients may trust.
 
 use flotilla_compat::{Name, ReleaseId, Target};
-use flotilla_signing::{Checked, Counted, EdKey, Progress, Silent};
+use flotilla_signing::{Checked, Counted, Progress, Rereadable, Signature, Signer, Silent};
 use flotilla_workflows::{File, Result, Status};
 
 use crate::control::Control;
+use crate::keys::key::Key;
 use crate::package::{Package, Spool, hosted, sign_for_tauri};
+
+fn signature(key: &Key, spool: &Spool, progress: &dyn Progress) -> Result<Signature> {
+    let open = || Ok(Box::new(Counted(spool.read(), progress)) as Box<dyn std::io::Read>);
+    Ok(key.sign_file(&Rereadable { open: &open, size: spool.size, sha256: spool.sha256 })?)
+}
 
 /// It reads the spool twice for each key.
 pub(super) fn sign(
     file: &mut File,
     spool: &Spool,
-    keys: &[Option<EdKey>],
+    keys: &[Option<Key>],
     progress: &dyn Progress,
 ) -> Result<()> {
-    let sign = |key: &EdKey| key.sign_stream(|| Ok(Counted(spool.read(), progress)), spool.sha256);
+    let sign = |key: &Key| signature(key, spool, progress);
     let signatures: Vec<_> =
         keys.iter().map(|key| key.as_ref().map(sign).transpose()).collect::<Result<_, _>>()?;
     let mut signatures = signatures.into_iter();
@@ -24,9 +30,9 @@ pub(super) fn sign(
 }
 
 /// Gives a stored file the signatures of a key that replaces the component's only one.
-pub(crate) fn sign_again(control: &Control, release: &ReleaseId, file: &mut File, key: &EdKey) -> Result<()> {
+pub(crate) fn sign_again(control: &Control, release: &ReleaseId, file: &mut File, key: &Key) -> Result<()> {
     let spool = Spool::fill(Checked::new(hosted::open(&control.blobs, file)?, file.sha256))?;
-    file.signature = Some(key.sign_stream(|| Ok(spool.read()), file.sha256)?);
+    file.signature = Some(signature(key, &spool, &Silent)?);
     if !file.details.minisign.is_empty() {
         let package = Package::new(spool, file.name.clone());
         file.details.minisign = vec![Some(sign_for_tauri(&package, &release.version, key, &Silent)?)];
@@ -36,7 +42,7 @@ pub(crate) fn sign_again(control: &Control, release: &ReleaseId, file: &mut File
 
 /// Each Ed25519 key that the component has had. An earlier one may be gone once its clients are
 /// offered a bridge: a release signed both by it and by a later key.
-pub(super) fn signers(control: &Control, component: &Name, target: Target) -> Result<Vec<Option<EdKey>>> {
+pub(super) fn signers(control: &Control, component: &Name, target: Target) -> Result<Vec<Option<Key>>> {
     let state = control.state();
     let declared = control.state().config().component(component)?;
     let place = control.keyring.of_component(component, declared.kind);

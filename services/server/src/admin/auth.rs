@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use axum::http::HeaderValue;
-use flotilla_control::{Control, note_token_use};
+use flotilla_control::{Control, Presented, note_token_use};
 use flotilla_signing::TokenSecret;
 use flotilla_workflows::{Author, Problem, Result};
 
-use super::{Plane, blocking, oidc};
-use crate::error::Failure;
+use super::{Plane, blocking};
 
 /// Which state a token is looked up in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +18,7 @@ pub(super) enum Freshness {
 
 enum Credential {
     Token(TokenSecret),
-    Job(Box<oidc::Presented>),
+    Job(Box<Presented>),
 }
 
 fn credential(header: Option<&HeaderValue>) -> Result<Credential> {
@@ -30,7 +29,7 @@ fn credential(header: Option<&HeaderValue>) -> Result<Credential> {
         .ok_or_else(|| Problem::unauthenticated("this needs a token").hint(hint))?;
     let found = TokenSecret::parse(text.trim())
         .map(Credential::Token)
-        .or_else(|| oidc::Presented::parse(text.trim()).map(Box::new).map(Credential::Job));
+        .or_else(|| Presented::parse(text.trim()).map(Box::new).map(Credential::Job));
     found.ok_or_else(|| {
         Problem::unauthenticated("that is neither a Flotilla token nor an OIDC token")
             .hint("check that it was copied whole")
@@ -46,14 +45,12 @@ pub(super) async fn authenticate(
     let credential = credential(header.as_ref())?;
     blocking(move || {
         let mut control = match freshness {
-            Freshness::Newest => {
-                plane.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem())?
-            }
+            Freshness::Newest => plane.fresh_for_stranger()?,
             Freshness::LastKnown => plane.last_known(),
         };
         let author = match credential {
             Credential::Token(secret) => control.state().holder(secret.digest(), control.now())?,
-            Credential::Job(token) => plane.issuers.verify(control.state().config(), &token)?,
+            Credential::Job(token) => token.job(control.state().config(), &plane.issuers)?,
         };
         note_token_use(&mut control, &author)?;
         Ok((control, author))

@@ -3,7 +3,6 @@
 mod auth;
 mod console;
 mod download;
-mod oidc;
 mod openapi;
 mod routes;
 mod table;
@@ -13,10 +12,15 @@ mod upload;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Router;
-use flotilla_control::{Control, Settings};
+use flotilla_control::{Control, Issuers, Settings};
 use flotilla_workflows::{PlainHttp, Problem, Result};
+use tokio::sync::Semaphore;
 
+use crate::error::Failure;
 use crate::replica::Replica;
+
+/// Anyone can begin to sign on, and a provider that hangs must not take the threads that a halt needs.
+const MAX_SIGNING_ON: usize = 16;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Setting {
@@ -26,16 +30,25 @@ pub enum Setting {
     Demo,
 }
 
+/// How browsers reach an admin plane.
+#[derive(Debug, Clone, Copy)]
+pub struct Entrance {
+    pub setting: Setting,
+    /// From where a browser may sign in to the console without TLS.
+    pub plain_http: PlainHttp,
+    /// Whether the plane itself speaks TLS.
+    pub is_tls: bool,
+}
+
 struct Plane {
     /// The newest state that anything here has read. Each request works on a clone.
     control: Mutex<Control>,
-    issuers: oidc::Issuers,
+    issuers: Issuers,
     replica: Arc<Replica>,
     max_upload_bytes: u64,
     turns: upload::Turns,
-    setting: Setting,
-    /// From where a browser may sign in to the console without TLS.
-    plain_http: PlainHttp,
+    entrance: Entrance,
+    signing_on: Arc<Semaphore>,
 }
 
 impl Plane {
@@ -54,25 +67,39 @@ impl Plane {
         }
         Ok(control)
     }
+
+    /// The same, for someone who must learn nothing of the store.
+    fn fresh_for_stranger(&self) -> Result<Control> {
+        self.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem())
+    }
+
+    /// Runs a step of signing on, which may wait for the provider.
+    async fn sign_on<T: Send + 'static>(
+        self: Arc<Self>,
+        step: impl FnOnce(&mut Control, &Issuers) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn =
+            Arc::clone(&self.signing_on).acquire_owned().await.map_err(Problem::io("wait for a turn"))?;
+        let done = blocking(move || {
+            let _turn = turn;
+            step(&mut self.fresh_for_stranger()?, &self.issuers)
+        });
+        done.await.inspect_err(|problem| tracing::warn!(code = %problem.code, "signing on failed: {problem}"))
+    }
 }
 
 /// Opens the store and the keys, and starts the timers, which run for as long as the router is in use.
-pub fn admin_router(
-    settings: &Settings,
-    replica: Arc<Replica>,
-    setting: Setting,
-    plain_http: PlainHttp,
-) -> Result<Router> {
+pub fn admin_router(settings: &Settings, replica: Arc<Replica>, entrance: Entrance) -> Result<Router> {
     let control = Control::open(settings, replica.clock)?;
     control.check_can_commit()?;
     let plane = Arc::new(Plane {
         control: Mutex::new(control),
-        issuers: oidc::Issuers::default(),
+        issuers: Issuers::default(),
         replica,
         max_upload_bytes: settings.max_upload_bytes,
         turns: upload::Turns::new(),
-        setting,
-        plain_http,
+        entrance,
+        signing_on: Semaphore::new(MAX_SIGNING_ON).into(),
     });
     timers::start(&plane)?;
     Ok(routes::all().into_router(Arc::clone(&plane)).merge(console::router(plane)))

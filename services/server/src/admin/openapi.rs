@@ -1,6 +1,6 @@
 //! The OpenAPI document, made from the operations' types.
 
-use flotilla_control::api::{Method, Operation, Route};
+use flotilla_control::api::{Method, Opening, Operation, Route};
 use flotilla_workflows::{Problem, TeamRole};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -22,7 +22,14 @@ impl Document {
         Self { schemas: settings.into_generator(), paths: json!({}) }
     }
 
-    fn add(&mut self, method: &str, path: &str, role: TeamRole, summary: &str, reply: Value) -> &mut Value {
+    fn add(
+        &mut self,
+        method: &str,
+        path: &str,
+        role: Option<TeamRole>,
+        summary: &str,
+        reply: Value,
+    ) -> &mut Value {
         let error = json!({ "type": "object", "required": ["error"], "properties": { "error": self.schemas.subschema_for::<Problem>() } });
         let failure = "400 bad input, 401 no valid token, 403 lack of a right, 409 refused by a rule, 413 too large, 503 the environment failed";
         self.paths[path][method] = json!({
@@ -42,7 +49,7 @@ impl Document {
         let reply = content("application/json", json!(self.schemas.subschema_for::<O::Reply>()));
         let can_wait = O::Reply::json_schema(&mut self.schemas).pointer("/properties/proposal").is_some();
         let method = if route.method == Method::Get { "get" } else { "post" };
-        let described = self.add(method, &route.path, route.role, &route.summary, reply.clone());
+        let described = self.add(method, &route.path, Some(route.role), &route.summary, reply.clone());
         if can_wait {
             described["responses"]["202"] =
                 json!({ "description": "It waits, as a proposal", "content": reply });
@@ -68,7 +75,7 @@ impl Document {
 
     pub(super) fn download<Q: JsonSchema>(&mut self, route: &Route) {
         let reply = content("application/octet-stream", json!({}));
-        self.add("get", &route.path, route.role, &route.summary, reply)["parameters"] =
+        self.add("get", &route.path, Some(route.role), &route.summary, reply)["parameters"] =
             self.parameters::<Q>();
     }
 
@@ -84,6 +91,14 @@ impl Document {
         described["parameters"] = json!([{ "in": "header", "name": "Idempotency-Key", "description": description, "schema": { "type": "string" } }]);
     }
 
+    pub(super) fn opening<O: Opening>(&mut self) {
+        let body = content("application/json", json!(self.schemas.subschema_for::<O>()));
+        let reply = content("application/json", json!(self.schemas.subschema_for::<O::Reply>()));
+        let described = self.add("post", O::PATH, None, O::SUMMARY, reply);
+        described["requestBody"] = json!({ "required": true, "content": body });
+        described["security"] = json!([]);
+    }
+
     pub(super) fn upload<O: Operation>(&mut self) {
         let files = json!({ "type": "array", "description": "In the order of the manifest, and after it.", "items": { "contentMediaType": "application/octet-stream" } });
         let parts = json!({ "type": "object", "required": ["manifest", "file"], "properties": { "manifest": self.body::<O>(), "file": files } });
@@ -95,15 +110,14 @@ impl Document {
         self.add(
             "get",
             path,
-            role,
+            Some(role),
             summary,
             content("application/openmetrics-text", json!({ "type": "string" })),
         );
     }
 
     pub(super) fn finish(mut self) -> Value {
-        let description =
-            "Each operation's `x-role` is the least role that may call it: viewer, stager, manager, admin.";
+        let description = "Each operation's `x-role` is the least role that may call it: viewer, responder or stager, manager, admin. It is null for the steps of signing in.";
         json!({
             "openapi": "3.1.0",
             "info": { "title": "Flotilla admin API", "version": env!("CARGO_PKG_VERSION"), "description": description },

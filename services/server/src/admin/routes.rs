@@ -1,10 +1,10 @@
 //! The route table. The router, the role checks and the OpenAPI document are all made from it.
 
 use flotilla_control::api::{
-    Amend, Collect, CreateToken, Explain, ExportEvidence, GetCandidate, GetCheckpoint, GetConfig, GetDiff,
-    GetFeed, GetFleet, GetMatrix, GetPolicy, GetRelease, GetRoot, GetStatus, ListCandidates, ListChannels,
-    ListKeys, ListProposals, ListReleases, ListShipments, ListTokens, Publish, Resolve, Revoke, Rollback,
-    RunGate, Tick, Verify, WhoAmI,
+    Amend, BeginLogin, Collect, CreateToken, Doctor, Explain, ExportEvidence, FinishLogin, GetCandidate,
+    GetCheckpoint, GetConfig, GetDiff, GetFeed, GetFleet, GetMatrix, GetPolicy, GetRelease, GetRoot,
+    GetStatus, ListCandidates, ListChannels, ListKeys, ListProposals, ListReleases, ListShipments,
+    ListTokens, Logout, Publish, Resolve, Revoke, Rollback, RunGate, Tick, Verify, WhoAmI,
 };
 use flotilla_workflows::plan::{
     Apply, Approve, Attest, Cancel, CancelShipment, CreateChannel, DeleteChannel, Discard, Halt, Import,
@@ -16,6 +16,9 @@ use super::table::Table;
 
 pub(super) fn all() -> Table {
     Table::new()
+        .opening::<BeginLogin>()
+        .opening::<FinishLogin>()
+        .operation::<Logout>()
         .operation::<WhoAmI>()
         .operation::<GetStatus>()
         .operation::<GetConfig>()
@@ -68,6 +71,7 @@ pub(super) fn all() -> Table {
         .operation::<Revoke>()
         .operation::<Publish>()
         .operation::<Verify>()
+        .operation::<Doctor>()
         .operation::<Collect>()
         .metrics()
 }

@@ -1,4 +1,4 @@
-//! Turning operations into routes. There is no way to add one without a role and a description.
+//! Turning operations into routes. Each has a description, and all but the steps of signing in have a role.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use axum::body::{Bytes, to_bytes};
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, get, on};
+use axum::routing::{MethodFilter, get, on, post};
 use axum::{Json, Router};
-use flotilla_control::api::{Action, Change, GetFile, Method, Operation, PlanOf};
+use flotilla_control::api::{Action, Change, GetFile, Method, Opening, Operation, PlanOf};
 use flotilla_control::{Control, Silent, Staging};
 use flotilla_signing::Digest;
 use flotilla_workflows::{Author, Code, Problem, Result, TeamRole, checked_reason};
@@ -23,6 +23,8 @@ use super::{Plane, blocking, download, upload};
 use crate::error::Failure;
 
 pub(super) const MAX_BODY_BYTES: usize = 4 << 20;
+/// Of a body from someone who is not known yet.
+const MAX_OPENING_BYTES: usize = 64 << 10;
 
 /// A request whose author is known, and has the route's role.
 pub(super) struct Call {
@@ -67,6 +69,17 @@ impl Table {
 
     pub(super) fn action<A: Action>(self) -> Self {
         self.operation::<PlanOf<A>>().operation::<Change<A>>()
+    }
+
+    pub(super) fn opening<O: Opening>(mut self) -> Self {
+        self.document.opening::<O>();
+        let open = |State(plane): State<Arc<Plane>>, request: Request| async {
+            let answered = open::<O>(plane, request).await;
+            let response = answered.unwrap_or_else(|problem| Failure::admin(problem).into_response());
+            ([(header::CACHE_CONTROL, "no-store")], response)
+        };
+        self.router = self.router.route(O::PATH, post(open));
+        self
     }
 
     pub(super) fn staging(mut self) -> Self {
@@ -131,7 +144,7 @@ async fn guard(
         let (control, author) =
             authenticate(&plane, request.headers().get(header::AUTHORIZATION).cloned(), freshness).await?;
         actor = Some(author.actor.clone());
-        author.grant.check_role(role)?;
+        author.check_role(role)?;
         handler(Call { plane, control, author }, request).await
     };
     let answered = answered.await;
@@ -144,6 +157,14 @@ async fn guard(
         tracing::info!(%method, path, status = response.status().as_u16(), actor, code, "admin request");
     }
     response
+}
+
+async fn open<O: Opening>(plane: Arc<Plane>, request: Request) -> Result<Response> {
+    let body = upload::patiently(to_bytes(request.into_body(), MAX_OPENING_BYTES)).await?;
+    let body = body.map_err(|_| malformed(format!("it has more than {MAX_OPENING_BYTES} bytes")))?;
+    let opening: O = crate::json::parse(&body).map_err(malformed)?;
+    let reply = plane.sign_on(|control, issuers| opening.run(control, issuers)).await?;
+    Ok(Json(reply).into_response())
 }
 
 pub(super) fn too_large(what: &str, limit: u64) -> Problem {

@@ -12,11 +12,12 @@ use flotilla_store::SampleWatch;
 use flotilla_workflows::Result;
 
 use super::Plane;
-use crate::background::PUBLISH;
+use crate::background::{HSM, PUBLISH};
 
 const TICK: Duration = Duration::from_millis(500);
 const ALARM_PACE: Duration = Duration::from_secs(2);
 const CLOCK_PACE: Duration = Duration::from_secs(10);
+const HSM_PACE: Duration = Duration::from_secs(5);
 /// How often the site is checked although the ledger has not moved.
 const REPAIR: Duration = Duration::from_secs(60);
 
@@ -69,6 +70,7 @@ pub(super) fn start(plane: &Arc<Plane>) -> Result<()> {
         paced(ALARM_PACE, move |control| logged(halt_on_alarms(control, &mut counts)?)),
     )?;
     watch_key(plane)?;
+    every_tick(plane, HSM, paced(HSM_PACE, |control| control.check_hsm()))?;
     every_tick(plane, "signing", signing())?;
     every_tick(plane, PUBLISH, publish())
 }

@@ -10,6 +10,7 @@ use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use axum::response::Response;
 use flotilla_control::Staging;
+use flotilla_control::api::Operation;
 use flotilla_workflows::{Code, Problem, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::block_in_place;
@@ -98,7 +99,7 @@ pub(super) async fn stage(mut call: Call, mut request: Request) -> Result<Respon
     let mut parts =
         Multipart::from_request(request, &()).await.map_err(|cause| misshapen(cause.body_text()))?;
     let mut staging: Staging = parse_body(&upload.manifest(&mut parts).await?, &mut call.author)?;
-    call.author.grant.check_component(&staging.component)?;
+    call.author.check(Staging::route().role, |grant| grant.check_component(&staging.component))?;
     call.control.state().config().component(&staging.component)?;
     if staging.files.len() > MAX_FILES {
         return Err(Problem::input(Code::TooLarge, format!("an upload may have at most {MAX_FILES} files")));

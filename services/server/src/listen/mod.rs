@@ -9,20 +9,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use futures_util::FutureExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_rustls::server::TlsStream;
 
 use crate::replica::Replica;
+use crate::tls::Certificate;
 use crate::wire::request::MAX_HEAD_BYTES;
 
 /// How long requests under way get to finish.
 const DRAIN: Duration = Duration::from_secs(25);
 /// How long a connection may go without a whole request. A proxy's own limit, often 60 s, must end first.
 const IDLE: Duration = Duration::from_secs(75);
+const HANDSHAKE: Duration = Duration::from_secs(15);
 #[cfg(target_os = "linux")]
 const STALL: Duration = Duration::from_secs(300);
 /// Further ones wait to be accepted.
@@ -36,8 +38,13 @@ pub enum Plane {
 }
 
 /// Serves until `shutdown` resolves, then stops accepting and lets requests under way finish.
-pub async fn serve(listener: TcpListener, plane: Plane, shutdown: impl Future<Output = ()>) {
-    let door = Door { listener, room: Arc::new(Semaphore::new(MAX_CONNECTIONS)) };
+pub async fn serve(
+    listener: TcpListener,
+    tls: Option<Certificate>,
+    plane: Plane,
+    shutdown: impl Future<Output = ()>,
+) {
+    let door = Door { listener, tls, room: Arc::new(Semaphore::new(MAX_CONNECTIONS)) };
     match plane {
         Plane::Public(replica) => public::serve(door, replica, shutdown).await,
         Plane::Routed(router) => serve_router(door, router, shutdown).await,
@@ -46,6 +53,7 @@ pub async fn serve(listener: TcpListener, plane: Plane, shutdown: impl Future<Ou
 
 struct Door {
     listener: TcpListener,
+    tls: Option<Certificate>,
     room: Arc<Semaphore>,
 }
 
@@ -72,6 +80,11 @@ impl Door {
     }
 }
 
+async fn shake_hands(tls: Certificate, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+    let shaken = tokio::time::timeout(HANDSHAKE, tls.0.accept(stream)).await?;
+    shaken.inspect_err(|cause| tracing::debug!("a TLS handshake failed: {cause}"))
+}
+
 async fn serve_router(door: Door, router: Router, shutdown: impl Future<Output = ()>) {
     let graceful = GracefulShutdown::new();
     let mut shutdown = pin!(shutdown);
@@ -82,9 +95,18 @@ async fn serve_router(door: Door, router: Router, shutdown: impl Future<Output =
             () = &mut shutdown => break,
             next = door.next() => next,
         };
-        let connection =
-            http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
-        tokio::spawn(graceful.watch(connection).map(|_| drop(place)));
+        let (http, watcher, tls) = (http.clone(), graceful.watcher(), door.tls.clone());
+        let service = TowerToHyperService::new(router.clone());
+        tokio::spawn(async move {
+            let _place = place;
+            match tls {
+                None => drop(watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await),
+                Some(tls) => {
+                    let Ok(stream) = shake_hands(tls, stream).await else { return };
+                    drop(watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await);
+                }
+            }
+        });
     }
     drop(door);
     drop(tokio::time::timeout(DRAIN, graceful.shutdown()).await);

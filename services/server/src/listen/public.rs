@@ -10,17 +10,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 use tokio::time::{interval, sleep, timeout, timeout_at};
 
-use super::{DRAIN, Door, IDLE};
+use super::{DRAIN, Door, IDLE, shake_hands};
 use crate::public::{self, Answer};
 use crate::replica::Replica;
 use crate::wire::reply::{self, Afterwards, Manner};
 use crate::wire::request::{self, BODY_PATIENCE, Framed, Waiting};
+use crate::wire::stream::Stream;
 
 const BUSY: u64 = u64::MAX;
 const READ_BYTES: usize = 2048;
@@ -62,8 +62,16 @@ pub(super) async fn serve(door: Door, replica: Arc<Replica>, shutdown: impl Futu
             _ = seconds.tick() => open.retain(|connection| connection.age(IDLE)),
             (stream, peer, place) = door.next() => {
                 let watch = Arc::<Watch>::default();
-                let talking = talk(stream, peer, Arc::clone(&replica), Arc::clone(&watch));
-                open.push(Connection { watch, task: tokio::spawn(talking.map(|_| drop(place))) });
+                let (replica, shared) = (Arc::clone(&replica), Arc::clone(&watch));
+                // Two kinds of task, so that a plain connection pays for none of the memory of TLS.
+                let task = match door.tls.clone() {
+                    None => tokio::spawn(talk(stream, peer, replica, shared).map(|_| drop(place))),
+                    Some(tls) => {
+                        let talking = shake_hands(tls, stream).and_then(move |stream| talk(stream, peer, replica, shared));
+                        tokio::spawn(talking.map(|_| drop(place)))
+                    }
+                };
+                open.push(Connection { watch, task });
             }
         }
     }
@@ -96,7 +104,7 @@ fn consider(replica: &Arc<Replica>, peer: IpAddr, input: &[u8], waiting: Waiting
 }
 
 /// Reads until another line has ended, since only that can complete a head.
-async fn read_line(stream: &mut TcpStream, input: &mut Vec<u8>) -> io::Result<()> {
+async fn read_line(stream: &mut impl Stream, input: &mut Vec<u8>) -> io::Result<()> {
     loop {
         let known = input.len();
         read(stream, input).await?;
@@ -106,7 +114,7 @@ async fn read_line(stream: &mut TcpStream, input: &mut Vec<u8>) -> io::Result<()
     }
 }
 
-async fn read(stream: &mut TcpStream, input: &mut Vec<u8>) -> io::Result<()> {
+async fn read(stream: &mut impl Stream, input: &mut Vec<u8>) -> io::Result<()> {
     input.reserve(READ_BYTES);
     match stream.read_buf(input).await? {
         0 => Err(io::ErrorKind::UnexpectedEof.into()),
@@ -114,8 +122,8 @@ async fn read(stream: &mut TcpStream, input: &mut Vec<u8>) -> io::Result<()> {
     }
 }
 
-async fn talk(
-    mut stream: TcpStream,
+async fn talk<S: Stream>(
+    mut stream: S,
     peer: IpAddr,
     replica: Arc<Replica>,
     watch: Arc<Watch>,
@@ -131,6 +139,7 @@ async fn talk(
                 watch.idle_seconds.store(BUSY, Relaxed);
                 if must_invite && body_deadline.is_none() {
                     stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").await?;
+                    stream.flush().await?;
                 }
                 let deadline = *body_deadline.get_or_insert_with(|| Instant::now() + BODY_PATIENCE);
                 match Box::pin(timeout_at(deadline.into(), read(&mut stream, &mut input))).await {
@@ -151,7 +160,7 @@ async fn talk(
                 }
                 match manner.afterwards {
                     Afterwards::Stay => {}
-                    Afterwards::Close if used == input.len() => return Ok(()),
+                    Afterwards::Close if used == input.len() && !S::NEEDS_GOODBYE => return Ok(()),
                     Afterwards::Close | Afterwards::Linger => return Box::pin(linger(stream)).await,
                 }
                 input.drain(..used);
@@ -163,7 +172,7 @@ async fn talk(
     }
 }
 
-async fn linger(mut stream: TcpStream) -> io::Result<()> {
+async fn linger(mut stream: impl Stream) -> io::Result<()> {
     stream.shutdown().await?;
     timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await?.map(drop)
 }

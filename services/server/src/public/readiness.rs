@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering;
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use flotilla_control::certificate_expiry;
 use serde_json::json;
 
-use crate::background::PUBLISH;
+use crate::background::{HSM, PUBLISH};
 use crate::replica::Replica;
 
 /// Anyone may read it, so the reason is fixed text. The log has the details.
@@ -35,6 +36,19 @@ fn fault(replica: &Replica) -> Option<Fault> {
             "the admin plane lacks the ledger's present key, so it cannot even halt; give it that key";
         return Some(Fault { status: "degraded", code: "ledger_key_stale".to_owned(), reason });
     }
+    if replica.background.is_failing(HSM) {
+        let reason = "the admin plane cannot use its HSM, so the keys in there cannot sign; see the log";
+        return Some(Fault { status: "degraded", code: "signer_down".to_owned(), reason });
+    }
+    let now = replica.clock.now();
+    if replica
+        .certificates()
+        .values()
+        .any(|certificate| certificate_expiry(certificate, now).warning.is_some())
+    {
+        let reason = "a TLS certificate has expired or soon will, or its files hold one that cannot be used; see the log";
+        return Some(Fault { status: "degraded", code: "bad_certificate".to_owned(), reason });
+    }
     if replica.background.has_panicked() {
         let reason =
             "a part of this server's timed work has met a bug, and is being tried again; see the log";
@@ -44,7 +58,7 @@ fn fault(replica: &Replica) -> Option<Fault> {
         let reason = "this server cannot bring the static site up to date, so its feeds and TUF metadata may be old; see the log";
         return Some(Fault { status: "degraded", code: "site_lagging".to_owned(), reason });
     }
-    replica.view.load().urgent_from.filter(|from| *from <= replica.clock.now()).map(|_| Fault {
+    replica.view.load().urgent_from.filter(|from| *from <= now).map(|_| Fault {
         status: "degraded",
         code: "metadata_expiring".to_owned(),
         reason: "the TUF metadata has expired or soon will, and nothing has renewed it; where the keys are, run: flotilla publish",

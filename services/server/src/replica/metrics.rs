@@ -77,6 +77,7 @@ pub(crate) struct Metrics {
     entry: Gauge,
     stale: Gauge,
     age: Gauge,
+    certificate_expiry: Family<[(&'static str, &'static str); 1], Gauge>,
     pub(crate) follow_errors: Family<[(&'static str, String); 1], Counter>,
 }
 
@@ -93,6 +94,7 @@ impl Metrics {
             entry: Gauge::default(),
             stale: Gauge::default(),
             age: Gauge::default(),
+            certificate_expiry: Family::default(),
             follow_errors: Family::default(),
         };
         let registry = &mut all.registry;
@@ -104,6 +106,11 @@ impl Metrics {
             "ledger_age_seconds",
             "Time since the ledger was last read to its end",
             all.age.clone(),
+        );
+        registry.register(
+            "certificate_expiry_seconds",
+            "Time until a TLS certificate expires",
+            all.certificate_expiry.clone(),
         );
         registry.register("follow_errors", "Failed looks at the ledger", all.follow_errors.clone());
         registry.register("duty_failing", "1 while timed work fails", background.failing.clone());
@@ -148,6 +155,10 @@ pub(crate) fn scrape(replica: &Replica) -> Response {
     metrics.entry.set(health.entry as i64);
     metrics.stale.set(health.fault.is_some().into());
     metrics.age.set(health.age.as_secs() as i64);
+    for (label, certificate) in replica.certificates().iter() {
+        let left = certificate.expires.duration_since(replica.clock.now());
+        metrics.certificate_expiry.get_or_create(&[("file", label)]).set(left.as_secs());
+    }
     let mut page = String::new();
     match text::encode(&mut page, &metrics.registry) {
         Ok(()) => {

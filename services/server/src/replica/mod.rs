@@ -9,13 +9,14 @@ mod per_thread;
 pub(crate) mod renewal;
 pub(crate) mod view;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use flotilla_control::Clock;
-use flotilla_store::{Blobs, Ledger};
+use flotilla_store::{Blobs, CertificateInUse, Ledger, Store};
 use flotilla_workflows::{BaseUrl, Problem, Result};
 
 use crate::background::Background;
@@ -50,6 +51,7 @@ pub enum Counting {
 /// The newest state that verified. It goes on answering from it whatever happens to the store.
 pub struct Replica {
     pub(crate) view: ArcSwap<View>,
+    pub(crate) store: Store,
     pub(crate) blobs: Blobs,
     pub(crate) downloads: Downloads,
     pub(crate) clock: Clock,
@@ -62,6 +64,8 @@ pub struct Replica {
     followed: ArcSwap<Instant>,
     /// Set by an admin plane that does not hold the ledger's present key.
     pub(crate) is_key_stale: AtomicBool,
+    /// Those that this server speaks TLS with, by their labels.
+    certificates: Mutex<BTreeMap<&'static str, CertificateInUse>>,
 }
 
 pub(crate) struct Health {
@@ -82,6 +86,7 @@ impl Replica {
         let background = Background::default();
         let replica = Arc::new(Self {
             view: ArcSwap::from_pointee(View::new(ledger.state())?),
+            store: ledger.store().clone(),
             blobs: Blobs::new(ledger.store().clone()),
             downloads,
             clock,
@@ -92,6 +97,7 @@ impl Replica {
             fault: ArcSwapOption::empty(),
             followed: ArcSwap::from_pointee(Instant::now()),
             is_key_stale: AtomicBool::new(false),
+            certificates: Mutex::default(),
         });
         counter::keep_flushing(&replica)?;
         let mut look = 0;
@@ -103,6 +109,10 @@ impl Replica {
             Ok(())
         })?;
         Ok(replica)
+    }
+
+    pub(crate) fn certificates(&self) -> MutexGuard<'_, BTreeMap<&'static str, CertificateInUse>> {
+        self.certificates.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn health(&self) -> Health {

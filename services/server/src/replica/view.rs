@@ -35,6 +35,8 @@ pub(crate) struct View {
     pub(crate) urgent_from: Option<Timestamp>,
     pub(crate) trusted_proxies: Vec<Network>,
     pub(crate) cohort_by_address: bool,
+    /// Where the config says that clients and browsers come.
+    pub(crate) hosts: Vec<String>,
     /// The files under `/tuf/`, and those with paths of their own. The rest are found by their path.
     pub(crate) other_files: BTreeMap<String, Artifact>,
 }
@@ -154,6 +156,11 @@ impl View {
             urgent_from: state.tuf().urgent_from(&state.config().tuf),
             trusted_proxies: state.config().trusted_proxies.clone(),
             cohort_by_address: state.config().cohort_by_address,
+            hosts: [&state.config().base_url]
+                .into_iter()
+                .chain(state.config().sign_on.iter().map(|sign_on| &sign_on.console_url))
+                .map(|url| url.host().to_owned())
+                .collect(),
             signed: site
                 .tuf_documents(usize::MAX)
                 .into_iter()

@@ -1,16 +1,19 @@
-//! Sending a file with `sendfile`, which copies none of it into this process.
+//! Sending a file: with `sendfile`, which copies none of it into this process, unless it must be encrypted.
 
 use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use rustix::io::{ReadWriteFlags, preadv2};
-use tokio::io::Interest;
+use tokio::io::{AsyncWrite, AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
 use tokio::task::{spawn_blocking, yield_now};
 
 /// After so much, other connections have a turn.
 const TURN_BYTES: u64 = 2 << 20;
+/// What each encrypted download holds in memory.
+const CHUNK_BYTES: u64 = 128 << 10;
 
 struct Sending {
     stream: TcpStream,
@@ -59,4 +62,21 @@ pub(super) async fn send(stream: TcpStream, file: File, range: Range<u64>) -> io
         };
     }
     Ok(sending.stream)
+}
+
+/// Reads a chunk only when the client is ready for it, so here too a slow client holds no thread.
+pub(super) async fn copy(
+    stream: &mut (impl AsyncWrite + Unpin),
+    mut file: File,
+    mut left: Range<u64>,
+) -> io::Result<()> {
+    let mut chunk = Vec::new();
+    while !left.is_empty() {
+        chunk.resize(CHUNK_BYTES.min(left.end - left.start) as usize, 0);
+        let read = move || file.read_exact_at(&mut chunk, left.start).map(|()| (file, chunk));
+        (file, chunk) = spawn_blocking(read).await??;
+        stream.write_all(&chunk).await?;
+        left.start += chunk.len() as u64;
+    }
+    stream.flush().await
 }

@@ -4,3 +4,4 @@
 mod file;
 pub(crate) mod reply;
 pub(crate) mod request;
+pub(crate) mod stream;

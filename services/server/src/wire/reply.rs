@@ -10,7 +10,8 @@ use axum::response::Response;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
+
+use super::stream::Stream;
 
 /// A body up to this size goes out in one write with its head.
 const MAX_JOINED_BYTES: usize = 32 << 10;
@@ -116,7 +117,7 @@ fn end(head: &mut Vec<u8>, manner: Manner) {
 }
 
 pub(crate) async fn send_ready(
-    stream: &mut TcpStream,
+    stream: &mut impl Stream,
     ready: Ready<impl AsRef<[u8]>>,
     manner: Manner,
 ) -> io::Result<()> {
@@ -125,13 +126,16 @@ pub(crate) async fn send_ready(
     write(stream, head, if manner.is_head { &[] } else { body.as_ref() }).await
 }
 
-async fn write(stream: &mut TcpStream, mut head: Vec<u8>, body: &[u8]) -> io::Result<()> {
+async fn write(stream: &mut impl Stream, mut head: Vec<u8>, body: &[u8]) -> io::Result<()> {
     if body.len() <= MAX_JOINED_BYTES {
         head.extend_from_slice(body);
-        return stream.write_all(&head).await;
+        stream.write_all(&head).await?;
+    } else {
+        stream.write_all(&head).await?;
+        stream.write_all(body).await?;
     }
-    stream.write_all(&head).await?;
-    stream.write_all(body).await
+    // TLS keeps what the socket did not take at once.
+    stream.flush().await
 }
 
 /// Returns the length of the body too. Every reply has one that is known.
@@ -148,11 +152,11 @@ fn head_of(response: &Response, manner: Manner) -> io::Result<(Vec<u8>, u64)> {
 }
 
 /// A body that ends early is an error, so that the connection is closed and its client can tell.
-pub(crate) async fn send(
-    mut stream: TcpStream,
+pub(crate) async fn send<S: Stream>(
+    mut stream: S,
     reply: Reply<impl AsRef<[u8]>>,
     manner: Manner,
-) -> io::Result<TcpStream> {
+) -> io::Result<S> {
     match reply {
         Reply::Ready(ready) => send_ready(&mut stream, ready, manner).await?,
         Reply::Response(response) => {
@@ -164,12 +168,12 @@ pub(crate) async fn send(
                 left = left.checked_sub(chunk.len() as u64).ok_or(io::ErrorKind::InvalidData)?;
                 write(&mut stream, std::mem::take(&mut head), &chunk).await?;
             }
-            stream.write_all(&head).await?;
+            write(&mut stream, head, &[]).await?;
         }
         #[cfg(target_os = "linux")]
         Reply::File(response, file, range) => {
             stream.write_all(&head_of(&response, manner)?.0).await?;
-            return super::file::send(stream, file, range).await;
+            return stream.send_file(file, range).await;
         }
     }
     Ok(stream)

@@ -5,7 +5,10 @@
 //! the fleet. So replicas may come and go, and nothing is left to clean up.
 
 mod allowance;
+pub(crate) mod backup_note;
+pub(crate) mod certificate_note;
 mod file;
+mod note;
 pub(crate) mod pulse;
 mod queue;
 pub(crate) mod reader;

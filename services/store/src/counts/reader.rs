@@ -7,7 +7,7 @@ use flotilla_workflows::{Code, Problem, Result};
 use jiff::Timestamp;
 
 use super::file::{CountFile, FOLDER, part_name};
-use super::{pulse, tick_note};
+use super::{note, pulse};
 use crate::backend::{Stat, Store};
 
 const AT_ONCE: usize = 16;
@@ -17,7 +17,9 @@ fn keys(store: &Store, parts: &[Part]) -> Result<Vec<String>> {
     let names = BTreeSet::from_iter(parts.iter().map(Part::to_string));
     let mut keys = store.list(FOLDER, "")?;
     keys.retain(|key| {
-        key != pulse::KEY && key != tick_note::KEY && part_name(key).is_none_or(|part| names.contains(part))
+        key != pulse::KEY
+            && !note::ALL.contains(&key.as_str())
+            && part_name(key).is_none_or(|part| names.contains(part))
     });
     Ok(keys)
 }

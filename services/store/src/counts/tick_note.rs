@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_workflows::{Problem, Result, ShipmentId};
+use flotilla_workflows::{Result, ShipmentId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Headers, Store};
-
-pub(super) const KEY: &str = "fleet/tick.json";
-const FORMAT: u32 = 1;
-const MAX_BYTES: u64 = 4 << 20;
+use super::note::{self, FORMAT, TICK};
+use crate::backend::Store;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,17 +25,12 @@ impl TickNote {
         Self { format: FORMAT, at, next_by, judged }
     }
 
-    /// One that cannot be understood is as good as none, and the next tick replaces it.
     pub fn read(store: &Store) -> Result<Option<Self>> {
-        let stored = store.read_tagged(KEY, MAX_BYTES)?;
-        let note = stored.and_then(|(bytes, _)| serde_json::from_slice::<Self>(&bytes).ok());
-        Ok(note.filter(|note| note.format == FORMAT))
+        note::read(store, TICK)
     }
 
     /// Whoever wins a race has just written much the same.
     pub fn write(&self, store: &Store) -> Result<()> {
-        let tag = store.read_tagged(KEY, MAX_BYTES)?.map(|(_, tag)| tag);
-        let bytes = serde_json::to_vec(self).map_err(Problem::io("write the note of a tick"))?;
-        store.write_if(KEY, tag.as_ref(), &bytes, Headers::PRIVATE).map(drop)
+        note::update(store, TICK, |_| self.clone()).map(drop)
     }
 }

@@ -6,7 +6,7 @@
 //! A lost key gives no consent, and then anyone who can write to the store could have made the entry.
 //! So a reader follows it only if it is pinned to the new key, or to a later one.
 
-use flotilla_signing::{Digest, EdKey, PublicKey, Signature};
+use flotilla_signing::{Digest, PublicKey, Signature, Signer};
 use flotilla_workflows::{Entry, Event, Problem, Result, State};
 
 use super::seal::{Seal, damaged};
@@ -18,8 +18,8 @@ fn consent_to(key: &PublicKey, after: Digest) -> String {
     format!("flotilla ledger key 1\n{key}\n{after}")
 }
 
-pub(crate) fn handover(old: &EdKey, key: PublicKey, after: Digest) -> Event {
-    Event::LedgerKeyRotated { consent: old.sign(consent_to(&key, after).as_bytes()), key }
+pub(crate) fn handover(old: &dyn Signer, key: PublicKey, after: Digest) -> Result<Event> {
+    Ok(Event::LedgerKeyRotated { consent: old.sign(consent_to(&key, after).as_bytes())?, key })
 }
 
 /// Each new key that an entry names, with the old key's consent if it gave any.

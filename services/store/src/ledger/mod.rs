@@ -9,7 +9,7 @@ mod snapshot;
 
 use std::sync::Arc;
 
-use flotilla_signing::{Digest, EdKey, PublicKey};
+use flotilla_signing::{Digest, PublicKey, Signer};
 use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Author, Code, Entry, Event, Problem, Result, State};
 use jiff::Timestamp;
@@ -94,7 +94,7 @@ fn sealed_entry(
     prev: Option<Digest>,
     plan: &Plan,
     author: &Author,
-    key: &EdKey,
+    key: &dyn Signer,
     at: Timestamp,
 ) -> Result<Vec<u8>> {
     let mut id = [0; 16];
@@ -117,7 +117,13 @@ impl Ledger {
     }
 
     /// Writes the first entry, unless another writer just did, and opens the ledger.
-    pub fn create(store: Store, plan: &Plan, author: &Author, signer: &EdKey, at: Timestamp) -> Result<Self> {
+    pub fn create(
+        store: Store,
+        plan: &Plan,
+        author: &Author,
+        signer: &dyn Signer,
+        at: Timestamp,
+    ) -> Result<Self> {
         let _either_way = store.create(&key(1), &sealed_entry(1, None, plan, author, signer, at)?)?;
         Self::open(store, Some(&signer.public()))
     }
@@ -314,7 +320,7 @@ impl Ledger {
         &mut self,
         plan: &Plan,
         author: &Author,
-        signer: &EdKey,
+        signer: &dyn Signer,
         at: Timestamp,
     ) -> Result<Appended> {
         // An entry can never be taken back, so one that would not replay must not be written.
@@ -354,8 +360,8 @@ impl Ledger {
     /// Hands the ledger to `new`, if the next slot is still free. `old` is `None` if that key is lost.
     pub fn rotate(
         &mut self,
-        old: Option<&EdKey>,
-        new: &EdKey,
+        old: Option<&dyn Signer>,
+        new: &dyn Signer,
         author: &Author,
         at: Timestamp,
     ) -> Result<Appended> {
@@ -366,7 +372,7 @@ impl Ledger {
             Some(old) => plan_of(
                 "keys",
                 "rotate the ledger key".into(),
-                key_rotation::handover(old, new.public(), self.head),
+                key_rotation::handover(old, new.public(), self.head)?,
             ),
             None => plan_of(
                 "keys",
@@ -392,7 +398,7 @@ impl Ledger {
     pub fn note_move(
         &mut self,
         to: Option<String>,
-        signer: &EdKey,
+        signer: &dyn Signer,
         author: &Author,
         at: Timestamp,
     ) -> Result<Appended> {
@@ -435,7 +441,7 @@ impl Ledger {
     }
 
     /// Writes a snapshot if enough entries have passed since the last.
-    pub fn snapshot_if_due(&mut self, signer: &EdKey) -> Result<()> {
+    pub fn snapshot_if_due(&mut self, signer: &dyn Signer) -> Result<()> {
         let seq = self.state.seq();
         let is_due = |last: u64| seq >= last.saturating_add(snapshot::INTERVAL);
         if is_due(self.snapshot) {

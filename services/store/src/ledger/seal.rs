@@ -1,6 +1,6 @@
 //! The signed, versioned envelope of everything that the ledger key vouches for.
 
-use flotilla_signing::{Digest, EdKey, PublicKey, Signature};
+use flotilla_signing::{Digest, PublicKey, Signature, Signer};
 use flotilla_workflows::{Code, Problem, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -32,10 +32,10 @@ fn too_new(why: impl std::fmt::Display) -> Problem {
         .hint("upgrade Flotilla")
 }
 
-pub(crate) fn seal(kind: &str, body: &impl Serialize, key: &EdKey) -> Result<Vec<u8>> {
+pub(crate) fn seal(kind: &str, body: &impl Serialize, key: &dyn Signer) -> Result<Vec<u8>> {
     let failed = Problem::io(format!("encode the {kind}"));
     let body = serde_json::value::to_raw_value(body).map_err(&failed)?;
-    let seal = Seal { format: FORMAT, signature: key.sign(message(kind, &body).as_bytes()), body: &body };
+    let seal = Seal { format: FORMAT, signature: key.sign(message(kind, &body).as_bytes())?, body: &body };
     let mut bytes = serde_json::to_vec(&seal).map_err(&failed)?;
     bytes.push(b'\n');
     Ok(bytes)

@@ -4,7 +4,7 @@
 //! over, and the next writer makes a new one. Every version has the `head` of the entry that it is
 //! named after, and so shows that the ledger once reached that far.
 
-use flotilla_signing::{Digest, EdKey};
+use flotilla_signing::{Digest, Signer};
 use flotilla_workflows::{Result, State};
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use super::{numbered, numbers};
 use crate::backend::{Headers, Store, Upload};
 
 /// Raise it with any change to the shape of `State`, or to what the same entries fold into.
-const VERSION: u32 = 9;
+const VERSION: u32 = 10;
 pub(crate) const INTERVAL: u64 = 100;
 const KEPT: usize = 2;
 const KIND: &str = "snapshot";
@@ -89,7 +89,7 @@ pub(crate) fn read(store: &Store, seq: u64) -> Result<Found> {
 }
 
 /// Also deletes all but the newest few.
-pub(crate) fn write(store: &Store, state: &State, head: Digest, signer: &EdKey) -> Result<()> {
+pub(crate) fn write(store: &Store, state: &State, head: Digest, signer: &dyn Signer) -> Result<()> {
     let bytes = seal(KIND, &Snapshot { version: VERSION, head, state: state.clone() }, signer)?;
     let upload = Upload {
         from: &mut bytes.as_slice(),

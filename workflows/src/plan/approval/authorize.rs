@@ -3,7 +3,7 @@
 use flotilla_compat::{ChannelName, Name};
 
 use crate::channel::{Shipment, Step};
-use crate::config::TeamRole;
+use crate::config::{Grant, TeamRole};
 use crate::ledger::{Event, State};
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::Request;
@@ -14,7 +14,6 @@ use crate::plan::review::policy::Purpose;
 use crate::plan::world::World;
 use crate::problem::Result;
 use crate::release::Finding;
-use crate::team::Grant;
 
 pub(super) fn check(
     World { state, author, now, .. }: World,
@@ -23,16 +22,17 @@ pub(super) fn check(
 ) -> Result<()> {
     // The token may have been revoked since the request began, which for an upload is long ago.
     author.token().map(|sha256| state.holder(sha256, now)).transpose()?;
-    author.grant.check_role(role(request))?;
-    check_scope(state, &author.grant, request, decision)
+    author.check(role(request), |grant| check_scope(state, grant, request, decision))
 }
 
 fn role(request: &Request) -> TeamRole {
     use Request::*;
     match request {
+        SignIn(_) | SignOut(_) => TeamRole::Viewer,
+        Halt(_) => TeamRole::Responder,
         Record(record) if matches!(record.finding, Some(Finding::Tested { .. })) => TeamRole::Stager,
         Stage(_) | OpenCandidate(_) | Attest(_) | Gate(_) => TeamRole::Stager,
-        Promote(_) | Rollout(_) | Halt(_) | Resume(_) | Rollback(_) | Rescue(_) | Retire(_) | Record(_)
+        Promote(_) | Rollout(_) | Resume(_) | Rollback(_) | Rescue(_) | Retire(_) | Record(_)
         | Approve(_) | Cancel(_) | Takedown(_) | Discard(_) | NoteSite(_) | Ship(_) | CancelShipment(_)
         | Amend(_) | CreateChannel(_) | DeleteChannel(_) => TeamRole::Manager,
         // An import passes no gate, and may point clients anywhere.
@@ -113,7 +113,7 @@ pub(super) fn check_scope<'a>(
         Attest(attest) => of_candidate(&attest.candidate)?.collect(),
         Gate(gate) => of_candidate(&gate.candidate)?.collect(),
         Record(record) => {
-            if role(request) > TeamRole::Stager {
+            if role(request) != TeamRole::Stager {
                 grant.check_every_channel()?;
             }
             let [a, b] = &record.pair;
@@ -147,7 +147,7 @@ pub(super) fn check_scope<'a>(
             let mut own = state.own_tracks(&delete.channel).into_iter().flat_map(|own| own.keys());
             return own.try_for_each(|name| grant.check_component(name));
         }
-        NoteSite(_) => return Ok(()),
+        NoteSite(_) | SignIn(_) | SignOut(_) => return Ok(()),
         // These are judged by the request that was proposed, as they are planned.
         Approve(_) | Cancel(_) => return Ok(()),
         Apply(_)

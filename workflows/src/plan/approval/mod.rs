@@ -1,5 +1,6 @@
 //! Who may ask for a change, and what happens to one that must wait for approvals or for its time.
 
+mod approvers;
 mod authorize;
 mod pending;
 mod proposals;

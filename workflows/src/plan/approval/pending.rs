@@ -6,6 +6,7 @@
 use flotilla_compat::{ChannelName, Platform, ReleaseId};
 
 use super::stored::proposed_request;
+use crate::config::{Grant, TeamRole};
 use crate::ledger::Event;
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::halt::Halt;
@@ -35,8 +36,17 @@ fn offering(
 /// Voids the proposals that would bring back what the decision would stop, were it not stopped already.
 pub(super) fn void_returns(world: World, decision: &mut Decision) {
     let stopped = decision.stopped_before.iter().map(|(id, _)| id.clone());
-    let stopped =
-        Vec::from_iter(stopped.filter(|id| world.author.grant.check_component(&id.component).is_ok()));
+    let may_stop = |id: &ReleaseId| {
+        let covers = |grant: &Grant| {
+            grant.check_component(&id.component)?;
+            decision
+                .channel
+                .iter()
+                .try_for_each(|channel| grant.check_channel(channel, &world.state.ancestors(channel)))
+        };
+        world.author.check(TeamRole::Responder, covers).is_ok()
+    };
+    let stopped = Vec::from_iter(stopped.filter(may_stop));
     for (id, release) in offering(world, decision.channel.as_ref(), &stopped) {
         decision.summary = match decision.events.is_empty() {
             true => format!("void {id}"),

@@ -6,9 +6,9 @@ use flotilla_compat::Platform;
 use jiff::Timestamp;
 
 use super::split::{self, Split};
-use super::{authorize, stored};
+use super::{approvers, authorize, stored};
 use crate::channel::Move;
-use crate::config::Period;
+use crate::config::{Period, TeamRole};
 use crate::ledger::Event;
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::{Approve, Cancel, Request, Settle};
@@ -146,6 +146,7 @@ pub(super) fn replan(world: World, proposal: &Proposal) -> Result<(Request, Deci
         return Err(Void::Changed);
     }
     decision.process.bound = Some(proposal.digest);
+    approvers::make_up_for_proposer(world.state, proposal.proposer.token, &mut decision);
     Ok((request, decision))
 }
 
@@ -161,47 +162,11 @@ fn over(id: ProposalId, end: End) -> Problem {
     }
 }
 
-fn check_approver(World { state, author, .. }: World, proposal: &Proposal) -> Result<()> {
-    let Some(token) = author.token().and_then(|sha256| state.token(sha256)) else {
-        let problem = Problem::refused("needs_approval", "on the store nobody can prove who approves");
-        return Err(problem.hint("add --server URL, with your own FLOTILLA_TOKEN"));
-    };
-    let is_or_came_from = |party: &Party| {
-        token
-            .issuers
-            .iter()
-            .chain([&token.person])
-            .any(|person| person.as_str() == party.person.to_lowercase())
-    };
-    if is_or_came_from(&proposal.proposer) {
-        let proposer = &proposal.proposer.person;
-        let message = format!(
-            "{proposer} proposed {}, so neither they nor a token that they issued can approve it",
-            proposal.id
-        );
-        return Err(Problem::refused("self_approval", message).hint("ask another manager"));
-    }
-    // Whoever issues a token can keep a copy of it.
-    let issued_for = |party: &Party| {
-        party
-            .token
-            .and_then(|sha256| state.token(sha256))
-            .is_some_and(|theirs| theirs.issuers.contains(&token.person))
-    };
-    let mut others = proposal.approvals.iter().filter(|party| party.person != author.actor);
-    if let Some(other) = others.find(|party| is_or_came_from(party) || issued_for(party)) {
-        let message =
-            format!("{} has approved {}, and one of you issued the other's token", other.person, proposal.id);
-        return Err(Problem::refused("self_approval", message).hint("ask another manager"));
-    }
-    Ok(())
-}
-
 pub(super) fn approve(world: World, request: &Approve) -> Result<Decision> {
     let proposal = world.state.proposal(request.proposal)?;
     let author = world.author;
-    check_approver(world, proposal)?;
-    let is_repeat = proposal.approvals.iter().any(|party| party.person == author.actor);
+    approvers::check(world, proposal)?;
+    let is_repeat = proposal.approvals.iter().any(|party| approvers::is_author(world, party));
     match proposal.end {
         Some(End::Done) if is_repeat => {
             return Ok(Decision {
@@ -214,7 +179,8 @@ pub(super) fn approve(world: World, request: &Approve) -> Result<Decision> {
         None => {}
     }
     let (proposed, mut decision) = replan(world, proposal).map_err(|why| void(proposal.id, why))?;
-    authorize::check_scope(world.state, &author.grant, &proposed, &decision)?;
+    author
+        .check(TeamRole::Manager, |grant| authorize::check_scope(world.state, grant, &proposed, &decision))?;
     let new = (!is_repeat).then(|| party(author));
     let given = proposal.approvals.len() + usize::from(new.is_some());
     let approvals_missing = Waiting::missing(decision.approvals_needed, given);
@@ -249,7 +215,9 @@ pub(super) fn cancel(world: World, request: &Cancel) -> Result<Decision> {
         return Err(over(proposal.id, End::Done).hint("to undo it, halt or roll back"));
     }
     if let Ok((proposed, decision)) = replan(world, proposal) {
-        authorize::check_scope(world.state, &world.author.grant, &proposed, &decision)?;
+        world.author.check(TeamRole::Manager, |grant| {
+            authorize::check_scope(world.state, grant, &proposed, &decision)
+        })?;
     }
     Ok(ended(world, "cancel", proposal, End::Cancelled))
 }

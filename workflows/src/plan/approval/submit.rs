@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{authorize, pending, proposals, split, stored};
+use super::{approvers, authorize, pending, proposals, split, stored};
 use crate::plan::commands::decision::Decision;
 use crate::plan::commands::request::Request;
 use crate::plan::commands::takedown::Takedown;
@@ -33,6 +33,7 @@ pub(super) fn decide_among_proposals(world: World, request: &Request) -> Result<
         _ => decide_with_way(world, request).map_err(|problem| pending::hinted(world, request, problem))?,
     };
     pending::void_returns(world, &mut decision);
+    approvers::make_up_for_proposer(world.state, world.author.token(), &mut decision);
     if let Request::Rescue(rescue) = request {
         split::note(world, rescue, &mut decision);
     }

@@ -11,6 +11,7 @@ use super::cascade::{self, Kin};
 use super::draft::Draft;
 use super::intent::Intent;
 use super::scope::Scope;
+use super::sign_on_notes;
 use crate::channel::Step;
 use crate::config::Config;
 use crate::ledger::{Event, State};
@@ -171,6 +172,7 @@ pub(super) fn apply(world: World, request: &Apply) -> Result<Intent> {
         let note = "extensions staged so far have the old update URL inside them, and keep polling it; one whose address is no longer served cannot be promoted";
         intent.notes.push(note.to_owned());
     }
+    intent.notes.extend(sign_on_notes::of_edit(state, new));
     if old.base_url != new.base_url && !state.channels.is_empty() {
         intent.notes.push(format!("installed clients keep polling {}; keep it answering. flotilla-install moves once it has read this change there", old.base_url));
     }
@@ -216,6 +218,7 @@ fn describe(state: &State, request: &Apply) -> String {
         (old.capabilities != new.capabilities, "capabilities"),
         (old.policy != new.policy, "policy"),
         (old.trust != new.trust, "trust"),
+        (old.sign_on != new.sign_on, "sign_on"),
         (old.tuf != new.tuf, "tuf"),
         (old.renamed != new.renamed, "renamed"),
         (old.download_pages != new.download_pages, "download_pages"),

@@ -29,6 +29,7 @@ use super::rollback::{self, Rollback};
 use super::rollout::{self, Rollout};
 use super::rotate;
 use super::scope::Scope;
+use super::session::{self, SignIn, SignOut};
 use super::set_key::{self, SetKey};
 use super::ship::{self, Ship};
 use super::shipment_control::{self, CancelShipment, NoteWait};
@@ -100,6 +101,8 @@ pub enum Request {
     Rebind(Rebind),
     IssueToken(IssueToken),
     RevokeToken(RevokeToken),
+    SignIn(SignIn),
+    SignOut(SignOut),
     /// Records that an admin token has been used.
     NoteAdminToken,
 }
@@ -176,6 +179,8 @@ impl Request {
             Self::Gate(request) => gate::intent(state, request),
             Self::IssueToken(request) => token::issue(world, request),
             Self::RevokeToken(request) => revoke::intent(world, request),
+            Self::SignIn(request) => session::sign_in(world, request),
+            Self::SignOut(request) => Ok(session::sign_out(world, request)),
             Self::NoteAdminToken => Ok(token::note_admin(state)),
             Self::Approve(_) | Self::Cancel(_) | Self::Settle(_) | Self::Rebind(_) => {
                 Err(Problem::input("bad_input", "what is done with a proposal cannot itself be proposed"))
@@ -223,6 +228,8 @@ impl Request {
             | Rebind(_)
             | IssueToken(_)
             | RevokeToken(_)
+            | SignIn(_)
+            | SignOut(_)
             | NoteAdminToken
             | Arrive { .. }
             | NoteWait(_) => Purpose::Upkeep,
@@ -341,6 +348,8 @@ impl Request {
             | Rebind(_)
             | IssueToken(_)
             | RevokeToken(_)
+            | SignIn(_)
+            | SignOut(_)
             | NoteAdminToken
             | Ship(_)
             | Arrive { .. }

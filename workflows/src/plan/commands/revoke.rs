@@ -53,8 +53,15 @@ impl RevokeToken {
     }
 
     /// A name is free again once its token has expired or been revoked, so several may have it.
+    /// A person's sessions all count, even those from under another name.
     fn named<'a>(&self, state: &'a State) -> Vec<&'a Token> {
-        state.tokens().filter(|token| token.name == self.name).collect()
+        let people = Vec::from_iter(
+            state.tokens().filter(|token| token.name == self.name).filter_map(|token| token.vouched.as_ref()),
+        );
+        let is_theirs = |token: &Token| {
+            token.vouched.as_ref().is_some_and(|own| people.iter().any(|person| person.is_same_person(own)))
+        };
+        state.tokens().filter(|token| token.name == self.name || is_theirs(token)).collect()
     }
 
     /// The holders of the name that are not yet revoked, expired ones included. If there is none,

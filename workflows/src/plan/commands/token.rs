@@ -4,12 +4,12 @@ use flotilla_signing::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::intent::Intent;
-use crate::config::{Period, TeamRole};
+use crate::config::{ChannelScope, Grant, Period};
 use crate::ledger::{Event, State};
 use crate::plan::review::issue::Issue;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
-use crate::team::{Author, ChannelScope, Grant, Label, Token, Via};
+use crate::team::{Author, Label, Token, Via};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,23 +21,23 @@ pub struct IssueToken {
     pub sha256: Digest,
 }
 
+pub(super) fn check_is_someone(person: &Label) -> Result<()> {
+    if person.as_str().eq_ignore_ascii_case(&Author::timer().actor) {
+        let message = format!("in the log, {person} stands for the admin plane itself");
+        return Err(Problem::input("bad_input", message));
+    }
+    Ok(())
+}
+
 pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToken) -> Result<Intent> {
     let IssueToken { name, person, grant, expires_in, sha256 } = request.clone();
-    grant.components.iter().try_for_each(|name| state.config().component(name).map(drop))?;
+    grant.validate(state.config())?;
     for scope in &grant.channels {
         if let ChannelScope::Named(channel) = scope {
             state.check_channel(channel)?;
         }
     }
-    if grant.role == TeamRole::Admin && grant.check_unscoped().is_err() {
-        return Err(Problem::input("bad_input", "an admin can issue any token, so it cannot have a scope")
-            .hint("make it a manager"));
-    }
-    if person.as_str().eq_ignore_ascii_case(&Author::timer().actor) {
-        let problem =
-            Problem::input("bad_input", format!("in the log, {person} stands for the admin plane itself"));
-        return Err(problem.hint("name someone else with --person"));
-    }
+    check_is_someone(&person).map_err(|problem| problem.hint("name someone else with --person"))?;
     if expires_in.is_zero() {
         return Err(Problem::input("bad_input", "a token must last for at least a second"));
     }
@@ -69,6 +69,7 @@ pub(super) fn issue(World { state, author, now, .. }: World, request: &IssueToke
         issued_by: issuer.map(|issuer| issuer.sha256),
         expires_at: expires_in.after(now),
         revoked: false,
+        vouched: None,
     };
     intent.events.push(Event::TokenIssued { token });
     Ok(intent)

@@ -52,7 +52,7 @@ pub(crate) fn run(cx: &Context, args: Args, program: Program) -> Done {
         .hint("unset it")
         .into());
     }
-    if args.admin_listen.as_deref().is_some_and(reaches_network) && !cx.global.send_token_in_clear {
+    if args.admin_listen.as_deref().is_some_and(serve::reaches_network) && !cx.global.send_token_in_clear {
         let message = "the demo's sign-in links hold tokens, and that --admin-listen would take them over plain http from other machines";
         return Err(Problem::input("plain_http", message)
             .hint("listen on 127.0.0.1; or to accept that, add --send-token-in-clear")
@@ -109,11 +109,6 @@ pub(crate) fn run(cx: &Context, args: Args, program: Program) -> Done {
         serve::Args::default(),
         report,
     )
-}
-
-fn reaches_network(address: &str) -> bool {
-    let found = std::net::ToSocketAddrs::to_socket_addrs(address);
-    found.is_ok_and(|mut sockets| sockets.any(|socket| !socket.ip().is_loopback()))
 }
 
 /// Makes an empty folder the working directory, so that the commands read as a person types them.

@@ -32,7 +32,8 @@ impl Mock {
             let (mut log, request) = (log.lock().unwrap(), Heard { uri, headers, body });
             let (status, body) = answer(&own, &request, log.len());
             log.push(request);
-            (StatusCode::from_u16(status).unwrap(), body)
+            let kind = if body.starts_with('{') { "application/json" } else { "text/plain" };
+            (StatusCode::from_u16(status).unwrap(), [("content-type", kind)], body)
         };
         runtime.spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
         Self { url, heard, _runtime: runtime }

@@ -1,8 +1,10 @@
 pub(crate) mod builds;
+pub(crate) mod issuer;
 mod machine;
 mod meter;
 mod mock;
 mod product;
+pub(crate) mod provider;
 mod sealed;
 mod server;
 mod team;

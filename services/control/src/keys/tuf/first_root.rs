@@ -1,6 +1,5 @@
 //! The root with which TUF begins for a product.
 
-use flotilla_signing::EdKey;
 use flotilla_workflows::{Event, Result, State};
 use jiff::Timestamp;
 
@@ -14,10 +13,10 @@ pub(crate) fn first_root(state: &State, keyring: &Keyring, now: Timestamp) -> Re
     if !lifetimes.enabled || !state.tuf().roots().is_empty() {
         return Ok(None);
     }
-    let keys: Vec<EdKey> =
+    let keys: Vec<_> =
         TufRole::ALL.into_iter().map(|role| keyring.tuf(role).held_or_made()).collect::<Result<_>>()?;
     let holders = |role| (vec![keys[role as usize].public()], 1);
     let mut root = RootDraft::new(1, lifetimes.root_expires.after(now), holders)?;
-    root.sign(&keys[TufRole::Root as usize])?;
+    root.add_signature(&keys[TufRole::Root as usize])?;
     Ok(Some(Event::RootSigned { root: root.recorded() }))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
-use flotilla_signing::{EdKey, PublicKey};
+use flotilla_signing::{EdKey, PublicKey, Signer};
 use flotilla_workflows::{Code, Problem, Result, TufRoot};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -25,8 +25,8 @@ fn described(key: &PublicKey) -> Result<(String, Value)> {
     Ok((hex::encode(id), value))
 }
 
-fn signature(role: &impl Role, key: &EdKey) -> Result<Signature> {
-    let signed = key.sign(&role.canonical_form().map_err(malformed)?);
+fn signature(role: &impl Role, key: &dyn Signer) -> Result<Signature> {
+    let signed = key.sign(&role.canonical_form().map_err(malformed)?)?;
     let keyid = hex::decode(described(&key.public())?.0).map_err(malformed)?;
     Ok(Signature { keyid: keyid.into(), sig: signed.as_bytes().to_vec().into() })
 }
@@ -61,7 +61,7 @@ pub(super) fn signed<T: Role + DeserializeOwned>(
     version: u64,
     expires: Timestamp,
     fields: Value,
-    key: &EdKey,
+    key: &dyn Signer,
 ) -> Result<String> {
     let signed: T = body(role, version, expires, fields)?;
     Ok(sorted(&Signed { signatures: vec![signature(&signed, key)?], signed }).to_string())
@@ -139,6 +139,10 @@ impl RootDraft {
                 "that is the public half of a root key, not the private one",
             ));
         }
+        self.add_signature(key)
+    }
+
+    pub(crate) fn add_signature(&mut self, key: &dyn Signer) -> Result<()> {
         let new = signature(&self.0.signed, key)?;
         self.0.signatures.retain(|old| old.keyid != new.keyid);
         self.0.signatures.push(new);

@@ -22,7 +22,6 @@ use super::format::Format;
 use super::input::StageFile;
 use super::spool::scratch_failed;
 use super::{Inspection, Package, Spool, bad_package, open};
-use crate::keys::keyring::Secret;
 use manifest::Manifest;
 use source::Source;
 
@@ -173,9 +172,7 @@ fn check_signature(inspection: &Inspection, source: &Spool) -> Result<()> {
 }
 
 fn sign(inspection: &Inspection, mut zip: impl Read + Seek) -> Result<Spool> {
-    let Secret::Crx(key) = inspection.keyring.signer(inspection.state, inspection.component)? else {
-        return Err(Problem::refused("wrong_key", "an extension needs an RSA key"));
-    };
+    let key = inspection.keyring.signer(inspection.state, inspection.component)?;
     zip.rewind().map_err(scratch_failed)?;
     let header = crx_header(&key, &mut zip)?;
     zip.rewind().map_err(scratch_failed)?;

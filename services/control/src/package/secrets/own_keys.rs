@@ -9,13 +9,13 @@ use flotilla_signing::{CrxKey, EdKey, PublicKey};
 use flotilla_workflows::{Result, State};
 use zeroize::Zeroizing;
 
-use crate::keys::keyring::{Keyring, MAX_KEY_BYTES, TAURI_PASSWORD};
+use crate::keys::key::Key;
+use crate::keys::keyring::{Keyring, TAURI_PASSWORD};
+use crate::keys::source::MAX_KEY_BYTES;
 use crate::keys::tuf::RootDraft;
 use crate::keys::tuf_role::TufRole;
 use crate::text::read_text;
 
-/// How the names of the files with signing keys start, in the key folder.
-const KEY_FILES: [&str; 3] = ["ledger.key", "component-", "tuf-"];
 const MIN_WEBHOOK_BYTES: usize = 24;
 
 pub(super) struct OwnKey {
@@ -49,8 +49,9 @@ impl OwnKeys {
         let released = state.all_releases().map(|release| (&release.id.component, release.kind));
         let declared = state.config().components.iter().map(|(name, component)| (name, component.kind));
         for (name, kind) in BTreeMap::from_iter(released.chain(declared)) {
+            let place = keyring.of_component(name, kind);
             for key in state.keys(name) {
-                let held = keyring.of_component(name, kind).find(key).ok().flatten();
+                let held = key.is_ed25519().then(|| place.find(key).ok().flatten()).flatten();
                 keys.add(format!("a private key of {name}"), key, held);
             }
         }
@@ -65,14 +66,15 @@ impl OwnKeys {
             }
         }
 
-        keyring.files().iter().for_each(|file| keys.add_file(file));
+        let signing = keyring.signing_key_files();
+        keyring.files().iter().for_each(|file| keys.add_file(file, signing.contains(file)));
         let password = std::env::var(TAURI_PASSWORD).ok().map(Zeroizing::new);
         keys.minisign_password = password.filter(|text| !text.is_empty());
         Ok(keys)
     }
 
     /// The state does not name every key in the folder: one may have been replaced, or wait for its rotation.
-    fn add_file(&mut self, path: &Path) {
+    fn add_file(&mut self, path: &Path, is_signing_key: bool) {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         let name = format!("the key in {file} of the key folder");
         let read = || read_text(path, MAX_KEY_BYTES).ok().map(Zeroizing::new);
@@ -80,9 +82,7 @@ impl OwnKeys {
             let secret = read().and_then(|text| BASE64.decode(text.trim().trim_start_matches("whsec_")).ok());
             let secret = secret.filter(|bytes| bytes.len() >= MIN_WEBHOOK_BYTES && !is_pattern(bytes));
             self.webhooks.extend(secret.map(|bytes| (name, Zeroizing::new(bytes))));
-        } else if KEY_FILES.iter().any(|start| file.starts_with(start))
-            && let Some(text) = read()
-        {
+        } else if is_signing_key && let Some(text) = read() {
             self.add_text(name, &text);
         }
     }
@@ -93,17 +93,20 @@ impl OwnKeys {
             return;
         }
         if let Ok(key) = EdKey::import(text) {
-            self.add(name, &key.public(), Some(key));
+            self.add(name, &key.public(), Some(Key::Ed(key.into())));
         } else if let Ok(key) = CrxKey::import(text) {
             self.add(name, &key.public(), None);
         }
     }
 
-    fn add(&mut self, name: String, public: &PublicKey, held: Option<EdKey>) {
+    fn add(&mut self, name: String, public: &PublicKey, held: Option<Key>) {
         if self.all.iter().any(|known| known.public == *public) {
             return;
         }
-        let stored = held.and_then(|key| BASE64.decode(key.export().as_bytes()).ok()).map(Zeroizing::new);
+        let stored = match held {
+            Some(Key::Ed(key)) => BASE64.decode(key.export().as_bytes()).ok().map(Zeroizing::new),
+            Some(Key::Crx(_) | Key::InHsm(_)) | None => None,
+        };
         let seed = stored.and_then(|stored| Some(Zeroizing::new(stored.get(..32)?.to_vec())));
         let seed = seed.filter(|seed| !is_pattern(seed));
         self.lacks_a_seed |= seed.is_none() && public.is_ed25519();

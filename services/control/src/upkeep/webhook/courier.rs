@@ -81,11 +81,12 @@ impl Courier {
             None => {}
         }
         let product = &control.state().config().product;
+        let format = self.hook.format;
         let mut post = |body| send(self.hook.delivery(entry, body, control.now()));
-        let answer = match post(message::whole(product, entry)) {
-            Answer::TooLarge => post(message::short(product, entry)),
+        let answer = match post(message::whole(format, product, entry)) {
+            Answer::TooLarge => post(message::short(format, product, entry)),
             Answer::Failed(_) if self.failures >= FAILURES_BEFORE_SHORT => {
-                post(message::short(product, entry))
+                post(message::short(format, product, entry))
             }
             answer => answer,
         };

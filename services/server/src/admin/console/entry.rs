@@ -1,9 +1,7 @@
 //! One entry, and after a change, whether clients really get it.
 
-use std::io::Read;
-use std::time::{Duration, Instant};
-
-use flotilla_feeds::{Site, StaticFeed, url_of};
+use flotilla_control::{Seen, served_feeds};
+use flotilla_feeds::Site;
 use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Code, Entry, Problem, Result};
 use maud::{Markup, html};
@@ -12,38 +10,7 @@ use super::parts::{self, Tone};
 use super::query::link;
 use super::{Answer, Page, Visit, history};
 
-const PATIENCE: Duration = Duration::from_secs(3);
 const MOST_FEEDS: usize = 16;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Seen {
-    Current,
-    Behind,
-    Unreachable,
-}
-
-/// Asks as a client does, until the answer is the right one or patience runs out.
-fn look(client: &reqwest::blocking::Client, url: &str, expected: Option<&StaticFeed>) -> Seen {
-    let start = Instant::now();
-    loop {
-        let Ok(response) = client.get(url).timeout(PATIENCE).send() else { return Seen::Unreachable };
-        let status = response.status();
-        let mut body = String::new();
-        let is_read = response
-            .take(expected.map_or(0, |feed| feed.marked.len() as u64 + 1))
-            .read_to_string(&mut body)
-            .is_ok();
-        // A bucket that may not be listed answers 403 for what it lacks.
-        if expected.map_or(matches!(status.as_u16(), 204 | 403 | 404), |feed| {
-            is_read && (body == feed.body || body == feed.marked)
-        }) {
-            return Seen::Current;
-        } else if start.elapsed() > PATIENCE {
-            return Seen::Behind;
-        }
-        std::thread::sleep(Duration::from_millis(200));
-    }
-}
 
 /// The feeds of what the entry moved, and the TUF timestamp, which changes even where only a cohort does.
 fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
@@ -64,19 +31,8 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
     let paths =
         Vec::from_iter(feeds.map(|feed| feed.path.as_str()).take(MOST_FEEDS).chain(["/tuf/timestamp.json"]));
     let expected = [site.static_feeds_on(channel), site.tuf_documents(1)].concat();
-    let client = flotilla_control::http_client(visit.control.state().config().base_url.transit())?;
-    let seen = std::thread::scope(|scope| {
-        let ask = |path: &&str| {
-            let client = &client;
-            let url = url_of(site.base_url(), path);
-            let expected = expected.iter().find(|feed| feed.path == *path);
-            scope.spawn(move || look(client, &url, expected))
-        };
-        Vec::from_iter(paths.iter().map(ask))
-            .into_iter()
-            .map(|asking| asking.join().unwrap_or(Seen::Unreachable))
-            .collect::<Vec<_>>()
-    });
+    let seen =
+        Vec::from_iter(served_feeds(site.base_url(), &paths, &expected).into_iter().map(|feed| feed.seen));
     Ok(html! {
         @if seen.iter().all(|one| *one == Seen::Current) {
             div.notice.good role="status" { strong { "The feeds have changed." } p { "Each was just fetched from " (site.base_url()) ", and shows the newest state." } }
@@ -89,8 +45,8 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
         }
         ul.card.items { @for (path, seen) in paths.iter().zip(seen) { li.row { code { (path) } @match seen {
             Seen::Current => (parts::badge(Tone::Good, "✓ Current")),
-            Seen::Behind => (parts::badge(Tone::Warning, "Still old")),
-            Seen::Unreachable => (parts::badge(Tone::Bad, "No answer")),
+            Seen::Behind(_) => (parts::badge(Tone::Warning, "Still old")),
+            Seen::Unreachable(_) => (parts::badge(Tone::Bad, "No answer")),
         } } } }
     })
 }

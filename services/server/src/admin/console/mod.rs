@@ -4,6 +4,7 @@ mod amend;
 mod change;
 mod channels;
 mod charts;
+mod doctor;
 mod entry;
 mod explain;
 mod history;
@@ -18,6 +19,7 @@ mod rollout;
 mod session;
 mod shell;
 mod shipments;
+mod sign_on;
 
 use std::sync::Arc;
 
@@ -29,7 +31,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
 use flotilla_control::api::Operation;
 use flotilla_control::{Control, Silent};
-use flotilla_workflows::{Author, Problem, Result, TeamRole};
+use flotilla_workflows::{Author, Problem, Result, SignOn, TeamRole};
 
 use super::{Plane, Setting, blocking};
 use query::Query;
@@ -64,16 +66,20 @@ impl From<Page> for Answer {
 
 impl Visit {
     fn call<O: Operation>(&mut self, operation: O) -> Result<O::Reply> {
-        self.author.grant.check_role(O::route().role)?;
+        self.author.check_role(O::route().role)?;
         operation.run(&mut self.control, &self.author, &Silent)
     }
 
     fn is_manager(&self) -> bool {
-        self.author.grant.role >= TeamRole::Manager
+        self.author.check_role(TeamRole::Manager).is_ok()
+    }
+
+    fn may_halt(&self) -> bool {
+        self.author.check_role(TeamRole::Responder).is_ok()
     }
 
     fn is_demo(&self) -> bool {
-        self.plane.setting == Setting::Demo
+        self.plane.entrance.setting == Setting::Demo
     }
 
     /// The main channels, and the side channel that the page is about.
@@ -116,6 +122,9 @@ pub(super) fn router(plane: Arc<Plane>) -> Router {
         .route("/rollout", page(rollout::show))
         .route("/explain", page(explain::show))
         .route("/history", page(history::show))
+        .route("/doctor", page(doctor::show))
+        .route("/sign-on", get(sign_on::begin))
+        .route(SignOn::RETURN_PATH, get(sign_on::finish))
         .route("/sign-in", get(session::follow_link).post(session::sign_in))
         .route("/sign-out", axum::routing::post(session::sign_out))
         .route("/console.css", asset("text/css; charset=utf-8", include_str!("console.css")))
@@ -147,17 +156,18 @@ fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
             .filter(|_| method == Method::GET)
             .map_or("/".to_owned(), ToString::to_string);
         let refusal = session::plain_http_refusal(&plane, &headers);
+        let shared = Arc::clone(&plane);
         let work = move || {
-            let mut visit = session::visit(plane, &method, &uri, &headers, &body)?;
+            let mut visit = session::visit(shared, &method, &uri, &headers, &body)?;
             Ok(match handler(&mut visit).unwrap_or_else(|problem| Page::failed(problem).into()) {
                 Answer::Page(page) => page.render(&visit),
                 Answer::Go(place) => Redirect::to(&place).into_response(),
                 Answer::File(response) => response,
             })
         };
-        blocking(work)
-            .await
-            .unwrap_or_else(|problem| refusal.unwrap_or_else(|| shell::signed_out(Some(problem), &back)))
+        blocking(work).await.unwrap_or_else(|problem| {
+            refusal.unwrap_or_else(|| shell::signed_out(&plane, Some(problem), &back))
+        })
     };
     get(serve).post(serve)
 }

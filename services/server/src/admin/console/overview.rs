@@ -35,7 +35,7 @@ fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<
             one.component == track.name && Some(&one.version) == top && rollout::is_failing(one, limit)
         }) {
             let text = html! { strong { (one.component) " " (one.version) } " on " (channel) ": " (rollout::failures(one)) };
-            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.is_manager() { (parts::halt_button(channel, &one.component, &one.version)) } }));
+            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.may_halt() { (parts::halt_button(channel, &one.component, &one.version)) } }));
         }
         if let Some(version) = track.halted.first() {
             alerts.push(alert(Tone::Warning, "Halted", html! { strong { (track.name) " " (version) } " on " (channel) " waits to be resumed or rolled back" }, details));
@@ -91,6 +91,7 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
     let upkeep = [
         ("Site lags", &status.site_problem),
         ("Unsigned", &status.signing_problem),
+        ("HSM", &status.hsm_problem),
         ("Clock", &status.clock_problem),
         ("Counts", &status.counts_problem),
         ("Unproved key", &status.key_problem),
@@ -137,7 +138,7 @@ fn track(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split: bo
                 @if let Some(version) = &track.version { div { (parts::version(name, version)) @if track.held.iter().any(|held| held.version == *version) { (badge(Tone::Active, "Held")) } @else { (badge(Tone::Good, "Live")) } } }
                 @if top.is_none() { span.muted { "Nothing offered" } }
             }
-            @if let Some(version) = top.filter(|_| visit.is_manager()) { (parts::halt_button(channel, name, version)) }
+            @if let Some(version) = top.filter(|_| visit.may_halt()) { (parts::halt_button(channel, name, version)) }
         }
     }
 }
@@ -165,7 +166,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let state = visit.control.state();
     let actions = html! { @if visit.is_manager() { a.button href="/rollback" { "Roll back" } a.button href="/promote" { "Promote" } a.button.primary href="/ship" { "Ship" } } };
     let body = html! {
-        (parts::heading("Overview", html! { (status.base_url) " · " a href="/history" { "entry " (status.entry) } }, actions))
+        (parts::heading("Overview", html! { (status.base_url) " · " a href="/history" { "entry " (status.entry) } @if visit.is_manager() { " · " a href="/doctor" { "Check the deployment" } } }, actions))
         section aria-labelledby="attention" {
             h2 #attention { "Needs attention" }
             @if alerts.is_empty() { p.notice.good { "Nothing needs attention." } } @else { ul.alerts { @for alert in alerts { (alert) } } }

@@ -4,7 +4,7 @@ use flotilla_compat::{Platform, Version, listed};
 use flotilla_control::Preview;
 use flotilla_feeds::FeedDiff;
 use flotilla_workflows::plan::{Flag, Plan};
-use flotilla_workflows::{Percent, Problem, Proposal, printable};
+use flotilla_workflows::{Percent, Problem, Proposal, TeamRole, printable};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
@@ -97,10 +97,11 @@ fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Query) -> Mar
         "delete-channel" => "Delete the channel",
         _ => "Change the rollout",
     };
+    let role = if action == "halt" { TeamRole::Responder } else { TeamRole::Manager };
     let is_retreat = matches!(action, "halt" | "rollback" | "takedown" | "discard" | "delete-channel");
     html! {
         @if plan.events.is_empty() { p.notice.good { "There is nothing to change." } }
-        @else if !visit.is_manager() { p.notice.plain { "You can read plans. Running one takes the role manager." } }
+        @else if visit.author.check_role(role).is_err() { p.notice.plain { "You can read plans. Running this one takes the role " (role) "." } }
         @else {
             form.card.confirm method="post" action="/plan" {
                 (parts::hidden(&asked.clone().with("digest", preview.digest).with("csrf", &visit.csrf)))

@@ -96,7 +96,7 @@ pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
 }
 
 pub(super) fn download(visit: &mut Visit) -> Result<Answer> {
-    visit.author.grant.check_role(GetFile::route().role)?;
+    visit.author.check_role(GetFile::route().role)?;
     let query = &visit.query;
     let get = GetFile {
         release: query.required("release")?,

@@ -69,8 +69,8 @@ fn controls(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split:
                         None => span.muted { "No release has reached everyone." },
                     }
                 }
-                @if visit.is_manager() { div.actions {
-                    @if let Some(version) = top.max(track.halted.first()) { a.button href=(asking("rollback", &ReleaseId::new(name, version)).at("/rollback")) { "Roll back" } }
+                @if visit.may_halt() { div.actions {
+                    @if let Some(version) = top.max(track.halted.first()).filter(|_| visit.is_manager()) { a.button href=(asking("rollback", &ReleaseId::new(name, version)).at("/rollback")) { "Roll back" } }
                     @if let Some(version) = top { (parts::halt_button(channel, name, version)) }
                 } }
             }

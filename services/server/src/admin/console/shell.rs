@@ -5,7 +5,8 @@ use axum::response::{Html, IntoResponse, Response};
 use flotilla_workflows::Problem;
 use maud::{DOCTYPE, Markup, html};
 
-use super::{Visit, parts};
+use super::query::link;
+use super::{Plane, Visit, parts};
 use crate::error::Failure;
 
 const SECTIONS: [(&str, &str); 8] = [
@@ -93,18 +94,30 @@ pub(super) fn closed(problem: Problem) -> Response {
 }
 
 /// It names nothing of the product.
-pub(super) fn signed_out(problem: Option<Problem>, back: &str) -> Response {
+pub(super) fn signed_out(plane: &Plane, problem: Option<Problem>, back: &str) -> Response {
+    // The provider sends the browser back to that address, so its cookie must be set there.
+    let sign_on = plane
+        .last_known()
+        .state()
+        .config()
+        .sign_on
+        .as_ref()
+        .map(|sign_on| format!("{}{}", sign_on.console_url, link("/sign-on", &[("back", &back)])));
     let body = html! {
         main.gate {
             img src="/icon.svg" alt="" width="44" height="44";
             h1 { "Sign in to Flotilla" }
             @if let Some(problem) = problem.as_ref().filter(|problem| !problem.message.is_empty()) { (parts::problem(problem)) }
+            @if let Some(url) = &sign_on {
+                a.button.primary href=(url) { "Sign in with your company account" }
+                p.muted { "or" }
+            }
             form.card.stack method="post" action="/sign-in" {
                 input type="hidden" name="back" value=(back);
-                label { "Your token" input type="password" name="token" placeholder="flt_…" autocomplete="current-password" required autofocus; }
-                button.primary { "Sign in" }
+                label { "Your token" input type="password" name="token" placeholder="flt_…" autocomplete="current-password" required autofocus[sign_on.is_none()]; }
+                button.primary[sign_on.is_none()] { "Sign in" }
             }
-            p.muted { "An admin makes one with" br; code { "flotilla token create NAME --role manager" } }
+            @if sign_on.is_none() { p.muted { "An admin makes one with" br; code { "flotilla token create NAME --role manager" } } }
         }
     };
     (

@@ -1,5 +1,5 @@
 // One check and download by electron-updater, with Node's HTTP in place of Electron's. Prints what happened.
-// Usage: node update.js nsis|mac|appimage|deb|rpm URL INSTALLED_VERSION, in the folder that holds the app's state.
+// Usage: node electron-update.js nsis|mac|appimage|deb|rpm URL INSTALLED_VERSION, in the folder that holds the app's state.
 // It takes the processor from ARCH, the kernel's version from KERNEL, and the channel of the build from CHANNEL.
 // With WHOLE, it has no earlier download to start from.
 
