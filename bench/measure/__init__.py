@@ -1,1 +1,1 @@
-"""The benchmark. docs/performance.md has its method and its figures."""
+"""The benchmark. docs/reference/performance.md has its method and its figures."""

@@ -42,7 +42,7 @@ class Laptop:
 
 def first_commands():
     """The first block of commands on the manual's page."""
-    page = (REPOSITORY / "docs/github.md").read_text()
+    page = (REPOSITORY / "docs/guides/github.md").read_text()
     return page.split("```sh\n")[1].split("```")[0].replace("\\\n", "").splitlines()
 
 

@@ -61,7 +61,7 @@ def example(page: str, language: str, holding: str) -> str:
 
 
 def workflow() -> str:
-    return example("candidates.md", "yaml", "jobs:")
+    return example("guides/candidates.md", "yaml", "jobs:")
 
 
 @contextmanager
@@ -185,7 +185,7 @@ def github(team: Product, tmp_path: Path) -> Iterator[GitHub]:
     """A repository that is set up as the manual says, and has just been given the tag v1.2.0."""
     github, ref = GitHub(team, tmp_path / "github"), "refs/tags/v1.2.0"
     with listening(github.answer) as github.url, admin_plane(team) as server:
-        trust = example("team.md", "toml", "[[trust]]").replace("https://admin.example.com", server)
+        trust = example("guides/team.md", "toml", "[[trust]]").replace("https://admin.example.com", server)
         team.layout += trust.replace("https://token.actions.githubusercontent.com", github.url)
         team.write_config()
         team.run("apply")
@@ -216,7 +216,7 @@ def github(team: Product, tmp_path: Path) -> Iterator[GitHub]:
 def verified_statement(product: Product, exported: str) -> Any:
     """Runs the manual's own lines of securesystemslib."""
     names: dict[str, Any] = {"ledger_key": product.ledger_key(), "exported": exported}
-    exec(example("candidates.md", "python", "securesystemslib"), names)
+    exec(example("guides/candidates.md", "python", "securesystemslib"), names)
     return names["statement"]
 
 

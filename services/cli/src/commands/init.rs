@@ -25,7 +25,7 @@ pub(crate) struct Args {
     #[arg(long)]
     product: Option<String>,
     /// The public address of the feeds, for a new config file
-    #[arg(long, default_value = "http://127.0.0.1:8080", value_name = "URL")]
+    #[arg(long, env = "FLOTILLA_BASE_URL", default_value = "http://127.0.0.1:8080", value_name = "URL")]
     base_url: BaseUrl,
     /// Start as an existing product, or as one that is released from GitHub with no server
     #[arg(long, value_enum, ignore_case = true)]

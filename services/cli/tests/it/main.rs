@@ -44,7 +44,6 @@ mod keyless;
 mod ledger;
 mod limits;
 mod lost_keys;
-mod manual;
 mod mistakes;
 mod modules;
 mod moving;
