@@ -29,7 +29,7 @@ def _sections(binary: Path, words: list[str]) -> list[str]:
 
 def commands(binary: Path) -> str:
     sections = _sections(binary, []) + _sections(binary.with_name("flotilla-install"), [])
-    lead = "This is what `--help` prints for each command. The global options are listed once, under the program."
+    lead = "This is what `--help` prints for each command. The global options are listed only once."
     return "\n".join([f"# Commands\n\n{NOTE}\n\n{lead}\n", *sections])
 
 

@@ -2,14 +2,18 @@
 
 import json
 import os
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from support import packages
+from support.certificates import Authority
 from support.console import Person, browser
+from support.deploy import nginx, nginx_with
+from support.devtools import DevToolsError
 from support.product import Product
-from support.programs import fetch, started, wait_for
+from support.programs import fetch, free_port, started, wait_for, wait_until
 from support.server import serving
 
 LAYOUT = """\
@@ -20,28 +24,63 @@ components.app = { kind = "app", platforms = ["windows-x64"] }
 HOSTILE = '<img src=x onerror="window.hit=1"><script>window.hit=1</script>'
 
 
+# As careless as a cache may be: it keeps all that is not forbidden, and goes by the address alone.
+CACHE = """
+proxy_cache_path cache keys_zone=all:1m;
+server {{
+    listen 127.0.0.1:{port};
+    location / {{
+        proxy_pass {upstream};
+        proxy_set_header Host $http_host;
+        proxy_cache all;
+        proxy_cache_valid any 1h;
+    }}
+}}
+"""
+
+
 @pytest.fixture
 def chromium(tmp_path):
-    with browser(tmp_path / "profile") as devtools:
+    with browser(tmp_path / "profile", "--ignore-certificate-errors") as devtools:
         yield devtools
 
 
+@contextmanager
+def reached(way, upstream, folder):
+    """The address of the console, straight or behind nginx."""
+    port = free_port()
+    if way == "tls":
+        authority = Authority(folder / "tls")
+        authority.issue()
+        names = {"http://127.0.0.1:8081": upstream, "/etc/flotilla/tls": str(authority.file.parent)}
+        with nginx(folder / "nginx", "admin.conf", port, names):
+            yield f"https://127.0.0.1:{port}"
+    elif way == "cache":
+        with nginx_with(folder / "nginx", CACHE.format(port=port, upstream=upstream), port):
+            yield f"http://127.0.0.1:{port}"
+    else:
+        yield upstream
+
+
 @pytest.fixture
-def team(binary, tmp_path, chromium):
+def team(request, binary, tmp_path, chromium):
     """A product with two staged releases, its console's address, and two managers who are signed in."""
     product = Product(binary, tmp_path / "product", layout=LAYOUT).init()
     (product.folder / "notes.html").write_text(HOSTILE)
     for version in ("1.0.0", "1.1.0"):
         file = packages.installer(product.folder / "<img src=x onerror=hit=1>.exe", version.encode())
         product.run("stage", f"app@{version}", f"--file={file}", "--notes=notes.html")
-    with serving(binary, product.folder, "--admin-listen=127.0.0.1:0") as server:
+    with (
+        serving(binary, product.folder, "--admin-listen=127.0.0.1:0") as server,
+        reached(getattr(request, "param", "straight"), server.admin_url, tmp_path) as url,
+    ):
         product.base_url = server.url
         product.write_config()
         product.change("apply", "--break-glass=the port is known only now")
         people = [Person(chromium), Person(chromium)]
         for person, name in zip(people, ("proposer", "approver"), strict=True):
-            person.sign_in(server.admin_url, product.run("token", "create", name, "--role=manager")["token"])
-        yield product, server.admin_url, *people
+            person.sign_in(url, product.run("token", "create", name, "--role=manager")["token"])
+        yield product, url, *people
 
 
 def offered(product):
@@ -66,6 +105,7 @@ def promote(url, proposer, approver, version, check=lambda: None):
     assert "The feeds have changed." in approver.text()
 
 
+@pytest.mark.parametrize("team", ["tls", "cache"], indirect=True)
 def test_two_people_promote_and_one_halts_from_a_phone_and_rolls_back(team):
     product, url, proposer, approver = team
 
@@ -93,6 +133,50 @@ def test_two_people_promote_and_one_halts_from_a_phone_and_rolls_back(team):
     assert offered(product) == ["1.0.0"]
     last = product.run("log")["entries"][-1]
     assert (last["summary"], last["actor"]) == ("roll back app@1.1.0 on stable", "proposer")
+
+    approver.follow("Sign out")
+    approver.open(url)
+    assert "Sign in to Flotilla" in approver.text()
+    (cookie,) = proposer.call("Network.getCookies")["cookies"]
+    assert cookie["secure"] == url.startswith("https:")
+
+
+def test_a_form_keeps_its_choices_advice_is_a_button_and_a_watched_page_refreshes(team):
+    product, url, proposer, approver = team
+    product.change("channel", "create", "qa", "--from=stable")
+    product.change("promote", "qa", "app@1.0.0")
+    approver.open(f"{url}/rollout?channel=qa")
+
+    proposer.screen(320)
+    proposer.open(f"{url}/promote?channel=qa")
+    proposer.choose("app", "1.1.0")
+    proposer.type("Percent", "ten")
+    with proposer.loading():
+        proposer.press("Enter")
+    wait_until(lambda: proposer.ask("document.activeElement.name") == "percent", "the field has the focus")
+    assert "ten" in proposer.ask("document.querySelector('label .mistake').innerText")
+    proposer.follow("stable")
+    assert "What goes to stable" in proposer.text()
+    assert proposer.ask("[field('app').value, field('Percent').value]") == ["app@1.1.0", "ten"]
+
+    product.change("ship", "qa", "app@1.1.0", "--ramp=10:1h,100")
+    product.change("halt", "qa", "app")
+    proposer.open(f"{url}/shipments")
+    assert proposer.ask("document.documentElement.scrollWidth") <= 320
+
+    def shows_the_halt():
+        with suppress(DevToolsError):
+            return "Halted at 10%" in approver.text()
+
+    wait_until(shows_the_halt, "the page refreshes itself")
+    approver.follow("Pause")
+    assert approver.ask("document.querySelector('meta[http-equiv]')") is None
+    proposer.open(f"{url}/shipments")
+    for name in ("resume app@1.1.0 on qa", "Resume"):
+        proposer.tab_to(name)
+        with proposer.loading():
+            proposer.press("Enter")
+    assert product.run("log", "--action=resume")["entries"][-1]["actor"] == "proposer"
 
 
 def test_hostile_text_stays_text_and_no_script_can_read_the_session(team):
@@ -168,11 +252,16 @@ PAGES = {
     "matrix": "/matrix",
     "promote": "/promote?channel=alpha&release=agent-server@2.0.0",
     "rollback": "/rollback",
+    "share": "/share?channel=stable&component=browser",
+    "retire": "/retire?channel=stable",
+    "record": "/record",
+    "shipments": "/shipments",
+    "feeds": "/entry/feeds?seq=8",
     "plan": "/plan?action=rollout&channel=stable&component=browser&percent=100",
     "blocked": "/plan?action=promote&channel=alpha&release=agent-server@2.0.0&release=extension@2.0.0",
     "halt": "/plan?action=halt&channel=stable&component=browser@1.1.0",
     "rollout": "/rollout?channel=stable&component=browser",
-    "explain": "/explain?channel=stable&platform=macos-arm64&id=7&have=agent-server@1.0.0",
+    "explain": "/explain?channel=stable&platform=macos-arm64&client=7&have=agent-server@1.0.0",
     "history": "/history",
     "entry": "/entry?seq=8&done=1",
 }
@@ -187,9 +276,10 @@ def test_every_page_of_the_demo_fits_a_phone_and_a_desktop_in_light_and_dark(bin
         person.open(ready["sign_in"])
         assert all(words in person.text() for words in ("simulated", "Failing", "Approval"))
         url, backgrounds = f"http://{ready['admin_listen']}", set()
-        for width, scheme in [(1440, "light"), (1440, "dark"), (390, "light"), (390, "dark")]:
+        pages = {**PAGES, "proposal": person.ask("control('Review').getAttribute('href')")}
+        for width, scheme in [(1440, "light"), (1440, "dark"), (320, "light"), (390, "dark")]:
             person.screen(width, scheme)
-            for name, path in PAGES.items():
+            for name, path in pages.items():
                 person.open(url + path)
                 assert "That did not work" not in person.text(), name
                 assert person.ask("document.documentElement.scrollWidth") <= width, name

@@ -120,7 +120,7 @@ def test_people_sign_on_propose_approve_halt_and_sign_out(binary, tmp_path):
         assert "your session has ended" in desk.using({"FLOTILLA_TOKEN": token}).attempt("status").stdout
 
         # The link leads through the provider, and back to the plan.
-        bob = acme.at_provider(f"{acme.server.admin_url}/plan?action=approve&proposal={proposal}", "bob")
+        bob = acme.at_provider(f"{acme.server.admin_url}/proposal?id={proposal}", "bob")
         bob.follow("Approve")
         wait_until(acme.offered, "the release is offered")
         (approved,) = acme.product.run("log", "--action=promote")["entries"]

@@ -34,7 +34,7 @@ pub use offer::{
     Client, Cohort, InstallKey, OWN_GROUPS, Offered, Rollouts, Withheld, offer, offered, resolve,
     resolve_with,
 };
-pub use problem::{Class, Code, Problem, Result, is_unprintable, printable};
+pub use problem::{Class, Code, Problem, Result, commands_ending, is_unprintable, printable};
 pub use release::{
     Amendment, AppTerms, Audience, BundleType, Custody, Details, Element, Exclusion, File, FileName, FileRef,
     Finding, Metadata, Notes, Outside, Release, Role, Span, Systems, VelopackPackage,

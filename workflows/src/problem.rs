@@ -157,6 +157,12 @@ pub(crate) fn command_lines(commands: &[Vec<String>]) -> String {
     }
 }
 
+/// Each way to read a line of a hint as some words that lead up to a command, and that command's arguments.
+pub fn commands_ending(line: &str) -> impl Iterator<Item = (&str, Vec<String>)> {
+    line.match_indices("flotilla ")
+        .filter_map(|(start, program)| Some((&line[..start], shlex::split(&line[start + program.len()..])?)))
+}
+
 impl Problem {
     /// From the text of an argument parser's error.
     pub fn usage(text: &str, program: &str) -> Self {

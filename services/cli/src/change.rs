@@ -123,7 +123,7 @@ pub(crate) fn run_at(
     if let Some((first, others)) = preview.plan.blockers.split_first() {
         return Err(stop(with_others(first, others)));
     }
-    let text = plan_text(&preview, review);
+    let text = plan_text(&preview, at, review);
     ui.say(&text);
     if review.dry_run {
         ui.say("Dry run: nothing was changed.");
@@ -202,9 +202,11 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     }
 }
 
-fn plan_text(preview: &Preview, review: &Review) -> String {
+fn plan_text(preview: &Preview, at: Option<Timestamp>, review: &Review) -> String {
     let plan = &preview.plan;
     let mut sections = vec![format!("Plan: {}", plan.summary)];
+    let at = at.or(plan.waiting.and_then(|waiting| waiting.at));
+    sections.extend(at.map(|at| format!("It takes effect at {at:.0}, and not before.")));
     if !plan.changes.is_empty() && plan.way.is_empty() {
         let shown = |version: &Option<Version>, percent: Option<Percent>| match (version, percent) {
             (Some(version), Some(percent)) if percent < Percent::ALL => format!("{version} at {percent}"),

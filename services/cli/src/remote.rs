@@ -92,6 +92,9 @@ fn client_for_tokens(setting: &str, transit: Transit, plain_http: PlainHttp) -> 
         .tcp_keepalive(Duration::from_secs(15))
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("flotilla/", env!("CARGO_PKG_VERSION")));
+    // By default an upload is dropped when its receiver, though alive, takes nothing for 30 seconds.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
     let builder = match transit {
         Transit::Loopback => builder.no_proxy(),
         Transit::Encrypted | Transit::Clear => builder,

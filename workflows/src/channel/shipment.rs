@@ -26,6 +26,10 @@ impl ShipmentId {
     pub fn of_entry(seq: u64) -> Self {
         Self(seq)
     }
+
+    pub fn entry(self) -> u64 {
+        self.0
+    }
 }
 
 impl FromStr for ShipmentId {

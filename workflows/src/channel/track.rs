@@ -53,7 +53,7 @@ pub struct Offering {
     /// The entry that began its rollout, which orders the installs afresh.
     pub(crate) cohort: u64,
     /// The entry since which evidence counts against it: it was promoted, resumed or narrowed then.
-    pub(crate) round: u64,
+    pub round: u64,
     /// Set while it is withdrawn, if clients that can go down are told to leave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) recall: Option<Recall>,
@@ -104,11 +104,15 @@ impl Offering {
         self.percents_from(self.cohort).any(|percent| percent > self.share.percent)
     }
 
+    /// How each entry that changed it left it, oldest first.
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = (u64, Status, Percent)> {
+        // A promotion passes through 100% on its way to its share, so only the end of each entry counts.
+        self.history.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last).copied()
+    }
+
     /// The percentages that entry `seq`, and the later ones, have left it at.
     pub(crate) fn percents_from(&self, seq: u64) -> impl Iterator<Item = Percent> {
-        // A promotion passes through 100% on its way to its share, so only the end of each entry counts.
-        let by_entry = self.history.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
-        by_entry.filter(move |(at, ..)| *at >= seq).map(|(.., percent)| *percent)
+        self.steps().filter(move |(at, ..)| *at >= seq).map(|(.., percent)| percent)
     }
 
     /// The last entry that halted or withdrew it, whatever came of it since.

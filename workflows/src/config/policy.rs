@@ -112,7 +112,7 @@ impl Policy {
         self.require_lanes.get(component).map_or(&[], Vec::as_slice)
     }
 
-    pub(crate) fn needs_candidate(&self, component: &Name) -> bool {
+    pub fn needs_candidate(&self, component: &Name) -> bool {
         self.require_candidate || !self.lanes(component).is_empty()
     }
 

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::course::Reach;
 use super::failures::Failures;
 use super::sample::KEPT;
-use super::symptom::Symptom;
+use super::symptom::{Rate, Sign, Symptom};
 use super::tally::Tally;
-use super::trial::Trial;
 use crate::channel::Catalogue;
 use crate::config::Policy;
 use crate::offer::broken_rules;
@@ -64,8 +64,11 @@ pub struct ReleaseAdoption {
     /// Distinct installs that reported so, since it was last promoted, resumed or narrowed.
     pub installed: u64,
     pub failed: u64,
+    /// The reports from before that, which no longer count against it.
+    #[serde(default)]
+    pub set_aside: Option<Rate>,
     pub symptoms: Vec<Symptom>,
-    /// How many installs had been offered it, or had it, at even steps up to now.
+    /// How it has spread, at even steps up to now.
     pub reach: Vec<Reach>,
 }
 
@@ -80,36 +83,21 @@ pub struct Combination {
     pub retired: Vec<Name>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-pub struct Reach {
-    #[schemars(with = "String")]
-    pub at: Timestamp,
-    pub installs: u64,
-}
-
-fn reach(trials: &[&Trial], now: Timestamp) -> Vec<Reach> {
-    const STEPS: i64 = 24;
-    let firsts = || trials.iter().flat_map(|trial| trial.inside.iter()).map(|(_, trace)| trace.first);
-    let reached = |trial: &Trial, at| {
-        trial.inside.estimate(trial.inside.iter().filter(|(_, trace)| trace.first <= at).count())
-    };
-    let Some(start) = firsts().min().filter(|start| *start < now.as_second()) else { return Vec::new() };
-    let point = |step| {
-        let at = start + (now.as_second() - start) * step / STEPS;
-        Some(Reach {
-            at: Timestamp::from_second(at).ok()?,
-            installs: trials.iter().map(|trial| reached(trial, at)).sum(),
-        })
-    };
-    (0..=STEPS).filter_map(point).collect()
+impl ReleaseAdoption {
+    /// `installed` and `failed`, with how many installs they rest on.
+    pub fn reports(&self) -> Rate {
+        let failed = self.symptoms.iter().find(|symptom| symptom.sign == Sign::Failed);
+        failed.map_or_else(Rate::default, |symptom| symptom.rate)
+    }
 }
 
 impl Adoption {
     /// Like `linux-x64 30, unknown 2`.
     pub fn by_platform(&self) -> String {
+        let about = if self.estimated { "about " } else { "" };
         let words = |share: &PlatformInstalls| match share.platform {
-            Some(platform) => format!("{platform} {}", share.installs),
-            None => format!("unknown {}", share.installs),
+            Some(platform) => format!("{platform} {about}{}", share.installs),
+            None => format!("unknown {about}{}", share.installs),
         };
         Vec::from_iter(self.platforms.iter().map(words)).join(", ")
     }
@@ -144,6 +132,7 @@ impl Tally {
         }
         let describe = |id: &ReleaseId| {
             let evidence = self.evidence(catalogue, id);
+            let course = self.course(catalogue, id);
             let failed = Failures::of(&evidence).total();
             let reported = failed.rate;
             let signs = evidence.iter().flat_map(|one| one.signs(policy, now)).map(|sign| sign.symptom);
@@ -161,7 +150,8 @@ impl Tally {
                 bytes_saved: count(&self.saved),
                 installed: reported.installs - reported.affected,
                 failed: reported.affected,
-                reach: reach(&Vec::from_iter(evidence.iter().filter_map(|one| one.trial)), now),
+                set_aside: course.reports_set_aside(),
+                reach: course.reach(now),
                 symptoms,
             }
         };

@@ -90,7 +90,10 @@ impl Part {
 }
 
 fn records(trials: &BTreeMap<Subject, Trial>) -> usize {
-    trials.values().map(|trial| trial.reports.len() + trial.inside.len() + trial.outside.len()).sum()
+    let of = |trial: &Trial| {
+        trial.reports.len() + trial.inside.len() + trial.outside.len() + trial.past_rounds.len()
+    };
+    trials.values().map(of).sum()
 }
 
 impl ChannelTally {

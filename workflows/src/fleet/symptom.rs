@@ -46,6 +46,10 @@ pub struct Symptom {
 }
 
 impl Rate {
+    pub fn is_estimate(&self) -> bool {
+        self.sampled < self.installs
+    }
+
     /// `verdict` is `None` for an install that does not count.
     pub(super) fn of<T: Merge>(sample: &Sample<T>, verdict: impl Fn(&T) -> Option<bool>) -> Self {
         let verdicts = Vec::from_iter(sample.iter().filter_map(|(_, record)| verdict(record)));
@@ -65,7 +69,7 @@ impl Rate {
         }
     }
 
-    pub(super) fn fraction(self) -> f64 {
+    pub fn fraction(self) -> f64 {
         self.affected as f64 / self.installs.max(1) as f64
     }
 

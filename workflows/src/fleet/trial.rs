@@ -15,12 +15,47 @@ use crate::config::Percent;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Trial {
-    /// Evidence from before a release was resumed must not halt it again, so a later round replaces it.
+    /// Evidence from before a release was resumed must not halt it again, so a later round sets it aside.
     pub(super) round: u64,
     pub(super) reports: Sample<Outcome>,
     pub(super) inside: Sample<Trace>,
     /// Installs that only the cohort kept from it, to compare with.
     pub(super) outside: Sample<Trace>,
+    #[serde(default, skip_serializing_if = "Seen::is_empty")]
+    pub(super) past_rounds: Seen,
+}
+
+/// Installs that were offered a release, or reported on it. It is for people to read, and judges nothing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Seen {
+    pub(super) reports: Sample<Outcome>,
+    pub(super) inside: Sample<Trace>,
+}
+
+impl Seen {
+    pub(super) fn len(&self) -> usize {
+        self.reports.len() + self.inside.len()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl Merge for Seen {
+    fn take_in(&mut self, other: Self) {
+        self.reports.take_in(other.reports);
+        self.inside.take_in(other.inside);
+    }
+}
+
+impl Trial {
+    pub(super) fn into_all_rounds(self) -> Seen {
+        let mut all = self.past_rounds;
+        all.take_in(Seen { reports: self.reports, inside: self.inside });
+        all
+    }
 }
 
 /// Whom a trial is about. Those of one component on one platform sort next to each other.
@@ -115,13 +150,17 @@ impl Merge for Outcome {
 impl Merge for Trial {
     fn take_in(&mut self, other: Self) {
         match self.round.cmp(&other.round) {
-            Ordering::Less => *self = other,
+            Ordering::Less => {
+                let past = std::mem::replace(self, other);
+                self.past_rounds.take_in(past.into_all_rounds());
+            }
             Ordering::Equal => {
                 self.reports.take_in(other.reports);
                 self.inside.take_in(other.inside);
                 self.outside.take_in(other.outside);
+                self.past_rounds.take_in(other.past_rounds);
             }
-            Ordering::Greater => {}
+            Ordering::Greater => self.past_rounds.take_in(other.into_all_rounds()),
         }
     }
 }

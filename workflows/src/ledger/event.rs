@@ -15,7 +15,7 @@ use super::tuf::{Edition, TufRoot};
 use crate::channel::{Cargo, Move, Pace, ShipmentEnd, ShipmentId, SideEnd};
 use crate::config::{Config, Kind, OsSigning, Renamed};
 use crate::fleet::Alarm;
-use crate::problem::{Problem, Result};
+use crate::problem::{Code, Problem, Result};
 use crate::release::{Amendment, File, FileRef, Finding, Notes};
 use crate::team::{
     Approval, Attestation, Candidate, End, Identity, Label, Party, Proposal, ProposalId, Token, Via,
@@ -84,11 +84,20 @@ impl Entry {
         "init",
     ];
 
-    /// Whether it counts as the action that a person has typed. A rollback may also propose its rescue.
+    /// Whether it counts as the action that a person has typed. A rollback may also propose its rescue,
+    /// and the last approval of a change is named after that change.
     pub fn is_action(&self, typed: &str) -> bool {
         let is = |action: &str| typed.trim().eq_ignore_ascii_case(action);
         is(&self.action)
             || (is("propose") && self.events.iter().any(|event| matches!(event, Event::Proposed { .. })))
+            || (is("approve") && self.events.iter().any(|event| matches!(event, Event::Approved { .. })))
+    }
+
+    /// The first channel on which it moved a release.
+    pub fn channel(&self) -> Option<&ChannelName> {
+        self.events
+            .iter()
+            .find_map(|event| if let Event::Moved { channel, .. } = event { Some(channel) } else { None })
     }
 
     /// Fails, with a suggestion, for an action that a person has mistyped.
@@ -108,6 +117,13 @@ pub struct Waiver {
     pub code: String,
     pub message: String,
     pub reason: Option<String>,
+}
+
+impl Waiver {
+    /// Whether it passed over the approvals.
+    pub fn breaks_glass(&self) -> bool {
+        self.code == Code::BreakGlass.as_str()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -17,7 +17,7 @@ mod shipping;
 mod world;
 
 pub use approval::stored::proposed_request;
-pub use approval::submit::{plan, plan_for, submit};
+pub use approval::submit::{plan, plan_for, plan_proposed, submit};
 pub use commands::amend::Amend;
 pub use commands::candidate::Attest;
 pub use commands::configure::{Apply, MoveSite};

@@ -6,10 +6,10 @@ use flotilla_workflows::Problem;
 
 use super::{
     amend, apply, approve, backup, cancel, candidate, channel, check, checkpoint, compare, completions,
-    config, copy, demo, diff, discard, doctor, download, explain, feed, fleet, gc, halt, hsm, import, init,
-    keys, log, login, matrix, policy, promote, proposals, publish, record, releases, repair, resolve, resume,
-    retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown, tick, token,
-    verify,
+    config, copy, demo, diff, discard, doctor, download, explain, feed, fleet, gc, halt, help, hsm, import,
+    init, keys, log, login, matrix, policy, promote, proposals, publish, record, releases, repair, resolve,
+    resume, retire, rollback, rollout, root, serve, ship, shipments, show, stage, status, takedown, tick,
+    token, verify,
 };
 use crate::context::Context;
 use crate::options::Global;
@@ -160,7 +160,8 @@ enum Command {
 
 impl Cli {
     pub(crate) fn read() -> Result<Self, clap::Error> {
-        Self::from_arg_matches(&without_empty_variables(Self::command()).try_get_matches()?)
+        let program = help::in_groups(without_empty_variables(Self::command()));
+        Self::from_arg_matches(&program.try_get_matches()?)
     }
 
     fn run_words(words: Vec<String>, ui: &Ui) -> Done {

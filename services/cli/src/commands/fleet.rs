@@ -1,6 +1,6 @@
 use flotilla_compat::{ChannelName, listed};
 use flotilla_control::api::GetFleet;
-use flotilla_workflows::fleet::{Adoption, Combination, ReleaseAdoption, Sign};
+use flotilla_workflows::fleet::{Adoption, Combination, Rate, ReleaseAdoption, Sign};
 use indicatif::HumanBytes;
 
 use crate::context::Context;
@@ -32,13 +32,14 @@ fn text(adoption: &Adoption) -> String {
         sections.push(format!("By platform: {}", adoption.by_platform()));
     }
 
+    let count = |installs: u64| format!("{}{installs}", if installs > 0 { about } else { "" });
     let row = |one: &ReleaseAdoption| {
         let all: u64 =
             releases.iter().filter(|other| other.component == one.component).map(|other| other.running).sum();
         let running = if all == 0 {
             "-".to_owned()
         } else {
-            format!("{} ({:.1}%)", one.running, 100.0 * one.running as f64 / all as f64)
+            format!("{} ({:.1}%)", count(one.running), 100.0 * one.running as f64 / all as f64)
         };
         let [polls, offers, downloads, installed, failed] =
             [one.polls, one.offers, one.downloads, one.installed, one.failed].map(|count| count.to_string());
@@ -74,6 +75,16 @@ fn text(adoption: &Adoption) -> String {
         (!saving.is_empty()).then(|| format!("Saved by deltas, as installers have reported: {saving}")),
     );
 
+    let set_aside = releases.iter().filter_map(|one| {
+        let Rate { affected, installs, .. } = one.set_aside?;
+        Some(format!("{}@{} {affected} of {installs}", one.component, one.version))
+    });
+    let set_aside = listed(set_aside);
+    sections.extend(
+        (!set_aside.is_empty())
+            .then(|| format!("Failed before it was last promoted, resumed or narrowed: {set_aside}")),
+    );
+
     let symptoms = releases.iter().flat_map(|one| {
         let worrying =
             one.symptoms.iter().filter(|symptom| symptom.sign != Sign::Failed && symptom.rate.affected > 0);
@@ -85,7 +96,7 @@ fn text(adoption: &Adoption) -> String {
         let mark = |name| if one.retired.contains(name) { " (retired)" } else { "" };
         let have = listed(one.have.iter().map(|(name, version)| format!("{name}@{version}{}", mark(name))));
         [
-            one.installs.to_string(),
+            count(one.installs),
             have + &one.problem.as_ref().map(|problem| format!("\n  broken: {problem}")).unwrap_or_default(),
         ]
     };

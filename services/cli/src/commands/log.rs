@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 
 use flotilla_compat::{ChannelName, Name, listed};
-use flotilla_workflows::{Code, Entry, Filter, Via};
+use flotilla_workflows::{Entry, Filter, Via};
 use jiff::Timestamp;
 
 use crate::context::Context;
@@ -99,7 +99,7 @@ fn row(entry: &Entry) -> [String; 4] {
         );
     }
     for waiver in &entry.waivers {
-        let label = if waiver.code == Code::BreakGlass.as_str() { "BREAK GLASS" } else { "accepted" };
+        let label = if waiver.breaks_glass() { "BREAK GLASS" } else { "accepted" };
         lines.push(format!("  {label}: {}{}", waiver.message, aside(&waiver.reason)));
     }
     [entry.seq.to_string(), time::shown(entry.at), who(&entry.actor, &entry.via), lines.join("\n")]

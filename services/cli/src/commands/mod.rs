@@ -25,6 +25,7 @@ mod fleet;
 mod gc;
 mod github;
 mod halt;
+mod help;
 mod hsm;
 mod import;
 mod init;

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
+
 use flotilla_compat::{ChannelName, Platform, Version, listed};
-use flotilla_control::{ChannelStatus, ReleaseAge, TrackStatus};
-use flotilla_workflows::plan::SideReport;
+use flotilla_control::{ChannelStatus, ReleaseAge, Status, TrackStatus};
+use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport};
 
 use crate::context::Context;
 use crate::ui::{Done, document, table};
@@ -21,10 +23,11 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let status = cx.call(flotilla_control::api::GetStatus { channel: args.channel.clone() })?;
     cx.ui.say(format!("{} at {}, ledger entry {}\n", status.product, status.base_url, status.entry));
-    let rows = status
-        .channels
-        .iter()
-        .flat_map(|channel| channel.components.iter().map(move |track| row(channel, track)));
+    let attention = attention(&status);
+    if !attention.is_empty() {
+        cx.ui.say(format!("Needs attention\n\n{}\n", attention.join("\n")));
+    }
+    let rows = tracks(&status).map(|(channel, track)| row(channel, track));
     cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
     for channel in status.channels.iter().filter(|_| args.channel.is_some()) {
         if !channel.releases.is_empty() {
@@ -34,27 +37,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         channel.download_page.iter().for_each(|url| cx.ui.say(format!("\nDownload page: {url}")));
     }
     side_channels(cx, &status.side_channels);
-    status
-        .shipments
-        .iter()
-        .filter(|report| status.proposals.iter().all(|open| open.id.to_string() != report.id))
-        .for_each(|report| cx.ui.say(format!("\n{}", waiting::sentence(report))));
-    let held = status
-        .channels
-        .iter()
-        .flat_map(|channel| channel.components.iter().flat_map(move |track| held(channel, track)));
-    let retired = status.channels.iter().flat_map(|channel| {
-        channel.retired.iter().map(|one| {
-            format!("Retired: on {}, a retired {} is run by {}", channel.name, one.component, one.installs)
-        })
-    });
-    let incidents = status
-        .incidents
-        .iter()
-        .map(|incident| format!("Incident, since entry {}: {incident}", incident.entry));
-    std::collections::BTreeSet::from_iter(held.chain(retired).chain(incidents))
-        .iter()
-        .for_each(|line| cx.ui.say(format!("\n{line}")));
+    let waiting = shipments(&status).filter(|report| report.state != ShipmentState::Stopped);
+    waiting.for_each(|report| cx.ui.say(format!("\n{}", waiting::sentence(report))));
+    let held = tracks(&status).flat_map(|(channel, track)| held(channel, track));
+    BTreeSet::from_iter(held).iter().for_each(|line| cx.ui.say(format!("\n{line}")));
     if !status.staged.is_empty() {
         cx.ui.say(format!("\nStaged, never promoted: {}", last_few(&status.staged, 4 * SHOWN)));
     }
@@ -69,7 +55,54 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         none if none.is_empty() => "\nNothing expires, since TUF is off.".to_owned(),
         some => format!("\nExpires: {some}"),
     });
+    for channel in status.channels.iter().filter(|_| args.feeds) {
+        cx.ui.say(format!("\nFeeds of {}:\n{}", channel.name, channel.feeds.join("\n")));
+    }
+    document(status)
+}
+
+fn tracks(status: &Status) -> impl Iterator<Item = (&ChannelStatus, &TrackStatus)> {
+    status.channels.iter().flat_map(|channel| channel.components.iter().map(move |track| (channel, track)))
+}
+
+/// Without the scheduled changes, which are listed as proposals.
+fn shipments(status: &Status) -> impl Iterator<Item = &ShipmentReport> {
     status
+        .shipments
+        .iter()
+        .filter(|report| status.proposals.iter().all(|open| open.id.to_string() != report.id))
+}
+
+/// What waits for a person. What touches clients comes first.
+fn attention(status: &Status) -> Vec<String> {
+    let mut lines = Vec::new();
+    for incident in &status.incidents {
+        lines.push(format!("Incident, since entry {}: {incident}", incident.entry));
+    }
+    for channel in &status.channels {
+        lines.extend(channel.problems.iter().map(|problem| format!("{} is broken: {problem}", channel.name)));
+    }
+    let halted = tracks(status).filter_map(|(channel, track)| {
+        let (name, version) = (&track.name, track.halted.first()?);
+        Some(format!("Halted: {name}@{version} on {} waits to be resumed or rolled back", channel.name))
+    });
+    lines.extend(BTreeSet::from_iter(halted));
+    lines.extend(
+        shipments(status).filter(|report| report.state == ShipmentState::Stopped).map(waiting::sentence),
+    );
+    for open in status.proposals.iter().filter(|open| open.approvals.len() < open.needed.into()) {
+        lines.push(format!("Approval: {} waits; to read it, run: flotilla approve {0} --dry-run", open.id));
+    }
+    for side in status.side_channels.iter().filter(|side| side.blocked.is_some()).take(SHOWN) {
+        lines.push(format!("Blocked: {} cannot follow {}", side.name, side.parent));
+    }
+    for channel in &status.channels {
+        lines.extend(channel.retired.iter().map(|one| {
+            format!("Retired: on {}, a retired {} is run by {}", channel.name, one.component, one.installs)
+        }));
+    }
+    lines.extend(status.site_problem.iter().map(|problem| format!("Site: {problem}")));
+    let warnings = status
         .expiries
         .iter()
         .flat_map(|expiry| &expiry.warning)
@@ -78,25 +111,13 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .chain(&status.clock_problem)
         .chain(&status.counts_problem)
         .chain(&status.ticking_problem)
-        .chain(&status.key_problem)
-        .for_each(|warning| cx.ui.say(format!("Warning: {warning}")));
-    status.missing_keys.iter().for_each(|missing| cx.ui.say(format!("Key: {}", missing.message)));
-    if let Some(address) = &status.moved_to {
-        cx.ui.say(format!(
-            "Warning: this store is sealed, and shows no later change; the ledger goes on in {address}"
-        ));
-    }
-    status.site_problem.iter().for_each(|problem| cx.ui.say(format!("\nSite: {problem}")));
-    for channel in &status.channels {
-        channel
-            .problems
-            .iter()
-            .for_each(|problem| cx.ui.say(format!("\n{} is broken: {problem}", channel.name)));
-        if args.feeds {
-            cx.ui.say(format!("\nFeeds of {}:\n{}", channel.name, channel.feeds.join("\n")));
-        }
-    }
-    document(status)
+        .chain(&status.key_problem);
+    lines.extend(warnings.map(|warning| format!("Warning: {warning}")));
+    lines.extend(status.missing_keys.iter().map(|missing| format!("Key: {}", missing.message)));
+    lines.extend(status.moved_to.iter().map(|address| {
+        format!("Warning: this store is sealed, and shows no later change; the ledger goes on in {address}")
+    }));
+    lines
 }
 
 fn age(one: &ReleaseAge) -> [String; 5] {

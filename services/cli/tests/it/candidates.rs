@@ -6,7 +6,7 @@ use flotilla_signing::PublicKey;
 use serde_json::Value;
 
 use crate::packages;
-use crate::support::Team;
+use crate::support::{Browser, Team};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const OTHER: &str = "fedcba9876543210fedcba9876543210fedcba98";
@@ -224,4 +224,26 @@ fn a_lanes_signing_counts_only_for_the_files_that_it_attests() {
     build.team.ok("ci", &build.attest("macos", "--staged linux-x64.json --os-signing notarized"));
     build.team.ok("ci", &build.attest("windows", "--staged windows-x64.json"));
     assert_eq!(build.failures(), ["file_unsigned"]);
+}
+
+#[test]
+fn the_console_runs_the_gate_and_then_promotes_from_the_candidate() {
+    let build = Build::open("[policy.alpha]\nrequire_candidate = true", "");
+    let (alice, page) = (Browser::of(&build.team, "alice"), format!("/candidate?id={}", build.id));
+    build.run_lanes(&LANES[..2]);
+    build.stage("windows-x64");
+    build.team.ok("ci", &build.attest("windows", "--staged windows-x64.json --result failure"));
+    assert!(alice.read("/releases").contains("2 of 3 succeeded 1 failed"));
+    assert_eq!(alice.link("/", "Waits for its gate"), page);
+
+    build.run_lanes(&LANES[2..]);
+    assert!(alice.read(&page).contains("the files are not verified"));
+    let form = format!("id={}&csrf={}", build.id, alice.hidden(&page, "csrf"));
+    let gated = build.team.send(None, "POST", "/candidate", &[("cookie", &alice.cookie)], form.as_bytes());
+    assert_eq!(gated.status, 303);
+    assert!(alice.link("/", "Promote to alpha").contains("candidate="));
+    alice.agree(
+        &alice.link("/plan?action=promote&channel=alpha&release=cli@1.0.0", "Take it from the candidate"),
+    );
+    assert!(alice.read(&page).contains("Promote to stable"));
 }

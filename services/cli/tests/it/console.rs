@@ -1,47 +1,8 @@
 //! The console's guards. The conformance suite drives its pages in a real browser.
 
-use crate::support::{Reply, Team};
+use crate::support::{Browser, Team, sign_in};
 
-struct Browser<'a> {
-    team: &'a Team,
-    cookie: String,
-}
-
-fn sign_in(team: &Team, form: &str, headers: &[(&str, &str)]) -> Reply {
-    team.send(None, "POST", "/sign-in", headers, form.as_bytes())
-}
-
-impl<'a> Browser<'a> {
-    fn of(team: &'a Team, who: &str) -> Self {
-        let reply = sign_in(team, &format!("token={}", team.tokens[who]), &[]);
-        Self { team, cookie: reply.header("set-cookie").split(';').next().unwrap().to_owned() }
-    }
-
-    fn get(&self, path: &str) -> Reply {
-        self.team.send(None, "GET", path, &[("cookie", &self.cookie)], &[])
-    }
-
-    /// The hidden fields of the form that runs a plan.
-    fn form(&self, query: &str) -> String {
-        let page = self.get(&format!("/plan?{query}")).text();
-        let value = |name: &str| {
-            page.split_once(&format!("name=\"{name}\" value=\"")).unwrap().1.split('"').next().unwrap()
-        };
-        format!("{query}&digest={}&csrf={}", value("digest"), value("csrf"))
-    }
-
-    fn post(&self, form: &str, headers: &[(&str, &str)]) -> Reply {
-        self.team.send(
-            None,
-            "POST",
-            "/plan",
-            &[&[("cookie", self.cookie.as_str())], headers].concat(),
-            form.as_bytes(),
-        )
-    }
-}
-
-const PAGES: [&str; 14] = [
+const PAGES: [&str; 17] = [
     "/",
     "/doctor",
     "/channels",
@@ -53,6 +14,9 @@ const PAGES: [&str; 14] = [
     "/ship",
     "/promote",
     "/rollback",
+    "/share",
+    "/retire",
+    "/record",
     "/rollout",
     "/explain",
     "/history",

@@ -21,6 +21,7 @@ mod clocks;
 mod commands;
 mod compatibility;
 mod console;
+mod console_jobs;
 mod counts;
 mod deltas;
 mod desktop;

@@ -4,8 +4,8 @@ use flotilla_feeds::{FeedDiff, Site, diff};
 use flotilla_signing::Digest;
 use flotilla_store::read_counts;
 use flotilla_workflows::fleet::{Impact, Part};
-use flotilla_workflows::plan::{Plan, Request, plan_for};
-use flotilla_workflows::{Author, Result};
+use flotilla_workflows::plan::{Plan, Request, plan_for, plan_proposed};
+use flotilla_workflows::{Author, Proposal, Result};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,11 +43,20 @@ pub(super) fn preview(
         Prepared::new(request, control, author)?.request
     };
     let world = control.world(author);
-    let mut plan = match archive::answer(control, &request, author)? {
+    let plan = match archive::answer(control, &request, author)? {
         Some(plan) => plan,
         None => plan_for(world, &request, at)?,
     };
+    with_effects(control, plan, world.at(at).now)
+}
 
+/// What an open proposal would do, also for those who may not approve it.
+pub fn preview_proposed(control: &Control, proposal: &Proposal, author: &Author) -> Result<Preview> {
+    let world = control.world(author);
+    with_effects(control, plan_proposed(world, proposal)?, world.at(proposal.at).now)
+}
+
+fn with_effects(control: &Control, mut plan: Plan, at: Timestamp) -> Result<Preview> {
     if plan.needs_ticks() && plan.blockers.is_empty() {
         let is_judged =
             plan.channel.as_ref().is_some_and(|channel| control.state().policy(channel).halts(true));
@@ -60,7 +69,7 @@ pub(super) fn preview(
 
     let events = [&plan.events[..], &plan.deferred].concat();
     let before = Site::new(control.state())?;
-    let after = Site::new(&control.state().with(&events, world.at(at).now)?)?;
+    let after = Site::new(&control.state().with(&events, at)?)?;
     let impact = impact(control, &plan, &before, &after);
     let mut feeds = diff(&before, &after, plan.channel.as_ref());
     // The feeds of a new side channel are its parent's, and would only fill the screen.

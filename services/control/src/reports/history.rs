@@ -1,6 +1,6 @@
 //! Looking back: the log, and feeds as they were.
 
-use flotilla_feeds::{Poll, Site};
+use flotilla_feeds::{FeedDiff, Poll, Site, diff};
 use flotilla_store::Ledger;
 use flotilla_workflows::{Code, Entry, Event, Filter, Problem, Result, State};
 use jiff::Timestamp;
@@ -166,4 +166,25 @@ pub(crate) fn feed_at(control: &Control, feed: &str, at: Timestamp) -> Result<Pa
         body: shown.flatten(),
         changed_by: control.ledger.entry(changed_by)?,
     })
+}
+
+/// A feed that an entry changed.
+pub struct LeftFeed {
+    pub change: FeedDiff,
+    /// What a client that says nothing about itself then got. `None` if the feed answered 404.
+    pub body: Option<String>,
+}
+
+/// The feeds that entry `seq` changed, as it left them. It replays from the start.
+pub fn feeds_left_by(control: &Control, seq: u64) -> Result<Vec<LeftFeed>> {
+    let mut ledger = first_entry(control)?;
+    while ledger.state().seq() + 1 < seq && ledger.advance()?.is_some() {}
+    let before = Site::new(ledger.state())?;
+    let Some(entry) = ledger.advance()?.filter(|entry| entry.seq == seq) else { return Ok(Vec::new()) };
+    let after = Site::new(ledger.state())?;
+    let left = |change: FeedDiff| {
+        let feed = after.feed(&change.path).or_else(|| before.feed(&change.path))?;
+        Some(LeftFeed { body: after.render(feed, &Poll::default()).map(|reply| reply.body), change })
+    };
+    Ok(diff(&before, &after, entry.channel()).into_iter().filter_map(left).collect())
 }

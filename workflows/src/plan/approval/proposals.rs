@@ -150,7 +150,7 @@ pub(super) fn replan(world: World, proposal: &Proposal) -> Result<(Request, Deci
     Ok((request, decision))
 }
 
-fn void(id: ProposalId, why: impl fmt::Display) -> Problem {
+pub(super) fn void(id: ProposalId, why: impl fmt::Display) -> Problem {
     Problem::refused("plan_changed", format!("{id} is void: {why}"))
         .hint("propose the change again, and read the new plan")
 }

@@ -4,23 +4,34 @@ use jiff::Timestamp;
 
 use super::{approvers, authorize, pending, proposals, split, stored};
 use crate::plan::commands::decision::Decision;
-use crate::plan::commands::request::Request;
+use crate::plan::commands::request::{Approve, Request};
 use crate::plan::commands::takedown::Takedown;
 use crate::plan::explain::plan::Plan;
 use crate::plan::review::issue::{Found, Issue};
 use crate::plan::shipping::route::decide_with_way;
 use crate::plan::world::World;
 use crate::problem::{Problem, Result};
-use crate::team::Via;
+use crate::team::{Proposal, Via};
 
-/// Plans a request against the present state. Whether its author may ask for it is for [`submit`].
+/// Plans a request against the present state. Only [`submit`] refuses an author who may not ask for it.
 pub fn plan(world: World, request: &Request) -> Result<Plan> {
     plan_for(world, request, None)
 }
 
 /// Like [`plan`], for a request that is to take effect at some time.
 pub fn plan_for(world: World, request: &Request, at: Option<Timestamp>) -> Result<Plan> {
-    Ok(Plan::of(world, request, at, decide_among_proposals(world.at(at), request)?))
+    let decision = decide_among_proposals(world.at(at), request)?;
+    let forbidden = authorize::check(world, request, &decision).err();
+    let mut plan = Plan::of(world, request, at, decision);
+    plan.forbidden = forbidden;
+    Ok(plan)
+}
+
+/// What an open proposal would do, whoever asks. It fails if the proposal is void.
+pub fn plan_proposed(world: World, proposal: &Proposal) -> Result<Plan> {
+    let (_, decision) =
+        proposals::replan(world, proposal).map_err(|why| proposals::void(proposal.id, why))?;
+    Ok(Plan::of(world, &Request::Approve(Approve { proposal: proposal.id }), proposal.at, decision))
 }
 
 /// The decision, with what it means for the open proposals.

@@ -56,6 +56,9 @@ pub struct Plan {
     pub deferred: Vec<Event>,
     /// Set if the entry carries out a proposal.
     pub approval: Option<Approval>,
+    /// Why its author may not ask for it, though they may read it.
+    #[serde(skip)]
+    pub forbidden: Option<Problem>,
     #[serde(skip)]
     digest: Option<Digest>,
     #[serde(skip)]
@@ -125,6 +128,7 @@ impl Plan {
             withdraws_at_once,
             deferred,
             approval,
+            forbidden: None,
             digest,
             sends_more: waiting.is_none() && sends_more,
             waiting,

@@ -42,9 +42,15 @@ fn go_on(channel: &ChannelName, release: &ReleaseId) -> String {
     format!("to go on all the same, run{command}")
 }
 
-fn continuation(channel: &ChannelName, way_on: &WayOn) -> Vec<String> {
-    let channel = channel.to_string();
-    match way_on {
+fn after_stop(waiting: &Waiting, way_on: &WayOn) -> String {
+    let channel = waiting.channel.to_string();
+    let command = match way_on {
+        WayOn::Cancel => {
+            return format!(
+                "its release was recalled, so to end it, run{}",
+                run(&["cancel", &waiting.id.to_string()])
+            );
+        }
         WayOn::Resume(releases) => ["resume".to_owned(), channel]
             .into_iter()
             .chain(releases.iter().map(ToString::to_string))
@@ -56,7 +62,8 @@ fn continuation(channel: &ChannelName, way_on: &WayOn) -> Vec<String> {
             };
             vec!["rollout".to_owned(), channel, release.to_string(), flag.to_owned(), share]
         }
-    }
+    };
+    format!("to continue it, run{}", command_lines(&[command]))
 }
 
 fn blocked(world: World, refusal: &Decision) -> String {
@@ -129,8 +136,7 @@ fn words(world: World, waiting: &Waiting) -> (String, Option<String>, String) {
         }
         Wait::Stopped { entry, way_on } => {
             let text = format!("someone to resume or cancel it, since entry {entry} stopped it");
-            let command = command_lines(&[continuation(channel, way_on)]);
-            (text.clone(), Some(format!("to continue it, run{command}")), text)
+            (text.clone(), Some(after_stop(waiting, way_on)), text)
         }
     }
 }

@@ -72,6 +72,9 @@ pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue) -> Res
 fn way_on(shipment: &Shipment, channel: &Catalogue, platform: Platform) -> WayOn {
     let stopped = shipment.stopped_releases(channel).filter(|(_, on, _)| *on == platform);
     let (narrowed, halted): (Vec<_>, Vec<_>) = stopped.partition(|(.., stop)| stop.how == Stopped::Narrowed);
+    if halted.iter().any(|(id, ..)| channel.offering(id, platform).is_some_and(|one| one.is_recalled())) {
+        return WayOn::Cancel;
+    }
     if !halted.is_empty() {
         return WayOn::Resume(halted.into_iter().map(|(id, ..)| id.clone()).collect());
     }

@@ -50,6 +50,8 @@ pub(crate) enum Wait {
 /// What continues a stopped shipment, and brings back nothing but its own releases.
 #[derive(Debug, Clone)]
 pub(crate) enum WayOn {
+    /// A release of it has been recalled, so nobody should be led to resume it.
+    Cancel,
     Resume(Vec<ReleaseId>),
     /// A release was narrowed. It has no ramp if its shipment has none.
     Widen(ReleaseId, Option<Ramp>),

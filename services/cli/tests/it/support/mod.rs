@@ -1,3 +1,4 @@
+mod browser;
 pub(crate) mod builds;
 pub(crate) mod issuer;
 mod machine;
@@ -9,6 +10,7 @@ mod sealed;
 mod server;
 mod team;
 
+pub(crate) use browser::{Browser, sign_in};
 pub(crate) use machine::{Cdn, Machine, Twist};
 pub(crate) use meter::Meter;
 pub(crate) use mock::Mock;

@@ -36,15 +36,16 @@ pub(super) fn form(visit: &mut Visit) -> Result<Answer> {
     let body = html! {
         (parts::heading(format!("Amend {}", release.id), html! { "Its files and its contract never change. Nothing else does until you have read the plan." }, html! {}))
         form.stack.narrow method="post" action="/plan" {
+            (parts::mistake(query))
             input type="hidden" name="action" value="amend";
             input type="hidden" name="release" value=(release.id);
             input type="hidden" name="csrf" value=(visit.csrf);
             fieldset.card {
                 legend { "What its users are told" }
-                label { "Notes" textarea name="notes" rows="10" { @if let Some(notes) = &release.notes { (notes.source) } } }
+                label { "Notes" textarea name="notes" rows="10" { (query.get("notes").or(release.notes.as_ref().map(|notes| notes.source.as_str())).unwrap_or_default()) } }
                 div.fields {
-                    (parts::select("Written in", "format", None, ["Markdown", "HTML", "Plain text"], &[]))
-                    (parts::select("Urgency", "urgency", Some(urgency), ["Critical", "Not critical"], &[]))
+                    (parts::select("Written in", "format", None, ["Markdown", "HTML", "Plain text"], &query.all("format")))
+                    (parts::select("Urgency", "urgency", Some(urgency), ["Critical", "Not critical"], &query.all("urgency")))
                 }
             }
             fieldset.card {
@@ -54,7 +55,7 @@ pub(super) fn form(visit: &mut Visit) -> Result<Answer> {
                     (parts::field("Oldest system", "min_os", "macos=13.5", query))
                 }
                 @if !excluded.is_empty() {
-                    label.check { input type="checkbox" name="all_systems"; span { "Offer it to " (flotilla_compat::listed(excluded)) " again" } }
+                    label.check { input type="checkbox" name="all_systems" checked[query.get("all_systems").is_some()]; span { "Offer it to " (flotilla_compat::listed(excluded)) " again" } }
                 }
             }
             div.actions { button.primary { "Show the plan" } }

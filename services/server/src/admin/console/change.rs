@@ -8,14 +8,43 @@ use flotilla_workflows::plan::{
 };
 use flotilla_workflows::{Class, Code, Problem, Result, checked_reason};
 
-use super::query::{Query, link};
-use super::{Answer, Visit, amend, plan};
+use super::query::Query;
+use super::{Answer, Handler, Visit, amend, channels, forms, pick, plan, session};
 
 fn reason(query: &Query, name: &str) -> Result<Option<String>> {
-    query.get(name).map(checked_reason).transpose()
+    query.get(name).map(checked_reason).transpose().map_err(|problem| problem.about(name))
 }
 
+/// The form that asks for an action.
+fn form_of(action: &str) -> Option<Handler> {
+    match action {
+        "ship" => Some(pick::ship),
+        "promote" => Some(pick::promote),
+        "rollback" => Some(pick::rollback),
+        "rollout" => Some(forms::share),
+        "retire" => Some(forms::retire),
+        "record" => Some(forms::record),
+        "amend" => Some(amend::form),
+        "create-channel" => Some(channels::list),
+        _ => None,
+    }
+}
+
+/// A mistake leads back to the form, with all that was typed.
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let form = visit.query.get("action").and_then(form_of);
+    match (plan_or_run(visit), form) {
+        (Err(mistake), Some(form)) if mistake.class == Class::Input => {
+            visit.query.mistake = Some(mistake.clone());
+            let Ok(Answer::Page(mut page)) = form(visit) else { return Err(mistake) };
+            page.status = StatusCode::BAD_REQUEST;
+            Ok(page.into())
+        }
+        (answer, _) => answer,
+    }
+}
+
+fn plan_or_run(visit: &mut Visit) -> Result<Answer> {
     let query = visit.query.clone();
     let scope =
         || Ok::<_, Problem>(Scope { channel: query.required("channel")?, platforms: query.platforms()? });
@@ -98,17 +127,8 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             Retire { scope: scope()?, versions: query.parsed_all("versions")?, undo: is_on("undo") },
         ),
         "cancel" => run(visit, Cancel { proposal: query.required("proposal")? }),
-        "approve" => {
-            let proposal = query.required("proposal")?;
-            run(visit, Approve { proposal }).or_else(|problem| {
-                // Its proposer may not approve it, but may read it and take it back.
-                let open = visit.control.state().open_proposals().find(|open| open.id == proposal).cloned();
-                match open {
-                    Some(open) if !visit.is_post => Ok(plan::unapprovable(visit, &open, &problem).into()),
-                    _ => Err(problem),
-                }
-            })
-        }
+        "approve" => run(visit, Approve { proposal: query.required("proposal")? }),
+        "record" => run(visit, forms::recorded(&query)?),
         _ => Err(Problem::input("bad_input", "there is no such action")),
     }
 }
@@ -134,13 +154,13 @@ fn run<A: Action>(visit: &mut Visit, request: A) -> Result<Answer> {
         match done {
             Ok(outcome) if outcome.shipment.is_some() => return Ok(Answer::Go("/shipments".to_owned())),
             Ok(outcome) => {
-                return Ok(Answer::Go(link(
-                    "/entry",
-                    &[
-                        ("seq", &outcome.entry.unwrap_or(visit.control.state().seq())),
-                        (if outcome.entry.is_some() { "done" } else { "already" }, &1),
-                    ],
-                )));
+                let mut entry = Query::default()
+                    .with("seq", outcome.entry.unwrap_or(visit.control.state().seq()))
+                    .with(if outcome.entry.is_some() { "done" } else { "already" }, 1);
+                if visit.query.get("back").is_some() {
+                    entry = entry.with("back", session::way_back(&visit.query));
+                }
+                return Ok(Answer::Go(entry.at("/entry")));
             }
             Err(problem) if problem.class == Class::Refused && !problem.is(Code::Forbidden) => {
                 refusal = Some(problem)

@@ -7,7 +7,7 @@ use flotilla_workflows::{Problem, Result};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge, table};
-use super::query::link;
+use super::query::{Query, link};
 use super::{Answer, Page, Visit, release};
 
 const SIDES_SHOWN: usize = 100;
@@ -32,20 +32,17 @@ fn sides(reports: &[SideReport]) -> Markup {
 
 fn creation(visit: &Visit, parents: &[ChannelName]) -> Markup {
     let query = &visit.query;
-    html! {
-        form.stack.narrow action="/plan" { fieldset.card {
-            legend { "A new side channel" }
-            input type="hidden" name="action" value="create-channel";
-            div.fields {
-                (parts::field("Name", "channel", "pr-123", query))
-                (parts::select("Parent", "from", None, parents.iter().rev(), &[]))
-                (parts::time_field("Expires", "expires", query))
-                (parts::field("Follow only after", "delay", "14d", query))
-            }
-            label.check { input type="checkbox" name="pinned"; span { "Pinned" small { "It takes nothing more from its parent, but its halts." } } }
-            div.actions { button.primary { "Show the plan" } }
-        } }
-    }
+    let fields = html! { fieldset.card {
+        legend { "A new side channel" }
+        div.fields {
+            (parts::field("Name", "channel", "pr-123", query))
+            (parts::select("Parent", "from", None, parents.iter().rev(), &query.all("from")))
+            (parts::time_field("Expires", "expires", query))
+            (parts::field("Follow only after", "delay", "14d", query))
+        }
+        (parts::checkbox("Pinned", "It takes nothing more from its parent, but its halts.", "pinned", query))
+    } };
+    parts::plan_form("create-channel", Query::default(), query, fields)
 }
 
 pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
@@ -83,8 +80,9 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         a.button href=(link("/rollout", &[("channel", &name)])) { "Rollouts" }
         @if let Some(url) = &shown.download_page { a.button href=(url) { "Download page" } }
         @if let Some(side) = own { a.button href=(link("/diff", &[("left", &name), ("right", &side.parent)])) { "Compare with " (side.parent) } }
-        @if visit.is_manager() && is_open {
+        @if visit.manages(&name, None) && is_open {
             @if own.is_some() { a.button href=(link("/plan", &[("action", &"delete-channel"), ("channel", &name)])) { "Delete" } }
+            a.button href=(link("/retire", &[("channel", &name)])) { "Retire" }
             a.button.primary href=(link("/promote", &[("channel", &name)])) { "Promote" }
         }
     };
@@ -123,7 +121,7 @@ pub(super) fn diff(visit: &mut Visit) -> Result<Answer> {
         td.muted { (Platform::describe(&one.platforms)) }
     } } };
     let is_behind = found.components.iter().any(|one| one.ahead.as_ref() == Some(&left));
-    let actions = html! { @if visit.is_manager() && is_behind {
+    let actions = html! { @if visit.manages(&right, None) && is_behind {
         a.button.primary href=(link("/plan", &[("action", &"promote"), ("channel", &right), ("from", &left)])) { "Promote to " (right) " from " (left) }
     } };
     let body = html! {

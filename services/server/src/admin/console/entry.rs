@@ -1,23 +1,20 @@
 //! One entry, and after a change, whether clients really get it.
 
-use flotilla_control::{Seen, served_feeds};
+use flotilla_control::{Seen, feeds_left_by, served_feeds};
 use flotilla_feeds::Site;
 use flotilla_workflows::plan::Plan;
-use flotilla_workflows::{Code, Entry, Problem, Result};
+use flotilla_workflows::{Code, Entry, Event, Problem, ProposalId, Result};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
 use super::query::link;
-use super::{Answer, Page, Visit, history};
+use super::{Answer, Page, Visit, history, plan, proposal, session};
 
 const MOST_FEEDS: usize = 16;
 
 /// The feeds of what the entry moved, and the TUF timestamp, which changes even where only a cohort does.
 fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
     let site = Site::new(visit.control.state())?;
-    let channel = entry.events.iter().find_map(|event| {
-        if let flotilla_workflows::Event::Moved { channel, .. } = event { Some(channel) } else { None }
-    });
     // Extensions share their feeds.
     let is_crx = |name: &flotilla_compat::Name| {
         visit.control.state().config().component(name).is_ok_and(|one| one.kind.is_extension())
@@ -26,7 +23,7 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
         plan.moves()
             .any(|one| one.release.component == *name || (is_crx(name) && is_crx(&one.release.component)))
     };
-    let channel = channel.map_or("", |channel| channel.as_str());
+    let channel = entry.channel().map_or("", |channel| channel.as_str());
     let feeds = site.feeds_on(channel).filter(|feed| is_moved(&feed.component) && !feed.is_for_one_version());
     let paths =
         Vec::from_iter(feeds.map(|feed| feed.path.as_str()).take(MOST_FEEDS).chain(["/tuf/timestamp.json"]));
@@ -51,13 +48,45 @@ fn confirmation(visit: &Visit, plan: &Plan, entry: &Entry) -> Result<Markup> {
     })
 }
 
-pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let state = visit.control.state();
+fn proposal_of(event: &Event) -> Option<ProposalId> {
+    if let Event::Proposed { proposal } = event {
+        return Some(proposal.id);
+    }
+    let (Event::Approved { proposal, .. } | Event::ProposalEnded { proposal, .. }) = event else {
+        return None;
+    };
+    Some(*proposal)
+}
+
+fn asked(visit: &Visit) -> Result<Entry> {
     let seq = visit.query.required("seq")?;
-    if !(1..=state.seq()).contains(&seq) {
+    if !(1..=visit.control.state().seq()).contains(&seq) {
         return Err(Problem::input(Code::NotFound, format!("there is no entry {seq}")));
     }
-    let entry = visit.control.ledger().entry(seq)?;
+    visit.control.ledger().entry(seq)
+}
+
+pub(super) fn feeds(visit: &mut Visit) -> Result<Answer> {
+    let entry = asked(visit)?;
+    let feeds = feeds_left_by(&visit.control, entry.seq)?;
+    let title = format!("The feeds as entry {} left them", entry.seq);
+    let explain = html! { a.button href=(link("/explain", &[("at", &entry.at.strftime("%Y-%m-%dT%H:%M:%S"))])) { "Explain a client at that time" } };
+    let body = html! {
+        (parts::heading(&title, html! { a href=(link("/entry", &[("seq", &entry.seq)])) { (entry.summary) } }, explain))
+        p.muted { "This is what a client that says nothing about itself got. One inside a rollout may have got more." }
+        @if feeds.is_empty() { p.notice.plain { "It changed no feed for such a client." } }
+        @for feed in &feeds { div.card.items {
+            (plan::diff(&feed.change, feeds.len() == 1))
+            details { summary { "The whole feed" } pre tabindex="0" { (feed.body.as_deref().unwrap_or("It answered 404.")) } }
+        } }
+    };
+    Ok(Page::new("/history", title, body).into())
+}
+
+pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
+    let state = visit.control.state();
+    let entry = asked(visit)?;
+    let seq = entry.seq;
     let plan = Plan::of_entry(state, entry.clone());
     let is_done = visit.query.get("done").is_some();
     let body = html! {
@@ -68,12 +97,19 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
                 div.notice.active role="status" {
                     strong { @if plan.withdraws_at_once { "The rollback is done, but no client sees the rescue yet." } @else { "No client sees this yet." } }
                     p { @if waiting.approvals_missing > 0 { "It waits for " (waiting.approvals_missing) " approval(s). " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
-                        a href=(link("/plan", &[("action", &"approve"), ("proposal", &waiting.proposal)])) { "Link for a reviewer" } }
+                        a href=(proposal::url(waiting.proposal)) { "Link for a reviewer" } }
                 }
             }
             @if is_done && plan.moves().next().is_some() { (confirmation(visit, &plan, &entry)?) }
             div.card { (history::particulars(&entry)) }
-            div.actions { a.button.primary href="/" { "Overview" } a.button href="/history" { "History" } }
+            div.actions {
+                @let has_way_back = visit.query.get("back").is_some();
+                @if has_way_back { a.button.primary href=(session::way_back(&visit.query)) { "Back to what you were doing" } }
+                a.button.primary[!has_way_back] href="/" { "Overview" }
+                a.button href=(link("/entry/feeds", &[("seq", &seq)])) { "The feeds as it left them" }
+                @if let Some(id) = entry.events.iter().find_map(proposal_of) { a.button href=(proposal::url(id)) { "Proposal " (id) } }
+                a.button href="/history" { "History" }
+            }
             details.card { summary { "What the ledger holds" } pre tabindex="0" { (format!("{:.60000}", format!("{:#}", serde_json::json!(entry.events)))) } }
         }
     };

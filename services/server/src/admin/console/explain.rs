@@ -3,29 +3,72 @@
 use flotilla_compat::Platform;
 use flotilla_control::api::Explain;
 use flotilla_feeds::Decision;
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{Config, Problem, Result};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
+use super::query::link;
 use super::{Answer, Page, Query, Visit};
 
-fn question(query: &Query) -> Result<Explain> {
-    let mut explain = Explain {
-        feed: query.parsed("feed")?,
-        id: query.parsed("id")?,
-        cookie: query.parsed("cookie")?,
-        os_version: query.parsed("os_version")?,
-        at: query.time("at")?,
-        ..Explain::default()
-    };
+const COOKIE: &str = "flotilla-install=";
+
+/// Reads what was pasted: an id, or any of a URL, a cookie and an address.
+fn client(pasted: &str) -> Explain {
+    let mut explain = Explain::default();
+    let mut cookies = Vec::new();
+    for word in pasted.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';'])) {
+        if word.starts_with('/') || word.contains("://") {
+            explain.feed.get_or_insert(word.to_owned());
+        } else if word.starts_with("flotilla-") && word.contains('=') {
+            cookies.push(word);
+        } else if let Ok(address) = word.parse() {
+            explain.address = Some(address);
+        }
+    }
+    explain.cookie = (!cookies.is_empty()).then(|| cookies.join("; "));
+    if explain.feed.is_none() && explain.cookie.is_none() && explain.address.is_none() && !pasted.is_empty() {
+        explain.id = Some(pasted.to_owned());
+    }
+    explain
+}
+
+/// Each way to read the form, under a heading where there are two.
+fn questions(query: &Query, config: &Config) -> Result<Vec<(Option<&'static str>, Explain)>> {
+    let mut explain = client(query.get("client").unwrap_or_default());
+    explain.os_version = query.parsed("os_version")?;
+    explain.at = query.end_of_second("at")?;
     if explain.feed.is_none() {
         explain.channel = query.parsed("channel")?;
         explain.component = query.parsed_all("component")?;
-        explain.platform = query.parsed("platform")?;
+        let is_meant = |name| explain.component.is_empty() || explain.component.contains(name);
+        let mut fitting =
+            config.components.iter().filter(|(name, _)| is_meant(*name)).flat_map(|(_, one)| &one.platforms);
+        explain.platform = query.parsed("platform")?.or(fitting.next().copied());
     }
     let have = query.get("have").unwrap_or_default().split([' ', ',']).filter(|one| !one.is_empty());
-    explain.have = have.map(|one| one.parse().map_err(Problem::from)).collect::<Result<_>>()?;
-    Ok(explain)
+    explain.have = have
+        .map(|one| one.parse().map_err(|cause| Problem::from(cause).about("have")))
+        .collect::<Result<_>>()?;
+
+    // The value of a cookie, without its name, looks just like some ids.
+    let could_be_cookie = |id: &&String| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let Some(value) = explain.id.as_ref().filter(could_be_cookie) else { return Ok(vec![(None, explain)]) };
+    let as_cookie = Explain { id: None, cookie: Some(format!("{COOKIE}{value}")), ..explain.clone() };
+    Ok(vec![(Some("If that is Chromium's cookie"), as_cookie), (Some("If that is an install id"), explain)])
+}
+
+fn answers(visit: &mut Visit) -> Result<Markup> {
+    let mut answers = Vec::new();
+    for (reading, question) in questions(&visit.query, visit.control.state().config())? {
+        answers.push((reading, question.platform, visit.call(question)?));
+    }
+    Ok(html! { @for (reading, platform, answer) in &answers {
+        @let decisions = Vec::from_iter(answer.feeds.iter().flat_map(|feed| &feed.decisions));
+        @if let Some(reading) = reading { h2 { (reading) } }
+        @for one in &decisions { (decision(one)) }
+        @if decisions.is_empty() { p.notice.plain { "No such component is shipped" @if let Some(platform) = platform { " for " (platform) } "." } }
+        p.muted { "This is as of " a href=(link("/entry", &[("seq", &answer.entry)])) { "entry " (answer.entry) } "." }
+    } })
 }
 
 fn decision(one: &Decision) -> Markup {
@@ -47,9 +90,10 @@ fn decision(one: &Decision) -> Markup {
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let channel = visit.channel()?;
-    let query = visit.query.clone();
-    let answer = (query.get("feed").is_some() || query.get("platform").is_some())
-        .then(|| visit.call(question(&query)?));
+    let is_asked = ["client", "channel"].iter().any(|name| visit.query.get(name).is_some());
+    let answer = is_asked.then(|| answers(visit));
+    let mut query = visit.query.clone();
+    query.mistake = answer.clone().and_then(Result::err);
     let config = visit.control.state().config();
     let platforms = Platform::ALL
         .iter()
@@ -58,23 +102,20 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         (parts::heading("Explain a client", html! { "What one install is offered, and every reason why." }, html! {}))
         div.split {
             form.card.stack {
-                (parts::select("Channel", "channel", None, visit.tabs(&channel), &[channel.as_str()]))
-                (parts::select("Platform", "platform", None, platforms, &query.all("platform")))
-                (parts::select("Component", "component", Some("All"), config.components.keys(), &query.all("component")))
-                (parts::field("Install id", "id", "If it sends one", &query))
+                (parts::field("Its id, URL, cookie or address", "client", "Paste what you have", &query))
                 (parts::field("What it runs", "have", "name@1.0 other@2.1", &query))
                 (parts::field("Version of its system", "os_version", "15.1", &query))
-                details open[["feed", "cookie", "at"].iter().any(|name| query.get(name).is_some())] { summary { "From a log, or in the past" } div.stack {
-                    (parts::field("The URL that it polled", "feed", "/feeds/stable/…", &query))
-                    (parts::field("Its Cookie header", "cookie", "flotilla-install=…", &query))
-                    (parts::time_field("At", "at", &query))
-                } }
+                (parts::time_field("In the past, at", "at", &query))
+                p.muted { "Without a URL:" }
+                (parts::select("Channel", "channel", None, visit.tabs(&channel), &[channel.as_str()]))
+                (parts::select("Component", "component", Some("All"), config.components.keys(), &query.all("component")))
+                (parts::select("Platform", "platform", Some("The first that fits"), platforms, &query.all("platform")))
                 button.primary { "Explain" }
             }
             div.stack { @match answer {
-                None => (parts::empty("Describe a client", html! { "Choose its platform, or paste the URL that it polled. The answer comes from the code that serves the feeds." })),
+                None => (parts::empty("Describe a client", html! { "Paste what you know of it, or choose its platform. The answer comes from the code that serves the feeds." })),
                 Some(Err(problem)) => (parts::problem(&problem)),
-                Some(Ok(answer)) => @for one in answer.feeds.iter().flat_map(|feed| &feed.decisions) { (decision(one)) },
+                Some(Ok(answer)) => (answer),
             } }
         }
     };

@@ -1,25 +1,33 @@
 //! The ledger, newest first.
 
-use flotilla_workflows::{Entry, Filter, Result, printable};
+use flotilla_compat::listed;
+use flotilla_workflows::{Entry, Filter, Result, Waiver, printable};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
 use super::query::link;
-use super::{Answer, Page, Visit};
+use super::{Answer, Page, Visit, proposal};
 
 const PAGE: usize = 50;
 /// How many entries one page reads at most, however few of them match.
 const SEARCHED: u64 = 2000;
+
+fn names(people: &[String]) -> String {
+    listed(people.iter().map(printable))
+}
+
 pub(super) fn particulars(entry: &Entry) -> Markup {
     html! { dl {
-        dt { "By" } dd { (printable(&entry.actor)) }
+        dt { "By" } dd { (printable(&entry.actor)) @if let Some(reason) = &entry.reason { ": " q { (printable(reason)) } } }
         dt { "At" } dd { (parts::time(entry.at)) }
-        @if let Some(reason) = &entry.reason { dt { "Reason" } dd { (printable(reason)) } }
         @if let Some(approval) = &entry.approval {
-            dt { "Proposed by" } dd { (printable(&approval.proposed_by)) @if let Some(reason) = &approval.reason { ": " (printable(reason)) } }
-            @if !approval.approved_by.is_empty() { dt { "Approved by" } dd { (approval.approved_by.join(", ")) } }
+            dt { "Proposed by" } dd { (printable(&approval.proposed_by)) ", as " a href=(proposal::url(approval.proposal)) { (approval.proposal) } @if let Some(reason) = &approval.reason { ": " q { (printable(reason)) } } }
+            @if !approval.approved_by.is_empty() { dt { "Approved by" } dd { (names(&approval.approved_by)) } }
         }
-        @for waiver in &entry.waivers { dt { "Set aside" } dd { (waiver.message) @if let Some(reason) = &waiver.reason { " (" (printable(reason)) ")" } } }
+        @for waiver in &entry.waivers {
+            dt { @if waiver.breaks_glass() { (parts::badge(Tone::Bad, "Broken glass")) } @else { "Set aside" } }
+            dd { (waiver.message) @if let Some(reason) = &waiver.reason { " (" (printable(reason)) ")" } }
+        }
     } }
 }
 
@@ -38,10 +46,14 @@ fn row(entry: &Entry) -> Markup {
                 a href=(link("/entry", &[("seq", &entry.seq)])) { (entry.summary) }
                 small {
                     "#" (entry.seq) " by " (printable(&entry.actor))
-                    @if let Some(approval) = &entry.approval { ", proposed by " (approval.proposed_by) }
-                    @if !entry.waivers.is_empty() { ", with a rule set aside" }
                     @if let Some(reason) = &entry.reason { ": " q { (printable(reason)) } }
                 }
+                @if let Some(approval) = &entry.approval { small {
+                    "Proposed by " (printable(&approval.proposed_by)) @if let Some(reason) = &approval.reason { ": " q { (printable(reason)) } }
+                    @if !approval.approved_by.is_empty() { ". Approved by " (names(&approval.approved_by)) } "."
+                } }
+                @if entry.waivers.iter().any(Waiver::breaks_glass) { (parts::badge(Tone::Bad, "Broken glass")) }
+                @else if !entry.waivers.is_empty() { (parts::badge(Tone::Warning, "A rule was set aside")) }
             }
             small { (parts::time(entry.at)) }
         }
@@ -56,7 +68,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         action: query.parsed("action")?,
         actor: query.parsed("actor")?,
         since: query.time("since")?,
-        until: query.time("until")?,
+        until: query.end_of_second("until")?,
         ..Filter::default()
     };
     let state = &*visit.control.state_for(&filter)?;

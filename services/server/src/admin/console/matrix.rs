@@ -1,12 +1,13 @@
 //! Which versions work together.
 
-use flotilla_compat::{Name, Platform, Version};
+use flotilla_compat::{Name, Platform, ReleaseId, Version};
 use flotilla_control::api::{GetFleet, GetMatrix};
-use flotilla_workflows::fleet::Combination;
-use flotilla_workflows::{Catalogue, Grid, Result, Verdict};
+use flotilla_workflows::fleet::Adoption;
+use flotilla_workflows::{Catalogue, Grid, Problem, Result, Verdict};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
+use super::query::link;
 use super::{Answer, Page, Visit};
 
 /// A sign and a word stand beside each colour.
@@ -19,7 +20,8 @@ fn look(verdict: Verdict) -> (Tone, &'static str, &'static str, &'static str) {
     }
 }
 
-fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) -> Markup {
+fn grid(visit: &Visit, index: usize, grid: &Grid, catalogue: &Catalogue, seen: Option<&Adoption>) -> Markup {
+    let count = |installs| parts::count(installs, seen.is_some_and(|seen| seen.estimated));
     let down = &grid.row_component;
     let across = &grid.column_component;
     let is_out = |name: &Name, version: &Version, platform| {
@@ -35,11 +37,11 @@ fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) 
                     @for (c, (column, cell)) in grid.columns.iter().zip(cells).enumerate() {
                         @let ((tone, sign, word, meaning), id) = (look(cell.verdict), format!("cell-{index}-{r}-{c}"));
                         @let in_field = Platform::ALL.iter().any(|platform| is_out(down, row, *platform) && is_out(across, column, *platform));
-                        @let installs: u64 = seen.iter().filter(|one| one.have.get(down) == Some(row) && one.have.get(across) == Some(column)).map(|one| one.installs).sum();
+                        @let installs: u64 = seen.iter().flat_map(|seen| &seen.combinations).filter(|one| one.have.get(down) == Some(row) && one.have.get(across) == Some(column)).map(|one| one.installs).sum();
                         td {
                             button.cell.(tone.class()).field[in_field] popovertarget=(id) {
                                 span { span aria-hidden="true" { (sign) " " } (word) }
-                                @if installs > 0 { small { (parts::number(installs)) " installs" } } @else if in_field { small { "in the field" } }
+                                @if installs > 0 { small { (count(installs)) " installs" } } @else if in_field { small { "in the field" } }
                             }
                             div.card popover id=(id) {
                                 h3 { (down) " " (row) " with " (across) " " (column) }
@@ -47,9 +49,12 @@ fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) 
                                 @if let Some(why) = &cell.why { p { code { (why) } } }
                                 p.muted {
                                     @if in_field { "Both are in the field on " } @else { "They are not both in the field on " } (catalogue.channel) "."
-                                    @if installs > 0 { " " (parts::number(installs)) " installs say that they run this pair." }
+                                    @if installs > 0 { " By their own word, " (count(installs)) " installs run this pair." }
                                 }
-                                button popovertarget=(id) popovertargetaction="hide" { "Close" }
+                                div.actions {
+                                    @if visit.is_manager() { a.button href=(link("/record", &[("first", &ReleaseId::new(down, row)), ("second", &ReleaseId::new(across, column))])) { "Record a finding" } }
+                                    button popovertarget=(id) popovertargetaction="hide" { "Close" }
+                                }
                             }
                         }
                     }
@@ -59,25 +64,39 @@ fn grid(index: usize, grid: &Grid, catalogue: &Catalogue, seen: &[Combination]) 
     }
 }
 
+/// With only the rows or only the columns chosen, every pair that has that component there.
+fn grids(visit: &mut Visit) -> Result<Vec<Grid>> {
+    let (rows, columns): (Option<Name>, Option<Name>) =
+        (visit.query.parsed("rows")?, visit.query.parsed("columns")?);
+    let limit = visit.query.parsed::<u16>("limit")?.map(|limit| limit.min(32));
+    let mut matrices = |component| {
+        Ok::<_, Problem>(visit.call(GetMatrix { component, limit, ..GetMatrix::default() })?.matrices)
+    };
+    let chosen = match (&rows, &columns) {
+        (Some(rows), Some(columns)) if rows != columns => {
+            return matrices(vec![rows.clone(), columns.clone()]);
+        }
+        (Some(chosen), _) | (None, Some(chosen)) => chosen,
+        (None, None) => return matrices(Vec::new()),
+    };
+    let mut grids = Vec::new();
+    for grid in matrices(Vec::new())? {
+        let mut pair = vec![grid.row_component, grid.column_component];
+        let Some(place) = pair.iter().position(|name| name == chosen) else { continue };
+        pair.swap(place, if rows.is_some() { 0 } else { 1 });
+        grids.extend(matrices(pair)?);
+    }
+    Ok(grids)
+}
+
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let channel = visit.channel()?;
     let query = visit.query.clone();
-    let pair = [query.parsed_all("rows")?, query.parsed_all("columns")?].concat();
-    let limit = query.parsed::<u16>("limit")?.map(|limit| limit.min(32));
-    let grids = visit
-        .call(GetMatrix {
-            component: if pair.len() == 2 { pair } else { Vec::new() },
-            limit,
-            ..GetMatrix::default()
-        })?
-        .matrices;
-    let counted = GetFleet { channel: Some(channel.clone()) };
+    let grids = grids(visit)?;
     let seen = visit
-        .call(counted)
+        .call(GetFleet { channel: Some(channel.clone()) })
         .ok()
-        .and_then(|mut fleet| fleet.channels.pop())
-        .map(|one| one.combinations)
-        .unwrap_or_default();
+        .and_then(|mut fleet| fleet.channels.pop());
     let state = visit.control.state();
     let names = || visit.control.state().config().components.keys();
     let catalogue = state.catalogue(&channel)?;
@@ -95,9 +114,9 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             span.badge.plain.field { "Outlined: in the field on " (channel) }
         }
         @if grids.iter().all(|one| one.cells.concat().is_empty()) {
-            (parts::empty("Nothing is known about any pair yet", html! { "Stage a release with " code { "--requires 'NAME RANGE'" } ", or record a test with " code { "flotilla record tested" } "." }))
+            (parts::empty("Nothing is known about any pair yet", html! { "Stage a release with " code { "--requires 'NAME RANGE'" } ", or " a href="/record" { "record a test" } "." }))
         }
-        div.columns.wide { @for (index, one) in grids.iter().enumerate() { (grid(index, one, &catalogue, &seen)) } }
+        div.columns.wide { @for (index, one) in grids.iter().enumerate() { (grid(visit, index, one, &catalogue, seen.as_ref())) } }
     };
     Ok(Page::new("/matrix", "Matrix", body).into())
 }

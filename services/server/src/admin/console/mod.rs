@@ -1,18 +1,23 @@
 //! The web console: pages made on the server, with no script, from the operations that the API runs.
 
+mod advice;
 mod amend;
+mod candidate;
 mod change;
 mod channels;
 mod charts;
 mod doctor;
 mod entry;
 mod explain;
+mod figures;
+mod forms;
 mod history;
 mod matrix;
 mod overview;
 mod parts;
 mod pick;
 mod plan;
+mod proposal;
 mod query;
 mod release;
 mod rollout;
@@ -20,6 +25,7 @@ mod session;
 mod shell;
 mod shipments;
 mod sign_on;
+mod timeline;
 
 use std::sync::Arc;
 
@@ -29,6 +35,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, HeaderValue, Method, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
+use flotilla_compat::{ChannelName, Name};
 use flotilla_control::api::Operation;
 use flotilla_control::{Control, Silent};
 use flotilla_workflows::{Author, Problem, Result, SignOn, TeamRole};
@@ -74,8 +81,17 @@ impl Visit {
         self.author.check_role(TeamRole::Manager).is_ok()
     }
 
-    fn may_halt(&self) -> bool {
-        self.author.check_role(TeamRole::Responder).is_ok()
+    /// `None` leaves the channel or the component open.
+    fn has_role(&self, role: TeamRole, channel: Option<&ChannelName>, component: Option<&Name>) -> bool {
+        self.author.has_role_for(role, self.control.state(), channel, component)
+    }
+
+    fn manages(&self, channel: &ChannelName, component: Option<&Name>) -> bool {
+        self.has_role(TeamRole::Manager, Some(channel), component)
+    }
+
+    fn may_halt(&self, channel: &ChannelName, component: &Name) -> bool {
+        self.has_role(TeamRole::Responder, Some(channel), Some(component))
     }
 
     fn is_demo(&self) -> bool {
@@ -83,14 +99,14 @@ impl Visit {
     }
 
     /// The main channels, and the side channel that the page is about.
-    fn tabs(&self, current: &flotilla_compat::ChannelName) -> Vec<flotilla_compat::ChannelName> {
+    fn tabs(&self, current: &ChannelName) -> Vec<ChannelName> {
         let mut channels = self.control.state().main_channels();
         channels.extend((!channels.contains(current)).then(|| current.clone()));
         channels
     }
 
     /// The channel that the query names, or else the default one.
-    fn channel(&self) -> Result<flotilla_compat::ChannelName> {
+    fn channel(&self) -> Result<ChannelName> {
         let config = self.control.state().config();
         let channel = self.query.parsed("channel")?.or(config.default_channel().cloned());
         let channel = channel.ok_or_else(|| Problem::input("unknown_channel", "there is no channel"))?;
@@ -111,13 +127,18 @@ pub(super) fn router(plane: Arc<Plane>) -> Router {
         .route("/channels", page(channels::list))
         .route("/channel", page(channels::show))
         .route("/diff", page(channels::diff))
-        .route("/candidate", page(release::candidate))
+        .route("/candidate", page(candidate::show))
         .route("/matrix", page(matrix::show))
         .route("/shipments", page(shipments::show))
         .route("/ship", page(pick::ship))
         .route("/promote", page(pick::promote))
         .route("/rollback", page(pick::rollback))
+        .route("/share", page(forms::share))
+        .route("/retire", page(forms::retire))
+        .route("/record", page(forms::record))
         .route("/plan", page(change::show))
+        .route("/proposal", page(proposal::show))
+        .route("/entry/feeds", page(entry::feeds))
         .route("/entry", page(entry::show))
         .route("/rollout", page(rollout::show))
         .route("/explain", page(explain::show))
@@ -160,7 +181,7 @@ fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
         let work = move || {
             let mut visit = session::visit(shared, &method, &uri, &headers, &body)?;
             Ok(match handler(&mut visit).unwrap_or_else(|problem| Page::failed(problem).into()) {
-                Answer::Page(page) => page.render(&visit),
+                Answer::Page(page) => page.render(&visit, uri.path()),
                 Answer::Go(place) => Redirect::to(&place).into_response(),
                 Answer::File(response) => response,
             })

@@ -1,19 +1,59 @@
 //! What needs attention, and then every component on every channel.
 
+use std::collections::BTreeSet;
+
 use flotilla_compat::{ChannelName, Name, Platform, listed};
 use flotilla_control::api::{Fleet, GetFleet, GetStatus};
 use flotilla_control::{Status, TrackStatus};
-use flotilla_workflows::Result;
+use flotilla_workflows::{End, Incident, Proposal, Result};
+use jiff::SignedDuration;
 use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge};
 use super::query::link;
-use super::{Answer, Page, Visit, charts, rollout, shipments};
+use super::{Answer, Page, Visit, charts, figures, pick, rollout, shipments};
 
 const STAGED_SHOWN: usize = 3;
+const VOID_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(72);
 
 fn alert(tone: Tone, kind: &str, text: Markup, actions: Markup) -> Markup {
     html! { li.alert.(tone.class()) { (badge(tone, kind)) div.text { (text) } div.actions { (actions) } } }
+}
+
+pub(super) fn incident(incident: &Incident) -> Markup {
+    let details = html! { a.button href=(link("/entry", &[("seq", &incident.entry)])) { "How it began" } };
+    alert(Tone::Bad, "Incident", html! { span.sentence { (incident) } }, details)
+}
+
+pub(super) fn proposal(open: &Proposal) -> Markup {
+    let is_agreed = open.approvals.len() >= open.needed.into();
+    let text = html! {
+        strong.sentence { (open.summary) }
+        small { "Proposed by " (open.proposer.person) @if !is_agreed { ", with " (open.approvals.len()) " of " (open.needed) " approvals" } @if let Some(at) = open.at { ", for " (parts::time(at)) } }
+    };
+    let review = html! { a.button.primary[!is_agreed] href=(super::proposal::url(open.id)) { "Review" } };
+    alert(Tone::Active, if is_agreed { "Scheduled" } else { "Approval" }, text, review)
+}
+
+/// Those that somebody may still be counting on: they are recent, and have not been proposed again.
+fn void_proposals(visit: &Visit) -> Vec<Markup> {
+    let mut later = BTreeSet::new();
+    let newest = visit.control.state().proposals().rev().filter(|one| later.insert(&one.summary));
+    let is_recent = |void: &&Proposal| {
+        let at = void.at.or_else(|| Some(visit.control.ledger().entry(void.id.entry()).ok()?.at));
+        at.is_some_and(|at| visit.control.now().duration_since(at) < VOID_SHOWN_FOR)
+    };
+    let void = newest.filter(|one| one.end == Some(End::Void)).take(STAGED_SHOWN).filter(is_recent);
+    let shown = |void: &Proposal| {
+        let text = html! { strong.sentence { (void.summary) } small { "Proposed by " (void.proposer.person) ", and it will not happen" } };
+        alert(
+            Tone::Warning,
+            "Void",
+            text,
+            html! { a.button href=(super::proposal::url(void.id)) { "See why" } },
+        )
+    };
+    void.map(shown).collect()
 }
 
 fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<Markup> {
@@ -30,12 +70,11 @@ fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<
             .flat_map(|fleet| &fleet.channels)
             .filter(|one| one.channel == *channel)
             .flat_map(|one| &one.releases);
-        let limit = rollout::limit(visit, channel);
-        for one in counted.filter(|one| {
-            one.component == track.name && Some(&one.version) == top && rollout::is_failing(one, limit)
-        }) {
-            let text = html! { strong { (one.component) " " (one.version) } " on " (channel) ": " (rollout::failures(one)) };
-            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.may_halt() { (parts::halt_button(channel, &one.component, &one.version)) } }));
+        let limit = figures::limit(visit, channel);
+        for one in counted.filter(|one| one.component == track.name && Some(&one.version) == top) {
+            let Some(worry) = figures::worry(one, limit, track.rollout.is_some()) else { continue };
+            let text = html! { strong { (one.component) " " (one.version) } " on " (channel) ": " (worry) };
+            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.may_halt(channel, &track.name) { (parts::halt_button(channel, &one.component, &one.version)) } }));
         }
         if let Some(version) = track.halted.first() {
             alerts.push(alert(Tone::Warning, "Halted", html! { strong { (track.name) " " (version) } " on " (channel) " waits to be resumed or rolled back" }, details));
@@ -73,18 +112,9 @@ fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Marku
         let details = html! { a.button href=(link("/channel", &[("channel", &side.name)])) { "Details" } };
         alerts.push(alert(Tone::Warning, "Blocked", text, details));
     }
-    for incident in &status.incidents {
-        alerts.push(alert(Tone::Bad, "Incident", html! { span.sentence { (incident) } }, html! {}));
-    }
-    for proposal in &status.proposals {
-        let is_agreed = proposal.approvals.len() >= proposal.needed.into();
-        let text = html! {
-            strong.sentence { (proposal.summary) }
-            small { "Proposed by " (proposal.proposer.person) @if !is_agreed { ", with " (proposal.approvals.len()) " of " (proposal.needed) " approvals" } @if let Some(at) = proposal.at { ", for " (parts::time(at)) } }
-        };
-        let review = html! { a.button.primary[!is_agreed] href=(link("/plan", &[("action", &"approve"), ("proposal", &proposal.id)])) { "Review" } };
-        alerts.push(alert(Tone::Active, if is_agreed { "Scheduled" } else { "Approval" }, text, review));
-    }
+    alerts.extend(status.incidents.iter().map(incident));
+    alerts.extend(status.proposals.iter().map(proposal));
+    alerts.extend(void_proposals(visit));
     let broken = status.channels.iter().flat_map(|channel| {
         channel.problems.iter().map(|problem| ("Broken set", format!("on {}, {problem}", channel.name)))
     });
@@ -138,7 +168,7 @@ fn track(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split: bo
                 @if let Some(version) = &track.version { div { (parts::version(name, version)) @if track.held.iter().any(|held| held.version == *version) { (badge(Tone::Active, "Held")) } @else { (badge(Tone::Good, "Live")) } } }
                 @if top.is_none() { span.muted { "Nothing offered" } }
             }
-            @if let Some(version) = top.filter(|_| visit.may_halt()) { (parts::halt_button(channel, name, version)) }
+            @if let Some(version) = top.filter(|_| visit.may_halt(channel, name)) { (parts::halt_button(channel, name, version)) }
         }
     }
 }
@@ -152,9 +182,7 @@ fn staged(visit: &Visit, status: &Status, name: &Name) -> Markup {
                 @if staged.len() > STAGED_SHOWN { a.muted href=(link("/releases", &[("component", name)])) { (parts::number((staged.len() - STAGED_SHOWN) as u64)) " more" } }
                 @if staged.is_empty() { span.muted { "None" } }
             }
-            @if let Some((id, first)) = staged.first().zip(status.channels.first()).filter(|_| visit.is_manager()) {
-                a.button href=(link("/promote", &[("channel", &first.name), ("release", id)])) aria-label={ "Promote " (id) } { "Promote" }
-            }
+            @if let Some(button) = staged.first().and_then(|id| pick::promote_button(visit, id)) { (button) }
         }
     }
 }
@@ -193,5 +221,5 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             }
         }
     };
-    Ok(Page::new("/", "Overview", body).into())
+    Ok(Page::new("/", "Overview", body).watched().into())
 }

@@ -7,6 +7,7 @@ use flotilla_workflows::Problem;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::advice;
 use super::query::{Query, link};
 
 #[derive(Clone, Copy)]
@@ -42,13 +43,17 @@ pub(super) fn empty(title: &str, advice: Markup) -> Markup {
     html! { div.empty { strong { (title) } p { (advice) } } }
 }
 
-/// Messages are written for a terminal, where they start in lower case.
 pub(super) fn problem(problem: &Problem) -> Markup {
+    refusal(problem, None)
+}
+
+/// `back` is the page to return to after following a piece of its advice.
+pub(super) fn refusal(problem: &Problem, back: Option<&str>) -> Markup {
     html! {
         div.notice.bad role="alert" {
             strong.sentence { (problem.message) }
             @if !problem.causes.is_empty() { ul { @for cause in &problem.causes { li { (cause.message) } } } }
-            @if let Some(hint) = &problem.hint { p.hint.sentence { (hint) } }
+            @if let Some(hint) = &problem.hint { div.hint { (advice::with_buttons(hint, back)) } }
         }
     }
 }
@@ -67,11 +72,11 @@ pub(super) fn release(id: &ReleaseId) -> Markup {
 
 pub(super) fn halt_button(channel: &ChannelName, component: &Name, version: &Version) -> Markup {
     let id = ReleaseId::new(component, version);
-    html! { a.button.danger href=(link("/plan", &[("action", &"halt"), ("channel", channel), ("component", &id)])) aria-label={ "Halt " (id) " on " (channel) } { "Halt" } }
+    html! { a.button.danger href=(link("/plan", &[("action", &"halt"), ("channel", channel), ("component", &id)])) aria-label={ "Halt " (id) " on " (channel) } { "Halt " (version) } }
 }
 
 pub(super) fn time(at: Timestamp) -> Markup {
-    html! { time datetime=(format!("{at:.0}")) { (at.strftime("%Y-%m-%d %H:%M")) " UTC" } }
+    html! { time datetime=(format!("{at:.0}")) { (at.strftime("%Y-%m-%d %H:%M:%S")) " UTC" } }
 }
 
 /// With thousands apart.
@@ -80,12 +85,21 @@ pub(super) fn number(count: u64) -> String {
     Vec::from_iter(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy)).join(",")
 }
 
+/// An estimate says so, and keeps only the digits that mean something.
+pub(super) fn count(count: u64, is_estimate: bool) -> String {
+    if !is_estimate || count == 0 {
+        return number(count);
+    }
+    let unit = 10_u64.pow(count.ilog10().saturating_sub(1).max(u32::from(count >= 10)));
+    format!("about {}", number(count.saturating_add(unit / 2) / unit * unit))
+}
+
 pub(super) fn megabytes(bytes: u64) -> String {
     format!("{}.{} MB", number(bytes / 1_000_000), bytes / 100_000 % 10)
 }
 
 pub(super) fn hidden(query: &Query) -> Markup {
-    html! { @for (name, value) in &query.0 { input type="hidden" name=(name) value=(value); } }
+    html! { @for (name, value) in &query.pairs { input type="hidden" name=(name) value=(value); } }
 }
 
 /// `any` names the blank choice, if there is one.
@@ -106,12 +120,40 @@ pub(super) fn select<T: Display>(
     }
 }
 
+fn input(label: &str, name: &str, kind: &str, example: &str, query: &Query) -> Markup {
+    let mistake = query.mistake_in(name);
+    html! { label { (label)
+        input type=(kind) name=(name) value=[query.get(name)] placeholder=(example) step=[(kind != "text").then_some(1)]
+            aria-invalid=[mistake.map(|_| "true")] autofocus[mistake.is_some()] autocomplete="off" autocapitalize="off" spellcheck="false";
+        @if let Some(mistake) = mistake { small.mistake.bad { (mistake) } }
+    } }
+}
+
 pub(super) fn field(label: &str, name: &str, example: &str, query: &Query) -> Markup {
-    html! { label { (label) input name=(name) value=[query.get(name)] placeholder=(example) autocomplete="off" autocapitalize="off" spellcheck="false"; } }
+    input(label, name, "text", example, query)
 }
 
 pub(super) fn time_field(label: &str, name: &str, query: &Query) -> Markup {
-    html! { label { (label) " (UTC)" input type="datetime-local" name=(name) value=[query.get(name)]; } }
+    input(&format!("{label} (UTC)"), name, "datetime-local", "", query)
+}
+
+pub(super) fn checkbox(label: &str, detail: &str, name: &str, query: &Query) -> Markup {
+    html! { label.check { input type="checkbox" name=(name) checked[query.get(name).is_some()]; span { (label) small { (detail) } } } }
+}
+
+/// Why a form is shown again, if it is.
+pub(super) fn mistake(query: &Query) -> Markup {
+    html! { @if let Some(mistake) = &query.mistake { (problem(mistake)) } }
+}
+
+/// A form that leads to the plan of `action`, with the fields that cannot be changed.
+pub(super) fn plan_form(action: &str, fixed: Query, query: &Query, fields: Markup) -> Markup {
+    html! { form #request .stack.narrow action="/plan" {
+        (mistake(query))
+        (hidden(&fixed.with("action", action)))
+        (fields)
+        div.actions { button.primary { "Show the plan" } }
+    } }
 }
 
 /// Links to the same page for each channel.
@@ -136,5 +178,15 @@ pub(super) fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
         div.scroll tabindex="0" role="region" aria-label=(label) {
             table { thead { tr { @for column in columns { th scope="col" { (column) } } } } tbody { (rows) } }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_estimate_does_not_look_exact() {
+        let shown = [0, 3, 51, 96, 449, 5987].map(|count| super::count(count, true));
+        assert_eq!(shown, ["0", "about 3", "about 50", "about 100", "about 450", "about 6,000"]);
+        assert_eq!(super::count(5987, false), "5,987");
     }
 }

@@ -7,17 +7,27 @@ use flotilla_workflows::{Problem, Result};
 use jiff::Timestamp;
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Query(pub(super) Vec<(String, String)>);
+pub(super) struct Query {
+    pub(super) pairs: Vec<(String, String)>,
+    /// Why the form that sent it is shown again.
+    pub(super) mistake: Option<Problem>,
+}
+
+impl FromIterator<(String, String)> for Query {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(pairs: I) -> Self {
+        Self { pairs: Vec::from_iter(pairs), mistake: None }
+    }
+}
 
 impl Query {
     pub(super) fn parse(bytes: &[u8]) -> Self {
         let pairs =
             form_urlencoded::parse(bytes).map(|(name, value)| (name.into_owned(), value.trim().to_owned()));
-        Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
+        pairs.filter(|(_, value)| !value.is_empty()).collect()
     }
 
     pub(super) fn all(&self, name: &str) -> Vec<&str> {
-        self.0.iter().filter(|(own, _)| own == name).map(|(_, value)| value.as_str()).collect()
+        self.pairs.iter().filter(|(own, _)| own == name).map(|(_, value)| value.as_str()).collect()
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
@@ -45,25 +55,41 @@ impl Query {
     }
 
     pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        self.parsed(name)?.ok_or_else(|| Problem::input("bad_input", format!("this page needs {name}")))
+        self.parsed(name)?.ok_or_else(|| Problem::input("bad_input", format!("{name}: this is needed")))
     }
 
-    /// The console shows and takes every time in UTC.
+    /// A time with no offset is in UTC, as the console shows it.
     pub(super) fn time(&self, name: &str) -> Result<Option<Timestamp>> {
+        if let Ok(exact) = self.parsed(name) {
+            return Ok(exact);
+        }
         Ok(self.parsed(name)?.and_then(|time| jiff::tz::TimeZone::UTC.to_timestamp(time).ok()))
     }
 
+    /// Times are shown to the second, so looking back to one includes all that happened within it.
+    pub(super) fn end_of_second(&self, name: &str) -> Result<Option<Timestamp>> {
+        Ok(self.time(name)?.and_then(|time| Timestamp::new(time.as_second(), 999_999_999).ok()))
+    }
+
+    /// What is wrong with one field, if the mistake is about it.
+    pub(super) fn mistake_in(&self, name: &str) -> Option<&str> {
+        self.mistake.as_ref()?.message.strip_prefix(name)?.strip_prefix(": ")
+    }
+
     pub(super) fn without(&self, names: &[&str]) -> Self {
-        Self(self.0.iter().filter(|(name, _)| !names.contains(&name.as_str())).cloned().collect())
+        self.pairs.iter().filter(|(name, _)| !names.contains(&name.as_str())).cloned().collect()
     }
 
     pub(super) fn with(mut self, name: &str, value: impl Display) -> Self {
-        self.0.push((name.to_owned(), value.to_string()));
+        self.pairs.push((name.to_owned(), value.to_string()));
         self
     }
 
     pub(super) fn at(&self, path: &str) -> String {
-        format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish())
+        format!(
+            "{path}?{}",
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
+        )
     }
 }
 

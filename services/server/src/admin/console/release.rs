@@ -1,17 +1,16 @@
-//! Releases and candidates.
+//! The releases, and each one's files.
 
-use flotilla_compat::{Name, Platform, ReleaseId};
-use flotilla_control::api::{GetCandidate, GetFile, gate_outlook};
+use flotilla_compat::{Name, ReleaseId};
+use flotilla_control::api::GetFile;
 use flotilla_control::{Standing, placings};
-use flotilla_workflows::{Candidate, Custody, File, LaneResult, Release, Result, State};
+use flotilla_workflows::{Custody, File, Release, Result, State, TeamRole};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge, table};
 use super::query::link;
-use super::{Answer, Page, Visit};
+use super::{Answer, Page, Visit, candidate, pick};
 
 const PAGE: usize = 50;
-const CANDIDATES_SHOWN: usize = 8;
 
 /// Where a release stands on each channel that has offered it.
 fn standing(state: &State, id: &ReleaseId) -> Markup {
@@ -34,29 +33,6 @@ pub(super) fn tone(standing: Standing) -> Tone {
         Standing::Halted => Tone::Warning,
         Standing::Withdrawn => Tone::Bad,
     }
-}
-
-fn gate(candidate: &Candidate) -> Markup {
-    match candidate.gate {
-        Some(_) => badge(Tone::Good, "Gate passed"),
-        None => badge(Tone::Warning, "Gate not passed"),
-    }
-}
-
-fn candidates<'a>(all: impl Iterator<Item = &'a Candidate>) -> Markup {
-    let mut all = Vec::from_iter(all);
-    all.sort_by_key(|one| std::cmp::Reverse(one.opened_at));
-    let rows = html! {
-        @for one in all.iter().take(CANDIDATES_SHOWN) {
-            tr {
-                td { a.version href=(link("/candidate", &[("id", &one.id)])) { (one.id) } }
-                td { span.badges { @for id in &one.identity.releases { (parts::release(id)) } } }
-                td { (one.attestations.len()) " of " (one.identity.lanes.len()) }
-                td { (gate(one)) }
-            }
-        }
-    };
-    html! { @if !all.is_empty() { section { h2 { "Candidates" } (table("Candidates", &["Candidate", "Releases", "Lanes", "Gate"], rows)) } } }
 }
 
 pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
@@ -90,7 +66,7 @@ pub(super) fn list(visit: &mut Visit) -> Result<Answer> {
             @if skip > 0 { a.button href=(page(skip.saturating_sub(PAGE))) { "Newer" } }
             @if skip.saturating_add(PAGE) < releases.len() { a.button href=(page(skip + PAGE)) { "Older" } }
         }
-        (candidates(state.candidates().filter(|one| one.identity.releases.iter().any(is_meant))))
+        (candidate::list(state.candidates().filter(|one| one.identity.releases.iter().any(is_meant)), query, "/releases"))
     };
     Ok(Page::new("/releases", "Releases", body).into())
 }
@@ -143,25 +119,15 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let state = visit.control.state();
     let release = state.release(&visit.query.required("id")?)?;
     let id = &release.id;
-    let is_on = |channel| {
-        Platform::ALL.iter().any(|platform| {
-            state
-                .track(channel, &id.component, *platform)
-                .is_some_and(|track| track.offering(&id.version).is_some())
-        })
-    };
-    let next = state
-        .config()
-        .channels
-        .iter()
-        .find(|channel| !is_on(channel))
-        .filter(|_| visit.is_manager() && release.is_available());
+    let is_changeable =
+        visit.has_role(TeamRole::Manager, None, Some(&id.component)) && release.is_available();
     let actions = html! {
         a.button href=(link("/history", &[("component", &id.component)])) { "History" }
-        @if visit.is_manager() && release.is_available() && !state.was_shown(id) { a.button href=(link("/plan", &[("action", &"discard"), ("release", id)])) { "Discard" } }
-        @if visit.is_manager() && release.is_available() { a.button href=(link("/amend", &[("release", id)])) { "Amend" } }
-        @if visit.is_manager() && release.is_available() { a.button href=(link("/plan", &[("action", &"takedown"), ("release", id)])) { "Take down" } }
-        @if let Some(channel) = next { a.button.primary href=(link("/promote", &[("channel", channel), ("release", id)])) { "Promote to " (channel) } }
+        @if is_changeable && !state.was_shown(id) { a.button href=(link("/plan", &[("action", &"discard"), ("release", id)])) { "Discard" } }
+        @if is_changeable { a.button href=(link("/amend", &[("release", id)])) { "Amend" } }
+        @if is_changeable { a.button href=(link("/plan", &[("action", &"takedown"), ("release", id)])) { "Take down" } }
+        @if is_changeable { a.button href=(link("/record", &[("first", id)])) { "Record a pair" } }
+        @if let Some(button) = pick::promote_button(visit, id).filter(|_| is_changeable) { (button) }
     };
     let body = html! {
         (parts::heading(format!("{} {}", id.component, id.version), html! { (standing(state, id)) " Staged " (parts::time(release.staged_at)) }, actions))
@@ -186,55 +152,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             }
         }
         section { h2 { "Files" } ul.card.items { @for one in &release.files { (file(release, one)) } } }
-        (candidates(visit.control.state_with_archives()?.candidates().filter(|one| one.identity.releases.contains(id))))
+        (candidate::list(visit.control.state_with_archives()?.candidates().filter(|one| one.identity.releases.contains(id)), &visit.query, "/release"))
     };
     Ok(Page::new("/releases", id, body).into())
-}
-
-pub(super) fn candidate(visit: &mut Visit) -> Result<Answer> {
-    let found = visit.call(GetCandidate { candidate: visit.query.required("id")? })?;
-    let failures =
-        found.gate.is_none().then(|| gate_outlook(&visit.control, &found.id, &visit.author)).transpose()?;
-    let first = visit
-        .control
-        .state()
-        .config()
-        .channels
-        .first()
-        .filter(|_| visit.is_manager() && found.gate.is_some());
-    let actions = html! { @if let Some(channel) = first { a.button.primary href=(link("/promote", &[("channel", channel), ("candidate", &found.id)])) { "Promote" } } };
-    let body = html! {
-        (parts::heading(format!("Candidate {}", found.id), html! { (gate(&found)) " Opened " (parts::time(found.opened_at)) }, actions))
-        @match (&found.gate, failures.flatten()) {
-            (Some(passed), _) => p.notice.good { "Every lane agreed and every file verified, in " a href=(link("/entry", &[("seq", &passed.entry)])) { "entry " (passed.entry) } "." },
-            (_, Some(failure)) => (parts::problem(&failure)),
-            _ => p.notice.active { "The evidence is complete. To verify the files, run " code { "flotilla candidate gate " (found.id) } },
-        }
-        section.card {
-            h2 { "Identity" }
-            dl {
-                dt { "Commit" } dd { code { (found.identity.commit) } }
-                @if let Some(digest) = found.identity.resources { dt { "Resources" } dd { code { (digest) } } }
-                dt { "Releases" } dd { span.badges { @for id in &found.identity.releases { (parts::release(id)) } } }
-            }
-        }
-        section { h2 { "Lanes" } ul.card.items {
-            @for (lane, needed) in &found.identity.lanes { li {
-                @let attestation = found.attestations.get(lane);
-                div.row { strong { (lane) } @match attestation.map(|one| one.evidence.result) {
-                    Some(LaneResult::Success) => (badge(Tone::Good, "Succeeded")),
-                    Some(LaneResult::Failure) => (badge(Tone::Bad, "Failed")),
-                    None => (badge(Tone::Warning, "Has not attested")),
-                } }
-                @if attestation.is_none() { p.muted { "OS signing needs at least: " (needed) } }
-                @if let Some(one) = attestation { dl {
-                    dt { "By" } dd { (one.actor) }
-                    dt { "OS signing" } dd { (one.evidence.os_signing) " (needs at least: " (needed) ")" }
-                    @for (tool, version) in &one.evidence.toolchain { dt { (tool) } dd { (version) } }
-                    @for built in &one.evidence.files { dt { "File" } dd { (built.name) br; code { (built.sha256) } } }
-                } }
-            } }
-        } }
-    };
-    Ok(Page::new("/releases", &found.id, body).into())
 }

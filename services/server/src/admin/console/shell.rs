@@ -20,21 +20,25 @@ const SECTIONS: [(&str, &str); 8] = [
     ("/history", "History"),
 ];
 
+const REFRESH_SECONDS: u8 = 15;
+
 pub(super) struct Page {
     pub(super) status: StatusCode,
     title: String,
     /// The path of the section that it is in.
     section: &'static str,
     body: Markup,
+    is_watched: bool,
 }
 
-fn document(title: &str, body: Markup) -> Html<String> {
+fn document(title: &str, refreshes: bool, body: Markup) -> Html<String> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
+                @if refreshes { meta http-equiv="refresh" content=(REFRESH_SECONDS); }
                 title { (title) }
                 link rel="stylesheet" href="/console.css";
                 link rel="icon" href="/icon.svg";
@@ -47,7 +51,12 @@ fn document(title: &str, body: Markup) -> Html<String> {
 
 impl Page {
     pub(super) fn new(section: &'static str, title: impl ToString, body: Markup) -> Self {
-        Self { status: StatusCode::OK, title: title.to_string(), section, body }
+        Self { status: StatusCode::OK, title: title.to_string(), section, body, is_watched: false }
+    }
+
+    /// It loads itself again, so it must have nothing to type in.
+    pub(super) fn watched(self) -> Self {
+        Self { is_watched: true, ..self }
     }
 
     pub(super) fn failed(problem: Problem) -> Self {
@@ -59,7 +68,8 @@ impl Page {
         Self { status: Failure::admin(problem).0, ..Self::new("", "That did not work", body) }
     }
 
-    pub(super) fn render(self, visit: &Visit) -> Response {
+    pub(super) fn render(self, visit: &Visit, path: &str) -> Response {
+        let refreshes = self.is_watched && visit.query.get("paused").is_none();
         let product = &visit.control.state().config().product;
         let body = html! {
             a.skip href="#main" { "Skip to the page" }
@@ -76,9 +86,16 @@ impl Page {
                 }
             }
             @if visit.is_demo() { p.demo { "This is a demo. The product is a sample, and all fleet traffic is simulated." } }
-            main #main { (self.body) }
+            main #main {
+                (self.body)
+                @if self.is_watched { p.muted {
+                    "As of " (parts::time(visit.control.now())) ". "
+                    @if refreshes { "This page refreshes itself. " a href=(visit.query.clone().with("paused", 1).at(path)) { "Pause" } }
+                    @else { a href=(visit.query.without(&["paused"]).at(path)) { "Refresh by itself again" } }
+                } }
+            }
         };
-        (self.status, document(&format!("{} · {product}", self.title), body)).into_response()
+        (self.status, document(&format!("{} · {product}", self.title), refreshes, body)).into_response()
     }
 }
 
@@ -90,7 +107,7 @@ pub(super) fn closed(problem: Problem) -> Response {
             (parts::problem(&problem))
         }
     };
-    (Failure::admin(problem).0, document("Sign in · Flotilla", body)).into_response()
+    (Failure::admin(problem).0, document("Sign in · Flotilla", false, body)).into_response()
 }
 
 /// It names nothing of the product.
@@ -122,7 +139,7 @@ pub(super) fn signed_out(plane: &Plane, problem: Option<Problem>, back: &str) ->
     };
     (
         problem.map_or(StatusCode::OK, |problem| Failure::admin(problem).0),
-        document("Sign in · Flotilla", body),
+        document("Sign in · Flotilla", false, body),
     )
         .into_response()
 }

@@ -1,22 +1,15 @@
 //! What waits, for what, and the steps to come.
 
 use flotilla_control::api::ListShipments;
-use flotilla_workflows::Result;
-use flotilla_workflows::plan::{ExpectedStep, ShipmentReport, ShipmentState};
+use flotilla_workflows::plan::{ShipmentReport, ShipmentState};
+use flotilla_workflows::{Result, ShipmentId};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge};
 use super::query::link;
-use super::{Answer, Page, Visit};
+use super::{Answer, Page, Visit, advice, proposal, timeline};
 
 const ENDED_SHOWN: usize = 10;
-
-pub(super) fn way(steps: &[ExpectedStep]) -> Markup {
-    html! { ol.card.items { @for step in steps { li {
-        span.sentence { (step.summary) }
-        small { @match step.at { _ if step.is_immediate => "Now", Some(at) => { "From " (parts::time(at)) }, None => "No date can be given" } }
-    } } } }
-}
 
 pub(super) fn state(report: &ShipmentReport) -> (Tone, String) {
     let tone = match report.state {
@@ -28,7 +21,7 @@ pub(super) fn state(report: &ShipmentReport) -> (Tone, String) {
 }
 
 pub(super) fn waits(report: &ShipmentReport) -> Markup {
-    html! { @if let Some(waits_for) = &report.waits_for { @for line in format!("Waits for {waits_for}").lines() { small { (line) } } } }
+    html! { @if let Some(waits_for) = &report.waits_for { small { (advice::with_buttons(&format!("Waits for {waits_for}"), None)) } } }
 }
 
 fn actions(report: &ShipmentReport) -> Markup {
@@ -37,27 +30,36 @@ fn actions(report: &ShipmentReport) -> Markup {
         true => link("/plan", &[("action", &"cancel"), ("proposal", &report.id)]),
         false => link("/plan", &[("action", &"cancel-shipment"), ("shipment", &report.id)]),
     };
-    html! {
-        @if report.state == ShipmentState::Stopped { a.button href=(link("/plan", &[("action", &"resume"), ("channel", &report.channel)])) { "Resume" } }
-        a.button href=(cancel) aria-label={ "Cancel " (report.id) } { "Cancel" }
-    }
+    html! { a.button href=(cancel) aria-label={ "Cancel " (report.id) } { "Cancel" } }
 }
 
-fn card(visit: &Visit, report: &ShipmentReport) -> Markup {
+fn steps(visit: &Visit, report: &ShipmentReport) -> Result<Markup> {
+    // A scheduled change has taken no step yet.
+    let taken = match report.id.parse::<ShipmentId>() {
+        Ok(id) => timeline::taken(visit, &report.channel, &report.releases, id.entry())?,
+        Err(_) => Vec::new(),
+    };
+    Ok(html! { ol.timeline {
+        (timeline::past(&taken))
+        li.warning aria-current="step" { strong { "Now" } (waits(report)) }
+        (timeline::to_come(&report.way))
+    } })
+}
+
+fn card(visit: &Visit, report: &ShipmentReport) -> Result<Markup> {
     let (tone, word) = state(report);
-    html! {
+    Ok(html! {
         section.card.stack {
             div.row {
                 div.state {
                     div.large { strong { (report.id) " to " (report.channel) } " " (badge(tone, word)) }
                     div { @for id in &report.releases { (parts::release(id)) " " } }
-                    (waits(report))
                 }
-                @if visit.is_manager() && report.end.is_none() { div.actions { (actions(report)) } }
+                @if visit.manages(&report.channel, None) && report.end.is_none() { div.actions { (actions(report)) } }
             }
-            @if !report.way.is_empty() { (way(&report.way)) }
+            @if report.end.is_none() { (steps(visit, report)?) }
         }
-    }
+    })
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
@@ -68,9 +70,10 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         (parts::heading("Shipments", html! { "Each takes its next step when that is safe." }, ship))
         @if let Some(problem) = &list.ticking_problem { p.notice.warning.sentence { (problem) } }
         @if open.is_empty() { (parts::empty("Nothing is waiting", html! { "A shipment takes releases to all of a channel, in an order that keeps every client working." })) }
-        @for report in &open { (card(visit, report)) }
-        @if !ended.is_empty() { h2 { "Ended" } }
-        @for report in ended.iter().rev().take(ENDED_SHOWN) { (card(visit, report)) }
+        @for report in &open { (card(visit, report)?) }
+        (proposal::list(visit))
+        @if !ended.is_empty() { h2 { "Ended" @if ended.len() > ENDED_SHOWN { ": the last " (ENDED_SHOWN) " of " (ended.len()) } } }
+        @for report in ended.iter().rev().take(ENDED_SHOWN) { (card(visit, report)?) }
     };
-    Ok(Page::new("/shipments", "Shipments", body).into())
+    Ok(Page::new("/shipments", "Shipments", body).watched().into())
 }
