@@ -9,6 +9,7 @@ mod delta_bases;
 mod derived;
 mod event;
 mod filter;
+mod fold;
 mod key_standing;
 mod lanes;
 mod losses;

@@ -131,7 +131,7 @@ fn roll_back_is_for_the_release_and_the_platforms_of_its_card() {
     let links = cards
         .split("href=\"")
         .filter_map(|rest| rest.split('"').next())
-        .filter(|link| link.contains("action=rollback"));
+        .filter(|link| link.starts_with("/rollback"));
     let chosen = |link| {
         let form = alice.get(link).text();
         Vec::from_iter(form.split("<option selected>").skip(1).map(|rest| rest.split('<').next().unwrap()))

@@ -58,6 +58,11 @@ fn the_forms_offer_every_version_that_could_be_meant_and_keep_what_was_typed() {
     says(&retire, "value=\"extension@1.0.0.1\"");
     lacks(&retire, "extension@1.0.0.2");
 
+    says(&alice.get("/promote?at=2099-01-02T03:04:05Z").text(), "value=\"2099-01-02T03:04:05\"");
+    says(
+        &alice.read("/plan?action=promote&channel=alpha&release=cli@1.5.0&at=2020-01-01T00:00"),
+        "has passed",
+    );
     let wrong = alice.get("/plan?action=promote&channel=alpha&release=cli@1.5.0&percent=ten");
     assert_eq!(wrong.status, 400);
     says(&wrong.text(), "value=\"ten\" placeholder=\"100\" aria-invalid=\"true\"");
@@ -167,7 +172,7 @@ fn a_proposal_has_one_page_for_everyone_and_the_history_names_all_who_stood_behi
     eventually("it is shown as void", || guest.read("/").contains("and it will not happen"));
     says(&guest.read(&guest.link("/", "See why")), "the token that proposed it was revoked");
 
-    team.product.ok("promote stable cli@1.1.0 --break-glass 'Nobody answers' --yes");
+    team.product.ok("promote stable cli@1.1.0 --break-glass 'Nobody answers'");
     says(&guest.read("/history"), "Broken glass");
 }
 
@@ -188,9 +193,7 @@ fn an_entry_leads_to_its_feeds_and_explain_reads_whatever_is_pasted() {
     team.ok("alice", "promote alpha extension@1.1 --percent 50");
     for digit in "0123456789".chars() {
         let value = format!("{digit}{}", "a".repeat(31));
-        let flags = format!(
-            "--channel alpha --component extension --platform linux-x64 --cookie flotilla-install={value} --json"
-        );
+        let flags = format!("alpha extension --platform linux-x64 --cookie flotilla-install={value} --json");
         let offer =
             &team.ok("guest", &format!("explain {flags}")).json()["feeds"][0]["decisions"][0]["offer"];
         for pasted in [format!("Cookie:+flotilla-install%3D{value}"), value] {
@@ -198,8 +201,13 @@ fn an_entry_leads_to_its_feeds_and_explain_reads_whatever_is_pasted() {
             assert!(page.split("Offered ").nth(1).unwrap().starts_with(offer.as_str().unwrap()), "{page}");
         }
     }
-    says(
-        &guest.read("/explain?channel=stable&client=https://example.com/feeds/alpha/cli/version.txt"),
-        "Offered 1.1.0",
-    );
+    let url = "example.com/feeds/alpha/cli/version.txt";
+    says(&guest.read(&format!("/explain?channel=stable&client={url}")), "Offered 1.1.0");
+    for (pasted, read) in [
+        ("id%3Di3", "the id i3."),
+        ("i3+10.1.2.3", "the id i3, the address 10.1.2.3."),
+        ("a+b", "is not clear"),
+    ] {
+        says(&guest.read(&format!("/explain?channel=alpha&client={pasted}")), read);
+    }
 }

@@ -3,7 +3,7 @@
 //! Stopping a live release voids them by itself. A release that is stopped already, or that is only
 //! scheduled, leaves no such trace.
 
-use flotilla_compat::{ChannelName, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, ReleaseId};
 
 use super::stored::proposed_request;
 use crate::config::{Grant, TeamRole};
@@ -66,9 +66,7 @@ pub(super) fn hinted(world: World, request: &Request, problem: Problem) -> Probl
         return problem;
     };
     let is_unpromoted = |id: &ReleaseId| {
-        let tracks = Platform::ALL
-            .iter()
-            .filter_map(|platform| world.state.track(&scope.channel, &id.component, *platform));
+        let tracks = world.state.platform_tracks(&scope.channel, &id.component);
         tracks.filter_map(|track| track.offering(&id.version)).next().is_none()
     };
     let named = Vec::from_iter(components.iter().filter_map(Selector::release).filter(is_unpromoted));

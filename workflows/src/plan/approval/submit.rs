@@ -20,6 +20,7 @@ pub fn plan(world: World, request: &Request) -> Result<Plan> {
 
 /// Like [`plan`], for a request that is to take effect at some time.
 pub fn plan_for(world: World, request: &Request, at: Option<Timestamp>) -> Result<Plan> {
+    check_time(world, at)?;
     let decision = decide_among_proposals(world.at(at), request)?;
     let forbidden = authorize::check(world, request, &decision).err();
     let mut plan = Plan::of(world, request, at, decision);
@@ -32,6 +33,14 @@ pub fn plan_proposed(world: World, proposal: &Proposal) -> Result<Plan> {
     let (_, decision) =
         proposals::replan(world, proposal).map_err(|why| proposals::void(proposal.id, why))?;
     Ok(Plan::of(world, &Request::Approve(Approve { proposal: proposal.id }), proposal.at, decision))
+}
+
+fn check_time(world: World, at: Option<Timestamp>) -> Result<()> {
+    if at.is_some_and(|at| at <= world.now) {
+        let message = format!("that time has passed; it is {:.0} now", world.now);
+        return Err(Problem::input("bad_input", message).hint("a time with no offset is read as UTC"));
+    }
+    Ok(())
 }
 
 /// The decision, with what it means for the open proposals.
@@ -62,11 +71,7 @@ pub fn submit(world: World, request: &Request, at: Option<Timestamp>) -> Result<
     if matches!(request, Request::Takedown(_)) {
         Takedown::check_reason(world.author.reason.as_deref())?;
     }
-    if at.is_some_and(|at| at <= world.now) {
-        let problem =
-            Problem::input("bad_input", format!("that time has passed; it is {:.0} now", world.now));
-        return Err(problem.hint("a time with no offset is read as UTC"));
-    }
+    check_time(world, at)?;
     let is_settled =
         decision.process.bound.is_some() || decision.events.is_empty() || !decision.blockers.is_empty();
     if !is_settled {

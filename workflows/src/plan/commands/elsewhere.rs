@@ -28,8 +28,7 @@ fn drafts<'a>(world: World<'a>, scope: &Scope, stopped: &BTreeSet<ReleaseId>) ->
         // What is stopped on a channel is stopped on its side channels anyway.
         let is_below = state.ancestors(channel).contains(&&scope.channel);
         let is_offered_above = |id: &ReleaseId| {
-            let mut tracks =
-                Platform::ALL.iter().filter_map(|on| state.track(&scope.channel, &id.component, *on));
+            let mut tracks = state.platform_tracks(&scope.channel, &id.component);
             tracks.any(|track| track.offering(&id.version).is_some())
         };
         let shipping = shipping.filter(|_| !is_below);

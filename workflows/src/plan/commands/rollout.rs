@@ -12,7 +12,7 @@ use crate::channel::{Catalogue, Judgement, Offering, Share, Status, Step};
 use crate::config::{Percent, Ramp};
 use crate::plan::review::soundness::mixtures;
 use crate::plan::world::World;
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, command_lines};
 use crate::team::checked_reason;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -102,9 +102,12 @@ fn rolling<'a>(
         tracks.iter().any(|(.., track)| version.is_none() || track.baseline().filter(is_meant).is_some());
     let halted = tracks.iter().find_map(|(name, _, track)| Some((name, track.halted().find(is_meant)?)));
     if let Some((name, halted)) = halted {
-        draft
-            .intent
-            .refuse(problem.hint(format!("{name}@{} is halted, and must first be resumed", halted.version)));
+        let release = format!("{name}@{}", halted.version);
+        let resume =
+            command_lines(&[vec!["resume".to_owned(), draft.scope.channel.to_string(), release.clone()]]);
+        draft.intent.refuse(
+            problem.hint(format!("{release} is halted, and must first be resumed; for that, run{resume}")),
+        );
     } else if share.is_some_and(|share| share.percent < Percent::ALL) || !has_ended {
         draft.intent.refuse(
             problem.hint("start one with promote --percent; to stop what has reached everyone, halt it"),

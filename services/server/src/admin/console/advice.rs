@@ -8,6 +8,14 @@ use super::query::Query;
 const SWITCHES: [&str; 9] =
     ["partial", "allow-jump", "undo", "everywhere", "rescue", "forget", "renew", "pinned", "yes"];
 
+const FLAGS: [(&str, &str); 5] = [
+    ("add --accept-skew REASON", "accept the skew"),
+    ("add --accept-permissions REASON", "accept the permissions"),
+    ("add --skip-order REASON", "pass over the channel before"),
+    ("add --partial", "leave those platforms out"),
+    ("add --allow-jump", "allow the jump"),
+];
+
 /// A command line, as the fields of the form that asks for the same.
 struct Command {
     /// What is not an option.
@@ -107,15 +115,27 @@ impl Command {
     }
 }
 
+/// On a plan, a flag that sets a rule aside leads to its field.
+fn with_flags(text: &str, is_on_plan: bool) -> Markup {
+    let found = FLAGS.iter().filter_map(|(flag, words)| Some((text.split_once(flag)?, words)));
+    match found.min_by_key(|((before, _), _)| before.len()).filter(|_| is_on_plan) {
+        Some(((before, after), words)) => {
+            html! { (before) a href="#go-ahead" { (words) } (with_flags(after, true)) }
+        }
+        None => html! { (text) },
+    }
+}
+
 /// Each line that ends in a command which the console has ends in a button instead. After every command
-/// but the last, which is the goal itself, the console offers the way `back`.
+/// but one that reaches the goal itself, the console offers the way `back`.
 pub(super) fn with_buttons(text: &str, back: Option<&str>) -> Markup {
     let last = text.lines().count().saturating_sub(1);
     html! { @for (index, line) in text.lines().enumerate() { span.sentence {
-        @let back = back.filter(|_| index < last);
+        @let is_on_plan = back.is_some();
+        @let back = back.filter(|_| index < last || line.contains("flotilla retire "));
         @match commands_ending(line).find_map(|(lead, words)| Some((lead, Command::read(words)?.button(back)?))) {
-            Some((lead, button)) => { (lead) (button) }
-            None => (line),
+            Some((lead, button)) => { (with_flags(lead, is_on_plan)) (button) }
+            None => (with_flags(line, is_on_plan)),
         }
     } } }
 }
@@ -141,6 +161,12 @@ mod tests {
         ] {
             assert_eq!(link(&format!("run: flotilla {command}")).as_deref(), Some(place));
         }
+    }
+
+    #[test]
+    fn a_flag_on_a_plan_leads_to_its_field() {
+        let html = with_buttons("wait, or add --accept-skew REASON", Some("/plan")).into_string();
+        assert!(html.contains("wait, or <a href=\"#go-ahead\">accept the skew</a>"), "{html}");
     }
 
     #[test]

@@ -46,9 +46,13 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
 
 fn plan_or_run(visit: &mut Visit) -> Result<Answer> {
     let query = visit.query.clone();
-    let scope =
-        || Ok::<_, Problem>(Scope { channel: query.required("channel")?, platforms: query.platforms()? });
-    let components = || query.parsed_all("component");
+    let scope = || {
+        Ok::<_, Problem>(Scope {
+            channel: query.required("channel")?,
+            platforms: query.parsed_lists("platform")?,
+        })
+    };
+    let components = || query.parsed_lists("component");
     let is_on = |name| query.get(name).is_some();
     let accept_skew = reason(&query, "accept_skew")?;
     let skip_order = reason(&query, "skip_order")?;

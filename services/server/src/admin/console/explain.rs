@@ -1,6 +1,6 @@
 //! Why a client got what it got.
 
-use flotilla_compat::Platform;
+use flotilla_compat::{Platform, listed};
 use flotilla_control::api::Explain;
 use flotilla_feeds::Decision;
 use flotilla_workflows::{Config, Problem, Result};
@@ -12,29 +12,49 @@ use super::{Answer, Page, Query, Visit};
 
 const COOKIE: &str = "flotilla-install=";
 
-/// Reads what was pasted: an id, or any of a URL, a cookie and an address.
-fn client(pasted: &str) -> Explain {
+/// Reads what was pasted: any of an id, a URL, a cookie and an address.
+fn client(pasted: &str) -> Result<Explain> {
     let mut explain = Explain::default();
-    let mut cookies = Vec::new();
+    let (mut cookies, mut others) = (Vec::new(), Vec::new());
     for word in pasted.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';'])) {
+        let starts_with_host = word.split_once('/').is_some_and(|(host, _)| host.contains(['.', ':']));
         if word.starts_with('/') || word.contains("://") {
-            explain.feed.get_or_insert(word.to_owned());
+            explain.feed = Some(word.to_owned());
+        } else if starts_with_host {
+            explain.feed = Some(format!("https://{word}"));
         } else if word.starts_with("flotilla-") && word.contains('=') {
             cookies.push(word);
         } else if let Ok(address) = word.parse() {
             explain.address = Some(address);
+        } else if !["cookie:", "get"].contains(&word.to_lowercase().as_str()) {
+            others.push(word);
         }
     }
     explain.cookie = (!cookies.is_empty()).then(|| cookies.join("; "));
-    if explain.feed.is_none() && explain.cookie.is_none() && explain.address.is_none() && !pasted.is_empty() {
-        explain.id = Some(pasted.to_owned());
-    }
-    explain
+    // The rest of a Cookie header belongs to other programs.
+    others.retain(|word| cookies.is_empty() || !word.contains('='));
+    explain.id = match others[..] {
+        [] => None,
+        [id] => Some(id.trim_start_matches('?').trim_start_matches("id=").to_owned()),
+        _ => {
+            let message = format!("client: which of {} is the id is not clear", listed(&others));
+            return Err(Problem::input("bad_input", message));
+        }
+    };
+    Ok(explain)
+}
+
+/// How the paste was read, so that a wrong reading shows.
+fn understood(explain: &Explain) -> String {
+    let address = explain.address.map(|address| address.to_string());
+    let parts =
+        [("id", &explain.id), ("URL", &explain.feed), ("cookie", &explain.cookie), ("address", &address)];
+    listed(parts.iter().filter_map(|(what, value)| Some(format!("the {what} {}", value.as_ref()?))))
 }
 
 /// Each way to read the form, under a heading where there are two.
 fn questions(query: &Query, config: &Config) -> Result<Vec<(Option<&'static str>, Explain)>> {
-    let mut explain = client(query.get("client").unwrap_or_default());
+    let mut explain = client(query.get("client").unwrap_or_default())?;
     explain.os_version = query.parsed("os_version")?;
     explain.at = query.end_of_second("at")?;
     if explain.feed.is_none() {
@@ -60,14 +80,14 @@ fn questions(query: &Query, config: &Config) -> Result<Vec<(Option<&'static str>
 fn answers(visit: &mut Visit) -> Result<Markup> {
     let mut answers = Vec::new();
     for (reading, question) in questions(&visit.query, visit.control.state().config())? {
-        answers.push((reading, question.platform, visit.call(question)?));
+        answers.push((reading, understood(&question), question.platform, visit.call(question)?));
     }
-    Ok(html! { @for (reading, platform, answer) in &answers {
+    Ok(html! { @for (reading, understood, platform, answer) in &answers {
         @let decisions = Vec::from_iter(answer.feeds.iter().flat_map(|feed| &feed.decisions));
         @if let Some(reading) = reading { h2 { (reading) } }
         @for one in &decisions { (decision(one)) }
         @if decisions.is_empty() { p.notice.plain { "No such component is shipped" @if let Some(platform) = platform { " for " (platform) } "." } }
-        p.muted { "This is as of " a href=(link("/entry", &[("seq", &answer.entry)])) { "entry " (answer.entry) } "." }
+        p.muted { @if !understood.is_empty() { "It goes by " (understood) ". " } "This is as of " a href=(link("/entry", &[("seq", &answer.entry)])) { "entry " (answer.entry) } "." }
     } })
 }
 

@@ -49,7 +49,7 @@ pub(super) fn retire(visit: &mut Visit) -> Result<Answer> {
             for name in
                 state.config().components.keys().filter(|name| only.as_ref().is_none_or(|only| only == *name))
             {
-                for track in pick::tracks(state, channel, name) {
+                for track in state.platform_tracks(channel, name) {
                     let offered = [track.baseline(), track.top()].map(|one| one.map(|one| &one.version));
                     let others = track.field().iter().filter(|version| !offered.contains(&Some(*version)));
                     unoffered.extend(others.map(|version| ReleaseId::new(name, version)));

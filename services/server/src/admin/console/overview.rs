@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ChannelName, Name, Platform, listed};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version, listed};
 use flotilla_control::api::{Fleet, GetFleet, GetStatus};
 use flotilla_control::{Status, TrackStatus};
 use flotilla_workflows::{End, Incident, Proposal, Result};
@@ -18,6 +18,12 @@ const VOID_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(72);
 
 fn alert(tone: Tone, kind: &str, text: Markup, actions: Markup) -> Markup {
     html! { li.alert.(tone.class()) { (badge(tone, kind)) div.text { (text) } div.actions { (actions) } } }
+}
+
+/// It stops the release on every platform.
+fn halt_button(channel: &ChannelName, component: &Name, version: &Version) -> Markup {
+    let id = ReleaseId::new(component, version);
+    html! { a.button.danger href=(link("/plan", &[("action", &"halt"), ("channel", channel), ("component", &id)])) aria-label={ "Halt " (id) " on " (channel) } { "Halt " (version) } }
 }
 
 pub(super) fn incident(incident: &Incident) -> Markup {
@@ -74,10 +80,10 @@ fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<
         for one in counted.filter(|one| one.component == track.name && Some(&one.version) == top) {
             let Some(worry) = figures::worry(one, limit, track.rollout.is_some()) else { continue };
             let text = html! { strong { (one.component) " " (one.version) } " on " (channel) ": " (worry) };
-            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.may_halt(channel, &track.name) { (parts::halt_button(channel, &one.component, &one.version)) } }));
+            alerts.push(alert(Tone::Bad, "Failing", text, html! { (details) @if visit.may_halt(channel, &track.name) { (halt_button(channel, &one.component, &one.version)) } }));
         }
         if let Some(version) = track.halted.first() {
-            alerts.push(alert(Tone::Warning, "Halted", html! { strong { (track.name) " " (version) } " on " (channel) " waits to be resumed or rolled back" }, details));
+            alerts.push(alert(Tone::Warning, "Halted", html! { strong { (track.name) " " (version) } " on " (channel) " (" (Platform::describe(&track.platforms)) ") waits to be resumed or rolled back" }, details));
         }
     }
     // A component has a row for each group of platforms that stand alike.
@@ -168,7 +174,7 @@ fn track(visit: &Visit, channel: &ChannelName, track: &TrackStatus, is_split: bo
                 @if let Some(version) = &track.version { div { (parts::version(name, version)) @if track.held.iter().any(|held| held.version == *version) { (badge(Tone::Active, "Held")) } @else { (badge(Tone::Good, "Live")) } } }
                 @if top.is_none() { span.muted { "Nothing offered" } }
             }
-            @if let Some(version) = top.filter(|_| visit.may_halt(channel, name)) { (parts::halt_button(channel, name, version)) }
+            @if let Some(version) = top.filter(|_| visit.may_halt(channel, name)) { (halt_button(channel, name, version)) }
         }
     }
 }

@@ -70,11 +70,6 @@ pub(super) fn release(id: &ReleaseId) -> Markup {
     html! { a.version href=(release_url(&id.component, &id.version)) { (id) } }
 }
 
-pub(super) fn halt_button(channel: &ChannelName, component: &Name, version: &Version) -> Markup {
-    let id = ReleaseId::new(component, version);
-    html! { a.button.danger href=(link("/plan", &[("action", &"halt"), ("channel", channel), ("component", &id)])) aria-label={ "Halt " (id) " on " (channel) } { "Halt " (version) } }
-}
-
 pub(super) fn time(at: Timestamp) -> Markup {
     html! { time datetime=(format!("{at:.0}")) { (at.strftime("%Y-%m-%d %H:%M:%S")) " UTC" } }
 }
@@ -134,7 +129,12 @@ pub(super) fn field(label: &str, name: &str, example: &str, query: &Query) -> Ma
 }
 
 pub(super) fn time_field(label: &str, name: &str, query: &Query) -> Markup {
-    input(&format!("{label} (UTC)"), name, "datetime-local", "", query)
+    // A browser would blank a time that has an offset.
+    let mut query = query.clone();
+    if let Ok(Some(at)) = query.time(name) {
+        query = query.with(name, at.strftime("%Y-%m-%dT%H:%M:%S"));
+    }
+    input(&format!("{label} (UTC)"), name, "datetime-local", "", &query)
 }
 
 pub(super) fn checkbox(label: &str, detail: &str, name: &str, query: &Query) -> Markup {

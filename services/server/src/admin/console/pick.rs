@@ -20,19 +20,11 @@ pub(super) fn platforms(query: &Query) -> Markup {
     parts::select("Platform", "platform", Some("All"), choices, &[&chosen])
 }
 
-pub(super) fn tracks<'a>(
-    state: &'a State,
-    channel: &'a ChannelName,
-    name: &'a Name,
-) -> impl Iterator<Item = &'a Track> {
-    Platform::ALL.iter().filter_map(|platform| state.track(channel, name, *platform))
-}
-
 /// The first main channel that the release has yet to reach. `None` while a channel before has stopped it.
 pub(super) fn next_channel<'a>(state: &'a State, id: &ReleaseId) -> Option<&'a ChannelName> {
     let mut next = None;
     for channel in state.config().channels.iter().rev() {
-        let tracks = Vec::from_iter(tracks(state, channel, &id.component));
+        let tracks = Vec::from_iter(state.platform_tracks(channel, &id.component));
         let offerings = Vec::from_iter(tracks.iter().filter_map(|track| track.offering(&id.version)));
         if !offerings.is_empty() {
             return next.filter(|_| offerings.iter().any(|one| one.status() == Status::Live));
@@ -180,16 +172,19 @@ fn latest(name: &Name, track: &Track) -> Option<ReleaseId> {
 pub(super) fn rollback(visit: &mut Visit) -> Result<Answer> {
     let (state, query) = (visit.control.state(), &visit.query);
     page(visit, ("Roll back", "rollback", "Withdraw a promotion, and what depends on it."), |channel| {
-        let mut choices = BTreeSet::from_iter(query.all("component").into_iter().map(str::to_owned));
-        for name in state.config().components.keys() {
+        let chosen = query.all("component").join(",");
+        let mut choices = BTreeSet::from_iter((!chosen.is_empty()).then(|| chosen.clone()));
+        for name in state.config().components.keys().filter(|name| visit.manages(channel, Some(name))) {
             choices.extend(
-                tracks(state, channel, name).filter_map(|track| Some(latest(name, track)?.to_string())),
+                state
+                    .platform_tracks(channel, name)
+                    .filter_map(|track| Some(latest(name, track)?.to_string())),
             );
         }
         Ok(html! { fieldset.card {
             legend { "What leaves " (channel) }
             div.fields {
-                (parts::select("Release", "component", Some("The latest promotion"), choices, &query.all("component")))
+                (parts::select("Release", "component", Some("The latest promotion"), choices, &[&chosen]))
                 (platforms(query))
                 (parts::field("Further back, to just after entry", "to", "A number from the history", query))
             }

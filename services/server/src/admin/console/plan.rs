@@ -99,6 +99,7 @@ pub(super) fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Qu
         _ if plan.approvals_needed > 0 => "Ask for approval",
         _ if asked.get("at").is_some() => "Schedule",
         "halt" => "Halt now",
+        "rollback" if asked.get("rescue").is_some() => "Roll back and rescue",
         "rollback" => "Roll back",
         "takedown" => "Take it down, for good",
         "discard" => "Discard it",

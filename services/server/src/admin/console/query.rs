@@ -42,12 +42,9 @@ impl Query {
     }
 
     /// One choice of a form may stand for several, joined by commas.
-    pub(super) fn platforms(&self) -> Result<Vec<flotilla_compat::Target>> {
-        self.all("platform")
-            .into_iter()
-            .flat_map(|text| text.split(','))
-            .map(|text| Ok(text.parse()?))
-            .collect()
+    pub(super) fn parsed_lists<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
+        let items = self.all(name).into_iter().flat_map(|list| list.split(','));
+        items.fold(Self::default(), |query, item| query.with(name, item)).parsed_all(name)
     }
 
     pub(super) fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge};
 use super::query::{Query, link};
-use super::{Answer, Page, Visit, advice, charts, figures, overview, pick, timeline};
+use super::{Answer, Page, Visit, advice, charts, figures, overview, timeline};
 
 const STOPPED_SHOWN: usize = 4;
 
@@ -87,7 +87,7 @@ impl Card<'_> {
         let name = &self.track.name;
         let actions = html! { @if is_top {
             (self.roll_back(version))
-            @if self.visit.may_halt(self.channel, name) { (parts::halt_button(self.channel, name, version)) }
+            @if self.visit.may_halt(self.channel, name) { a.button.danger href=(self.asking("halt", version).at("/plan")) { "Halt " (version) } }
         } };
         self.row(version, standing, actions)
     }
@@ -170,7 +170,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         .flat_map(|one| &one.releases)
         .filter(|one| one.component == name && one.retired && one.running > 0);
     let field = BTreeSet::from_iter(tracks.iter().flat_map(|track| &track.field));
-    let offered = pick::tracks(visit.control.state(), &channel, &name).flat_map(|track| track.offerings());
+    let offered = visit.control.state().platform_tracks(&channel, &name).flat_map(|track| track.offerings());
     let newest = Vec::from_iter(offered.map(|one| ReleaseId::new(&name, &one.version)).max());
     let steps = timeline::taken(visit, &channel, &newest, 0)?;
     let alerts = alerts(&status, &channel, &name);

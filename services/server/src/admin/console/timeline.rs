@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flotilla_compat::{ChannelName, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, ReleaseId};
 use flotilla_workflows::plan::ExpectedStep;
 use flotilla_workflows::{Entry, Result, Status, Via, printable};
 use maud::{Markup, html};
@@ -32,8 +32,7 @@ pub(super) fn taken(
     let state = visit.control.state();
     let mut steps = BTreeMap::new();
     for id in releases {
-        let tracks =
-            Platform::ALL.iter().filter_map(|platform| state.track(channel, &id.component, *platform));
+        let tracks = state.platform_tracks(channel, &id.component);
         for offering in tracks.filter_map(|track| track.offering(&id.version)) {
             for (rank, (seq, status, percent)) in
                 offering.steps().enumerate().filter(|(_, step)| step.0 >= first)

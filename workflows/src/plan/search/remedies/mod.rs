@@ -5,7 +5,7 @@ mod skew;
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ChannelName, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, ReleaseId};
 
 use super::goal::{Goal, Move, share};
 use crate::channel::Stopped;
@@ -282,9 +282,7 @@ impl<'a> Case<'a> {
             }
         };
         let mut remedies = vec![self.after([first])];
-        let mut there = Platform::ALL
-            .iter()
-            .filter_map(|platform| self.world.state.track(earlier, &release.component, *platform));
+        let mut there = self.world.state.platform_tracks(earlier, &release.component);
         if there
             .any(|track| track.offerings().last().is_some_and(|highest| highest.version > release.version))
         {
