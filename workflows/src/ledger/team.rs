@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use flotilla_compat::ReleaseId;
+use flotilla_compat::{ChannelName, Name, ReleaseId};
 use flotilla_signing::Digest;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::event::{Archive, Event};
 use super::state::State;
-use crate::config::{ChannelScope, Config, Renamed};
+use crate::config::{ChannelScope, Config, Grant, Renamed, TeamRole};
 use crate::problem::{Problem, Result};
 use crate::team::{
     Author, Candidate, Label, Party, Passed, Proposal, ProposalId, Token, Via, Vouched, session_ended,
@@ -180,6 +180,21 @@ impl State {
         for candidate in archive.candidates {
             Arc::make_mut(candidates).entry(candidate.id.clone()).or_insert(candidate.into());
         }
+    }
+
+    /// Whether an author has the role on that channel and for that component. `None` leaves either open.
+    pub fn gives_role(
+        &self,
+        author: &Author,
+        role: TeamRole,
+        channel: Option<&ChannelName>,
+        component: Option<&Name>,
+    ) -> bool {
+        let check_scope = |grant: &Grant| {
+            channel.iter().try_for_each(|channel| grant.check_channel(channel, &self.ancestors(channel)))?;
+            component.iter().try_for_each(|component| grant.check_component(component))
+        };
+        author.check(role, check_scope).is_ok()
     }
 
     /// Revoked and expired ones too, until they are archived.

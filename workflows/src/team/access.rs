@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use flotilla_compat::{ChannelName, Name};
 use flotilla_compat::{ParseError, serde_as_text};
 use flotilla_signing::Digest;
 use jiff::Timestamp;
@@ -166,21 +165,6 @@ impl Author {
 
     pub fn check_role(&self, role: TeamRole) -> Result<()> {
         self.check(role, |_| Ok(()))
-    }
-
-    /// Whether they have the role on that channel and for that component. `None` leaves either open.
-    pub fn has_role_for(
-        &self,
-        role: TeamRole,
-        state: &crate::State,
-        channel: Option<&ChannelName>,
-        component: Option<&Name>,
-    ) -> bool {
-        let check_scope = |grant: &Grant| {
-            channel.iter().try_for_each(|channel| grant.check_channel(channel, &state.ancestors(channel)))?;
-            component.iter().try_for_each(|component| grant.check_component(component))
-        };
-        self.check(role, check_scope).is_ok()
     }
 
     pub fn token(&self) -> Option<Digest> {

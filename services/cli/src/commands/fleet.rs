@@ -1,6 +1,6 @@
 use flotilla_compat::{ChannelName, listed};
 use flotilla_control::api::GetFleet;
-use flotilla_workflows::fleet::{Adoption, Combination, Rate, ReleaseAdoption, Sign};
+use flotilla_workflows::fleet::{Adoption, Combination, ReleaseAdoption, Sign};
 use indicatif::HumanBytes;
 
 use crate::context::Context;
@@ -76,8 +76,9 @@ fn text(adoption: &Adoption) -> String {
     );
 
     let set_aside = releases.iter().filter_map(|one| {
-        let Rate { affected, installs, .. } = one.set_aside?;
-        Some(format!("{}@{} {affected} of {installs}", one.component, one.version))
+        let rate = one.set_aside?;
+        let about = if rate.is_estimate() { "about " } else { "" };
+        Some(format!("{}@{} {about}{} of {}", one.component, one.version, rate.affected, rate.installs))
     });
     let set_aside = listed(set_aside);
     sections.extend(

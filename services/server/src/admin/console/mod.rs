@@ -83,7 +83,7 @@ impl Visit {
 
     /// `None` leaves the channel or the component open.
     fn has_role(&self, role: TeamRole, channel: Option<&ChannelName>, component: Option<&Name>) -> bool {
-        self.author.has_role_for(role, self.control.state(), channel, component)
+        self.control.state().gives_role(&self.author, role, channel, component)
     }
 
     fn manages(&self, channel: &ChannelName, component: Option<&Name>) -> bool {
