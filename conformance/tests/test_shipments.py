@@ -26,7 +26,7 @@ def stage_server(product, version):
 def stage_extension(product, version, server_url, *flags):
     """It reports its server's version with the lines that the manual gives."""
     folder = packages.extension(product.folder / version, version, host_permissions=["http://127.0.0.1/*"])
-    lines = manual_block("shipping.md", "js", "setUpdateUrlData")
+    lines = manual_block("guides/shipping.md", "js", "setUpdateUrlData")
     with (folder / "worker.js").open("a") as worker:
         worker.write(lines.replace("http://127.0.0.1:9200", server_url))
     product.run("stage", f"extension@{version}", f"--file={folder}", *flags)
@@ -83,7 +83,7 @@ def test_prometheus_holds_a_step_until_it_has_a_good_number_and_halts_for_a_bad_
 
     product.ship(stage_server(product, "1.0.0"))
     with prometheus(tmp_path / "prometheus", metrics) as address:
-        check = manual_block("evidence.md", "toml", "prometheus =").replace("stable", "alpha")
+        check = manual_block("concepts/evidence.md", "toml", "prometheus =").replace("stable", "alpha")
         with (product.folder / "flotilla.toml").open("a") as config:
             config.write("\n" + check.replace("http://prometheus.internal:9090", address))
         product.run("apply")
