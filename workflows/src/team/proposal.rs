@@ -65,6 +65,11 @@ pub struct Proposal {
 
 impl Proposal {
     pub const DIGEST_FORMAT: u8 = 2;
+
+    /// Whether it has the approvals that the policy asked for when it was made.
+    pub fn is_agreed(&self) -> bool {
+        self.approvals.len() >= self.needed.into()
+    }
 }
 
 fn first_digest_format() -> u8 {

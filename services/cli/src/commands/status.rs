@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Platform, Version, listed};
 use flotilla_control::{ChannelStatus, ReleaseAge, Status, TrackStatus};
-use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport};
+use flotilla_workflows::plan::{ShipmentState, SideReport};
 
 use crate::context::Context;
 use crate::ui::{Done, document, table};
@@ -27,7 +27,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if !attention.is_empty() {
         cx.ui.say(format!("Needs attention\n\n{}\n", attention.join("\n")));
     }
-    let rows = tracks(&status).map(|(channel, track)| row(channel, track));
+    let rows = status.tracks().map(|(channel, track)| row(channel, track));
     cx.ui.say(table(["CHANNEL", "COMPONENT", "OFFERED", "HALTED", "IN THE FIELD", "PLATFORMS"], rows));
     for channel in status.channels.iter().filter(|_| args.channel.is_some()) {
         if !channel.releases.is_empty() {
@@ -37,9 +37,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         channel.download_page.iter().for_each(|url| cx.ui.say(format!("\nDownload page: {url}")));
     }
     side_channels(cx, &status.side_channels);
-    let waiting = shipments(&status).filter(|report| report.state != ShipmentState::Stopped);
+    let waiting = status.begun_shipments().filter(|report| report.state != ShipmentState::Stopped);
     waiting.for_each(|report| cx.ui.say(format!("\n{}", waiting::sentence(report))));
-    let held = tracks(&status).flat_map(|(channel, track)| held(channel, track));
+    let held = status.tracks().flat_map(|(channel, track)| held(channel, track));
     BTreeSet::from_iter(held).iter().for_each(|line| cx.ui.say(format!("\n{line}")));
     if !status.staged.is_empty() {
         cx.ui.say(format!("\nStaged, never promoted: {}", last_few(&status.staged, 4 * SHOWN)));
@@ -61,18 +61,6 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     document(status)
 }
 
-fn tracks(status: &Status) -> impl Iterator<Item = (&ChannelStatus, &TrackStatus)> {
-    status.channels.iter().flat_map(|channel| channel.components.iter().map(move |track| (channel, track)))
-}
-
-/// Without the scheduled changes, which are listed as proposals.
-fn shipments(status: &Status) -> impl Iterator<Item = &ShipmentReport> {
-    status
-        .shipments
-        .iter()
-        .filter(|report| status.proposals.iter().all(|open| open.id.to_string() != report.id))
-}
-
 /// What waits for a person. What touches clients comes first.
 fn attention(status: &Status) -> Vec<String> {
     let mut lines = Vec::new();
@@ -82,15 +70,18 @@ fn attention(status: &Status) -> Vec<String> {
     for channel in &status.channels {
         lines.extend(channel.problems.iter().map(|problem| format!("{} is broken: {problem}", channel.name)));
     }
-    let halted = tracks(status).filter_map(|(channel, track)| {
+    let halted = status.tracks().filter_map(|(channel, track)| {
         let (name, version) = (&track.name, track.halted.first()?);
         Some(format!("Halted: {name}@{version} on {} waits to be resumed or rolled back", channel.name))
     });
     lines.extend(BTreeSet::from_iter(halted));
     lines.extend(
-        shipments(status).filter(|report| report.state == ShipmentState::Stopped).map(waiting::sentence),
+        status
+            .begun_shipments()
+            .filter(|report| report.state == ShipmentState::Stopped)
+            .map(waiting::sentence),
     );
-    for open in status.proposals.iter().filter(|open| open.approvals.len() < open.needed.into()) {
+    for open in status.proposals.iter().filter(|open| !open.is_agreed()) {
         lines.push(format!("Approval: {} waits; to read it, run: flotilla approve {0} --dry-run", open.id));
     }
     for side in status.side_channels.iter().filter(|side| side.blocked.is_some()).take(SHOWN) {

@@ -103,6 +103,19 @@ pub struct HeldStatus {
     pub by: Vec<String>,
 }
 
+impl Status {
+    pub fn tracks(&self) -> impl Iterator<Item = (&ChannelStatus, &TrackStatus)> {
+        self.channels.iter().flat_map(|channel| channel.components.iter().map(move |track| (channel, track)))
+    }
+
+    /// The shipments without the scheduled changes, which are among the proposals too.
+    pub fn begun_shipments(&self) -> impl Iterator<Item = &ShipmentReport> {
+        self.shipments
+            .iter()
+            .filter(|report| self.proposals.iter().all(|open| open.id.to_string() != report.id))
+    }
+}
+
 /// A component, on the platforms where it stands alike.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TrackStatus {

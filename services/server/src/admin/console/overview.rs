@@ -14,6 +14,7 @@ use super::query::link;
 use super::{Answer, Page, Visit, charts, figures, pick, rollout, shipments};
 
 const STAGED_SHOWN: usize = 3;
+const VOID_SHOWN: usize = 3;
 const VOID_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(72);
 
 fn alert(tone: Tone, kind: &str, text: Markup, actions: Markup) -> Markup {
@@ -32,7 +33,7 @@ pub(super) fn incident(incident: &Incident) -> Markup {
 }
 
 pub(super) fn proposal(open: &Proposal) -> Markup {
-    let is_agreed = open.approvals.len() >= open.needed.into();
+    let is_agreed = open.is_agreed();
     let text = html! {
         strong.sentence { (open.summary) }
         small { "Proposed by " (open.proposer.person) @if !is_agreed { ", with " (open.approvals.len()) " of " (open.needed) " approvals" } @if let Some(at) = open.at { ", for " (parts::time(at)) } }
@@ -49,7 +50,7 @@ fn void_proposals(visit: &Visit) -> Vec<Markup> {
         let at = void.at.or_else(|| Some(visit.control.ledger().entry(void.id.entry()).ok()?.at));
         at.is_some_and(|at| visit.control.now().duration_since(at) < VOID_SHOWN_FOR)
     };
-    let void = newest.filter(|one| one.end == Some(End::Void)).take(STAGED_SHOWN).filter(is_recent);
+    let void = newest.filter(|one| one.end == Some(End::Void)).take(VOID_SHOWN).filter(is_recent);
     let shown = |void: &Proposal| {
         let text = html! { strong.sentence { (void.summary) } small { "Proposed by " (void.proposer.person) ", and it will not happen" } };
         alert(
@@ -64,11 +65,8 @@ fn void_proposals(visit: &Visit) -> Vec<Markup> {
 
 fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<Markup> {
     let mut alerts = Vec::new();
-    for (channel, track) in status
-        .channels
-        .iter()
-        .flat_map(|channel| channel.components.iter().map(move |track| (&channel.name, track)))
-    {
+    for (channel, track) in status.tracks() {
+        let channel = &channel.name;
         let details = html! { a.button href=(rollout::url(channel, &track.name)) { "Details" } };
         let top = track.rollout.as_ref().map(|rolling| &rolling.version).or(track.version.as_ref());
         let counted = fleet
@@ -93,11 +91,7 @@ fn about_releases(visit: &Visit, status: &Status, fleet: Option<&Fleet>) -> Vec<
 
 fn attention(visit: &Visit, status: &Status, fleet: &Result<Fleet>) -> Vec<Markup> {
     let mut alerts = about_releases(visit, status, fleet.as_ref().ok());
-    for report in status
-        .shipments
-        .iter()
-        .filter(|report| status.proposals.iter().all(|open| open.id.to_string() != report.id))
-    {
+    for report in status.begun_shipments() {
         let (tone, word) = shipments::state(report);
         let text = html! { strong { (report.id) " to " (report.channel) ": " (listed(&report.releases)) } (shipments::waits(report)) };
         alerts.push(alert(tone, &word, text, html! { a.button href="/shipments" { "Details" } }));

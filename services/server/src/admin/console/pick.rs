@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, listed};
-use flotilla_workflows::{Problem, Result, State, Status, Track};
+use flotilla_workflows::{Result, State, Status, Track};
 use maud::{Markup, html};
 
 use super::query::{Query, link};
@@ -107,7 +107,7 @@ fn chosen_channel(visit: &Visit) -> Result<ChannelName> {
 pub(super) fn page(
     visit: &Visit,
     (title, action, lead): (&str, &str, &str),
-    fields: impl FnOnce(&ChannelName) -> Result<Markup, Problem>,
+    fields: impl FnOnce(&ChannelName) -> Result<Markup>,
 ) -> Result<Answer> {
     let channel = chosen_channel(visit)?;
     let mut channels = visit.tabs(&channel);

@@ -20,9 +20,7 @@ pub(super) fn url(id: ProposalId) -> String {
 
 fn state(proposal: &Proposal) -> Markup {
     match proposal.end {
-        None if proposal.approvals.len() < proposal.needed.into() => {
-            badge(Tone::Active, "Waits for approval")
-        }
+        None if !proposal.is_agreed() => badge(Tone::Active, "Waits for approval"),
         None => badge(Tone::Active, "Scheduled"),
         Some(End::Done) => badge(Tone::Good, "Done"),
         Some(End::Void) => badge(Tone::Warning, "Void"),
@@ -69,7 +67,7 @@ fn open(visit: &mut Visit, proposal: &Proposal) -> Markup {
         @match approval {
             Ok(approval) if approval.plan.events.is_empty() => p.notice.good { "You have approved it." },
             Ok(approval) => @if approval.plan.blockers.is_empty() { (plan::confirm(visit, "approve", &approval, &asked)) },
-            Err(why) => @if proposal.approvals.len() < proposal.needed.into() { p.notice.plain { "You cannot approve it: " (why.message) "." } },
+            Err(why) => @if !proposal.is_agreed() { p.notice.plain { "You cannot approve it: " (why.message) "." } },
         }
     }
 }
