@@ -62,6 +62,11 @@ macro_rules! name_type {
     };
 }
 
+/// A name as it is spelled within the name of an environment variable.
+pub fn in_variable(name: impl fmt::Display) -> String {
+    name.to_string().to_uppercase().replace('-', "_")
+}
+
 name_type!(
     /// The name of a component or of a capability. Contracts name both, so they share one namespace.
     Name,

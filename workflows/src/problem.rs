@@ -108,6 +108,9 @@ pub struct Problem {
     /// Each of several findings, where one sentence cannot hold them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Problem>,
+    /// The field of the request that holds the mistake, for a form to show it there.
+    #[serde(skip)]
+    pub field: Option<&'static str>,
 }
 
 impl Class {
@@ -186,6 +189,7 @@ impl Problem {
             hint: None,
             advice: Box::default(),
             causes: Vec::new(),
+            field: None,
         }
     }
 
@@ -234,6 +238,11 @@ impl Problem {
     #[must_use]
     pub fn hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    #[must_use]
+    pub fn in_field(self, field: &'static str) -> Self {
+        Self { field: Some(field), ..self }
     }
 
     /// Sets the advice, and a hint that is `lead` followed by the same commands.

@@ -1,11 +1,11 @@
 //! The steps that every change shares: show the plan, ask, commit.
 
 use clap::Args;
-use flotilla_compat::{ChannelName, Platform, Target, Version};
+use flotilla_compat::{ChannelName, Platform, Target, Version, counted};
 use flotilla_control::api::{Action, Change, PlanOf};
 use flotilla_control::{Outcome, Preview};
 use flotilla_workflows::plan::Scope;
-use flotilla_workflows::{Percent, Problem, Ramp, Waiting};
+use flotilla_workflows::{Code, Percent, Problem, Ramp, Waiting};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -106,10 +106,22 @@ fn report(preview: &Preview, entry: Option<u64>) -> serde_json::Value {
     json!({ "changed": entry.is_some(), "entry": entry, "plan": preview })
 }
 
+/// Stopping a release cannot wait for an admin plane that is down.
+fn with_way_round<A: Action>(problem: Problem) -> Problem {
+    if !problem.is(Code::Unreachable) || !["halt", "rollback"].contains(&A::NAME) {
+        return problem;
+    }
+    let hint = format!(
+        "{}; if the plane stays down, run it where the store and the keys are, without --server and FLOTILLA_SERVER",
+        problem.hint.as_deref().unwrap_or("run it again")
+    );
+    problem.hint(hint)
+}
+
 /// Prints the plan, and commits it if it can run and is agreed to.
-pub(crate) fn run_at(
+pub(crate) fn run_at<A: Action>(
     cx: &Context,
-    request: impl Action,
+    request: A,
     When { at }: When,
     review: &Review,
     consent: Consent,
@@ -117,7 +129,7 @@ pub(crate) fn run_at(
     if !review.dry_run {
         cx.prepare_to_write()?;
     }
-    let preview = cx.call(PlanOf { request: request.clone(), at })?;
+    let preview = cx.call(PlanOf { request: request.clone(), at }).map_err(with_way_round::<A>)?;
     let ui = cx.ui;
     let stop = |problem: Problem| Failed::with(problem, report(&preview, None));
     if let Some((first, others)) = preview.plan.blockers.split_first() {
@@ -163,7 +175,8 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
             format!("Scheduled as {proposal} for {at:.0}; an admin plane or a tick carries it out.")
         }
         (Some(Waiting { proposal, approvals_missing: approvals, .. }), _) => {
-            format!("{proposal} waits for {approvals} approval(s). Another manager runs: flotilla approve {proposal}")
+            let approvals = counted(approvals, "approval");
+            format!("{proposal} waits for {approvals}. Another manager runs: flotilla approve {proposal}")
         }
         (None, Some(entry)) => format!("Done: {} (entry {entry}).", outcome.plan.summary),
         (None, None) => "Nothing to change.".to_owned(),
@@ -176,9 +189,9 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
         .shipment
         .iter()
         .filter(|shipment| shipment.end.is_none())
-        .for_each(|shipment| cx.ui.say(waiting::sentence(shipment)));
+        .for_each(|shipment| cx.ui.say(shipment));
     if let Some(published) = outcome.published.as_ref().filter(|published| !published.paths.is_empty()) {
-        cx.ui.say(format!("Published {} path(s) to the site.", published.paths.len()));
+        cx.ui.say(format!("Published {} to the site.", counted(published.paths.len(), "path")));
     }
     outcome.published.iter().for_each(|published| crate::site::tell_of_strangers(cx.ui, published));
     outcome.new_keys.iter().for_each(|made| match &cx.global.server {
@@ -236,7 +249,7 @@ fn plan_text(preview: &Preview, at: Option<Timestamp>, review: &Review) -> Strin
     let waivers = plan.waivers.iter().map(|waiver| format!("accepted: {}", waiver.message));
     let notes = plan.notes.iter().map(|note| format!("note: {note}"));
     let approvals = (plan.approvals_needed > 0)
-        .then(|| format!("note: this needs {} approval(s)", plan.approvals_needed));
+        .then(|| format!("note: this needs {}", counted(plan.approvals_needed, "approval")));
     let impact = preview.impact.iter().map(|impact| format!("fleet: {impact}"));
     let remarks: Vec<String> = impact.chain(waivers).chain(notes).chain(approvals).collect();
     sections.extend((!remarks.is_empty()).then(|| remarks.join("\n")));

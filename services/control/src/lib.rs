@@ -63,6 +63,7 @@ pub use keys::tuf_role::TufRole;
 pub use package::input::StageFile;
 pub use publish::{Depth, Published};
 pub use reports::ages::{ReleaseAge, Soak};
+pub use reports::attention::Attention;
 pub use reports::difference::{Difference, Differing, Offer};
 pub use reports::history::PastFeed;
 pub use reports::history::{LeftFeed, feeds_left_by};

@@ -52,7 +52,7 @@ pub(crate) fn next(catalogue: &Catalogue, memory: &Memory, present: Option<&Lock
         return Err(if memory.bad.is_empty() {
             problem
         } else {
-            problem.hint("to try what failed here before, add --retry")
+            problem.hint("to try what failed here or was rolled back, add --retry")
         });
     }
     Ok(set)

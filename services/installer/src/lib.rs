@@ -18,7 +18,7 @@
 //!
 //! // Later, and as often as you like:
 //! let outcome = installer.update(&Options::default(), &Silent)?;
-//! println!("{} change(s)", outcome.changes.len());
+//! println!("changes: {}", outcome.changes.len());
 //! # Ok(())
 //! # }
 //! ```

@@ -90,7 +90,9 @@ impl Offers {
         for id in &memory.bad {
             catalogue.shun(id, memory.platform);
             if present.is_none_or(|present| present.is_below(id)) {
-                notes.push(format!("{id} failed here before, and is passed over; --retry tries it again"));
+                notes.push(format!(
+                    "{id} failed here or was rolled back, and is passed over; --retry tries it again"
+                ));
             }
         }
         Ok(Self { catalogue, deltas, critical, notes })

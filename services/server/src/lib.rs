@@ -15,7 +15,7 @@ mod tls;
 mod wire;
 
 pub use admin::{Entrance, Setting, admin_router};
-pub use listen::{Plane, serve, shutdown_signal};
+pub use listen::{Service, serve, shutdown_signal};
 pub use replica::metrics::metrics_router;
 pub use replica::renewal::keep_renewing;
 pub use replica::{Counting, Downloads, Replica};

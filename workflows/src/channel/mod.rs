@@ -20,7 +20,7 @@ pub use incident::Incident;
 pub use share::Share;
 pub(crate) use shipment::Progress;
 pub use shipment::{Cargo, Shipment, ShipmentEnd, ShipmentId};
-pub(crate) use side::{ChannelTracks, offered_in};
+pub(crate) use side::{ChannelTracks, offerings_in};
 pub use side::{Pace, SideChannel, SideEnd};
 pub use step::{Judgement, Move, Step};
 pub(crate) use track::Recall;

@@ -38,7 +38,9 @@ impl Share {
         accept_skew: Option<&String>,
     ) -> Result<Option<Self>> {
         match (percent, ramp) {
-            (Some(_), Some(_)) => Err(Problem::input("bad_input", "give a percentage or a ramp, not both")),
+            (Some(_), Some(_)) => {
+                Err(Problem::input("bad_input", "give a percentage or a ramp, not both").in_field("ramp"))
+            }
             (_, Some(ramp)) => Ok(Some(Self::ramping(ramp, accept_skew))),
             (percent, None) => Ok(percent.map(Self::fixed)),
         }

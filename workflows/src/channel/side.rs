@@ -10,16 +10,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalogue::Tracks;
-use super::track::Track;
+use super::track::{Offering, Track};
 use crate::config::Period;
 
 /// Every track of one channel, by component.
 pub(crate) type ChannelTracks = BTreeMap<Name, Tracks>;
 
-pub(crate) fn offered_in(tracks: &ChannelTracks) -> impl Iterator<Item = ReleaseId> {
+pub(crate) fn offerings_in(tracks: &ChannelTracks) -> impl Iterator<Item = (ReleaseId, &Offering)> {
     tracks.iter().flat_map(|(name, tracks)| {
         let offerings = tracks.values().flat_map(|track| track.offerings());
-        offerings.map(move |offering| ReleaseId::new(name, &offering.version))
+        offerings.map(move |offering| (ReleaseId::new(name, &offering.version), offering))
     })
 }
 
@@ -94,7 +94,7 @@ impl SideChannel {
 
     /// What it stores offerings of, once for each platform.
     pub(crate) fn own_releases(&self) -> impl Iterator<Item = ReleaseId> {
-        offered_in(&self.own)
+        offerings_in(&self.own).map(|(id, _)| id)
     }
 
     /// Whether one of its own releases is below 100%.

@@ -20,6 +20,7 @@ mod symptom;
 mod tally;
 mod trial;
 mod usage;
+mod worry;
 
 pub use adoption::{Adoption, Combination, PlatformInstalls, ReleaseAdoption};
 pub use alarm::Alarm;
@@ -32,3 +33,4 @@ pub(crate) use readiness::Readiness;
 pub use symptom::{Rate, Sign, Symptom};
 pub use tally::{Outcome, Report, Tally};
 pub use usage::Usage;
+pub use worry::Worry;

@@ -51,7 +51,7 @@ impl State {
     }
 
     /// Whether it can be told, with no file at hand, that installed clients trust this key.
-    pub(crate) fn proves(&self, component: &Name, key: &PublicKey) -> bool {
+    pub fn proves(&self, component: &Name, key: &PublicKey) -> bool {
         let signed_by_it =
             |file: &File| file.details.minisign.iter().flatten().any(|one| key.has_signed_for_tauri(one));
         match self.declared_key(component) {

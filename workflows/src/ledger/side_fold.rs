@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::event::Event;
 use super::state::State;
-use crate::channel::{ChannelTracks, Move, Pace, SideChannel, SideEnd, Step, offered_in};
+use crate::channel::{ChannelTracks, Move, Pace, SideChannel, SideEnd, Step, offerings_in};
 use crate::config::Renamed;
 
 impl State {
@@ -25,7 +25,8 @@ impl State {
                 }
                 let mut promoted =
                     self.sides.get(channel).map(|old| old.promoted.clone()).unwrap_or_default();
-                promoted.extend(self.channels.remove(channel).iter().flat_map(offered_in));
+                promoted
+                    .extend(self.channels.remove(channel).iter().flat_map(offerings_in).map(|(id, _)| id));
                 if *pace != Pace::AtOnce {
                     let start = self.settled_by(parent, as_of.unwrap_or(Timestamp::MAX));
                     self.channels.insert(channel.clone(), start);

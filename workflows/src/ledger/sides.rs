@@ -143,10 +143,7 @@ impl State {
 
     /// The offerings that followers have of their own.
     pub fn follower_offerings(&self) -> impl Iterator<Item = (ReleaseId, &Offering)> {
-        self.followers().flat_map(|(_, side)| &side.own).flat_map(|(component, tracks)| {
-            let offerings = tracks.values().flat_map(|track| track.offerings());
-            offerings.map(move |offering| (ReleaseId::new(component, &offering.version), offering))
-        })
+        self.followers().flat_map(|(_, side)| crate::channel::offerings_in(&side.own))
     }
 
     /// The side channels to which a release was ever promoted. They may have ended.

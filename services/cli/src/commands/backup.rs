@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use flotilla_compat::listed;
+use flotilla_compat::{counted, listed};
 use flotilla_control::{Backup, NewPlaces, Passphrase, back_up, check_backup, restore_backup};
 use flotilla_workflows::{Problem, Result};
 
@@ -64,7 +64,8 @@ fn judge(cx: &Context, backup: &Backup, report: serde_json::Value) -> Done {
         ));
     }
     if backup.hosted > 0 {
-        cx.ui.say(format!("{} file(s) are on another host, and so in no backup.", backup.hosted));
+        cx.ui
+            .say(format!("No backup holds the {} that another host serves.", counted(backup.hosted, "file")));
     }
     match listed(backup.missing_keys.iter().filter(|key| key.is_needed).map(|key| &key.key)) {
         none if none.is_empty() => Ok(report),
@@ -84,8 +85,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         let control = cx.control()?;
         back_up(&control, &args.file, &passphrase(cx, &["Passphrase: ", "Again: "])?, cx.ui)?
     };
-    let Backup { product, entry, blobs, .. } = &backup;
-    cx.ui.say(format!("{} holds {product} up to entry {entry}: its config, its keys and {blobs} blob(s). All of it was read and checked.", args.file.display()));
+    let Backup { product, entry, .. } = &backup;
+    let blobs = counted(backup.blobs, "blob");
+    cx.ui.say(format!("{} holds {product} up to entry {entry}: its config, its keys and {blobs}. All of it was read and checked.", args.file.display()));
     if let Some(behind) = backup.behind.filter(|behind| *behind > 0) {
         cx.ui.say(format!("The store has {behind} later entries."));
     }

@@ -1,4 +1,4 @@
-use flotilla_compat::Platform;
+use flotilla_compat::{Platform, counted};
 use flotilla_feeds::{Reader, check};
 use flotilla_workflows::Problem;
 use serde_json::json;
@@ -51,7 +51,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
             Ok(json!(checked))
         }
         count => Err(Failed::with(
-            Problem::refused("faulty_feed", format!("the feed has {count} fault(s)")),
+            Problem::refused("faulty_feed", format!("the feed has {}", counted(count, "fault"))),
             json!(checked),
         )),
     }

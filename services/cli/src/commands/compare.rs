@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
+use flotilla_compat::counted;
 use flotilla_control::api::GetConfig;
 use flotilla_feeds::{Answered, Difference, Question, questions};
 use flotilla_workflows::plan::OldFeed;
@@ -80,7 +81,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     if !differences.is_empty() {
         let problem = Problem::refused(
             "hosts_differ",
-            format!("there are {} difference(s) between the hosts", differences.len()),
+            format!("the hosts show {}", counted(differences.len(), "difference")),
         );
         let import = ["import", "--all", "--from", &args.old.to_string(), "--fetch"].map(str::to_owned);
         return Err(Failed::with(
@@ -92,8 +93,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         ));
     }
     cx.ui.say(format!(
-        "No differences on {} path(s). Clients were modelled, and files were compared by their length.",
-        by_path.len()
+        "No differences on {}. Clients were modelled, and files were compared by their length.",
+        counted(by_path.len(), "path")
     ));
     Ok(report)
 }

@@ -1,3 +1,4 @@
+use flotilla_compat::counted;
 use flotilla_control::api::Doctor;
 use flotilla_control::{Severity, check_deployment};
 use flotilla_workflows::Problem;
@@ -18,15 +19,15 @@ pub(crate) fn run(cx: &Context) -> Done {
             cx.ui.say(format!("{:19} fix: {fix}", ""));
         }
     }
-    let counted = format!(
-        "{} fault(s) and {} warning(s)",
-        checkup.count(Severity::Fault),
-        checkup.count(Severity::Warning)
+    let found = format!(
+        "{} and {}",
+        counted(checkup.count(Severity::Fault), "fault"),
+        counted(checkup.count(Severity::Warning), "warning")
     );
     if checkup.count(Severity::Fault) > 0 {
-        let problem = Problem::environment("doctor_failed", format!("the deployment has {counted}"));
+        let problem = Problem::environment("doctor_failed", format!("the deployment has {found}"));
         return Err(Failed::with(problem, document(&checkup)?));
     }
-    cx.ui.say(format!("\nFound {counted}."));
+    cx.ui.say(format!("\nFound {found}."));
     document(checkup)
 }

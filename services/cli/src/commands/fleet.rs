@@ -1,4 +1,4 @@
-use flotilla_compat::{ChannelName, listed};
+use flotilla_compat::{ChannelName, counted, listed};
 use flotilla_control::api::GetFleet;
 use flotilla_workflows::fleet::{Adoption, Combination, ReleaseAdoption, Sign};
 use indicatif::HumanBytes;
@@ -26,8 +26,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
 fn text(adoption: &Adoption) -> String {
     let Adoption { channel, installs, releases, combinations, .. } = adoption;
     let about = if adoption.estimated { "about " } else { "" };
-    let mut sections =
-        vec![format!("{channel}: {about}{installs} install(s) with an id or a cookie in the last 7 days")];
+    let mut sections = vec![format!(
+        "{channel}: {about}{} with an id or a cookie in the last 7 days",
+        counted(installs, "install")
+    )];
     if adoption.platforms.iter().any(|share| share.platform.is_some()) {
         sections.push(format!("By platform: {}", adoption.by_platform()));
     }

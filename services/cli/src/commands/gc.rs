@@ -1,4 +1,4 @@
-use flotilla_compat::listed;
+use flotilla_compat::{counted, listed};
 use flotilla_control::api::Collect;
 use indicatif::HumanBytes;
 
@@ -25,10 +25,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         cx.ui.say(format!("{expire}, for good: {}", listed(&found.releases)));
     }
     cx.ui.say(format!(
-        "{free} {}: {} blob(s) and {} temporary file(s).",
+        "{free} {}: {} and {}.",
         HumanBytes(found.bytes),
-        found.blobs.len(),
-        found.scratch.len()
+        counted(found.blobs.len(), "blob"),
+        counted(found.scratch.len(), "temporary file")
     ));
     if !found.deleted {
         cx.ui.say("Dry run: nothing was changed. To go ahead, add --delete.");

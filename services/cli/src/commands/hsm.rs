@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use flotilla_compat::listed;
+use flotilla_compat::{counted, listed};
 use flotilla_control::{keys_to_move, move_keys_to_hsm, probe_hsm};
 use serde_json::json;
 
@@ -52,8 +52,9 @@ fn move_in(cx: &Context, old_keys: &Path) -> Done {
     cx.ui.say(match report.moved.len() {
         0 => "No key was moved.".to_owned(),
         count => format!(
-            "Moved {count} key(s). Restart each admin plane with [hsm] in its config, give other writers the new key folder, and make a backup under a new name.\n\
+            "Moved {}. Restart each admin plane with [hsm] in its config, give other writers the new key folder, and make a backup under a new name.\n\
              {} and your earlier backups still hold those private keys. Keep them offline, or once the device has a backup of its own, destroy them.",
+ counted(count, "key"),
             old_keys.display()
         ),
     });

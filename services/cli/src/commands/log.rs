@@ -99,8 +99,10 @@ fn row(entry: &Entry) -> [String; 4] {
         );
     }
     for waiver in &entry.waivers {
-        let label = if waiver.breaks_glass() { "BREAK GLASS" } else { "accepted" };
-        lines.push(format!("  {label}: {}{}", waiver.message, aside(&waiver.reason)));
+        lines.push(match &waiver.reason {
+            Some(reason) if waiver.breaks_glass() => format!("  BREAK GLASS: {reason} ({})", waiver.message),
+            reason => format!("  accepted: {}{}", waiver.message, aside(reason)),
+        });
     }
     [entry.seq.to_string(), time::shown(entry.at), who(&entry.actor, &entry.via), lines.join("\n")]
 }

@@ -1,3 +1,4 @@
+use flotilla_compat::counted;
 use flotilla_control::api::Publish;
 use flotilla_workflows::Problem;
 
@@ -26,7 +27,11 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         .renewed
         .iter()
         .for_each(|entry| cx.ui.say(format!("Signed the metadata anew (entry {entry}).")));
-    cx.ui.say(format!("Entry {} is published; {} path(s) changed.", published.entry, published.paths.len()));
+    cx.ui.say(format!(
+        "Entry {} is published; {} changed.",
+        published.entry,
+        counted(published.paths.len(), "path")
+    ));
     published.expiries.iter().flat_map(|expiry| &expiry.warning).for_each(|warning| cx.ui.warn(warning));
     // cron looks only at the exit code.
     match published.expiries.iter().find(|expiry| expiry.at <= CLOCK.now()) {

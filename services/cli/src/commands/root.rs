@@ -70,8 +70,12 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
             let key = make_root_key(&file)?;
             cx.ui.say(&key);
             // Scripts take the public key from standard output.
-            let new_keys = NewKeys::of([file]);
-            new_keys.iter().for_each(|made| cx.ui.tell(&made.advice));
+            let advice = format!(
+                "Made a new private root key, {}. No backup by Flotilla holds it, so keep a copy offline. Hand on only the public key above.",
+                file.display()
+            );
+            cx.ui.tell(&advice);
+            let new_keys = NewKeys { files: vec![file], advice };
             Ok(json!({ "public_key": key, "new_keys": new_keys }))
         }
         Command::Sign { draft, keys } => {
@@ -89,7 +93,13 @@ pub(crate) fn run(cx: &Context, command: Command) -> Done {
                 root.sign(&key)?;
             }
             save(&draft, &root)?;
-            cx.ui.say(format!("Signed. Where the store is, run: flotilla root submit {}", draft.display()));
+            let next = match root.has_own_threshold() {
+                true => "Where the store is, run",
+                false => {
+                    "Take it to another holder, since its own keys have not yet signed enough. After that, where the store is, run"
+                }
+            };
+            cx.ui.say(format!("Signed. {next}: flotilla root submit {}", draft.display()));
             Ok(json!({ "draft": draft }))
         }
         Command::Submit { draft } => {

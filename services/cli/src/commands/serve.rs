@@ -3,7 +3,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
 use flotilla_server::{
-    Certificate, CertificateFiles, Counting, Downloads, Entrance, Plane, Replica, Setting, admin_router,
+    Certificate, CertificateFiles, Counting, Downloads, Entrance, Replica, Service, Setting, admin_router,
     keep_renewing, keep_telling_of_certificates, metrics_router, serve, shutdown_signal,
 };
 use flotilla_signing::PublicKey;
@@ -151,15 +151,15 @@ pub(super) fn until_stopped(
     if args.store.is_none() && admin.is_none() {
         keep_renewing(cx.settings()?, &replica)?;
     }
-    let mut planes = vec![("listen", "Serving", listener, tls, Plane::Public(replica.clone()))];
+    let mut planes = vec![("listen", "Serving", listener, tls, Service::Public(replica.clone()))];
     if let Some((listener, setting)) = admin {
         let entrance = Entrance { setting, plain_http: cx.plain_http(), is_tls: admin_tls.is_some() };
         let router = admin_router(&cx.settings()?, replica.clone(), entrance)?;
-        planes.push(("admin_listen", "Console and admin API", listener, admin_tls, Plane::Routed(router)));
+        planes.push(("admin_listen", "Console and admin API", listener, admin_tls, Service::Routed(router)));
     }
     if let Some(address) = &args.metrics_listen {
         let router = metrics_router(replica.clone());
-        planes.push(("metrics_listen", "Metrics", bind(address)?, None, Plane::Routed(router)));
+        planes.push(("metrics_listen", "Metrics", bind(address)?, None, Service::Routed(router)));
     }
     let serving = async {
         let mut running = tokio::task::JoinSet::new();

@@ -20,14 +20,14 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let hidden = if args.all { 0 } else { ended.len().saturating_sub(ENDED_SHOWN) };
     let mut sections = Vec::new();
     if !ended.is_empty() {
-        sections.push(Vec::from_iter(ended[hidden..].iter().copied().map(waiting::sentence)).join("\n"));
+        sections.push(Vec::from_iter(ended[hidden..].iter().map(ToString::to_string)).join("\n"));
     }
     for report in &open {
-        sections.push(waiting::sentence(report));
+        sections.push(report.to_string());
         sections.extend((!report.way.is_empty()).then(|| waiting::way(&report.way)));
     }
     sections.extend(open.is_empty().then(|| "Nothing is waiting.".to_owned()));
-    sections.extend(list.ticking_problem.iter().map(|problem| format!("Warning: {problem}")));
+    sections.extend(list.ticking_problem.iter().map(|problem| format!("No ticks: {problem}")));
     cx.ui.say(sections.join("\n\n"));
     document(list)
 }

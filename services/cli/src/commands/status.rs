@@ -1,12 +1,11 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::{ChannelName, Platform, Version, listed};
-use flotilla_control::{ChannelStatus, ReleaseAge, Status, TrackStatus};
-use flotilla_workflows::plan::{ShipmentState, SideReport};
+use flotilla_control::{Attention, ChannelStatus, ReleaseAge, TrackStatus};
+use flotilla_workflows::plan::SideReport;
 
 use crate::context::Context;
 use crate::ui::{Done, document, table};
-use crate::waiting;
 
 /// How many versions a cell lists before it sums up the rest.
 const SHOWN: usize = 5;
@@ -23,7 +22,7 @@ pub(crate) struct Args {
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let status = cx.call(flotilla_control::api::GetStatus { channel: args.channel.clone() })?;
     cx.ui.say(format!("{} at {}, ledger entry {}\n", status.product, status.base_url, status.entry));
-    let attention = attention(&status);
+    let attention = Vec::from_iter(status.attention().iter().map(line));
     if !attention.is_empty() {
         cx.ui.say(format!("Needs attention\n\n{}\n", attention.join("\n")));
     }
@@ -37,8 +36,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         channel.download_page.iter().for_each(|url| cx.ui.say(format!("\nDownload page: {url}")));
     }
     side_channels(cx, &status.side_channels);
-    let waiting = status.begun_shipments().filter(|report| report.state != ShipmentState::Stopped);
-    waiting.for_each(|report| cx.ui.say(format!("\n{}", waiting::sentence(report))));
+    status.under_way().for_each(|report| cx.ui.say(format!("\n{report}")));
     let held = status.tracks().flat_map(|(channel, track)| held(channel, track));
     BTreeSet::from_iter(held).iter().for_each(|line| cx.ui.say(format!("\n{line}")));
     if !status.staged.is_empty() {
@@ -55,60 +53,21 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         none if none.is_empty() => "\nNothing expires, since TUF is off.".to_owned(),
         some => format!("\nExpires: {some}"),
     });
+    for key in status.missing_keys.iter().filter(|key| !key.is_needed) {
+        cx.ui.say(format!("\nKey: {}", key.message));
+    }
     for channel in status.channels.iter().filter(|_| args.feeds) {
         cx.ui.say(format!("\nFeeds of {}:\n{}", channel.name, channel.feeds.join("\n")));
     }
     document(status)
 }
 
-/// What waits for a person. What touches clients comes first.
-fn attention(status: &Status) -> Vec<String> {
-    let mut lines = Vec::new();
-    for incident in &status.incidents {
-        lines.push(format!("Incident, since entry {}: {incident}", incident.entry));
+fn line(attention: &Attention) -> String {
+    let mut line = format!("{}: {attention}", attention.label());
+    if let Attention::Approval(open) = attention {
+        line += &format!("; to read it, run: flotilla approve {} --dry-run", open.id);
     }
-    for channel in &status.channels {
-        lines.extend(channel.problems.iter().map(|problem| format!("{} is broken: {problem}", channel.name)));
-    }
-    let halted = status.tracks().filter_map(|(channel, track)| {
-        let (name, version) = (&track.name, track.halted.first()?);
-        Some(format!("Halted: {name}@{version} on {} waits to be resumed or rolled back", channel.name))
-    });
-    lines.extend(BTreeSet::from_iter(halted));
-    lines.extend(
-        status
-            .begun_shipments()
-            .filter(|report| report.state == ShipmentState::Stopped)
-            .map(waiting::sentence),
-    );
-    for open in status.proposals.iter().filter(|open| !open.is_agreed()) {
-        lines.push(format!("Approval: {} waits; to read it, run: flotilla approve {0} --dry-run", open.id));
-    }
-    for side in status.side_channels.iter().filter(|side| side.blocked.is_some()).take(SHOWN) {
-        lines.push(format!("Blocked: {} cannot follow {}", side.name, side.parent));
-    }
-    for channel in &status.channels {
-        lines.extend(channel.retired.iter().map(|one| {
-            format!("Retired: on {}, a retired {} is run by {}", channel.name, one.component, one.installs)
-        }));
-    }
-    lines.extend(status.site_problem.iter().map(|problem| format!("Site: {problem}")));
-    let warnings = status
-        .expiries
-        .iter()
-        .flat_map(|expiry| &expiry.warning)
-        .chain(&status.signing_problem)
-        .chain(&status.hsm_problem)
-        .chain(&status.clock_problem)
-        .chain(&status.counts_problem)
-        .chain(&status.ticking_problem)
-        .chain(&status.key_problem);
-    lines.extend(warnings.map(|warning| format!("Warning: {warning}")));
-    lines.extend(status.missing_keys.iter().map(|missing| format!("Key: {}", missing.message)));
-    lines.extend(status.moved_to.iter().map(|address| {
-        format!("Warning: this store is sealed, and shows no later change; the ledger goes on in {address}")
-    }));
-    lines
+    line
 }
 
 fn age(one: &ReleaseAge) -> [String; 5] {

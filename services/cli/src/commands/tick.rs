@@ -4,7 +4,6 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::ui::{Done, Failed, document};
-use crate::waiting;
 
 pub(crate) fn run(cx: &Context) -> Done {
     cx.prepare_to_write()?;
@@ -12,7 +11,7 @@ pub(crate) fn run(cx: &Context) -> Done {
     for step in ticked.steps.iter().filter(|step| step.action != "wait") {
         cx.ui.say(format!("Done: {} (entry {}).", step.summary, step.entry));
     }
-    ticked.shipments.iter().for_each(|report| cx.ui.say(waiting::sentence(report)));
+    ticked.shipments.iter().for_each(|report| cx.ui.say(report));
     if ticked.steps.is_empty() && ticked.shipments.is_empty() {
         cx.ui.say("Nothing was due, and nothing is waiting.");
     }

@@ -1,3 +1,4 @@
+use flotilla_compat::counted;
 use flotilla_workflows::Problem;
 use indicatif::HumanBytes;
 
@@ -30,7 +31,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         ));
     }
     if let Some(first) = report.faults.first() {
-        let message = format!("the store has {} fault(s); the first: {first}", report.faults.len());
+        let message = format!("the store has {}; the first: {first}", counted(report.faults.len(), "fault"));
         return Err(Failed::with(Problem::environment("verify_failed", message), document(&report)?));
     }
     cx.ui.say(format!(
@@ -41,8 +42,8 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     ));
     if report.unverified > 0 {
         cx.ui.warn(format!(
-            "{} imported file(s) are at their old addresses, unverified; import again with --fetch",
-            report.unverified
+            "another host still serves {}, unverified; import again with --fetch",
+            counted(report.unverified, "imported file")
         ));
     }
     document(report)

@@ -1,20 +1,8 @@
 //! The console once something has gone wrong: it leads on, and says nothing untrue.
 
-use serde_json::json;
-
-use crate::support::{Browser, Team, eventually};
+use crate::support::{Browser, Team, eventually, lacks, says};
 
 const CLI: &str = "/rollout?channel=alpha&component=cli";
-
-#[track_caller]
-fn says(page: &str, words: &str) {
-    assert!(page.contains(words), "{words} is not in {page}");
-}
-
-#[track_caller]
-fn lacks(page: &str, words: &str) {
-    assert!(!page.contains(words), "{words} is in {page}");
-}
 
 #[test]
 fn advice_is_followed_by_its_buttons_and_leads_back_to_the_goal() {
@@ -114,36 +102,6 @@ fn each_release_on_a_rollout_s_page_has_its_own_buttons() {
 }
 
 #[test]
-fn failures_stay_in_sight_when_a_rollout_is_narrowed() {
-    let team = Team::new("[policy.alpha]\nramp_on = 'time'");
-    team.ship("cli@1.0.0");
-    team.ok("ci", &team.desk.staging_all("cli@1.1.0"));
-    team.ok("alice", "promote alpha cli@1.1.0 --percent 99");
-    let is_offered =
-        |id| team.server.get(&format!("/feeds/alpha/cli/version.txt?id={id}")).text().contains("1.1.0");
-    eventually("the server offers it", || (0..9).any(is_offered));
-    let report = |id: u32, outcome: &str| {
-        let body = json!({ "id": id.to_string(), "channel": "alpha", "component": "cli", "version": "1.1.0", "outcome": outcome });
-        assert!(team.server.send("POST", "/v1/report", &[], body.to_string().as_bytes()).status < 300);
-    };
-    (0..100).for_each(|id| report(id, if id < 20 { "failed" } else { "installed" }));
-    let alice = Browser::of(&team, "alice");
-    eventually("the reports are counted", || alice.read(CLI).contains("20 of 100 reports"));
-
-    team.ok("alice", "rollout alpha --percent 50");
-    let before = "before the judging began again20.0% 20 of 100 reports";
-    says(&alice.read(CLI), before);
-    says(&alice.read(CLI), "The judging began again here");
-    says(&alice.read("/"), "20.0% of 100 reports were failures before the judging began again");
-    eventually("a later report is counted", || {
-        (100..110).for_each(|id| report(id, "installed"));
-        alice.read(CLI).contains("since the judging began again0.0%")
-    });
-    says(&alice.read(CLI), "before the judging began again");
-    team.ok("guest", "fleet alpha").says("narrowed: cli@1.1.0 20 of 1");
-}
-
-#[test]
 fn a_proposal_has_one_page_for_everyone_and_the_history_names_all_who_stood_behind_it() {
     let team = Team::new("[policy.stable]\napprovals = 2");
     team.ship("cli@1.0.0");
@@ -169,7 +127,8 @@ fn a_proposal_has_one_page_for_everyone_and_the_history_names_all_who_stood_behi
         says(&guest.read(path), "2099-01-02 03:04:05 UTC");
     }
     team.ok("root", "token revoke alice");
-    eventually("it is shown as void", || guest.read("/").contains("and it will not happen"));
+    eventually("it is shown as void", || guest.read("/").contains("will not happen"));
+    team.ok("guest", "status").says(&format!("Void: {later} will not happen"));
     says(&guest.read(&guest.link("/", "See why")), "the token that proposed it was revoked");
 
     team.product.ok("promote stable cli@1.1.0 --break-glass 'Nobody answers'");

@@ -106,6 +106,21 @@ fn counts_of_formats_1_and_2_are_read_whole_and_added_up() {
 }
 
 #[test]
+fn the_earlier_rounds_in_format_2_are_read_whole() {
+    let frozen = include_bytes!("fixtures/counts-2-rounds.json.zst");
+    let product = Product::new();
+    product.write(".flotilla/store/fleet/trials-alpha.00.json.zst", frozen);
+    let written: Value = serde_json::from_slice(&zstd::decode_all(&frozen[..]).unwrap()).unwrap();
+    let read = serde_json::to_value(stored(&store_of(&product), &all_parts())).unwrap();
+    let trials = "/channels/alpha/trials";
+    assert_eq!(read.pointer(trials), written["tally"].pointer(trials));
+    assert_eq!(
+        read.pointer(trials).unwrap()["cli@1.2.0"]["past_rounds"]["reports"].as_object().unwrap().len(),
+        6
+    );
+}
+
+#[test]
 fn status_says_when_counts_do_not_reach_the_store() {
     let product = Product::new();
     product.ship("cli@1.0.0", "");

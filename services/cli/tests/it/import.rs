@@ -60,7 +60,7 @@ fn clients_pick_from_our_feed_what_they_picked_from_an_untidy_one() {
     }
     product.unchanged(0, IMPORT);
     product.ok("show browser@0.9").says("unverified");
-    product.ok("verify").says("5 imported file(s)");
+    product.ok("verify").says("5 imported files");
 
     product.save_feed("macos-arm64");
     let cases = [

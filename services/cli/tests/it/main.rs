@@ -21,6 +21,8 @@ mod clocks;
 mod commands;
 mod compatibility;
 mod console;
+mod console_figures;
+mod console_forms;
 mod console_jobs;
 mod counts;
 mod deltas;

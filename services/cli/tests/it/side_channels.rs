@@ -156,7 +156,7 @@ fn a_side_channel_is_reviewed_as_any_other_and_never_holds_its_parent_back() {
     product.stage("cli@1.2.0", "--requires 'agent-server <1.1'");
     product.ok("promote qa cli@1.2.0");
     product.ship("agent-server@1.1.0", "");
-    product.ok("promote stable agent-server@1.1.0").says("this breaks the side channel(s) qa");
+    product.ok("promote stable agent-server@1.1.0").says("this breaks the side channel qa");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn the_site_follows_promotions_and_halts_and_holds_nothing_staged() {
     product.ship("cli@1.0.0", "");
     product.ship("extension@1.0", "");
     product.stage("cli@1.1.0", "");
-    product.ok("publish").says("0 path(s) changed");
+    product.ok("publish").says("0 paths changed");
     assert!(!product.path("public/artifacts/cli/1.1.0").exists());
     let served = product.serve().text("/feeds/alpha/update-manifest.xml");
     assert_eq!(

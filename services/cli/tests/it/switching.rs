@@ -98,7 +98,7 @@ fn one_entry_takes_a_host_over_and_compare_is_clean_only_once_nothing_would_be_l
 
     product.unchanged(0, &switch.import("--dry-run"));
     product.ok(&switch.import("")).says("reading /appcast.xml (").says("nothing at /appcast-claw.xml");
-    assert_eq!(product.summaries("import"), ["import 1 release(s) from 5 feed(s)"]);
+    assert_eq!(product.summaries("import"), ["import 1 release from 5 feeds"]);
     product.unchanged(0, &switch.import(""));
     // The feeds agree, but the files would be gone with the old host.
     assert!(

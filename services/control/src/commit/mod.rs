@@ -162,7 +162,7 @@ fn with_way_to_halt(problem: Problem) -> Problem {
     let remedy = problem.hint.clone().unwrap_or_default();
     let last_resort = "if it cannot be mended in time, take the ledger over with a key in a file, which \
         means restarting every server; where the key folder is, run: flotilla keys rotate ledger --lost --to-file";
-    problem.about("nothing was stopped").hint(format!("{remedy}\n{last_resort}"))
+    problem.about("nothing was stopped").hint(format!("{remedy}\n  {last_resort}"))
 }
 
 fn signing_failed(entry: Option<u64>, cause: &Problem) -> Problem {

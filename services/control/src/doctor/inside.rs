@@ -1,6 +1,6 @@
 //! The checks of the store, and of what it says about the rest.
 
-use flotilla_compat::listed;
+use flotilla_compat::{counted, listed};
 use flotilla_store::{BackupNote, TickNote};
 use jiff::SignedDuration;
 
@@ -134,7 +134,7 @@ pub(super) fn backup(control: &Control) -> Findings {
         Ok(Some(last)) => {
             let since = state.seq().saturating_sub(last.entry);
             let is_old = since > 0 && last.at + WEEK < control.now();
-            let message = format!("the last was made at {:.0}, and {since} entries have come since", last.at);
+            let message = format!("the last was made at {:.0}, {} ago", last.at, counted(since, "change"));
             found.add(if is_old { Severity::Warning } else { Severity::Ok }, message, BACK_UP);
         }
     }

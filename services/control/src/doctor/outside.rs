@@ -98,7 +98,8 @@ pub(super) fn feeds(control: &Control) -> Vec<Findings> {
 
     check_newest(&served, &mut found);
     check_readiness(&site, &mut found);
-    let found = found.or_ok(format!("the {} that were asked for show the newest state", served.len()));
+    let found = found
+        .or_ok(format!("every feed that was asked for shows the newest state ({} in all)", served.len()));
     let is_published = |path: &str| expected.iter().any(|feed| feed.path == path);
     let answered = served
         .iter()

@@ -134,8 +134,11 @@ pub fn import_key(control: &mut Control, name: &Name, path: &Path, author: &Auth
     };
     let secret = secret.map_err(about_file)?;
     let doubt = check_is_private(control, path, &secret).map_err(about_file)?;
+    // Read as a private key, a public one would not lead to a key that is known.
+    let state = control.state();
+    let is_known = state.key(name) == Some(&secret.public()) || state.proves(name, &secret.public());
     let mut outcome = set_key(control, name, secret.public(), Some(secret), author)?;
-    outcome.plan.notes.extend(doubt);
+    outcome.plan.notes.extend(doubt.filter(|_| !is_known));
     Ok(outcome)
 }
 

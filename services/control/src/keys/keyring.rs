@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flotilla_compat::Name;
+use flotilla_compat::{Name, in_variable};
 use flotilla_signing::{PublicKey, WebhookKey};
 use flotilla_workflows::{Kind, Problem, Result, State};
 use zeroize::Zeroizing;
@@ -44,7 +44,7 @@ impl Keyring {
 
     fn source(&self, variable: &str, file: &str) -> Source {
         Source {
-            variable: format!("FLOTILLA_{}", variable.to_uppercase().replace('-', "_")),
+            variable: format!("FLOTILLA_{}", in_variable(variable)),
             reads_variable: self.reads_variables,
             file: self.folder.join(file),
         }

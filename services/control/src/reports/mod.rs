@@ -1,6 +1,7 @@
 //! What a product offers now, and what it offered before. Nothing here writes.
 
 pub(crate) mod ages;
+pub(crate) mod attention;
 pub(crate) mod difference;
 pub(crate) mod download;
 pub(crate) mod history;

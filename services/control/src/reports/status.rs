@@ -1,12 +1,15 @@
 //! What each channel offers now.
 
+use std::collections::BTreeSet;
+
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_feeds::Site;
 use flotilla_store::{CertificateNote, read_counts};
-use flotilla_workflows::fleet::{Part, Tally, Usage};
-use flotilla_workflows::plan::{ShipmentReport, SideReport, channel_problems, key_problem};
+use flotilla_workflows::fleet::{Part, Tally, Usage, Worry};
+use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport, channel_problems, key_problem};
 use flotilla_workflows::{
-    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Problem, Proposal, RampStep, Result,
+    Author, BaseUrl, Catalogue, End, Incident, Kind, Offering, Percent, Problem, Proposal, RampStep, Result,
+    Track, Via,
 };
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
@@ -24,6 +27,8 @@ use crate::watch::counting::counts_problem;
 use crate::watch::ticking::Ticking;
 
 const MOMENT: SignedDuration = SignedDuration::from_secs(1);
+const VOID_SHOWN: usize = 3;
+const VOID_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(72);
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
@@ -39,6 +44,9 @@ pub struct Status {
     pub staged: Vec<ReleaseId>,
     /// Changes that wait for approvals, or for their time.
     pub proposals: Vec<Proposal>,
+    /// The newest that have become void within three days, and have not been proposed again.
+    #[serde(default)]
+    pub void_proposals: Vec<Proposal>,
     /// The shipments, ramps and scheduled changes that wait.
     #[serde(default)]
     pub shipments: Vec<ShipmentReport>,
@@ -87,6 +95,12 @@ pub struct ChannelStatus {
     /// The components of which installs are known to run a retired version.
     #[serde(default)]
     pub retired: Vec<RetiredStatus>,
+    /// The releases on offer that fail often enough to need a look.
+    #[serde(default)]
+    pub failing: Vec<Worry>,
+    /// The halted releases that the evidence or a check stopped, and not a person.
+    #[serde(default)]
+    pub halted_automatically: Vec<ReleaseId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -108,8 +122,13 @@ impl Status {
         self.channels.iter().flat_map(|channel| channel.components.iter().map(move |track| (channel, track)))
     }
 
+    /// The shipments and ramps that go on by themselves, or once something is retired.
+    pub fn under_way(&self) -> impl Iterator<Item = &ShipmentReport> {
+        self.begun_shipments().filter(|report| report.state != ShipmentState::Stopped)
+    }
+
     /// The shipments without the scheduled changes, which are among the proposals too.
-    pub fn begun_shipments(&self) -> impl Iterator<Item = &ShipmentReport> {
+    pub(super) fn begun_shipments(&self) -> impl Iterator<Item = &ShipmentReport> {
         self.shipments
             .iter()
             .filter(|report| self.proposals.iter().all(|open| open.id.to_string() != report.id))
@@ -128,8 +147,17 @@ pub struct TrackStatus {
     /// Highest first. The baseline and the rollout may be among them.
     #[serde(default)]
     pub held: Vec<HeldStatus>,
+    /// Where the baseline is held, what the clients get that it is kept from.
+    #[serde(default)]
+    pub beneath_held: Option<Version>,
     /// The versions that clients may be running.
     pub field: Vec<Version>,
+}
+
+impl TrackStatus {
+    fn stands_like(&self, other: &Self) -> bool {
+        *self == Self { platforms: self.platforms.clone(), ..other.clone() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -204,7 +232,6 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
     let is_judged = |catalogue: &Catalogue| catalogue.is_judged(&state.policy(&catalogue.channel));
     let halts_are_on =
         catalogues.clone().any(is_judged) || config.policy.values().any(|policy| policy.halts(false));
-    let with_retired = Vec::from_iter(catalogues.clone().filter(|catalogue| has_retired_any(catalogue)));
     // Each is a request to a bucket, so none waits for another.
     let store = control.ledger.store();
     let certificates = || CertificateNote::read(store, control.now()).unwrap_or_default();
@@ -213,7 +240,7 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
         || {
             store.both(
                 || store.both(|| Ticking::read(control), certificates),
-                || installs(control, &with_retired),
+                || counts(control, &channels, &site),
             )
         },
     );
@@ -229,6 +256,7 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
         base_url: config.base_url.clone(),
         entry: state.seq(),
         proposals: state.open_proposals().cloned().collect(),
+        void_proposals: void_proposals(control),
         missing_keys: control.keyring.missing(state),
         moved_to: state.moved_to().map(str::to_owned),
         key_problem: key_problem(control.state()),
@@ -262,11 +290,44 @@ fn has_retired_any(catalogue: &Catalogue) -> bool {
         .any(|track| track.retired().next().is_some())
 }
 
-/// What the installs of these channels run. `fleet` says if that cannot be read.
-fn installs(control: &Control, channels: &[&Catalogue]) -> Tally {
-    let parts = Vec::from_iter(channels.iter().map(|catalogue| Part::Installs(catalogue.channel.clone())));
-    let read = (!parts.is_empty()).then(|| read_counts(control.ledger.store(), &parts, control.now()).ok());
-    read.flatten().map(|(tally, _)| tally).unwrap_or_default()
+/// The reports on these channels, and what their installs run if any version is retired.
+/// `fleet` says if that cannot be read.
+fn counts(control: &Control, channels: &[ChannelName], site: &Site) -> Tally {
+    let has_retired = |channel: &&ChannelName| site.catalogue(channel.as_str()).is_some_and(has_retired_any);
+    let mut parts = Part::for_alarms(channels);
+    parts.extend(channels.iter().filter(has_retired).cloned().map(Part::Installs));
+    read_counts(control.ledger.store(), &parts, control.now()).map(|(tally, _)| tally).unwrap_or_default()
+}
+
+/// Those that somebody may still be counting on.
+fn void_proposals(control: &Control) -> Vec<Proposal> {
+    let mut later = BTreeSet::new();
+    let newest = control.state().proposals().rev().filter(|one| later.insert(&one.summary));
+    let is_recent = |void: &&Proposal| {
+        let at = void.at.or_else(|| Some(control.ledger.entry(void.id.entry()).ok()?.at));
+        at.is_some_and(|at| control.now().duration_since(at) < VOID_SHOWN_FOR)
+    };
+    newest.filter(|one| one.end == Some(End::Void)).take(VOID_SHOWN).filter(is_recent).cloned().collect()
+}
+
+fn halted_automatically(control: &Control, catalogue: &Catalogue) -> Vec<ReleaseId> {
+    let mut halts = BTreeSet::new();
+    for (name, listing) in &catalogue.components {
+        let standing = listing.tracks().flat_map(|track| track.standing_halts());
+        halts.extend(standing.map(|halt| (ReleaseId::new(name, &halt.version), halt.since())));
+    }
+    halts.retain(|(_, seq)| control.ledger.entry(*seq).is_ok_and(|entry| entry.via == Via::Timer));
+    halts.into_iter().map(|(release, _)| release).collect()
+}
+
+fn beneath_held(track: &Track, held: &[HeldStatus]) -> Option<Version> {
+    let is_held = |offering: &&Offering| held.iter().any(|one| one.version == offering.version);
+    track.baseline().filter(is_held)?;
+    let is_for_all = |offering: &&Offering| {
+        offering.status() == flotilla_workflows::Status::Live && offering.share.percent == Percent::ALL
+    };
+    let open = track.offerings().iter().filter(is_for_all).rfind(|offering| !is_held(offering))?;
+    Some(open.version.clone())
 }
 
 fn channel(
@@ -296,21 +357,21 @@ fn channel(
                 version: id.version.clone(),
                 by: holds.iter().map(ToString::to_string).collect(),
             }));
-            let is_alike = |row: &&mut TrackStatus| {
-                (&row.name, &row.version, &row.rollout, &row.halted, &row.held, &row.field)
-                    == (name, &version, &rollout, &halted, &held, &field)
+            let beneath_held = track.and_then(|track| beneath_held(track, &held));
+            let platforms = vec![platform];
+            let own = TrackStatus {
+                name: name.clone(),
+                platforms,
+                version,
+                rollout,
+                halted,
+                held,
+                beneath_held,
+                field,
             };
-            match components.iter_mut().find(is_alike) {
+            match components.iter_mut().find(|row| row.stands_like(&own)) {
                 Some(row) => row.platforms.push(platform),
-                None => components.push(TrackStatus {
-                    name: name.clone(),
-                    platforms: vec![platform],
-                    version,
-                    rollout,
-                    halted,
-                    held,
-                    field,
-                }),
+                None => components.push(own),
             }
         }
     }
@@ -326,6 +387,8 @@ fn channel(
             .map(retired)
             .filter(|retired| retired.installs.running > 0)
             .collect(),
+        failing: tally.worries(catalogue, &control.state().policy(&catalogue.channel)),
+        halted_automatically: halted_automatically(control, catalogue),
         name: catalogue.channel.clone(),
         components,
         releases: ages(control.state(), catalogue),

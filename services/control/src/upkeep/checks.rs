@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
+use flotilla_compat::in_variable;
 use flotilla_workflows::plan::{Question, Readings};
 use flotilla_workflows::{Check, Config, Reading, Transit};
 use jiff::{SignedDuration, Timestamp};
@@ -62,8 +63,7 @@ fn fetch(question: &Question, check: &Check) -> Result<Vec<u8>, String> {
     let transit = Transit::to(&url);
     let mut request = http_client(transit).map_err(|problem| problem.message)?.get(url);
     // The config cannot name the variable, or whoever edits it could have any secret sent anywhere.
-    let variable =
-        format!("FLOTILLA_CHECK_{}_TOKEN", question.check.as_str().to_uppercase().replace('-', "_"));
+    let variable = format!("FLOTILLA_CHECK_{}_TOKEN", in_variable(&question.check));
     if let Some(token) = std::env::var(&variable).ok().filter(|token| !token.trim().is_empty()) {
         if transit == Transit::Clear {
             return Err(format!("{variable} is set, and would be sent over plain http"));

@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use flotilla_compat::Name;
+use flotilla_compat::{Name, in_variable};
 use flotilla_workflows::Result;
 
 use crate::folder::Folder;
@@ -34,5 +34,5 @@ pub(crate) fn command(folder: &Folder, set: &Lock, part: &Path, program: &str) -
 }
 
 fn path_variable(component: &Name) -> String {
-    format!("{PATH_VARIABLE}{}", component.as_str().to_uppercase().replace('-', "_"))
+    format!("{PATH_VARIABLE}{}", in_variable(component))
 }

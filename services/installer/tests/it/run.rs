@@ -211,6 +211,6 @@ fn it_tells_of_an_update_that_passes_a_critical_release() {
     site.ship("app@1.2.0", "sound");
     assert_eq!(machine.ok("update --dry-run")["changes"][0]["critical"], true);
     let mut run = machine.run("--trial 1 --check-every 1");
-    run.until("critical");
     assert_eq!(run.until("confirmed")["releases"], json!(["app@1.2.0"]));
+    run.at_any_time("critical");
 }

@@ -31,7 +31,7 @@ const STALL: Duration = Duration::from_secs(300);
 const MAX_CONNECTIONS: usize = 50_000;
 
 /// What answers on a listener.
-pub enum Plane {
+pub enum Service {
     /// Feeds, files and health. It is not a router, because polls are most of all the work there is.
     Public(Arc<Replica>),
     Routed(Router),
@@ -41,13 +41,13 @@ pub enum Plane {
 pub async fn serve(
     listener: TcpListener,
     tls: Option<Certificate>,
-    plane: Plane,
+    service: Service,
     shutdown: impl Future<Output = ()>,
 ) {
     let door = Door { listener, tls, room: Arc::new(Semaphore::new(MAX_CONNECTIONS)) };
-    match plane {
-        Plane::Public(replica) => public::serve(door, replica, shutdown).await,
-        Plane::Routed(router) => serve_router(door, router, shutdown).await,
+    match service {
+        Service::Public(replica) => public::serve(door, replica, shutdown).await,
+        Service::Routed(router) => serve_router(door, router, shutdown).await,
     }
 }
 

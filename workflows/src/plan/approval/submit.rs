@@ -38,7 +38,9 @@ pub fn plan_proposed(world: World, proposal: &Proposal) -> Result<Plan> {
 fn check_time(world: World, at: Option<Timestamp>) -> Result<()> {
     if at.is_some_and(|at| at <= world.now) {
         let message = format!("that time has passed; it is {:.0} now", world.now);
-        return Err(Problem::input("bad_input", message).hint("a time with no offset is read as UTC"));
+        return Err(Problem::input("bad_input", message)
+            .hint("a time with no offset is read as UTC")
+            .in_field("at"));
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flotilla_compat::{ReleaseId, listed_briefly};
+use flotilla_compat::{ReleaseId, counted, listed_briefly};
 use flotilla_signing::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +76,7 @@ pub(super) fn sweep(state: &State, request: &Sweep) -> Intent {
     let blobs = BTreeSet::from_iter(request.blobs.iter().copied().filter(|blob| !named.contains_key(blob)));
     let summary = match blobs.len() {
         0 => "finish deleting unused blobs".to_owned(),
-        count => format!("begin to delete {count} unused blob(s)"),
+        count => format!("begin to delete {}", counted(count, "unused blob")),
     };
     let mut intent = Intent::new("gc", summary);
     if blobs != *state.sweeping() {

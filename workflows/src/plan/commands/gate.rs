@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::ReleaseId;
+use flotilla_compat::{ReleaseId, counted};
 use flotilla_signing::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -108,8 +108,10 @@ pub(super) fn intent(state: &State, request: &Gate) -> Result<Intent> {
     let id = &candidate.id;
     let mut intent = Intent::new("gate", format!("pass the gate of {id}"));
     if !failures.is_empty() {
-        let problem =
-            Problem::refused("gate_failed", format!("{id} fails the gate in {} way(s)", failures.len()));
+        let problem = Problem::refused(
+            "gate_failed",
+            format!("{id} fails the gate in {}", counted(failures.len(), "way")),
+        );
         intent.refuse(Problem {
             causes: failures,
             ..problem.hint("run the lanes in question again, and then the gate")

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::{Contract, Name, ReleaseId, Version, listed};
+use flotilla_compat::{Contract, Name, ReleaseId, Version, counted, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -169,7 +169,7 @@ pub(super) fn take(world: World, request: &Import, fetched: &BTreeMap<String, Fi
                     .any(|event| matches!(event, Event::Pinned { .. }))
                     .then(|| "pins".to_owned()),
             )
-            .chain((fetched > 0).then(|| format!("the contents of {fetched} file(s)"))),
+            .chain((fetched > 0).then(|| format!("the contents of {}", counted(fetched, "file")))),
     );
     let summary = format!(
         "import {} to {}",
@@ -284,8 +284,8 @@ pub(super) fn remark(intent: &mut Intent, after: &State) {
     let urls = BTreeSet::from_iter(added.iter().copied().filter(is_for_clients).filter_map(File::elsewhere));
     if !urls.is_empty() {
         intent.notes.push(format!(
-            "{} file(s) stay at their old addresses, unverified; --fetch brings them in",
-            urls.len()
+            "the old host goes on serving {}, unverified; to bring that in, add --fetch",
+            counted(urls.len(), "file")
         ));
     }
     let base = after.config().base_url.to_string();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flotilla_compat::listed;
+use flotilla_compat::{counted, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -54,13 +54,13 @@ pub(super) fn intent(world: World, request: &ImportAll) -> Result<Intent> {
     let releases = count(|event| matches!(event, Event::ReleaseCreated { .. }));
     let fetched = count(|event| matches!(event, Event::FileFetched { .. }));
     let parts = [
-        (releases, format!("{releases} release(s)")),
-        (fetched, format!("the contents of {fetched} file(s)")),
+        (releases, counted(releases, "release")),
+        (fetched, format!("the contents of {}", counted(fetched, "file"))),
     ];
     let what = match listed(parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, part)| part)) {
         what if what.is_empty() => "no new release".to_owned(),
         what => what,
     };
-    intent.summary = format!("import {what} from {} feed(s)", request.feeds.len());
+    intent.summary = format!("import {what} from {}", counted(request.feeds.len(), "feed"));
     Ok(intent)
 }

@@ -22,7 +22,9 @@ pub struct Record {
 pub(super) fn intent(state: &State, request: &Record) -> Result<Intent> {
     let (a, b) = (state.release(&request.pair[0])?, state.release(&request.pair[1])?);
     if a.id.component == b.id.component {
-        return Err(Problem::input("bad_input", "a pair is two releases of different components"));
+        return Err(
+            Problem::input("bad_input", "a pair is two releases of different components").in_field("pair")
+        );
     }
     let known = state.pair_results.finding(&a.id, &b.id);
     let mut intent = Intent::new("record", String::new());
@@ -33,7 +35,8 @@ pub(super) fn intent(state: &State, request: &Record) -> Result<Intent> {
             return Err(Problem::input(
                 "bad_input",
                 format!("a link or a reason takes 1 to {MAX_FINDING_BYTES} bytes"),
-            ));
+            )
+            .in_field("evidence"));
         }
         Some(Finding::Tested { link }) => {
             let is_plain =
@@ -42,7 +45,8 @@ pub(super) fn intent(state: &State, request: &Record) -> Result<Intent> {
                 return Err(Problem::input(
                     "bad_input",
                     "the link must be an http or https URL, such as that of the test run",
-                ));
+                )
+                .in_field("evidence"));
             }
             let refuse = |why: String, hint: String| {
                 Problem::refused("incompatible", format!("this pair cannot count as tested: {why}"))

@@ -1,6 +1,6 @@
 //! Everything that can be asked for, and which command turns it into events.
 
-use flotilla_compat::ChannelName;
+use flotilla_compat::{ChannelName, Name};
 use flotilla_signing::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -275,6 +275,28 @@ impl Request {
             | Self::Import(Import { scope, .. }) => Some(scope),
             _ => None,
         }
+    }
+
+    /// Whether it is about what a channel offers of a component. One that names none may move any.
+    pub fn bears_on(&self, channel: &ChannelName, component: &Name) -> bool {
+        let named: Vec<&Name> = match self {
+            Self::Amend(amend) => return amend.release.component == *component,
+            Self::Promote(Promote { releases, from: None, .. })
+            | Self::Ship(Ship { releases, from: None, .. }) => {
+                releases.iter().map(|id| &id.component).collect()
+            }
+            Self::Rollout(Rollout { components, .. })
+            | Self::Resume(Resume { components, .. })
+            | Self::Halt(Halt { components, .. })
+            | Self::Rollback(Rollback { components, .. })
+            | Self::Rescue(Rescue { components, .. }) => {
+                components.iter().map(|named| &named.component).collect()
+            }
+            Self::Retire(retire) => retire.versions.iter().map(retire::Versions::component).collect(),
+            _ => Vec::new(),
+        };
+        let is_on_channel = self.scope().is_some_and(|scope| scope.channel == *channel);
+        is_on_channel && (named.is_empty() || named.contains(&component))
     }
 
     /// The request with a flag added. `None` if it has no such flag.

@@ -64,7 +64,7 @@ pub(super) fn withdraw<'a>(world: World<'a>, request: &Rollback) -> Result<Withd
             (Some(_), Some(named @ Selector { version: Some(_), .. })) => {
                 let problem =
                     Problem::input("bad_input", format!("{named} and --to both say how far to go back"));
-                return Err(problem.hint("leave out the version, or --to"));
+                return Err(problem.hint("leave out the version, or --to").in_field("to"));
             }
             (Some(entry), _) => return_to(&mut draft, selector.map(|named| &named.component), entry)?,
         });
@@ -158,7 +158,7 @@ fn return_to(draft: &mut Draft, component: Option<&Name>, entry: u64) -> Result<
             "unknown_entry",
             format!("there is no entry {entry}; the ledger runs from 1 to {last}"),
         );
-        return Err(problem.hint("run: flotilla log"));
+        return Err(problem.hint("run: flotilla log").in_field("to"));
     }
     let mut done = Vec::new();
     for (name, platform, track) in draft.tracks(component)? {

@@ -51,7 +51,7 @@ impl Rollout {
 pub(super) fn intent(world: World, request: &Rollout) -> Result<Intent> {
     let share = Share::asked(request.percent, request.ramp.as_ref(), request.accept_skew.as_ref())?;
     if share.is_none() && request.skip_evidence.is_none() {
-        return Err(Problem::input("bad_input", "a rollout needs a percentage or a ramp"));
+        return Err(Problem::input("bad_input", "a rollout needs a percentage or a ramp").in_field("percent"));
     }
     let mut draft = Draft::new(world, "rollout", &request.scope)?;
     for selector in Selector::each(&request.components) {

@@ -72,7 +72,7 @@ pub(super) fn intent(world: World, request: &Ship) -> Result<Intent> {
     let ramp = request.ramp.clone().or(world.state.policy(channel).ramp);
     if ramp.as_ref().is_some_and(|ramp| !ramp.reaches_everyone()) {
         let problem = Problem::input("bad_input", "a shipment goes to 100%, so its ramp must end there");
-        return Err(problem.hint("add 100 to it; or to stop short, use: flotilla promote"));
+        return Err(problem.hint("add 100 to it; or to stop short, use: flotilla promote").in_field("ramp"));
     }
     let reason = |given: &Option<String>| given.as_deref().map(checked_reason).transpose();
     let mut cargo = Cargo {

@@ -67,11 +67,11 @@ pub struct DeleteChannel {
 pub(super) fn create(world: World, request: &CreateChannel) -> Result<Intent> {
     let CreateChannel { channel, from: parent, expires, .. } = request.clone();
     let state = world.state;
-    let pace = request.pace()?;
+    let pace = request.pace().map_err(|problem| problem.in_field("delay"))?;
     if expires.is_some_and(|at| at <= world.now) {
         let problem =
             Problem::input("bad_input", format!("that expiry has passed; it is {:.0} now", world.now));
-        return Err(problem.hint("write it like 7d; a time with no offset is read as UTC"));
+        return Err(problem.hint("a time with no offset is read as UTC").in_field("expires"));
     }
     let until = expires.map(|at| format!(", until {at:.0}")).unwrap_or_default();
     let is_alike = |side: &&SideChannel| side.is_open() && side.parent == parent && side.pace == pace;
@@ -82,7 +82,7 @@ pub(super) fn create(world: World, request: &CreateChannel) -> Result<Intent> {
         return Ok(intent);
     }
     check_parent(state, &channel, &parent)?;
-    check_name(state, &channel, twin.is_some())?;
+    check_name(state, &channel, twin.is_some()).map_err(|problem| problem.in_field("channel"))?;
 
     let how = match pace {
         Pace::AtOnce => format!("which follows {parent}"),

@@ -59,6 +59,12 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
     let has = |is_meant: fn(&Request) -> bool| way.iter().any(|step| is_meant(&step.request));
     let first = refusal.blockers.first().map(|found| &found.issue);
     match first {
+        // Its own promotion has no step, since the last retirement leaves it nothing to do.
+        _ if refusal.purpose == Purpose::Promote
+            && way.last().is_some_and(|step| matches!(step.request, Request::Retire(_))) =>
+        {
+            "it is on the channel already, held, and the last of these opens it at once to the share that it has there; retire only once clients have moved on"
+        }
         _ if has(|request| matches!(request, Request::Record(_))) => {
             "once they have been tested together, run"
         }

@@ -23,10 +23,12 @@ pub(super) fn notes(world: World, amended: &Amended, approvals_needed: u8) -> Ve
         notes.extend(platforms.iter().map(|platform| urged(client(platform))));
         notes.push("flotilla-install and the resolver report it as critical".to_owned());
     }
+    let last_main = channels.iter().rfind(|channel| world.state.side(channel).is_none());
+    let last_channel = last_main.or(channels.last());
     for exclusion in amended.new_exclusions() {
         let platform = platforms.iter().find(|platform| platform.os() == exclusion.os);
         notes.extend(
-            platform.map(|platform| excluded(client(platform), new, exclusion, &platforms, &channels)),
+            platform.map(|platform| excluded(client(platform), new, exclusion, &platforms, last_channel)),
         );
         notes.push("flotilla-install obeys it, and so does any poll that gives ?os_version=".to_owned());
         notes.push(format!("clients that already updated to {} stay on it", new.id));
@@ -52,7 +54,7 @@ fn excluded(
     release: &Release,
     exclusion: &Exclusion,
     platforms: &[Platform],
-    channels: &[flotilla_compat::ChannelName],
+    channel: Option<&flotilla_compat::ChannelName>,
 ) -> String {
     let client = abilities.client;
     let minimum = release.amendment.minimum(exclusion.os);
@@ -65,7 +67,7 @@ fn excluded(
         Excluding::BelowMinimum => "knows only a lowest version",
         Excluding::Nothing => "cannot be told of systems",
     };
-    let way = channels.last().map(|channel| {
+    let way = channel.map(|channel| {
         format!(
             "; to stop it on all of {}, run: flotilla halt {channel} {} --platform {} --everywhere",
             exclusion.os,

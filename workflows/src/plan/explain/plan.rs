@@ -85,8 +85,13 @@ impl Plan {
         let sends_more = decision.sends_more(world.state);
         let mut blockers =
             Vec::from_iter(decision.blockers.iter().map(|found| wording::problem(world, &decision, found)));
-        if let Some(first) = blockers.first_mut() {
-            *first = advice::add(first.clone(), world, request, at, &decision);
+        if let Some((first, others)) = blockers.split_first_mut() {
+            let advised = advice::add(first.clone(), world, request, at, &decision);
+            // A way that was found gets past them all, and the hint of another could contradict it.
+            if advised.hint != first.hint {
+                others.iter_mut().for_each(|other| other.hint = None);
+            }
+            *first = advised;
         }
         let flag = |issue| {
             if let Verdict::Waive(flag) = verdict(decision.purpose, issue) { Some(flag) } else { None }

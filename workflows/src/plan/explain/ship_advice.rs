@@ -26,10 +26,7 @@ pub(super) fn add(
     at: Option<Timestamp>,
     refusal: &Decision,
 ) -> Problem {
-    let Some((mut way, _)) = get_past(world, ship, refusal, MAX_DEPTH) else { return problem };
-    let last = way.pop().map(|request| (request, at));
-    let steps = way.into_iter().map(|request| (request, None)).chain(last);
-    let commands = steps.map(|(request, at)| arguments(&request, at, world.author.reason.as_deref()));
+    let Some((way, _)) = get_past(world, ship, refusal, MAX_DEPTH) else { return problem };
     let lead = match refusal.blockers.first().map(|found| &found.issue) {
         Some(Issue::Revived { .. }) => "if it is to be offered again, run",
         Some(Issue::MissingPlatform { .. }) => {
@@ -39,7 +36,7 @@ pub(super) fn add(
         Some(Issue::OutOfOrder { .. }) => "for a hotfix, add --skip-order REASON; otherwise run",
         _ => "run",
     };
-    match commands.collect() {
+    match commands(world, way, at) {
         Some(commands) => problem.advise(lead, commands),
         None => problem,
     }
@@ -94,7 +91,7 @@ fn get_past(world: World, ship: &Ship, refusal: &Decision, depth: usize) -> Opti
     Some((way, end))
 }
 
-/// Puts the one command that finds its own way ahead of the hint for a promotion with skew.
+/// Points from a refused promotion to a shipment, which finds its own way and waits by itself.
 pub(super) fn point_to_ship(
     problem: Problem,
     world: World,
@@ -103,9 +100,14 @@ pub(super) fn point_to_ship(
     refusal: &Decision,
 ) -> Problem {
     let Request::Promote(promote) = request else { return problem };
-    let is_about_order =
-        refusal.blockers.iter().any(|found| matches!(found.issue, Issue::Skew(_) | Issue::Broken { .. }));
-    let ship = Request::Ship(Ship {
+    let has = |is_meant: fn(&Issue) -> bool| refusal.blockers.iter().any(|found| is_meant(&found.issue));
+    let is_about_order = has(|issue| matches!(issue, Issue::Skew(_) | Issue::Broken { .. }));
+    // Nothing can follow a scheduled change, so by hand there may be no way through a freeze.
+    let is_frozen_in = problem.advice.is_empty() && has(|issue| matches!(issue, Issue::Frozen { .. }));
+    if !is_about_order && !is_frozen_in {
+        return problem;
+    }
+    let ship = Ship {
         candidate: promote.candidate.clone(),
         ramp: promote.ramp.clone(),
         partial: promote.partial,
@@ -113,17 +115,22 @@ pub(super) fn point_to_ship(
         skip_order: promote.skip_order.clone(),
         accept_permissions: promote.accept_permissions.clone(),
         ..Ship::new(promote.scope.clone(), promote.releases.clone())
-    });
-    let has_way = || decide_with_way(world.at(at), &ship).is_ok_and(|decision| decision.blockers.is_empty());
-    let Some(command) =
-        arguments(&ship, at, world.author.reason.as_deref()).filter(|_| is_about_order && has_way())
-    else {
-        return problem;
     };
+    let depth = if is_frozen_in { MAX_DEPTH } else { 0 };
+    let Some((way, end)) = take(world.at(at), &ship, depth) else { return problem };
+    // A shipment that is under way would be the one that the promotion has just run into.
+    let Some(commands) = commands(world, way, at).filter(|_| end.under_way.is_none()) else { return problem };
     let otherwise = problem.hint.as_ref().map(|hint| format!("\n  by hand: {hint}")).unwrap_or_default();
     let hint = format!(
         "to let Flotilla take each step to 100% when it is safe, run{}{otherwise}",
-        command_lines(&[command])
+        command_lines(&commands)
     );
     Problem { hint: Some(hint), ..problem }
+}
+
+/// Only the last request of the way waits until `at`.
+fn commands(world: World, mut way: Vec<Request>, at: Option<Timestamp>) -> Option<Vec<Vec<String>>> {
+    let last = way.pop().map(|request| (request, at));
+    let steps = way.into_iter().map(|request| (request, None)).chain(last);
+    steps.map(|(request, at)| arguments(&request, at, world.author.reason.as_deref())).collect()
 }

@@ -1,8 +1,9 @@
 //! Shipments, ramps and scheduled changes, as people and scripts get them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use flotilla_compat::{ChannelName, ReleaseId};
+use flotilla_compat::{ChannelName, ReleaseId, counted, listed};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,21 @@ pub struct ShipmentReport {
     /// The steps to come, where they were asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub way: Vec<ExpectedStep>,
+}
+
+/// One sentence, and then a line for each further wait and each remedy.
+impl fmt::Display for ShipmentReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.id, self.channel)?;
+        if !self.releases.is_empty() {
+            write!(f, " ({})", listed(&self.releases))?;
+        }
+        match (&self.waits_for, self.end) {
+            (Some(waits_for), _) => write!(f, " waits for {}", waits_for.replace('\n', "\n  ")),
+            (None, Some(end)) => write!(f, " is {end}"),
+            (None, None) => write!(f, " is {}", self.state),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -189,7 +205,7 @@ impl ShipmentReport {
             let at = proposal.at?;
             let approvals = match Waiting::missing(proposal.needed, proposal.approvals.len()) {
                 0 => String::new(),
-                missing => format!("{missing} approval(s), and for "),
+                missing => format!("{}, and for ", counted(missing, "approval")),
             };
             Some(Self {
                 id: proposal.id.to_string(),

@@ -1,6 +1,6 @@
 //! The words for each issue: its code, what is wrong, and a hint for when there is no advice.
 
-use flotilla_compat::{Platform, ReleaseId, Rule, Version, Violation, listed, listed_briefly};
+use flotilla_compat::{Platform, ReleaseId, Rule, Version, Violation, counted, listed, listed_briefly};
 
 use crate::channel::{Catalogue, Stop, Stopped};
 use crate::config::Clients;
@@ -231,7 +231,8 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
         Issue::BreaksFollowers { followers, violation: broken } => say(
             "broken_set",
             format!(
-                "this breaks the side channel(s) {}, since {}; promote a release that fits there, or halt that one",
+                "this breaks the side {} {}, since {}; promote a release that fits there, or halt that one",
+                if followers.len() == 1 { "channel" } else { "channels" },
                 listed_briefly(followers),
                 violation(state, broken)
             ),
@@ -338,7 +339,8 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
         Issue::NeedsApproval { approvals } => say(
             "needs_approval",
             format!(
-                "this change needs {approvals} approval(s), and on the store nobody can prove who they are"
+                "this change needs {}, and on the store nobody can prove who they are",
+                counted(approvals, "approval")
             ),
             way_to_approval(decision),
         ),

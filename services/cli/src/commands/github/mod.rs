@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use flotilla_compat::{Name, Os, Platform, listed};
+use flotilla_compat::{Name, Os, Platform, in_variable, listed};
 use flotilla_workflows::{Config, Kind, Problem, Result};
 
 const SETTINGS: &str = "\
@@ -69,7 +69,7 @@ fn workflows(config: &Config, platforms: &[Platform]) -> [(&'static str, String)
     let mut secrets = common.to_vec();
     let mut stage = Vec::new();
     for (name, component) in &config.components {
-        secrets.push(format!("FLOTILLA_KEY_{}", name.as_str().to_uppercase().replace('-', "_")));
+        secrets.push(format!("FLOTILLA_KEY_{}", in_variable(name)));
         let staging = format!("flotilla stage \"{name}@$version\"");
         // With several components, each has a folder of its own.
         let folder = if config.components.len() > 1 { format!("/{name}") } else { String::new() };

@@ -72,6 +72,16 @@ impl<'a> Browser<'a> {
     }
 }
 
+#[track_caller]
+pub(crate) fn says(page: &str, words: &str) {
+    assert!(page.contains(words), "{words} is not in {page}");
+}
+
+#[track_caller]
+pub(crate) fn lacks(page: &str, words: &str) {
+    assert!(!page.contains(words), "{words} is in {page}");
+}
+
 fn words(html: &str) -> String {
     let texts = html.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
     String::from_iter(texts).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

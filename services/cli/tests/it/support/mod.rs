@@ -10,7 +10,7 @@ mod sealed;
 mod server;
 mod team;
 
-pub(crate) use browser::{Browser, sign_in};
+pub(crate) use browser::{Browser, lacks, says, sign_in};
 pub(crate) use machine::{Cdn, Machine, Twist};
 pub(crate) use meter::Meter;
 pub(crate) use mock::Mock;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
+use flotilla_compat::counted;
 use flotilla_signing::{EdKey, PublicKey, Signer};
 use flotilla_workflows::{Code, Problem, Result, TufRoot};
 use jiff::Timestamp;
@@ -86,8 +87,10 @@ impl RootDraft {
                 ids.insert(id);
             }
             if !keys.iter().all(PublicKey::is_ed25519) || !(1..=ids.len() as u64).contains(&threshold) {
-                let message =
-                    format!("a threshold of {threshold} does not fit {} different Ed25519 key(s)", ids.len());
+                let message = format!(
+                    "a threshold of {threshold} does not fit {}",
+                    counted(ids.len(), "different Ed25519 key")
+                );
                 return Err(Problem::input("bad_input", message));
             }
             fields["roles"][role.to_string()] = json!({ "keyids": ids, "threshold": threshold });
@@ -149,18 +152,20 @@ impl RootDraft {
         Ok(())
     }
 
+    /// Whether enough of its own root keys have signed it. Those of the root before must sign too.
+    pub fn has_own_threshold(&self) -> bool {
+        self.check_signed(self).is_ok()
+    }
+
     /// Fails unless enough of the root keys of `before`, and enough of its own, have signed it.
     pub(crate) fn check_signed(&self, before: &Self) -> Result<()> {
         for holder in [before, self] {
             holder.0.signed.verify_role(&self.0).map_err(|_| {
-                let needed = holder.threshold(TufRole::Root);
+                let needed = counted(holder.threshold(TufRole::Root), "root key");
                 let version = holder.version();
                 Problem::refused(
                     Code::NeedsSignatures,
-                    format!(
-                        "root {} needs the signatures of {needed} root key(s) of root {version}",
-                        self.version()
-                    ),
+                    format!("root {} needs the signatures of {needed} of root {version}", self.version()),
                 )
             })?;
         }
@@ -180,10 +185,10 @@ impl fmt::Display for RootDraft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "TUF root {}, until {:.0}, with {} signature(s)",
+            "TUF root {}, until {:.0}, with {} so far",
             self.version(),
             self.expires(),
-            self.0.signatures.len()
+            counted(self.0.signatures.len(), "signature")
         )?;
         TufRole::ALL.into_iter().try_for_each(|role| {
             write!(

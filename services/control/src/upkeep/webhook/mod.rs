@@ -5,7 +5,7 @@ pub(crate) mod courier;
 mod message;
 mod place;
 
-use flotilla_compat::Name;
+use flotilla_compat::{Name, in_variable};
 use flotilla_signing::WebhookKey;
 use flotilla_workflows::{Entry, Problem, Result, Transit};
 use jiff::Timestamp;
@@ -85,7 +85,7 @@ impl Webhook {
 
 /// No message repeats the URL, which is often a secret.
 fn url_of(name: &Name, settings: &WebhookSettings) -> Result<Url> {
-    let variable = format!("FLOTILLA_WEBHOOK_URL_{}", name.as_str().to_uppercase().replace('-', "_"));
+    let variable = format!("FLOTILLA_WEBHOOK_URL_{}", in_variable(name));
     let url = match std::env::var(&variable).ok().filter(|text| !text.trim().is_empty()) {
         Some(text) => text.trim().parse().ok(),
         None => settings.url.clone(),

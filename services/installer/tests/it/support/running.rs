@@ -45,6 +45,16 @@ impl Process {
         }
     }
 
+    /// The first event of that name, which may have been read already. The program follows the folder,
+    /// and so what becomes of it can be told before or after the end of the check that switched that.
+    #[track_caller]
+    pub(crate) fn at_any_time(&mut self, name: &str) -> Value {
+        match self.seen.iter().find(|event| event["event"] == name) {
+            Some(event) => event.clone(),
+            None => self.until(name),
+        }
+    }
+
     #[track_caller]
     pub(crate) fn exit_code(&mut self) -> Option<i32> {
         eventually("it has ended", || self.child.try_wait().unwrap().is_some());

@@ -1,20 +1,14 @@
 //! The commands in a hint, as links to their plans.
 
-use flotilla_workflows::commands_ending;
+use flotilla_compat::{ChannelName, Name};
+use flotilla_workflows::{TeamRole, commands_ending};
 use maud::{Markup, html};
 
 use super::query::Query;
+use super::{Visit, waivers};
 
 const SWITCHES: [&str; 9] =
     ["partial", "allow-jump", "undo", "everywhere", "rescue", "forget", "renew", "pinned", "yes"];
-
-const FLAGS: [(&str, &str); 5] = [
-    ("add --accept-skew REASON", "accept the skew"),
-    ("add --accept-permissions REASON", "accept the permissions"),
-    ("add --skip-order REASON", "pass over the channel before"),
-    ("add --partial", "leave those platforms out"),
-    ("add --allow-jump", "allow the jump"),
-];
 
 /// A command line, as the fields of the form that asks for the same.
 struct Command {
@@ -91,7 +85,8 @@ impl Command {
         })
     }
 
-    fn button(&self, back: Option<&str>) -> Option<Markup> {
+    /// `is_allowed` says whether the reader may run what a query asks for.
+    fn button(&self, back: Option<&str>, is_allowed: &dyn Fn(&Query) -> bool) -> Option<Markup> {
         let (path, query) = self.page()?;
         // A plan that still lacks a reason opens at the field for it.
         let place = if path == "/plan" && !self.blanks.is_empty() { "#go-ahead" } else { "" };
@@ -109,15 +104,36 @@ impl Command {
             }
             all => all.join(" "),
         };
-        Some(
-            html! { a.button.advice href={ (query.at(path)) (place) } { (words) @if !options.is_empty() { " (" (options.join(", ")) ")" } } },
-        )
+        let words = if options.is_empty() { words } else { format!("{words} ({})", options.join(", ")) };
+        Some(match is_allowed(&query) {
+            true => html! { a.button.advice href={ (query.at(path)) (place) } { (words) } },
+            false => html! { a href=(query.at(path)) { (words) } ", which takes rights that you lack" },
+        })
     }
+}
+
+/// Whether the visitor's role and scope cover the channel and the components that a query names.
+fn is_allowed(visit: &Visit, query: &Query) -> bool {
+    let role = match (query.get("action"), query.get("finding")) {
+        (Some("halt"), _) => TeamRole::Responder,
+        (_, Some("tested")) => TeamRole::Stager,
+        // Anyone may read a proposal or a candidate.
+        _ if query.get("id").is_some() => TeamRole::Viewer,
+        _ => TeamRole::Manager,
+    };
+    // A side channel that is yet to be made is within the scope of its parent.
+    let is_new = query.get("action") == Some("create-channel");
+    let channel: Option<ChannelName> = query.parsed(if is_new { "from" } else { "channel" }).ok().flatten();
+    let named = ["release", "component", "versions"].into_iter().flat_map(|field| query.all(field));
+    let mut components = named.filter_map(|text| text.split(['@', ' ']).next()?.parse::<Name>().ok());
+    visit.has_role(role, channel.as_ref(), None)
+        && components.all(|component| visit.has_role(role, channel.as_ref(), Some(&component)))
 }
 
 /// On a plan, a flag that sets a rule aside leads to its field.
 fn with_flags(text: &str, is_on_plan: bool) -> Markup {
-    let found = FLAGS.iter().filter_map(|(flag, words)| Some((text.split_once(flag)?, words)));
+    let found =
+        waivers::ALL.iter().filter_map(|waiver| Some((text.split_once(waiver.in_hint)?, waiver.link)));
     match found.min_by_key(|((before, _), _)| before.len()).filter(|_| is_on_plan) {
         Some(((before, after), words)) => {
             html! { (before) a href="#go-ahead" { (words) } (with_flags(after, true)) }
@@ -126,14 +142,17 @@ fn with_flags(text: &str, is_on_plan: bool) -> Markup {
     }
 }
 
-/// Each line that ends in a command which the console has ends in a button instead. After every command
-/// but one that reaches the goal itself, the console offers the way `back`.
-pub(super) fn with_buttons(text: &str, back: Option<&str>) -> Markup {
-    let last = text.lines().count().saturating_sub(1);
-    html! { @for (index, line) in text.lines().enumerate() { span.sentence {
-        @let is_on_plan = back.is_some();
-        @let back = back.filter(|_| index < last || line.contains("flotilla retire "));
-        @match commands_ending(line).find_map(|(lead, words)| Some((lead, Command::read(words)?.button(back)?))) {
+/// Each line that ends in a command which the console has ends in a button instead.
+/// Once that is carried out, the console offers the way `back`.
+pub(super) fn with_buttons(visit: &Visit, text: &str, back: Option<&str>) -> Markup {
+    sentences(text, back, &|query| is_allowed(visit, query))
+}
+
+fn sentences(text: &str, back: Option<&str>, is_allowed: &dyn Fn(&Query) -> bool) -> Markup {
+    let is_on_plan = back.is_some();
+    let button = |words| Command::read(words)?.button(back, is_allowed);
+    html! { @for line in text.lines() { span.sentence {
+        @match commands_ending(line).find_map(|(lead, words)| Some((lead, button(words)?))) {
             Some((lead, button)) => { (with_flags(lead, is_on_plan)) (button) }
             None => (with_flags(line, is_on_plan)),
         }
@@ -142,10 +161,10 @@ pub(super) fn with_buttons(text: &str, back: Option<&str>) -> Markup {
 
 #[cfg(test)]
 mod tests {
-    use super::with_buttons;
+    use super::sentences;
 
     fn link(hint: &str) -> Option<String> {
-        let html = with_buttons(hint, None).into_string().replace("&amp;", "&");
+        let html = sentences(hint, None, &|_| true).into_string().replace("&amp;", "&");
         Some(html.split_once("href=\"")?.1.split('"').next()?.to_owned())
     }
 
@@ -165,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_flag_on_a_plan_leads_to_its_field() {
-        let html = with_buttons("wait, or add --accept-skew REASON", Some("/plan")).into_string();
+        let html = sentences("wait, or add --accept-skew REASON", Some("/plan"), &|_| true).into_string();
         assert!(html.contains("wait, or <a href=\"#go-ahead\">accept the skew</a>"), "{html}");
     }
 

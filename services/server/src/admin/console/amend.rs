@@ -36,7 +36,6 @@ pub(super) fn form(visit: &mut Visit) -> Result<Answer> {
     let body = html! {
         (parts::heading(format!("Amend {}", release.id), html! { "Its files and its contract never change. Nothing else does until you have read the plan." }, html! {}))
         form.stack.narrow method="post" action="/plan" {
-            (parts::mistake(query))
             input type="hidden" name="action" value="amend";
             input type="hidden" name="release" value=(release.id);
             input type="hidden" name="csrf" value=(visit.csrf);

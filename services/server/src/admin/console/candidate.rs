@@ -76,7 +76,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let body = html! {
         (parts::heading(format!("Candidate {}", found.id), html! { (gate(&found)) " Opened " (parts::time(found.opened_at)) }, actions))
         @match (&found.gate, failure) {
-            (_, Some(failure)) => (parts::problem(&failure)),
+            (_, Some(failure)) => (parts::problem(visit, &failure)),
             (Some(passed), None) => p.notice.good { "Every lane agreed and every file verified, in " a href=(link("/entry", &[("seq", &passed.entry)])) { "entry " (passed.entry) } "." },
             (None, None) => p.notice.warning { "Every lane has succeeded, but the files are not verified. Either the gate has not been run, or it has failed on a file, which leaves no entry. Run it to see." },
         }

@@ -11,37 +11,30 @@ use flotilla_workflows::{Class, Code, Problem, Result, checked_reason};
 use super::query::Query;
 use super::{Answer, Handler, Visit, amend, channels, forms, pick, plan, session};
 
-fn reason(query: &Query, name: &str) -> Result<Option<String>> {
-    query.get(name).map(checked_reason).transpose().map_err(|problem| problem.about(name))
+fn reason(query: &Query, name: &'static str) -> Result<Option<String>> {
+    query.get(name).map(checked_reason).transpose().map_err(|problem| problem.about(name).in_field(name))
 }
 
-/// The form that asks for an action.
-fn form_of(action: &str) -> Option<Handler> {
+/// The form that asks for an action, and its path.
+fn form_of(action: &str) -> Option<(&'static str, Handler)> {
     match action {
-        "ship" => Some(pick::ship),
-        "promote" => Some(pick::promote),
-        "rollback" => Some(pick::rollback),
-        "rollout" => Some(forms::share),
-        "retire" => Some(forms::retire),
-        "record" => Some(forms::record),
-        "amend" => Some(amend::form),
-        "create-channel" => Some(channels::list),
+        "ship" => Some(("/ship", pick::ship)),
+        "promote" => Some(("/promote", pick::promote)),
+        "rollback" => Some(("/rollback", pick::rollback)),
+        "rollout" => Some(("/share", forms::share)),
+        "retire" => Some(("/retire", forms::retire)),
+        "record" => Some(("/record", forms::record)),
+        "amend" => Some(("/amend", amend::form)),
+        "create-channel" => Some(("/channels", channels::list)),
         _ => None,
     }
 }
 
-/// A mistake leads back to the form, with all that was typed.
+/// A mistake leads back to the form, with all that was typed, and never to a plan.
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
-    let form = visit.query.get("action").and_then(form_of);
-    match (plan_or_run(visit), form) {
-        (Err(mistake), Some(form)) if mistake.class == Class::Input => {
-            visit.query.mistake = Some(mistake.clone());
-            let Ok(Answer::Page(mut page)) = form(visit) else { return Err(mistake) };
-            page.status = StatusCode::BAD_REQUEST;
-            Ok(page.into())
-        }
-        (answer, _) => answer,
-    }
+    let Some(mistake) = visit.query.mistake.clone() else { return plan_or_run(visit) };
+    let (_, form) = visit.query.get("action").and_then(form_of).ok_or(mistake)?;
+    form(visit)
 }
 
 fn plan_or_run(visit: &mut Visit) -> Result<Answer> {
@@ -174,7 +167,10 @@ fn run<A: Action>(visit: &mut Visit, request: A) -> Result<Answer> {
     }
     let preview = visit.call(PlanOf { request, at })?;
     let is_stale = refusal.is_some() && visit.query.parsed("digest")? != Some(preview.digest);
-    let mut page = plan::page(visit, A::NAME, &preview, is_stale, refusal.as_ref().filter(|_| !is_stale));
+    // Notes do not fit in the address of a link.
+    let form = form_of(A::NAME).filter(|_| visit.query.get("notes").is_none()).map(|(path, _)| path);
+    let mut page =
+        plan::page(visit, (A::NAME, form), &preview, is_stale, refusal.as_ref().filter(|_| !is_stale));
     page.status = if refusal.is_some() { StatusCode::CONFLICT } else { StatusCode::OK };
     Ok(page.into())
 }

@@ -1,5 +1,6 @@
 //! One entry, and after a change, whether clients really get it.
 
+use flotilla_compat::counted;
 use flotilla_control::{Seen, feeds_left_by, served_feeds};
 use flotilla_feeds::Site;
 use flotilla_workflows::plan::Plan;
@@ -96,7 +97,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             @if let Some(waiting) = plan.waiting {
                 div.notice.active role="status" {
                     strong { @if plan.withdraws_at_once { "The rollback is done, but no client sees the rescue yet." } @else { "No client sees this yet." } }
-                    p { @if waiting.approvals_missing > 0 { "It waits for " (waiting.approvals_missing) " approval(s). " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
+                    p { @if waiting.approvals_missing > 0 { "It waits for " (counted(waiting.approvals_missing, "approval")) ". " } @if let Some(at) = waiting.at { "It takes effect at " (parts::time(at)) ". " }
                         a href=(proposal::url(waiting.proposal)) { "Link for a reviewer" } }
                 }
             }

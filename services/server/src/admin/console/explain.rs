@@ -3,11 +3,11 @@
 use flotilla_compat::{Platform, listed};
 use flotilla_control::api::Explain;
 use flotilla_feeds::Decision;
-use flotilla_workflows::{Config, Problem, Result};
+use flotilla_workflows::{Config, Result};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
-use super::query::link;
+use super::query::{link, mistake};
 use super::{Answer, Page, Query, Visit};
 
 const COOKIE: &str = "flotilla-install=";
@@ -37,8 +37,7 @@ fn client(pasted: &str) -> Result<Explain> {
         [] => None,
         [id] => Some(id.trim_start_matches('?').trim_start_matches("id=").to_owned()),
         _ => {
-            let message = format!("client: which of {} is the id is not clear", listed(&others));
-            return Err(Problem::input("bad_input", message));
+            return Err(mistake("client", format!("which of {} is the id is not clear", listed(&others))));
         }
     };
     Ok(explain)
@@ -66,9 +65,8 @@ fn questions(query: &Query, config: &Config) -> Result<Vec<(Option<&'static str>
         explain.platform = query.parsed("platform")?.or(fitting.next().copied());
     }
     let have = query.get("have").unwrap_or_default().split([' ', ',']).filter(|one| !one.is_empty());
-    explain.have = have
-        .map(|one| one.parse().map_err(|cause| Problem::from(cause).about("have")))
-        .collect::<Result<_>>()?;
+    explain.have =
+        have.map(|one| one.parse().map_err(|cause| mistake("have", cause))).collect::<Result<_>>()?;
 
     // The value of a cookie, without its name, looks just like some ids.
     let could_be_cookie = |id: &&String| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -111,9 +109,8 @@ fn decision(one: &Decision) -> Markup {
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let channel = visit.channel()?;
     let is_asked = ["client", "channel"].iter().any(|name| visit.query.get(name).is_some());
-    let answer = is_asked.then(|| answers(visit));
-    let mut query = visit.query.clone();
-    query.mistake = answer.clone().and_then(Result::err);
+    let answer = (is_asked && visit.query.mistake.is_none()).then(|| answers(visit)).transpose()?;
+    let query = &visit.query;
     let config = visit.control.state().config();
     let platforms = Platform::ALL
         .iter()
@@ -122,10 +119,10 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         (parts::heading("Explain a client", html! { "What one install is offered, and every reason why." }, html! {}))
         div.split {
             form.card.stack {
-                (parts::field("Its id, URL, cookie or address", "client", "Paste what you have", &query))
-                (parts::field("What it runs", "have", "name@1.0 other@2.1", &query))
-                (parts::field("Version of its system", "os_version", "15.1", &query))
-                (parts::time_field("In the past, at", "at", &query))
+                (parts::field("Its id, URL, cookie or address", "client", "Paste what you have", query))
+                (parts::field("What it runs", "have", "name@1.0 other@2.1", query))
+                (parts::field("Version of its system", "os_version", "15.1", query))
+                (parts::time_field("In the past, at", "at", query))
                 p.muted { "Without a URL:" }
                 (parts::select("Channel", "channel", None, visit.tabs(&channel), &[channel.as_str()]))
                 (parts::select("Component", "component", Some("All"), config.components.keys(), &query.all("component")))
@@ -134,8 +131,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             }
             div.stack { @match answer {
                 None => (parts::empty("Describe a client", html! { "Paste what you know of it, or choose its platform. The answer comes from the code that serves the feeds." })),
-                Some(Err(problem)) => (parts::problem(&problem)),
-                Some(Ok(answer)) => (answer),
+                Some(answer) => (answer),
             } }
         }
     };

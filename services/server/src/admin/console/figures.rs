@@ -1,7 +1,8 @@
 //! What the fleet says of a component's releases: who runs them, and where they fail.
 
 use flotilla_compat::{ChannelName, Name};
-use flotilla_workflows::fleet::{Adoption, Rate, Reach, ReleaseAdoption, Sign};
+use flotilla_workflows::Policy;
+use flotilla_workflows::fleet::{Adoption, Reach, ReleaseAdoption, Sign};
 use maud::{Markup, html};
 
 use super::Visit;
@@ -9,37 +10,13 @@ use super::charts::{self, Line};
 use super::parts::{self, Tone, badge, count};
 use super::timeline::Step;
 
-/// Where the channel halts nothing by itself, this rate still draws attention.
-const WORRYING: f64 = 0.05;
-const FEWEST_REPORTS: u64 = 20;
+/// The least that a chart of failures reaches up to, where the channel has no limit.
+const LEAST_TOP: f64 = 0.05;
 const VERSIONS_SHOWN: usize = 8;
 const VERSIONS_CHARTED: usize = 3;
 
-pub(super) fn limit(visit: &Visit, channel: &ChannelName) -> Option<f64> {
-    let policy = visit.control.state().policy(channel);
-    policy.halts(true).then(|| policy.failure_limit().fraction())
-}
-
-/// Half-way to an automatic halt is already worth a look.
-fn is_failing(reports: Rate, limit: Option<f64>) -> bool {
-    reports.installs >= FEWEST_REPORTS && reports.fraction() >= limit.map_or(WORRYING, |limit| limit / 2.0)
-}
-
 fn share(fraction: f64) -> String {
     format!("{:.1}%", 100.0 * fraction)
-}
-
-/// Why a release needs a look, if it does. Failures that were set aside count until there are enough new reports.
-pub(super) fn worry(one: &ReleaseAdoption, limit: Option<f64>, is_rolling: bool) -> Option<String> {
-    let words = |rate: Rate| {
-        format!("{} of {} reports", share(rate.fraction()), count(rate.installs, rate.is_estimate()))
-    };
-    if is_failing(one.reports(), limit) {
-        return Some(format!("{} are failures", words(one.reports())));
-    }
-    let is_unanswered = is_rolling && one.reports().installs < FEWEST_REPORTS;
-    let before = one.set_aside.filter(|before| is_unanswered && is_failing(*before, limit))?;
-    Some(format!("{} were failures before the judging began again", words(before)))
 }
 
 fn line(name: String, one: &ReleaseAdoption, value: impl Fn(&Reach) -> Option<f64>) -> Line {
@@ -74,12 +51,8 @@ fn adoption(releases: &[&ReleaseAdoption], is_estimate: bool, steps: &[Step]) ->
     }
 }
 
-fn failures(
-    channel: &ChannelName,
-    releases: &[&ReleaseAdoption],
-    limit: Option<f64>,
-    steps: &[Step],
-) -> Markup {
+fn failures(channel: &ChannelName, releases: &[&ReleaseAdoption], policy: &Policy, steps: &[Step]) -> Markup {
+    let limit = policy.halts(true).then(|| policy.failure_limit().fraction());
     let mut rates = Vec::new();
     for one in releases.iter().take(VERSIONS_SHOWN) {
         rates.extend(
@@ -89,18 +62,18 @@ fn failures(
         rates.extend(one.set_aside.map(|before| (one, before, Some("before the judging began again"))));
     }
     let scale =
-        1.2 * rates.iter().map(|(_, rate, _)| rate.fraction()).fold(limit.unwrap_or(WORRYING), f64::max);
+        1.2 * rates.iter().map(|(_, rate, _)| rate.fraction()).fold(limit.unwrap_or(LEAST_TOP), f64::max);
     let rate = |point: &Reach| (point.reports.installs > 0).then(|| point.reports.fraction());
     let lines = releases.iter().map(|one| line(one.version.to_string(), one, rate));
     let lines = Vec::from_iter(lines.filter(|line| line.points.len() > 1).take(VERSIONS_CHARTED));
-    let top = highest(&lines).max(limit.unwrap_or(WORRYING));
+    let top = highest(&lines).max(limit.unwrap_or(LEAST_TOP));
     html! {
         (charts::over_time("Failures among the installs reached so far", &lines, (top, &share(top)), steps))
         @if rates.is_empty() { (parts::empty("No install has reported", html! { "Reports come from " code { "flotilla-install" } ", or any client that posts to " code { "/v1/report" } "." })) }
         @for (one, rate, when) in &rates { div.measure {
             span { (parts::version(&one.component, &one.version)) @if let Some(when) = when { small { (when) } } }
             span { (share(rate.fraction())) " " small { (count(rate.affected, rate.is_estimate())) " of " (count(rate.installs, rate.is_estimate())) " reports" } }
-            (charts::bar(if is_failing(*rate, limit) { Tone::Bad } else { Tone::Good }, rate.fraction() / scale, limit.map(|limit| limit / scale)))
+            (charts::bar(if rate.is_worrying(policy) { Tone::Bad } else { Tone::Good }, rate.fraction() / scale, limit.map(|limit| limit / scale)))
         } }
         p.muted { @match limit { Some(limit) => { "The line on a bar marks " (format!("{}%", (1e4 * limit).round() / 100.0)) ", at which " (channel) " halts a rollout by itself." }, None => { "Nothing halts by itself on " (channel) ", since its policy has " code { "ramp_on = \"time\"" } "." } } }
         @for symptom in releases.iter().take(1).flat_map(|one| &one.symptoms).filter(|one| one.sign != Sign::Failed && one.rate.affected > 0) { p.muted.sentence { (symptom) "." } }
@@ -122,7 +95,7 @@ pub(super) fn of(visit: &Visit, counted: &Adoption, name: &Name, steps: &[Step])
             }
             section.card.stack {
                 h2 { "Failures" (simulated) }
-                (failures(&counted.channel, &releases, limit(visit, &counted.channel), steps))
+                (failures(&counted.channel, &releases, &visit.control.state().policy(&counted.channel), steps))
             }
         }
     }

@@ -102,18 +102,17 @@ pub(super) fn record(visit: &mut Visit) -> Result<Answer> {
     let fields = html! { fieldset.card {
         legend { "Two releases of different components" }
         div.fields {
-            (release_choice(visit, "This release", "first"))
-            (release_choice(visit, "With", "second"))
+            div { (release_choice(visit, "This release", "first")) (parts::mistake(query, "first")) }
+            div { (release_choice(visit, "With", "second")) (parts::mistake(query, "second")) (parts::mistake(query, "pair")) }
             label { "Finding" select name="finding" {
                 @for (value, words) in findings { option value=(value) selected[query.get("finding") == Some(value)] { (words) } }
             } }
             (parts::field("A link to the test, or why they break", "evidence", "https://…", query))
         }
     } };
-    let fixed = query.get("back").into_iter().fold(Query::default(), |fixed, back| fixed.with("back", back));
     let body = html! {
         (parts::heading("Record a pair", html! { "A finding counts on every channel, whatever the contracts say." }, html! {}))
-        (parts::plan_form("record", fixed, query, fields))
+        (parts::plan_form("record", Query::default(), query, fields))
     };
     Ok(Page::new("/matrix", "Record a pair", body).into())
 }

@@ -74,7 +74,8 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let state = &*visit.control.state_for(&filter)?;
     let start = query.parsed("before")?.unwrap_or(u64::MAX).clamp(1, state.seq() + 1);
     let mut entries = Vec::new();
-    let mut next = start;
+    // Nothing is listed by a filter that could not be read.
+    let mut next = if query.mistake.is_some() { 1 } else { start };
     while next > 1 && entries.len() < PAGE && start - next < SEARCHED {
         next -= 1;
         entries
@@ -91,9 +92,10 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
             (parts::time_field("Until", "until", query))
             button { "Filter" }
         }
-        @if entries.is_empty() {
+        @if !entries.is_empty() { ul.card.items { @for entry in &entries { (row(entry)) } } }
+        @else if query.mistake.is_none() {
             (parts::empty("No entry matches", html! { @if next > 1 { "Entries " (next) " to " (start - 1) " were searched. " } a href="/history" { "Clear the filters" } }))
-        } @else { ul.card.items { @for entry in &entries { (row(entry)) } } }
+        }
         @if next > 1 { div.actions { a.button href=(query.without(&["before"]).with("before", next).at("/history")) { "Older" } } }
     };
     Ok(Page::new("/history", "History", body).into())

@@ -1,6 +1,7 @@
 //! The web console: pages made on the server, with no script, from the operations that the API runs.
 
 mod advice;
+mod alerts;
 mod amend;
 mod candidate;
 mod change;
@@ -26,6 +27,7 @@ mod shell;
 mod shipments;
 mod sign_on;
 mod timeline;
+mod waivers;
 
 use std::sync::Arc;
 
@@ -38,7 +40,7 @@ use axum::routing::{MethodRouter, get};
 use flotilla_compat::{ChannelName, Name};
 use flotilla_control::api::Operation;
 use flotilla_control::{Control, Silent};
-use flotilla_workflows::{Author, Problem, Result, SignOn, TeamRole};
+use flotilla_workflows::{Author, Class, Problem, Result, SignOn, TeamRole};
 
 use super::{Plane, Setting, blocking};
 use query::Query;
@@ -166,6 +168,22 @@ async fn harden(mut response: Response) -> Response {
     response
 }
 
+/// After a mistake in what was typed, the handler is asked again, to show its form with the mistake.
+fn answer(handler: Handler, visit: &mut Visit) -> Answer {
+    let problem = match handler(visit) {
+        Ok(answer) => return answer,
+        Err(problem) => problem,
+    };
+    if problem.class == Class::Input {
+        visit.query.mistake = Some(problem.clone());
+        visit.is_post = false;
+        if let Ok(Answer::Page(page)) = handler(visit) {
+            return page.with_mistake(visit, &problem).into();
+        }
+    }
+    Page::failed(visit, problem).into()
+}
+
 fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
     let serve = move |State(plane): State<Arc<Plane>>,
                       method: Method,
@@ -180,7 +198,7 @@ fn page(handler: Handler) -> MethodRouter<Arc<Plane>> {
         let shared = Arc::clone(&plane);
         let work = move || {
             let mut visit = session::visit(shared, &method, &uri, &headers, &body)?;
-            Ok(match handler(&mut visit).unwrap_or_else(|problem| Page::failed(problem).into()) {
+            Ok(match answer(handler, &mut visit) {
                 Answer::Page(page) => page.render(&visit, uri.path()),
                 Answer::Go(place) => Redirect::to(&place).into_response(),
                 Answer::File(response) => response,

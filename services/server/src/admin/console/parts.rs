@@ -7,8 +7,8 @@ use flotilla_workflows::Problem;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::advice;
 use super::query::{Query, link};
+use super::{Visit, advice, waivers};
 
 #[derive(Clone, Copy)]
 pub(super) enum Tone {
@@ -43,19 +43,28 @@ pub(super) fn empty(title: &str, advice: Markup) -> Markup {
     html! { div.empty { strong { (title) } p { (advice) } } }
 }
 
-pub(super) fn problem(problem: &Problem) -> Markup {
-    refusal(problem, None)
-}
-
-/// `back` is the page to return to after following a piece of its advice.
-pub(super) fn refusal(problem: &Problem, back: Option<&str>) -> Markup {
+fn notice(problem: &Problem, hint: Option<Markup>) -> Markup {
     html! {
         div.notice.bad role="alert" {
             strong.sentence { (problem.message) }
             @if !problem.causes.is_empty() { ul { @for cause in &problem.causes { li { (cause.message) } } } }
-            @if let Some(hint) = &problem.hint { div.hint { (advice::with_buttons(hint, back)) } }
+            @if let Some(hint) = hint { div.hint { (hint) } }
         }
     }
+}
+
+/// For someone who is not signed in, and so has no use for buttons.
+pub(super) fn plain_problem(problem: &Problem) -> Markup {
+    notice(problem, problem.hint.as_ref().map(|hint| html! { span.sentence { (hint) } }))
+}
+
+pub(super) fn problem(visit: &Visit, problem: &Problem) -> Markup {
+    refusal(visit, problem, None)
+}
+
+/// `back` is the page to return to after following a piece of its advice.
+pub(super) fn refusal(visit: &Visit, problem: &Problem, back: Option<&str>) -> Markup {
+    notice(problem, problem.hint.as_ref().map(|hint| advice::with_buttons(visit, hint, back)))
 }
 
 pub(super) fn release_url(component: &Name, version: &Version) -> String {
@@ -120,7 +129,7 @@ fn input(label: &str, name: &str, kind: &str, example: &str, query: &Query) -> M
     html! { label { (label)
         input type=(kind) name=(name) value=[query.get(name)] placeholder=(example) step=[(kind != "text").then_some(1)]
             aria-invalid=[mistake.map(|_| "true")] autofocus[mistake.is_some()] autocomplete="off" autocapitalize="off" spellcheck="false";
-        @if let Some(mistake) = mistake { small.mistake.bad { (mistake) } }
+        (self::mistake(query, name))
     } }
 }
 
@@ -128,7 +137,7 @@ pub(super) fn field(label: &str, name: &str, example: &str, query: &Query) -> Ma
     input(label, name, "text", example, query)
 }
 
-pub(super) fn time_field(label: &str, name: &str, query: &Query) -> Markup {
+pub(super) fn time_field(label: &str, name: &'static str, query: &Query) -> Markup {
     // A browser would blank a time that has an offset.
     let mut query = query.clone();
     if let Ok(Some(at)) = query.time(name) {
@@ -141,17 +150,19 @@ pub(super) fn checkbox(label: &str, detail: &str, name: &str, query: &Query) -> 
     html! { label.check { input type="checkbox" name=(name) checked[query.get(name).is_some()]; span { (label) small { (detail) } } } }
 }
 
-/// Why a form is shown again, if it is.
-pub(super) fn mistake(query: &Query) -> Markup {
-    html! { @if let Some(mistake) = &query.mistake { (problem(mistake)) } }
+/// What is wrong with one field, for beside it.
+pub(super) fn mistake(query: &Query, name: &str) -> Markup {
+    html! { @if let Some(mistake) = query.mistake_in(name) { small.mistake.bad { (mistake) } } }
 }
 
 /// A form that leads to the plan of `action`, with the fields that cannot be changed.
+/// It keeps the rules that were set aside, and the way back.
 pub(super) fn plan_form(action: &str, fixed: Query, query: &Query, fields: Markup) -> Markup {
+    let fixed = query.get("back").into_iter().fold(fixed, |fixed, back| fixed.with("back", back));
     html! { form #request .stack.narrow action="/plan" {
-        (mistake(query))
         (hidden(&fixed.with("action", action)))
         (fields)
+        (waivers::given(query))
         div.actions { button.primary { "Show the plan" } }
     } }
 }

@@ -1,35 +1,17 @@
 //! A plan, as a person reads it before agreeing.
 
-use flotilla_compat::{Platform, ReleaseId, Version, listed};
+use flotilla_compat::{Platform, ReleaseId, Version, counted, listed};
 use flotilla_control::Preview;
 use flotilla_feeds::FeedDiff;
-use flotilla_workflows::plan::{Flag, Plan};
+use flotilla_workflows::plan::Plan;
 use flotilla_workflows::{Percent, Problem, printable};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone};
 use super::query::{Query, link};
-use super::{Page, Visit, advice, timeline};
+use super::{Page, Visit, advice, timeline, waivers};
 
 const DIFF_LINES: usize = 400;
-
-/// The form field that sets a blocker aside. `None` for a flag of a command that the console lacks.
-fn pass(flag: Flag, asked: &Query) -> Option<Markup> {
-    let reason = |name, label| parts::field(label, name, "This goes into the history", asked);
-    let switch = |name, label| html! { label.check { input type="checkbox" name=(name); (label) } };
-    match flag {
-        Flag::AcceptSkew => Some(reason("accept_skew", "Accept the skew, because")),
-        Flag::AcceptPermissions => Some(reason("accept_permissions", "Accept the new permissions, because")),
-        Flag::SkipOrder => Some(reason("skip_order", "Pass over the channel before, because")),
-        Flag::Partial => Some(switch("partial", "Go ahead on the platforms that have a file")),
-        Flag::AllowJump => Some(switch("allow_jump", "The jump in version is meant")),
-        Flag::AcceptBroken
-        | Flag::AllowRemoval
-        | Flag::AllowSecret
-        | Flag::AllowPackageFault
-        | Flag::BreakGlass => None,
-    }
-}
 
 fn offer(version: &Option<Version>, percent: Option<Percent>) -> Markup {
     html! { span.version { @match version {
@@ -69,12 +51,12 @@ fn candidates(visit: &Visit, asked: &Query) -> Markup {
 
 fn blockers(visit: &Visit, plan: &Plan, asked: &Query) -> Markup {
     let back = asked.without(&["back"]).at("/plan");
-    let passes = Vec::from_iter(plan.flags.iter().filter_map(|flag| pass(*flag, asked)));
+    let passes = waivers::offered(&plan.flags, asked);
     html! {
         section.stack { h2 { "Blocked" }
             @for (index, blocker) in plan.blockers.iter().enumerate() {
                 @let is_last_with_hint = plan.blockers[index + 1..].iter().all(|later| later.hint != blocker.hint);
-                (parts::refusal(&Problem { hint: blocker.hint.clone().filter(|_| is_last_with_hint), ..blocker.clone() }, Some(&back)))
+                (parts::refusal(visit, &Problem { hint: blocker.hint.clone().filter(|_| is_last_with_hint), ..blocker.clone() }, Some(&back)))
             }
             @if plan.blockers.iter().any(|blocker| blocker.code == "needs_candidate") { (candidates(visit, asked)) }
             @if !passes.is_empty() && asked.get("action") != Some("approve") {
@@ -127,7 +109,7 @@ pub(super) fn confirm(visit: &Visit, action: &str, preview: &Preview, asked: &Qu
                 div.actions {
                     button.primary.danger[is_retreat] { (label) }
                 }
-                @if plan.approvals_needed > 0 && action != "approve" { small { @if plan.withdraws_at_once { "The rollback happens now. The rescue" } @else { "It" } " takes effect once " (plan.approvals_needed) " other manager(s) have approved this very plan." } }
+                @if plan.approvals_needed > 0 && action != "approve" { small { @if plan.withdraws_at_once { "The rollback happens now. The rescue" } @else { "It" } " takes effect once this very plan is approved by " (counted(plan.approvals_needed, "other manager")) "." } }
             }
         }
     }
@@ -158,37 +140,32 @@ pub(super) fn effects(visit: &Visit, preview: &Preview, asked: &Query) -> Markup
             @for pair in &impact.exposed_pairs { p.notice.warning { "Exposed to skew: " (pair) } }
         }
         @for waiver in &plan.waivers { p.notice.warning { strong { "Accepted: " } (waiver.message) @if let Some(reason) = &waiver.reason { " (" (printable(reason)) ")" } } }
-        @if !plan.notes.is_empty() { section { h2 { "Good to know" } ul.card.items { @for note in &plan.notes { li { (advice::with_buttons(note, None)) } } } } }
+        @if !plan.notes.is_empty() { section { h2 { "Good to know" } ul.card.items { @for note in &plan.notes { li { (advice::with_buttons(visit, note, None)) } } } } }
         @if plan.blockers.is_empty() && !feeds.is_empty() { section { h2 { "Feeds that change" } div.card.items { @for feed in &feeds { (diff(feed, feeds.len() == 1)) } } } }
     }
 }
 
-/// The form on which a request can be changed.
-fn form_path(action: &str) -> Option<String> {
-    match action {
-        "ship" | "promote" | "rollback" | "retire" | "record" => Some(format!("/{action}")),
-        "rollout" => Some("/share".to_owned()),
-        _ => None,
-    }
-}
-
+/// `form` is the path at which the request can be changed.
 pub(super) fn page(
     visit: &Visit,
-    action: &str,
+    (action, form): (&str, Option<&str>),
     preview: &Preview,
     is_stale: bool,
     refusal: Option<&Problem>,
 ) -> Page {
     let (plan, asked) = (&preview.plan, visit.query.without(&["digest", "reason"]));
     let at = asked.time("at").ok().flatten().or(plan.waiting.and_then(|waiting| waiting.at));
+    // Such a plan is summed up by what it moves, which is nothing.
+    let is_empty_refusal = !plan.blockers.is_empty() && plan.events.is_empty();
+    let title = if is_empty_refusal { "That cannot be done as asked" } else { &plan.summary };
     let body = html! {
         div.stack.narrow {
             div.heading {
-                div { p.muted { "Plan" } h1.sentence { (plan.summary) } }
-                div.actions { @if let Some(path) = form_path(action) { a.button href=(asked.at(&path)) { "Edit" } } }
+                div { p.muted { "Plan" } h1.sentence { (title) } }
+                div.actions { @if let Some(path) = form { a.button href=(asked.at(path)) { "Edit" } } }
             }
             @if is_stale { div.notice.warning role="alert" { strong { "The plan changed while you were reading it, so nothing was run." } p { "This is the new one." } } }
-            @if let Some(problem) = refusal.filter(|problem| !plan.blockers.contains(problem)) { (parts::problem(problem)) }
+            @if let Some(problem) = refusal.filter(|problem| !plan.blockers.contains(problem)) { (parts::problem(visit, problem)) }
             @if let Some(at) = at { p.notice.active { "It takes effect at " (parts::time(at)) ", and not before." } }
             (changes(plan))
             // A halt is for a phone at night, so its button comes before the reading.
@@ -200,5 +177,5 @@ pub(super) fn page(
             @if plan.blockers.is_empty() && action != "halt" { (confirm(visit, action, preview, &asked)) }
         }
     };
-    Page::new("/", &plan.summary, body)
+    Page::new("/", title, body)
 }

@@ -2,7 +2,7 @@
 
 use flotilla_control::api::PlanOf;
 use flotilla_control::preview_proposed;
-use flotilla_workflows::plan::Approve;
+use flotilla_workflows::plan::{Approve, Cancel};
 use flotilla_workflows::{End, Entry, Event, Proposal, ProposalId, Result, printable};
 use maud::{Markup, html};
 
@@ -54,40 +54,54 @@ fn ending(visit: &Visit, id: ProposalId) -> Result<Option<Entry>> {
     Ok(None)
 }
 
-fn open(visit: &mut Visit, proposal: &Proposal) -> Markup {
+/// Its plan, and the form to approve it if the visitor can.
+fn open(visit: &mut Visit, proposal: &Proposal) -> (Markup, Option<Markup>) {
     let preview = match preview_proposed(&visit.control, proposal, &visit.author) {
         Ok(preview) => preview,
-        Err(void) => return parts::problem(&void),
+        Err(void) => return (parts::problem(visit, &void), None),
     };
     let asked = Query::default().with("action", "approve").with("proposal", proposal.id);
     let approval = visit.call(PlanOf { request: Approve { proposal: proposal.id }, at: None });
-    html! {
+    let plan = html! {
         (plan::changes(&preview.plan))
         (plan::effects(visit, &preview, &asked))
-        @match approval {
-            Ok(approval) if approval.plan.events.is_empty() => p.notice.good { "You have approved it." },
-            Ok(approval) => @if approval.plan.blockers.is_empty() { (plan::confirm(visit, "approve", &approval, &asked)) },
+        @match &approval {
+            Ok(approval) => @if approval.plan.events.is_empty() { p.notice.good { "You have approved it." } },
             Err(why) => @if !proposal.is_agreed() { p.notice.plain { "You cannot approve it: " (why.message) "." } },
         }
-    }
+    };
+    let approval = approval.ok().filter(|one| !one.plan.events.is_empty() && one.plan.blockers.is_empty());
+    (plan, approval.map(|approval| plan::confirm(visit, "approve", &approval, &asked)))
+}
+
+fn may_cancel(visit: &mut Visit, proposal: ProposalId) -> bool {
+    let preview = visit.call(PlanOf { request: Cancel { proposal }, at: None });
+    preview.is_ok_and(|preview| preview.plan.forbidden.is_none() && preview.plan.blockers.is_empty())
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let id = visit.query.required("id")?;
-    let proposal = visit.control.state_with_archives()?.proposal(id)?.clone();
-    let proposed = visit.control.ledger().entry(id.entry())?;
-    let outcome = match proposal.end {
-        None => open(visit, &proposal),
-        Some(_) => html! { @if let Some(entry) = ending(visit, id)? { p.notice.plain {
-            "It ended at " (parts::time(entry.at)) ", by " a href=(link("/entry", &[("seq", &entry.seq)])) { "entry " (entry.seq) } ": " (entry.summary)
-        } } },
+    let proposal = match visit.control.state().proposal(id) {
+        Ok(recent) => recent.clone(),
+        Err(_) => visit.control.state_with_archives()?.proposal(id)?.clone(),
     };
+    let proposed = visit.control.ledger().entry(id.entry())?;
+    let (outcome, approval) = match proposal.end {
+        None => open(visit, &proposal),
+        Some(_) => (
+            html! { @if let Some(entry) = ending(visit, id)? { p.notice.plain {
+                "It ended at " (parts::time(entry.at)) ", by " a href=(link("/entry", &[("seq", &entry.seq)])) { "entry " (entry.seq) } ": " (entry.summary)
+            } } },
+            None,
+        ),
+    };
+    let may_cancel = proposal.end.is_none() && may_cancel(visit, id);
     let approvers = proposal.approvals.iter().map(|party| printable(&party.person));
     let body = html! {
         div.stack.narrow {
             div.heading {
                 div { p.muted { "Proposal " (id) " " (state(&proposal)) } h1.sentence { (proposal.summary) } }
-                div.actions { @if proposal.end.is_none() && visit.is_manager() { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &id)])) { "Cancel it" } } }
+                div.actions { @if may_cancel { a.button href=(link("/plan", &[("action", &"cancel"), ("proposal", &id)])) { "Cancel it" } } }
             }
             div.card { dl {
                 dt { "Proposed by" } dd { (printable(&proposal.proposer.person)) ", at " (parts::time(proposed.at)) }
@@ -96,8 +110,10 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
                 dt { "Approvals" } dd { (proposal.approvals.len()) " of " (proposal.needed) @if !proposal.approvals.is_empty() { ", by " (flotilla_compat::listed(approvers)) } }
             } }
             (outcome)
+            @if let Some(form) = &approval { (form) }
         }
     };
     let page = Page::new("/shipments", &proposal.summary, body);
-    Ok(page.into())
+    let is_watched = proposal.end.is_none() && approval.is_none();
+    Ok(if is_watched { page.watched() } else { page }.into())
 }

@@ -34,43 +34,46 @@ impl Query {
         self.all(name).pop()
     }
 
-    pub(super) fn parsed_all<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
-        self.all(name)
-            .into_iter()
-            .map(|text| text.parse().map_err(|cause| Problem::input("bad_input", format!("{name}: {cause}"))))
-            .collect()
+    /// A form that is shown again for a mistake takes what it cannot read as blank.
+    pub(super) fn parsed_all<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Vec<T>> {
+        let parsed = self.all(name).into_iter().map(|text| text.parse::<T>());
+        if self.mistake.is_some() {
+            return Ok(parsed.flatten().collect());
+        }
+        parsed.map(|one| one.map_err(|cause| mistake(name, cause))).collect()
     }
 
     /// One choice of a form may stand for several, joined by commas.
-    pub(super) fn parsed_lists<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
+    pub(super) fn parsed_lists<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Vec<T>> {
         let items = self.all(name).into_iter().flat_map(|list| list.split(','));
         items.fold(Self::default(), |query, item| query.with(name, item)).parsed_all(name)
     }
 
-    pub(super) fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+    pub(super) fn parsed<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Option<T>> {
         Ok(self.parsed_all(name)?.pop())
     }
 
-    pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        self.parsed(name)?.ok_or_else(|| Problem::input("bad_input", format!("{name}: this is needed")))
+    pub(super) fn required<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<T> {
+        self.parsed(name)?.ok_or_else(|| mistake(name, "this is needed"))
     }
 
     /// A time with no offset is in UTC, as the console shows it.
-    pub(super) fn time(&self, name: &str) -> Result<Option<Timestamp>> {
-        if let Ok(exact) = self.parsed(name) {
-            return Ok(exact);
+    pub(super) fn time(&self, name: &'static str) -> Result<Option<Timestamp>> {
+        if let Ok(Some(exact)) = self.parsed(name) {
+            return Ok(Some(exact));
         }
         Ok(self.parsed(name)?.and_then(|time| jiff::tz::TimeZone::UTC.to_timestamp(time).ok()))
     }
 
     /// Times are shown to the second, so looking back to one includes all that happened within it.
-    pub(super) fn end_of_second(&self, name: &str) -> Result<Option<Timestamp>> {
+    pub(super) fn end_of_second(&self, name: &'static str) -> Result<Option<Timestamp>> {
         Ok(self.time(name)?.and_then(|time| Timestamp::new(time.as_second(), 999_999_999).ok()))
     }
 
     /// What is wrong with one field, if the mistake is about it.
     pub(super) fn mistake_in(&self, name: &str) -> Option<&str> {
-        self.mistake.as_ref()?.message.strip_prefix(name)?.strip_prefix(": ")
+        let message = &self.mistake.as_ref().filter(|mistake| mistake.field == Some(name))?.message;
+        Some(message.strip_prefix(&format!("{name}: ")).unwrap_or(message))
     }
 
     pub(super) fn without(&self, names: &[&str]) -> Self {
@@ -88,6 +91,11 @@ impl Query {
             form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
         )
     }
+}
+
+/// It names the field, for a page that does not show that.
+pub(super) fn mistake(field: &'static str, cause: impl Display) -> Problem {
+    Problem::input("bad_input", cause).about(field).in_field(field)
 }
 
 pub(super) fn link(path: &str, pairs: &[(&str, &dyn Display)]) -> String {

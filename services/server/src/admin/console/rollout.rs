@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version, listed};
 use flotilla_control::api::{GetFleet, GetStatus};
-use flotilla_control::{RolloutStatus, TrackStatus};
-use flotilla_workflows::{Offering, Problem, Result, Status};
+use flotilla_control::{Attention, RolloutStatus, TrackStatus};
+use flotilla_workflows::plan::proposed_request;
+use flotilla_workflows::{Offering, Problem, Proposal, Result, Status};
 use maud::{Markup, html};
 
 use super::parts::{self, Tone, badge};
 use super::query::{Query, link};
-use super::{Answer, Page, Visit, advice, charts, figures, overview, timeline};
+use super::{Answer, Page, Visit, advice, alerts, charts, figures, timeline};
 
 const STOPPED_SHOWN: usize = 4;
 
@@ -98,7 +99,7 @@ impl Card<'_> {
             (self.live_row(&rolling.version, badge(Tone::Active, format!("Rolling out to {}", rolling.percent)), true))
             (charts::bar(Tone::Active, rolling.percent.fraction(), None))
             @if let Some(at) = rolling.next_at { p.muted { "Its ramp goes on to " (listed(rolling.ramp.iter().map(|step| step.percent))) ". The next step is at " (parts::time(at)) "." } }
-            @if let Some(why) = &rolling.blocked { p.notice.warning { (advice::with_buttons(why, None)) } }
+            @if let Some(why) = &rolling.blocked { p.notice.warning { (advice::with_buttons(self.visit, why, None)) } }
             @if self.is_managed() { div.filters {
                 form.steps action="/plan" aria-label="Set the percentage" {
                     (parts::hidden(&asking))
@@ -127,20 +128,25 @@ impl Card<'_> {
                 Some(version) => (self.live_row(version, standing(version), track.rollout.is_none())),
                 None => span.muted { "No release has reached everyone." },
             }
+            @if let Some(version) = &track.beneath_held { (self.live_row(version, badge(Tone::Good, "Everyone else"), false)) }
             @for held in &track.held { p.muted { (held.version) " is held while " (listed(&held.by)) " is in the field. It goes only to clients that show that it fits what they run." } }
         } })
     }
 }
 
-/// The incidents, and the open proposals, that name the component and the channel.
-fn alerts(status: &flotilla_control::Status, channel: &ChannelName, name: &Name) -> Vec<Markup> {
+/// The incidents, and the open proposals, that are about the component on the channel.
+fn own_alerts(
+    visit: &Visit,
+    status: &flotilla_control::Status,
+    channel: &ChannelName,
+    name: &Name,
+) -> Markup {
     let incidents =
         status.incidents.iter().filter(|one| one.channel == *channel && one.release.component == *name);
-    let proposals = status.proposals.iter().filter(|open| {
-        let words = Vec::from_iter(open.summary.split([' ', '@', ',', ';', ':']));
-        words.contains(&channel.as_str()) && words.contains(&name.as_str())
-    });
-    incidents.map(overview::incident).chain(proposals.map(overview::proposal)).collect()
+    let mut own = Vec::from_iter(incidents.map(|one| alerts::of(visit, &Attention::Incident(one))));
+    let is_own = |open: &&Proposal| proposed_request(open).is_some_and(|asked| asked.bears_on(channel, name));
+    own.extend(status.proposals.iter().filter(is_own).map(alerts::open_proposal));
+    alerts::list(&own)
 }
 
 pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
@@ -173,14 +179,16 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let offered = visit.control.state().platform_tracks(&channel, &name).flat_map(|track| track.offerings());
     let newest = Vec::from_iter(offered.map(|one| ReleaseId::new(&name, &one.version)).max());
     let steps = timeline::taken(visit, &channel, &newest, 0)?;
-    let alerts = alerts(&status, &channel, &name);
     let is_managed = visit.manages(&channel, Some(&name));
     let body = html! {
         (parts::heading(format!("{name} on {channel}"), html! { "Who is offered what, and how it fares." }, parts::channel_tabs("/rollout", &Query::default().with("component", &name), &visit.tabs(&channel), &channel)))
         nav.chips aria-label="Components" { @for other in config.components.keys() { a href=(url(&channel, other)) aria-current=[(*other == name).then_some("true")] { (other) } } }
-        @if !alerts.is_empty() { ul.alerts { @for alert in alerts { (alert) } } }
+        (own_alerts(visit, &status, &channel, &name))
         @for track in &tracks { (Card { visit, channel: &channel, track, is_split: tracks.len() > 1 }.render()?) }
-        @if let Err(problem) = &fleet { (parts::problem(problem)) }
+        @match &fleet {
+            Ok(fleet) => @for fault in &fleet.faults { (parts::problem(visit, fault)) },
+            Err(problem) => (parts::problem(visit, problem)),
+        }
         @if let Some(adoption) = adoption { (figures::of(visit, adoption, &name, &steps)) }
         @for id in &newest { section.card { h2 { "The latest steps of " (id.version) } ol.timeline { (timeline::past(&steps)) } } }
         @for one in retired { p.notice.warning {

@@ -59,10 +59,15 @@ impl Page {
         Self { is_watched: true, ..self }
     }
 
-    pub(super) fn failed(problem: Problem) -> Self {
+    pub(super) fn with_mistake(self, visit: &Visit, mistake: &Problem) -> Self {
+        let body = html! { (parts::problem(visit, mistake)) (self.body) };
+        Self { status: StatusCode::BAD_REQUEST, body, is_watched: false, ..self }
+    }
+
+    pub(super) fn failed(visit: &Visit, problem: Problem) -> Self {
         let body = html! {
             (parts::heading("That did not work", html! {}, html! {}))
-            (parts::problem(&problem))
+            (parts::problem(visit, &problem))
             p { a.button href="/" { "Back to the overview" } }
         };
         Self { status: Failure::admin(problem).0, ..Self::new("", "That did not work", body) }
@@ -104,7 +109,7 @@ pub(super) fn closed(problem: Problem) -> Response {
     let body = html! {
         main.gate {
             h1 { "You cannot sign in here" }
-            (parts::problem(&problem))
+            (parts::plain_problem(&problem))
         }
     };
     (Failure::admin(problem).0, document("Sign in · Flotilla", false, body)).into_response()
@@ -124,7 +129,7 @@ pub(super) fn signed_out(plane: &Plane, problem: Option<Problem>, back: &str) ->
         main.gate {
             img src="/icon.svg" alt="" width="44" height="44";
             h1 { "Sign in to Flotilla" }
-            @if let Some(problem) = problem.as_ref().filter(|problem| !problem.message.is_empty()) { (parts::problem(problem)) }
+            @if let Some(problem) = problem.as_ref().filter(|problem| !problem.message.is_empty()) { (parts::plain_problem(problem)) }
             @if let Some(url) = &sign_on {
                 a.button.primary href=(url) { "Sign in with your company account" }
                 p.muted { "or" }

@@ -20,8 +20,8 @@ pub(super) fn state(report: &ShipmentReport) -> (Tone, String) {
     (tone, report.end.map_or(report.state.to_string(), |end| end.to_string()))
 }
 
-pub(super) fn waits(report: &ShipmentReport) -> Markup {
-    html! { @if let Some(waits_for) = &report.waits_for { small { (advice::with_buttons(&format!("Waits for {waits_for}"), None)) } } }
+pub(super) fn waits(visit: &Visit, report: &ShipmentReport) -> Markup {
+    html! { @if let Some(waits_for) = &report.waits_for { small { (advice::with_buttons(visit, &format!("Waits for {waits_for}"), None)) } } }
 }
 
 fn actions(report: &ShipmentReport) -> Markup {
@@ -41,13 +41,15 @@ fn steps(visit: &Visit, report: &ShipmentReport) -> Result<Markup> {
     };
     Ok(html! { ol.timeline {
         (timeline::past(&taken))
-        li.warning aria-current="step" { strong { "Now" } (waits(report)) }
+        li.warning aria-current="step" { strong { "Now" } (waits(visit, report)) }
         (timeline::to_come(&report.way))
     } })
 }
 
 fn card(visit: &Visit, report: &ShipmentReport) -> Result<Markup> {
     let (tone, word) = state(report);
+    let may_cancel = visit.manages(&report.channel, None)
+        && report.releases.iter().all(|id| visit.manages(&report.channel, Some(&id.component)));
     Ok(html! {
         section.card.stack {
             div.row {
@@ -55,7 +57,7 @@ fn card(visit: &Visit, report: &ShipmentReport) -> Result<Markup> {
                     div.large { strong { (report.id) " to " (report.channel) } " " (badge(tone, word)) }
                     div { @for id in &report.releases { (parts::release(id)) " " } }
                 }
-                @if visit.manages(&report.channel, None) && report.end.is_none() { div.actions { (actions(report)) } }
+                @if may_cancel && report.end.is_none() { div.actions { (actions(report)) } }
             }
             @if report.end.is_none() { (steps(visit, report)?) }
         }
