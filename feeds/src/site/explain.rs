@@ -176,6 +176,10 @@ fn decision(catalogue: &Catalogue, feed: &Feed, served: &Served, newest: Option<
     }
     if let Some(release) = offer.as_ref().and_then(|version| catalogue.release(component, version)) {
         notes.extend(release.is_critical().then(|| format!("{} is critical", release.id.version)));
+        let holds = platform.map_or(&[][..], |platform| catalogue.holds(&release.id, platform));
+        notes.extend(holds.iter().find(|hold| hold.binds_installers()).map(|hold| {
+            format!("flotilla-install does not take {} while {hold} is in the field", release.id.version)
+        }));
         let excluded =
             release.amendment.excluded.iter().filter(|one| platform.is_none_or(|own| own.os() == one.os));
         let excluded = flotilla_compat::listed(excluded.filter(|_| client.os_version.is_none()));

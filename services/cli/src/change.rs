@@ -4,6 +4,7 @@ use clap::Args;
 use flotilla_compat::{ChannelName, Platform, Target, Version, counted};
 use flotilla_control::api::{Action, Change, PlanOf};
 use flotilla_control::{Outcome, Preview};
+use flotilla_feeds::FeedDiff;
 use flotilla_workflows::plan::Scope;
 use flotilla_workflows::{Code, Percent, Problem, Ramp, Waiting};
 use jiff::Timestamp;
@@ -215,6 +216,15 @@ fn conclude(cx: &Context, mut preview: Preview, outcome: Outcome) -> Done {
     }
 }
 
+/// An install script is long, and offers what the manifest beside it does.
+fn diff_text(feed: &FeedDiff, review: &Review) -> String {
+    let is_script = ["/install.sh", "/install.ps1"].iter().any(|name| feed.path.ends_with(name));
+    match is_script && !review.dry_run {
+        true => format!("--- {} changes too, as --dry-run shows", feed.path),
+        false => format!("--- {}\n{}", feed.path, feed.diff.trim_end()),
+    }
+}
+
 fn plan_text(preview: &Preview, at: Option<Timestamp>, review: &Review) -> String {
     let plan = &preview.plan;
     let mut sections = vec![format!("Plan: {}", plan.summary)];
@@ -243,7 +253,7 @@ fn plan_text(preview: &Preview, at: Option<Timestamp>, review: &Review) -> Strin
                 .feeds
                 .iter()
                 .filter(|feed| !feed.path.starts_with("/download/"))
-                .map(|feed| format!("--- {}\n{}", feed.path, feed.diff.trim_end())),
+                .map(|feed| diff_text(feed, review)),
         );
     }
     let waivers = plan.waivers.iter().map(|waiver| format!("accepted: {}", waiver.message));

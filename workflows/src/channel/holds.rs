@@ -23,6 +23,13 @@ pub struct Hold {
 
 pub(crate) type Holds = BTreeMap<ReleaseId, BTreeMap<Platform, Vec<Hold>>>;
 
+impl Hold {
+    /// An installer may manage only part of what its machine runs, so it cannot show that a release fits.
+    pub fn binds_installers(&self) -> bool {
+        !self.is_required
+    }
+}
+
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.component, listed_briefly(&self.versions))
@@ -116,14 +123,13 @@ impl Catalogue {
         held
     }
 
-    /// The channel for installers, which know no holds. One may manage only part of what its machine
-    /// runs, so a release that is held by more than its own requirements is at 0% for them.
+    /// The channel for installers, which know no holds. A release whose hold binds them is at 0% for them.
     pub(crate) fn for_installers(&self) -> Self {
         let mut channel = self.clone();
         for (id, platform, holds) in self.held() {
             let track =
                 channel.components.get_mut(&id.component).and_then(|own| own.tracks.get_mut(&platform));
-            if let Some(track) = track.filter(|_| holds.iter().any(|hold| !hold.is_required)) {
+            if let Some(track) = track.filter(|_| holds.iter().any(Hold::binds_installers)) {
                 Arc::make_mut(track).hide(&id.version);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flotilla_compat::{ChannelName, Platform, ReleaseId, Version};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,13 +24,19 @@ pub struct Incident {
     pub rebuild_as: Version,
     /// For an app, the build that the new one must outrank.
     pub above_build: Option<String>,
+    /// A higher release that is offered already, but held, and so kept from those clients.
+    #[serde(default)]
+    pub held_fix: Option<Version>,
+    /// A rebuild that would do, and has yet to be promoted here. Only `status` looks for one.
+    #[serde(default)]
+    pub staged_fix: Option<Version>,
 }
 
 /// It stays open until something higher is offered to everyone, or the release is retired.
-fn recalled(track: &Track) -> Option<&Offering> {
-    let above_baseline =
-        |offering: &&Offering| track.baseline().is_none_or(|baseline| baseline.version < offering.version);
-    let mut suspects = track.offerings().iter().rev().take_while(above_baseline);
+/// `open` is the highest release that is.
+fn recalled<'a>(track: &'a Track, open: Option<&Offering>) -> Option<&'a Offering> {
+    let is_above = |offering: &&Offering| open.is_none_or(|open| open.version < offering.version);
+    let mut suspects = track.offerings().iter().rev().take_while(is_above);
     suspects.find(|offering| offering.recall.is_some() && track.field().contains(&offering.version))
 }
 
@@ -52,7 +58,8 @@ impl Catalogue {
     pub fn incidents(&self) -> Vec<Incident> {
         let mut incidents: Vec<Incident> = Vec::new();
         for &platform in Platform::ALL {
-            for (release, offering) in self.each(platform, |_, track| recalled(track)) {
+            let open = |name: &Name| self.open_to_all(name, platform).next();
+            for (release, offering) in self.each(platform, |name, track| recalled(track, open(name))) {
                 let name = &release.id.component;
                 let (Some(recall), Some(listing), Some(track)) =
                     (&offering.recall, self.components.get(name), self.track(name, platform))
@@ -68,7 +75,12 @@ impl Catalogue {
                     release: release.id.clone(),
                     platforms: vec![platform],
                     entry: recall.entry,
-                    restores: track.baseline().map(|baseline| baseline.version.clone()),
+                    restores: open(name).map(|good| good.version.clone()),
+                    held_fix: track
+                        .baseline()
+                        .map(|top| top.version.clone())
+                        .filter(|top| *top > offering.version),
+                    staged_fix: None,
                     rebuild_as: rebuild_as.unwrap_or_else(|| recall.rebuild_as.clone()),
                     above_build: highest
                         .payload(platform)
@@ -91,6 +103,20 @@ impl Catalogue {
 impl fmt::Display for Incident {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { release, rebuild_as, channel, .. } = self;
+        let name = &release.component;
+        let platforms = Platform::describe(&self.platforms);
+        if let Some(fix) = &self.held_fix {
+            return write!(
+                f,
+                "stock updaters stay on {release} while {fix} is held on {channel} [{platforms}]; to send it to them now, run: flotilla promote {channel} {name}@{fix} --accept-skew REASON"
+            );
+        }
+        if let Some(fix) = &self.staged_fix {
+            return write!(
+                f,
+                "stock updaters stay on {release} until its rebuild is promoted [{platforms}]; for that, run: flotilla promote {channel} {name}@{fix}"
+            );
+        }
         let code = self
             .restores
             .as_ref()
@@ -107,8 +133,7 @@ impl fmt::Display for Incident {
             .unwrap_or_default();
         write!(
             f,
-            "stock updaters stay on {release} until you rebuild {code} as {rebuild_as} or higher{build}, and promote it to {channel} [{}]{flag}",
-            Platform::describe(&self.platforms)
+            "stock updaters stay on {release} until you rebuild {code} as {rebuild_as} or higher{build}, and promote it to {channel} [{platforms}]{flag}"
         )
     }
 }

@@ -145,7 +145,11 @@ impl Policy {
         let names =
             [&old, &new].into_iter().filter_map(|policy| policy.as_object()).flat_map(|all| all.keys());
         let changed = BTreeSet::from_iter(names.filter(|name| old[name] != new[name]));
-        let edit = |name| format!("policy.{channel}.{name} goes from {} to {}", old[name], new[name]);
+        let shown =
+            |value: &serde_json::Value| if value.is_null() { "unset".to_owned() } else { value.to_string() };
+        let edit = |name| {
+            format!("policy.{channel}.{name} goes from {} to {}", shown(&old[name]), shown(&new[name]))
+        };
         changed.into_iter().map(edit).collect()
     }
 

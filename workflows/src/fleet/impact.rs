@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use flotilla_compat::{Name, Platform, Version, Violation, listed};
+use flotilla_compat::{Name, Platform, ReleaseId, Version, Violation, listed};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Tally;
 use super::sample::KEPT;
 use crate::channel::{Catalogue, Offering, Status};
-use crate::offer::{Client, Cohort, misfit, offered};
+use crate::offer::{Client, Cohort, misfit, offered, offered_or_held, resolve};
 
 /// How many of the pairs that a change exposes are named.
 const NAMED_PAIRS: usize = 5;
@@ -61,7 +61,9 @@ impl fmt::Display for Impact {
 /// What a change does to an install on account of one component.
 struct Effect {
     is_moved: bool,
-    is_stranded: bool,
+    /// It has no update, though what it runs is stopped, or others have one.
+    is_left: bool,
+    is_retired: bool,
     exposed_to: Option<Violation>,
 }
 
@@ -95,8 +97,43 @@ fn effect([before, after]: [&Catalogue; 2], client: &Client, name: &Name, runnin
     let is_left = new.is_none() && (is_newly_abandoned || cannot_take_it);
     Effect {
         is_moved: new.is_some() && new != old,
-        is_stranded: is_left || (is_retired(after) && !is_retired(before)),
+        is_left,
+        is_retired: is_retired(after) && !is_retired(before),
         exposed_to,
+    }
+}
+
+/// A platform, what is run there, and the highest releases on offer before and after.
+type Situation = (Platform, BTreeMap<Name, Version>, Vec<ReleaseId>);
+
+/// Installers take whole sets, so one may move where no part of it could alone, or stay where one could.
+struct Installers {
+    /// Before and after the change.
+    channels: [Catalogue; 2],
+    /// Installs in the same situation end on the same set.
+    answers: BTreeMap<Situation, bool>,
+}
+
+impl Installers {
+    /// Whether the change leads it to another set than before, and than the one that it runs.
+    fn is_moved(&mut self, client: &Client, platform: Platform) -> bool {
+        let blind = client.silent();
+        let tops = self.channels.iter().flat_map(|channel| {
+            channel.components.keys().filter_map(|name| offered_or_held(channel, name, &blind).next())
+        });
+        let tops = tops.map(|top| top.release.id.clone()).collect();
+        let updates = |channel| {
+            let steps = resolve(channel, platform, &client.have, client.cohort).map(|found| found.steps);
+            let taken = steps.unwrap_or_default().into_iter().flatten();
+            // It may have been told to install only some of the components.
+            BTreeSet::from_iter(
+                taken.map(|one| one.part.id()).filter(|id| client.have.contains_key(&id.component)),
+            )
+        };
+        *self.answers.entry((platform, client.have.clone(), tops)).or_insert_with(|| {
+            let [old, new] = self.channels.each_ref().map(updates);
+            !new.is_subset(&old)
+        })
     }
 }
 
@@ -126,6 +163,8 @@ impl Tally {
         let sample = self.installs(&after.channel);
         let [mut active, mut moved, mut stranded, mut exposed] = [0; 4];
         let concerned = concerned(before, after);
+        let mut installers =
+            Installers { channels: [before, after].map(Catalogue::for_installers), answers: BTreeMap::new() };
         let mut unknown = 0;
         let mut unknown_components = BTreeSet::new();
         let mut pairs: BTreeMap<String, usize> = BTreeMap::new();
@@ -145,8 +184,13 @@ impl Tally {
             unknown += usize::from(!unnamed.is_empty());
             unknown_components.extend(unnamed);
             active += 1;
-            moved += usize::from(effects.iter().any(|effect| effect.is_moved));
-            stranded += usize::from(effects.iter().any(|effect| effect.is_stranded));
+            // Only an installer names all that it runs.
+            let as_installer =
+                install.whole_at.and(install.platform).map(|on| installers.is_moved(&client, on));
+            let is_left = |effect: &Effect| effect.is_left && as_installer != Some(true);
+            moved +=
+                usize::from(as_installer.unwrap_or_else(|| effects.iter().any(|effect| effect.is_moved)));
+            stranded += usize::from(effects.iter().any(|effect| effect.is_retired || is_left(effect)));
             exposed += usize::from(effects.iter().any(|effect| effect.exposed_to.is_some()));
             for violation in effects.iter().filter_map(|effect| effect.exposed_to.as_ref()) {
                 *pairs.entry(violation.to_string()).or_default() += 1;

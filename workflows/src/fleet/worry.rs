@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::failures::Failures;
 use super::symptom::Rate;
 use super::tally::Tally;
-use crate::channel::Catalogue;
+use crate::channel::{Catalogue, Status};
 use crate::config::Policy;
 
 /// Where the channel halts nothing by itself, this rate still draws attention.
@@ -55,7 +55,10 @@ impl Tally {
             }
         }
         let worry = |(release, is_rolling): (ReleaseId, bool)| {
-            let reports = Failures::of(&self.evidence(catalogue, &release)).total().rate;
+            let mut evidence = self.evidence(catalogue, &release);
+            // Where it is stopped already, its failures call for nothing more.
+            evidence.retain(|one| one.offering.status() == Status::Live);
+            let reports = Failures::of(&evidence).total().rate;
             if reports.is_worrying(policy) {
                 return Some(Worry { release, reports, is_set_aside: false });
             }

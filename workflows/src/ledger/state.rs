@@ -238,6 +238,22 @@ impl State {
         self.tracks_on(channel)?.get(component)?.get(&platform).map(Arc::as_ref)
     }
 
+    /// What every client is offered, whatever it says of itself. It is the baseline, unless that is held.
+    pub fn open_baseline(
+        &self,
+        channel: &ChannelName,
+        component: &Name,
+        platform: Platform,
+    ) -> Option<Version> {
+        let baseline = self.track(channel, component, platform)?.baseline()?;
+        if !baseline.may_be_held {
+            return Some(baseline.version.clone());
+        }
+        let catalogue = self.catalogue(channel).ok()?;
+        let open = catalogue.open_to_all(component, platform).next();
+        open.map(|offering| offering.version.clone())
+    }
+
     /// A component's tracks on every platform of one channel.
     pub fn platform_tracks<'a>(
         &'a self,

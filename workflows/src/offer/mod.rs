@@ -219,7 +219,7 @@ fn judge<E>(
             Status::Halted => Some(Withheld::Halted),
             Status::Withdrawn => Some(Withheld::Withdrawn),
         })?;
-        check(client.cohort.objection(offering))?;
+        check(client.cohort.objection(offering).filter(|_| offering.status() != Status::Withdrawn))?;
         check(excluded_system(release, platform, client))?;
         if offering.may_be_held && client.cohort != Cohort::First {
             let mut holds = catalogue.holds(&release.id, platform).iter();

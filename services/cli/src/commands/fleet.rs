@@ -43,8 +43,12 @@ fn text(adoption: &Adoption) -> String {
         } else {
             format!("{} ({:.1}%)", count(one.running), 100.0 * one.running as f64 / all as f64)
         };
-        let [polls, offers, downloads, installed, failed] =
-            [one.polls, one.offers, one.downloads, one.installed, one.failed].map(|count| count.to_string());
+        let [polls, offers, downloads] =
+            [one.polls, one.offers, one.downloads].map(|count| count.to_string());
+        let [installed, failed] = match one.installed + one.failed {
+            0 => ["-", "-"].map(str::to_owned),
+            _ => [one.installed, one.failed].map(|count| count.to_string()),
+        };
         [
             one.component.to_string(),
             if one.retired { format!("{} (retired)", one.version) } else { one.version.to_string() },

@@ -26,7 +26,9 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         sections.push(report.to_string());
         sections.extend((!report.way.is_empty()).then(|| waiting::way(&report.way)));
     }
-    sections.extend(open.is_empty().then(|| "Nothing is waiting.".to_owned()));
+    sections.extend(open.is_empty().then(|| {
+        "No shipment is waiting. For changes that wait for approval, see: flotilla proposals".to_owned()
+    }));
     sections.extend(list.ticking_problem.iter().map(|problem| format!("No ticks: {problem}")));
     cx.ui.say(sections.join("\n\n"));
     document(list)

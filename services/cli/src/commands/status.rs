@@ -65,7 +65,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
 fn line(attention: &Attention) -> String {
     let mut line = format!("{}: {attention}", attention.label());
     if let Attention::Approval(open) = attention {
-        line += &format!("; to read it, run: flotilla approve {} --dry-run", open.id);
+        line += &format!("; to read and approve it, another manager runs: flotilla approve {}", open.id);
     }
     line
 }
@@ -102,25 +102,21 @@ fn last_few(items: &[impl std::fmt::Display], shown: usize) -> String {
 }
 
 fn held(channel: &ChannelStatus, track: &TrackStatus) -> impl Iterator<Item = String> {
-    track.held.iter().map(|held| {
-        format!(
-            "Held: while {} is in the field on {}, {}@{} goes only to clients that show that it fits",
-            listed(&held.by),
-            channel.name,
-            track.name,
-            held.version
-        )
-    })
+    track
+        .held
+        .iter()
+        .map(|held| format!("Held: on {}, {}@{} {}", channel.name, track.name, held.version, held.terms()))
 }
 
 fn row(channel: &ChannelStatus, track: &TrackStatus) -> [String; 6] {
-    let mut offered = track.version.as_ref().map_or("-".to_owned(), Version::to_string);
-    if track.held.iter().any(|held| track.version.as_ref() == Some(&held.version)) {
-        offered += " (held)";
-    }
-    offered.extend(
-        track.rollout.iter().map(|rollout| format!(", and {} to {}", rollout.version, rollout.percent)),
-    );
+    let marked = |version: &Version| match track.held.iter().any(|held| held.version == *version) {
+        true => format!("{version} (held)"),
+        false => version.to_string(),
+    };
+    let rollout =
+        track.rollout.as_ref().map(|rollout| format!("{} to {}", marked(&rollout.version), rollout.percent));
+    let offers = Vec::from_iter(track.version.iter().map(marked).chain(rollout));
+    let offered = if offers.is_empty() { "-".to_owned() } else { offers.join(", and ") };
     let halted = listed(&track.halted);
     let field = last_few(&track.field, SHOWN);
     [

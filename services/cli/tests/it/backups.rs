@@ -109,6 +109,15 @@ fn a_backup_that_would_not_restore_says_why_and_writes_nothing() {
 }
 
 #[test]
+fn the_command_that_a_restore_gives_makes_the_first_token() {
+    let team = crate::support::Team::new("");
+    team.ok("root", "status");
+    let new = back_up(&team.product);
+    let restored = with_passphrase(&new, "restore a.backup").exits(0);
+    new.ok(&restored.hinted_command()).says("flt_");
+}
+
+#[test]
 fn after_an_old_backup_what_was_stopped_stays_so_and_installers_go_on() {
     let (product, _cdn, machine) = live();
     product.ship_script("agent-server@1.1.0", "", "");
@@ -130,7 +139,7 @@ fn after_an_old_backup_what_was_stopped_stays_so_and_installers_go_on() {
 
     with_passphrase(&new, "restore a.backup")
         .exits(0)
-        .says("every token has ended (root)")
+        .says("every token has ended: root;")
         .says("the site offered browser@1.0.0");
     assert_eq!((new.on_alpha("agent-server"), new.rolling("cli")), ("1.1.0".into(), "1.0.0 at 0".into()));
     assert_eq!(new.json("token list")["tokens"][0]["revoked"], true);

@@ -249,7 +249,7 @@ fn what_is_learnt_later_shapes_the_matrix_the_resolver_and_promotions() {
     assert_eq!((field.as_array().unwrap().len(), &field[0]["columns"]), (1, &json!(["1.0"])));
     assert_eq!(field[0]["cells"][0][0], json!({ "verdict": "incompatible", "why": "loses chats" }));
 
-    product.ok("status").says("alpha is broken").says("loses chats");
+    product.ok("status").says("Broken set: on alpha").says("loses chats");
     assert_eq!(steps(&product.resolve("extension@1.0,agent-server@1.4.0")), "");
     product.ok("promote stable agent-server@1.5.0");
     product.unchanged(3, "promote stable extension@1.0").says("loses chats");

@@ -38,6 +38,9 @@ fn a_mistake_is_shown_beside_its_field_whoever_finds_it() {
         (record, "evidence", "nowhere", "http or https"),
         (side, "expires", "2020-01-01T00:00:00", "has passed"),
         (&format!("{side}&pinned=on"), "delay", "1d", "not both"),
+        (&promote, "at", "9999-12-31T23:59", "out of range"),
+        ("/plan?action=create-channel&from=stable", "channel", "alpha", ""),
+        ("/plan?action=retire&channel=alpha", "versions", "cli@abc", ""),
         ("/history?action=promote", "since", "x", ""),
         ("/explain?channel=alpha", "have", "cli", ""),
     ] {
@@ -64,6 +67,10 @@ fn edit_keeps_the_whole_request() {
     says(&beside(&alice.get(&form).text(), "accept_skew"), "value=\"Tested\"");
     assert_eq!(alice.hidden(&form, "back"), "/shipments");
 
+    team.ok("alice", "retire alpha agent-server@2.0.0");
+    let undo = alice.link("/plan?action=retire&channel=alpha&versions=agent-server@2.0.0&undo=1", "Edit");
+    says(&alice.get(&undo).text(), "value=\"agent-server@2.0.0\" checked");
+
     let both = "/plan?action=rollback&channel=alpha&component=cli@1.0.0&component=agent-server@1.0.0";
     says(&alice.get(&alice.link(both, "Edit")).text(), "<option selected>cli@1.0.0,agent-server@1.0.0<");
     let again = alice.read("/plan?action=rollback&channel=alpha&component=cli@1.0.0,agent-server@1.0.0");
@@ -86,6 +93,8 @@ fn advice_and_cancelling_are_buttons_only_within_the_scope_of_the_token() {
     let later = team.json("alice", "promote stable cli@1.0.0 --at 2099-01-01");
     let page = format!("/proposal?id={}", later["proposal"].as_str().unwrap());
     says(&alice.read(&page), "Cancel it");
+    says(&Browser::of(&team, "bob").read(&page), "None needed");
+    lacks(&Browser::of(&team, "bob").read(&page), "Approve");
     says(&alice.read(&page), "This page refreshes itself");
     lacks(&extender.read(&page), "Cancel it");
     lacks(&extender.read("/shipments"), "Cancel");

@@ -41,7 +41,7 @@ fn each_fault_of_a_served_product_is_found_and_its_fix_mends_it() {
     back_up(product);
     assert_eq!(checks(0), ["tls"]);
     let entry = product.json("status")["entry"].clone();
-    team.ok("alice", "doctor").says("show the newest state").says("takes ranges").says("all 10 keys sign");
+    team.ok("alice", "doctor").says("shows the newest state").says("takes ranges").says("all 10 keys sign");
     assert_eq!(product.json("status")["entry"], entry);
 
     product.ok("keys rotate tuf-targets");

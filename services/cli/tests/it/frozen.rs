@@ -86,7 +86,7 @@ fn a_store_with_a_site_a_takedown_and_a_sweep_opens_whole() {
     assert_eq!(server.get("/artifacts/model/1.1.0/any/model.bin").status, 200);
     assert_eq!(server.get("/artifacts/model/1.1.0/any/from-1.0.0.zst").status, 404);
     crate::support::replace_in(&product.path("flotilla.toml"), "site =", "# site =");
-    product.ok("status").says("the product's site is public");
+    product.ok("status").says("the product publishes to the site public");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_store_with_shipments_a_hold_and_counts_by_platform_opens_whole() {
         json!([["done", "done"], ["done", "replaced"], ["done", "done"], ["stopped", null]])
     );
     let held = &product.json("status")["channels"][0]["components"][0]["held"];
-    assert_eq!(*held, json!([{ "version": "1.1.0", "by": ["server 1.0.0"] }]));
+    assert_eq!(*held, json!([{ "version": "1.1.0", "by": ["server 1.0.0"], "binds_installers": false }]));
     let fleet = product.json("fleet");
     let releases = fleet["channels"][0]["releases"].as_array().unwrap();
     let failed = releases.iter().filter(|release| release["failed"] == 1).map(|release| &release["version"]);

@@ -136,8 +136,9 @@ fn every_command_that_makes_a_key_says_to_back_it_up() {
         check(&product, product.json(line));
         product.ok(line).says("flotilla backup");
     }
-    check(&product, product.json("root keygen ann.key"));
+    product.ok("root keygen holder.key").says("No backup by Flotilla holds it");
     product.configure("[components.one]\nkind = \"cli\"");
+    product.ok("apply --dry-run").says("one will get a new key");
     check(&product, product.json("apply"));
     assert!(product.json("apply")["new_keys"].is_null());
 

@@ -85,5 +85,6 @@ mod tokens;
 mod unreached;
 mod upkeep;
 mod velopack;
+mod ways_on;
 mod webhooks;
 mod wire;

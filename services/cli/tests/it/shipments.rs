@@ -216,7 +216,7 @@ fn a_plain_ramp_and_a_scheduled_change_run_on_ticks_and_are_listed() {
         product.on_alpha("cli") == "1.0.0" && product.rolling("agent-server") == "1.1.0 at 50"
     });
     product.ok(&format!("cancel {}", listed[0]["id"].as_str().unwrap()));
-    product.ok("shipments").says("Nothing is waiting.");
+    product.ok("shipments").says("No shipment is waiting.");
 }
 
 #[test]

@@ -24,10 +24,10 @@ fn a_halt_from_a_config_without_the_site_commits_and_says_that_clients_do_not_se
                 .run(&format!("--config other.toml {line}"))
                 .exits(1)
                 .says("clients do not see it yet")
-                .says("site is public");
+                .says("to the site public");
         }
         product.run("--config other.toml publish").exits(1);
-        product.ok("--config other.toml status").says("site is public");
+        product.ok("--config other.toml status").says("to the site public");
         assert_eq!(
             (product.on_alpha("cli"), product.on_site(VERSION).unwrap()),
             ("1.0.0".into(), "1.1.0".into())

@@ -8,7 +8,7 @@ use flotilla_feeds::{CacheKey, Explained, Poll, Resolved, Site, resolved};
 use flotilla_store::{Ledger, read_counts};
 use flotilla_workflows::fleet::Adoption;
 use flotilla_workflows::fleet::Part;
-use flotilla_workflows::{Cohort, InstallKey, Network, Problem, Result, State};
+use flotilla_workflows::{Class, Cohort, InstallKey, Network, Problem, Result, State};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -107,7 +107,10 @@ impl Explain {
         query.extend_pairs(self.platform.map(|platform| ("platform", platform.to_string())));
         query.extend_pairs(self.os_version.iter().map(|version| ("os_version", version.as_str())));
         query.extend_pairs(self.have.iter().map(|id| ("have", id.to_string())));
-        self.have.iter().try_for_each(|id| state.check_name(&id.component))?;
+        self.have
+            .iter()
+            .try_for_each(|id| state.check_name(&id.component))
+            .map_err(|problem| problem.in_field("have"))?;
         let cookie = self.cookie.as_deref().unwrap_or_default().trim().trim_start_matches("Cookie:");
         // Cookies count only in an extension check, which a described client makes too.
         let check = if self.feed.is_none() && !cookie.is_empty() { "&x=" } else { "" };
@@ -129,7 +132,9 @@ impl Explain {
                     "a feed already names its channel and its components",
                 ));
             }
-            return Ok(vec![site.explain(site.find_feed(url)?, &poll)]);
+            return Ok(vec![
+                site.explain(site.find_feed(url).map_err(|problem| problem.in_field("feed"))?, &poll),
+            ]);
         }
         let lacking =
             || Problem::input("bad_input", "name a feed, or describe a client with at least its platform");
@@ -152,7 +157,7 @@ impl Explain {
 }
 
 operation!(Explain => Explanation, Get "explain", Viewer, "Say what a client is offered, and why", |explain, control, _, _| {
-    let past = explain.at.map(|at| replay_until(control, at)).transpose()?;
+    let past = explain.at.map(|at| replay_until(control, at)).transpose().map_err(|problem| if problem.class == Class::Input { problem.in_field("at") } else { problem })?;
     let state = past.iter().flatten().last().map_or(control.state(), Ledger::state);
     Ok(Explanation { entry: state.seq(), feeds: explain.feeds(state)? })
 });

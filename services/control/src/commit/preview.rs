@@ -1,5 +1,6 @@
 //! A dry run: the plan of a request, and what it would do to the feeds and the fleet.
 
+use flotilla_compat::listed;
 use flotilla_feeds::{FeedDiff, Site, diff};
 use flotilla_signing::Digest;
 use flotilla_store::read_counts;
@@ -35,18 +36,25 @@ pub(super) fn preview(
     at: Option<Timestamp>,
     author: &Author,
 ) -> Result<Preview> {
+    let mut keyless = Vec::new();
     let request = if let Request::Apply(mut apply) = request {
-        fill_in_stand_ins(&mut apply, control.state(), &control.keyring)?;
+        keyless = fill_in_stand_ins(&mut apply, control.state(), &control.keyring)?;
         apply.site = control.site_to_apply();
         Request::Apply(apply)
     } else {
         Prepared::new(request, control, author)?.request
     };
     let world = control.world(author);
-    let plan = match archive::answer(control, &request, author)? {
+    let mut plan = match archive::answer(control, &request, author)? {
         Some(plan) => plan,
         None => plan_for(world, &request, at)?,
     };
+    if !keyless.is_empty() && plan.blockers.is_empty() {
+        plan.notes.push(format!(
+            "{} will get a new key, so any public key or extension id that this plan shows for it is a stand-in; afterwards, see: flotilla keys list",
+            listed(keyless)
+        ));
+    }
     with_effects(control, plan, world.at(at).now)
 }
 

@@ -114,8 +114,10 @@ pub(crate) fn check_site_is_reached(control: &Control) -> Result<()> {
         Some(publisher) => (publisher.address.as_str(), "if it has moved, run: flotilla apply"),
         None => ("none", "if there is to be none, run: flotilla apply --allow-removal"),
     };
-    let message = format!("the product's site is {recorded}, and this config names {here}");
-    let hint = format!("with site = {recorded:?} in the config, run: flotilla publish; or {otherwise}");
+    let message = format!("the product publishes to the site {recorded}, and this config names {here}");
+    let hint = format!(
+        "with site = {recorded:?} in the config, which an admin plane reads only when it starts, run: flotilla publish; or {otherwise}"
+    );
     Err(Problem::environment(Code::SiteUnreached, message).hint(hint))
 }
 

@@ -39,8 +39,10 @@ pub(crate) fn needs_new_keys(apply: &mut Apply, state: &State, keyring: &Keyring
 
 /// Like [`fill_in_keys`], for a plan that is only read. An RSA key takes long to make, and any
 /// viewer may ask for a plan, so each has a stand-in. A plan's digest leaves new keys out.
-pub(crate) fn fill_in_stand_ins(apply: &mut Apply, state: &State, keyring: &Keyring) -> Result<()> {
-    for (name, kind) in name_held_keys(apply, Some(state), keyring)? {
+/// Returns the components that got one.
+pub(crate) fn fill_in_stand_ins(apply: &mut Apply, state: &State, keyring: &Keyring) -> Result<Vec<Name>> {
+    let keyless = name_held_keys(apply, Some(state), keyring)?;
+    for (name, kind) in keyless.clone() {
         let key = match KeyForm::of(kind) {
             KeyForm::Ed25519 | KeyForm::Minisign => EdKey::generate()?.public(),
             KeyForm::Rsa => {
@@ -51,7 +53,7 @@ pub(crate) fn fill_in_stand_ins(apply: &mut Apply, state: &State, keyring: &Keyr
         };
         apply.keys.insert(name, key);
     }
-    Ok(())
+    Ok(keyless.into_iter().map(|(name, _)| name).collect())
 }
 
 /// Names the keys on this machine that the ledger lacks. Returns the components that have none.

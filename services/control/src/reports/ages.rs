@@ -43,8 +43,15 @@ pub(super) fn ages(state: &State, catalogue: &Catalogue) -> Vec<ReleaseAge> {
     let mut ages: Vec<ReleaseAge> = Vec::new();
     for (name, listing) in &catalogue.components {
         for (platform, track) in listing.platforms.iter().filter_map(|on| Some((*on, listing.track(*on)?))) {
-            for offering in track.standing_halts().chain(track.rolling()).chain(track.baseline()) {
-                let standing = Standing::of(track, offering);
+            let open = state.open_baseline(&catalogue.channel, name, platform);
+            let beneath_held = open
+                .as_ref()
+                .and_then(|open| track.offering(open))
+                .filter(|open| Some(*open) != track.baseline());
+            for offering in
+                track.standing_halts().chain(track.rolling()).chain(track.baseline()).chain(beneath_held)
+            {
+                let standing = Standing::of(track, offering, open.as_ref());
                 let is_awaited = |(channel, _): &(&ChannelName, Period)| {
                     let there = state.track(channel, name, platform);
                     standing != Standing::Halted

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use flotilla_compat::{ChannelName, ReleaseId};
+use flotilla_compat::{ChannelName, Platform, ReleaseId};
 use flotilla_workflows::fleet::Worry;
 use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport};
 use flotilla_workflows::{Incident, Proposal};
 
-use super::status::{RetiredStatus, Status};
+use super::status::{BlockedProposal, RetiredStatus, Status};
 
 /// There may be thousands of side channels, and the list of those has the rest.
 const BLOCKED_SHOWN: usize = 5;
@@ -26,10 +26,13 @@ pub enum Attention<'a> {
     Halted {
         channel: &'a ChannelName,
         release: ReleaseId,
+        /// Empty if it is halted on every platform of its component.
+        platforms: Vec<Platform>,
         is_automatic: bool,
     },
     Stopped(&'a ShipmentReport),
     Approval(&'a Proposal),
+    Doomed(&'a BlockedProposal),
     Void(&'a Proposal),
     Blocked {
         side: &'a SideReport,
@@ -56,7 +59,7 @@ impl Attention<'_> {
             Self::Stopped(_) => "Stopped",
             Self::Approval(_) => "Approval",
             Self::Void(_) => "Void",
-            Self::Blocked { .. } => "Blocked",
+            Self::Doomed(_) | Self::Blocked { .. } => "Blocked",
             Self::Retired { .. } => "Retired",
             Self::Upkeep { label, .. } => label,
         }
@@ -70,12 +73,21 @@ impl fmt::Display for Attention<'_> {
             Self::Incident(incident) => write!(f, "since entry {}, {incident}", incident.entry),
             Self::Broken { channel, rule } => write!(f, "on {channel}, {rule}"),
             Self::Failing { channel, worry } => write!(f, "{} on {channel}: {worry}", worry.release),
-            Self::Halted { channel, release, is_automatic } => {
+            Self::Halted { channel, release, platforms, is_automatic } => {
+                let only = if platforms.is_empty() {
+                    String::new()
+                } else {
+                    format!(" [{}]", Platform::describe(platforms))
+                };
                 let how = if *is_automatic { " was halted automatically, and" } else { "" };
-                write!(f, "{release} on {channel}{how} waits to be resumed or rolled back")
+                write!(f, "{release} on {channel}{only}{how} waits to be resumed or rolled back")
             }
             Self::Stopped(report) => write!(f, "{report}"),
             Self::Approval(open) => write!(f, "{} waits, to {}", open.id, open.summary),
+            Self::Doomed(BlockedProposal { proposal, why }) => write!(
+                f,
+                "{proposal} will be void at its time, since {why}; to schedule it anew, first run: flotilla cancel {proposal}"
+            ),
             Self::Void(void) => write!(f, "{} will not happen: {}", void.id, void.summary),
             Self::Blocked { side, why } => write!(f, "{} cannot follow {}: {why}", side.name, side.parent),
             Self::Retired { channel, retired } => {
@@ -99,6 +111,7 @@ impl Status {
         let stopped = self.begun_shipments().filter(|report| report.state == ShipmentState::Stopped);
         all.extend(stopped.map(Attention::Stopped));
         all.extend(self.proposals.iter().filter(|open| !open.is_agreed()).map(Attention::Approval));
+        all.extend(self.blocked_proposals.iter().map(Attention::Doomed));
         all.extend(self.void_proposals.iter().map(Attention::Void));
         let blocked = self
             .side_channels
@@ -121,7 +134,11 @@ impl Status {
             let release = ReleaseId::new(&track.name, version);
             if told.insert((&own.name, release.clone())) {
                 let is_automatic = own.halted_automatically.contains(&release);
-                halts.push(Attention::Halted { channel: &own.name, release, is_automatic });
+                let rows = own.components.iter().filter(|row| row.name == track.name);
+                let (halted, others): (Vec<_>, Vec<_>) = rows.partition(|row| row.halted.contains(version));
+                let named = halted.iter().filter(|_| !others.is_empty());
+                let platforms = named.flat_map(|row| row.platforms.clone()).collect();
+                halts.push(Attention::Halted { channel: &own.name, release, platforms, is_automatic });
             }
         }
         halts

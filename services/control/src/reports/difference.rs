@@ -22,7 +22,7 @@ pub struct Differing {
     pub platforms: Vec<Platform>,
     pub left: Offer,
     pub right: Offer,
-    /// The channel with the higher baseline. `None` where only a rollout differs.
+    /// The channel with the higher baseline. `None` where only a rollout or a hold differs.
     pub ahead: Option<ChannelName>,
 }
 
@@ -30,15 +30,21 @@ pub struct Differing {
 pub struct Offer {
     /// The baseline.
     pub version: Option<Version>,
+    /// Whether that is only for the clients that show that it fits.
+    #[serde(default)]
+    pub is_held: bool,
     pub rolling_out: Option<Version>,
     pub percent: Option<Percent>,
 }
 
 impl Offer {
-    fn of(track: Option<&Track>) -> Self {
+    fn of(state: &State, channel: &ChannelName, name: &Name, platform: Platform) -> Self {
+        let track = state.track(channel, name, platform);
+        let version = track.and_then(Track::baseline).map(|offering| offering.version.clone());
         let rolling = track.and_then(Track::rolling);
         Self {
-            version: track.and_then(Track::baseline).map(|offering| offering.version.clone()),
+            is_held: version != state.open_baseline(channel, name, platform),
+            version,
             rolling_out: rolling.map(|offering| offering.version.clone()),
             percent: rolling.map(|offering| offering.share.percent),
         }
@@ -48,6 +54,7 @@ impl Offer {
 impl fmt::Display for Offer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.version.as_ref().map_or("nothing", Version::as_str))?;
+        f.write_str(if self.is_held { " (held)" } else { "" })?;
         let rollout = self.rolling_out.as_ref().zip(self.percent);
         rollout.iter().try_for_each(|(version, percent)| write!(f, ", and {version} to {percent}"))
     }
@@ -59,8 +66,8 @@ pub(crate) fn difference(state: &State, left: &ChannelName, right: &ChannelName)
     let mut components: Vec<Differing> = Vec::new();
     for (name, component) in &state.config().components {
         for &platform in &component.platforms {
-            let ours = Offer::of(state.track(left, name, platform));
-            let theirs = Offer::of(state.track(right, name, platform));
+            let ours = Offer::of(state, left, name, platform);
+            let theirs = Offer::of(state, right, name, platform);
             if ours == theirs {
                 continue;
             }

@@ -1,6 +1,6 @@
 //! Every release, and where it stands.
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
 use flotilla_workflows::{Offering, Percent, Release, Result, Role, State, Status, Track};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -35,8 +35,10 @@ pub struct Placing {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
-    /// The baseline.
+    /// The highest release that every client is offered.
     Live,
+    /// It is above that, and only for the clients that show that it fits.
+    Held,
     RollingOut,
     /// A higher release is offered in its place.
     Superseded,
@@ -45,12 +47,14 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub(super) fn of(track: &Track, offering: &Offering) -> Self {
+    /// `open` is what [`State::open_baseline`] gives for the track.
+    pub(super) fn of(track: &Track, offering: &Offering, open: Option<&Version>) -> Self {
         match offering.status() {
             Status::Halted => Self::Halted,
             Status::Withdrawn => Self::Withdrawn,
             Status::Live if track.rolling() == Some(offering) => Self::RollingOut,
-            Status::Live if track.baseline() == Some(offering) => Self::Live,
+            Status::Live if open == Some(&offering.version) => Self::Live,
+            Status::Live if track.baseline() == Some(offering) => Self::Held,
             Status::Live => Self::Superseded,
         }
     }
@@ -59,6 +63,7 @@ impl Standing {
     pub fn word(self, percent: Percent) -> String {
         match self {
             Self::Live => "live".to_owned(),
+            Self::Held => "held".to_owned(),
             Self::RollingOut => percent.to_string(),
             Self::Superseded => "superseded".to_owned(),
             Self::Halted => "halted".to_owned(),
@@ -74,7 +79,8 @@ pub fn placings(state: &State, id: &ReleaseId) -> Vec<Placing> {
         for &platform in Platform::ALL {
             let Some(track) = state.track(&channel, &id.component, platform) else { continue };
             let Some(offering) = track.offering(&id.version) else { continue };
-            let standing = Standing::of(track, offering);
+            let open = state.open_baseline(&channel, &id.component, platform);
+            let standing = Standing::of(track, offering, open.as_ref());
             let percent = offering.share.percent;
             let is_alike = |one: &&mut Placing| {
                 (&one.channel, one.standing, one.percent) == (&channel, standing, percent)

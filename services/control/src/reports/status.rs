@@ -1,15 +1,18 @@
 //! What each channel offers now.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version, listed};
 use flotilla_feeds::Site;
 use flotilla_store::{CertificateNote, read_counts};
 use flotilla_workflows::fleet::{Part, Tally, Usage, Worry};
-use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport, channel_problems, key_problem};
+use flotilla_workflows::plan::{
+    ShipmentReport, ShipmentState, SideReport, channel_problems, key_problem, plan_proposed,
+};
 use flotilla_workflows::{
-    Author, BaseUrl, Catalogue, End, Incident, Kind, Offering, Percent, Problem, Proposal, RampStep, Result,
-    Track, Via,
+    Author, BaseUrl, Catalogue, End, Incident, Kind, Offering, Percent, Problem, Proposal, ProposalId,
+    RampStep, Release, Result, State, Via,
 };
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
@@ -44,6 +47,9 @@ pub struct Status {
     pub staged: Vec<ReleaseId>,
     /// Changes that wait for approvals, or for their time.
     pub proposals: Vec<Proposal>,
+    /// The scheduled changes that will be void when their time comes, unless something is mended.
+    #[serde(default)]
+    pub blocked_proposals: Vec<BlockedProposal>,
     /// The newest that have become void within three days, and have not been proposed again.
     #[serde(default)]
     pub void_proposals: Vec<Proposal>,
@@ -104,6 +110,12 @@ pub struct ChannelStatus {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct BlockedProposal {
+    pub proposal: ProposalId,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RetiredStatus {
     pub component: Name,
     pub installs: Usage,
@@ -115,6 +127,20 @@ pub struct HeldStatus {
     pub version: Version,
     /// The versions in the field that it does not work with, like `agent-server 1.4.2`.
     pub by: Vec<String>,
+    /// Whether `flotilla-install` waits for the end of the hold, whatever it runs.
+    #[serde(default)]
+    pub binds_installers: bool,
+}
+
+impl HeldStatus {
+    /// It reads after the release's name.
+    pub fn terms(&self) -> String {
+        let installers = if self.binds_installers { ", and not to flotilla-install" } else { "" };
+        format!(
+            "goes only to clients that show that it fits{installers}, as long as the field has {}",
+            listed(&self.by)
+        )
+    }
 }
 
 impl Status {
@@ -256,6 +282,7 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
         base_url: config.base_url.clone(),
         entry: state.seq(),
         proposals: state.open_proposals().cloned().collect(),
+        blocked_proposals: blocked_proposals(control),
         void_proposals: void_proposals(control),
         missing_keys: control.keyring.missing(state),
         moved_to: state.moved_to().map(str::to_owned),
@@ -272,7 +299,11 @@ pub(crate) fn status(control: &Control, only: Option<&ChannelName>) -> Result<St
             .into_iter()
             .chain(certificates.iter().map(|certificate| certificate_expiry(certificate, control.now())))
             .collect(),
-        incidents: catalogues.clone().flat_map(Catalogue::incidents).collect(),
+        incidents: catalogues
+            .clone()
+            .flat_map(Catalogue::incidents)
+            .map(|incident| with_staged_fix(state, incident))
+            .collect(),
         channels: catalogues
             .map(|catalogue| channel(control, &site, catalogue, &shipments, &tally))
             .collect(),
@@ -299,6 +330,31 @@ fn counts(control: &Control, channels: &[ChannelName], site: &Site) -> Tally {
     read_counts(control.ledger.store(), &parts, control.now()).map(|(tally, _)| tally).unwrap_or_default()
 }
 
+fn with_staged_fix(state: &State, incident: Incident) -> Incident {
+    let name = &incident.release.component;
+    let offerings = state.platform_tracks(&incident.channel, name).flat_map(|track| track.offerings());
+    let highest = offerings.map(|offering| &offering.version).max();
+    let would_do = |release: &&Arc<Release>| {
+        release.restores.is_some()
+            && release.restores == incident.restores
+            && release.is_available()
+            && incident.platforms.iter().all(|platform| release.payload(*platform).is_some())
+    };
+    let higher = state.releases(name).rev().take_while(|release| Some(&release.id.version) > highest);
+    let staged_fix = higher.filter(would_do).last().map(|release| release.id.version.clone());
+    Incident { staged_fix, ..incident }
+}
+
+/// The scheduled changes that the review would refuse at their time.
+fn blocked_proposals(control: &Control) -> Vec<BlockedProposal> {
+    let timer = Author::timer();
+    let blocked = |open: &Proposal| {
+        let why = plan_proposed(control.world(&timer), open).ok()?.check().err()?.message;
+        Some(BlockedProposal { proposal: open.id, why })
+    };
+    control.state().open_proposals().filter(|open| open.at.is_some()).filter_map(blocked).collect()
+}
+
 /// Those that somebody may still be counting on.
 fn void_proposals(control: &Control) -> Vec<Proposal> {
     let mut later = BTreeSet::new();
@@ -318,16 +374,6 @@ fn halted_automatically(control: &Control, catalogue: &Catalogue) -> Vec<Release
     }
     halts.retain(|(_, seq)| control.ledger.entry(*seq).is_ok_and(|entry| entry.via == Via::Timer));
     halts.into_iter().map(|(release, _)| release).collect()
-}
-
-fn beneath_held(track: &Track, held: &[HeldStatus]) -> Option<Version> {
-    let is_held = |offering: &&Offering| held.iter().any(|one| one.version == offering.version);
-    track.baseline().filter(is_held)?;
-    let is_for_all = |offering: &&Offering| {
-        offering.status() == flotilla_workflows::Status::Live && offering.share.percent == Percent::ALL
-    };
-    let open = track.offerings().iter().filter(is_for_all).rfind(|offering| !is_held(offering))?;
-    Some(open.version.clone())
 }
 
 fn channel(
@@ -356,8 +402,10 @@ fn channel(
             let held = Vec::from_iter(own_held.map(|(id, _, holds)| HeldStatus {
                 version: id.version.clone(),
                 by: holds.iter().map(ToString::to_string).collect(),
+                binds_installers: holds.iter().any(|hold| hold.binds_installers()),
             }));
-            let beneath_held = track.and_then(|track| beneath_held(track, &held));
+            let open = control.state().open_baseline(&catalogue.channel, name, platform);
+            let beneath_held = open.filter(|open| Some(open) != version.as_ref());
             let platforms = vec![platform];
             let own = TrackStatus {
                 name: name.clone(),

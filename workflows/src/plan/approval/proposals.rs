@@ -165,7 +165,6 @@ fn over(id: ProposalId, end: End) -> Problem {
 pub(super) fn approve(world: World, request: &Approve) -> Result<Decision> {
     let proposal = world.state.proposal(request.proposal)?;
     let author = world.author;
-    approvers::check(world, proposal)?;
     let is_repeat = proposal.approvals.iter().any(|party| approvers::is_author(world, party));
     match proposal.end {
         Some(End::Done) if is_repeat => {
@@ -176,7 +175,7 @@ pub(super) fn approve(world: World, request: &Approve) -> Result<Decision> {
             });
         }
         Some(end) => return Err(over(proposal.id, end)),
-        None => {}
+        None => approvers::check(world, proposal)?,
     }
     let (proposed, mut decision) = replan(world, proposal).map_err(|why| void(proposal.id, why))?;
     author

@@ -32,7 +32,16 @@ pub fn plan_for(world: World, request: &Request, at: Option<Timestamp>) -> Resul
 pub fn plan_proposed(world: World, proposal: &Proposal) -> Result<Plan> {
     let (_, decision) =
         proposals::replan(world, proposal).map_err(|why| proposals::void(proposal.id, why))?;
-    Ok(Plan::of(world, &Request::Approve(Approve { proposal: proposal.id }), proposal.at, decision))
+    let mut plan =
+        Plan::of(world, &Request::Approve(Approve { proposal: proposal.id }), proposal.at, decision);
+    // Waiting, which the usual hints may advise, does not help a change that has its time.
+    for blocker in plan.blockers.iter_mut().filter(|_| proposal.at.is_some()) {
+        let id = proposal.id;
+        blocker.hint = Some(format!(
+            "unless that is mended, it is void at its time; to schedule it anew, first run: flotilla cancel {id}"
+        ));
+    }
+    Ok(plan)
 }
 
 fn check_time(world: World, at: Option<Timestamp>) -> Result<()> {

@@ -37,7 +37,7 @@ pub(super) fn intent(state: &State, request: &Amend) -> Result<Intent> {
     let id = &release.id;
     if request.only_excludes() && request.exclude.is_empty() {
         return Err(Problem::input("bad_input", format!("say what to change about {id}"))
-            .hint("add --notes FILE, --critical, --min-os VERSION or --exclude-os RANGE"));
+            .hint("give new notes (--notes FILE), an urgency (--critical), or the systems that are to get it (--min-os VERSION, --exclude-os RANGE)"));
     }
     let mut amendment = release.amendment.clone();
     let mut edits = Vec::new();
@@ -55,7 +55,7 @@ pub(super) fn intent(state: &State, request: &Amend) -> Result<Intent> {
         amendment.excluded.clear();
     }
     for systems in &request.exclude {
-        let exclusion = exclusion(state, release, systems)?;
+        let exclusion = exclusion(state, release, systems).map_err(|problem| problem.in_field("exclude"))?;
         if !amendment.excluded.contains(&exclusion) {
             amendment.excluded.push(exclusion);
         }

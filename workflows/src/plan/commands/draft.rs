@@ -55,6 +55,7 @@ impl<'a> Draft<'a> {
         if chosen.is_empty() {
             let message = format!("{component} is not shipped for {}", listed(&self.scope.platforms));
             return Err(Problem::input("unknown_platform", message)
+                .in_field("platform")
                 .hint(format!("its platforms are {}", listed(declared))));
         }
         Ok(chosen)

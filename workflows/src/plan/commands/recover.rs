@@ -113,8 +113,9 @@ fn end_what_may_have_ended(intent: &mut Intent, state: &State) {
     let tokens = Vec::from_iter(state.tokens().filter(|token| !token.revoked));
     intent.events.extend(tokens.iter().map(|token| Event::TokenRevoked { sha256: token.sha256 }));
     if !tokens.is_empty() {
-        let names = listed_briefly(tokens.iter().map(|token| &token.name));
-        intent.notes.push(format!("every token has ended ({names}); make the first new one with: flotilla token create NAME --role admin"));
+        let names = listed_briefly(BTreeSet::from_iter(tokens.iter().map(|token| &token.name)));
+        let glass = if state.admin_token_used() { " --break-glass REASON" } else { "" };
+        intent.notes.push(format!("every token has ended: {names}; to make the first new one, run: flotilla token create NAME --role admin{glass}"));
     }
     let mut waiting = Vec::new();
     for proposal in state.open_proposals() {

@@ -92,6 +92,11 @@ pub(super) fn intent(world: World, request: &Retire) -> Result<Intent> {
     let mut draft = Draft::new(world, "retire", &request.scope)?;
     let step = if request.undo { Step::Enter } else { Step::Retire };
     for versions in &request.versions {
+        world
+            .state
+            .config()
+            .component(versions.component())
+            .map_err(|problem| problem.in_field("versions"))?;
         for (name, platform, track) in draft.tracks(Some(versions.component()))? {
             let all =
                 if request.undo { Vec::from_iter(track.retired()) } else { Vec::from_iter(track.field()) };

@@ -1,19 +1,21 @@
 //! Turning the way that the search has found into a refusal's advice and hint.
 
+use flotilla_compat::listed;
 use jiff::Timestamp;
 
 use super::command_line::arguments;
-use super::ship_advice;
+use super::{ship_advice, wording};
 use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::promote::Promote;
 use crate::plan::commands::request::Request;
-use crate::plan::review::issue::Issue;
+use crate::plan::commands::selector::Selector;
+use crate::plan::review::issue::{Found, Issue};
 use crate::plan::review::policy::Purpose;
 use crate::plan::search::goal::Move;
 use crate::plan::search::safe_order;
+use crate::plan::shipping::route::decide_with_way;
 use crate::plan::world::World;
-use crate::problem::Problem;
-use crate::problem::command_lines;
+use crate::problem::{Problem, command_lines};
 
 /// `problem` is the first blocker of `refusal`.
 pub(super) fn add(
@@ -23,16 +25,48 @@ pub(super) fn add(
     at: Option<Timestamp>,
     refusal: &Decision,
 ) -> Problem {
-    let reason = world.author.reason.as_deref();
     // Whoever cannot type the request again, such as a timer or an approver, has no use for advice.
-    if arguments(request, at, reason).is_none() {
+    if arguments(request, at, None).is_none() {
         return problem;
     }
+    let advised = with_way(problem.clone(), world, request, at, refusal);
+    if advised.hint != problem.hint {
+        return advised;
+    }
+    match after_the_freeze(world, request, refusal) {
+        Some(hint) => problem.hint(hint),
+        None => problem,
+    }
+}
+
+fn with_way(
+    problem: Problem,
+    world: World,
+    request: &Request,
+    at: Option<Timestamp>,
+    refusal: &Decision,
+) -> Problem {
     if let Request::Ship(ship) = request {
         return ship_advice::add(problem, world, ship, at, refusal);
     }
     let problem = by_hand(problem, world, request, at, refusal);
+    // A shipment would hold the fix, and so keep it from the very clients that wait for it.
+    if is_awaited_fix(refusal) {
+        return problem;
+    }
     ship_advice::point_to_ship(problem, world, request, at, refusal)
+}
+
+/// Nothing can follow a scheduled step, so a freeze may hide a way of several. This is the hint that names it.
+fn after_the_freeze(world: World, request: &Request, refusal: &Decision) -> Option<String> {
+    let thaw = |found: &Found| if let Issue::Frozen { until, .. } = found.issue { Some(until) } else { None };
+    let until = refusal.blockers.iter().filter_map(thaw).max()?;
+    let later = world.at(Some(until));
+    let refusal = decide_with_way(later, request).ok()?;
+    let problem = wording::problem(later, &refusal, refusal.blockers.first()?);
+    let advised = with_way(problem.clone(), later, request, None, &refusal);
+    let way = advised.hint.filter(|way| Some(way) != problem.hint.as_ref())?;
+    Some(format!("wait for the freeze to end at {until:.0}; then {way}"))
 }
 
 fn by_hand(
@@ -48,22 +82,22 @@ fn by_hand(
     };
     let commands: Option<Vec<_>> = way.iter().map(|step| arguments(&step.request, step.at, reason)).collect();
     let Some(commands) = commands else { return problem };
-    let lead = format!("{}{}", urgency(refusal), lead(refusal, &way, at));
+    let lead = format!("{}{}", shortcut(refusal, &way), lead(refusal, &way, at));
     match way.iter().any(|step| step.needs_a_person) {
         true => problem.hint(format!("{lead}{}", command_lines(&commands))),
         false => problem.advise(&lead, commands),
     }
 }
 
-fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str {
+fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> String {
     let has = |is_meant: fn(&Request) -> bool| way.iter().any(|step| is_meant(&step.request));
     let first = refusal.blockers.first().map(|found| &found.issue);
-    match first {
+    let lead = match first {
         // Its own promotion has no step, since the last retirement leaves it nothing to do.
         _ if refusal.purpose == Purpose::Promote
             && way.last().is_some_and(|step| matches!(step.request, Request::Retire(_))) =>
         {
-            "it is on the channel already, held, and the last of these opens it at once to the share that it has there; retire only once clients have moved on"
+            "it is on the channel already, held, and retiring opens it at once to the share that it has there; once clients have moved on, run"
         }
         _ if has(|request| matches!(request, Request::Record(_))) => {
             "once they have been tested together, run"
@@ -73,7 +107,10 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
             "stage a version without it; or if that is to be offered again, run"
         }
         _ if way.iter().any(|step| step.needs_a_person) => {
-            "it depends on what someone has stopped; if that is to be offered again, run"
+            return format!(
+                "it depends on {}, which was stopped or narrowed on some platform; if that is to go on all the same, run",
+                listed(way.iter().filter(|step| step.needs_a_person).flat_map(named))
+            );
         }
         Some(Issue::RetiresStone { .. }) => "if no supported client runs those either, run",
         _ if has(|request| matches!(request, Request::Retire(_))) => {
@@ -89,26 +126,44 @@ fn lead(refusal: &Decision, way: &[Move], at: Option<Timestamp>) -> &'static str
         Some(Issue::NewPermissions { .. }) => "make them optional permissions; or if that is acceptable, run",
         Some(Issue::NewDependency { .. }) => "bundle it; or if clients get it some other way, run",
         _ if refusal.purpose == Purpose::Configure => "if that is meant, run",
+        _ if way.last().is_some_and(|step| step.at != at) && way.len() > 1 => {
+            "run these, of which the last waits for its time"
+        }
         _ if way.last().is_some_and(|step| step.at != at) => "wait, or have an admin plane carry it out then",
         Some(Issue::OutOfOrder { .. }) if way.len() == 1 => {
             "the channel before has moved past it; test it on a side channel of this one (see: flotilla channel create --help), or for a hotfix, run"
         }
-        Some(Issue::OutOfOrder { .. }) => "for a hotfix, add --skip-order REASON; otherwise run",
         _ => "run",
+    };
+    lead.to_owned()
+}
+
+fn named(step: &Move) -> &[Selector] {
+    match &step.request {
+        Request::Resume(resume) => &resume.components,
+        Request::Rollout(rollout) => &rollout.components,
+        _ => &[],
     }
 }
 
-/// Retiring takes time that clients on a recalled release may not have.
-fn urgency(refusal: &Decision) -> &'static str {
+/// Whether clients on a recalled release wait for it, and only skew stands in its way.
+fn is_awaited_fix(refusal: &Decision) -> bool {
     let is_skew = refusal.blockers.iter().all(|found| matches!(found.issue, Issue::Skew(_)));
     let offered = refusal.offered();
-    let mut incidents =
-        refusal.channels.iter().filter(|_| is_skew).flat_map(|change| change.before.incidents());
-    match incidents.any(|incident| offered.iter().any(|id| id.component == incident.release.component)) {
-        true => {
+    let mut incidents = refusal.channels.iter().flat_map(|change| change.before.incidents());
+    is_skew && incidents.any(|incident| offered.iter().any(|id| id.component == incident.release.component))
+}
+
+/// The flag for someone who has no time for the whole way.
+fn shortcut(refusal: &Decision, way: &[Move]) -> &'static str {
+    match refusal.blockers.first().map(|found| &found.issue) {
+        _ if is_awaited_fix(refusal) => {
             "clients on the recalled release are waiting for this; to ship it now, add --accept-skew REASON; or else, "
         }
-        false => "",
+        Some(Issue::OutOfOrder { .. }) if way.len() > 1 => {
+            "for a hotfix, add --skip-order REASON; otherwise "
+        }
+        _ => "",
     }
 }
 
@@ -127,7 +182,7 @@ fn with_share_in_the_way(problem: Problem, world: World, request: &Request, refu
     let Some(releases) = first else { return problem };
     let mut hint = format!(
         "no order is safe at that share: {} must reach everyone, and the versions before be retired, before the rest can start; to go ahead all the same, add --accept-skew REASON",
-        flotilla_compat::listed(&releases)
+        listed(&releases)
     );
     let start = Request::Promote(Promote { releases, from: None, ..promote.clone() });
     let can_start = decide(world, &start).is_ok_and(|decision| decision.blockers.is_empty());

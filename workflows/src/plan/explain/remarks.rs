@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Platform, ReleaseId, Version, listed};
 
 use super::{amendments, sharing, wording};
-use crate::channel::{Catalogue, Hold, Move, Step, Track};
+use crate::channel::{Catalogue, Hold, Move, Offering, Status, Step, Track};
 use crate::config::{OlderSystems, Percent, PlacedBy};
 use crate::ledger::State;
 use crate::offer::OWN_GROUPS;
@@ -65,11 +65,23 @@ fn about_move(world: World, decision: &Decision, change: &ChannelChange, one: &M
         Step::Hold => {
             let note = |hold: &Hold| {
                 format!(
-                    "{id} is held while {hold} is in the field: it goes only to clients that say which {} they run, where it fits",
-                    hold.component
+                    "{id} is held while {hold} is in the field: it goes only to clients that say which {} they run, where it fits{}",
+                    hold.component,
+                    if hold.binds_installers() { ", and not to flotilla-install" } else { "" }
                 )
             };
             change.after.holds(id, one.platform).iter().map(note).collect()
+        }
+        Step::Open => {
+            let share =
+                change.after.offering(id, one.platform).filter(|offering| offering.status() == Status::Live);
+            let note = |offering: &Offering| {
+                format!(
+                    "{id} now also goes to the clients that it was kept from, at once to {} of them",
+                    offering.share.percent
+                )
+            };
+            share.map(note).into_iter().collect()
         }
         Step::Retire => {
             let carriers = still_bundled(&change.after, one);

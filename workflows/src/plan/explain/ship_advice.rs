@@ -5,13 +5,14 @@ use jiff::Timestamp;
 
 use super::command_line::arguments;
 use crate::channel::Stopped;
-use crate::plan::commands::decision::Decision;
+use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::request::Request;
 use crate::plan::commands::resume::Resume;
 use crate::plan::commands::selector::Selector;
 use crate::plan::commands::ship::Ship;
 use crate::plan::review::issue::{Issue, Standing};
-use crate::plan::shipping::route::decide_with_way;
+use crate::plan::search::safe_order;
+use crate::plan::shipping::route::{as_promotion, decide_with_way};
 use crate::plan::world::World;
 use crate::problem::{Problem, command_lines};
 
@@ -84,11 +85,24 @@ fn get_past(world: World, ship: &Ship, refusal: &Decision, depth: usize) -> Opti
                 decide_with_way(world, &resume).ok().filter(|decision| decision.blockers.is_empty())?;
             (vec![resume], decision)
         }
+        Issue::Broken { .. } => {
+            let stop = first_stop(world, ship)?;
+            let decision = decide(world, &stop).ok()?;
+            (vec![stop], decision)
+        }
         _ => return None,
     };
     let (rest, end) = take(World { state: &before.after, ..world }, ship, depth)?;
     way.extend(rest);
     Some((way, end))
+}
+
+/// A shipment stops nothing by itself. This is the halt or the rollback with which the way by hand begins.
+fn first_stop(world: World, ship: &Ship) -> Option<Request> {
+    let promotion = as_promotion(ship, ship.releases.clone());
+    let way = safe_order::find(world, &promotion, None, &decide(world, &promotion).ok()?)?;
+    let first = way.into_iter().next()?.request;
+    matches!(first, Request::Halt(_) | Request::Rollback(_)).then_some(first)
 }
 
 /// Points from a refused promotion to a shipment, which finds its own way and waits by itself.

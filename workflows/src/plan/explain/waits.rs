@@ -5,11 +5,15 @@ use flotilla_signing::Digest;
 use jiff::Timestamp;
 
 use super::wording;
-use crate::channel::ShipmentId;
+use crate::channel::{Hold, ShipmentId};
 use crate::config::Reading;
 use crate::fleet::Readiness;
-use crate::plan::commands::decision::Decision;
+use crate::plan::commands::decision::{Decision, decide};
 use crate::plan::commands::intent::located;
+use crate::plan::commands::request::Request;
+use crate::plan::commands::retire::{Retire, Versions};
+use crate::plan::commands::scope::Scope;
+use crate::plan::review::issue::{Found, Issue};
 use crate::plan::shipping::wait::{Wait, Waiting, WayOn};
 use crate::plan::world::World;
 use crate::problem::command_lines;
@@ -44,13 +48,9 @@ fn go_on(channel: &ChannelName, release: &ReleaseId) -> String {
 
 fn after_stop(waiting: &Waiting, way_on: &WayOn) -> String {
     let channel = waiting.channel.to_string();
+    let cancel = format!("to end it, run{}", run(&["cancel", &waiting.id.to_string()]));
     let command = match way_on {
-        WayOn::Cancel => {
-            return format!(
-                "its release was recalled, so to end it, run{}",
-                run(&["cancel", &waiting.id.to_string()])
-            );
-        }
+        WayOn::Cancel => return format!("its release was recalled, so {cancel}"),
         WayOn::Resume(releases) => ["resume".to_owned(), channel]
             .into_iter()
             .chain(releases.iter().map(ToString::to_string))
@@ -63,7 +63,7 @@ fn after_stop(waiting: &Waiting, way_on: &WayOn) -> String {
             vec!["rollout".to_owned(), channel, release.to_string(), flag.to_owned(), share]
         }
     };
-    format!("to continue it, run{}", command_lines(&[command]))
+    format!("{cancel}\nto continue it, run{}", command_lines(&[command]))
 }
 
 fn blocked(world: World, refusal: &Decision) -> String {
@@ -74,6 +74,15 @@ fn blocked(world: World, refusal: &Decision) -> String {
         "" => format!("a retirement to become safe: {reasons}"),
         offered => format!("the next step of {offered} to become safe: {reasons}"),
     }
+}
+
+/// Not while the channel still offers one of the versions, as it does beneath another hold.
+fn can_be_retired(world: World, channel: &ChannelName, hold: &Hold) -> bool {
+    let versions =
+        hold.versions.iter().map(|version| Versions::Exactly(ReleaseId::new(&hold.component, version)));
+    let retire = Request::Retire(Retire::new(Scope::whole(channel), versions.collect()));
+    let is_offered = |found: &Found| matches!(found.issue, Issue::RetiresOffered { .. });
+    decide(world, &retire).is_ok_and(|decision| !decision.blockers.iter().any(is_offered))
 }
 
 /// What is waited for, what a person can do about it, and what tells it from other waits.
@@ -119,7 +128,8 @@ fn words(world: World, waiting: &Waiting) -> (String, Option<String>, String) {
             retire.extend(versions.iter().map(String::as_str));
             let remedy =
                 format!("no support window ends that, so once clients have moved on, run{}", run(&retire));
-            (text, (!has_window).then_some(remedy), format!("{release} {}", hold.component))
+            let is_next = !has_window && can_be_retired(world, channel, hold);
+            (text, is_next.then_some(remedy), format!("{release} {}", hold.component))
         }
         Wait::StillRun { release, usage, limit } => {
             let what = format!("under {limit} of installs to run {release}");

@@ -159,7 +159,7 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
                     renewal.unwrap_or_default()
                 ),
                 &format!(
-                    "wait until {until:.0}, or schedule it with --at; or for a hotfix, add --skip-order REASON"
+                    "wait until {until:.0}, or schedule it for then; or for a hotfix, add --skip-order REASON"
                 ),
             )
         }
@@ -301,14 +301,14 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
         Issue::SecondRollout { release } => say(
             "rollout_in_progress",
             format!("{release} is still rolling out on {channel}"),
-            "finish it, halt it or roll it back first",
+            &ending(channel, release),
         ),
         Issue::EndsGoodRamp { release } => say(
             "rollout_in_progress",
             format!(
                 "{release} is shown to be well, so its ramp finishes first unless it is halted or cancelled"
             ),
-            "finish it, halt it or roll it back first",
+            &ending(channel, release),
         ),
         Issue::RetiresOffered { release } => say(
             "still_offered",
@@ -357,6 +357,15 @@ fn unlocated(world: World, decision: &Decision, found: &Found) -> Problem {
             say("secret_in_package", format!("{place} holds {what}"), "add --reason 'why anyone may read it'")
         }
     }
+}
+
+/// Which way a rollout ends is a person's choice.
+fn ending(channel: &str, release: &ReleaseId) -> String {
+    format!(
+        "first end that rollout; to finish it, run: flotilla rollout {channel} {release} --percent 100\n  \
+         to halt it, run: flotilla halt {channel} {release}\n  \
+         to roll it back, run: flotilla rollback {channel} {release}"
+    )
 }
 
 fn add_lanes(state: &State, release: &ReleaseId) -> String {

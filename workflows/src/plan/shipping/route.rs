@@ -64,7 +64,7 @@ fn refused(shipment: Decision, step: Decision) -> Decision {
     }
 }
 
-fn as_promotion(ship: &Ship, releases: Vec<ReleaseId>) -> Request {
+pub(crate) fn as_promotion(ship: &Ship, releases: Vec<ReleaseId>) -> Request {
     Request::Promote(Promote {
         partial: ship.partial,
         allow_jump: ship.allow_jump,

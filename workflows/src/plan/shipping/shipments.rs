@@ -1,5 +1,7 @@
 //! The shipments on the agenda: which of their releases can go now.
 
+use std::collections::BTreeSet;
+
 use flotilla_compat::{Platform, ReleaseId};
 
 use super::agenda::{Agenda, Due};
@@ -70,13 +72,18 @@ pub(super) fn add(agenda: &mut Agenda, world: World, channel: &Catalogue) -> Res
 }
 
 fn way_on(shipment: &Shipment, channel: &Catalogue, platform: Platform) -> WayOn {
-    let stopped = shipment.stopped_releases(channel).filter(|(_, on, _)| *on == platform);
-    let (narrowed, halted): (Vec<_>, Vec<_>) = stopped.partition(|(.., stop)| stop.how == Stopped::Narrowed);
-    if halted.iter().any(|(id, ..)| channel.offering(id, platform).is_some_and(|one| one.is_recalled())) {
+    // One command ends or resumes it on every platform.
+    let stopped = shipment.stopped_releases(channel);
+    let (mut narrowed, halted): (Vec<_>, Vec<_>) =
+        stopped.partition(|(.., stop)| stop.how == Stopped::Narrowed);
+    narrowed.retain(|(_, on, _)| *on == platform);
+    if halted.iter().any(|(id, on, _)| channel.offering(id, *on).is_some_and(|one| one.is_recalled())) {
         return WayOn::Cancel;
     }
     if !halted.is_empty() {
-        return WayOn::Resume(halted.into_iter().map(|(id, ..)| id.clone()).collect());
+        return WayOn::Resume(
+            BTreeSet::from_iter(halted.into_iter().map(|(id, ..)| id.clone())).into_iter().collect(),
+        );
     }
     if let Some(offering) = narrowed.first().and_then(|(id, ..)| channel.offering(id, platform)) {
         let ramp = shipment.cargo.ramp.as_ref().map(|ramp| ramp.above(offering.share.percent));

@@ -57,6 +57,7 @@ pub(super) fn of(visit: &Visit, attention: &Attention) -> Markup {
             html! { (details(channel, &worry.release.component)) (halt_button(visit, channel, &worry.release)) },
         ),
         Attention::Halted { channel, release, .. } => (Tone::Warning, details(channel, &release.component)),
+        Attention::Doomed(blocked) => (Tone::Warning, button(proposal::url(blocked.proposal), "Review")),
         Attention::Void(void) => (Tone::Warning, button(proposal::url(void.id), "See why")),
         Attention::Blocked { side, .. } => (Tone::Warning, channel_page(&side.name)),
         Attention::Retired { channel, retired } => (Tone::Warning, details(channel, &retired.component)),

@@ -50,9 +50,10 @@ pub(super) fn form(visit: &mut Visit) -> Result<Answer> {
             fieldset.card {
                 legend { "Which systems get it" }
                 div.fields {
-                    (parts::field("Keep it from", "exclude_os", "macos=15.1", query))
-                    (parts::field("Oldest system", "min_os", "macos=13.5", query))
+                    (parts::fields("Keep it from", "exclude_os", "macos=15.1", query))
+                    (parts::fields("Oldest system", "min_os", "macos=13.5", query))
                 }
+                (parts::mistake(query, "exclude"))
                 @if !excluded.is_empty() {
                     label.check { input type="checkbox" name="all_systems" checked[query.get("all_systems").is_some()]; span { "Offer it to " (flotilla_compat::listed(excluded)) " again" } }
                 }

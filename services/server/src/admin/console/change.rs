@@ -167,8 +167,7 @@ fn run<A: Action>(visit: &mut Visit, request: A) -> Result<Answer> {
     }
     let preview = visit.call(PlanOf { request, at })?;
     let is_stale = refusal.is_some() && visit.query.parsed("digest")? != Some(preview.digest);
-    // Notes do not fit in the address of a link.
-    let form = form_of(A::NAME).filter(|_| visit.query.get("notes").is_none()).map(|(path, _)| path);
+    let form = form_of(A::NAME).map(|(path, _)| path);
     let mut page =
         plan::page(visit, (A::NAME, form), &preview, is_stale, refusal.as_ref().filter(|_| !is_stale));
     page.status = if refusal.is_some() { StatusCode::CONFLICT } else { StatusCode::OK };

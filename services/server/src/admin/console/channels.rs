@@ -32,11 +32,14 @@ fn sides(reports: &[SideReport]) -> Markup {
 
 fn creation(visit: &Visit, parents: &[ChannelName]) -> Markup {
     let query = &visit.query;
+    // A token for a pattern, like `pr-*`, manages none of them and may choose any.
+    let manages_none = parents.iter().all(|parent| !visit.manages(parent, None));
+    let parents = parents.iter().filter(|parent| manages_none || visit.manages(parent, None));
     let fields = html! { fieldset.card {
         legend { "A new side channel" }
         div.fields {
             (parts::field("Name", "channel", "pr-123", query))
-            (parts::select("Parent", "from", None, parents.iter().rev(), &query.all("from")))
+            (parts::select("Parent", "from", None, parents.rev(), &query.all("from")))
             (parts::time_field("Expires", "expires", query))
             (parts::field("Follow only after", "delay", "14d", query))
         }

@@ -120,6 +120,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
         div.split {
             form.card.stack {
                 (parts::field("Its id, URL, cookie or address", "client", "Paste what you have", query))
+                (parts::mistake(query, "feed"))
                 (parts::field("What it runs", "have", "name@1.0 other@2.1", query))
                 (parts::field("Version of its system", "os_version", "15.1", query))
                 (parts::time_field("In the past, at", "at", query))

@@ -1,8 +1,8 @@
 //! What the fleet says of a component's releases: who runs them, and where they fail.
 
-use flotilla_compat::{ChannelName, Name};
+use flotilla_compat::{ChannelName, Name, listed};
 use flotilla_workflows::Policy;
-use flotilla_workflows::fleet::{Adoption, Reach, ReleaseAdoption, Sign};
+use flotilla_workflows::fleet::{Adoption, PlatformInstalls, Reach, ReleaseAdoption, Sign};
 use maud::{Markup, html};
 
 use super::Visit;
@@ -84,6 +84,10 @@ fn failures(channel: &ChannelName, releases: &[&ReleaseAdoption], policy: &Polic
 pub(super) fn of(visit: &Visit, counted: &Adoption, name: &Name, steps: &[Step]) -> Markup {
     let releases = Vec::from_iter(counted.releases.iter().filter(|one| one.component == *name));
     let unknown = counted.unknown.get(name).copied().unwrap_or(0);
+    let on_platform = |share: &PlatformInstalls| {
+        let platform = share.platform.map_or("unknown".to_owned(), |platform| platform.to_string());
+        format!("{platform} {}", count(share.installs, counted.estimated))
+    };
     let simulated = html! { @if visit.is_demo() { " " (badge(Tone::Plain, "Simulated")) } };
     html! {
         div.columns {
@@ -91,7 +95,7 @@ pub(super) fn of(visit: &Visit, counted: &Adoption, name: &Name, steps: &[Step])
                 h2 { "Adoption" (simulated) }
                 (adoption(&releases, counted.estimated, steps))
                 @if unknown > 0 { p.muted { "The version of " (count(unknown, counted.estimated)) " more installs is unknown, as they have not named it." } }
-                @if !counted.platforms.is_empty() { p.muted { "Installs on " (counted.channel) ", by platform: " (counted.by_platform()) "." } }
+                @if !counted.platforms.is_empty() { p.muted { "Installs on " (counted.channel) ", by platform: " (listed(counted.platforms.iter().map(on_platform))) "." } }
             }
             section.card.stack {
                 h2 { "Failures" (simulated) }

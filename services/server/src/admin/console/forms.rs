@@ -37,15 +37,20 @@ pub(super) fn share(visit: &mut Visit) -> Result<Answer> {
 pub(super) fn retire(visit: &mut Visit) -> Result<Answer> {
     let (state, query) = (visit.control.state(), &visit.query);
     let only: Option<Name> = query.parsed("component")?;
-    let (exact, ranges): (Vec<_>, Vec<_>) =
-        query.all("versions").into_iter().partition(|one| one.contains('@'));
-    let mut typed = ranges.iter().fold(Query::default(), |typed, range| typed.with("versions", range));
+    let mut exact = BTreeSet::new();
+    let mut typed = query.without(&["versions"]);
     typed.mistake = query.mistake.clone();
+    for text in query.all("versions") {
+        match text.parse::<ReleaseId>() {
+            Ok(id) if state.find(&id).is_some() => drop(exact.insert(id)),
+            Ok(_) | Err(_) => typed = typed.with("versions", text),
+        }
+    }
     pick::page(
         visit,
         ("Retire", "retire", "Say which versions no supported client runs any more."),
         |channel| {
-            let mut unoffered = BTreeSet::new();
+            let mut unoffered = exact.clone();
             for name in
                 state.config().components.keys().filter(|name| only.as_ref().is_none_or(|only| only == *name))
             {
@@ -56,15 +61,15 @@ pub(super) fn retire(visit: &mut Visit) -> Result<Answer> {
                 }
             }
             Ok(html! { fieldset.card {
-                legend { "In the field on " (channel) ", and not its newest offer" }
+                legend { "Versions on " (channel) ", apart from its newest offer" }
                 div.fields { @for id in &unoffered {
-                    label.check { input type="checkbox" name="versions" value=(id) checked[exact.contains(&id.to_string().as_str())]; span.version { (id) } }
+                    label.check { input type="checkbox" name="versions" value=(id) checked[exact.contains(id)]; span.version { (id) } }
                 } }
                 div.fields {
-                    (parts::field("Or a range", "versions", "server <1.5", &typed))
+                    (parts::fields("Or a range", "versions", "server <1.5", &typed))
                     (pick::platforms(query))
                 }
-                (parts::checkbox("Undo", "Put the retired versions of that range back in the field.", "undo", query))
+                (parts::checkbox("Undo", "Put those versions back in the field.", "undo", query))
             } })
         },
     )

@@ -68,6 +68,9 @@ fn grid(visit: &Visit, index: usize, grid: &Grid, catalogue: &Catalogue, seen: O
 fn grids(visit: &mut Visit) -> Result<Vec<Grid>> {
     let (rows, columns): (Option<Name>, Option<Name>) =
         (visit.query.parsed("rows")?, visit.query.parsed("columns")?);
+    rows.iter()
+        .chain(&columns)
+        .try_for_each(|name| visit.control.state().config().component(name).map(drop))?;
     let limit = visit.query.parsed::<u16>("limit")?.map(|limit| limit.min(32));
     let mut matrices = |component| {
         Ok::<_, Problem>(visit.call(GetMatrix { component, limit, ..GetMatrix::default() })?.matrices)

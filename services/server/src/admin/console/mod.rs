@@ -174,7 +174,7 @@ fn answer(handler: Handler, visit: &mut Visit) -> Answer {
         Ok(answer) => return answer,
         Err(problem) => problem,
     };
-    if problem.class == Class::Input {
+    if problem.class == Class::Input || problem.field.is_some() {
         visit.query.mistake = Some(problem.clone());
         visit.is_post = false;
         if let Ok(Answer::Page(page)) = handler(visit) {

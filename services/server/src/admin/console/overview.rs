@@ -51,7 +51,9 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let status = visit.call(GetStatus::default())?;
     let attention = Vec::from_iter(status.attention().iter().map(|one| alerts::of(visit, one)));
     let mut under_way = Vec::from_iter(status.under_way().map(|report| alerts::shipment(visit, report)));
-    under_way.extend(status.proposals.iter().filter(|open| open.is_agreed()).map(alerts::open_proposal));
+    let is_blocked = |id| status.blocked_proposals.iter().any(|blocked| blocked.proposal == id);
+    let scheduled = status.proposals.iter().filter(|open| open.is_agreed() && !is_blocked(open.id));
+    under_way.extend(scheduled.map(alerts::open_proposal));
     let state = visit.control.state();
     let actions = html! { @if visit.is_manager() { a.button href="/rollback" { "Roll back" } a.button href="/promote" { "Promote" } a.button.primary href="/ship" { "Ship" } } };
     let body = html! {

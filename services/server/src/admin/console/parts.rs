@@ -137,6 +137,15 @@ pub(super) fn field(label: &str, name: &str, example: &str, query: &Query) -> Ma
     input(label, name, "text", example, query)
 }
 
+/// One field for each value that the query has, and at least one.
+pub(super) fn fields(label: &str, name: &str, example: &str, query: &Query) -> Markup {
+    let with_only = |value| Query { mistake: query.mistake.clone(), ..Query::default().with(name, value) };
+    html! {
+        @for value in query.all(name) { (field(label, name, example, &with_only(value))) }
+        @if query.get(name).is_none() { (field(label, name, example, query)) }
+    }
+}
+
 pub(super) fn time_field(label: &str, name: &'static str, query: &Query) -> Markup {
     // A browser would blank a time that has an offset.
     let mut query = query.clone();

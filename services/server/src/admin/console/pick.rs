@@ -17,7 +17,7 @@ pub(super) fn platforms(query: &Query) -> Markup {
     let is_listed = chosen.is_empty() || Platform::ALL.iter().any(|one| one.to_string() == chosen);
     let choices =
         (!is_listed).then(|| chosen.clone()).into_iter().chain(Platform::ALL.iter().map(Platform::to_string));
-    parts::select("Platform", "platform", Some("All"), choices, &[&chosen])
+    html! { div { (parts::select("Platform", "platform", Some("All"), choices, &[&chosen])) (parts::mistake(query, "platform")) } }
 }
 
 /// The first main channel that the release has yet to reach. `None` while a channel before has stopped it.
@@ -68,12 +68,17 @@ fn releases(visit: &Visit, channel: &ChannelName) -> Result<Markup> {
     gated.sort_by_key(|one| {
         std::cmp::Reverse((query.get("candidate") == Some(&one.id.to_string()), one.opened_at))
     });
+    let is_listed = |name: &Name| {
+        visit.manages(channel, Some(name))
+            || !visit.manages(channel, None)
+            || chosen.iter().any(|id| id.component == *name)
+    };
     let parent = state.side(channel).map(|side| &side.parent);
     let mut sources = Vec::from_iter(state.channels_before(channel)?.iter().rev().chain(parent).cloned());
     let asked: Option<ChannelName> = query.parsed("from")?;
     sources.extend(asked.filter(|asked| !sources.contains(asked) && asked != channel));
     Ok(html! {
-        @for (name, component) in state.config().components.iter().filter(|(name, _)| visit.manages(channel, Some(name)) || !visit.manages(channel, None)) {
+        @for (name, component) in state.config().components.iter().filter(|(name, _)| is_listed(name)) {
             @let baseline = |platform: &Platform| Some(&state.track(channel, name, *platform)?.baseline()?.version);
             @let now = BTreeSet::from_iter(component.platforms.iter().map(baseline));
             @let lowest = now.first().copied().flatten();

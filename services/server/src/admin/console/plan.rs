@@ -145,6 +145,14 @@ pub(super) fn effects(visit: &Visit, preview: &Preview, asked: &Query) -> Markup
     }
 }
 
+/// Notes do not fit in the address of a link.
+fn edit(visit: &Visit, asked: &Query, path: &str) -> Markup {
+    html! { @match asked.get("notes") {
+        None => a.button href=(asked.at(path)) { "Edit" },
+        Some(_) => form method="post" action=(path) { (parts::hidden(&asked.clone().with("csrf", &visit.csrf))) button { "Edit" } },
+    } }
+}
+
 /// `form` is the path at which the request can be changed.
 pub(super) fn page(
     visit: &Visit,
@@ -162,7 +170,7 @@ pub(super) fn page(
         div.stack.narrow {
             div.heading {
                 div { p.muted { "Plan" } h1.sentence { (title) } }
-                div.actions { @if let Some(path) = form { a.button href=(asked.at(path)) { "Edit" } } }
+                div.actions { @if let Some(path) = form { (edit(visit, &asked, path)) } }
             }
             @if is_stale { div.notice.warning role="alert" { strong { "The plan changed while you were reading it, so nothing was run." } p { "This is the new one." } } }
             @if let Some(problem) = refusal.filter(|problem| !plan.blockers.contains(problem)) { (parts::problem(visit, problem)) }

@@ -1,7 +1,7 @@
 //! One proposal: its plan, its time, who has approved it, and what became of it.
 
 use flotilla_control::api::PlanOf;
-use flotilla_control::preview_proposed;
+use flotilla_control::{Preview, preview_proposed};
 use flotilla_workflows::plan::{Approve, Cancel};
 use flotilla_workflows::{End, Entry, Event, Proposal, ProposalId, Result, printable};
 use maud::{Markup, html};
@@ -70,7 +70,10 @@ fn open(visit: &mut Visit, proposal: &Proposal) -> (Markup, Option<Markup>) {
             Err(why) => @if !proposal.is_agreed() { p.notice.plain { "You cannot approve it: " (why.message) "." } },
         }
     };
-    let approval = approval.ok().filter(|one| !one.plan.events.is_empty() && one.plan.blockers.is_empty());
+    let approval = approval.ok().filter(|Preview { plan, .. }| {
+        let is_needed = usize::from(plan.approvals_needed) > proposal.approvals.len();
+        is_needed && !plan.events.is_empty() && plan.blockers.is_empty()
+    });
     (plan, approval.map(|approval| plan::confirm(visit, "approve", &approval, &asked)))
 }
 
@@ -107,7 +110,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
                 dt { "Proposed by" } dd { (printable(&proposal.proposer.person)) ", at " (parts::time(proposed.at)) }
                 @if let Some(reason) = &proposal.reason { dt { "Their reason" } dd.notes { (printable(reason)) } }
                 dt { "Its time" } dd { @match proposal.at { Some(at) => (parts::time(at)), None => "As soon as it is approved" } }
-                dt { "Approvals" } dd { (proposal.approvals.len()) " of " (proposal.needed) @if !proposal.approvals.is_empty() { ", by " (flotilla_compat::listed(approvers)) } }
+                dt { "Approvals" } dd { @if proposal.needed == 0 { "None needed" } @else { (proposal.approvals.len()) " of " (proposal.needed) } @if !proposal.approvals.is_empty() { ", by " (flotilla_compat::listed(approvers)) } }
             } }
             (outcome)
             @if let Some(form) = &approval { (form) }

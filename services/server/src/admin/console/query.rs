@@ -62,12 +62,18 @@ impl Query {
         if let Ok(Some(exact)) = self.parsed(name) {
             return Ok(Some(exact));
         }
-        Ok(self.parsed(name)?.and_then(|time| jiff::tz::TimeZone::UTC.to_timestamp(time).ok()))
+        let in_utc = |time| {
+            jiff::tz::TimeZone::UTC.to_timestamp(time).map_err(|_| mistake(name, "that is out of range"))
+        };
+        match self.parsed(name)?.map(in_utc).transpose() {
+            Err(_) if self.mistake.is_some() => Ok(None),
+            time => time,
+        }
     }
 
     /// Times are shown to the second, so looking back to one includes all that happened within it.
     pub(super) fn end_of_second(&self, name: &'static str) -> Result<Option<Timestamp>> {
-        Ok(self.time(name)?.and_then(|time| Timestamp::new(time.as_second(), 999_999_999).ok()))
+        Ok(self.time(name)?.map(|time| Timestamp::new(time.as_second(), 999_999_999).unwrap_or(time)))
     }
 
     /// What is wrong with one field, if the mistake is about it.

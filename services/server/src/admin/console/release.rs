@@ -28,7 +28,7 @@ fn standing(state: &State, id: &ReleaseId) -> Markup {
 pub(super) fn tone(standing: Standing) -> Tone {
     match standing {
         Standing::Live => Tone::Good,
-        Standing::RollingOut => Tone::Active,
+        Standing::Held | Standing::RollingOut => Tone::Active,
         Standing::Superseded => Tone::Plain,
         Standing::Halted => Tone::Warning,
         Standing::Withdrawn => Tone::Bad,

@@ -129,7 +129,7 @@ impl Card<'_> {
                 None => span.muted { "No release has reached everyone." },
             }
             @if let Some(version) = &track.beneath_held { (self.live_row(version, badge(Tone::Good, "Everyone else"), false)) }
-            @for held in &track.held { p.muted { (held.version) " is held while " (listed(&held.by)) " is in the field. It goes only to clients that show that it fits what they run." } }
+            @for held in &track.held { p.muted { (held.version) " " (held.terms()) "." } }
         } })
     }
 }

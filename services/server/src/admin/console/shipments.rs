@@ -71,7 +71,7 @@ pub(super) fn show(visit: &mut Visit) -> Result<Answer> {
     let body = html! {
         (parts::heading("Shipments", html! { "Each takes its next step when that is safe." }, ship))
         @if let Some(problem) = &list.ticking_problem { p.notice.warning.sentence { (problem) } }
-        @if open.is_empty() { (parts::empty("Nothing is waiting", html! { "A shipment takes releases to all of a channel, in an order that keeps every client working." })) }
+        @if open.is_empty() { (parts::empty("No shipment is waiting", html! { "A shipment takes releases to all of a channel, in an order that keeps every client working." })) }
         @for report in &open { (card(visit, report)?) }
         (proposal::list(visit))
         @if !ended.is_empty() { h2 { "Ended" @if ended.len() > ENDED_SHOWN { ": the last " (ENDED_SHOWN) " of " (ended.len()) } } }
