@@ -160,7 +160,7 @@ impl Status {
         ];
         let mut all =
             Vec::from_iter(problems.into_iter().filter_map(|(label, text)| Some((label, text.clone()?))));
-        all.extend(self.expiries.iter().filter_map(|expiry| Some(("Expiring", expiry.warning.clone()?))));
+        all.extend(self.expiries.iter().filter_map(|expiry| Some(("Renewal", expiry.warning.clone()?))));
         let needed = self.missing_keys.iter().filter(|key| key.is_needed);
         all.extend(needed.map(|key| ("Missing key", key.message.clone())));
         all
