@@ -16,8 +16,8 @@ mod team;
 mod words;
 
 pub use channel::{
-    Cargo, Catalogue, Hold, Incident, Judgement, Listing, Move, Offering, Pace, Share, Shipment, ShipmentEnd,
-    ShipmentId, SideChannel, SideEnd, Status, Step, Track,
+    Cargo, Catalogue, Fix, Hold, Incident, Judgement, Listing, Move, Offering, Pace, Share, Shipment,
+    ShipmentEnd, ShipmentId, SideChannel, SideEnd, Status, Step, Track,
 };
 pub use config::{
     Abilities, BaseUrl, ChannelScope, Check, Clients, Component, Config, Excluding, Freeze, Grant, Install,

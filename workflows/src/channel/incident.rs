@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version};
+use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version, listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,12 +24,31 @@ pub struct Incident {
     pub rebuild_as: Version,
     /// For an app, the build that the new one must outrank.
     pub above_build: Option<String>,
-    /// A higher release that is offered already, but held, and so kept from those clients.
+    /// The release that will end it, once there is one.
     #[serde(default)]
-    pub held_fix: Option<Version>,
-    /// A rebuild that would do, and has yet to be promoted here. Only `status` looks for one.
+    pub fix: Option<Fix>,
+    /// Whether the component has other platforms, which the fix need not touch.
     #[serde(default)]
-    pub staged_fix: Option<Version>,
+    pub spares_platforms: bool,
+}
+
+/// A release above the recalled one, and why the clients on that do not get it yet.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Fix {
+    /// A rebuild that the channel has yet to offer. Only `status` looks for one.
+    Staged(Version),
+    RollingOut(Version),
+    Held(Version),
+}
+
+/// Only the track's highest offering can still be sent further.
+fn offered_fix(track: &Track, recalled: &Offering) -> Option<Fix> {
+    let highest = track.offerings().last().filter(|highest| highest.version > recalled.version)?;
+    if track.rolling() == Some(highest) {
+        return Some(Fix::RollingOut(highest.version.clone()));
+    }
+    (track.baseline() == Some(highest)).then(|| Fix::Held(highest.version.clone()))
 }
 
 /// It stays open until something higher is offered to everyone, or the release is retired.
@@ -70,17 +89,15 @@ impl Catalogue {
                 let rebuild_as = later.and_then(|one| next_version::for_rebuild(&one.version).next());
                 let highest = later.and_then(|one| listing.release(&one.version));
                 let highest = highest.filter(|one| one.payload(platform).is_some()).unwrap_or(release);
+                let good = track.live().find(|one| one.version < offering.version && !one.is_partial());
                 let found = Incident {
                     channel: self.channel.clone(),
                     release: release.id.clone(),
                     platforms: vec![platform],
                     entry: recall.entry,
-                    restores: open(name).map(|good| good.version.clone()),
-                    held_fix: track
-                        .baseline()
-                        .map(|top| top.version.clone())
-                        .filter(|top| *top > offering.version),
-                    staged_fix: None,
+                    restores: good.map(|good| good.version.clone()),
+                    fix: offered_fix(track, offering),
+                    spares_platforms: false,
                     rebuild_as: rebuild_as.unwrap_or_else(|| recall.rebuild_as.clone()),
                     above_build: highest
                         .payload(platform)
@@ -96,6 +113,11 @@ impl Catalogue {
                 }
             }
         }
+        for incident in &mut incidents {
+            let listing = self.components.get(&incident.release.component);
+            incident.spares_platforms =
+                listing.is_some_and(|own| own.platforms.len() > incident.platforms.len());
+        }
         incidents
     }
 }
@@ -103,18 +125,22 @@ impl Catalogue {
 impl fmt::Display for Incident {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { release, rebuild_as, channel, .. } = self;
-        let name = &release.component;
         let platforms = Platform::describe(&self.platforms);
-        if let Some(fix) = &self.held_fix {
+        if let Some(fix) = &self.fix {
+            let (version, why, command, flags) = match fix {
+                Fix::Staged(version) => (version, "is only staged", "promote", ""),
+                Fix::RollingOut(version) => (version, "is still rolling out", "rollout", " --percent 100"),
+                Fix::Held(version) => (version, "is held", "promote", " --accept-skew REASON"),
+            };
+            let only = match self.spares_platforms {
+                true => format!(" --platform {}", listed(&self.platforms).replace(' ', "")),
+                false => String::new(),
+            };
             return write!(
                 f,
-                "stock updaters stay on {release} while {fix} is held on {channel} [{platforms}]; to send it to them now, run: flotilla promote {channel} {name}@{fix} --accept-skew REASON"
-            );
-        }
-        if let Some(fix) = &self.staged_fix {
-            return write!(
-                f,
-                "stock updaters stay on {release} until its rebuild is promoted [{platforms}]; for that, run: flotilla promote {channel} {name}@{fix}"
+                "stock updaters on {channel} stay on {release} while {version} {why} [{platforms}]; \
+                 to send it to them all now, run: flotilla {command} {channel} {}@{version}{only}{flags}",
+                release.component
             );
         }
         let code = self

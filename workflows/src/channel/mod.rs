@@ -16,7 +16,7 @@ pub use catalogue::{Catalogue, Listing};
 pub(crate) use catalogue::{PUBLIC_REASON, Releases};
 pub use holds::Hold;
 pub(crate) use holds::feed_spares;
-pub use incident::Incident;
+pub use incident::{Fix, Incident};
 pub use share::Share;
 pub(crate) use shipment::Progress;
 pub use shipment::{Cargo, Shipment, ShipmentEnd, ShipmentId};

@@ -13,7 +13,7 @@ use super::state::State;
 use crate::config::{ChannelScope, Config, Grant, Renamed, TeamRole};
 use crate::problem::{Problem, Result};
 use crate::team::{
-    Author, Candidate, Label, Party, Passed, Proposal, ProposalId, Token, Via, Vouched, session_ended,
+    Author, Candidate, End, Label, Party, Passed, Proposal, ProposalId, Token, Via, Vouched, session_ended,
 };
 
 /// How many requests are remembered, so that a retry of one is not carried out again.
@@ -21,11 +21,16 @@ const REMEMBERED: usize = 1000;
 /// An ended session is remembered so much longer, in case some plane's clock is behind.
 const CLOCK_MARGIN: SignedDuration = SignedDuration::from_hours(24);
 
+const VOID_REMEMBERED: usize = 20;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Team {
     tokens: Arc<BTreeMap<Digest, Token>>,
     admin_token_used: bool,
+    /// The last few proposals that became void, each with when.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lately_void: Vec<(ProposalId, Timestamp)>,
     /// The sessions that were ended early, each until it would have run out.
     signed_out: Arc<BTreeMap<Digest, Timestamp>>,
     proposals: Arc<BTreeMap<ProposalId, Arc<Proposal>>>,
@@ -69,7 +74,13 @@ impl Team {
                 proposal.digest = *digest;
                 proposal.digest_format = *digest_format;
             }
-            Event::ProposalEnded { proposal, end } => edit(&mut self.proposals, proposal)?.end = Some(*end),
+            Event::ProposalEnded { proposal, end } => {
+                edit(&mut self.proposals, proposal)?.end = Some(*end);
+                if *end == End::Void {
+                    self.lately_void.insert(0, (*proposal, at));
+                    self.lately_void.truncate(VOID_REMEMBERED);
+                }
+            }
             Event::CandidateOpened { candidate: id, identity } => {
                 let candidate = Candidate {
                     id: id.clone(),
@@ -241,6 +252,11 @@ impl State {
     /// From then on, tokens are no longer made freely on the store.
     pub fn admin_token_used(&self) -> bool {
         self.team.admin_token_used
+    }
+
+    /// The last few proposals that became void, each with when. The latest comes first.
+    pub fn lately_void(&self) -> impl Iterator<Item = (ProposalId, Timestamp)> {
+        self.team.lately_void.iter().copied()
     }
 
     /// Oldest first.

@@ -52,6 +52,7 @@ fn a_mistake_is_shown_beside_its_field_whoever_finds_it() {
         }
     }
     lacks(&alice.read("/history?since=x"), "promote cli@1.0.0");
+    lacks(&alice.read("/plan?action=rollback&channel=Alpha!"), "Show the plan");
     // What could not be read is never planned as if it had been left out.
     lacks(&alice.read("/plan?action=halt&channel=alpha&platform=amiga"), "Halt now");
     lacks(&alice.read(&format!("{promote}&percent=ten")), "Feeds that change");
@@ -101,6 +102,17 @@ fn advice_and_cancelling_are_buttons_only_within_the_scope_of_the_token() {
     says(&alice.read("/rollout?channel=stable&component=cli"), "Scheduled");
     lacks(&alice.read("/rollout?channel=stable&component=extension"), "Scheduled");
     lacks(&alice.read("/rollout?channel=alpha&component=cli"), "Scheduled");
+}
+
+#[test]
+fn a_proposal_can_be_approved_after_the_policy_has_stopped_asking_for_that() {
+    let team = Team::new("[policy.stable]\napprovals = 1");
+    team.ship("cli@1.0.0");
+    let id = team.propose("alice", "promote stable cli@1.0.0");
+    crate::support::replace_in(&team.product.path("flotilla.toml"), "\napprovals = 1", "\napprovals = 0");
+    team.product.ok("apply --break-glass test");
+    let page = Browser::of(&team, "bob").get(&format!("/proposal?id={id}")).text();
+    says(&page, ">Approve</button>");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn incidents(product: &Product) -> usize {
 #[test]
 fn an_incident_lasts_while_its_fix_is_staged_or_held() {
     let product = with_incident();
-    product.ok("status").says("for that, run: flotilla promote alpha agent-server@1.1.2");
+    product.ok("status").says("1.1.2 is only staged");
     let refusal = product.unchanged(3, "promote alpha agent-server@1.1.2");
     refusal.says("hint: clients on the recalled release are waiting");
     lacks(&refusal.err, "flotilla ship");
@@ -33,9 +33,48 @@ fn an_incident_lasts_while_its_fix_is_staged_or_held() {
     product.ok("ship alpha agent-server@1.1.2");
     assert_eq!(incidents(&product), 1);
     let now = "promote alpha agent-server@1.1.2 --accept-skew REASON";
-    product.ok("status").says(&format!("to send it to them now, run: flotilla {now}"));
+    product.ok("status").says(&format!("to send it to them all now, run: flotilla {now}"));
     product.ok(now);
     assert_eq!((incidents(&product), product.on_alpha("agent-server").as_str()), (0, "1.1.2"));
+}
+
+/// The command that ends the first line of an incident in `status`.
+fn hinted_fix(product: &Product, channel: &str) -> String {
+    let status = product.ok(&format!("status {channel}")).out;
+    let line = status.lines().find(|line| line.starts_with("Incident")).unwrap();
+    line.split_once("run: flotilla ").unwrap_or_else(|| panic!("{status}")).1.to_owned()
+}
+
+#[test]
+fn the_fix_of_an_incident_keeps_to_its_platforms_and_is_never_a_stopped_release() {
+    let product = Product::new();
+    product.release("cli@1.0.0", "");
+    product.release("cli@1.1.0", "");
+    for channel in ["alpha", "stable"] {
+        product.ok(&format!("rollback {channel} cli --rescue --platform windows-x64"));
+    }
+    product.stage("cli@1.1.1", "--restores 1.0.0");
+    product.ok(&format!("{} --percent 10", hinted_fix(&product, "alpha")));
+    assert_eq!(hinted_fix(&product, "alpha"), "rollout alpha cli@1.1.1 --platform windows-x64 --percent 100");
+    product.ok("rollback alpha cli@1.1.1");
+    lacks(&product.ok("status stable").out, "promote stable cli@1.1.1");
+
+    product.stage("cli@1.1.2", "--restores 1.0.0");
+    for channel in ["alpha", "stable"] {
+        product.ok(&hinted_fix(&product, channel));
+        let offered = ["windows-x64", "linux-x64"].map(|platform| product.offered(channel, "cli", platform));
+        assert_eq!(offered, ["1.1.2", "1.1.0"]);
+    }
+    assert_eq!(product.json("status")["incidents"], json!([]));
+}
+
+#[test]
+fn a_rescue_above_a_held_release_asks_for_the_code_of_that() {
+    let product = with_breaking_change();
+    product.stage("cli@2.1.0", "--requires 'agent-server >=2'");
+    product.ok("ship alpha cli@2.1.0");
+    product.ok("rollback alpha cli@2.1.0 --rescue").says("go down from cli@2.1.0 to 2.0.0");
+    assert_eq!(product.json("status")["incidents"][0]["restores"], "2.0.0");
 }
 
 /// Both second releases are held, and every client has the bridge, cli@1.5.0.
@@ -53,6 +92,8 @@ fn with_breaking_change() -> Product {
 #[test]
 fn only_the_retirement_that_can_come_next_is_hinted() {
     let product = with_breaking_change();
+    lacks(&product.unchanged(3, "promote alpha agent-server@2.0.0").err, "flotilla ship ");
+    product.unchanged(3, "promote alpha cli@2.0.0").says("run: flotilla shipments");
     for _ in ["cli", "agent-server"] {
         let waiting = product.ok("shipments");
         assert_eq!(waiting.out.matches("run: flotilla retire").count(), 1, "{}", waiting.out);

@@ -8,7 +8,8 @@ use flotilla_workflows::fleet::Worry;
 use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport};
 use flotilla_workflows::{Incident, Proposal};
 
-use super::status::{BlockedProposal, RetiredStatus, Status};
+use super::proposals::BlockedProposal;
+use super::status::{RetiredStatus, Status};
 
 /// There may be thousands of side channels, and the list of those has the rest.
 const BLOCKED_SHOWN: usize = 5;

@@ -1,24 +1,22 @@
 //! What each channel offers now.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use flotilla_compat::{ChannelName, Name, Platform, ReleaseId, Version, listed};
 use flotilla_feeds::Site;
 use flotilla_store::{CertificateNote, read_counts};
 use flotilla_workflows::fleet::{Part, Tally, Usage, Worry};
-use flotilla_workflows::plan::{
-    ShipmentReport, ShipmentState, SideReport, channel_problems, key_problem, plan_proposed,
-};
+use flotilla_workflows::plan::{ShipmentReport, ShipmentState, SideReport, channel_problems, key_problem};
 use flotilla_workflows::{
-    Author, BaseUrl, Catalogue, End, Incident, Kind, Offering, Percent, Problem, Proposal, ProposalId,
-    RampStep, Release, Result, State, Via,
+    Author, BaseUrl, Catalogue, Incident, Kind, Offering, Percent, Problem, Proposal, RampStep, Result, Via,
 };
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ages::{ReleaseAge, ages};
+use super::incidents::with_staged_fix;
+use super::proposals::{BlockedProposal, blocked_proposals, void_proposals};
 use crate::certificate::certificate_expiry;
 use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
@@ -30,8 +28,6 @@ use crate::watch::counting::counts_problem;
 use crate::watch::ticking::Ticking;
 
 const MOMENT: SignedDuration = SignedDuration::from_secs(1);
-const VOID_SHOWN: usize = 3;
-const VOID_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(72);
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
@@ -107,12 +103,6 @@ pub struct ChannelStatus {
     /// The halted releases that the evidence or a check stopped, and not a person.
     #[serde(default)]
     pub halted_automatically: Vec<ReleaseId>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct BlockedProposal {
-    pub proposal: ProposalId,
-    pub why: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -328,42 +318,6 @@ fn counts(control: &Control, channels: &[ChannelName], site: &Site) -> Tally {
     let mut parts = Part::for_alarms(channels);
     parts.extend(channels.iter().filter(has_retired).cloned().map(Part::Installs));
     read_counts(control.ledger.store(), &parts, control.now()).map(|(tally, _)| tally).unwrap_or_default()
-}
-
-fn with_staged_fix(state: &State, incident: Incident) -> Incident {
-    let name = &incident.release.component;
-    let offerings = state.platform_tracks(&incident.channel, name).flat_map(|track| track.offerings());
-    let highest = offerings.map(|offering| &offering.version).max();
-    let would_do = |release: &&Arc<Release>| {
-        release.restores.is_some()
-            && release.restores == incident.restores
-            && release.is_available()
-            && incident.platforms.iter().all(|platform| release.payload(*platform).is_some())
-    };
-    let higher = state.releases(name).rev().take_while(|release| Some(&release.id.version) > highest);
-    let staged_fix = higher.filter(would_do).last().map(|release| release.id.version.clone());
-    Incident { staged_fix, ..incident }
-}
-
-/// The scheduled changes that the review would refuse at their time.
-fn blocked_proposals(control: &Control) -> Vec<BlockedProposal> {
-    let timer = Author::timer();
-    let blocked = |open: &Proposal| {
-        let why = plan_proposed(control.world(&timer), open).ok()?.check().err()?.message;
-        Some(BlockedProposal { proposal: open.id, why })
-    };
-    control.state().open_proposals().filter(|open| open.at.is_some()).filter_map(blocked).collect()
-}
-
-/// Those that somebody may still be counting on.
-fn void_proposals(control: &Control) -> Vec<Proposal> {
-    let mut later = BTreeSet::new();
-    let newest = control.state().proposals().rev().filter(|one| later.insert(&one.summary));
-    let is_recent = |void: &&Proposal| {
-        let at = void.at.or_else(|| Some(control.ledger.entry(void.id.entry()).ok()?.at));
-        at.is_some_and(|at| control.now().duration_since(at) < VOID_SHOWN_FOR)
-    };
-    newest.filter(|one| one.end == Some(End::Void)).take(VOID_SHOWN).filter(is_recent).cloned().collect()
 }
 
 fn halted_automatically(control: &Control, catalogue: &Catalogue) -> Vec<ReleaseId> {

@@ -49,12 +49,29 @@ fn with_way(
     if let Request::Ship(ship) = request {
         return ship_advice::add(problem, world, ship, at, refusal);
     }
+    let usual_hint = problem.hint.clone();
     let problem = by_hand(problem, world, request, at, refusal);
+    if is_being_shipped(world, request) {
+        let is_skew = matches!(refusal.blockers.first(), Some(Found { issue: Issue::Skew(_), .. }));
+        return match is_skew && problem.hint == usual_hint {
+            true => problem.hint(
+                "to send it now all the same, add --accept-skew REASON; a shipment is taking it there, and to see what that waits for, run: flotilla shipments",
+            ),
+            false => problem,
+        };
+    }
     // A shipment would hold the fix, and so keep it from the very clients that wait for it.
     if is_awaited_fix(refusal) {
         return problem;
     }
     ship_advice::point_to_ship(problem, world, request, at, refusal)
+}
+
+/// Whether it is a promotion of releases that open shipments have already.
+fn is_being_shipped(world: World, request: &Request) -> bool {
+    let Request::Promote(Promote { scope, releases, .. }) = request else { return false };
+    !releases.is_empty()
+        && releases.iter().all(|id| world.state.shipments_of(&scope.channel, id).next().is_some())
 }
 
 /// Nothing can follow a scheduled step, so a freeze may hide a way of several. This is the hint that names it.

@@ -131,9 +131,8 @@ pub(super) fn point_to_ship(
         ..Ship::new(promote.scope.clone(), promote.releases.clone())
     };
     let depth = if is_frozen_in { MAX_DEPTH } else { 0 };
-    let Some((way, end)) = take(world.at(at), &ship, depth) else { return problem };
-    // A shipment that is under way would be the one that the promotion has just run into.
-    let Some(commands) = commands(world, way, at).filter(|_| end.under_way.is_none()) else { return problem };
+    let way = take(world.at(at), &ship, depth);
+    let Some(commands) = way.and_then(|(way, _)| commands(world, way, at)) else { return problem };
     let otherwise = problem.hint.as_ref().map(|hint| format!("\n  by hand: {hint}")).unwrap_or_default();
     let hint = format!(
         "to let Flotilla take each step to 100% when it is safe, run{}{otherwise}",

@@ -110,7 +110,7 @@ impl Visit {
     /// The channel that the query names, or else the default one.
     fn channel(&self) -> Result<ChannelName> {
         let config = self.control.state().config();
-        let channel = self.query.parsed("channel")?.or(config.default_channel().cloned());
+        let channel = self.query.strictly("channel")?.or(config.default_channel().cloned());
         let channel = channel.ok_or_else(|| Problem::input("unknown_channel", "there is no channel"))?;
         self.control.state().check_channel(&channel).map(|()| channel)
     }

@@ -98,7 +98,7 @@ fn releases(visit: &Visit, channel: &ChannelName) -> Result<Markup> {
 /// The channel that a tab or the query names, or else one that the visitor may change.
 fn chosen_channel(visit: &Visit) -> Result<ChannelName> {
     let state = visit.control.state();
-    if let Some(tab) = visit.query.parsed("tab")? {
+    if let Some(tab) = visit.query.strictly("tab")? {
         return state.check_channel(&tab).map(|()| tab);
     }
     let usual = visit.channel()?;

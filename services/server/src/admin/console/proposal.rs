@@ -71,8 +71,9 @@ fn open(visit: &mut Visit, proposal: &Proposal) -> (Markup, Option<Markup>) {
         }
     };
     let approval = approval.ok().filter(|Preview { plan, .. }| {
-        let is_needed = usize::from(plan.approvals_needed) > proposal.approvals.len();
-        is_needed && !plan.events.is_empty() && plan.blockers.is_empty()
+        let only_waits_for_its_time =
+            plan.waiting.is_some() && usize::from(plan.approvals_needed) <= proposal.approvals.len();
+        !only_waits_for_its_time && !plan.events.is_empty() && plan.blockers.is_empty()
     });
     (plan, approval.map(|approval| plan::confirm(visit, "approve", &approval, &asked)))
 }

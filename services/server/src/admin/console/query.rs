@@ -82,6 +82,11 @@ impl Query {
         Some(message.strip_prefix(&format!("{name}: ")).unwrap_or(message))
     }
 
+    /// For a value that a page must not go on without, even to show a mistake.
+    pub(super) fn strictly<T: FromStr<Err: Display>>(&self, name: &'static str) -> Result<Option<T>> {
+        self.get(name).map(|text| text.parse().map_err(|cause| mistake(name, cause))).transpose()
+    }
+
     pub(super) fn without(&self, names: &[&str]) -> Self {
         self.pairs.iter().filter(|(name, _)| !names.contains(&name.as_str())).cloned().collect()
     }
