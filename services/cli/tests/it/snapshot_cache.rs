@@ -59,7 +59,7 @@ fn a_snapshot_of_another_version_is_no_fault_still_witnesses_the_tail_and_is_mad
 fn a_snapshot_of_another_version_is_believed_only_with_the_ledgers_signature() {
     let product = long_lived();
     let path = snapshot(&product, 100);
-    replace_in(&path, "\"body\":{\"version\":11", "\"body\":{\"version\":11");
+    replace_in(&path, "\"body\":{\"version\":11", "\"body\":{\"version\":12");
     assert_eq!(product.unchanged(1, "verify --json").json()["faults"][0]["code"], "snapshot_damaged");
     fs::rename(&path, snapshot(&product, 500)).unwrap();
     assert_eq!(product.json("status")["entry"], 101);
