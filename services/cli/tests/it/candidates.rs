@@ -227,6 +227,18 @@ fn a_lanes_signing_counts_only_for_the_files_that_it_attests() {
 }
 
 #[test]
+fn the_console_says_when_it_lists_only_the_newest_candidates() {
+    let team = Team::new("");
+    for minor in 0..9 {
+        team.ok("ci", &format!("candidate open cli@1.{minor}.0 --commit {COMMIT}"));
+    }
+    let guest = Browser::of(&team, "guest");
+    let listed = |path: &str| guest.read(path).matches("Gate not passed").count();
+    assert!(guest.read("/releases").contains("These are the newest 8 of 9"));
+    assert_eq!((listed("/releases"), listed(&guest.link("/releases", "Show them all"))), (8, 9));
+}
+
+#[test]
 fn the_console_runs_the_gate_and_then_promotes_from_the_candidate() {
     let build = Build::open("[policy.alpha]\nrequire_candidate = true", "");
     let (alice, page) = (Browser::of(&build.team, "alice"), format!("/candidate?id={}", build.id));
