@@ -13,7 +13,7 @@ use super::losses::Losses;
 use super::shipments::Shipments;
 use super::team::Team;
 use super::tuf::Tuf;
-use crate::channel::{ChannelTracks, Releases, SideChannel, Track};
+use crate::channel::{ChannelTracks, Releases, SideChannel, Status, Track};
 use crate::config::{BaseUrl, Config};
 use crate::problem::{Problem, Result};
 use crate::release::{File, PairResults, Release};
@@ -290,6 +290,12 @@ impl State {
     /// Whether any channel has ever offered the release.
     pub fn was_promoted(&self, id: &ReleaseId) -> bool {
         self.was_promoted_widely(id) || !self.sides_that_had(id).is_empty()
+    }
+
+    /// Whether the release is halted or withdrawn on some platform of a channel, followers apart.
+    pub fn is_stopped_anywhere(&self, id: &ReleaseId) -> bool {
+        let mut offerings = self.tracks(&id.component).filter_map(|track| track.offering(&id.version));
+        offerings.any(|offering| offering.status() != Status::Live)
     }
 
     pub(super) fn was_promoted_widely(&self, id: &ReleaseId) -> bool {

@@ -17,54 +17,41 @@ use crate::plan::shipping::route::decide_with_way;
 use crate::plan::world::World;
 use crate::problem::{Problem, command_lines};
 
-/// `problem` is the first blocker of `refusal`.
+/// `problem` is the first blocker of `refusal`. Returns it with advice, if there is any.
 pub(super) fn add(
-    problem: Problem,
+    problem: &Problem,
     world: World,
     request: &Request,
     at: Option<Timestamp>,
     refusal: &Decision,
-) -> Problem {
+) -> Option<Problem> {
     // Whoever cannot type the request again, such as a timer or an approver, has no use for advice.
-    if arguments(request, at, None).is_none() {
-        return problem;
-    }
-    let advised = with_way(problem.clone(), world, request, at, refusal);
-    if advised.hint != problem.hint {
-        return advised;
-    }
-    match after_the_freeze(world, request, refusal) {
-        Some(hint) => problem.hint(hint),
-        None => problem,
-    }
+    arguments(request, at, None)?;
+    with_way(problem, world, request, at, refusal)
+        .or_else(|| Some(problem.clone().hint(after_the_freeze(world, request, refusal)?)))
 }
 
 fn with_way(
-    problem: Problem,
+    problem: &Problem,
     world: World,
     request: &Request,
     at: Option<Timestamp>,
     refusal: &Decision,
-) -> Problem {
+) -> Option<Problem> {
     if let Request::Ship(ship) = request {
         return ship_advice::add(problem, world, ship, at, refusal);
     }
-    let usual_hint = problem.hint.clone();
-    let problem = by_hand(problem, world, request, at, refusal);
+    let by_hand = by_hand(problem, world, request, at, refusal);
     if is_being_shipped(world, request) {
         let is_skew = matches!(refusal.blockers.first(), Some(Found { issue: Issue::Skew(_), .. }));
-        return match is_skew && problem.hint == usual_hint {
-            true => problem.hint(
-                "to send it now all the same, add --accept-skew REASON; a shipment is taking it there, and to see what that waits for, run: flotilla shipments",
-            ),
-            false => problem,
-        };
+        let hint = "to send it now all the same, add --accept-skew REASON; a shipment is taking it there, and to see what that waits for, run: flotilla shipments";
+        return by_hand.or_else(|| is_skew.then(|| problem.clone().hint(hint)));
     }
     // A shipment would hold the fix, and so keep it from the very clients that wait for it.
     if is_awaited_fix(refusal) {
-        return problem;
+        return by_hand;
     }
-    ship_advice::point_to_ship(problem, world, request, at, refusal)
+    ship_advice::point_to_ship(by_hand.as_ref().unwrap_or(problem), world, request, at, refusal).or(by_hand)
 }
 
 /// Whether it is a promotion of releases that open shipments have already.
@@ -81,28 +68,27 @@ fn after_the_freeze(world: World, request: &Request, refusal: &Decision) -> Opti
     let later = world.at(Some(until));
     let refusal = decide_with_way(later, request).ok()?;
     let problem = wording::problem(later, &refusal, refusal.blockers.first()?);
-    let advised = with_way(problem.clone(), later, request, None, &refusal);
-    let way = advised.hint.filter(|way| Some(way) != problem.hint.as_ref())?;
+    let way = with_way(&problem, later, request, None, &refusal)?.hint?;
     Some(format!("wait for the freeze to end at {until:.0}; then {way}"))
 }
 
 fn by_hand(
-    problem: Problem,
+    problem: &Problem,
     world: World,
     request: &Request,
     at: Option<Timestamp>,
     refusal: &Decision,
-) -> Problem {
+) -> Option<Problem> {
     let reason = world.author.reason.as_deref();
     let Some(way) = safe_order::find(world, request, at, refusal) else {
         return with_share_in_the_way(problem, world, request, refusal);
     };
-    let commands: Option<Vec<_>> = way.iter().map(|step| arguments(&step.request, step.at, reason)).collect();
-    let Some(commands) = commands else { return problem };
+    let commands: Vec<_> =
+        way.iter().map(|step| arguments(&step.request, step.at, reason)).collect::<Option<_>>()?;
     let lead = format!("{}{}", shortcut(refusal, &way), lead(refusal, &way, at));
     match way.iter().any(|step| step.needs_a_person) {
-        true => problem.hint(format!("{lead}{}", command_lines(&commands))),
-        false => problem.advise(&lead, commands),
+        true => Some(problem.clone().hint(format!("{lead}{}", command_lines(&commands)))),
+        false => Some(problem.clone().advise(&lead, commands)),
     }
 }
 
@@ -185,18 +171,22 @@ fn shortcut(refusal: &Decision, way: &[Move]) -> &'static str {
 }
 
 /// Where the releases could go in some order, but only by taking one of them further than was asked, says so.
-fn with_share_in_the_way(problem: Problem, world: World, request: &Request, refusal: &Decision) -> Problem {
-    let Request::Promote(promote) = request else { return problem };
+fn with_share_in_the_way(
+    problem: &Problem,
+    world: World,
+    request: &Request,
+    refusal: &Decision,
+) -> Option<Problem> {
+    let Request::Promote(promote) = request else { return None };
     if (promote.percent, &promote.ramp) == (None, &None) || refusal.offered().len() < 2 {
-        return problem;
+        return None;
     }
     let whole = Request::Promote(Promote { percent: None, ramp: None, ..promote.clone() });
     let way = decide(world, &whole).ok().and_then(|refusal| safe_order::find(world, &whole, None, &refusal));
-    let first = way.into_iter().flatten().find_map(|step| match step.request {
+    let releases = way.into_iter().flatten().find_map(|step| match step.request {
         Request::Promote(first) if first.scope.channel == promote.scope.channel => Some(first.releases),
         _ => None,
-    });
-    let Some(releases) = first else { return problem };
+    })?;
     let mut hint = format!(
         "no order is safe at that share: {} must reach everyone, and the versions before be retired, before the rest can start; to go ahead all the same, add --accept-skew REASON",
         listed(&releases)
@@ -206,5 +196,5 @@ fn with_share_in_the_way(problem: Problem, world: World, request: &Request, refu
     if let Some(command) = arguments(&start, None, world.author.reason.as_deref()).filter(|_| can_start) {
         hint += &format!("; or begin with{}", command_lines(&[command]));
     }
-    problem.hint(hint)
+    Some(problem.clone().hint(hint))
 }

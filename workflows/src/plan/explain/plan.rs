@@ -85,13 +85,12 @@ impl Plan {
         let sends_more = decision.sends_more(world.state);
         let mut blockers =
             Vec::from_iter(decision.blockers.iter().map(|found| wording::problem(world, &decision, found)));
-        if let Some((first, others)) = blockers.split_first_mut() {
-            let advised = advice::add(first.clone(), world, request, at, &decision);
-            // A way that was found gets past them all, and the hint of another could contradict it.
-            if advised.hint != first.hint {
-                others.iter_mut().for_each(|other| other.hint = None);
-            }
+        if let Some((first, others)) = blockers.split_first_mut()
+            && let Some(advised) = advice::add(first, world, request, at, &decision)
+        {
             *first = advised;
+            // A way that was found gets past them all, and the hint of another could contradict it.
+            others.iter_mut().for_each(|other| other.hint = None);
         }
         let flag = |issue| {
             if let Verdict::Waive(flag) = verdict(decision.purpose, issue) { Some(flag) } else { None }

@@ -21,13 +21,13 @@ const MAX_DEPTH: usize = 8;
 
 /// `problem` is the first blocker of `refusal`.
 pub(super) fn add(
-    problem: Problem,
+    problem: &Problem,
     world: World,
     ship: &Ship,
     at: Option<Timestamp>,
     refusal: &Decision,
-) -> Problem {
-    let Some((way, _)) = get_past(world, ship, refusal, MAX_DEPTH) else { return problem };
+) -> Option<Problem> {
+    let (way, _) = get_past(world, ship, refusal, MAX_DEPTH)?;
     let lead = match refusal.blockers.first().map(|found| &found.issue) {
         Some(Issue::Revived { .. }) => "if it is to be offered again, run",
         Some(Issue::MissingPlatform { .. }) => {
@@ -37,10 +37,7 @@ pub(super) fn add(
         Some(Issue::OutOfOrder { .. }) => "for a hotfix, add --skip-order REASON; otherwise run",
         _ => "run",
     };
-    match commands(world, way, at) {
-        Some(commands) => problem.advise(lead, commands),
-        None => problem,
-    }
+    Some(problem.clone().advise(lead, commands(world, way, at)?))
 }
 
 /// The requests that end in the shipment being stored, and the decision of the last.
@@ -107,19 +104,19 @@ fn first_stop(world: World, ship: &Ship) -> Option<Request> {
 
 /// Points from a refused promotion to a shipment, which finds its own way and waits by itself.
 pub(super) fn point_to_ship(
-    problem: Problem,
+    problem: &Problem,
     world: World,
     request: &Request,
     at: Option<Timestamp>,
     refusal: &Decision,
-) -> Problem {
-    let Request::Promote(promote) = request else { return problem };
+) -> Option<Problem> {
+    let Request::Promote(promote) = request else { return None };
     let has = |is_meant: fn(&Issue) -> bool| refusal.blockers.iter().any(|found| is_meant(&found.issue));
     let is_about_order = has(|issue| matches!(issue, Issue::Skew(_) | Issue::Broken { .. }));
     // Nothing can follow a scheduled change, so by hand there may be no way through a freeze.
     let is_frozen_in = problem.advice.is_empty() && has(|issue| matches!(issue, Issue::Frozen { .. }));
     if !is_about_order && !is_frozen_in {
-        return problem;
+        return None;
     }
     let ship = Ship {
         candidate: promote.candidate.clone(),
@@ -131,14 +128,14 @@ pub(super) fn point_to_ship(
         ..Ship::new(promote.scope.clone(), promote.releases.clone())
     };
     let depth = if is_frozen_in { MAX_DEPTH } else { 0 };
-    let way = take(world.at(at), &ship, depth);
-    let Some(commands) = way.and_then(|(way, _)| commands(world, way, at)) else { return problem };
+    let (way, _) = take(world.at(at), &ship, depth)?;
+    let commands = commands(world, way, at)?;
     let otherwise = problem.hint.as_ref().map(|hint| format!("\n  by hand: {hint}")).unwrap_or_default();
     let hint = format!(
         "to let Flotilla take each step to 100% when it is safe, run{}{otherwise}",
         command_lines(&commands)
     );
-    Problem { hint: Some(hint), ..problem }
+    Some(problem.clone().hint(hint))
 }
 
 /// Only the last request of the way waits until `at`.

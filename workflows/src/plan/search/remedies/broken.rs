@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flotilla_compat::{Name, Platform, ReleaseId, Rule, Violation};
 
 use super::{Case, MAX_PIECES, MAX_STAGED, REASON, Remedy, finish, only, selectors, share};
-use crate::channel::{Status, Step};
+use crate::channel::Step;
 use crate::config::Percent;
 use crate::plan::commands::halt::Halt;
 use crate::plan::commands::promote::Promote;
@@ -131,10 +131,6 @@ impl<'a> Case<'a> {
         let state = self.world.state;
         let track = self.scope().and_then(|scope| state.track(&scope.channel, name, platform));
         let highest = track.and_then(|track| track.offerings().last()).map(|offering| &offering.version);
-        let was_stopped = |id: &ReleaseId| {
-            let mut everywhere = state.tracks(&id.component).filter_map(|track| track.offering(&id.version));
-            everywhere.any(|offering| offering.status() != Status::Live)
-        };
         let passes_goal = |id: &ReleaseId| {
             self.goal.releases.iter().any(|goal| goal.component == id.component && goal.version < id.version)
         };
@@ -146,7 +142,7 @@ impl<'a> Case<'a> {
                 && release.is_available()
                 && !self.waiting.contains(id)
                 && !passes_goal(id)
-                && !was_stopped(id)
+                && !state.is_stopped_anywhere(id)
         })
     }
 
