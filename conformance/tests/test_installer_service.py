@@ -78,6 +78,10 @@ def test_it_trusts_only_the_systems_certificates(product, tmp_path):
     machine, port = Machine(product, tmp_path / "machine"), free_port()
     install = ["install", f"--base-url=https://localhost:{port}", *machine.installing()[2:]]
     with behind_tls(tmp_path / "tls", port, product.base_url) as authority:
-        assert "certificate" in json.loads(machine.attempt("--json", *install).stdout)["error"]["message"]
+        error = json.loads(machine.attempt("--json", *install).stdout)["error"]
+        assert "an authority that this machine does not trust" in error["message"]
+        assert "SSL_CERT_FILE" in error["hint"]
+        machine.env = {"SSL_CERT_FILE": str(tmp_path / "missing.pem"), "SSL_CERT_DIR": None}
+        assert "missing.pem cannot be read" in machine.attempt("--json", *install).stdout
         machine.env = {"SSL_CERT_FILE": str(authority)}
         assert machine.run(*install)["changed"]

@@ -177,6 +177,45 @@ def test_a_wrong_certificate_on_the_admin_plane_lets_nobody_in_and_polls_go_on(s
         wait_until(lambda: manager.attempt("status").returncode == 0, "the renewed one is served")
 
 
+def test_a_certificate_for_another_host_is_named_by_the_server_and_by_all_who_meet_it(site, authority):
+    product, port = site
+    authority.issue("other.example.com")
+    product.layout += f'[webhooks.chat]\nurl = "https://127.0.0.1:{port}/a-secret"\nformat = "slack"\n'
+    product.write_config()
+    with serve(product, port, *authority.flags()) as server:
+        assert "is for other.example.com, and not for 127.0.0.1" in server.log.read_text()
+        assert "another certificate" in findings(product)["tls"]["fix"]
+        assert "other.example.com" in through(product, server.admin_url).attempt("status").stdout
+        wait_until(lambda: "reach the receiver: its certificate" in server.log.read_text(), "a webhook fails")
+        assert "a-secret" not in server.log.read_text()
+
+
+def test_a_machine_that_lacks_its_authorities_is_told_so(site, authority, tmp_path):
+    product, port = site
+    (tmp_path / "empty.pem").touch()
+    others = Authority(tmp_path / "others").file.parent
+    with serve(product, port, *authority.flags()) as server:
+        manager = through(product, server.admin_url)
+        for file, folder, fix in [
+            ("missing.pem", None, "missing.pem cannot be read"),
+            ("missing.pem", str(others), "missing.pem cannot be read"),
+            ("empty.pem", None, "ca-certificates"),
+        ]:
+            env = {"SSL_CERT_FILE": str(tmp_path / file), "SSL_CERT_DIR": folder}
+            assert fix in json.loads(manager.using(env).attempt("status").stdout)["error"]["hint"]
+            assert fix in findings(product.using(env))["tls"]["fix"]
+
+
+def test_an_upload_outlasts_a_receiver_that_takes_nothing_for_over_half_a_minute(site):
+    product, _ = site
+    file = packages.app_image(product.folder, "app@1.0.0", 32 << 20)
+    with serve(product, 0) as server, slow_link(int(server.admin_url.rpartition(":")[2]), 35, 0) as slow:
+        manager = through(product, f"http://127.0.0.1:{slow}")
+        command = [product.binary, "--json", "stage", "app@1.0.0", f"--file={file}"]
+        run(*command, cwd=product.folder, env=manager.env, timeout=600)
+        assert sum(event.get("path") == "/api/v1/stage" for event in server.events()) == 1
+
+
 @pytest.mark.parametrize("proxy", ["nginx", "caddy"])
 def test_a_slow_large_upload_gets_through_the_proxy(site, authority, tmp_path, proxy):
     product, port = site

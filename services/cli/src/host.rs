@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
+use flotilla_net::{no_client, reason};
 use flotilla_workflows::{BaseUrl, Problem, Result, Transit};
 use reqwest::blocking::{Client, Response};
 use reqwest::{StatusCode, Url, header, redirect};
@@ -56,7 +57,7 @@ impl<'a> Host<'a> {
         let builder =
             Client::builder().timeout(timeout).redirect(redirect::Policy::none()).user_agent(USER_AGENT);
         let builder = if url.transit() == Transit::Loopback { builder.no_proxy() } else { builder };
-        Ok(Self { url, base, client: builder.build().map_err(Problem::io("make an HTTP client"))?, timeout })
+        Ok(Self { url, base, client: builder.build().map_err(no_client)?, timeout })
     }
 
     pub(crate) fn address_of(&self, path: &str) -> String {
@@ -90,10 +91,7 @@ impl<'a> Host<'a> {
             }
             let response = request.send().map_err(|error| match error.is_timeout() {
                 true => self.too_slow(),
-                false => Problem::environment(
-                    "unreachable",
-                    format!("cannot fetch it: {}", flotilla_control::reason(error)),
-                ),
+                false => Problem::environment("unreachable", format!("cannot fetch it: {}", reason(error))),
             })?;
             match next_address(&response) {
                 Some(next) => url = self.routed(next.as_str()),

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 use flotilla_control::api::{GetFile, Method, Opening, Operation, WhoAmI};
-use flotilla_control::{Progress, Staged, Staging, is_certificate_fault, may_pass, reason};
+use flotilla_control::{Progress, Staged, Staging};
+use flotilla_net::{certificate_hint, may_pass, no_client, reason};
 use flotilla_signing::TokenSecret;
 use flotilla_workflows::{BaseUrl, Class, Code, PlainHttp, Problem, Result, Transit};
 use reqwest::blocking::multipart::{Form, Part};
@@ -51,13 +52,9 @@ enum Miss {
 
 impl Miss {
     fn of(server: impl std::fmt::Display, error: reqwest::Error) -> Self {
-        if !is_certificate_fault(&error) {
-            return Self::Unanswered(reason(error));
-        }
+        let Some(hint) = certificate_hint(&error) else { return Self::Unanswered(reason(error)) };
         let message = format!("nothing was sent to {server}, since {}", reason(error));
-        Self::Final(Problem::environment("bad_certificate", message).hint(
-            "check the address; to trust your company's own authority, add it to this machine's, or name its file in SSL_CERT_FILE",
-        ))
+        Self::Final(Problem::environment("bad_certificate", message).hint(hint))
     }
 
     fn may_pass(&self) -> bool {
@@ -99,7 +96,7 @@ fn client_for_tokens(setting: &str, transit: Transit, plain_http: PlainHttp) -> 
         Transit::Loopback => builder.no_proxy(),
         Transit::Encrypted | Transit::Clear => builder,
     };
-    builder.build().map_err(Problem::io("make an HTTP client"))
+    builder.build().map_err(no_client)
 }
 
 impl<'a> Remote<'a> {

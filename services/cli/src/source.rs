@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
+use flotilla_net::{certificate_hint, no_client, reason};
 use flotilla_workflows::{Code, PlainHttp, Problem, Result, Transit};
 
 const MAX_FEED_BYTES: u64 = 8 << 20;
@@ -28,9 +29,10 @@ fn get(url: &str) -> Result<reqwest::blocking::Response> {
     let client = reqwest::blocking::Client::builder().timeout(Duration::from_secs(60)).user_agent(USER_AGENT);
     let is_private = url.parse().is_ok_and(|url| has_login(&url) && Transit::to(&url) == Transit::Loopback);
     let client = if is_private { client.no_proxy() } else { client };
-    let response = client.build().and_then(|client| client.get(url).send()?.error_for_status());
-    response.map_err(|error| {
-        Problem::environment("unreachable", format!("cannot fetch it: {}", flotilla_control::reason(error)))
+    let response = client.build().map_err(no_client)?.get(url).send();
+    response.and_then(reqwest::blocking::Response::error_for_status).map_err(|error| {
+        let hint = certificate_hint(&error);
+        Problem { hint, ..Problem::environment("unreachable", format!("cannot fetch it: {}", reason(error))) }
     })
 }
 

@@ -38,7 +38,7 @@ pub use control::Control;
 pub use doctor::finding::{Diagnosis, Severity};
 pub use doctor::{Checkup, check_deployment};
 pub use flotilla_signing::{Progress, Silent};
-pub use http::{http_client, is_certificate_fault, may_pass, reason};
+pub use http::http_client;
 pub use identity::issuers::Issuers;
 pub use identity::presented::Presented;
 pub use identity::session::{SESSION_LIFE, end_session, note_token_use, open_session, session_holder};

@@ -131,6 +131,7 @@ pub(super) fn until_stopped(
         tracing::warn!("cannot raise the limit on open files: {cause}");
     }
     let ledger = open_ledger(cx, &args)?;
+    let config = ledger.state().config().clone();
     let counting = if args.no_fleet_counts { Counting::Off } else { Counting::On };
     let replica = Replica::follow(
         ledger,
@@ -144,6 +145,12 @@ pub(super) fn until_stopped(
     };
     let tls = follow("certificate", args.tls_cert, args.tls_key)?;
     let admin_tls = follow("admin certificate", args.admin_tls_cert, args.admin_tls_key)?.or(tls.clone());
+    if let Some(certificate) = &tls {
+        certificate.warn_unless_for("base_url", &config.base_url);
+    }
+    if let (Some(_), Some(certificate), Some(sign_on)) = (&admin, &admin_tls, &config.sign_on) {
+        certificate.warn_unless_for("console_url", &sign_on.console_url);
+    }
     if admin_tls.is_some() && (admin.is_some() || counting == Counting::On) {
         keep_telling_of_certificates(&replica)?;
     }

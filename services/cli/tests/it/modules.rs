@@ -23,7 +23,7 @@ fn is_module(place: &Place) -> bool {
 
 /// The source files of every crate, from the top of the workspace.
 fn sources() -> Vec<PathBuf> {
-    let crates = ["compat", "signing", "workflows", "feeds", "archive", "delta", "services", "fuzz"];
+    let crates = ["compat", "signing", "workflows", "feeds", "archive", "delta", "net", "services", "fuzz"];
     let entries = crates.iter().flat_map(|folder| WalkDir::new(workspace().join(folder)));
     entries
         .map(|entry| entry.unwrap().path().strip_prefix(workspace()).unwrap().to_owned())

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use flotilla_compat::listed;
 use flotilla_feeds::{Site, url_of};
+use flotilla_net::{certificate_hint, no_client, reason};
 use flotilla_workflows::{BaseUrl, Config, Transit};
 use headers::{CacheControl, ContentRange, HeaderMapExt};
 use jiff::Timestamp;
@@ -15,7 +16,7 @@ use reqwest::tls::TlsInfo;
 use super::finding::{Findings, Severity};
 use crate::certificate::{certificate_expiry, read_certificate};
 use crate::control::Control;
-use crate::http::{get_public, http_client, is_certificate_fault, public_client, reason};
+use crate::http::{get_public, http_client, public_client};
 use crate::reports::served::{Seen, ServedFeed, served_feeds};
 use crate::text::read_limited;
 
@@ -46,16 +47,18 @@ fn check_address(setting: &str, url: &BaseUrl, now: Timestamp, found: &mut Findi
         return false;
     }
     let address = format!("{url}/readyz");
-    let response = match public_client(&address, PATIENCE).and_then(|client| client.get(&address).send()) {
+    let client = match public_client(&address, PATIENCE).map_err(no_client) {
+        Ok(client) => client,
+        Err(problem) => {
+            found.problem(&problem, "check this machine");
+            return false;
+        }
+    };
+    let response = match client.get(&address).send() {
         Ok(response) => response,
         Err(error) => {
-            let fix = match is_certificate_fault(&error) {
-                true => format!(
-                    "serve a current certificate for {}, with its whole chain; if its authority is your own, name that in SSL_CERT_FILE",
-                    url.host()
-                ),
-                false => "start the server, or correct its name, its port or its proxy".to_owned(),
-            };
+            let fix = certificate_hint(&error)
+                .unwrap_or_else(|| "start the server, or correct its name, its port or its proxy".to_owned());
             found.add(Severity::Fault, format!("{url} cannot be asked: {}", reason(error)), fix);
             return false;
         }

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use backon::{BlockingRetryable, ExponentialBuilder};
+use flotilla_net::{certificate_hint, may_pass, reason};
 use flotilla_workflows::{BaseUrl, Code, Problem, Result, Transit};
 use jsonwebtoken::jwk::Jwk;
 use serde_json::Value;
 use url::Url;
 
-use crate::http::{http_client, may_pass, reason};
+use crate::http::http_client;
 
 /// How long a key that the issuer has withdrawn may still be accepted.
 const KEPT: Duration = Duration::from_secs(600);
@@ -43,7 +44,11 @@ pub(super) fn fetch(issuer: &BaseUrl, url: &Url, bearer: Option<&str>) -> Result
         request.send()?.error_for_status()
     };
     let failed = |why: String| unusable(issuer, format!("cannot be read at {url}: {why}"));
-    let reply = ask.retry(RETRIES).when(may_pass).call().map_err(|error| failed(reason(error)))?;
+    let reply = ask.retry(RETRIES).when(may_pass).call().map_err(|error| {
+        let hint = certificate_hint(&error);
+        let problem = failed(reason(error));
+        Problem { hint: hint.or(problem.hint), ..problem }
+    })?;
     serde_json::from_reader(reply.take(MAX_DOCUMENT_BYTES))
         .map_err(|_| failed("its answer is not JSON".to_owned()))
 }

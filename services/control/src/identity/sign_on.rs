@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
+use flotilla_net::reason;
 use flotilla_signing::{Digest, Silent};
 use flotilla_workflows::plan::{Request, SignIn};
 use flotilla_workflows::{Author, BaseUrl, Problem, Result, SignOn, Transit};
@@ -26,7 +27,7 @@ use super::presented::Presented;
 use super::session::SESSION_LIFE;
 use crate::commit::Terms;
 use crate::control::Control;
-use crate::http::{http_client, reason};
+use crate::http::http_client;
 
 /// How the state of a command's attempt begins. Its loopback port follows.
 const FROM_COMMAND: &str = "port-";

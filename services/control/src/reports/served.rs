@@ -4,11 +4,12 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use flotilla_feeds::{StaticFeed, url_of};
+use flotilla_net::reason;
 use flotilla_workflows::BaseUrl;
 use reqwest::blocking::Client;
 use reqwest::header::HeaderMap;
 
-use crate::http::{public_client, reason};
+use crate::http::public_client;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 const AT_ONCE: usize = 16;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
 use flotilla_compat::in_variable;
+use flotilla_net::reason;
 use flotilla_workflows::plan::{Question, Readings};
 use flotilla_workflows::{Check, Config, Reading, Transit};
 use jiff::{SignedDuration, Timestamp};
@@ -71,8 +72,8 @@ fn fetch(question: &Question, check: &Check) -> Result<Vec<u8>, String> {
         request = request.bearer_auth(token.trim());
     }
     let reply = request.send().map_err(|cause| match cause.is_timeout() {
-        true => "its server takes too long",
-        false => "its server cannot be reached",
+        true => "its server takes too long".to_owned(),
+        false => format!("its server cannot be reached: {}", reason(cause)),
     })?;
     if !reply.status().is_success() {
         return Err(format!("its server replies {}", reply.status()));

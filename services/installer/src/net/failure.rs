@@ -1,5 +1,6 @@
 //! Failures of a request to the host, by whether trying again may help.
 
+use flotilla_net::{certificate_hint, innermost_cause};
 use flotilla_workflows::{Code, Problem};
 
 pub(crate) enum Failure {
@@ -24,8 +25,7 @@ impl From<Problem> for Failure {
     }
 }
 
-/// Gives the innermost cause, which is the one that says what happened.
-pub(crate) fn unreachable(url: &str, error: &dyn std::error::Error) -> Problem {
-    let cause = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error);
-    Problem::environment(Code::Unreachable, format!("cannot fetch {url}: {cause}"))
+pub(crate) fn unreachable(url: &str, error: &(dyn std::error::Error + 'static)) -> Problem {
+    let message = format!("cannot fetch {url}: {}", innermost_cause(error));
+    Problem { hint: certificate_hint(error), ..Problem::environment(Code::Unreachable, message) }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use flotilla_net::no_client;
 use flotilla_workflows::{Problem, Result};
 use reqwest::Client;
 use tokio::runtime::{Builder, Runtime};
@@ -34,7 +35,7 @@ impl Http {
             .pool_idle_timeout(IDLE)
             .build();
         Ok(Self {
-            client: client.map_err(Problem::io("prepare for HTTP"))?,
+            client: client.map_err(no_client)?,
             runtime: Some(runtime.map_err(Problem::io("prepare for HTTP"))?),
         })
     }

@@ -81,7 +81,7 @@ impl Door {
 }
 
 async fn shake_hands(tls: Certificate, stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-    let shaken = tokio::time::timeout(HANDSHAKE, tls.0.accept(stream)).await?;
+    let shaken = tokio::time::timeout(HANDSHAKE, tls.acceptor.accept(stream)).await?;
     shaken.inspect_err(|cause| tracing::debug!("a TLS handshake failed: {cause}"))
 }
 

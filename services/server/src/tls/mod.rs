@@ -8,7 +8,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use flotilla_control::certificate_expiry;
 use flotilla_store::{CertificateInUse, CertificateNote, Written};
-use flotilla_workflows::{Problem, Result};
+use flotilla_workflows::{BaseUrl, Problem, Result};
 use jiff::Timestamp;
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs;
@@ -33,7 +33,10 @@ impl ResolvesServerCert for InUse {
 
 /// What a listener needs in order to speak TLS.
 #[derive(Clone)]
-pub struct Certificate(pub(crate) TlsAcceptor);
+pub struct Certificate {
+    pub(crate) acceptor: TlsAcceptor,
+    in_use: Arc<InUse>,
+}
 
 /// Why `new` would shut out clients that `old` serves.
 fn objection(old: &Loaded, new: &Loaded, hosts: &[String], now: Timestamp) -> Option<String> {
@@ -98,13 +101,26 @@ impl Certificate {
             .with_no_client_auth()
             .with_cert_resolver(in_use.clone());
         config.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
-        let mut watch = Watch { label, files, texts, in_use, warning: None };
+        let mut watch = Watch { label, files, texts, in_use: in_use.clone(), warning: None };
         watch.turn(replica);
         replica.background.repeat(label, PACE, replica, move |replica| {
             watch.turn(replica);
             Ok(())
         })?;
-        Ok(Self(TlsAcceptor::from(Arc::new(config))))
+        Ok(Self { acceptor: TlsAcceptor::from(Arc::new(config)), in_use })
+    }
+
+    /// It is no reason not to start, since a CDN in front may know this server by another name.
+    pub fn warn_unless_for(&self, setting: &str, url: &BaseUrl) {
+        let loaded = self.in_use.0.load();
+        if !loaded.is_for(url.host()) {
+            tracing::warn!(
+                code = "bad_certificate",
+                "the certificate is for {}, and not for {}, the host of {setting}; unless a proxy is in front, clients will refuse it",
+                loaded.facts.names,
+                url.host()
+            );
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod message;
 mod place;
 
 use flotilla_compat::{Name, in_variable};
+use flotilla_net::reason;
 use flotilla_signing::WebhookKey;
 use flotilla_workflows::{Entry, Problem, Result, Transit};
 use jiff::Timestamp;
@@ -114,8 +115,7 @@ impl Delivery<'_> {
                 let retry_after = reply.headers().get("retry-after").and_then(|value| value.to_str().ok());
                 Answer::of(reply.status().as_u16(), retry_after, control.now())
             }
-            // The URL stays out of the message, which is logged.
-            Err(cause) => Answer::Failed(Problem::io("reach the receiver")(cause.without_url())),
+            Err(cause) => Answer::Failed(Problem::io("reach the receiver")(reason(cause))),
         }
     }
 }
