@@ -99,6 +99,9 @@ def test_every_key_is_made_in_the_device_and_stays_there(new, hsm, tmp_path):
     assert "ledger" in product.run("backup", tmp_path / "backup")["keys_in_hsm"]
     restored = replace(product, folder=tmp_path / "restored")
     restored.folder.mkdir()
+    unfinished = error(restored.using({"FLOTILLA_HSM_PIN": None}), "restore", tmp_path / "backup")
+    assert "but not yet the store" in unfinished["message"]
+    assert unfinished["hint"].endswith("run the same restore again")
     restored.run("restore", tmp_path / "backup")
     stage_app(restored, "1.2.0")
 

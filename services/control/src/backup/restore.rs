@@ -112,7 +112,7 @@ pub fn restore_backup(
         // The entry that stops things again is made first, so that the store never ends without it.
         let mut draft = Control::new(unpacked.ledger.clone(), &settings, CheckedClock::new(clock))?;
         draft.blobs = Blobs::new(store.clone());
-        recovered = recover(&mut draft, Loss::Assumed, author)?;
+        recovered = recover(&mut draft, Loss::Assumed, author).map_err(unfinished)?;
         copy_shown(&draft.ledger, &store, progress)?;
         if settings.store_is_in_git {
             git::add_rules(&store)?;
@@ -126,6 +126,13 @@ pub fn restore_backup(
         .map_err(|cause| cause.about("the keys and the store are back, but the site is not up to date"))?;
     backup.missing_keys = control.keyring.missing(control.state());
     Ok(RestoredBackup { backup, store: store.to_string(), keys: settings.keys, store_survived, recovered })
+}
+
+/// The config stays, since what is wrong may be in it, as when this machine reaches the HSM in another way.
+fn unfinished(cause: Problem) -> Problem {
+    let again = "then run the same restore again";
+    let hint = cause.hint.as_ref().map_or(again.to_owned(), |hint| format!("{hint}; {again}"));
+    cause.about("the config and the keys are back, but not yet the store").hint(hint)
 }
 
 /// Fails if the config or its store is of another product, or of another history.
