@@ -14,7 +14,7 @@ const VARIABLE: &str = "FLOTILLA_BACKUP_PASSPHRASE";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The backup. Its passphrase is asked for, or is in FLOTILLA_BACKUP_PASSPHRASE
+    /// The backup, or a folder for a new one. Its passphrase is asked for, or is in FLOTILLA_BACKUP_PASSPHRASE
     file: PathBuf,
     /// Write nothing: prove that this backup would restore
     #[arg(long)]
@@ -87,7 +87,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     };
     let Backup { product, entry, .. } = &backup;
     let blobs = counted(backup.blobs, "blob");
-    cx.ui.say(format!("{} holds {product} up to entry {entry}: its config, its keys and {blobs}. All of it was read and checked.", args.file.display()));
+    cx.ui.say(format!("{} holds {product} up to entry {entry}: its config, its keys and {blobs}. All of it was read and checked.", backup.file.display()));
     if let Some(behind) = backup.behind.filter(|behind| *behind > 0) {
         cx.ui.say(format!("The store has {behind} later entries."));
     }

@@ -100,12 +100,41 @@ fn a_backup_that_would_not_restore_says_why_and_writes_nothing() {
 
     product.ok("keys rotate cli");
     with_passphrase(&product, &format!("backup --check {backup}")).exits(1).says("lacks private keys: cli");
-    fs::remove_file(product.path(".flotilla/keys/component-browser.key")).unwrap();
-    with_passphrase(&product, &format!("backup {backup}")).exits(3).says("may be the last to have");
+    let key = product.path(".flotilla/keys/component-browser.key");
+    let saved = fs::read(&key).unwrap();
+    fs::remove_file(&key).unwrap();
+    with_passphrase(&product, &format!("backup {backup}")).exits(3).says("would lack: component-browser.key");
     let blob = product.json("show cli@1.0.0")["files"][0]["sha256"].take();
     product.write(&format!(".flotilla/store/blobs/sha256/{}", blob.as_str().unwrap()), "damaged");
+    fs::write(&key, saved).unwrap();
     with_passphrase(&product, &format!("backup {backup}")).exits(1).says("no backup was written");
     assert!(fs::read(backup).unwrap() == bytes);
+}
+
+#[test]
+fn a_backup_replaces_only_one_that_has_nothing_more() {
+    let product = Product::new();
+    let new = back_up(&product);
+    let command = format!("backup {}", new.path("a.backup").display());
+    let bytes = fs::read(new.path("a.backup")).unwrap();
+
+    let other = Product::new();
+    with_passphrase(&other, &command).exits(3).says("another product");
+    with_passphrase(&other, &format!("{command} --check")).exits(3).says("holds another ledger");
+    Run::of(other.command(&command).env("FLOTILLA_BACKUP_PASSPHRASE", "its own"))
+        .exits(3)
+        .says("does not open");
+    let root = product.path(".flotilla/keys/tuf-root.key");
+    fs::rename(&root, product.path("away")).unwrap();
+    with_passphrase(&product, &command).exits(3).says("would lack: tuf-root.key");
+    fs::rename(product.path("away"), &root).unwrap();
+    assert!(fs::read(new.path("a.backup")).unwrap() == bytes);
+
+    product.ship("cli@1.0.0", "");
+    with_passphrase(&product, &command).exits(0).says("up to entry 3");
+    let made = with_passphrase(&other, &format!("backup {} --json", new.path("").display())).exits(0).json();
+    with_passphrase(&other, &format!("backup --check {}", made["file"].as_str().unwrap())).exits(0);
+    assert_eq!(new.files_in("").len(), 2);
 }
 
 #[test]

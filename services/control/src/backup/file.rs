@@ -9,12 +9,14 @@ use age::secrecy::SecretString;
 use age::stream::StreamWriter;
 use flotilla_workflows::{Problem, Result};
 
-use crate::keys::source::MAX_KEY_BYTES;
+use crate::keys::inventory::Texts;
 use crate::text::{read_limited, unreadable};
 
 /// scrypt then takes 256 MiB, and about a second.
 const WORK: u8 = 18;
 const MOST_WORK: u8 = 20;
+/// Of a ledger entry, which is the largest of what is read whole.
+pub(super) const MAX_SMALL_BYTES: u64 = 16 << 20;
 const MARK: &[u8] = b"age-encryption.org/";
 
 pub struct Passphrase(SecretString);
@@ -41,19 +43,19 @@ impl Packer {
     }
 }
 
+/// Whether a file begins as a backup does.
+pub(super) fn has_mark(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MARK.len() as u64).read_to_end(&mut start));
+    read.map(|_| start == MARK).map_err(unreadable(path))
+}
+
 /// Writes a backup beside `path`. It takes that name only when the caller persists it.
 pub(super) fn write(
     path: &Path,
     passphrase: &Passphrase,
     fill: impl FnOnce(&mut Packer) -> Result<()>,
 ) -> Result<tempfile::NamedTempFile> {
-    let mut start = Vec::new();
-    let present = File::open(path).and_then(|file| file.take(MARK.len() as u64).read_to_end(&mut start));
-    if path.is_dir() || (present.is_ok() && !start.is_empty() && start != MARK) {
-        let problem =
-            Problem::input("bad_input", format!("{} is there already, and is not a backup", path.display()));
-        return Err(problem.hint("name a new file"));
-    }
     let failed = Problem::io(format!("write {}", path.display()));
     let file = tempfile::NamedTempFile::new_in(Path::new(".").join(path.parent().unwrap_or(path)))
         .map_err(&failed)?;
@@ -100,24 +102,19 @@ fn open(path: &Path, passphrase: &Passphrase) -> Result<tar::Archive<impl Read +
     Ok(tar::Archive::new(stream))
 }
 
-/// Gives `take` the name and the text of each key file. They come before the store, which is not read.
-pub(super) fn read_keys(
-    path: &Path,
-    passphrase: &Passphrase,
-    mut take: impl FnMut(&str, &str),
-) -> Result<()> {
+/// The texts of the files that come before the store, by their names. The store is not read.
+pub(super) fn read_front(path: &Path, passphrase: &Passphrase) -> Result<Texts> {
+    let mut texts = Texts::new();
     for entry in open(path, passphrase)?.entries().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if name.starts_with("store/") {
             break;
         }
-        if let Some(name) = name.strip_prefix("keys/") {
-            let bytes = zeroize::Zeroizing::new(read_limited(entry, MAX_KEY_BYTES).map_err(damaged)?);
-            take(name, &String::from_utf8_lossy(&bytes));
-        }
+        let bytes = zeroize::Zeroizing::new(read_limited(entry, MAX_SMALL_BYTES).map_err(damaged)?);
+        texts.insert(name, String::from_utf8_lossy(&bytes).into_owned().into());
     }
-    Ok(())
+    Ok(texts)
 }
 
 /// Gives `take` the name, the size and the contents of each file. It fails unless all of the backup is whole.

@@ -1,10 +1,11 @@
 //! One file that holds all that a new machine needs: the config, the keys and the store.
 
+mod earlier;
 mod file;
 pub(crate) mod restore;
 mod unpacked;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flotilla_signing::{Counted, Progress};
 use flotilla_store::{BackupNote, backed_up_keys};
@@ -12,9 +13,8 @@ use flotilla_workflows::{Problem, Result, State};
 use serde::Serialize;
 
 use crate::control::Control;
-use crate::keys::hsm::key::is_reference;
-use crate::keys::inventory::{MissingKey, Texts, key_digests};
-use crate::keys::keyring::{Keyring, is_signing_key_name};
+use crate::keys::inventory::{MissingKey, key_digests};
+use crate::keys::keyring::Keyring;
 use crate::text::unreadable;
 pub use file::Passphrase;
 use unpacked::{CONFIG, FORMAT, MANIFEST, Manifest, Unpacked};
@@ -22,6 +22,7 @@ use unpacked::{CONFIG, FORMAT, MANIFEST, Manifest, Unpacked};
 /// What a backup was found to hold.
 #[derive(Debug, Clone, Serialize)]
 pub struct Backup {
+    pub file: PathBuf,
     pub product: String,
     /// Its last entry.
     pub entry: u64,
@@ -37,7 +38,7 @@ pub struct Backup {
 }
 
 impl Backup {
-    fn of(unpacked: &Unpacked, newest: Option<&State>) -> Self {
+    fn of(file: &Path, unpacked: &Unpacked, newest: Option<&State>) -> Self {
         let state = unpacked.ledger.state();
         let keyring = Keyring::of_folder(unpacked.keys());
         let held = keyring.held(state).unwrap_or_default();
@@ -45,6 +46,7 @@ impl Backup {
             Vec::from_iter(held.into_iter().filter(|one| one.key.is_in_hsm()).map(|one| one.name));
         keys_in_hsm.dedup();
         Self {
+            file: file.to_owned(),
             keys_in_hsm,
             product: state.config().product.clone(),
             entry: state.seq(),
@@ -64,26 +66,45 @@ pub fn check_backup(
     progress: &dyn Progress,
 ) -> Result<Backup> {
     let unpacked = Unpacked::read(path, passphrase, None, progress)?;
+    if let Some(live) = live
+        && live.ledger.entry(1)?.id != unpacked.ledger.entry(1)?.id
+    {
+        let theirs = &unpacked.ledger.state().config().product;
+        let message = format!(
+            "{} would restore, but is not of the product in {}: it holds another ledger, of {theirs}",
+            path.display(),
+            live.settings.file.display()
+        );
+        return Err(
+            Problem::refused("diverged", message).hint("to back up this product, run: flotilla backup ~/")
+        );
+    }
     let is_its_past =
         |live: &&Control| live.ledger.confirm(&unpacked.ledger.checkpoint(), "the backup").is_ok();
-    Ok(Backup::of(&unpacked, live.filter(is_its_past).map(Control::state)))
+    Ok(Backup::of(path, &unpacked, live.filter(is_its_past).map(Control::state)))
 }
 
-/// Writes a backup, and reads it back before it takes the place of an earlier one.
+/// A name in `folder` that says what the backup is of, and when it was made.
+fn file_in(folder: &Path, control: &Control) -> PathBuf {
+    let product = control.state().config().product.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    folder.join(format!("{product}-{}.backup", control.now().strftime("%Y%m%dT%H%M%SZ")))
+}
+
+/// Writes a backup, and reads it back before it takes the place of an earlier one. `place` is a file, or a
+/// folder for a new one.
 pub fn back_up(
     control: &Control,
-    path: &Path,
+    place: &Path,
     passphrase: &Passphrase,
     progress: &dyn Progress,
 ) -> Result<Backup> {
+    let path = &if place.is_dir() { file_in(place, control) } else { place.to_owned() };
     let settings = &control.settings;
     settings.check_is_private(path)?;
     let manifest = serde_json::json!(Manifest { format: FORMAT, checkpoint: control.ledger.checkpoint() });
     let config = std::fs::read(&settings.file).map_err(unreadable(&settings.file))?;
     let keys = control.keyring.as_files(control.state(), settings.webhooks.keys())?;
-    if keys.values().any(|text| is_reference(text)) && path.exists() {
-        check_holds_no_other_key(path, passphrase, &keys)?;
-    }
+    earlier::check_replaceable(control, path, passphrase, &keys)?;
     let store = control.ledger.store();
     let failed = Problem::io(format!("write {}", path.display()));
 
@@ -102,40 +123,12 @@ pub fn back_up(
     })?;
     let backup = check_backup(written.path(), passphrase, Some(control), progress)
         .map_err(|fault| unsound(fault.message))?;
-    let lacks_keys = backup.missing_keys.iter().filter(|key| key.is_needed).map(|key| &key.key);
-    let lacking = flotilla_compat::listed(lacks_keys);
-    if !lacking.is_empty() && path.exists() {
-        let message = format!(
-            "this machine lacks keys ({lacking}) that the backup in {} may be the last to have",
-            path.display()
-        );
-        return Err(Problem::refused("missing_key", message).hint("name a new file"));
-    }
     written.persist(path).map_err(|cause| failed(cause.error))?;
-    if lacking.is_empty() {
+    if !backup.missing_keys.iter().any(|key| key.is_needed) {
         // The backup is good without it, and may have been made with a role that only reads.
         drop(BackupNote::new(control.now(), backup.entry, key_digests(control.state())).write(store));
     }
-    Ok(backup)
-}
-
-/// A backup from before keys moved into an HSM may be their last copy outside it.
-fn check_holds_no_other_key(earlier: &Path, passphrase: &Passphrase, keys: &Texts) -> Result<()> {
-    let mut lost = Vec::new();
-    let read = file::read_keys(earlier, passphrase, |name, text| {
-        if is_signing_key_name(name) && !is_reference(text) && keys.values().all(|kept| **kept != text) {
-            lost.push(name.to_owned());
-        }
-    });
-    let why = match read {
-        Ok(()) if lost.is_empty() => return Ok(()),
-        Ok(()) => {
-            format!("it holds private keys that a new one would lack: {}", flotilla_compat::listed(lost))
-        }
-        Err(cause) => format!("it may hold private keys that a new one would lack, and {cause}"),
-    };
-    let message = format!("{} is not replaced, since {why}", earlier.display());
-    Err(Problem::refused("missing_key", message).hint("name a new file"))
+    Ok(Backup { file: path.clone(), ..backup })
 }
 
 fn unsound(why: String) -> Problem {

@@ -105,7 +105,7 @@ pub fn restore_backup(
         Unpacked::read(path, passphrase, Some(&store), progress)?;
     }
     place_keys(&unpacked.keys(), &settings.keys)?;
-    let mut backup = Backup::of(&unpacked, None);
+    let mut backup = Backup::of(path, &unpacked, None);
 
     let mut recovered = Recovered::default();
     if !store_survived {

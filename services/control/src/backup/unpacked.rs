@@ -11,15 +11,13 @@ use flotilla_workflows::{Problem, Result};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::file::{self, Passphrase, damaged};
+use super::file::{self, MAX_SMALL_BYTES, Passphrase, damaged};
 use crate::config::settings::Settings;
 use crate::text::read_limited;
 
 pub(super) const MANIFEST: &str = "backup.json";
 pub(super) const CONFIG: &str = "flotilla.toml";
 pub(super) const FORMAT: u32 = 1;
-/// Of a ledger entry, which is the largest of what is read whole.
-const MAX_SMALL_BYTES: u64 = 16 << 20;
 
 /// The first file in a backup. The config follows it, then `keys/`, then `store/`.
 #[derive(Serialize, Deserialize)]
@@ -40,7 +38,7 @@ fn digest_in(key: &str) -> Option<Digest> {
     key.strip_prefix("blobs/sha256/").or(key.strip_prefix("replaced/"))?.split('/').next()?.parse().ok()
 }
 
-fn check_format(bytes: &[u8]) -> Result<Manifest> {
+pub(super) fn check_format(bytes: &[u8]) -> Result<Manifest> {
     let json: serde_json::Value = serde_json::from_slice(bytes).map_err(damaged)?;
     if json["format"] != FORMAT {
         let message =

@@ -16,7 +16,7 @@ pub struct NewKeys {
     pub advice: String,
 }
 
-const BACK_UP: &str = "To make a backup, run: flotilla backup ~/flotilla.backup";
+const BACK_UP: &str = "To make a backup, run: flotilla backup ~/";
 
 fn names(files: &[&PathBuf]) -> String {
     listed(files.iter().filter_map(|file| file.file_name()).map(|name| name.display()))
