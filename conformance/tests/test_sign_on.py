@@ -111,6 +111,11 @@ def test_people_sign_on_propose_approve_halt_and_sign_out(binary, tmp_path):
             assert "as ann@example.com: manager" in login.communicate(timeout=PATIENCE)[0]
         (saved,) = desk.folder.glob(".local/share/flotilla/logins/*")
         assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+        first = desk.using({"FLOTILLA_TOKEN": json.loads(saved.read_text())["token"]})
+        with logging_in(desk) as (login, url):
+            acme.at_provider(url, "ann")
+            login.communicate(timeout=PATIENCE)
+        assert "your session has ended" in first.attempt("status").stdout
         proposal = json.loads(desk.attempt("promote", "stable", "app@1.0.0").stdout)["proposal"]
         assert "self_approval" in desk.attempt("approve", proposal).stdout
 
@@ -174,7 +179,7 @@ def test_a_public_client_works_and_each_refusal_says_why(binary, tmp_path):
         with logging_in(acme.desk("bob")) as (login, address):
             acme.provider.close()
             state = re.search("state=[^&]+", address)[0]
-            assert "gave no answer" in login.communicate(f"/?code=x&{state}\n", PATIENCE)[0]
+            assert "gave no tokens" in login.communicate(f"/?code=x&{state}\n", PATIENCE)[0]
             assert login.returncode == 1
         wait_until(lambda: "cannot be read" in acme.at_door().text(), "the console names the provider")
         assert desk.run("token", "whoami")["actor"] == "ann@example.com"

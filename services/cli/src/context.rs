@@ -35,7 +35,8 @@ impl<'a> Context<'a> {
             return Err(Problem::input(
                 "usage",
                 "--break-glass is for working straight on the store, not through --server",
-            ));
+            )
+            .hint("run it where the keys are, without --server or FLOTILLA_SERVER"));
         }
         let Some(server) = &self.global.server else { return Ok(None) };
         Remote::new(server, self.plain_http(), self.global.reason.as_deref()).map(Some)

@@ -105,8 +105,8 @@ impl<'a> Remote<'a> {
         Ok(Self { server, plain_http, reason, client, session: None })
     }
 
-    pub(crate) fn using(self, session: &'a TokenSecret) -> Self {
-        Self { session: Some(session), ..self }
+    pub(crate) fn using(&self, session: &'a TokenSecret) -> Self {
+        Self { session: Some(session), client: self.client.clone(), ..*self }
     }
 
     /// `FLOTILLA_TOKEN`, or in GitHub Actions a new OIDC token, since those last only minutes, or else

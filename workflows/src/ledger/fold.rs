@@ -230,8 +230,8 @@ impl State {
             self.earlier_urls.push(self.config.base_url.clone());
         }
         self.earlier_urls.retain(|url| *url != config.base_url);
+        self.team.change_provider(self.config.sign_on.as_deref(), config.sign_on.as_deref());
         self.config = Arc::new(config.clone());
-        self.team.drop_unvouched_approvals(config);
         self.forget_displaced_sides();
     }
 

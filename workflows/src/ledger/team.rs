@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{Archive, Event};
 use super::state::State;
-use crate::config::{ChannelScope, Config, Grant, Renamed, TeamRole};
+use crate::config::{ChannelScope, Grant, Renamed, SignOn, TeamRole};
 use crate::problem::{Problem, Result};
 use crate::team::{
     Author, Candidate, End, Label, Party, Passed, Proposal, ProposalId, Token, Via, Vouched, session_ended,
@@ -127,14 +127,27 @@ impl Team {
         Some(())
     }
 
-    /// Where sign-on is set up, an approval counts only if that provider vouched for it.
-    pub(super) fn drop_unvouched_approvals(&mut self, config: &Config) {
-        let Some(sign_on) = &config.sign_on else { return };
-        let counts = |party: &Party| {
-            party.token.and_then(|sha256| self.tokens.get(&sha256)?.vouched_by(sign_on)).is_some()
+    /// Follows an edit of the config that sets up a provider, names another, or takes it away.
+    pub(super) fn change_provider(&mut self, old: Option<&SignOn>, new: Option<&SignOn>) {
+        if old.map(|old| &old.issuer) == new.map(|new| &new.issuer) {
+            return;
+        }
+        // They stay ended if their provider comes back.
+        let sessions = self.tokens.values().filter(|token| token.vouched.is_some());
+        Arc::make_mut(&mut self.signed_out).extend(sessions.map(|token| (token.sha256, token.expires_at)));
+
+        let is_unvouched = |party: &Party, sign_on: Option<&SignOn>| {
+            let token = party.token.and_then(|sha256| self.tokens.get(&sha256));
+            sign_on.is_some_and(|sign_on| token.and_then(|token| token.vouched_by(sign_on)).is_none())
         };
         for open in Arc::make_mut(&mut self.proposals).values_mut().filter(|one| one.end.is_none()) {
-            Arc::make_mut(open).approvals.retain(counts);
+            let open = Arc::make_mut(open);
+            open.approvals.retain(|party| !is_unvouched(party, new));
+            // What a token has proposed takes one more approval where there is a provider.
+            if open.needed > 0 && open.proposer.token.is_some() {
+                open.needed -= u8::from(is_unvouched(&open.proposer, old));
+                open.needed = open.needed.saturating_add(is_unvouched(&open.proposer, new).into());
+            }
         }
     }
 

@@ -36,9 +36,11 @@ fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
 }
 
 impl SignOn {
-    /// Whether the claims say both who someone is, and which groups they are in.
+    /// Whether the claims say who someone is, whether that is verified, and which groups they are in.
     pub fn has_all_in(&self, claims: &Value) -> bool {
-        !claim(claims, &self.name_claim).is_null() && !claim(claims, &self.groups_claim).is_null()
+        let has = |name: &str| !claim(claims, name).is_null();
+        let is_named = has(&self.name_claim) && (self.name_claim != "email" || has("email_verified"));
+        is_named && has(&self.groups_claim)
     }
 
     /// The person behind `claims`, which the caller has checked to be the provider's.
@@ -80,7 +82,10 @@ impl SignOn {
 
     fn no_rights(&self, name: &Label, groups: &[&str]) -> Problem {
         let found = match groups {
-            [] => format!("the provider lists no groups under the claim {}", self.groups_claim),
+            [] => format!("the provider lists no groups by name under the claim {}", self.groups_claim),
+            [one] if one.contains(',') => {
+                format!("the provider sends {one:?} as one group, and must send a list")
+            }
             _ => format!("the provider lists {}", listed(groups.iter().take(SHOWN_GROUPS))),
         };
         Problem::refused(Code::Forbidden, format!("{name} is in no group that has a role here: {found}"))

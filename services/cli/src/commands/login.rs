@@ -92,6 +92,15 @@ fn await_answer(listener: TcpListener, attempt: &Attempt, ui: &Ui) -> Result<Arr
     })
 }
 
+/// Returns the entry, or `None` if the session was over already.
+fn end(remote: &Remote, session: &TokenSecret) -> Result<Option<u64>> {
+    match remote.using(session).call(&Logout {}) {
+        Ok(outcome) => Ok(outcome.entry),
+        Err(over) if over.is(Code::Unauthenticated) => Ok(None),
+        Err(problem) => Err(problem),
+    }
+}
+
 pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let remote = remote(cx, "login")?;
     let failed = Problem::io("listen on this machine for the browser");
@@ -110,6 +119,7 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
     let (answer, browser) = await_answer(listener, &attempt, cx.ui)?;
     // Made here, so that a reply which is logged somewhere does not hold it.
     let secret = TokenSecret::generate().map_err(Problem::from)?;
+    let earlier = logins::saved(remote.server);
     let caller = remote.open(&FinishLogin { attempt, answer, sha256: secret.digest() });
     let caller = caller.and_then(|caller| logins::save(remote.server, &secret).map(|()| caller));
     match (browser, &caller) {
@@ -122,6 +132,10 @@ pub(crate) fn run(cx: &Context, args: Args) -> Done {
         (None, _) => {}
     }
     let caller = caller?;
+    // This machine has forgotten that session, so nobody could end it later.
+    if let Some(Err(problem)) = earlier.map(|earlier| end(&remote, &earlier)) {
+        cx.ui.warn(problem.about("your earlier session goes on until it expires"));
+    }
     let hours = SESSION_LIFE.as_hours();
     cx.ui.say(format!(
         "Signed in to {} for {hours} hours, as {}: {}",
@@ -143,9 +157,8 @@ pub(crate) fn logout(cx: &Context) -> Done {
         return Ok(json!({ "changed": false }));
     };
     // Until the plane has ended it, the file is the only way to try again.
-    let entry = match remote.using(&session).call(&Logout {}) {
-        Ok(outcome) => outcome.entry,
-        Err(over) if over.is(Code::Unauthenticated) => None,
+    let entry = match end(&remote, &session) {
+        Ok(entry) => entry,
         Err(problem) => {
             let hint = format!(
                 "try again later; or so that only this machine forgets it, delete {}",

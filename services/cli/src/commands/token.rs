@@ -93,12 +93,14 @@ fn revoke(cx: &Context, asked: Revoke) -> Done {
     }
     let Revocation { outcome, revoked, kept } = cx.call(asked.clone())?;
     let verb = if asked.dry_run { "would be" } else { "is" };
-    let verb = if revoked.iter().any(|token| token.name == *name) { verb } else { "was already" };
+    let is_theirs = |token: &Token| token.name == *name || token.person == *name;
+    let verb = if revoked.iter().any(is_theirs) { verb } else { "was already" };
     cx.ui.say(format!("The token {name} {verb} revoked."));
     let issued = Vec::from_iter(revoked.iter().filter(|token| token.name != *name));
     if !issued.is_empty() {
         let verb = if asked.dry_run { "would be" } else { "are" };
-        cx.ui.say(format!("These came from it, and {verb} revoked too:\n{}", tabled(issued)));
+        let also = if issued.iter().copied().any(is_theirs) { " or are that person's" } else { "" };
+        cx.ui.say(format!("These came from it{also}, and {verb} revoked too:\n{}", tabled(issued)));
     }
     if !kept.is_empty() {
         cx.ui.say(format!("These came from a token of that name, and stay valid:\n{}", tabled(&kept)));

@@ -4,7 +4,7 @@ use jsonwebtoken::{Algorithm, EncodingKey};
 use serde_json::{Value, json};
 
 use crate::support::issuer::{published, rsa_key, signed};
-use crate::support::{Mock, Product, Run, Server, Team};
+use crate::support::{Mock, Product, Run, Server, Team, eventually};
 
 const AUDIENCE: &str = "https://admin.example.com";
 
@@ -214,4 +214,27 @@ fn a_release_outlasts_failed_fetches_of_the_issuers_keys_and_of_the_jobs_token()
     Run::of(&mut job).exits(0);
     assert_eq!(issuer.mock.heard().len(), 7);
     assert_eq!(team.product.json("status")["staged"], json!(["cli@1.0.0"]));
+}
+
+#[test]
+fn a_new_key_under_an_old_id_is_fetched_and_known_keys_outlast_a_failed_fetch() {
+    let keys = [rsa_key(), rsa_key()];
+    let public = keys.each_ref().map(published);
+    // It has the first key for one fetch, the second for the next, and is then down.
+    let mock = Mock::start(move |own, heard, before| match (public.get(before / 2), heard.uri.path()) {
+        (None, _) => (503, String::new()),
+        (Some(key), "/keys") => (200, json!({ "keys": [key] }).to_string()),
+        (Some(_), _) => (200, json!({ "issuer": own, "jwks_uri": format!("{own}/keys") }).to_string()),
+    });
+    let [old, key] = keys;
+    let issuer = Issuer { mock, key };
+    let team = Team::new(&issuer.trust("ref = 'refs/heads/main'"));
+    let status = |token: &str| team.send(Some(token), "GET", "/api/v1/whoami", &[], &[]).status;
+    let by_old = issuer.signed(&old, Algorithm::RS256, json!({}));
+    let by_new = issuer.token(json!({}));
+    assert_eq!(status(&by_old), 200);
+    eventually("the new key is fetched", || status(&by_new) == 200);
+    assert_eq!(status(&by_old), 401);
+    eventually("a fetch fails", || status(&by_old) == 503);
+    assert_eq!(status(&by_new), 200);
 }

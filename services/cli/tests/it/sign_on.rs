@@ -45,6 +45,7 @@ fn an_id_token_that_is_wrong_in_any_one_way_lets_nobody_in() {
         (json!({ "email_verified": false }), "has not verified"),
         (json!({ "groups": ["Managers", "sales"] }), "the provider lists Managers, sales"),
         (json!({ "groups": null }), "lists no groups"),
+        (json!({ "groups": "managers,on-call" }), "as one group"),
     ] {
         refused(why, &|url| provider.vouch(url, "ann", &["managers"], &changes));
     }
@@ -62,6 +63,15 @@ fn an_id_token_that_is_wrong_in_any_one_way_lets_nobody_in() {
     );
     refused("not a signed token", &|_| provider.will_say(Some("eyJhbGciOiJub25lIn0.e30.".into()), json!({})));
     refused("is missing", &|_| provider.will_say(None, json!({})));
+    refused("has not verified", &|url| {
+        let token = signed(
+            &provider.key,
+            Algorithm::RS256,
+            provider.claims(url, "ann", &["managers"]),
+            &json!({ "email_verified": null }),
+        );
+        provider.will_say(Some(token), json!({ "sub": "ann", "email_verified": false }));
+    });
     refused("someone else", &|url| {
         let token = signed(
             &provider.key,
@@ -181,6 +191,7 @@ fn changing_the_provider_takes_approval_and_approvals_by_tokens_lapse_when_it_co
     team.desk.configure(&provider.config());
     team.ok("root", "apply").says("https://admin.example.com/sign-on/done");
     assert_eq!(team.json("guest", "proposals")["proposals"][0]["approvals"], json!([]));
+    team.ok("guest", "proposals").says("0 of 3");
 
     let config = std::fs::read_to_string(team.desk.path("flotilla.toml")).unwrap();
     for edited in [
@@ -196,7 +207,7 @@ fn changing_the_provider_takes_approval_and_approvals_by_tokens_lapse_when_it_co
 #[test]
 fn signing_out_leaves_a_proposal_standing_and_revoking_a_person_ends_all_that_is_theirs() {
     let provider = Provider::start();
-    let team = team_of(&provider, APPROVAL);
+    let mut team = team_of(&provider, APPROVAL);
     team.ship("cli@1.0.0");
     team.ship("extension@1.0.0");
     let [laptop, phone] = [(); 2].map(|()| provider.sign_in(&team, "ann", &["managers"]));
@@ -208,9 +219,31 @@ fn signing_out_leaves_a_proposal_standing_and_revoking_a_person_ends_all_that_is
 
     let second = team.propose(&phone, "promote stable extension@1.0.0");
     assert_eq!(team.ok("root", "token list").out.matches("(signed on)").count(), 2);
-    team.ok("root", "token revoke ann@example.com");
+    team.issue("root", "laptop", "--role manager --person Ann@example.com");
+    team.ok("root", "token revoke ann@example.com").says("laptop");
+    team.refused("laptop", "status", "unauthenticated");
+    let hint = team.run("root", "token revoke bo@example.com").exits(2).hinted_command();
+    assert!(hint.starts_with("token list"), "{hint}");
     team.run(&phone, "status").exits(3).says("your session was revoked");
     team.run(bob, &format!("approve {second}")).exits(3).says("is void");
+}
+
+#[test]
+fn a_session_stays_ended_when_its_provider_comes_back() {
+    let provider = Provider::start();
+    let team = team_of(&provider, "");
+    let config = std::fs::read_to_string(team.product.path("flotilla.toml")).unwrap();
+    for edited in [
+        config.replace(&provider.config(), ""),
+        config.replace(&provider.mock.url, "https://mine.example.com"),
+    ] {
+        let ann = &provider.sign_in(&team, "ann", &["managers"]);
+        team.product.write("flotilla.toml", edited);
+        team.product.ok("apply").says("every sign-on session ends");
+        team.product.write("flotilla.toml", &config);
+        team.product.ok("apply");
+        team.refused(ann, "status", "unauthenticated").says("your session has ended");
+    }
 }
 
 fn cookie(reply: &crate::support::Reply, name: &str) -> String {

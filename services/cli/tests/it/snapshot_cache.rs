@@ -50,7 +50,7 @@ fn a_snapshot_of_another_version_is_no_fault_still_witnesses_the_tail_and_is_mad
 
     product.ok("halt alpha cli@1.0.0");
     let made: Value = serde_json::from_slice(&fs::read(snapshot(&product, 102)).unwrap()).unwrap();
-    assert_eq!(made["body"]["version"], 11);
+    assert_eq!(made["body"]["version"], 12);
     fs::write(product.entry_path(50), "unread").unwrap();
     assert_eq!(product.json("status")["entry"], 102);
 }
@@ -59,7 +59,7 @@ fn a_snapshot_of_another_version_is_no_fault_still_witnesses_the_tail_and_is_mad
 fn a_snapshot_of_another_version_is_believed_only_with_the_ledgers_signature() {
     let product = long_lived();
     let path = snapshot(&product, 100);
-    replace_in(&path, "\"body\":{\"version\":11", "\"body\":{\"version\":12");
+    replace_in(&path, "\"body\":{\"version\":12", "\"body\":{\"version\":13");
     assert_eq!(product.unchanged(1, "verify --json").json()["faults"][0]["code"], "snapshot_damaged");
     fs::rename(&path, snapshot(&product, 500)).unwrap();
     assert_eq!(product.json("status")["entry"], 101);

@@ -92,7 +92,12 @@ impl Published {
     }
 }
 
-type Fetched = Option<(Instant, Result<Arc<Published>>)>;
+#[derive(Default)]
+struct Fetched {
+    /// It outlasts a later try that fails.
+    good: Option<(Instant, Arc<Published>)>,
+    last: Option<(Instant, Result<Arc<Published>>)>,
+}
 
 /// Each issuer has its own lock, so one that is slow delays only its own people and jobs.
 #[derive(Default)]
@@ -109,13 +114,21 @@ impl Issuers {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(issuer.to_string()).or_default(),
         );
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        let will_do = |(at, found): &(Instant, Result<Arc<Published>>)| {
-            at.elapsed() < if found.as_ref().is_ok_and(|found| is_enough(found)) { KEPT } else { PAUSE }
-        };
-        let fetched = slot.take().filter(will_do).unwrap_or_else(|| {
-            let found = Published::fetch(issuer).map(Arc::new);
-            (Instant::now(), found)
-        });
-        slot.insert(fetched).1.clone()
+        if let Some((at, good)) = &slot.good
+            && at.elapsed() < KEPT
+            && is_enough(good)
+        {
+            return Ok(Arc::clone(good));
+        }
+        if let Some((_, found)) = slot.last.as_ref().filter(|(at, _)| at.elapsed() < PAUSE) {
+            return found.clone();
+        }
+        let found = Published::fetch(issuer).map(Arc::new);
+        let now = Instant::now();
+        if let Ok(good) = &found {
+            slot.good = Some((now, Arc::clone(good)));
+        }
+        slot.last = Some((now, found.clone()));
+        found
     }
 }

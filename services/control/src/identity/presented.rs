@@ -5,9 +5,11 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation};
 use serde_json::Value;
 
-use super::issuers::Issuers;
+use super::issuers::{Issuers, Published};
 
 const CLOCK_SKEW_SECONDS: u64 = 30;
+const UNSIGNED: &str =
+    "is not signed by a key of its issuer; if that has just changed its keys, try again in 5 seconds";
 
 /// A token that has not been checked.
 pub struct Presented {
@@ -33,24 +35,23 @@ impl Presented {
         if matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
             return Err(refuse("is not signed with a public key"));
         }
-        let id = header.kid.as_deref();
-        let published = issuers.get(issuer, |published| published.key(id).is_some())?;
-        let key = published
-            .key(id)
-            .and_then(|key| DecodingKey::from_jwk(key).ok())
-            .ok_or_else(|| refuse("is not signed by a key of its issuer"))?;
         let mut rules = Validation::new(header.alg);
         rules.validate_aud = false;
         rules.validate_nbf = true;
         rules.leeway = CLOCK_SKEW_SECONDS;
-        let token =
-            jsonwebtoken::decode::<Value>(text, &key, &rules).map_err(|cause| match cause.kind() {
-                ErrorKind::ExpiredSignature => refuse("has expired"),
-                ErrorKind::ImmatureSignature => refuse("is not valid yet"),
-                ErrorKind::MissingRequiredClaim(_) => refuse("has no expiry"),
-                _ => refuse("is not signed by a key of its issuer"),
-            })?;
-        Ok(token.claims)
+        let check = |published: &Published| {
+            let key = published.key(header.kid.as_deref()).and_then(|key| DecodingKey::from_jwk(key).ok());
+            let token = jsonwebtoken::decode::<Value>(text, &key.ok_or(UNSIGNED)?, &rules);
+            token.map(|token| token.claims).map_err(|cause| match cause.kind() {
+                ErrorKind::ExpiredSignature => "has expired",
+                ErrorKind::ImmatureSignature => "is not valid yet",
+                ErrorKind::MissingRequiredClaim(_) => "has no expiry",
+                _ => UNSIGNED,
+            })
+        };
+        // An issuer may give a new key the id of an old one.
+        let published = issuers.get(issuer, |published| check(published) != Err(UNSIGNED))?;
+        check(&published).map_err(refuse)
     }
 
     /// The CI job that it stands for.

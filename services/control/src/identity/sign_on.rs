@@ -89,7 +89,9 @@ fn configured(control: &Control) -> Result<&SignOn> {
 fn client(control: &Control, sign_on: &SignOn, provider: &Published) -> Result<Client> {
     let named = provider.description["issuer"].as_str().unwrap_or_default();
     if named.parse::<BaseUrl>().ok().as_ref() != Some(&sign_on.issuer) {
-        return Err(unusable(&sign_on.issuer, format!("calls itself {named:.200}")));
+        let hint = "an admin must make issuer under [sign_on] that very address; where nobody can sign in to \
+            approve it, apply it where the keys are, with --break-glass REASON";
+        return Err(unusable(&sign_on.issuer, format!("calls itself {named:.200}")).hint(hint));
     }
     let redirect = RedirectUrl::new(sign_on.redirect_uri()).map_err(Problem::io("make the redirect URI"))?;
     let mut client = Client::<EndpointNotSet>::new(ClientId::new(sign_on.client_id.clone()))
@@ -147,6 +149,9 @@ fn post(request: HttpRequest) -> io::Result<HttpResponse> {
     let request = reqwest::blocking::Request::try_from(request).map_err(failed)?;
     let client = http_client(Transit::to(request.url())).map_err(io::Error::other)?;
     let reply = client.execute(request).map_err(failed)?;
+    if reply.status().is_server_error() {
+        return Err(io::Error::other(format!("its server replies {}", reply.status())));
+    }
     let mut response = HttpResponse::default();
     *response.status_mut() = reply.status();
     *response.headers_mut() = reply.headers().clone();
@@ -181,7 +186,7 @@ fn explained(control: &Control, issuer: &BaseUrl, cause: NotRedeemed) -> Problem
             };
             Problem::unauthenticated(format!("the provider refused: {:.300}", refusal.to_string())).hint(hint)
         }
-        RequestTokenError::Request(cause) => unusable(issuer, format!("gave no answer: {cause}")),
+        RequestTokenError::Request(cause) => unusable(issuer, format!("gave no tokens: {cause}")),
         RequestTokenError::Parse(..) | RequestTokenError::Other(_) => {
             unusable(issuer, "answered with something else than tokens")
         }

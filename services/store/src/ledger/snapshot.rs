@@ -14,7 +14,7 @@ use super::{numbered, numbers};
 use crate::backend::{Headers, Store, Upload};
 
 /// Raise it with any change to the shape of `State`, or to what the same entries fold into.
-const VERSION: u32 = 11;
+const VERSION: u32 = 12;
 pub(crate) const INTERVAL: u64 = 100;
 const KEPT: usize = 2;
 const KIND: &str = "snapshot";

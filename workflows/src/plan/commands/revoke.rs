@@ -53,7 +53,8 @@ impl RevokeToken {
     }
 
     /// A name is free again once its token has expired or been revoked, so several may have it.
-    /// A person's sessions all count, even those from under another name.
+    /// A person's sessions all count, even those from under another name. So do the tokens that were
+    /// issued to them, where people sign on and the name is no token's own.
     fn named<'a>(&self, state: &'a State) -> Vec<&'a Token> {
         let people = Vec::from_iter(
             state.tokens().filter(|token| token.name == self.name).filter_map(|token| token.vouched.as_ref()),
@@ -61,7 +62,14 @@ impl RevokeToken {
         let is_theirs = |token: &Token| {
             token.vouched.as_ref().is_some_and(|own| people.iter().any(|person| person.is_same_person(own)))
         };
-        state.tokens().filter(|token| token.name == self.name || is_theirs(token)).collect()
+        let is_a_token = state.tokens().any(|token| token.name == self.name && token.vouched.is_none());
+        let is_a_person = state.config().sign_on.is_some() && !is_a_token && !self.keep_issued;
+        let is_for_them =
+            |token: &Token| is_a_person && token.person.as_str().eq_ignore_ascii_case(self.name.as_str());
+        state
+            .tokens()
+            .filter(|token| token.name == self.name || is_theirs(token) || is_for_them(token))
+            .collect()
     }
 
     /// The holders of the name that are not yet revoked, expired ones included. If there is none,
@@ -120,6 +128,11 @@ fn names(tokens: &[&Token]) -> String {
 pub(super) fn intent(World { state, author, now, .. }: World, request: &RevokeToken) -> Result<Intent> {
     let name = &request.name;
     let targets = request.targets(state);
+    if targets.is_empty() && name.as_str().contains('@') {
+        // The likeliest other address would be a colleague's.
+        let problem = Problem::input("unknown_token", format!("{name} has no session and no token"));
+        return Err(problem.advise("to see who has, run", vec![vec!["token".to_owned(), "list".to_owned()]]));
+    }
     if targets.is_empty() {
         let known = state.tokens().map(|token| token.name.as_str());
         return Err(Problem::unknown("unknown_token", "token", name.as_str(), known));
@@ -130,6 +143,12 @@ pub(super) fn intent(World { state, author, now, .. }: World, request: &RevokeTo
     let mut intent = Intent::new("token", format!("revoke the token {name}"));
     let ended = targets.iter().chain(&issued).filter(|token| !token.revoked);
     intent.events.extend(ended.map(|token| Event::TokenRevoked { sha256: token.sha256 }));
+    let personal = Vec::from_iter(
+        targets.iter().copied().filter(|token| token.name != *name && token.vouched.is_none()),
+    );
+    if !personal.is_empty() {
+        intent.summary += &format!(", with that person's own: {}", names(&personal));
+    }
     if !issued.is_empty() {
         intent.summary += &format!(", and those that came from it: {}", names(&issued));
     }

@@ -1,6 +1,6 @@
 //! What an edit of `[sign_on]` does to who may act, for whoever must approve it.
 
-use crate::config::{ChannelScope, Config};
+use crate::config::{ChannelScope, Config, SignOn, TeamRole};
 use crate::ledger::State;
 
 pub(super) fn of_edit(state: &State, new: &Config) -> Vec<String> {
@@ -16,6 +16,16 @@ pub(super) fn of_edit(state: &State, new: &Config) -> Vec<String> {
         notes.push(format!(
             "only people whom {issuer} vouches for can approve, and approvals given so far no longer count"
         ));
+    }
+    if before.is_some_and(|before| before.issuer != sign_on.issuer) {
+        notes.push(
+            "every sign-on session ends; if the new issuer is mistyped, nobody can sign in to approve its correction"
+                .to_owned(),
+        );
+    }
+    let has_admins = |sign_on: &SignOn| sign_on.groups.values().any(|grant| grant.role == TeamRole::Admin);
+    if before.is_some_and(|before| has_admins(before)) && !has_admins(sign_on) {
+        notes.push("no group is admin any more, so only an admin token can change the config".to_owned());
     }
     if before.is_none_or(|before| before.console_url != sign_on.console_url) {
         notes.push(format!("the provider must allow the redirect URI {}", sign_on.redirect_uri()));

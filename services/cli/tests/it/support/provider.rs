@@ -57,6 +57,7 @@ impl Provider {
         json!({
             "iss": self.mock.url, "aud": "flotilla", "exp": jiff::Timestamp::now().as_second() + 300,
             "nonce": parameter(url, "nonce"), "sub": name, "email": format!("{name}@example.com"), "groups": groups,
+            "email_verified": true,
         })
     }
 

@@ -57,7 +57,9 @@ pub(super) async fn finish(State(plane): State<Arc<Plane>>, uri: Uri, headers: H
     let kept = Query::parse(cookie(&headers, cookie_name(is_tls)).unwrap_or_default().as_bytes());
     let back = way_back(&kept);
     let Some(attempt) = attempt_in(&kept) else {
-        let problem = Problem::unauthenticated("signing in took too long, or began in another browser");
+        let problem = Problem::unauthenticated(
+            "signing in took too long, or began in another browser or at another address",
+        );
         return shell::signed_out(&plane, Some(problem.hint("sign in again")), &back);
     };
     let admitted = Arc::clone(&plane).sign_on(move |control, issuers| {
