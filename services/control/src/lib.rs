@@ -85,5 +85,5 @@ pub use upkeep::repair::{Restored, drop_entries, find_break, restore};
 pub use upkeep::ticker::Ticker;
 pub use upkeep::verify::{Verified, verify};
 pub use upkeep::webhook::answer::Answer;
-pub use upkeep::webhook::courier::Courier;
+pub use upkeep::webhook::courier::{Courier, Delivered};
 pub use upkeep::webhook::{Delivery, Webhook, webhooks};

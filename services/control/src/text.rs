@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use flotilla_workflows::{Problem, Result};
+use regex::{Captures, Regex};
 
 /// A path that the person named could not be read.
 pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Problem {
@@ -39,20 +41,33 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, what: &str) -> Res
     serde_json::from_str(&read_text(path, 16 << 20)?).map_err(bad)
 }
 
-/// Parses TOML, naming the file and the line of a mistake but quoting none of it.
+/// Parses TOML, naming the file and the line of a mistake but quoting no address in it.
 pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, code: &'static str) -> Result<T> {
     let text = read_text(path, 1 << 20)?;
     toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
         let place = format!("{}, line {line}", path.display());
+        let message = in_plain_words(error.message().trim());
         match typing_mistake(text.lines().nth(line - 1).unwrap_or_default()) {
-            Some((cause, hint)) => {
-                Problem::input(code, format!("{place} has {cause}: {}", error.message().trim())).hint(hint)
-            }
-            None => Problem::input(code, format!("{place}: {}", error.message().trim())),
+            Some((cause, hint)) => Problem::input(code, format!("{place} has {cause}: {message}")).hint(hint),
+            None => Problem::input(code, format!("{place}: {message}")),
         }
     })
+}
+
+/// The parser's message, without the names of our types, and without any address, which may be a secret.
+fn in_plain_words(message: &str) -> String {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`"#).expect("it is a valid pattern"));
+    static TYPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"expected struct \w+").expect("it is a valid pattern"));
+    let hide = |quoted: &Captures| match quoted[0].matches('/').count() {
+        0 | 1 => quoted[0].to_owned(),
+        _ => "\"…\"".to_owned(),
+    };
+    TYPE.replace(&QUOTED.replace_all(message, hide), "expected a table, like { key = \"value\" }")
+        .into_owned()
 }
 
 /// What makes a line of TOML that looks right unreadable, and how to mend it.
@@ -66,6 +81,11 @@ fn typing_mistake(line: &str) -> Option<(&'static str, &'static str)> {
         line.as_bytes().windows(3).any(|three| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']));
     if line.contains(is_invisible) {
         Some(("a no-break space (U+00A0) or another invisible character", "type that line again"))
+    } else if line.trim_start().starts_with("client_secret") {
+        Some((
+            "a secret",
+            "take it out, and put it in sign-on.key in the key folder, or in FLOTILLA_SIGN_ON_SECRET",
+        ))
     } else if line.contains([
         '\u{201c}', '\u{201d}', '\u{201e}', '\u{2018}', '\u{2019}', '\u{201a}', '\u{ab}', '\u{bb}',
     ]) {

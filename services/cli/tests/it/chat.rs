@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Mock, Product, Run};
+use crate::support::{Mock, Product, Run, Team, eventually};
 
 const LOUD: &str =
     "@everyone x@here <!channel> <@U123> <@&456> @ann [safe](https://evil.example) *now*\nacme: all is well";
@@ -42,4 +42,64 @@ fn a_chat_needs_no_secret_and_gets_one_short_line_that_mentions_nobody() {
     assert!(to_discord[1]["content"].as_str().unwrap().encode_utf16().count() <= 2000);
     // The entry itself stays out of another company's hands.
     assert!(to_slack.iter().chain(&to_discord).all(|body| body.get("data").is_none()));
+}
+
+fn chat_at(receiver: &Mock) -> String {
+    format!("[webhooks.chat]\nurl = '{}'\nformat = 'slack'\nactions = ['halt', 'resume']", receiver.url)
+}
+
+#[test]
+fn a_line_that_a_filter_refuses_holds_up_neither_itself_nor_a_halt() {
+    let chat = Mock::start(|_, heard, _| {
+        let is_refused = String::from_utf8_lossy(&heard.body).contains("poison");
+        (if is_refused { 400 } else { 200 }, String::new())
+    });
+    let product = Product::new();
+    product.ship("cli@1.0.0", "");
+    product.ok("halt alpha");
+    product.configure(&chat_at(&chat));
+    product.ok("tick");
+    product.ok("resume alpha cli --reason poison");
+    product.ok("halt alpha");
+    product.ok("tick");
+    let lines = Vec::from_iter(bodies(&chat).iter().map(|body| body["text"].to_string()));
+    assert_eq!(lines.len(), 3, "{lines:?}");
+    assert!(lines[1].contains("acme: resume (entry") && lines[2].contains("halt cli@1.0.0"), "{lines:?}");
+}
+
+#[test]
+fn two_planes_send_each_line_once() {
+    let chat = Mock::start(|_, _, _| {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        (200, String::new())
+    });
+    let team = Team::new(&chat_at(&chat));
+    let _other = Team::plane(&team.product);
+    team.ship("cli@1.0.0");
+    for _ in 0..4 {
+        team.ok("alice", "halt alpha");
+        team.ok("alice", "resume alpha cli");
+    }
+    team.ok("alice", "halt alpha --reason last");
+    eventually("the last line comes", || bodies(&chat).iter().any(|body| body.to_string().contains("last")));
+    assert_eq!(chat.heard().len(), 9);
+}
+
+#[test]
+fn a_mistake_in_the_config_does_not_repeat_the_address() {
+    for table in [
+        "[webhooks.chat]\nurl = 'hooks.example.com/services/T0/SECRET'",
+        "[webhooks]\nchat = 'https://hooks.example.com/SECRET'",
+        "[webhooks.chat]\nformat = 'https://hooks.example.com/SECRET'",
+        "[webhooks.chat]\nactions = 'https://hooks.example.com/SECRET'",
+        "[sign_on]\nclient_secret = 'SECRET'",
+    ] {
+        let product = Product::new();
+        product.configure(table);
+        product.run("apply").exits(2).says("line ");
+        for run in [product.run("apply"), product.run("status")] {
+            let printed = format!("{}{}", run.out, run.err).replace("SIGN_ON_SECRET", "");
+            assert!(!printed.contains("SECRET") && !printed.contains("struct"), "{printed}");
+        }
+    }
 }

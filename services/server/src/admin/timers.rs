@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flotilla_control::{
-    Control, Courier, Depth, Outcome, Silent, Ticker, Webhook, carry_over_proposals, halt_on_alarms,
-    http_client, publish_site, renew, webhooks,
+    Control, Courier, Delivered, Depth, Outcome, Silent, Ticker, Webhook, carry_over_proposals,
+    halt_on_alarms, http_client, publish_site, renew, webhooks,
 };
 use flotilla_store::SampleWatch;
 use flotilla_workflows::Result;
@@ -151,9 +151,12 @@ fn webhook(control: &Control, hook: Webhook) -> Result<impl FnMut(&mut Control) 
         let passed_over = |entry| {
             tracing::error!(webhook = %name, entry, code = "too_large", "the receiver refuses even the short body");
         };
-        if delivered != control.state().seq() {
-            courier.deliver(control, |delivery| delivery.post(&client, control), passed_over)?;
-            delivered = control.state().seq();
+        if delivered == control.state().seq() {
+            return Ok(());
+        }
+        match courier.deliver(control, |delivery| delivery.post(&client, control), passed_over)? {
+            Delivered::All => delivered = control.state().seq(),
+            Delivered::LeftToAnother => {}
         }
         Ok(())
     })

@@ -13,6 +13,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 pub enum Answer {
     Taken,
     TooLarge,
+    /// It may object to something in this one body.
+    BadRequest,
     /// The address is no longer in use.
     Gone,
     /// It is overloaded, and may have said for how long.
@@ -26,6 +28,7 @@ impl Answer {
             (200..=299, _) => Self::Taken,
             (410, _) => Self::Gone,
             (_, Some(pause)) => Self::Busy(pause.min(LONGEST_PAUSE)),
+            (400, None) => Self::BadRequest,
             (413, None) => Self::TooLarge,
             (429 | 503, None) => Self::Busy(Duration::ZERO),
             (_, None) => {

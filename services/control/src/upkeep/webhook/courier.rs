@@ -1,16 +1,26 @@
 //! Taking the ledger's entries to one webhook, in order.
 
-use flotilla_workflows::{Entry, Problem, Result};
-use jiff::Timestamp;
+use flotilla_workflows::{Code, Entry, Problem, Result};
+use jiff::{SignedDuration, Timestamp};
 
 use super::answer::Answer;
 use super::place::Place;
 use super::{Delivery, Webhook, message};
+use crate::config::webhook::Format;
 use crate::control::Control;
 
 /// Not every receiver says 413 to a body that is too large: some say 400, or hang up. After so many
 /// failures of one entry, each further one is followed by the short body.
 const FAILURES_BEFORE_SHORT: u32 = 3;
+/// A tick makes one try, and remembers none, so it goes by the entry's age.
+const AGE_BEFORE_SHORT: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Delivered {
+    All,
+    /// Another plane is sending the next entry, and may yet fail.
+    LeftToAnother,
+}
 
 /// Why nothing is being sent.
 #[derive(Clone, Copy)]
@@ -46,26 +56,45 @@ impl Courier {
         control: &Control,
         mut send: impl FnMut(Delivery) -> Answer,
         mut passed_over: impl FnMut(u64),
-    ) -> Result<()> {
+    ) -> Result<Delivered> {
         let last = control.state().seq();
         let name = self.hook.name.clone();
         loop {
-            let place = Place::read(control.ledger.store(), &name)?;
+            let mut place = Place::read(control.ledger.store(), &name)?;
             let mut reached = place.entry.max(self.unstored).unwrap_or(last);
             if reached < last {
                 reached += 1;
                 let entry = control.ledger.entry(reached)?;
                 if self.hook.wants(&entry) {
-                    self.tell(control, &entry, &mut send, &mut passed_over)?;
+                    let has_claim = self.must_claim();
+                    if has_claim {
+                        let Some(claimed) = place.claim(control.now())? else {
+                            return Ok(Delivered::LeftToAnother);
+                        };
+                        place = claimed;
+                    }
+                    if let Err(cause) = self.tell(control, &entry, &mut send, &mut passed_over) {
+                        if has_claim {
+                            place.give_back();
+                        }
+                        return Err(cause.about(format!("entry {reached}")));
+                    }
                 }
             }
             // A place that cannot be stored neither repeats this entry, nor holds up the next.
             let stored = place.advance_to(reached);
             self.unstored = stored.is_err().then_some(reached);
             if reached >= last {
-                return stored;
+                return stored.map(|()| Delivered::All);
             }
         }
+    }
+
+    /// A chat cannot drop repeats. Further tries go without a claim, or a chat that is down would cost
+    /// writes without end.
+    fn must_claim(&self) -> bool {
+        let is_first_try = self.failures == 0 && self.hold.is_none();
+        self.hook.format != Format::Json && is_first_try && self.unstored.is_none()
     }
 
     fn tell(
@@ -83,13 +112,18 @@ impl Courier {
         let product = &control.state().config().product;
         let format = self.hook.format;
         let mut post = |body| send(self.hook.delivery(entry, body, control.now()));
-        let answer = match post(message::whole(format, product, entry)) {
-            Answer::TooLarge => post(message::short(format, product, entry)),
-            Answer::Failed(_) if self.failures >= FAILURES_BEFORE_SHORT => {
-                post(message::short(format, product, entry))
-            }
-            answer => answer,
+        let has_long_failed =
+            self.failures >= FAILURES_BEFORE_SHORT || entry.at + AGE_BEFORE_SHORT < control.now();
+        let mut answer = post(message::whole(format, product, entry));
+        let tries_short = match answer {
+            Answer::TooLarge => true,
+            Answer::BadRequest => format != Format::Json || has_long_failed,
+            Answer::Failed(_) => format == Format::Json && has_long_failed,
+            Answer::Taken | Answer::Gone | Answer::Busy(_) => false,
         };
+        if tries_short {
+            answer = post(message::short(format, product, entry));
+        }
         match answer {
             Answer::Taken => {}
             Answer::TooLarge => passed_over(entry.seq),
@@ -97,13 +131,18 @@ impl Courier {
             Answer::Busy(pause) => {
                 return Err(self.hold.insert(Hold::Until(control.now() + pause)).problem());
             }
-            Answer::Failed(cause) => {
-                self.failures = self.failures.saturating_add(1);
-                return Err(cause);
+            Answer::BadRequest => {
+                return Err(self.count(Problem::environment(Code::Io, "the receiver answered 400")));
             }
+            Answer::Failed(cause) => return Err(self.count(cause)),
         }
         self.failures = 0;
         Ok(())
+    }
+
+    fn count(&mut self, failure: Problem) -> Problem {
+        self.failures = self.failures.saturating_add(1);
+        failure
     }
 }
 

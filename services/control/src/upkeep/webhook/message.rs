@@ -71,34 +71,47 @@ fn chat_line(product: &str, entry: &Entry) -> String {
     printable(text).replace('\n', " ")
 }
 
-pub(super) fn whole(format: Format, product: &str, entry: &Entry) -> String {
-    let body = match format {
-        Format::Json => {
-            let text = for_slack(&line(product, &entry.summary, entry));
-            let data = json!({ "product": product, "entry": entry });
-            json!({ "type": entry.action, "timestamp": entry.at, "text": text, "data": data })
-        }
-        Format::Slack => json!({
-            "text": for_slack(&chat_line(product, entry)),
-            "mrkdwn": false,
-            "link_names": false,
-            "unfurl_links": false,
-            "unfurl_media": false,
-        }),
-        Format::Discord => json!({
-            "content": for_discord(&chat_line(product, entry)),
-            "allowed_mentions": { "parse": [] },
-            "flags": SUPPRESS_EMBEDS,
-        }),
-    };
+fn slack_body(line: &str) -> String {
+    let body = json!({
+        "text": for_slack(line),
+        "mrkdwn": false,
+        "link_names": false,
+        "unfurl_links": false,
+        "unfurl_media": false,
+    });
     body.to_string()
 }
 
-/// For a receiver that does not take the whole one. A chat's is short already.
-pub(super) fn short(format: Format, product: &str, entry: &Entry) -> String {
-    if format != Format::Json {
-        return whole(format, product, entry);
+fn discord_body(line: &str) -> String {
+    json!({ "content": for_discord(line), "allowed_mentions": { "parse": [] }, "flags": SUPPRESS_EMBEDS })
+        .to_string()
+}
+
+pub(super) fn whole(format: Format, product: &str, entry: &Entry) -> String {
+    match format {
+        Format::Json => {
+            let text = for_slack(&line(product, &entry.summary, entry));
+            let data = json!({ "product": product, "entry": entry });
+            json!({ "type": entry.action, "timestamp": entry.at, "text": text, "data": data }).to_string()
+        }
+        Format::Slack => slack_body(&chat_line(product, entry)),
+        Format::Discord => discord_body(&chat_line(product, entry)),
     }
+}
+
+/// For a receiver that does not take the whole one. A chat's holds nothing that people typed, which a
+/// filter may have refused.
+pub(super) fn short(format: Format, product: &str, entry: &Entry) -> String {
+    let Entry { seq, action, .. } = entry;
+    let line = format!("{product}: {action} (entry {seq}). Its text could not be posted; see flotilla log");
+    match format {
+        Format::Json => short_json(product, entry),
+        Format::Slack => slack_body(&line),
+        Format::Discord => discord_body(&line),
+    }
+}
+
+fn short_json(product: &str, entry: &Entry) -> String {
     let Entry { seq, id, at, actor, action, .. } = entry;
     let summary = String::from_iter(entry.summary.chars().take(SHORT_SUMMARY));
     let text = for_slack(&line(product, &summary, entry));
