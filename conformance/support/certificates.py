@@ -9,7 +9,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import NameOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from .programs import PATIENCE
 
@@ -33,21 +33,38 @@ class Authority:
         self.file.write_bytes(own.sign(self._key, hashes.SHA256()).public_bytes(PEM))
 
     @staticmethod
-    def _begin(name: str, key: ec.EllipticCurvePrivateKey, start: int, end: int) -> x509.CertificateBuilder:
+    def _begin(
+        name: str, key: ec.EllipticCurvePrivateKey, start: int, end: int, issuer: str = "Test CA"
+    ) -> x509.CertificateBuilder:
         now = datetime.now(UTC)
         first, last = now + timedelta(days=start), now + timedelta(days=end)
         serial = x509.random_serial_number()
-        return x509.CertificateBuilder(_name("Test CA"), _name(name), key.public_key(), serial, first, last)
+        return x509.CertificateBuilder(_name(issuer), _name(name), key.public_key(), serial, first, last)
 
-    def issue(self, host: str = "127.0.0.1", start: int = -1, end: int = 89) -> x509.Certificate:
+    def issue(
+        self,
+        host: str = "127.0.0.1",
+        start: int = -1,
+        end: int = 89,
+        intermediate_end: int = 365,
+        purpose: x509.ObjectIdentifier = ExtendedKeyUsageOID.SERVER_AUTH,
+    ) -> x509.Certificate:
         """Writes `chain` and `key` anew. The certificate lasts from day `start` to day `end`."""
+        issuer_key = ec.generate_private_key(ec.SECP256R1())
+        issuer = (
+            self._begin("Test intermediate", issuer_key, -30, intermediate_end)
+            .add_extension(x509.BasicConstraints(True, None), True)
+            .sign(self._key, hashes.SHA256())
+        )
         key = ec.generate_private_key(ec.SECP256R1())
         name = x509.IPAddress(ip_address(host)) if host[0].isdigit() else x509.DNSName(host)
-        names = x509.SubjectAlternativeName([name])
         issued = (
-            self._begin(host, key, start, end).add_extension(names, False).sign(self._key, hashes.SHA256())
+            self._begin(host, key, start, end, "Test intermediate")
+            .add_extension(x509.SubjectAlternativeName([name]), False)
+            .add_extension(x509.ExtendedKeyUsage([purpose]), False)
+            .sign(issuer_key, hashes.SHA256())
         )
-        self.chain.write_bytes(issued.public_bytes(PEM) + self.file.read_bytes())
+        self.chain.write_bytes(issued.public_bytes(PEM) + issuer.public_bytes(PEM))
         plain = serialization.NoEncryption()
         self.key.write_bytes(key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, plain))
         return issued

@@ -30,6 +30,18 @@ def drops_queries(request, upstream):
     return replace(request, target=request.target.partition("?")[0]).forward(upstream)
 
 
+def caches_by_path():
+    kept = {}
+
+    def answer(request, upstream):
+        reply = request.forward(upstream)
+        if "public" not in reply.headers.get("cache-control", ""):
+            return kept.get(request.target.partition("?")[0], reply)
+        return kept.setdefault(request.target.partition("?")[0], reply)
+
+    return answer
+
+
 def drops_ranges(request, upstream):
     headers = {name: value for name, value in request.headers.items() if name != "range"}
     return replace(request, headers=headers).forward(upstream)
@@ -51,6 +63,11 @@ def marks(path, cache_control, **more):
 
 MISTAKES = [
     (drops_queries, "feeds", "fault", "query does not reach"),
+    (caches_by_path(), "feeds", "fault", "query does not reach"),
+    (hides(".snapshot.json"), "feeds", "fault", "flotilla-install cannot update"),
+    (hides("/tuf/targets/"), "feeds", "fault", "catalogue-v1.stable.json"),
+    (marks("/feeds/", "max-age=30, Stale-While-Revalidate=900"), "caching", "fault", "for 930 seconds"),
+    (marks("/feeds/", "max-age=30", **{"cdn-cache-control": "max-age=900"}), "caching", "fault", "900"),
     (marks("/feeds/", "public, max-age=300"), "caching", "warning", "for 300 seconds"),
     (marks("/feeds/", "max-age=30, s-maxage=3600"), "caching", "fault", "for 3600 seconds"),
     (marks("/feeds/", "private, max-age=30", age="12"), "caching", "fault", "one client's answer to others"),
@@ -80,6 +97,9 @@ def test_each_mistake_of_a_proxy_is_found_and_nothing_else(binary, tmp_path):
             assert (found["check"], found["severity"]) == (check, severity), found
             assert words in found["message"]
             assert found["fix"]
+        mistake = lambda *_: Reply(502)  # noqa: E731
+        assert ills(product) == []
+        assert "start the server" in product.attempt("doctor").stdout
 
 
 def test_a_pin_that_others_can_read_is_found_and_its_fix_mends_it(binary, tmp_path):

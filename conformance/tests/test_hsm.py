@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -122,7 +123,7 @@ def test_the_keys_of_a_running_product_move_into_the_device(new, hsm, tmp_path):
     assert [name for name, is_in_hsm in key_files(product).items() if not is_in_hsm] == [
         file.rpartition("/")[2] for file in moved["left"]
     ]
-    assert "PRIVATE KEY" in (tmp_path / "flotilla-old-keys/component-extension.pem").read_text()
+    assert "PRIVATE KEY" in Path(command[-1], "component-extension.pem").read_text()
     assert product.run(*command)["moved"] == []
     assert [product.public_key("app"), product.extension_id("extension"), product.ledger_key()] == public
 
@@ -268,6 +269,7 @@ def test_a_backup_from_before_the_move_is_kept_and_outlasts_the_device(new, hsm,
     product.run("keys", "import", "app", "--hsm-label=flotilla component-app")
 
     product = edit(product, "")
+    assert "add [hsm]" in product.run("status")["hsm_problem"]
     product.run("restore", tmp_path / "before")
     extension = product.stage("extension@1.0.0", packages.extension(product.folder / "1.0.0", "1.0.0"))
     product.run("promote", "stable", stage_app(product, "1.0.0"), extension)

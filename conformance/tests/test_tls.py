@@ -6,6 +6,8 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from support import packages
 from support.certificates import Authority
@@ -114,8 +116,15 @@ def test_a_renewed_certificate_is_taken_and_a_wrong_one_is_not(site, authority):
             authority.issue()
             authority.chain.write_bytes(chain)
 
+        def the_chain_is_left_out():
+            authority.chain.write_bytes(authority.issue().public_bytes(Encoding.PEM))
+
         for spoil, why in [
             (only_the_key_changes, "is not the key of"),
+            (lambda: authority.issue(intermediate_end=-1), "is valid only from"),
+            (the_chain_is_left_out, "without its issuer's"),
+            (lambda: authority.issue(purpose=ExtendedKeyUsageOID.CLIENT_AUTH), "is not for servers"),
+            (lambda: authority.chain.write_bytes(renewed.public_bytes(Encoding.DER)), "is not in PEM"),
             (lambda: authority.issue("other.example.com"), "not for 127.0.0.1"),
             (lambda: authority.issue(start=-9, end=-1), "is valid only from"),
             (lambda: authority.chain.write_bytes(authority.chain.read_bytes()[:200]), "no whole certificate"),
@@ -132,6 +141,10 @@ def test_a_renewed_certificate_is_taken_and_a_wrong_one_is_not(site, authority):
         wait_until(lambda: "renew it" in certificates(product)[0]["warning"], "status warns of the expiry")
         assert findings(product)["tls"]["severity"] == "warning"
         assert 4 < server.metrics()['flotilla_certificate_expiry_seconds{file="certificate"}'] / 86400 < 5
+        authority.issue(start=-20, end=200, intermediate_end=2)
+        expiry = 'flotilla_certificate_expiry_seconds{file="certificate"}'
+        wait_until(lambda: server.metrics()[expiry] / 86400 < 2, "the intermediate's expiry counts")
+        wait_until(lambda: "renew it" in (certificates(product)[0]["warning"] or ""), "status warns of it")
         earlier.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n")
         assert earlier.recv(4096).startswith(b"HTTP/1.1 200")
         assert "PRIVATE KEY" not in server.log.read_text()

@@ -7,8 +7,9 @@ use flotilla_store::CertificateInUse;
 use jiff::{SignedDuration, Timestamp};
 use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::Decode;
-use x509_cert::ext::pkix::SubjectAltName;
+use x509_cert::der::oid::ObjectIdentifier;
 use x509_cert::ext::pkix::name::GeneralName;
+use x509_cert::ext::pkix::{ExtendedKeyUsage, SubjectAltName};
 use x509_cert::time::Time;
 
 use crate::keys::tuf::Expiry;
@@ -17,6 +18,7 @@ use crate::keys::tuf::Expiry;
 /// quarter, and never earlier than this.
 const LONGEST_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 const SHOWN_NAMES: usize = 5;
+const SERVER_AUTH: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.1");
 
 fn host(name: &GeneralName) -> Option<String> {
     match name {
@@ -30,21 +32,56 @@ fn host(name: &GeneralName) -> Option<String> {
     }
 }
 
-/// `None` if the bytes are no certificate. Its `names` are empty if it names no host.
-pub fn read_certificate(der: &[u8]) -> Option<CertificateInUse> {
-    let certificate = CertificateInner::<Raw>::from_der(der).ok()?;
-    let signed = certificate.tbs_certificate();
-    let time = |time: Time| {
-        let seconds = time.to_unix_duration().as_secs().try_into().unwrap_or(i64::MAX);
-        Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX)
+/// What a chain holds of the authority that issued its first certificate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Issuer {
+    /// Clients must have that one themselves, and go by their own copy.
+    Root,
+    Intermediate,
+    Absent,
+}
+
+#[derive(Debug)]
+pub struct Chain {
+    /// It expires with an intermediate issuer, if that does first. Its `names` are empty if it names no host.
+    pub facts: CertificateInUse,
+    pub issuer: Issuer,
+    pub is_for_servers: bool,
+}
+
+fn timestamp(time: Time) -> Timestamp {
+    let seconds = time.to_unix_duration().as_secs().try_into().unwrap_or(i64::MAX);
+    Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX)
+}
+
+/// Takes certificates in DER, the server's own first. `None` if that is no certificate.
+pub fn read_chain(ders: &[impl AsRef<[u8]>]) -> Option<Chain> {
+    let read = |der: &[u8]| CertificateInner::<Raw>::from_der(der).ok();
+    let own = read(ders.first()?.as_ref())?;
+    let own = own.tbs_certificate();
+    let all = Vec::from_iter(ders.iter().filter_map(|der| read(der.as_ref())));
+    // Clients may find their own way on from the issuer, so what stands above it need not be valid.
+    let issuers =
+        all.iter().map(CertificateInner::tbs_certificate).filter(|one| one.subject() == own.issuer());
+    let mut expires = timestamp(own.validity().not_after);
+    let issuer = match issuers.max_by_key(|one| timestamp(one.validity().not_after)) {
+        None => Issuer::Absent,
+        Some(root) if root.subject() == root.issuer() => Issuer::Root,
+        Some(intermediate) => {
+            expires = expires.min(timestamp(intermediate.validity().not_after));
+            Issuer::Intermediate
+        }
     };
-    let names = signed.get_extension::<SubjectAltName>().ok()?.map(|(_, names)| names.0).unwrap_or_default();
-    Some(CertificateInUse {
+    let names = own.get_extension::<SubjectAltName>().ok()?.map(|(_, names)| names.0).unwrap_or_default();
+    let purposes = own.get_extension::<ExtendedKeyUsage>().ok()?;
+    let facts = CertificateInUse {
         names: listed(names.iter().filter_map(host).take(SHOWN_NAMES)),
-        starts: time(signed.validity().not_before),
-        expires: time(signed.validity().not_after),
+        starts: timestamp(own.validity().not_before),
+        expires,
         refusal: None,
-    })
+    };
+    let is_for_servers = purposes.is_none_or(|(_, purposes)| purposes.0.contains(&SERVER_AUTH));
+    Some(Chain { facts, issuer, is_for_servers })
 }
 
 pub fn certificate_expiry(certificate: &CertificateInUse, now: Timestamp) -> Expiry {
@@ -56,7 +93,7 @@ pub fn certificate_expiry(certificate: &CertificateInUse, now: Timestamp) -> Exp
             "the server keeps its TLS certificate for {names}, since {why}; correct the files, and it takes them with no restart"
         )),
         None => is_due.then(|| {
-            format!("the TLS certificate for {names} {verb} at {expires:.0}, and from then clients refuse the server; renew it")
+            format!("the TLS certificate for {names}, or its issuer's, {verb} at {expires:.0}, and from then clients refuse the server; renew it")
         }),
     };
     Expiry { what: format!("tls:{}", names.replace(' ', "")), at: *expires, warning }

@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use crate::clock::{CheckedClock, Clock};
 use crate::config::settings::Settings;
 use crate::keys::keyring::Keyring;
-use crate::keys::source::holds_reference;
 use crate::publish::Publisher;
 
 /// A product's store and keys, opened. A clone is cheap, and follows the ledger by itself.
@@ -99,9 +98,7 @@ impl Control {
 
     /// Fails if some key is in an HSM, and that does not sign just now.
     pub fn check_hsm(&self) -> Result<()> {
-        if self.keyring.hsm.is_none()
-            && !self.keyring.signing_key_files().iter().any(|file| holds_reference(file))
-        {
+        if self.keyring.hsm.is_none() && !self.keyring.names_hsm_keys() {
             return Ok(());
         }
         let held = self.keyring.held(self.state())?;

@@ -27,7 +27,7 @@ mod watch;
 
 pub use backup::restore::{NewPlaces, RestoredBackup, restore_backup};
 pub use backup::{Backup, Passphrase, back_up, check_backup};
-pub use certificate::{certificate_expiry, read_certificate};
+pub use certificate::{Issuer, certificate_expiry, read_chain};
 pub use clock::{CheckedClock, Clock};
 pub use commit::Outcome;
 pub use commit::preview::{Preview, preview_proposed};

@@ -119,7 +119,9 @@ pub(super) fn text(list: &KeyList) -> String {
             match key.standing {
                 KeyStanding::Unproved => "no: it is not proved to be the one that clients trust",
                 KeyStanding::Wrong => "no: clients trust another",
-                KeyStanding::Own | KeyStanding::Proved if key.can_sign && key.in_hsm => "yes, in the HSM",
+                KeyStanding::Own | KeyStanding::Proved if key.can_sign && key.in_hsm => {
+                    "in the HSM; doctor tries it"
+                }
                 KeyStanding::Own | KeyStanding::Proved if key.in_hsm => "no: the HSM cannot be used",
                 KeyStanding::Own | KeyStanding::Proved if key.can_sign => "yes",
                 KeyStanding::Own | KeyStanding::Proved => "no",

@@ -52,6 +52,11 @@ fn each_fault_of_a_served_product_is_found_and_its_fix_mends_it() {
     assert_eq!(checks(1), ["keys", "tls"]);
     fs::rename(product.path("away"), &key).unwrap();
 
+    let root = product.path(".flotilla/keys/tuf-root.key");
+    fs::rename(&root, product.path("away")).unwrap();
+    product.ok("doctor").says("9 keys sign; tuf-root is not here");
+    fs::rename(product.path("away"), &root).unwrap();
+
     #[cfg(unix)]
     {
         use std::os::unix::fs::PermissionsExt;

@@ -2,9 +2,12 @@
 
 use std::fmt::{self, Display};
 
+use flotilla_compat::listed;
 use flotilla_workflows::Problem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+const SHOWN_PATHS: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -77,5 +80,13 @@ impl Findings {
             self.ok(message);
         }
         self
+    }
+}
+
+/// The first few of some paths, for a message.
+pub(super) fn some(paths: &[&str]) -> String {
+    match paths.len().saturating_sub(SHOWN_PATHS) {
+        0 => listed(paths),
+        more => format!("{} and {more} more", listed(&paths[..SHOWN_PATHS])),
     }
 }

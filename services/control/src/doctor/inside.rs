@@ -5,6 +5,7 @@ use flotilla_store::{BackupNote, TickNote};
 use jiff::SignedDuration;
 
 use super::finding::{Findings, Severity};
+use crate::config::settings::Settings;
 use crate::control::Control;
 use crate::identity::sign_on::check_provider;
 use crate::keys::inventory::key_digests;
@@ -13,7 +14,7 @@ use crate::setup::places;
 use crate::upkeep::webhook;
 
 pub(super) const STORE_FIX: &str = "check store in the config, and this machine's credentials and rights";
-const BACK_UP: &str = "where the keys are, run: flotilla backup ~/flotilla.backup";
+const BACK_UP: &str = "where the keys are, run: flotilla backup ~/";
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Longer than a tick from cron, or a receiver's pause, would explain.
 const WEBHOOK_LAG: SignedDuration = SignedDuration::from_mins(30);
@@ -22,12 +23,13 @@ const WEBHOOK_TRIES: SignedDuration = SignedDuration::from_secs(15);
 
 pub(super) fn config(control: &Control) -> Findings {
     let mut found = Findings::of("config");
-    match control.settings.config() {
-        Ok(config) if config == control.state().config() => {}
+    // An admin plane read the file when it started.
+    match Settings::load(&control.settings.file).and_then(|settings| settings.config().cloned()) {
+        Ok(config) if config == *control.state().config() => {}
         Ok(_) => found.add(
             Severity::Warning,
-            "the config file differs from the config in the ledger",
-            "if the file is the newer, run: flotilla apply",
+            "the config file on the machine that checks differs from the config in the ledger",
+            "copy the applied file over it; or if it is the newer, on that machine run: flotilla apply",
         ),
         Err(mistake) => found.problem(&mistake, "correct the file"),
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use flotilla_compat::listed;
+use flotilla_signing::Digest;
 
 use super::finding::{Findings, Severity};
 use crate::control::Control;
@@ -28,17 +29,26 @@ pub(super) fn keys(control: &Control, status: &Status) -> Findings {
     let copies = control.keyring.copies_of_hsm_keys(control.state()).unwrap_or_default();
     let outside = listed(movable.chain(copies.iter().map(|(file, ..)| file.display().to_string())));
     if !outside.is_empty() {
+        // Another product, or an earlier move, may have left its keys in such a folder.
+        let fingerprint = Digest::of(control.state().ledger_key().as_bytes());
         found.add(
             Severity::Warning,
             format!("the config wants these keys only in the HSM, and they are on this disk: {outside}"),
-            "run: flotilla hsm move --old-keys ~/flotilla-old-keys",
+            format!("run: flotilla hsm move --old-keys ~/flotilla-old-keys-{fingerprint:.8}"),
         );
     }
     #[cfg(unix)]
     check_modes(control, &mut found);
     let in_hsm = held.iter().filter(|one| one.key.is_in_hsm()).count();
     let place = if in_hsm > 0 { format!(", {in_hsm} of them in the HSM") } else { String::new() };
-    found.or_ok(format!("all {} keys sign{place}", held.len()))
+    let elsewhere = listed(status.missing_keys.iter().map(|missing| &missing.key));
+    match elsewhere.is_empty() {
+        true => found.or_ok(format!("all {} keys sign{place}", held.len())),
+        false => found.or_ok(format!(
+            "{} keys sign{place}; {elsewhere} is not here, which is well only if you keep it elsewhere",
+            held.len()
+        )),
+    }
 }
 
 /// A device that is down fails all its keys alike, and is named once.

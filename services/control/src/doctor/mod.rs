@@ -1,9 +1,12 @@
 //! Checking a whole deployment. It adds no entry, and one check that fails does not stop the others.
 
+mod address;
+mod caching;
+mod downloads;
+mod feeds;
 pub(crate) mod finding;
 mod inside;
 mod keys;
-mod outside;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,7 +40,7 @@ pub fn check_deployment(settings: &Settings, clock: Clock) -> Checkup {
     };
     let mut store = Findings::of("store");
     store.problem(&problem.about("it does not open, so most checks were not made"), inside::STORE_FIX);
-    let tls = settings.config().map(|config| outside::tls(config, clock.now()).0);
+    let tls = settings.config().map(|config| address::tls(config, clock.now()).0);
     Checkup::of([store].into_iter().chain(tls))
 }
 
@@ -56,10 +59,10 @@ pub(crate) fn check_opened(control: &Control) -> Checkup {
         }
     }
     checks.extend([inside::backup(control), inside::sign_on(control), inside::webhooks(control)]);
-    let (tls, is_reached) = outside::tls(control.state().config(), control.now());
+    let (tls, is_reached) = address::tls(control.state().config(), control.now());
     checks.push(tls);
     if is_reached {
-        checks.extend(outside::feeds(control));
+        checks.extend(feeds::feeds(control));
     }
     Checkup::of(checks)
 }

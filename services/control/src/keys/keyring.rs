@@ -74,6 +74,10 @@ impl Keyring {
         files
     }
 
+    pub(crate) fn names_hsm_keys(&self) -> bool {
+        self.signing_key_files().iter().any(|file| source::holds_reference(file))
+    }
+
     /// The signing key that one of those files holds or names, whichever its kind.
     pub(crate) fn key_in(&self, file: &Path) -> Option<Key> {
         let read_as = |purpose| self.place(purpose, "", "").read(file).ok().flatten();

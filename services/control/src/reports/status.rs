@@ -22,6 +22,7 @@ use crate::commit::signing::signatures_lag;
 use crate::commit::site::{check_folder_is_there, check_site_is_reached};
 use crate::commit::stale::check_before_commit;
 use crate::control::Control;
+use crate::keys::hsm::key::not_in_config;
 use crate::keys::inventory::MissingKey;
 use crate::keys::tuf::{Expiry, expiries};
 use crate::watch::counting::counts_problem;
@@ -223,7 +224,14 @@ fn site_problem(control: &Control) -> Option<String> {
 }
 
 fn hsm_problem(control: &Control) -> Option<String> {
-    let fault = Problem::from(control.keyring.hsm.as_ref()?.look().err()?);
+    let fault = match &control.keyring.hsm {
+        Some(hsm) => Problem::from(hsm.look().err()?),
+        None if control.keyring.names_hsm_keys() => {
+            let held = control.keyring.held(control.state()).ok()?;
+            held.iter().any(|one| one.key.is_in_hsm()).then(|| Problem::from(not_in_config()))?
+        }
+        None => return None,
+    };
     Some(format!("{fault}, so its keys cannot sign; {}", fault.hint.as_deref().unwrap_or_default()))
 }
 

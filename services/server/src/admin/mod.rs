@@ -70,7 +70,9 @@ impl Plane {
 
     /// The same, for someone who must learn nothing of the store.
     fn fresh_for_stranger(&self) -> Result<Control> {
-        self.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem())
+        let hint =
+            "read the admin plane's log; if the ledger key was replaced, restart the plane with the new one";
+        self.fresh().map_err(|cause| Failure::unavailable(&cause).into_problem().hint(hint))
     }
 
     /// Runs a step of signing on, which may wait for the provider.

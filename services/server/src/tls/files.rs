@@ -1,9 +1,10 @@
 //! Reading a certificate and its key.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flotilla_control::{read_certificate, read_text};
+use flotilla_control::{Issuer, read_chain, read_text};
 use flotilla_store::CertificateInUse;
 use flotilla_workflows::{Problem, Result};
 use rustls::crypto::aws_lc_rs;
@@ -32,15 +33,23 @@ pub(super) struct Texts {
 pub(super) struct Loaded {
     pub(super) key: Arc<CertifiedKey>,
     pub(super) facts: CertificateInUse,
+    pub(super) issuer: Issuer,
 }
 
 fn bad(file: &Path, why: &str, hint: &str) -> Problem {
     Problem::input("bad_certificate", format!("{} {why}", file.display())).hint(hint)
 }
 
+fn read_pem(file: &Path) -> Result<String> {
+    read_text(file, MAX_BYTES).map_err(|unread| match file.is_file() && File::open(file).is_ok() {
+        true => bad(file, "is not in PEM", "convert it from DER or PKCS #12, as openssl can"),
+        false => unread,
+    })
+}
+
 impl CertificateFiles {
     pub(super) fn read(&self) -> Result<Texts> {
-        Ok(Texts { chain: read_text(&self.chain, MAX_BYTES)?, key: read_text(&self.key, MAX_BYTES)?.into() })
+        Ok(Texts { chain: read_pem(&self.chain)?, key: read_pem(&self.key)?.into() })
     }
 
     pub(super) fn load(&self, texts: &Texts) -> Result<Loaded> {
@@ -51,7 +60,7 @@ impl CertificateFiles {
         let chain: Vec<_> = CertificateDer::pem_slice_iter(texts.chain.as_bytes())
             .collect::<Result<_, _>>()
             .map_err(|_| no_chain())?;
-        let facts = chain.first().and_then(|own| read_certificate(own)).ok_or_else(no_chain)?;
+        let read = read_chain(&chain).ok_or_else(no_chain)?;
         let key = PrivateKeyDer::from_pem_slice(texts.key.as_bytes()).map_err(|_| {
             bad(&self.key, "holds no unencrypted private key", "give the key in PEM, with no passphrase")
         })?;
@@ -77,11 +86,15 @@ impl CertificateFiles {
                 ),
             }
         })?;
-        if facts.names.is_empty() {
+        if read.facts.names.is_empty() {
             let hint = "get one with the host among its subject alternative names";
             return Err(bad(&self.chain, "names no host, so no client would accept it", hint));
         }
-        Ok(Loaded { key: Arc::new(key), facts })
+        if !read.is_for_servers {
+            let hint = "get one with serverAuth among its extended key usages";
+            return Err(bad(&self.chain, "is not for servers, so no client would accept it", hint));
+        }
+        Ok(Loaded { key: Arc::new(key), facts: read.facts, issuer: read.issuer })
     }
 }
 

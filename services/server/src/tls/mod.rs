@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use flotilla_control::certificate_expiry;
+use flotilla_control::{Issuer, certificate_expiry};
 use flotilla_store::{CertificateInUse, CertificateNote, Written};
 use flotilla_workflows::{BaseUrl, Problem, Result};
 use jiff::Timestamp;
@@ -46,7 +46,14 @@ fn objection(old: &Loaded, new: &Loaded, hosts: &[String], now: Timestamp) -> Op
     }
     let CertificateInUse { names, starts, expires, .. } = &new.facts;
     if !is_valid(new) {
-        return Some(format!("the new one is valid only from {starts:.0} to {expires:.0}"));
+        return Some(format!(
+            "the new one, with its issuer's, is valid only from {starts:.0} to {expires:.0}"
+        ));
+    }
+    if old.issuer == Issuer::Intermediate && new.issuer == Issuer::Absent {
+        return Some(
+            "the new one comes without its issuer's, which fullchain.pem has and cert.pem lacks".to_owned(),
+        );
     }
     let lost = hosts.iter().find(|host| old.is_for(host) && !new.is_for(host))?;
     Some(format!("the new one is for {names}, and not for {lost}"))

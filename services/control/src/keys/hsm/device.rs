@@ -31,6 +31,10 @@ static REFUSED_PIN: Mutex<Option<Digest>> = Mutex::new(None);
 /// A short call that was given up on. It cannot be cancelled, so no other is made until it ends.
 static OVERDUE: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 
+fn pin_in_variable() -> Option<String> {
+    std::env::var(PIN_VARIABLE).ok().filter(|pin| !pin.is_empty())
+}
+
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -126,8 +130,7 @@ impl Hsm {
     }
 
     fn pin(&self) -> Result<Zeroizing<String>, Error> {
-        let in_variable = std::env::var(PIN_VARIABLE).ok().filter(|pin| !pin.is_empty());
-        let text = match (in_variable, &self.0.pin_file) {
+        let text = match (pin_in_variable(), &self.0.pin_file) {
             (Some(pin), _) => pin,
             (None, Some(file)) => read_text(file, MAX_PIN_BYTES)
                 .map_err(|cause| self.fault(format!("needs its PIN: {cause}"), PIN_HINT))?,
@@ -144,7 +147,11 @@ impl Hsm {
     }
 
     fn wrong_pin(&self) -> Error {
-        self.fault("refused the PIN, which is not tried again, so that it does not lock", PIN_HINT)
+        let hint = match pin_in_variable() {
+            Some(_) => "correct FLOTILLA_HSM_PIN, which wins over pin_file, or unset it",
+            None => "correct the file that pin_file names under [hsm]",
+        };
+        self.fault("refused the PIN, which is not tried again, so that it does not lock", hint)
     }
 
     fn locked_out(&self) -> Error {

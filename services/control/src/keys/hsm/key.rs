@@ -29,6 +29,15 @@ pub(crate) fn is_reference(text: &str) -> bool {
     text.trim_start().starts_with(PREFIX)
 }
 
+pub(crate) fn not_in_config() -> Error {
+    Error::Device {
+        message: "the key folder names an HSM that the config does not".to_owned(),
+        hint:
+            "add [hsm] to the config, with its module and its token; if it is there, restart the admin plane"
+                .to_owned(),
+    }
+}
+
 fn naming(label: &str) -> Result<Naming> {
     let mut id = vec![0; 16];
     getrandom::fill(&mut id).map_err(Problem::io("get random bytes"))?;
@@ -100,10 +109,7 @@ impl HsmKey {
     }
 
     fn device(&self) -> Result<&Hsm, Error> {
-        self.hsm.as_ref().ok_or_else(|| Error::Device {
-            message: "the key is in an HSM, and the config names none".to_owned(),
-            hint: "add [hsm] to the config, with its module and its token; if it is there, restart the admin plane".to_owned(),
-        })
+        self.hsm.as_ref().ok_or_else(not_in_config)
     }
 
     /// Fails if the device cannot be asked.
