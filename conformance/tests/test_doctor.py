@@ -139,3 +139,12 @@ def test_a_webhook_is_found_only_if_it_lacks_its_secret_or_has_not_taken_an_entr
             (found,) = ills(product)
             assert "chat has been told of no entry" in found["message"]
             assert "a-secret" not in json.dumps(found)
+
+
+def test_a_mistake_in_the_config_is_found_without_repeating_an_address(binary, tmp_path):
+    product = Product(binary, tmp_path / "product", "http://127.0.0.1:1", one_channel(app="app")).init()
+    with (product.folder / "flotilla.toml").open("a") as config:
+        config.write('[webhooks]\nchat = "https://hooks.example.com/a-secret"\n')
+    (found,) = ills(product)
+    assert "expected a table" in found["message"]
+    assert "a-secret" not in found["message"]

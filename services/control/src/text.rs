@@ -61,7 +61,7 @@ fn in_plain_words(message: &str) -> String {
     static QUOTED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`"#).expect("it is a valid pattern"));
     static TYPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"expected struct \w+").expect("it is a valid pattern"));
+        LazyLock::new(|| Regex::new(r"expected struct [A-Za-z0-9]+").expect("it is a valid pattern"));
     let hide = |quoted: &Captures| match quoted[0].matches('/').count() {
         0 | 1 => quoted[0].to_owned(),
         _ => "\"…\"".to_owned(),

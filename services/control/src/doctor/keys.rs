@@ -45,7 +45,7 @@ pub(super) fn keys(control: &Control, status: &Status) -> Findings {
     match elsewhere.is_empty() {
         true => found.or_ok(format!("all {} keys sign{place}", held.len())),
         false => found.or_ok(format!(
-            "{} keys sign{place}; {elsewhere} is not here, which is well only if you keep it elsewhere",
+            "{} keys sign{place}; {elsewhere} is not here, which is fine only if you keep it elsewhere",
             held.len()
         )),
     }
