@@ -132,6 +132,22 @@ fn a_backup_replaces_only_one_that_has_nothing_more() {
 
     product.ship("cli@1.0.0", "");
     with_passphrase(&product, &command).exits(0).says("up to entry 3");
+
+    let keys = product.path(".flotilla/keys");
+    let spare = |start: &str| {
+        let mut files = fs::read_dir(&keys).unwrap().map(|file| file.unwrap());
+        files.find(|file| file.file_name().to_string_lossy().starts_with(start)).unwrap().path()
+    };
+    product.ok("keys rotate cli");
+    product.ok("keys rotate tuf-targets");
+    fs::remove_file(&root).unwrap();
+    let command = format!("backup {}", product.path("b.backup").display());
+    with_passphrase(&product, &command).exits(0);
+    fs::remove_file(spare("tuf-targets.key.")).unwrap();
+    with_passphrase(&product, &command).exits(0);
+    fs::remove_file(spare("component-cli.key.")).unwrap();
+    with_passphrase(&product, &command).exits(3).says("would lack: component-cli.key.");
+
     let made = with_passphrase(&other, &format!("backup {} --json", new.path("").display())).exits(0).json();
     with_passphrase(&other, &format!("backup --check {}", made["file"].as_str().unwrap())).exits(0);
     assert_eq!(new.files_in("").len(), 2);

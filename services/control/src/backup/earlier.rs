@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use flotilla_compat::listed;
+use flotilla_signing::Digest;
 use flotilla_workflows::{Code, Problem, Result};
 
 use super::file::{self, Passphrase};
 use super::unpacked::{MANIFEST, check_format};
 use crate::control::Control;
-use crate::keys::hsm::key::is_reference;
-use crate::keys::inventory::Texts;
-use crate::keys::keyring::is_signing_key_name;
+use crate::keys::inventory::{Texts, key_digests};
+use crate::keys::key::Key;
 
 const NEW_NAME: &str = "name a new file, or for one in your home folder, run: flotilla backup ~/";
 
@@ -45,21 +45,27 @@ pub(super) fn check_replaceable(
         }
         confirmed => confirmed?,
     }
-    let lacks_a_key = !control.keyring.missing(control.state()).is_empty();
-    let uses_hsm = keys.values().any(|text| is_reference(text));
-    // Any other file that only the earlier one has is a retired key, which someone has deleted.
-    let is_precious = |text: &str| lacks_a_key || (uses_hsm && !is_reference(text));
-    let lost = listed(only_in(&front, keys).filter(|(_, text)| is_precious(text)).map(|(name, _)| name));
+    let lost = listed(needed_only_in(control, &front, keys));
     if lost.is_empty() {
         return Ok(());
     }
     Err(kept("missing_key", format!("it holds private keys that a new one would lack: {lost}")))
 }
 
-/// The name and the text of each key file of an earlier backup that is not among `keys`.
-fn only_in<'a>(front: &'a Texts, keys: &'a Texts) -> impl Iterator<Item = (&'a str, &'a str)> {
-    front.iter().filter_map(|(name, text)| {
-        let name = name.strip_prefix("keys/").filter(|name| is_signing_key_name(name))?;
-        keys.values().all(|kept| kept != text).then_some((name, text.as_str()))
-    })
+/// The key files of an earlier backup that may still have to sign, and that `keys` lack, or only name.
+fn needed_only_in<'a>(control: &Control, front: &'a Texts, keys: &Texts) -> Vec<&'a str> {
+    let state = control.state();
+    let mut needed = key_digests(state);
+    // A component's earlier keys sign its bridges.
+    let of_components = state.config().components.keys().flat_map(|name| state.keys(name));
+    needed.extend(of_components.map(|key| Digest::of(key.as_bytes())));
+
+    let kept = Vec::from_iter(keys.values().filter_map(|text| control.keyring.key_from(text)));
+    let is_lost = |key: Key| {
+        let is_as_good =
+            |other: &Key| other.public() == key.public() && (key.is_in_hsm() || !other.is_in_hsm());
+        needed.contains(&Digest::of(key.public().as_bytes())) && !kept.iter().any(is_as_good)
+    };
+    let lost = front.iter().filter(|(_, text)| control.keyring.key_from(text).is_some_and(is_lost));
+    lost.filter_map(|(name, _)| name.strip_prefix("keys/")).collect()
 }

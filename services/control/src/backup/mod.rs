@@ -98,6 +98,10 @@ pub fn back_up(
     passphrase: &Passphrase,
     progress: &dyn Progress,
 ) -> Result<Backup> {
+    if place.to_string_lossy().ends_with(std::path::is_separator) && !place.is_dir() {
+        return Err(Problem::input("bad_input", format!("there is no folder {}", place.display()))
+            .hint("make it first"));
+    }
     let path = &if place.is_dir() { file_in(place, control) } else { place.to_owned() };
     let settings = &control.settings;
     settings.check_is_private(path)?;

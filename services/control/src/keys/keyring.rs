@@ -84,6 +84,12 @@ impl Keyring {
         read_as(KeyUse::Components).or_else(|| read_as(KeyUse::Extensions))
     }
 
+    /// The same, from the text of such a file.
+    pub(crate) fn key_from(&self, text: &str) -> Option<Key> {
+        let read_as = |purpose| self.place(purpose, "", "").maker.read(text).ok();
+        read_as(KeyUse::Components).or_else(|| read_as(KeyUse::Extensions))
+    }
+
     pub(crate) fn ledger(&self) -> Place {
         self.place(KeyUse::Ledger, "ledger_key", "ledger")
     }
