@@ -69,9 +69,10 @@ fn a_line_that_a_filter_refuses_holds_up_neither_itself_nor_a_halt() {
 
 #[test]
 fn two_planes_send_each_line_once() {
-    let chat = Mock::start(|_, _, _| {
+    // Every third try fails.
+    let chat = Mock::start(|_, _, before| {
         std::thread::sleep(std::time::Duration::from_millis(300));
-        (200, String::new())
+        (if before % 3 == 1 { 500 } else { 200 }, String::new())
     });
     let team = Team::new(&chat_at(&chat));
     let _other = Team::plane(&team.product);
@@ -81,8 +82,12 @@ fn two_planes_send_each_line_once() {
         team.ok("alice", "resume alpha cli");
     }
     team.ok("alice", "halt alpha --reason last");
-    eventually("the last line comes", || bodies(&chat).iter().any(|body| body.to_string().contains("last")));
-    assert_eq!(chat.heard().len(), 9);
+    let taken = || {
+        let tries = bodies(&chat).into_iter().enumerate();
+        Vec::from_iter(tries.filter(|(before, _)| before % 3 != 1).map(|(_, body)| body.to_string()))
+    };
+    eventually("the last line comes", || taken().iter().any(|line| line.contains("last")));
+    assert_eq!(taken().len(), 9, "{:#?}", taken());
 }
 
 #[test]

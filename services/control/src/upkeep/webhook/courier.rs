@@ -1,7 +1,7 @@
 //! Taking the ledger's entries to one webhook, in order.
 
 use flotilla_workflows::{Code, Entry, Problem, Result};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::answer::Answer;
 use super::place::Place;
@@ -12,8 +12,8 @@ use crate::control::Control;
 /// Not every receiver says 413 to a body that is too large: some say 400, or hang up. After so many
 /// failures of one entry, each further one is followed by the short body.
 const FAILURES_BEFORE_SHORT: u32 = 3;
-/// A tick makes one try, and remembers none, so it goes by the entry's age.
-const AGE_BEFORE_SHORT: SignedDuration = SignedDuration::from_mins(10);
+/// Further tries at one entry go without a claim, or a chat that is down would cost writes without end.
+const CLAIMED_TRIES: u32 = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Delivered {
@@ -29,12 +29,20 @@ enum Hold {
     Gone,
 }
 
+/// This plane's tries at one entry.
+#[derive(Default)]
+struct Tries {
+    entry: u64,
+    made: u32,
+    /// Without those that found the receiver busy.
+    failed: u32,
+}
+
 pub struct Courier {
     hook: Webhook,
     /// How far it has come, while the store does not take that.
     unstored: Option<u64>,
-    /// Of the entry that is next.
-    failures: u32,
+    tries: Tries,
     hold: Option<Hold>,
 }
 
@@ -46,7 +54,7 @@ impl Courier {
         // If the store fails here, `deliver` meets the failure again, and reports it.
         let new = Place::read(store, &hook.name).ok().filter(|place| place.entry.is_none());
         let unstored = new.and_then(|place| place.advance_to(present).is_err().then_some(present));
-        Self { hook, unstored, failures: 0, hold: None }
+        Self { hook, unstored, tries: Tries::default(), hold: None }
     }
 
     /// Hands `send` each entry that the webhook has not taken, and stops at one that must be tried again.
@@ -66,6 +74,10 @@ impl Courier {
                 reached += 1;
                 let entry = control.ledger.entry(reached)?;
                 if self.hook.wants(&entry) {
+                    self.check_hold(control.now())?;
+                    if self.tries.entry != reached {
+                        self.tries = Tries { entry: reached, ..Tries::default() };
+                    }
                     let has_claim = self.must_claim();
                     if has_claim {
                         let Some(claimed) = place.claim(control.now())? else {
@@ -90,11 +102,17 @@ impl Courier {
         }
     }
 
-    /// A chat cannot drop repeats. Further tries go without a claim, or a chat that is down would cost
-    /// writes without end.
+    fn check_hold(&self, now: Timestamp) -> Result<()> {
+        match self.hold {
+            Some(Hold::Until(end)) if end <= now => Ok(()),
+            Some(hold) => Err(hold.problem()),
+            None => Ok(()),
+        }
+    }
+
+    /// A chat cannot drop repeats.
     fn must_claim(&self) -> bool {
-        let is_first_try = self.failures == 0 && self.hold.is_none();
-        self.hook.format != Format::Json && is_first_try && self.unstored.is_none()
+        self.hook.format != Format::Json && self.tries.made < CLAIMED_TRIES && self.unstored.is_none()
     }
 
     fn tell(
@@ -104,16 +122,11 @@ impl Courier {
         send: &mut impl FnMut(Delivery) -> Answer,
         passed_over: &mut impl FnMut(u64),
     ) -> Result<()> {
-        match self.hold {
-            Some(Hold::Until(end)) if end <= control.now() => self.hold = None,
-            Some(hold) => return Err(hold.problem()),
-            None => {}
-        }
+        self.tries.made = self.tries.made.saturating_add(1);
         let product = &control.state().config().product;
         let format = self.hook.format;
         let mut post = |body| send(self.hook.delivery(entry, body, control.now()));
-        let has_long_failed =
-            self.failures >= FAILURES_BEFORE_SHORT || entry.at + AGE_BEFORE_SHORT < control.now();
+        let has_long_failed = self.tries.failed >= FAILURES_BEFORE_SHORT;
         let mut answer = post(message::whole(format, product, entry));
         let tries_short = match answer {
             Answer::TooLarge => true,
@@ -136,12 +149,11 @@ impl Courier {
             }
             Answer::Failed(cause) => return Err(self.count(cause)),
         }
-        self.failures = 0;
         Ok(())
     }
 
     fn count(&mut self, failure: Problem) -> Problem {
-        self.failures = self.failures.saturating_add(1);
+        self.tries.failed = self.tries.failed.saturating_add(1);
         failure
     }
 }
