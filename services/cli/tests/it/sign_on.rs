@@ -219,6 +219,10 @@ fn signing_out_leaves_a_proposal_standing_and_revoking_a_person_ends_all_that_is
 
     let second = team.propose(&phone, "promote stable extension@1.0.0");
     assert_eq!(team.ok("root", "token list").out.matches("(signed on)").count(), 2);
+    team.issue("root", "cy@example.com", "--role viewer");
+    team.ok("root", "token revoke cy@example.com");
+    team.issue("root", "cy-laptop", "--role viewer --person cy@example.com");
+    team.ok("root", "token revoke cy@example.com").says("cy-laptop");
     team.issue("root", "laptop", "--role manager --person Ann@example.com");
     team.ok("root", "token revoke ann@example.com").says("laptop");
     team.refused("laptop", "status", "unauthenticated");

@@ -54,7 +54,7 @@ impl RevokeToken {
 
     /// A name is free again once its token has expired or been revoked, so several may have it.
     /// A person's sessions all count, even those from under another name. So do the tokens that were
-    /// issued to them, where people sign on and the name is no token's own.
+    /// issued to them, where people sign on.
     fn named<'a>(&self, state: &'a State) -> Vec<&'a Token> {
         let people = Vec::from_iter(
             state.tokens().filter(|token| token.name == self.name).filter_map(|token| token.vouched.as_ref()),
@@ -62,10 +62,11 @@ impl RevokeToken {
         let is_theirs = |token: &Token| {
             token.vouched.as_ref().is_some_and(|own| people.iter().any(|person| person.is_same_person(own)))
         };
-        let is_a_token = state.tokens().any(|token| token.name == self.name && token.vouched.is_none());
-        let is_a_person = state.config().sign_on.is_some() && !is_a_token && !self.keep_issued;
-        let is_for_them =
-            |token: &Token| is_a_person && token.person.as_str().eq_ignore_ascii_case(self.name.as_str());
+        let is_a_person = !people.is_empty() || self.name.as_str().contains('@');
+        let takes_their_tokens = is_a_person && state.config().sign_on.is_some() && !self.keep_issued;
+        let is_for_them = |token: &Token| {
+            takes_their_tokens && token.person.as_str().eq_ignore_ascii_case(self.name.as_str())
+        };
         state
             .tokens()
             .filter(|token| token.name == self.name || is_theirs(token) || is_for_them(token))
@@ -130,8 +131,12 @@ pub(super) fn intent(World { state, author, now, .. }: World, request: &RevokeTo
     let targets = request.targets(state);
     if targets.is_empty() && name.as_str().contains('@') {
         // The likeliest other address would be a colleague's.
-        let problem = Problem::input("unknown_token", format!("{name} has no session and no token"));
-        return Err(problem.advise("to see who has, run", vec![vec!["token".to_owned(), "list".to_owned()]]));
+        let problem =
+            Problem::input("unknown_token", format!("there is nothing to revoke under the name {name}"));
+        return Err(problem.advise(
+            "to see the tokens and sessions, run",
+            vec![vec!["token".to_owned(), "list".to_owned()]],
+        ));
     }
     if targets.is_empty() {
         let known = state.tokens().map(|token| token.name.as_str());
