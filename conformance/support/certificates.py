@@ -54,6 +54,7 @@ class Authority:
         issuer = (
             self._begin("Test intermediate", issuer_key, -30, intermediate_end)
             .add_extension(x509.BasicConstraints(True, None), True)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(issuer_key.public_key()), False)
             .sign(self._key, hashes.SHA256())
         )
         key = ec.generate_private_key(ec.SECP256R1())
@@ -62,6 +63,7 @@ class Authority:
             self._begin(host, key, start, end, "Test intermediate")
             .add_extension(x509.SubjectAlternativeName([name]), False)
             .add_extension(x509.ExtendedKeyUsage([purpose]), False)
+            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), False)
             .sign(issuer_key, hashes.SHA256())
         )
         self.chain.write_bytes(issued.public_bytes(PEM) + issuer.public_bytes(PEM))

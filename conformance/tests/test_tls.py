@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
@@ -119,12 +120,19 @@ def test_a_renewed_certificate_is_taken_and_a_wrong_one_is_not(site, authority):
         def the_chain_is_left_out():
             authority.chain.write_bytes(authority.issue().public_bytes(Encoding.PEM))
 
+        def the_issuer_has_a_new_key():
+            authority.chain.write_bytes(authority.issue().public_bytes(Encoding.PEM) + first_issuer)
+
+        first_issuer = x509.load_pem_x509_certificates(authority.chain.read_bytes())[1].public_bytes(
+            Encoding.PEM
+        )
         for spoil, why in [
             (only_the_key_changes, "is not the key of"),
             (lambda: authority.issue(intermediate_end=-1), "is valid only from"),
             (the_chain_is_left_out, "without its issuer's"),
             (lambda: authority.issue(purpose=ExtendedKeyUsageOID.CLIENT_AUTH), "is not for servers"),
             (lambda: authority.chain.write_bytes(renewed.public_bytes(Encoding.DER)), "is not in PEM"),
+            (the_issuer_has_a_new_key, "without its issuer's"),
             (lambda: authority.issue("other.example.com"), "not for 127.0.0.1"),
             (lambda: authority.issue(start=-9, end=-1), "is valid only from"),
             (lambda: authority.chain.write_bytes(authority.chain.read_bytes()[:200]), "no whole certificate"),

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 use flotilla_compat::listed;
 use flotilla_store::CertificateInUse;
 use jiff::{SignedDuration, Timestamp};
-use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::certificate::{CertificateInner, Raw, TbsCertificateInner};
 use x509_cert::der::Decode;
 use x509_cert::der::oid::ObjectIdentifier;
 use x509_cert::ext::pkix::name::GeneralName;
-use x509_cert::ext::pkix::{ExtendedKeyUsage, SubjectAltName};
+use x509_cert::ext::pkix::{AuthorityKeyIdentifier, ExtendedKeyUsage, SubjectAltName, SubjectKeyIdentifier};
 use x509_cert::time::Time;
 
 use crate::keys::tuf::Expiry;
@@ -54,6 +54,14 @@ fn timestamp(time: Time) -> Timestamp {
     Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX)
 }
 
+/// An authority may keep its name when it gets a new key, so the ids of the keys count too, where both have one.
+fn has_issued(issuer: &TbsCertificateInner<Raw>, issued: &TbsCertificateInner<Raw>) -> bool {
+    let has = issuer.get_extension::<SubjectKeyIdentifier>().ok().flatten().map(|(_, id)| id.0);
+    let named = issued.get_extension::<AuthorityKeyIdentifier>().ok().flatten();
+    let wanted = named.and_then(|(_, id)| id.key_identifier);
+    issuer.subject() == issued.issuer() && has.zip(wanted).is_none_or(|(has, wanted)| has == wanted)
+}
+
 /// Takes certificates in DER, the server's own first. `None` if that is no certificate.
 pub fn read_chain(ders: &[impl AsRef<[u8]>]) -> Option<Chain> {
     let read = |der: &[u8]| CertificateInner::<Raw>::from_der(der).ok();
@@ -61,8 +69,7 @@ pub fn read_chain(ders: &[impl AsRef<[u8]>]) -> Option<Chain> {
     let own = own.tbs_certificate();
     let all = Vec::from_iter(ders.iter().filter_map(|der| read(der.as_ref())));
     // Clients may find their own way on from the issuer, so what stands above it need not be valid.
-    let issuers =
-        all.iter().map(CertificateInner::tbs_certificate).filter(|one| one.subject() == own.issuer());
+    let issuers = all.iter().map(CertificateInner::tbs_certificate).filter(|one| has_issued(one, own));
     let mut expires = timestamp(own.validity().not_after);
     let issuer = match issuers.max_by_key(|one| timestamp(one.validity().not_after)) {
         None => Issuer::Absent,

@@ -51,9 +51,7 @@ fn objection(old: &Loaded, new: &Loaded, hosts: &[String], now: Timestamp) -> Op
         ));
     }
     if old.issuer == Issuer::Intermediate && new.issuer == Issuer::Absent {
-        return Some(
-            "the new one comes without its issuer's, which fullchain.pem has and cert.pem lacks".to_owned(),
-        );
+        return Some("the new one comes without its issuer's, which must follow it in the file".to_owned());
     }
     let lost = hosts.iter().find(|host| old.is_for(host) && !new.is_for(host))?;
     Some(format!("the new one is for {names}, and not for {lost}"))
