@@ -91,6 +91,21 @@ fn two_planes_send_each_line_once() {
 }
 
 #[test]
+fn a_claim_that_has_run_out_or_is_from_a_wrong_clock_holds_nothing_back() {
+    for until in ["2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"] {
+        let chat = Mock::start(|_, _, _| (200, String::new()));
+        let product = Product::new();
+        product.ship("cli@1.0.0", "");
+        product.ok("halt alpha");
+        product.configure(&chat_at(&chat));
+        let place = format!(r#"{{"format":1,"entry":3,"claimed_until":"{until}"}}"#);
+        product.write(".flotilla/store/webhooks/chat.json", place);
+        product.ok("tick");
+        assert_eq!(chat.heard().len(), 1, "{until}");
+    }
+}
+
+#[test]
 fn a_mistake_in_the_config_does_not_repeat_the_address() {
     for table in [
         "[webhooks.chat]\nurl = 'hooks.example.com/services/T0/SECRET'",
