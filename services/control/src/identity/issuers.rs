@@ -104,19 +104,23 @@ struct Fetched {
 pub struct Issuers(Mutex<HashMap<String, Arc<Mutex<Fetched>>>>);
 
 impl Issuers {
-    /// It is fetched anew sooner if it is not `is_enough`.
-    pub(super) fn get(
-        &self,
-        issuer: &BaseUrl,
-        is_enough: impl Fn(&Published) -> bool,
-    ) -> Result<Arc<Published>> {
+    /// What was fetched earlier will do, for as long as it may be kept.
+    pub(super) fn kept(&self, issuer: &BaseUrl) -> Result<Arc<Published>> {
+        self.no_older_than(KEPT, issuer)
+    }
+
+    /// It is fetched anew, unless that was tried just now.
+    pub(super) fn fresh(&self, issuer: &BaseUrl) -> Result<Arc<Published>> {
+        self.no_older_than(PAUSE, issuer)
+    }
+
+    fn no_older_than(&self, age: Duration, issuer: &BaseUrl) -> Result<Arc<Published>> {
         let slot = Arc::clone(
             self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(issuer.to_string()).or_default(),
         );
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((at, good)) = &slot.good
-            && at.elapsed() < KEPT
-            && is_enough(good)
+            && at.elapsed() < age
         {
             return Ok(Arc::clone(good));
         }

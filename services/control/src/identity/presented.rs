@@ -49,9 +49,12 @@ impl Presented {
                 _ => UNSIGNED,
             })
         };
-        // An issuer may give a new key the id of an old one.
-        let published = issuers.get(issuer, |published| check(published) != Err(UNSIGNED))?;
-        check(&published).map_err(refuse)
+        let checked = match check(&*issuers.kept(issuer)?) {
+            // The issuer may have a new key, even under the id of an old one.
+            Err(UNSIGNED) => check(&*issuers.fresh(issuer)?),
+            checked => checked,
+        };
+        checked.map_err(refuse)
     }
 
     /// The CI job that it stands for.

@@ -110,7 +110,7 @@ fn client(control: &Control, sign_on: &SignOn, provider: &Published) -> Result<C
 pub fn begin_sign_on(control: &Control, issuers: &Issuers, port: Option<u16>) -> Result<(String, Attempt)> {
     let sign_on = configured(control)?;
     // It is asked anew, so that nobody is sent to a provider that is down.
-    let provider = issuers.get(&sign_on.issuer, |_| false)?;
+    let provider = issuers.fresh(&sign_on.issuer)?;
     let random = || CsrfToken::new_random_len(24).into_secret();
     let state = port.map_or_else(random, |port| format!("{FROM_COMMAND}{port}.{}", random()));
     let nonce = random();
@@ -248,7 +248,7 @@ pub fn finish_sign_on(
 ) -> Result<Author> {
     let sign_on = configured(control)?;
     let code = code_in(attempt, answer)?;
-    let provider = issuers.get(&sign_on.issuer, |_| true)?;
+    let provider = issuers.kept(&sign_on.issuer)?;
     let verifier = PkceCodeVerifier::new(attempt.verifier.clone());
     let tokens = redeem(&client(control, sign_on, &provider)?, code, verifier)
         .map_err(|cause| explained(control, &sign_on.issuer, *cause))?;
