@@ -80,8 +80,7 @@ impl Keyring {
 
     /// The signing key that one of those files holds or names, whichever its kind.
     pub(crate) fn key_in(&self, file: &Path) -> Option<Key> {
-        let read_as = |purpose| self.place(purpose, "", "").read(file).ok().flatten();
-        read_as(KeyUse::Components).or_else(|| read_as(KeyUse::Extensions))
+        source::load_file(file, |text| Ok(self.key_from(text))).ok()??
     }
 
     /// The same, from the text of such a file.
