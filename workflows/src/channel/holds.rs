@@ -150,6 +150,11 @@ impl Catalogue {
         live.filter(move |offering| !offering.is_partial() && !is_held(offering))
     }
 
+    /// What every client is offered, whatever it says of itself. It is the baseline, unless that is held.
+    pub fn open_baseline(&self, component: &Name, platform: Platform) -> Option<Version> {
+        self.open_to_all(component, platform).next().map(|offering| offering.version.clone())
+    }
+
     /// What some client ends on: the heads, and below each that is held, what the other clients keep.
     pub(crate) fn ends(&self, platform: Platform) -> BTreeSet<ReleaseId> {
         let kept = self

@@ -238,7 +238,7 @@ impl State {
         self.tracks_on(channel)?.get(component)?.get(&platform).map(Arc::as_ref)
     }
 
-    /// What every client is offered, whatever it says of itself. It is the baseline, unless that is held.
+    /// The `open_baseline` of the channel's catalogue, which is built only if the baseline may be held.
     pub fn open_baseline(
         &self,
         channel: &ChannelName,
@@ -249,9 +249,7 @@ impl State {
         if !baseline.may_be_held {
             return Some(baseline.version.clone());
         }
-        let catalogue = self.catalogue(channel).ok()?;
-        let open = catalogue.open_to_all(component, platform).next();
-        open.map(|offering| offering.version.clone())
+        self.catalogue(channel).ok()?.open_baseline(component, platform)
     }
 
     /// A component's tracks on every platform of one channel.

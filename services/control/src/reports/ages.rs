@@ -43,7 +43,7 @@ pub(super) fn ages(state: &State, catalogue: &Catalogue) -> Vec<ReleaseAge> {
     let mut ages: Vec<ReleaseAge> = Vec::new();
     for (name, listing) in &catalogue.components {
         for (platform, track) in listing.platforms.iter().filter_map(|on| Some((*on, listing.track(*on)?))) {
-            let open = state.open_baseline(&catalogue.channel, name, platform);
+            let open = catalogue.open_baseline(name, platform);
             let beneath_held = open
                 .as_ref()
                 .and_then(|open| track.offering(open))

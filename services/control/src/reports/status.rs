@@ -366,7 +366,7 @@ fn channel(
                 by: holds.iter().map(ToString::to_string).collect(),
                 binds_installers: holds.iter().any(|hold| hold.binds_installers()),
             }));
-            let open = control.state().open_baseline(&catalogue.channel, name, platform);
+            let open = catalogue.open_baseline(name, platform);
             let beneath_held = open.filter(|open| Some(open) != version.as_ref());
             let platforms = vec![platform];
             let own = TrackStatus {
