@@ -163,11 +163,15 @@ fn every_release_command_gives_the_same_through_the_server_with_no_keys_at_hand(
         "feed /feeds/alpha/agent-server/appcast.xml",
         "proposals",
         "candidate list",
-        "promote stable agent-server@1.1.0 --dry-run",
     ];
     for line in reads {
         assert_eq!(team.json("alice", line), team.product.json(line), "{line}");
     }
+    // A preview's feeds are dated at the second in which it was asked for.
+    let date = regex::Regex::new("<pubDate>[^<]+").unwrap();
+    let undated = |plan: Value| date.replace_all(&plan.to_string(), "<pubDate>").into_owned();
+    let preview = "promote stable agent-server@1.1.0 --dry-run";
+    assert_eq!(undated(team.json("alice", preview)), undated(team.product.json(preview)));
     assert_eq!(team.json("root", "gc"), team.product.json("gc"));
     let staged = &team.json("guest", "log --action stage")["entries"][0];
     assert_eq!([&staged["actor"], &staged["via"]["type"], &staged["reason"]], ["ci", "token", "nightly ☂"]);

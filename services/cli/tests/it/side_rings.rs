@@ -8,6 +8,13 @@ fn on(product: &Product, channel: &str) -> String {
     product.offered(channel, "cli", "linux-x64")
 }
 
+/// Creates `slow`, a second behind stable. It waits that second out first: a delay that ends between
+/// the preview and the commit changes what the channel starts with, and so the plan is refused.
+fn create_slow(product: &Product) {
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    product.ok("channel create slow --from stable --delay 1s");
+}
+
 #[test]
 fn a_delayed_channel_follows_late_and_skips_what_was_halted_meanwhile() {
     let product = Product::new();
@@ -34,7 +41,7 @@ fn a_delay_starts_only_when_the_rollout_has_reached_everyone() {
     product.release("cli@1.0.0", "");
     product.ship("cli@1.1.0", "");
     product.ok("promote stable cli@1.1.0 --percent 30");
-    product.ok("channel create slow --from stable --delay 1s");
+    create_slow(&product);
     assert_eq!(product.json("channel list")["side_channels"][0]["coming"], json!([]));
     assert!(
         product.json("status slow")["channels"][0]["components"]
@@ -52,7 +59,7 @@ fn a_delayed_channel_takes_no_step_that_would_break_it_and_says_why() {
     let product = Product::new();
     product.release("cli@1.0.0", "");
     product.release("agent-server@1.0.0", "");
-    product.ok("channel create slow --from stable --delay 1s");
+    create_slow(&product);
     product.stage("cli@1.0.1", "--requires 'agent-server <1.1'");
     product.ok("promote slow cli@1.0.1");
     product.release("agent-server@1.1.0", "");
@@ -127,7 +134,7 @@ fn a_new_delayed_channel_starts_without_what_has_only_just_reached_everyone() {
 fn a_release_can_be_halted_on_a_delayed_channel_before_it_comes() {
     let product = Product::new();
     product.release("cli@1.0.0", "");
-    product.ok("channel create slow --from stable --delay 1s");
+    create_slow(&product);
     product.release("cli@1.1.0", "");
     product.release("cli@1.2.0", "");
     product.ok("halt slow cli@1.2.0");
@@ -142,7 +149,7 @@ fn a_delayed_channel_holds_a_release_from_its_own_field_unless_its_parent_accept
     let product = Product::new();
     product.release("cli@1.0.0", "");
     product.release("agent-server@1.0.0", "");
-    product.ok("channel create slow --from stable --delay 1s");
+    create_slow(&product);
     product.release("agent-server@1.1.0", "");
     product.stage("cli@1.1.0", "--requires 'agent-server >=1.1'");
     for channel in ["alpha", "stable"] {

@@ -98,7 +98,7 @@ pub(super) fn append(
 
 fn check_agreed(terms: Terms, digest: Digest) -> Result<()> {
     if terms.agreed.is_some_and(|agreed| agreed != digest) {
-        let message = "another change came first, and this plan is no longer the same";
+        let message = "this plan is no longer the same, as another change came first or time has passed";
         return Err(
             Problem::refused("plan_changed", message).hint("run the command again, and read the new plan")
         );
