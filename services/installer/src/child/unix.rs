@@ -3,8 +3,11 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{self, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+
+const BUSY_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Child {
     leader: process::Child,
@@ -21,9 +24,23 @@ fn start_guard(group: u32) -> io::Result<process::Child> {
     shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
+/// A file that is open for writing cannot be run. If another thread of the app starts a process while
+/// a package is unpacked, that process holds the package's files open for its first moments.
+fn spawn_once_written(command: &mut Command) -> io::Result<process::Child> {
+    let began = Instant::now();
+    loop {
+        let spawned = command.spawn();
+        let is_busy = spawned.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::ExecutableFileBusy);
+        if !is_busy || began.elapsed() > BUSY_PATIENCE {
+            return spawned;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
 impl Child {
     pub(crate) fn start(mut command: Command) -> io::Result<Self> {
-        let leader = command.process_group(0).spawn()?;
+        let leader = spawn_once_written(command.process_group(0))?;
         let guard = start_guard(leader.id()).ok();
         Ok(Self { leader, guard, is_released: false })
     }
@@ -75,5 +92,31 @@ impl Drop for Child {
         if let Some(guard) = &mut self.guard {
             let _may_have_ended = guard.kill().and_then(|()| guard.wait());
         }
+    }
+}
+
+// Other systems run a script that is open for writing.
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::fs::OpenOptionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_program_that_is_still_open_for_writing_starts_once_it_is_closed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("check");
+        let mut file = std::fs::File::options().create_new(true).write(true).mode(0o755).open(&path).unwrap();
+        file.write_all(b"#!/bin/sh\nexit 7\n").unwrap();
+        let refusal = Command::new(&path).spawn().unwrap_err();
+        assert_eq!(refusal.kind(), io::ErrorKind::ExecutableFileBusy);
+
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(200));
+            drop(file);
+        });
+        let mut child = Child::start(Command::new(&path)).unwrap();
+        assert_eq!(child.leader.wait().unwrap().code(), Some(7));
     }
 }
