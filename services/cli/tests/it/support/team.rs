@@ -70,19 +70,22 @@ impl Team {
         self.ok(who, &format!("{line} --json")).json()
     }
 
-    /// The command must be refused with this error code, and leave the ledger as it was.
-    /// The plane writes entries too, so first wait for any that it has cause to write.
+    /// The command must be refused with this error code, and write no entry.
     #[track_caller]
     pub(crate) fn refused(&self, who: &str, line: &str, code: &str) -> Run {
-        let before = self.product.json("status")["entry"].clone();
+        let before = self.last_entry_asked_for();
         let run = self.run(who, &format!("{line} --json")).exits(3);
-        assert_eq!(
-            (&run.json()["error"]["code"], &self.product.json("status")["entry"]),
-            (&code.into(), &before),
-            "{}",
-            run.out
-        );
+        assert_eq!(run.json()["error"]["code"], code, "{}", run.out);
+        assert_eq!(self.last_entry_asked_for(), before, "{}", run.out);
         run
+    }
+
+    /// It passes over those of the plane's timers, which may come at any moment.
+    fn last_entry_asked_for(&self) -> u64 {
+        let log = self.product.json("log");
+        let asked_for =
+            log["entries"].as_array().unwrap().iter().filter(|entry| entry["via"]["type"] != "timer");
+        asked_for.map(|entry| entry["seq"].as_u64().unwrap()).max().unwrap()
     }
 
     /// The command must end up waiting for approval. Returns the proposal.
